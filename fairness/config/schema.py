@@ -1,0 +1,157 @@
+"""What a config may hold. Attribute docstrings become the JSON Schema's descriptions."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from fairness.constraints import Names, Requirement, Section, check_task, one_or_many
+from fairness.data.reading.options import ReadOptions
+from fairness.data.values import match_column
+from fairness.errors import did_you_mean
+
+SensitiveUse = Literal["none", "training", "inferred", "prediction"]
+SENSITIVE_USES: tuple[SensitiveUse, ...] = ("none", "training", "inferred", "prediction")
+MethodName = Literal[
+    "frontier",
+    "reweighing",
+    "exponentiated_gradient",
+    "grid_search",
+    "threshold_optimizer",
+    "correlation_remover",
+]
+BUILT_IN_KINDS = ("gradient_boosting", "linear", "random_forest")
+
+Value = bool | int | float | str
+Values = Annotated[
+    tuple[Value, ...], BeforeValidator(one_or_many, json_schema_input_type=Value | list[Value])
+]
+
+
+class DataConfig(ReadOptions):
+    path: str
+    """A file, folder, glob or URL. A relative path starts at the config's folder."""
+    label: str
+    positive: Values | None = Field(None, min_length=1)
+    """The label value, or values, that count as positive. Optional for 0/1, true/false and yes/no."""
+    positive_is: Literal["favourable", "adverse"] = "favourable"
+    """Whether a positive decision is good or bad for the person."""
+    sensitive: Names = Field(min_length=1)
+    id: str | None = None
+    """The column that identifies a person. Rows with one id stay on one side of every split."""
+    drop: Names = ()
+    """Columns that are not features."""
+    categorical: Names = ()
+    """Columns of numbers that are codes, not quantities."""
+    bins: dict[str, tuple[float, ...]] = {}
+    """Edges for a numeric sensitive column. A bin includes its lower edge."""
+    merge: dict[str, dict[str, Values]] = {}
+    """Per sensitive column, new groups and the values that each one joins."""
+    min_group_size: int = Field(0, ge=0)
+    """Groups with fewer rows in the whole data are listed but left out of the verdicts."""
+    max_unknown: float = Field(0.2, ge=0, lt=1)
+    """A larger share of rows with no group bars a pass."""
+    test_share: float = Field(0.25, gt=0, lt=1)
+    split_seed: int = Field(0, ge=0)
+    """Salt of the split. Changing it moves rows between development and test."""
+
+    @model_validator(mode="after")
+    def _roles_are_distinct(self) -> Self:
+        roles = [self.label, *self.sensitive, *([self.id] if self.id else [])]
+        for position, name in enumerate(roles):
+            if match_column(name, roles[:position]):
+                raise ValueError(f"{name!r} is named twice among label, sensitive and id; give it one role.")
+        for key, names in (("bins", self.bins), ("merge", self.merge)):
+            for name in names:
+                if not match_column(name, self.sensitive):
+                    hint = did_you_mean(name, self.sensitive)
+                    raise ValueError(f"{key} names {name!r}, which is not under sensitive.{hint}")
+        for name, edges in self.bins.items():
+            if not edges or any(low >= high for low, high in pairwise(edges)):
+                raise ValueError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
+        return self
+
+
+class ModelConfig(Section):
+    kind: str = "gradient_boosting"
+    """gradient_boosting, linear, random_forest, or the import path of an estimator or of a function that returns one."""
+    params: dict[str, Any] = {}
+    trusted_types: Names = ()
+    """Types beyond Evenhand's own list that a stored model may hold."""
+    allow_stored_rows: bool = False
+    """Log the model even if its estimator keeps training rows."""
+
+    @field_validator("kind")
+    @classmethod
+    def _built_in_or_path(cls, kind: str) -> str:
+        if kind not in BUILT_IN_KINDS and "." not in kind and ":" not in kind:
+            raise ValueError(
+                f"{kind!r} is neither one of {', '.join(BUILT_IN_KINDS)} nor an import path such as "
+                f"sklearn.tree.DecisionTreeClassifier.{did_you_mean(kind, BUILT_IN_KINDS)}"
+            )
+        return kind
+
+
+class Costs(Section):
+    false_positive: float = Field(gt=0)
+    false_negative: float = Field(gt=0)
+
+
+ObjectiveSetting = Literal["accuracy", "balanced_accuracy"] | Costs
+
+
+class MitigationConfig(Section):
+    methods: tuple[MethodName, ...] = ("frontier", "reweighing", "exponentiated_gradient")
+    """An empty list audits the plain model alone."""
+    sensitive_use: SensitiveUse = "inferred"
+    """The most that a model may do with the sensitive columns."""
+    objective: ObjectiveSetting = "accuracy"
+    """What a classifier should be best at: accuracy, balanced_accuracy, or the costs of its two errors."""
+
+
+class ValidationConfig(Section):
+    suite: str | None = None
+    """Your own Great Expectations 1.x suite, as a JSON file."""
+    max_missing: float | None = Field(None, ge=0, le=1)
+    """Stop if a feature has a larger share of missing values. By default only an empty column stops the run."""
+    min_group_rows: int = Field(1, ge=1)
+    """Stop if a group of a sensitive column has fewer rows."""
+
+
+class Config(Section):
+    """An Evenhand audit."""
+
+    name: str = Field(pattern=r"^\w[\w .-]{0,99}$")
+    """The MLflow experiment and registered model: letters, digits, spaces and _ . -"""
+    task: Literal["classification", "regression"] = "classification"
+    data: DataConfig
+    model: ModelConfig = ModelConfig()
+    require: tuple[Requirement, ...] = Field(min_length=1)
+    """The gate. Every other constraint and column is still assessed and reported."""
+    confidence: float = Field(0.95, gt=0.5, lt=1)
+    mitigation: MitigationConfig = MitigationConfig()
+    validation: ValidationConfig = ValidationConfig()
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
+
+    @property
+    def requirements(self) -> tuple[Requirement, ...]:
+        """`require`, with columns spelled as under `data.sensitive`."""
+        return tuple(
+            item.model_copy(update={"by": tuple(match_column(name, self.data.sensitive) for name in item.by)})
+            for item in self.require
+        )
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        for name in (name for requirement in self.require for name in requirement.by):
+            if not match_column(name, self.data.sensitive):
+                hint = did_you_mean(name, self.data.sensitive) or " Add it there."
+                raise ValueError(f"require names {name!r}, which is not under data.sensitive.{hint}")
+        check_task(self.require, regression=self.is_regression)
+        if self.is_regression and (self.data.positive or self.mitigation.objective != "accuracy"):
+            raise ValueError("data.positive and mitigation.objective are for classification; remove them.")
+        return self

@@ -1,0 +1,164 @@
+"""The six constraints, the rates that they compare, and a requirement placed on one of them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from fairness.errors import did_you_mean
+
+Measure = Literal["gap", "ratio", "loss"]
+LossName = Literal["squared", "absolute", "zero_one"]
+
+# A row falls in one cell, numbered 2 * label + decision; label 2 stands for "no label".
+TN, FP, FN, TP, UNLABELLED_NO, UNLABELLED_YES = range(6)
+CELLS = 6
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The share of `event` cells among `condition` cells."""
+
+    name: str
+    title: str
+    event: tuple[int, ...]
+    condition: tuple[int, ...]
+    counts_selections: bool = True
+
+
+SELECTION = Rate("selection_rate", "selection rate", (FP, TP, UNLABELLED_YES), tuple(range(CELLS)))
+TPR = Rate("tpr", "true positive rate", (TP,), (FN, TP))
+FPR = Rate("fpr", "false positive rate", (FP,), (TN, FP))
+ERROR = Rate("error_rate", "error rate", (FP, FN), (TN, FP, FN, TP), counts_selections=False)
+RATES = (SELECTION, TPR, FPR, ERROR)
+
+
+@dataclass(frozen=True)
+class Constraint:
+    name: str
+    title: str
+    rates: tuple[Rate, ...]
+    is_parity: bool = True
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.rates != (SELECTION,)
+
+
+CONSTRAINTS = {
+    constraint.name: constraint
+    for constraint in (
+        Constraint("demographic_parity", "demographic parity", (SELECTION,)),
+        Constraint("true_positive_rate_parity", "true positive rate parity", (TPR,)),
+        Constraint("false_positive_rate_parity", "false positive rate parity", (FPR,)),
+        Constraint("equalized_odds", "equalized odds", (TPR, FPR)),
+        Constraint("error_rate_parity", "error rate parity", (ERROR,)),
+        Constraint("bounded_group_loss", "bounded group loss", (ERROR,), is_parity=False),
+    )
+}
+PARITIES = tuple(name for name, constraint in CONSTRAINTS.items() if constraint.is_parity)
+GROUP_LOSS = "bounded_group_loss"
+
+
+def one_or_many(value: Any) -> Any:
+    return value if value is None or isinstance(value, list | tuple) else (value,)
+
+
+class Section(BaseModel):
+    """A frozen part of the config that refuses unknown keys."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])]
+
+
+class Requirement(Section):
+    """One limit on one constraint, over the groups of a column or of an intersection of columns."""
+
+    constraint: str = Field(json_schema_extra={"enum": list(CONSTRAINTS)})
+    by: Names = Field(min_length=1)
+    """A sensitive column; a list means the intersection."""
+    max_gap: float | None = Field(None, gt=0, lt=1)
+    """Limit on the highest group's rate minus the lowest's."""
+    min_ratio: float | None = Field(None, gt=0, lt=1)
+    """Limit on the lowest group's rate over the highest's; 0.8 is the four-fifths rule."""
+    max_loss: float | None = Field(None, gt=0)
+    """Limit on the worst group's mean loss."""
+    against: Literal["groups", "overall"] = "groups"
+    """Compare groups with each other, or each with the whole."""
+    loss: LossName | None = None
+    """Default: squared for regression, zero_one for classification."""
+    loss_cap: float | None = Field(None, gt=0)
+    """Where a row's loss is cut off for the confidence bound."""
+
+    @field_validator("constraint")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name not in CONSTRAINTS:
+            hint = did_you_mean(name, CONSTRAINTS) or f" Choose from {', '.join(CONSTRAINTS)}."
+            raise ValueError(f"{name!r} is not a constraint.{hint}")
+        return name
+
+    @model_validator(mode="after")
+    def _one_fitting_limit(self) -> Self:
+        if len(set(self.by)) < len(self.by):
+            raise ValueError("`by` names a column twice; name each once.")
+        if self.definition.is_parity:
+            if (self.max_gap is None) == (self.min_ratio is None):
+                raise ValueError(
+                    f"{self.constraint} needs one of max_gap and min_ratio; for both, list it twice."
+                )
+            if self.max_loss or self.loss or self.loss_cap:
+                raise ValueError(f"max_loss, loss and loss_cap belong to {GROUP_LOSS}; remove them here.")
+        elif self.max_loss is None or self.max_gap or self.min_ratio or self.against != "groups":
+            raise ValueError(f"{GROUP_LOSS} needs max_loss, and takes no max_gap, min_ratio or against.")
+        elif self.loss_cap is not None and self.loss_cap <= self.max_loss:
+            raise ValueError("loss_cap must be above max_loss, or no model could break the limit.")
+        return self
+
+    @property
+    def definition(self) -> Constraint:
+        return CONSTRAINTS[self.constraint]
+
+    @property
+    def measure(self) -> Measure:
+        return "gap" if self.max_gap else "ratio" if self.min_ratio else "loss"
+
+    @property
+    def limit(self) -> float:
+        limit = self.max_gap or self.min_ratio or self.max_loss
+        assert limit is not None
+        return limit
+
+    @property
+    def limit_key(self) -> str:
+        return {"gap": "max_gap", "ratio": "min_ratio", "loss": "max_loss"}[self.measure]
+
+    def with_limit(self, limit: float) -> Self:
+        return self.model_copy(update={self.limit_key: limit})
+
+    def __str__(self) -> str:
+        return f"{self.constraint} by {' and '.join(self.by)} ({self.limit_key} {self.limit:.3g})"
+
+
+def check_task(requirements: tuple[Requirement, ...], *, regression: bool) -> None:
+    """Raise ValueError for a requirement that has no meaning on this kind of task."""
+    for requirement in requirements:
+        if regression and (requirement.definition.is_parity or requirement.loss == "zero_one"):
+            raise ValueError(
+                f"{requirement} is for classifiers; regression takes {GROUP_LOSS} with loss squared or absolute."
+            )
+        if not regression and (requirement.loss in ("squared", "absolute") or requirement.loss_cap):
+            raise ValueError(
+                f"{requirement}: a classifier's loss is zero_one. Remove loss and loss_cap, or use regression."
+            )
+        if not regression and requirement.limit >= 1:
+            raise ValueError(f"{requirement}: an error rate never exceeds 1; set max_loss below 1.")

@@ -1,0 +1,30 @@
+"""The errors that Evenhand raises on purpose, and helpers to word them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad data or config. The message names the cause and the remedy; the command exits with 2."""
+
+
+class NotApplicableError(Exception):
+    """A mitigation method cannot be used on this task, learner or requirement."""
+
+
+class LimitWarning(UserWarning):
+    """The limits are out of reach, or only a near-constant model meets them."""
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote values for a message. `repr` keeps control characters out of the terminal."""
+    shown = [repr(str(value)[:60]) for value in values]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def did_you_mean(wrong: str, choices: Iterable[str]) -> str:
+    """A sentence with a leading space, or nothing when no choice is close."""
+    folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(wrong.casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
