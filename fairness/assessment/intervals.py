@@ -1,0 +1,49 @@
+"""One-sided confidence bounds. `docs/statistics.md` gives the reasons for each choice."""
+
+import numpy as np
+from scipy.special import betaincinv
+
+from fairness.arrays import Floats
+
+
+def wilson_reach(rate: Floats, size: Floats, z: float) -> Floats:
+    """How far above `rate` the continuity-corrected Wilson bound lies. Pass 1 - rate for the distance below."""
+    shifted = np.clip(rate + 0.5 / size, 0.0, 1.0)
+    pull = z * z / size
+    bound = (shifted + pull / 2 + z * np.sqrt(shifted * (1 - shifted) / size + pull / size / 4)) / (1 + pull)
+    reach: Floats = np.maximum(np.minimum(bound, 1.0) - rate, 0.0)
+    return reach
+
+
+def ratio_floor(top: Floats, top_drop: Floats, bottom: Floats, bottom_rise: Floats) -> Floats:
+    """Lower bound on top / bottom from each rate's own bound (MOVER), in a form with no singular point."""
+    room = np.maximum(top**2 - top_drop**2, 0.0)
+    product = top * bottom
+    divisor = product + np.sqrt(np.maximum(product**2 - room * (bottom**2 - bottom_rise**2), 0.0))
+    floor: Floats = np.divide(room, divisor, out=np.zeros_like(room), where=divisor > 0)
+    return floor
+
+
+def mean_ceiling(mean: Floats, square: Floats, size: Floats, confidence: float) -> Floats:
+    """Upper bound on the mean of values in [0, 1], given their mean and mean square.
+
+    A Bayesian bootstrap with one added value of 1, which stands for the tail that the sample missed, matched
+    to a beta distribution. On 0/1 values this is exactly Clopper-Pearson.
+    """
+    centre = (size * mean + 1) / (size + 1)
+    variance = np.maximum((size * square + 1) / (size + 1) - centre**2, 1e-300) / (size + 2)
+    strength = np.clip(centre * (1 - centre) / variance - 1, 1e-9, 1e12)
+    ceiling: Floats = np.where(
+        mean >= 1 - 1e-12, 1.0, betaincinv(centre * strength, (1 - centre) * strength, confidence)
+    )
+    return ceiling
+
+
+def mean_floor(mean: Floats, square: Floats, size: Floats, confidence: float) -> Floats:
+    return 1 - mean_ceiling(1 - mean, 1 - 2 * mean + square, size, confidence)
+
+
+def clopper_pearson(rate: Floats, size: Floats, confidence: float) -> tuple[Floats, Floats]:
+    """The two-sided interval."""
+    level = (1 + confidence) / 2
+    return mean_floor(rate, rate, size, level), mean_ceiling(rate, rate, size, level)

@@ -1,0 +1,64 @@
+"""Accept lists, arrays, Series and frames from a caller, with their rows lined up."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairness.errors import InputError
+
+DEFAULT_NAME = "sensitive"
+
+
+def aligned(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Put every pandas input in the order of the first; refuse what could only be matched by guessing."""
+    for name, value in inputs.items():
+        if isinstance(value, Mapping):  # columns by name: each is lined up like any other input
+            rest = {key: item for key, item in inputs.items() if key != name}
+            flat = aligned(rest | {f"{name}[{key!r}]": column for key, column in value.items()})
+            return {key: flat[key] for key in rest} | {name: {key: flat[f"{name}[{key!r}]"] for key in value}}
+    given = {name: value for name, value in inputs.items() if value is not None}
+    lengths = {name: value.shape[0] if hasattr(value, "shape") else len(value) for name, value in given.items()}
+    if len(set(lengths.values())) > 1:
+        sizes = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
+        raise InputError(f"The inputs have inconsistent numbers of rows: {sizes}. Give one entry per row.")
+    indexed = {name: value for name, value in given.items() if isinstance(value, pd.Series | pd.DataFrame)}
+    result = dict(inputs)
+    first = next(iter(indexed), "")
+    for name, value in indexed.items():
+        index = indexed[first].index
+        if value.index.equals(index):
+            continue
+        if len(indexed) < len(given) or not (index.is_unique and value.index.is_unique and index.isin(value.index).all()):
+            raise InputError(
+                f"The indexes of {first} and {name} differ, so their rows cannot be matched. "
+                "Give them the same index, or pass arrays that are in the same order."
+            )
+        result[name] = value.loc[index]
+    return result
+
+
+def as_column(values: Any, name: str) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values
+    if isinstance(values, list | tuple) and not any(isinstance(value, list | tuple) for value in values[:1]):
+        return pd.Series(values)
+    frame = pd.DataFrame(values)
+    if frame.shape[1] != 1:
+        raise InputError(f"{name} has {frame.shape[1]} columns. Give one value per row.")
+    return frame.iloc[:, 0]
+
+
+def as_frame(sensitive: Any, name: str = DEFAULT_NAME) -> pd.DataFrame:
+    """Sensitive columns with text names; `name` is for a single column that has none."""
+    if isinstance(sensitive, pd.DataFrame | Mapping):
+        frame = pd.DataFrame(sensitive) if isinstance(sensitive, Mapping) else sensitive
+    elif isinstance(sensitive, pd.Series):
+        frame = sensitive.to_frame(name if sensitive.name is None else sensitive.name)
+    else:
+        frame = pd.DataFrame(sensitive if isinstance(sensitive, list | tuple) else np.asarray(sensitive))
+        frame.columns = [name] if frame.shape[1] == 1 else [f"{DEFAULT_NAME}_{i}" for i in range(frame.shape[1])]
+    if not frame.columns.is_unique or frame.shape[1] == 0:
+        raise InputError("sensitive_features needs at least one column, each with a name of its own.")
+    return frame if all(isinstance(column, str) for column in frame.columns) else frame.rename(columns=str)

@@ -1,0 +1,166 @@
+"""Turn sensitive columns into groups."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fairness.arrays import Array, Ints
+from fairness.constraints import Section
+from fairness.data.values import as_number, factorize, match_column, spelling, value_key
+from fairness.errors import InputError, listing
+
+MAX_GROUPS = 1000
+MAX_NUMBER_GROUPS = 30
+
+
+class TooManyGroupsError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Which group each row is in. Subsets of rows keep every group, so an absent group stays visible."""
+
+    by: tuple[str, ...]
+    codes: Ints  # -1 for a row with no group
+    groups: tuple[tuple[str, ...], ...]
+    left_out: frozenset[int] = frozenset()
+    repairs: tuple[str, ...] = ()
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+    def sizes(self, weights: Ints | None = None) -> Ints:
+        return np.bincount(self.codes + 1, weights, len(self.groups) + 1)[1:].astype(np.int64)
+
+    @property
+    def judged(self) -> Ints:
+        return np.array([code for code in range(len(self.groups)) if code not in self.left_out], dtype=int)
+
+    def without_small(self, least: float, weights: Ints | None = None) -> Self:
+        """Leave groups of fewer than `least` rows out of the verdicts; they are still listed."""
+        return replace(self, left_out=frozenset(np.flatnonzero(self.sizes(weights) < least).tolist()))
+
+
+class GroupRule(Section):
+    """How a column's values become groups. Stored inside logged models: new fields need defaults."""
+
+    edges: tuple[float, ...] = ()
+    merge: dict[str, tuple[str, ...]] = {}
+    categorical: bool = False
+
+    @classmethod
+    def for_column(
+        cls,
+        column: str,
+        bins: Mapping[str, Sequence[float]],
+        merge: Mapping[str, Mapping[str, Sequence[Any]]],
+        categorical: Sequence[str],
+    ) -> Self:
+        joined = merge.get(match_column(column, merge) or "", {})
+        return cls(
+            edges=tuple(bins.get(match_column(column, bins) or "", ())),
+            merge={name: tuple(map(spelling, values)) for name, values in joined.items()},
+            categorical=match_column(column, categorical) is not None,
+        )
+
+    def bin_names(self) -> list[str]:
+        edges = [spelling(edge) for edge in self.edges]
+        return [f"<{edges[0]}", *(f"{low} to <{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]
+
+    def bin_codes(self, column: str, values: Any) -> Ints:
+        numbers = pd.Series(values)
+        if not pd.api.types.is_numeric_dtype(numbers):
+            factor = factorize(numbers)
+            parsed = [as_number(key) for key in factor.keys]
+            if None in parsed:
+                words = [value for value, number in zip(factor.values, parsed, strict=True) if number is None]
+                raise InputError(f"Column {column!r} has bins but holds {listing(words, 3)}. Use numbers.")
+            numbers = pd.Series(np.array([*parsed, np.nan])[factor.codes])
+        array = numbers.to_numpy(dtype=float, na_value=np.nan)
+        return np.where(np.isnan(array), -1, np.searchsorted(self.edges, array, side="right"))
+
+
+def group_rows(
+    column: str, values: Any, rule: GroupRule | None = None, weights: Ints | None = None
+) -> Grouping:
+    """`weights` says how many rows each entry stands for."""
+    rule = rule or GroupRule()
+    repairs: list[str] = []
+    if rule.edges:
+        codes, names = rule.bin_codes(column, values), rule.bin_names()
+    else:
+        factor = factorize(values, weights)
+        if not rule.categorical:
+            _refuse_quantities(column, factor.keys, factor.counts)
+        codes, names = factor.codes, [spelling(value) for value in factor.values]
+        repairs = factor.repairs(column)
+    if rule.merge or rule.edges:
+        codes, names = _merge(codes, names, rule.merge)
+    if len(names) > MAX_GROUPS:
+        raise TooManyGroupsError(
+            f"Column {column!r} has {len(names):,} groups; the limit is {MAX_GROUPS:,}. "
+            "Join some with `merge`, or check that it is the right column."
+        )
+    return Grouping((column,), codes, tuple((name,) for name in names), repairs=tuple(repairs))
+
+
+def _refuse_quantities(column: str, keys: Sequence[str], counts: Ints) -> None:
+    numbers = [as_number(key) for key in keys]
+    if not keys or None in numbers or any(key[0] == "0" and key[1:2].isdigit() for key in keys):
+        return
+    fractional = any(number % 1 for number in numbers if number)
+    if len(keys) > MAX_NUMBER_GROUPS or (fractional and (len(keys) > 10 or counts.mean() < 2)):
+        raise InputError(
+            f"Sensitive column {column!r} holds {len(keys):,} different numbers, not groups. Give it bins, "
+            f"such as bins: {{{column}: [25, 45, 65]}} or --bins {column}=25,45,65 (a bin includes its lower "
+            "edge), or mark it as categorical if the numbers are codes."
+        )
+
+
+def _merge(codes: Ints, names: list[str], merge: Mapping[str, Sequence[str]]) -> tuple[Ints, list[str]]:
+    """Rename by `merge` and drop names that no row has."""
+    target = {value_key(value): name for name, values in merge.items() for value in (name, *values)}
+    renamed = [target.get(value_key(name), name) for name in names]
+    present = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+    position: dict[str, int] = {}
+    recode = [
+        position.setdefault(name, len(position)) if used else -1
+        for name, used in zip(renamed, present, strict=True)
+    ]
+    return np.array([*recode, -1])[codes], list(position)
+
+
+def intersect(parts: Sequence[Grouping]) -> Grouping:
+    """The combinations that occur. A row with no group in any part has none here."""
+    joint = parts[0]
+    for part in parts[1:]:
+        width = len(part.groups)
+        codes = np.where((joint.codes < 0) | (part.codes < 0), -1, joint.codes * width + part.codes)
+        present = np.flatnonzero(np.bincount(codes + 1)[1:])
+        by = joint.by + part.by
+        if len(present) > MAX_GROUPS:
+            raise TooManyGroupsError(
+                f"The intersection of {listing(by)} has {len(present):,} groups; the limit is "
+                f"{MAX_GROUPS:,}. Intersect fewer columns, or join groups with `merge`."
+            )
+        recode = np.full(len(joint.groups) * width + 1, -1)
+        recode[present] = np.arange(len(present))
+        groups = tuple(joint.groups[code // width] + part.groups[code % width] for code in present)
+        joint = Grouping(by, recode[codes], groups)
+    return joint
+
+
+def with_intersections(
+    columns: Sequence[Grouping], wanted: Sequence[tuple[str, ...]]
+) -> dict[tuple[str, ...], Grouping]:
+    """Each column's grouping, then the intersections among `wanted`."""
+    groupings = {column.by: column for column in columns}
+    for by in wanted:
+        if by not in groupings:
+            groupings[by] = intersect([groupings[(name,)] for name in by])
+    return groupings

@@ -1,0 +1,132 @@
+"""Turn labels and predictions into yes or no."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairness.arrays import Floats, Ints
+from fairness.data.values import Factor, as_number, factorize, value_key
+from fairness.errors import InputError, listing
+
+NO_LABEL = 2
+_YES_NO = (("1", "0"), ("true", "false"), ("yes", "no"))
+_TRUTH = {key: pair.index(key) == 0 for pair in _YES_NO for key in pair}
+_ASK = "Say which is positive (data.positive in a config, --positive, or positive=)."
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    labels: Ints | None  # 0, 1 or NO_LABEL
+    decisions: Ints | None  # 0, 1, or -1 where there is no prediction
+    notes: tuple[str, ...]
+
+
+def positive_keys(factor: Factor, positive: Sequence[Any] | None, column: str) -> frozenset[str]:
+    """The keys of `factor` that count as positive."""
+    keys = set(factor.keys)
+    if not positive:
+        if not any(keys <= set(pair) for pair in _YES_NO):
+            raise InputError(f"Column {column!r} holds {listing(factor.values)}. {_ASK}")
+        return frozenset(key for key in keys if _TRUTH[key])
+    chosen: set[str] = set()
+    for value in positive:
+        key = value_key(value) or ""
+        # YAML turns `yes` into true, so a truth value matches its synonyms.
+        same = {key} & keys or {other for other in keys if key in _TRUTH and _TRUTH.get(other) == _TRUTH[key]}
+        if not same and (len(keys) > 1 or len(positive) > 1):
+            raise InputError(
+                f"The positive value {str(value)!r} is not in column {column!r}, which holds "
+                f"{listing(factor.values)}. Name one of those."
+            )
+        chosen |= same
+    return frozenset(chosen)
+
+
+def binary_labels(factor: Factor, positive: Sequence[Any] | None, column: str) -> Ints:
+    """0, 1 or NO_LABEL for each row; both classes must occur."""
+    if len(factor.keys) < 2:
+        held = f"only {listing(factor.values)}" if factor.keys else "no values"
+        raise InputError(f"The label {column!r} has {held}. Give data with both outcomes.")
+    chosen = positive_keys(factor, positive, column)
+    if len(chosen) == len(factor.keys):
+        raise InputError(f"Every value of the label {column!r} is named positive. Leave one out.")
+    return np.array([*(key in chosen for key in factor.keys), NO_LABEL], dtype=np.int8)[factor.codes]
+
+
+def read_outcomes(
+    labels: Any | None,
+    predictions: Any | None,
+    positive: Sequence[Any] | None,
+    names: tuple[str, str] = ("y_true", "y_pred"),
+    weights: Ints | None = None,
+) -> Outcomes:
+    """Labels and predictions, either of which may be absent, under one meaning of positive."""
+    label_factor = None if labels is None else factorize(labels, weights)
+    factor = None if predictions is None else factorize(predictions, weights)
+    notes = [] if label_factor is None else label_factor.repairs(names[0])
+    if factor is not None:
+        _refuse_scores(factor, label_factor, names[1])
+    truth = None if label_factor is None else binary_labels(label_factor, positive, names[0])
+    if factor is None:
+        return Outcomes(truth, None, tuple(notes))
+    if not factor.keys:
+        raise InputError(f"The predictions in {names[1]!r} are all missing. Check the column.")
+    if label_factor is None:
+        chosen = positive_keys(factor, positive, names[1])
+        if not chosen and positive:
+            notes.append(f"No prediction is {listing(positive)}; check that this is the positive value.")
+    else:
+        chosen = _shared_meaning(label_factor, factor, positive, names)
+    decisions = np.array([*(key in chosen for key in factor.keys), -1], dtype=np.int8)[factor.codes]
+    return Outcomes(truth, decisions, (*notes, *factor.repairs(names[1])))
+
+
+def _refuse_scores(factor: Factor, labels: Factor | None, column: str) -> None:
+    numbers = [as_number(key) for key in factor.keys if labels is None or key not in labels.keys[:100]]
+    if numbers and None not in numbers and (len(numbers) > 20 or any(n % 1 for n in numbers if n)):
+        raise InputError(
+            f"The predictions in {column!r} look like scores, not decisions. Give a threshold "
+            "(--score COLUMN --threshold T), or apply one first."
+        )
+
+
+def _shared_meaning(
+    labels: Factor, predictions: Factor, positive: Sequence[Any] | None, names: tuple[str, str]
+) -> frozenset[str]:
+    chosen = positive_keys(labels, positive, names[0])
+    if set(predictions.keys) <= set(labels.keys):
+        return chosen
+    # True and False beside 1 and 0 is what comparing a score with a threshold gives.
+    if set(labels.keys) | set(predictions.keys) <= {"0", "1", "true", "false"}:
+        meaning = {_TRUTH[key] for key in chosen}
+        return frozenset(key for key in predictions.keys if _TRUTH[key] in meaning)
+    raise InputError(
+        f"The label {names[0]!r} holds {listing(labels.values)} but the predictions in {names[1]!r} hold "
+        f"{listing(predictions.values)}. Write both with the same values."
+    )
+
+
+def numbers(values: Any, column: str) -> Floats:
+    """A numeric column as floats, NaN where missing."""
+    series = pd.Series(values)
+    if not pd.api.types.is_numeric_dtype(series):
+        factor = factorize(series)
+        words = [value for key, value in zip(factor.keys, factor.values, strict=True) if as_number(key) is None]
+        if words:
+            raise InputError(f"Column {column!r} must hold numbers but has {listing(words, 3)}. Correct them.")
+        series = pd.Series(np.array([*map(float, factor.keys), np.nan])[factor.codes])
+    array: Floats = series.to_numpy(dtype=float, na_value=np.nan)
+    if np.isinf(array).any():
+        row = int(np.isinf(array).argmax()) + 1
+        raise InputError(f"Column {column!r} is infinite in row {row}. Correct the value or leave it blank.")
+    return array
+
+
+def person_codes(ids: Any) -> Ints:
+    """A code per person; a row with no id is a person of its own."""
+    factor = factorize(ids)
+    missing = factor.codes < 0
+    return np.where(missing, len(factor.keys) + np.cumsum(missing) - 1, factor.codes)
