@@ -1,8 +1,79 @@
 """The settings that settle how a file is read. They are keys of the config's `data` section."""
 
+import re
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
 from fairness.constraints import Names, Section
+
+Decimal = Literal[".", ","]
+DateOrder = Literal["day_first", "month_first"]
+
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
+
+
+def setting(name: str) -> str:
+    """A setting as messages name it."""
+    return f"`{name}` (data.{name} in a config, or --{name.replace('_', '-')})"
 
 
 class ReadOptions(Section):
-    columns: Names | None = None
+    # A URL typed in the wrong place must not come back in an error.
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    columns: Names | None = Field(default=None, min_length=1)
     """Column names, for a file with no header."""
+    header_row: int | None = Field(default=None, ge=1, le=1000)
+    """The line or sheet row that holds the column names, counted from 1. Found by default."""
+    sheet: str | None = None
+    """The name of the sheet to read, in a workbook with several tables."""
+    delimiter: str | None = None
+    """What separates the cells: one character, or tab or space. Found by default."""
+    encoding: str | None = None
+    """The text encoding, such as cp1251. UTF-8, UTF-16 and Windows-1252 are found by default."""
+    decimal: Decimal | None = None
+    """The decimal mark, for numbers such as 1,234 that can be read in two ways."""
+    date_order: DateOrder | None = None
+    """day_first or month_first, for dates such as 01/02/2024 that can be read in two ways."""
+    missing: Names = ()
+    """Values that mean "missing" in every column, besides blanks and ?."""
+    query: str | None = None
+    """A SQL query to read in place of a file. Needs url_env."""
+    url_env: str | None = None
+    """The name of the environment variable that holds the database's SQLAlchemy URL."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        delimiter = _DELIMITERS.get(given.lower(), given)
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
+            raise ValueError("give one punctuation character, such as ';', or the word tab or space.")
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _text_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"{name!r} is not a known encoding; try utf-8, cp1252 or cp1251.") from None
+        return name
+
+    @field_validator("url_env")
+    @classmethod
+    def _variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise ValueError("give the name of an environment variable, such as DATABASE_URL, not the URL.")
+        return name
+
+    @model_validator(mode="after")
+    def _query_has_database(self) -> Self:
+        if self.query is not None and not (self.query.strip() and self.url_env):
+            raise ValueError(
+                "query needs a SELECT statement, and url_env, the name of the environment variable that "
+                "holds the database's URL."
+            )
+        return self

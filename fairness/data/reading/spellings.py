@@ -1,0 +1,165 @@
+"""What one cell of text can mean. The reader and served models share these rules."""
+
+import re
+import unicodedata
+from datetime import UTC, datetime, time
+from typing import Literal, NamedTuple
+
+SPACES = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200C)))
+PADDING = SPACES + "\0\ufeff"
+BLANKS = ("", "?")
+# Missing among numbers, dates and booleans, but values among text. Lower case.
+NO_VALUE = frozenset(
+    ("na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "\\n")  # noqa: RUF005
+    + ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+)
+BOOLEANS = {"true": True, "false": False}
+# Taken as booleans only in a column that is known to hold them.
+LOOSE_BOOLEANS = BOOLEANS | {"1": True, "0": False, "1.0": True, "0.0": False, "yes": True, "no": False}
+
+
+class Reading(NamedTuple):
+    """A cell in plain spelling under each of two conventions; None where that one cannot read it.
+
+    The first convention is a decimal point, or the day first; the second a decimal comma, or the month first.
+    """
+
+    kind: Literal["number", "date"]
+    first: str | None
+    second: str | None
+    unit: str = ""  # a percent or currency sign; for a date, "zone" if it had one
+
+    @property
+    def ambiguous(self) -> bool:
+        return None not in (self.first, self.second) and self.first != self.second
+
+    def under(self, convention: str | None) -> str:
+        """The convention counts only where the cell itself leaves a choice."""
+        chosen = self.second if convention in (",", "month_first") else self.first
+        return chosen or self.first or self.second or ""
+
+
+# Not NFKC, which would turn a superscript into a digit.
+_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | dict.fromkeys(map(ord, SPACES), 32)
+_ASCII |= {0x2212: ord("-"), 0x2013: ord("-"), 0x2019: ord("'")}
+_UNIT = r"(?:US|R|A|C)\$|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|BRL|[^\w\s.,+()-]"
+_NUMBER = re.compile(
+    rf"(?P<sign>[+-]?) ?(?P<before>{_UNIT})? ?(?P<inner>[+-]?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)"
+    rf"(?:[eE](?P<power>[+-]?\d{{1,4}}))? ?(?P<after>{_UNIT})?(?P<last>-?)",
+    re.ASCII,
+)
+_DIGITS = {
+    mark: re.compile(
+        rf"(\d*|[1-9]\d{{0,2}}([{group}' ])\d{{3}}(?:\2\d{{3}})*{lakhs})(?:[{mark}](\d*))?", re.ASCII
+    )
+    for mark, group, lakhs in ((".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"), (",", ".", ""))
+}
+_INFINITY = re.compile(r"([+-]?)(?:inf|infinity|∞)", re.IGNORECASE)
+_CODE = re.compile(r"[+-]?0\d")
+
+
+def is_code(text: str) -> bool:
+    """Whether reading the text as a number would lose a leading zero."""
+    return _CODE.match(text) is not None
+
+
+def read_number(text: str) -> Reading | None:
+    if len(text) > 400:
+        return None
+    if not text.isascii():
+        text = text.translate(_ASCII)
+    if infinity := _INFINITY.fullmatch(text):
+        return Reading("number", infinity[1] + "inf", infinity[1] + "inf")
+    bracketed = text.startswith("(") and text.endswith(")")
+    found = _NUMBER.fullmatch(text[1:-1].strip() if bracketed else text)
+    if not found:
+        return None
+    signs = found["sign"] + found["inner"] + found["last"] + "-" * bracketed
+    unit = found["before"] or found["after"] or ""
+    if len(signs) > 1 or (found["before"] and found["after"]):
+        return None
+    if len(unit) == 1 and unit != "%" and unicodedata.category(unit) != "Sc":
+        return None
+    # A percentage moves the exponent: dividing would round a second time.
+    power = int(found["power"] or 0) - 2 * (unit == "%")
+    exponent = f"e{power}" if power or found["power"] else ""
+    sign = "-" if signs == "-" else ""
+    digits = found["digits"].removesuffix(".")
+    point, comma = (_plain(digits, mark) for mark in ".,")
+    if found["power"] and point and comma:  # nobody groups thousands before an exponent
+        point, comma = (None, comma) if "," in digits else (point, None if "." in digits else comma)
+    if not point and not comma:
+        return None
+    return Reading("number", point and sign + point + exponent, comma and sign + comma + exponent, unit)
+
+
+def _plain(digits: str, mark: str) -> str | None:
+    found = _DIGITS[mark].fullmatch(digits)
+    if not found:
+        return None
+    whole = found[1] if found[1].isdigit() else re.sub(r"\D", "", found[1]) or "0"
+    return f"{whole}.{found[3]}" if found[3] else whole
+
+
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {"sept": 9} | {
+    spelled: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelled in (name, name[:3])
+}
+_CLOCK = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
+)
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_FIXED_DATES = [
+    re.compile(pattern + _CLOCK, re.ASCII)
+    for pattern in (
+        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?|[a-z]{3})(?P=mark)(?P<day>\d\d?)",
+        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
+        rf"{_DAY}\.?[ /-]?(?P<month>[a-z]{{3,9}})\.?,?[ /-]?{_YEAR}",
+        rf"(?P<month>[a-z]{{3,9}})\.? {_DAY},? (?P<year>\d{{4}})",
+    )
+]
+# Two-digit years only with slashes: 10-11-12 and 10.11.12 are as often codes.
+_OPEN_DATE = re.compile(
+    rf"(?P<day>\d\d?)(?P<mark>/|-(?=\d\d?-\d{{4}}))(?P<month>\d\d?)(?P=mark){_YEAR}{_CLOCK}", re.ASCII
+)
+
+
+def read_date(text: str) -> Reading | None:
+    if not 6 <= len(text) <= 60:
+        return None
+    text = text.translate(_ASCII).lower()
+    if found := _OPEN_DATE.fullmatch(text):
+        first = _moment(found, found["day"], found["month"])
+        second = _moment(found, found["month"], found["day"])
+    elif found := next(filter(None, (pattern.fullmatch(text) for pattern in _FIXED_DATES)), None):
+        first = second = _moment(found, found["day"], found["month"])
+    else:
+        return None
+    return Reading("date", first, second, "zone" if found["zone"] else "") if first or second else None
+
+
+def _moment(found: re.Match[str], day: str, month: str) -> str | None:
+    year, hour = int(found["year"]), int(found["hour"] or 0)
+    if len(found["year"]) == 2:
+        year += 1900 if year >= 69 else 2000  # POSIX's rule, which does not move with today's date
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "pm")
+    zone = "Z" if (found["zone"] or "").isalpha() else found["zone"] or ""
+    try:
+        clock = time.fromisoformat(f"{hour:02}{found['rest'] or ':00'}{zone}")
+        moment = datetime.combine(datetime(year, _MONTHS.get(month) or int(month), int(day)), clock)
+        return (moment.astimezone(UTC).replace(tzinfo=None) if zone else moment).isoformat()
+    except (ValueError, OverflowError):
+        return None
+
+
+def read_cell(text: str) -> Reading | None:
+    return read_number(text) or read_date(text)
+
+
+def numeric_markers(missing: tuple[str, ...]) -> list[float]:
+    """The missing markers that are numbers, such as -999, which a typed column holds as numbers."""
+    readings = filter(None, map(read_number, missing))
+    return [float(reading.under(".")) for reading in readings]
