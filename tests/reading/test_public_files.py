@@ -16,7 +16,7 @@ ADULT_COLUMNS = (
     [
         ("cps1988_wages.csv", 28_155, "wage", "float64"),
         ("compas.csv", 7_214, "age_cat", "str"),
-        ("acs_income.parquet", 332_900, "PINCP", "float64"),
+        ("acs_income.parquet", 332_900, "PINCP", "int64"),
         ("bank-full.csv", 45_211, "age", "int64"),
         ("student-por.csv", 649, "G1", "int64"),
         ("student-dropout.csv", 4_424, "Daytime/evening attendance", "int64"),

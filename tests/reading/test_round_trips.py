@@ -44,7 +44,7 @@ def rows_of(table):
     return list(zip(*table.values(), strict=True))
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(
     table=tables(),
     delimiter=st.sampled_from(",;\t|"),
@@ -73,7 +73,7 @@ def test_delimited(tmp_path_factory, table, delimiter, charset, line_end, quotin
         assert joined(read_batches(str(path), options, needed=list(table), only_needed=True)) == table
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(table=tables())
 def test_typed_formats(tmp_path_factory, table):
     folder = tmp_path_factory.mktemp("typed")

@@ -37,9 +37,7 @@ def test_folders_and_globs(write, tmp_path):
         write("junk", f"in [1]/{junk}")
     for source in (f"{tmp_path}/in [1]", f"{tmp_path}/in [1]/*.csv"):
         assert expand_source(source) == [first, second]
-        assert (
-            values(read_table(source)) == joined(read_batches(source)) == {"g": ["a", "b"], "y": ["1", "007"]}
-        )
+        assert values(read_table(source)) == joined(read_batches(source)) == {"g": ["a", "b"], "y": ["1", "007"]}
 
 
 def test_files_must_have_the_same_columns(write, tmp_path):
@@ -177,6 +175,4 @@ def test_a_database_that_is_down_is_worth_a_retry(query, monkeypatch):
         with pytest.raises(SourceUnavailableError) as caught:
             query("select 1")
     assert_discreet(caught.value)
-    assert (
-        describe_source("", ReadOptions(query="select 1", url_env="DB")) == f"query on postgresql://{place}"
-    )
+    assert describe_source("", ReadOptions(query="select 1", url_env="DB")) == f"query on postgresql://{place}"

@@ -53,6 +53,8 @@ FORMS = {
     "separator after data only": HEADER + BODY.replace("\n", ",\n"),
     "separator after header only": HEADER.replace("\n", ",\n") + BODY,
     "totals": CLEAN + "Total,123,2\n",
+    "totals and averages": CLEAN + "Total,123,2\nAverage,41,0.67\n",
+    "descriptions": HEADER + "Your name,Age in years,Was it approved\n" + BODY,
     "footnote": CLEAN + ",,\nSource: a survey,,\n",
     "repeated header": CLEAN.replace("Ann", HEADER + "Ann"),
     "line of spaces": CLEAN.replace("Ann", "  \nAnn"),
@@ -82,7 +84,10 @@ def test_a_clean_file_needs_no_repair(read):
     assert table.frame.dtypes.astype(str).tolist() == ["str", "int64", "int64"]
 
 
-@pytest.mark.parametrize("row", ["Cy,,", "Cy,NA,NA", "Cy,?,1", "Cy,unknown,1", ",,1", "Cy Lee,,", "Total,,"])
+@pytest.mark.parametrize(
+    "row",
+    ["Cy,,", "Cy,NA,NA", "Cy,?,1", "Cy,unknown,1", "Cy,unknown,refused", "[0-10),-,", ",,1", "Cy Lee,,", "Total,,"],
+)
 def test_odd_rows_are_kept_at_either_end(read, row):
     for text in (f"{HEADER}{row}\n{BODY}", f"{CLEAN}{row}\n"):
         frame = read(text).frame
@@ -140,6 +145,7 @@ BAD = {
     "no header": (BODY, {}, "`columns`"),
     "header and columns": ("a,b,c\n" + BODY, {"columns": ["name", "age", "y"]}, "`header_row`"),
     "too few columns": (BODY, {"columns": ["a", "b"]}, "has 3 columns"),
+    "header again in another order": (CLEAN + "name,y,age\nCy,1,4\n", {}, "another order"),
     "short row": (CLEAN + "Cy,4", {}, "line 5: 2 cells"),
     "long row": (CLEAN.replace("Ann", "Ann,B"), {}, "line 3: 4 cells"),
     "long first row": (CLEAN.replace("José", "J,B"), {}, "line 2: 4 cells"),

@@ -114,6 +114,13 @@ def test_bad_parquet(parquet, write, monkeypatch):
     assert len(list(read_batches(parquet({"x": range(6)})))) == 1
 
 
+def test_a_repeated_long_text_is_refused_before_it_is_expanded(tmp_path):
+    repeated = pa.DictionaryArray.from_arrays(np.zeros(100_000, dtype=np.int32), ["x" * 900_000])
+    pq.write_table(pa.table({"x": repeated}), tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="bytes of text"):
+        read_table(str(tmp_path / "t.parquet"))
+
+
 def test_json_with_mixed_types_and_absent_keys(read):
     expected = {"a": [1, 2], "b": [None, "x"]}
     assert values(read('// export\n{"a": 1}\n\n{"b": "x", "a": "2"}')) == expected
@@ -154,9 +161,7 @@ def test_a_late_cell_decides_for_earlier_batches(write, parquet, small_batches, 
 
 def test_long_ids_are_never_rounded(parquet, small_batches):
     path = parquet({"id": [2**60 + 1] * 1500 + [None]})
-    assert (
-        joined(read_batches(path))["id"][-2:] == values(read_table(path))["id"][-2:] == [str(2**60 + 1), None]
-    )
+    assert joined(read_batches(path))["id"][-2:] == values(read_table(path))["id"][-2:] == [str(2**60 + 1), None]
 
 
 def test_parquet_text_comes_as_cleaned_categories(parquet):
@@ -164,6 +169,12 @@ def test_parquet_text_comes_as_cleaned_categories(parquet):
     (batch,) = read_batches(path, needed=["g"], only_needed=True)
     assert batch.frame["g"].cat.categories.tolist() == ["a", "b"]
     assert values(batch)["g"] == ["a", "a", None, None, "b"]
+
+
+def test_the_categories_of_ids_do_not_pile_up(tmp_path, small_batches):
+    pq.write_table(pa.table({"id": [f"p{row}" for row in range(20_000)]}), tmp_path / "t.parquet")
+    batches = read_batches(str(tmp_path / "t.parquet"), needed=["id"], only_needed=True)
+    assert max(len(batch.frame["id"].cat.categories) for batch in batches) == 1024
 
 
 def test_rows_are_numbered_across_batches(parquet, small_batches):

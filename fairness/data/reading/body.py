@@ -23,7 +23,7 @@ def data_rows(columns: Sequence[pa.Array], layout: Layout, label: str, notes: No
     keep = ~empty
     notes.count("Skipped empty rows", empty.sum(), "row")
     if layout.header and len(layout.header) > 1:
-        again = _rows_equal(columns, layout.header, PADDING)
+        again = _repeated_headers(columns, layout.header, label) & keep
         keep &= ~again
         notes.count("Skipped repeats of the header", again.sum(), "row")
     if last:
@@ -46,6 +46,26 @@ def _rows_equal(columns: Sequence[pa.Array], cells: Sequence[str], padding: str)
     return same
 
 
+def _repeated_headers(columns: Sequence[pa.Array], header: Sequence[str], label: str) -> Any:
+    """Files that were pasted together keep their headers. One in another order would swap columns."""
+    names = [name.lower() for name in header]
+    found = np.ones(len(columns[0]), dtype=bool)
+    for column in columns[: len(names)]:
+        folded = pc.utf8_lower(pc.utf8_trim(column, PADDING))
+        found &= pc.is_in(folded, pa.array(names)).to_numpy(zero_copy_only=False)
+        if not found.any():
+            return found
+    for index in np.flatnonzero(found).tolist():
+        row = [column[index].as_py().strip(PADDING).lower() for column in columns[: len(names)]]
+        found[index] = row == names
+        if row != names and sorted(row) == sorted(names):
+            raise InputError(
+                f"{label} repeats its header further down, with the columns in another order. "
+                "Save each table as its own file, and give their folder."
+            )
+    return found
+
+
 def _drop_footer(columns: Sequence[pa.Array], keep: Any, empty: Any, notes: Notes) -> None:
     def filled(index: int) -> list[tuple[int, str]]:
         cells = (column[index].as_py().strip(PADDING) for column in columns)
@@ -54,6 +74,16 @@ def _drop_footer(columns: Sequence[pa.Array], keep: Any, empty: Any, notes: Note
     def is_remark(index: int) -> bool:
         cells = filled(index)
         return len(cells) == 1 and " " in cells[0][1] and read_number(cells[0][1]) is None
+
+    def summary_word(index: int) -> str | None:
+        cells = filled(index)
+        if len(cells) < 2 or not all(read_number(cell) for _, cell in cells[1:]):
+            return None
+        place, word = cells[0]
+        if not _TOTAL.fullmatch(word) and word.lower() not in ("average", "mean", "median", "count"):
+            return None
+        is_a_value = _rows_equal([columns[place]], [word], PADDING).sum() > 1
+        return None if is_a_value else word
 
     tail = np.flatnonzero(keep)[-FOOTER_ROWS:].tolist()
     remarks: list[int] = []
@@ -65,11 +95,10 @@ def _drop_footer(columns: Sequence[pa.Array], keep: Any, empty: Any, notes: Note
         notes.count("Skipped remarks below the table", len(remarks), "row")
     elif remarks:
         return
-    if len(tail) < 2 or len(cells := filled(tail[-1])) < 2:
-        return
-    place, word = cells[0]
-    if _TOTAL.fullmatch(word) and all(read_number(cell) for _, cell in cells[1:]):
-        is_a_value = _rows_equal([columns[place]], [word], PADDING).sum() > 1
-        if not is_a_value:
-            keep[tail[-1]] = False
-            notes.add("Skipped a row of totals below the table")
+    summaries: dict[int, str] = {}
+    while len(tail) > 1 and (word := summary_word(tail[-1])):
+        summaries[tail.pop()] = word
+    # "Average" alone is as likely to be a rating.
+    if any(map(_TOTAL.fullmatch, summaries.values())):
+        keep[list(summaries)] = False
+        notes.count("Skipped totals below the table", len(summaries), "row")

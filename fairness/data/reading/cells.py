@@ -53,9 +53,7 @@ class Words:
     @cached_property
     def absent(self) -> Any:
         """Which values are missing in a column of any kind."""
-        return self.among([*BLANKS, *(marker.lower() for marker in self.missing)]) | flags(
-            self.written.is_null()
-        )
+        return self.among([*BLANKS, *(marker.lower() for marker in self.missing)]) | flags(self.written.is_null())
 
     @cached_property
     def no_value(self) -> Any:
@@ -115,9 +113,7 @@ def words_of(array: pa.Array, missing: tuple[str, ...]) -> Words:
 def _as_text(array: pa.Array) -> pa.Array:
     stored = array.type
     if pa.types.is_floating(stored):
-        return pa.array(
-            [None if x is None or x != x else spelling(x) for x in array.to_pylist()], pa.string()
-        )
+        return pa.array([None if x is None or x != x else spelling(x) for x in array.to_pylist()], pa.string())
     texts = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
     if stored in texts or pa.types.is_integer(stored):
         return array.cast(pa.string())

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fairness.data.reading import spellings
 from fairness.data.reading.cells import Cells, Words, flags, kind_of, matching, words_of
 from fairness.data.reading.formats import DATES, ColumnFormat
-from fairness.data.reading.limits import MAX_CELL_BYTES
+from fairness.data.reading.limits import MAX_CELL_BYTES, check_text
 from fairness.data.reading.options import setting
 from fairness.data.reading.parts import Notes
 from fairness.data.reading.survey import COMMAED, INTEGER, POINTED, TWO_WAYS, iso_dates
@@ -30,9 +30,7 @@ class Conversion:
 
     def __call__(self, cells: Cells) -> Any:
         kind = self.format.kind
-        if not isinstance(cells, Words) and (
-            kind_of(cells.type) != kind or (self.format.missing and kind == "date")
-        ):
+        if not isinstance(cells, Words) and (kind_of(cells.type) != kind or (self.format.missing and kind == "date")):
             if (kind_of(cells.type), kind) == ("boolean", "number"):
                 cells = cells.cast(pa.int8())
             else:
@@ -57,9 +55,7 @@ class Conversion:
         self.notes.count(f"Column {self.name!r}: {what}", count)
 
     def _error(self, row: int, problem: str) -> InputError:
-        return InputError(
-            f"{self.label}, data row {self.rows_before + row + 1:,}, column {self.name!r}: {problem}"
-        )
+        return InputError(f"{self.label}, data row {self.rows_before + row + 1:,}, column {self.name!r}: {problem}")
 
     def _refuse(self, words: Words, bad: Any, expected: str) -> None:
         if bad.any():
@@ -95,9 +91,7 @@ class Conversion:
             self._note("read ? and the `missing` values as missing", marked.sum())
             values = np.where(marked, np.nan, values) if marked.any() else values
         if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
-            raise self._error(
-                int(infinite.argmax()), "the value is infinite. Correct it, or leave the cell empty."
-            )
+            raise self._error(int(infinite.argmax()), "the value is infinite. Correct it, or leave the cell empty.")
         return values
 
     def _text(self, words: Words) -> Any:
@@ -115,11 +109,9 @@ class Conversion:
                 codes = np.append(distinct.indices.fill_null(-1).to_numpy(), -1)[codes]
             categories = pd.Index(pd.array(distinct.dictionary, dtype="str"))
             return pd.Categorical.from_codes(codes, categories, validate=False)
-        taken = (
-            pc.if_else(words.absent, None, values)
-            .cast(pa.large_string())
-            .take(pa.array(codes, mask=codes < 0))
-        )
+        lengths = pc.binary_length(values).fill_null(0).to_numpy()
+        check_text(int(lengths @ words.counts), f"{self.label}, column {self.name!r},")
+        taken = pc.if_else(words.absent, None, values).cast(pa.large_string()).take(pa.array(codes, mask=codes < 0))
         return pd.array(taken, dtype="str")
 
     def _booleans(self, words: Words, present: Any) -> Any:
@@ -134,9 +126,7 @@ class Conversion:
         whole = self.whole
         if unusual.any():
             pointed, commaed = matching(plain, POINTED), matching(plain, COMMAED)
-            two_ways = (
-                matching(plain, TWO_WAYS) if commaed.any() or self.format.decimal == "," else pointed & False
-            )
+            two_ways = matching(plain, TWO_WAYS) if commaed.any() or self.format.decimal == "," else pointed & False
             # What is left reads the same with a decimal point once its comma is replaced.
             grouped = two_ways & (pointed if self.format.decimal == "," else commaed)
             commaed &= ~grouped
@@ -171,9 +161,7 @@ class Conversion:
         bad[chosen] = [reading is None for reading in readings]
         self._refuse(words, bad, "a number" if number else "a date")
         respelled, counts = [], dict[str, int]()
-        for text, reading, count in zip(
-            texts, filter(None, readings), words.counts[chosen].tolist(), strict=True
-        ):
+        for text, reading, count in zip(texts, filter(None, readings), words.counts[chosen].tolist(), strict=True):
             respelled.append(reading.under(convention))
             if repair := _repair(text, reading, convention):
                 counts[repair] = counts.get(repair, 0) + count

@@ -24,9 +24,7 @@ _CELLS_A_BATCH = 500_000
 _NO_DELIMITER = "\x1f"
 
 
-def open_delimited(
-    stream: IO[bytes], label: str, encoding: str, options: ReadOptions, needed: Sequence[str]
-) -> Part:
+def open_delimited(stream: IO[bytes], label: str, encoding: str, options: ReadOptions, needed: Sequence[str]) -> Part:
     wanted = SAMPLE_ROWS + (options.header_row or 0)
     head = ""
     for block in text_blocks(stream, label, encoding, 1 << 16):
@@ -69,9 +67,7 @@ def _as_written(sample: list[tuple[int, list[str]]], head: str, delimiter: str) 
     """Gives unquoted cells their leading spaces back, so that names can be reported as the file has them."""
     lines = head.split("\n")
     return [
-        row
-        if delimiter == " " or '"' in lines[end - 1] or "\n" in "".join(row)
-        else lines[end - 1].split(delimiter)
+        row if delimiter == " " or '"' in lines[end - 1] or "\n" in "".join(row) else lines[end - 1].split(delimiter)
         for end, row in sample
     ]
 
@@ -100,9 +96,7 @@ def _with_last(batches: Iterator[list[pa.Array]]) -> Iterator[tuple[list[pa.Arra
     yield held, True
 
 
-def _parse(
-    blocks: Iterator[str], line: int, label: str, delimiter: str, width: int
-) -> Iterator[list[pa.Array]]:
+def _parse(blocks: Iterator[str], line: int, label: str, delimiter: str, width: int) -> Iterator[list[pa.Array]]:
     for block in blocks:
         data = block.encode(errors="replace")
         if delimiter == " " or not _quotes_are_plain(data, delimiter):

@@ -64,9 +64,7 @@ def find_delimiter(text: str, needed: Sequence[str]) -> str | None:
         width, agreeing = widths.most_common(1)[0]
         named = max(len(keys & set(map(value_key, row[:2000]))) for row in rows[:12]) if keys else 0
         if delimiter == " ":
-            separated = any(
-                len(row) > 1 and all(cell[-1:] in ",;|" for cell in row[:-1]) for row in rows[-3:]
-            )
+            separated = any(len(row) > 1 and all(cell[-1:] in ",;|" for cell in row[:-1]) for row in rows[-3:])
             if separated or (width == 2 and agreeing < len(rows) and named < 2):
                 continue
         if len(rows[0]) == 1 and named < 2 and (agreeing < len(rows) / 2 or value_key(rows[0][0]) in keys):

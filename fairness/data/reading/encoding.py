@@ -85,8 +85,7 @@ def _check_western(stream: IO[bytes], label: str) -> None:
         guess = from_bytes(sample[: sample.rfind(b"\n") + 1 or None]).best()
         hint = f"; it may be {guess.encoding}" if guess and guess.encoding != "utf_8" else ""
         raise InputError(
-            f"{label} is not valid UTF-8, UTF-16 or Windows-1252{hint}. "
-            f"Save it as UTF-8, or set {setting('encoding')}."
+            f"{label} is not valid UTF-8, UTF-16 or Windows-1252{hint}. Save it as UTF-8, or set {setting('encoding')}."
         )
     if mixed:
         raise InputError(

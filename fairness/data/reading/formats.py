@@ -145,6 +145,4 @@ def _booleans(column: pd.Series, known: ColumnFormat) -> pd.Series:
         if not _is_missing(text, known):
             values[position] = spellings.LOOSE_BOOLEANS.get(text.lower(), cell)
     plain = all(value is None or isinstance(value, bool) for value in values)
-    return pd.Series(
-        values[codes], index=column.index, name=column.name, dtype="boolean" if plain else object
-    )
+    return pd.Series(values[codes], index=column.index, name=column.name, dtype="boolean" if plain else object)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fairness.data.reading.encoding import text_blocks
 from fairness.data.reading.limits import check_cells, check_columns
-from fairness.data.reading.parts import Part, array_of, part_in_memory
+from fairness.data.reading.parts import Part, array_of, part_in_memory, text_of
 from fairness.errors import InputError
 
 BATCH_ROWS = 20_000
@@ -29,7 +29,7 @@ def open_json(stream: IO[bytes], label: str, encoding: str) -> Part:
         columns = {name: array_of([record.get(name) for record in chunk]) for name in present}
         batches.append((len(chunk), columns))
     filled = [[columns.get(name, pa.nulls(size)) for name in names] for size, columns in batches]
-    return part_in_memory(label, list(names), filled)
+    return part_in_memory(label, list(map(text_of, names)), filled)
 
 
 def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from fairness.errors import InputError
 
 SAMPLE_ROWS = 150
 _CODE_NAME = re.compile(r"[A-Za-z]{1,8}[ _]?\d+|[A-Z]{1,2}")
-_UNIT = re.compile(r"[(\[].*[)\]]|[^\w\s]{1,3}|k?g|[ckm]?m|h|min|s|years?|months?|days?|hours?|USD|EUR|GBP")
+_UNIT = re.compile(r"\(\D*\)|\[\D*\]|[^\w\s]{1,3}|k?g|[ckm]?m|h|min|s|years?|months?|days?|hours?|USD|EUR|GBP")
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,7 @@ class _Sample:
         if not words or any(cell.lower() in BOOLEANS or read_cell(cell) for cell in words):
             return False
         row, later = self.rows[index], self.rows[index + 1 :]
-        return not any(
-            cell and cell == other for below in later for cell, other in zip(row, below, strict=False)
-        )
+        return not any(cell and cell == other for below in later for cell, other in zip(row, below, strict=False))
 
     def named(self, index: int, names: Sequence[str]) -> int:
         return len({value_key(name) for name in names} & set(map(value_key, self.rows[index])))
@@ -82,16 +80,12 @@ def find_layout(
     if not sample.filled:
         raise InputError(f"{label} is empty. Export the data again.")
     if header is not None and header not in sample.filled:
-        raise InputError(
-            f"{label} has no column names in row {options.header_row}. Correct {setting('header_row')}."
-        )
+        raise InputError(f"{label} has no column names in row {options.header_row}. Correct {setting('header_row')}.")
     if options.columns:
         if header is not None:
             return _headless(sample, label, options.columns, header)
         # A newer file may well have the header that the config's first file lacked.
-        own = (
-            i for i in sample.filled[:30] if 2 * sample.named(i, options.columns) > max(len(sample.used), 1)
-        )
+        own = (i for i in sample.filled[:30] if 2 * sample.named(i, options.columns) > max(len(sample.used), 1))
         header = next(own, None)
         if header is None or sample.is_data(header):
             return _headless(sample, label, options.columns, None)
@@ -151,8 +145,7 @@ def _likeliest(sample: _Sample, candidates: list[int], *, typed: bool) -> int | 
         row = sample.rows[index]
         # A first column without a name is the index that pandas and R write.
         names = [row[place] for place in sample.used[1:] or sample.used if place < len(row) and row[place]]
-        codes = sum(_CODE_NAME.fullmatch(name) is not None for name in names)
-        return index == candidates[0] or sample.is_heading(index), len(set(names)), codes < 0.8 * len(names)
+        return index == candidates[0] or sample.is_heading(index), len(set(names)), not _are_codes(names)
 
     best = max(candidates, key=rank)
     # One column of numbers is too little to tell a second header from a row with a word in it.
@@ -165,7 +158,14 @@ def _is_subheading(sample: _Sample, index: int) -> bool:
     cells = sample.cells(index, range(sample.width))
     units = all(_UNIT.fullmatch(cell) for cell in cells)
     words = sample.cells(index, sample.typed)
-    return units or len(set(words)) == len(sample.typed) > 1
+    # Single words, such as "unknown" and "refused", may be a person's answers unless the header is codes.
+    describes = all(" " in word for word in words) or _are_codes(sample.rows[index - 1])
+    return units or (describes and len(set(words)) == len(sample.typed) > 1)
+
+
+def _are_codes(names: Sequence[str]) -> bool:
+    names = [name for name in names if name]
+    return sum(_CODE_NAME.fullmatch(name) is not None for name in names) >= 0.8 * len(names)
 
 
 def _headless(sample: _Sample, label: str, columns: Sequence[str], header: int | None) -> Layout:

@@ -6,6 +6,7 @@ MAX_COLUMNS = 10_000
 MAX_CELL_BYTES = 1_000_000
 MAX_LINE_CHARACTERS = 16_000_000
 MAX_TABLE_CELLS = 500_000_000  # held in memory at once; batches have no such limit
+MAX_TEXT_BYTES = 1_000_000_000  # of one sheet, or of one column in one batch
 MAX_SHEET_CELLS = 20_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000
 FREE_EXPANSION_BYTES = 64_000_000
@@ -24,6 +25,15 @@ def check_cells(count: int, label: str) -> None:
         raise InputError(
             f"{label} has more than {MAX_TABLE_CELLS:,} cells, the limit for a table that is held in memory. "
             "Use fewer rows or columns."
+        )
+
+
+def check_text(size: int, label: str) -> None:
+    """Parquet and xlsx store a repeated text once, so their size says little about what they hold."""
+    if size > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{label} expands to more than the limit of {MAX_TEXT_BYTES:,} bytes of text. "
+            "Remove the columns of long text."
         )
 
 

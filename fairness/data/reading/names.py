@@ -89,9 +89,7 @@ def align(columns: list[Column], first: list[Column], label: str, first_label: s
             absent.append(model.name)
     extra = [name for name, column in left.items() if not column.unnamed]
     if absent or extra:
-        differences = [
-            f"{verb} {listing(names)}" for verb, names in (("lacks", absent), ("adds", extra)) if names
-        ]
+        differences = [f"{verb} {listing(names)}" for verb, names in (("lacks", absent), ("adds", extra)) if names]
         raise InputError(
             f"{label} has other columns than {first_label}: it {' and '.join(differences)}. "
             "Give files with the same columns."

@@ -6,6 +6,7 @@ from typing import IO
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fairness.data.reading.cells import EXACT_INTEGERS
@@ -15,6 +16,7 @@ from fairness.errors import InputError
 
 BATCH_ROWS = 1 << 19
 _BATCH_CELLS = 1 << 22
+_PROBE_ROWS = 1 << 15
 
 
 def open_parquet(stream: IO[bytes], label: str) -> Part:
@@ -26,9 +28,7 @@ def open_parquet(stream: IO[bytes], label: str) -> Part:
     check_columns(len(schema), label)
     unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     check_expansion(stream.seek(0, 2), unpacked, label)
-    fields = [
-        place for place, name in enumerate(schema.names) if not re.fullmatch(r"__index_level_\d+__", name)
-    ]
+    fields = [place for place, name in enumerate(schema.names) if not re.fullmatch(r"__index_level_\d+__", name)]
     stored = [schema.names[place] for place in fields]
     texts = [field.name for field in schema if _is_text(field.type)]
     partitions = {name: value for name, value in _partitions(label).items() if name not in stored}
@@ -41,18 +41,14 @@ def open_parquet(stream: IO[bytes], label: str) -> Part:
         names = None if repeated else [stored[position] for position in own] or stored[:1]
         size = max(1024, min(BATCH_ROWS, _BATCH_CELLS // len(names or stored)))
         try:
-            file = pq.ParquetFile(
-                stream,
-                metadata=metadata,
-                read_dictionary=None if repeated else texts,
-                pre_buffer=False,
-                buffer_size=1 << 20,
-                page_checksum_verification=True,
-            )
+            encoded = [name for name in names or () if name in texts]
+            if encoded and metadata.num_rows > size:
+                encoded = _repetitive(_open(stream, metadata, encoded), encoded)
+            file = _open(stream, metadata, encoded)
             for batch in file.iter_batches(size, columns=names, use_threads=False):
                 for column in batch.columns:
-                    if pa.types.is_dictionary(column.type):
-                        column.dictionary.validate(full=True)  # Arrow does not check that it is UTF-8
+                    if not pa.types.is_primitive(column.type):
+                        column.validate(full=True)  # reading checks neither UTF-8 nor a dictionary's codes
                 yield [
                     batch.column(fields[position] if repeated else stored[position])
                     if position < len(stored)
@@ -70,6 +66,29 @@ def open_parquet(stream: IO[bytes], label: str) -> Part:
     return Part(label, [*stored, *partitions], read, types=types, rows=metadata.num_rows)
 
 
+def _open(stream: IO[bytes], metadata: pq.FileMetaData, encoded: list[str]) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        stream,
+        metadata=metadata,
+        read_dictionary=encoded,
+        pre_buffer=False,
+        buffer_size=1 << 20,
+        page_checksum_verification=True,
+    )
+
+
+def _repetitive(file: pq.ParquetFile, names: list[str]) -> list[str]:
+    """Leaves out columns such as ids, whose dictionary would grow with every batch of a row group."""
+    probe = next(file.iter_batches(_PROBE_ROWS, columns=names, use_threads=False))
+
+    def is_like_ids(column: pa.DictionaryArray) -> bool:
+        # Long values stay encoded whatever their number, since repeats of them could fill the memory.
+        many = len(column.dictionary) > _PROBE_ROWS / 2
+        return many and pc.max(pc.binary_length(column.dictionary)).as_py() < 1000
+
+    return [name for name in names if not is_like_ids(probe.column(name))]
+
+
 def _long_integers(metadata: pq.FileMetaData, names: list[str], types: dict[int, pa.DataType]) -> list[int]:
     """The columns that may hold whole numbers which a float cannot tell apart."""
     leaves = {metadata.schema.column(leaf).path: leaf for leaf in range(metadata.num_columns)}
@@ -77,9 +96,7 @@ def _long_integers(metadata: pq.FileMetaData, names: list[str], types: dict[int,
 
     def is_short(name: str) -> bool:
         ranges = (group.column(leaves[name]).statistics for group in groups)
-        return all(
-            ends and ends.has_min_max and max(ends.max, -ends.min) <= EXACT_INTEGERS for ends in ranges
-        )
+        return all(ends and ends.has_min_max and max(ends.max, -ends.min) <= EXACT_INTEGERS for ends in ranges)
 
     wide = (position for position, kind in types.items() if kind in (pa.int64(), pa.uint64()))
     return [position for position in wide if not is_short(names[position])]

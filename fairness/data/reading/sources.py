@@ -75,11 +75,7 @@ def _local_files(path: Path) -> list[str]:
     if path.is_dir():
         # Unlike Path.rglob, this follows links to folders.
         names = glob.glob("**", root_dir=path, recursive=True)  # noqa: PTH207
-        return [
-            str(path / name)
-            for name in names
-            if _is_data(Path(name).as_posix()) and not (path / name).is_dir()
-        ]
+        return [str(path / name) for name in names if _is_data(Path(name).as_posix()) and not (path / name).is_dir()]
     if path.exists():
         return [str(path)]
     # Brackets in the name of a folder that exists are not a pattern.

@@ -16,9 +16,7 @@ from fairness.errors import InputError
 BATCH_ROWS = 50_000
 # SQLSTATE classes: connection, deadlock, out of resources, lock not available, shutdown.
 _PASSING_STATES = ("08", "40", "53", "55P03", "57")
-_PASSING_WORDS = re.compile(
-    r"is locked|deadlock|lock wait|lost connection|gone away|timed out", re.IGNORECASE
-)
+_PASSING_WORDS = re.compile(r"is locked|deadlock|lock wait|lost connection|gone away|timed out", re.IGNORECASE)
 _REFUSED = re.compile(
     r"authentication|password|denied|login failed|does not exist|unknown database|pg_hba|invalid|"
     r"unable to open",
@@ -61,9 +59,7 @@ def open_query(options: ReadOptions) -> Part:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        failure = (
-            _query_failure(error, url, label) if connected else _connection_failure(error, label, options)
-        )
+        failure = _query_failure(error, url, label) if connected else _connection_failure(error, label, options)
     # Raised outside the handler: drivers quote the user and the URL, so the original must not be chained.
     raise failure
 
@@ -96,9 +92,7 @@ def _connection_failure(error: Exception, label: str, options: ReadOptions) -> E
     passing = isinstance(error, sqlalchemy.exc.OperationalError | sqlalchemy.exc.InterfaceError | OSError)
     if passing and not _REFUSED.search(str(getattr(error, "orig", error))):
         return SourceUnavailableError(f"{label} could not reach the database. Try again later.")
-    return InputError(
-        f"{label} was refused a connection. Check the user, password and database in {options.url_env}."
-    )
+    return InputError(f"{label} was refused a connection. Check the user, password and database in {options.url_env}.")
 
 
 def _query_failure(error: Exception, url: URL, label: str) -> Exception:

@@ -153,9 +153,7 @@ class _Reader:
         """`held` says that the caller keeps them all in memory."""
         total = 0
         for part, columns in self.parts():
-            positions = [
-                place for column in columns for place in (column.position, *column.copies) if place >= 0
-            ]
+            positions = [place for column in columns for place in (column.position, *column.copies) if place >= 0]
             check_cells(held * (total + (part.rows or 0)) * len(positions), self.label)
             rows = 0
             for arrays in part.read(positions, self.notes):
@@ -217,9 +215,7 @@ class _Reader:
         values = {}
         for name, settled in self.formats.items():
             whole = not (self.surveys[name].fractions or self.surveys[name].gaps)
-            conversion = Conversion(
-                name, settled, whole, categorical, batch.label, batch.rows_before, self.notes
-            )
+            conversion = Conversion(name, settled, whole, categorical, batch.label, batch.rows_before, self.notes)
             values[name] = conversion(batch.columns[name])
         return pd.DataFrame(values, copy=False)
 

@@ -12,7 +12,13 @@ import pyarrow as pa
 
 from fairness.data.reading.body import data_rows
 from fairness.data.reading.layout import SAMPLE_ROWS, find_layout
-from fairness.data.reading.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, check_columns, check_expansion
+from fairness.data.reading.limits import (
+    MAX_SHEET_CELLS,
+    MAX_WORKBOOK_BYTES,
+    check_columns,
+    check_expansion,
+    check_text,
+)
 from fairness.data.reading.options import ReadOptions, setting
 from fairness.data.reading.parts import Notes, Part, array_of, part_in_memory, text_of
 from fairness.data.values import match_column, value_key
@@ -39,9 +45,7 @@ def open_workbook(stream: IO[bytes], label: str, options: ReadOptions, needed: S
     except (InputError, MemoryError):
         raise
     except Exception:  # openpyxl raises whatever its parsers do
-        raise InputError(
-            f"{label} is damaged, or is not an xlsx workbook. Save it again from Excel."
-        ) from None
+        raise InputError(f"{label} is damaged, or is not an xlsx workbook. Save it again from Excel.") from None
     while rows and not rows[-1]:
         rows.pop()
     width = max(map(len, rows), default=0)
@@ -90,16 +94,14 @@ def _check_markup(archive: zipfile.ZipFile, sheet: Any, label: str, notes: Notes
     with archive.open(sheet._worksheet_path) as markup:
         while chunk := markup.read(1 << 22):
             if b"</f>" in chunk and _NO_RESULT.search(chunk):
-                raise InputError(
-                    f"{label} has formulas that were never calculated. Open it in Excel and save it."
-                )
+                raise InputError(f"{label} has formulas that were never calculated. Open it in Excel and save it.")
             if b"<mergeCell " in chunk:
                 notes.add("The sheet has merged cells; only the first cell of each holds the value")
 
 
 def _rows(sheet: Any, label: str) -> Iterator[list[Any]]:
     sheet.reset_dimensions()  # some programs declare a wrong size, which would cut rows off
-    cells = 0
+    cells = text = 0
     for number, row in enumerate(sheet.iter_rows()):
         cells += len(row)
         _check_cells(cells if number < _MAX_ROWS else MAX_SHEET_CELLS + 1, label)
@@ -107,6 +109,8 @@ def _rows(sheet: Any, label: str) -> Iterator[list[Any]]:
         while values and values[-1] is None:
             values.pop()
         check_columns(len(values), label)
+        text += sum(len(value) for value in values if type(value) is str)
+        check_text(text, label)
         yield values
 
 
@@ -133,13 +137,9 @@ def _choose(sheets: list[Any], label: str, wanted: str | None, needed: Sequence[
         return visible[0]
     tops = {sheet.title: list(islice(_rows(sheet, label), SAMPLE_ROWS)) for sheet in visible}
     keys = {value_key(name) for name in needed}
-    named = [
-        name for name, top in tops.items() if keys and any(keys <= set(map(value_key, row)) for row in top)
-    ]
+    named = [name for name, top in tops.items() if keys and any(keys <= set(map(value_key, row)) for row in top)]
     tables = [name for name, top in tops.items() if sum(len(row) - row.count(None) > 1 for row in top) > 1]
     candidates = named or tables or [name for name, top in tops.items() if any(top)] or [visible[0].title]
     if len(candidates) > 1:
-        raise InputError(
-            f"{label} has tables on the sheets {listing(candidates)}. Choose one with {setting('sheet')}."
-        )
+        raise InputError(f"{label} has tables on the sheets {listing(candidates)}. Choose one with {setting('sheet')}.")
     return by_name[candidates[0]]
