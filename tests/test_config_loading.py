@@ -66,9 +66,7 @@ def test_data_path_starts_at_the_working_directory_and_replaces_a_query(load, tm
 
 def test_values_stay_as_written(load):
     data = load(
-        with_data(
-            "positive: [yes, No, on, 007, 1:30, 1.10, 2024-01-02, 1, true]", "missing: [null, -9]", "id: 1.0"
-        )
+        with_data("positive: [yes, No, on, 007, 1:30, 1.10, 2024-01-02, 1, true]", "missing: [null, -9]", "id: 1.0")
     ).data
     assert data.positive == ("yes", "No", "on", "007", "1:30", "1.10", "2024-01-02", 1, True)
     assert (data.missing, data.id) == (("null", "-9"), "1.0")

@@ -68,9 +68,7 @@ def _read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
-        raise InputError(
-            f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a config. Is it the data?"
-        )
+        raise InputError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a config. Is it the data?")
     for encoding in filter(None, [marked_encoding(content), "utf-8", "cp1252"]):
         try:
             text = content.decode(encoding)
@@ -84,16 +82,10 @@ def _as_meant(text: str) -> str:
     """Undoes what copying from a web page or from Windows does to YAML, and keeps the line numbers."""
 
     def single_quoted(found: re.Match[str]) -> str:
-        return (
-            found[0]
-            if _ESCAPED_PATH.fullmatch(found[2])
-            else found[1] + "'" + found[2].replace("'", "''") + "'"
-        )
+        return found[0] if _ESCAPED_PATH.fullmatch(found[2]) else found[1] + "'" + found[2].replace("'", "''") + "'"
 
     text = re.sub(r"(?m)^```\w* *$", "", text)
-    text = re.sub(
-        r"(?m)^[ \xa0-]+(?:\w+:\xa0+)?|^\w+:\xa0+", lambda found: found[0].replace("\xa0", " "), text
-    )
+    text = re.sub(r"(?m)^[ \xa0-]+(?:\w+:\xa0+)?|^\w+:\xa0+", lambda found: found[0].replace("\xa0", " "), text)
     text = re.sub(r"(?m)(?<![ \t])[ \t]+$", "", text)
     return _WINDOWS_PATH.sub(single_quoted, text)
 
@@ -150,9 +142,7 @@ class _Builder:
                 f"{MAX_DEPTH} levels. Use fewer aliases.",
             )
         if not re.fullmatch(r"tag:yaml\.org,2002:(str|seq|map|int|float|bool)", node.tag):
-            raise self._refusal(
-                node, "YAML tags are not allowed. Put quotes around a value that starts with !."
-            )
+            raise self._refusal(node, "YAML tags are not allowed. Put quotes around a value that starts with !.")
         if isinstance(node, yaml.MappingNode):
             return self.mapping(node, where)
         if isinstance(node, yaml.SequenceNode):
@@ -225,9 +215,7 @@ def _locate(location: Where) -> tuple[Where, type[BaseModel]]:
     section: type[BaseModel] = Config
     holder, where = section, list[str | int]()
     for step in location:
-        branch = isinstance(step, str) and (
-            step in (section.__name__, "bool", "int", "float", "str") or "[" in step
-        )
+        branch = isinstance(step, str) and (step in (section.__name__, "bool", "int", "float", "str") or "[" in step)
         if branch:
             continue
         where.append(step)
