@@ -86,17 +86,17 @@ class Requirement(Section):
     constraint: str = Field(json_schema_extra={"enum": list(CONSTRAINTS)})
     by: Names = Field(min_length=1)
     """A sensitive column; a list means the intersection."""
-    max_gap: float | None = Field(None, gt=0, lt=1)
+    max_gap: float | None = Field(default=None, gt=0, lt=1)
     """Limit on the highest group's rate minus the lowest's."""
-    min_ratio: float | None = Field(None, gt=0, lt=1)
+    min_ratio: float | None = Field(default=None, gt=0, lt=1)
     """Limit on the lowest group's rate over the highest's; 0.8 is the four-fifths rule."""
-    max_loss: float | None = Field(None, gt=0)
+    max_loss: float | None = Field(default=None, gt=0)
     """Limit on the worst group's mean loss."""
     against: Literal["groups", "overall"] = "groups"
     """Compare groups with each other, or each with the whole."""
     loss: LossName | None = None
     """Default: squared for regression, zero_one for classification."""
-    loss_cap: float | None = Field(None, gt=0)
+    loss_cap: float | None = Field(default=None, gt=0)
     """Where a row's loss is cut off for the confidence bound."""
 
     @field_validator("constraint")
@@ -113,9 +113,7 @@ class Requirement(Section):
             raise ValueError("`by` names a column twice; name each once.")
         if self.definition.is_parity:
             if (self.max_gap is None) == (self.min_ratio is None):
-                raise ValueError(
-                    f"{self.constraint} needs one of max_gap and min_ratio; for both, list it twice."
-                )
+                raise ValueError(f"{self.constraint} needs one of max_gap and min_ratio; for both, list it twice.")
             if self.max_loss or self.loss or self.loss_cap:
                 raise ValueError(f"max_loss, loss and loss_cap belong to {GROUP_LOSS}; remove them here.")
         elif self.max_loss is None or self.max_gap or self.min_ratio or self.against != "groups":

@@ -40,9 +40,7 @@ def assess(
     under `require` in a config. By default all five parities are required. A squared or absolute `loss`
     means regression.
     """
-    inputs = aligned(
-        {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features, "ids": ids}
-    )
+    inputs = aligned({"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features, "ids": ids})
     frame = as_frame(inputs["sensitive_features"])
     if len(frame) == 0:
         raise InputError("There are no rows to assess.")

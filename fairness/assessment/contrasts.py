@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fairness.arrays import Array, Floats, Ints
+from fairness.arrays import Array, Bools, Floats, Ints
 from fairness.assessment.intervals import wilson_reach
 from fairness.constraints import Measure
 
@@ -37,7 +37,8 @@ class Contrasts:
             return of_groups
         totals = of_groups * self.sizes
         rest = (totals.sum(axis=-1, keepdims=True) - totals) / (self.sizes.sum() - self.sizes)
-        return np.concatenate([of_groups, rest], axis=-1)
+        paired: Floats = np.concatenate([of_groups, rest], axis=-1)
+        return paired
 
     def effective(self, of_groups: Floats) -> Floats:
         if not self.overall:
@@ -49,13 +50,17 @@ class Contrasts:
         """The reported ratio, given first / second."""
         own = self.own_share
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(self.first < self.groups, 1 / (own + (1 - own) / of_pair), own + (1 - own) * of_pair)
+            reported: Floats = np.where(
+                self.first < self.groups, 1 / (own + (1 - own) / of_pair), own + (1 - own) * of_pair
+            )
+        return reported
 
     def pair_ratio(self, reported: float) -> Floats:
         """The inverse of `ratio`."""
         own = self.own_share
         group_first = (1 - own) / (1 / reported - own)
-        return np.where(self.first < self.groups, group_first, np.maximum(reported - own, 0) / (1 - own))
+        of_pair: Floats = np.where(self.first < self.groups, group_first, np.maximum(reported - own, 0) / (1 - own))
+        return of_pair
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,15 @@ class Inequalities:
         up, down = rates[..., self.up[rows]], rates[..., self.down[rows]]
         return self.up_weight[rows] * up - self.down_weight[rows] * down
 
+    def may_hold(self, rates: Floats) -> Bools:
+        """Whether the rates themselves meet the limit, with no margin."""
+        if self.contrasts.overall:
+            worst = self.side(rates).max(axis=-1)
+        else:  # the extremes decide, and there may be very many pairs
+            worst = self.up_weight[0] * rates.max(axis=-1) - self.down_weight[0] * rates.min(axis=-1)
+        met: Bools = worst <= self.bound + 1e-9
+        return met
+
     def reaches(
         self, rates: Floats, effective: Floats, z: float, nudge: tuple[float, float] = (0.0, 0.0)
     ) -> tuple[Floats, Floats]:
@@ -101,9 +115,7 @@ class Inequalities:
 
     def standard_error(self, rates: Floats, effective: Floats) -> Floats:
         variance = _variance(self.contrasts.rates(rates), self.contrasts.effective(effective))
-        error: Floats = np.sqrt(
-            self.up_weight**2 * variance[self.up] + self.down_weight**2 * variance[self.down]
-        )
+        error: Floats = np.sqrt(self.up_weight**2 * variance[self.up] + self.down_weight**2 * variance[self.down])
         return error
 
     def worst_overshoot(self, rates: Floats, effective: Floats, slack: Floats, normals: Floats) -> Floats:

@@ -72,8 +72,7 @@ def loss_sample(name: str, losses: Floats, cap: float, grouping: Grouping, peopl
     scaled = np.minimum(losses, cap) / cap
     size = np.bincount(codes, minlength=groups).astype(float)
     mean, square, excess = (
-        share(np.bincount(codes, values, groups), size)
-        for values in (scaled, scaled**2, np.maximum(losses - cap, 0.0))
+        share(np.bincount(codes, values, groups), size) for values in (scaled, scaled**2, np.maximum(losses - cap, 0.0))
     )
     effective = size if people is None else effective_sizes(codes, people[rows], scaled, groups)
     return Sample(name, size, effective, mean, square, unit=cap, excess=excess)

@@ -33,7 +33,11 @@ def required_checks(evidence: Evidence, criteria: Criteria) -> list[Check]:
 
 
 def assess_evidence(
-    evidence: Evidence, groupings: Groupings, criteria: Criteria, notes: Sequence[str] = (), bar: str | None = None
+    evidence: Evidence,
+    groupings: Groupings,
+    criteria: Criteria,
+    notes: Sequence[str] = (),
+    bar: str | None = None,
 ) -> Assessment:
     """`groupings` holds each sensitive column and each intersection to report; `bar` forbids any pass."""
     required = required_checks(evidence, criteria)
@@ -65,7 +69,11 @@ def assess_evidence(
         {"by": list(by), "group": list(name), **figures, "left_out": code in grouping.left_out}
         for by, grouping in groupings.items()
         for code, (name, figures) in enumerate(
-            zip(grouping.groups, evidence.figures(grouping, criteria.confidence, criteria.adverse), strict=True)
+            zip(
+                grouping.groups,
+                evidence.figures(grouping, criteria.confidence, criteria.adverse),
+                strict=True,
+            )
         )
     ]
     everyone = Grouping((), np.zeros_like(next(iter(groupings.values())).codes), ((),))
@@ -84,7 +92,9 @@ def assess_evidence(
 
 def _reported(evidence: Evidence, groupings: Groupings, criteria: Criteria, required: list[Check]) -> list[Check]:
     """Every constraint on every grouping that no requirement already covers."""
-    covered = {(check.constraint, check.by) for check in required if check.measure != "ratio" and check.against == "groups"}
+    covered = {
+        (check.constraint, check.by) for check in required if check.measure != "ratio" and check.against == "groups"
+    }
     gaps = [Check(name, (), "gap", criteria.reference_gap, False) for name in evidence.parities]
     loss = next((check.loss for check in required if check.loss), evidence.default_loss)
     losses = [evidence.settle(Check(GROUP_LOSS, (), "loss", None, False, loss=loss))] if evidence.has_labels else []
@@ -97,7 +107,7 @@ def _too_many_missing(check: Check, unknown: int, evidence: Evidence, criteria: 
     unlabelled = evidence.unlabelled if CONSTRAINTS[check.constraint].needs_labels else 0
     for count, what in ((unknown, "group"), (unlabelled, "label")):
         if count > criteria.max_unknown * evidence.rows:
-            return f"{count / evidence.rows:.0%} of rows have no {what}, more than the {criteria.max_unknown:.0%} allowed"
+            return f"{count / evidence.rows:.0%} of rows have no {what}; {criteria.max_unknown:.0%} is allowed"
     return None
 
 

@@ -136,7 +136,11 @@ def _read_gap(sample: Sample, against: str, confidence: float, alpha: float) -> 
     best = -(gaps + rows.margin(sample.mean, sample.effective, ndtri(1 - alpha / len(gaps))))
     top = gaps.argmax()
     return _Reading(
-        float(gaps[top]), max(float(best.max()), 0.0), min(float(worst.max()), 1.0), rows.up[top], rows.down[top]
+        float(gaps[top]),
+        max(float(best.max()), 0.0),
+        min(float(worst.max()), 1.0),
+        rows.up[top],
+        rows.down[top],
     )
 
 
@@ -188,7 +192,11 @@ def _rows_needed(
 ) -> dict[str, Any] | None:
     """How many rows would settle it, if the rates stayed as they are and margins shrink as 1/sqrt(n)."""
     assert check.limit is not None
-    to_pass, to_fail = [], []
+    to_pass: list[tuple[float, int]] = []
+    to_fail: list[tuple[float, int]] = []
+    room: Floats
+    pass_margin: Floats
+    fail_margin: Floats
     for sample, groups in parts:
         if check.measure == "loss":
             mean, low, high = loss_bounds(sample, confidence, 1 - fail_alpha / len(groups))

@@ -15,7 +15,9 @@ def group_name(group: list[str] | None) -> str:
 def figure(value: float | None) -> str:
     if value is None:
         return "undefined"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if abs(value) >= 0.01 or not value else f"{value:.2g}"
+    return (
+        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if abs(value) >= 0.01 or not value else f"{value:.2g}"
+    )
 
 
 def describe_finding(finding: Mapping[str, Any]) -> str:

@@ -23,16 +23,14 @@ MethodName = Literal[
 BUILT_IN_KINDS = ("gradient_boosting", "linear", "random_forest")
 
 Value = bool | int | float | str
-Values = Annotated[
-    tuple[Value, ...], BeforeValidator(one_or_many, json_schema_input_type=Value | list[Value])
-]
+Values = Annotated[tuple[Value, ...], BeforeValidator(one_or_many, json_schema_input_type=Value | list[Value])]
 
 
 class DataConfig(ReadOptions):
-    path: str
-    """A file, folder, glob or URL. A relative path starts at the config's folder."""
+    path: str = ""
+    """A file, folder, glob or URL, unless there is a query. A relative path starts at the config's folder."""
     label: str
-    positive: Values | None = Field(None, min_length=1)
+    positive: Values | None = Field(default=None, min_length=1)
     """The label value, or values, that count as positive. Optional for 0/1, true/false and yes/no."""
     positive_is: Literal["favourable", "adverse"] = "favourable"
     """Whether a positive decision is good or bad for the person."""
@@ -47,16 +45,18 @@ class DataConfig(ReadOptions):
     """Edges for a numeric sensitive column. A bin includes its lower edge."""
     merge: dict[str, dict[str, Values]] = {}
     """Per sensitive column, new groups and the values that each one joins."""
-    min_group_size: int = Field(0, ge=0)
+    min_group_size: int = Field(default=0, ge=0)
     """Groups with fewer rows in the whole data are listed but left out of the verdicts."""
-    max_unknown: float = Field(0.2, ge=0, lt=1)
+    max_unknown: float = Field(default=0.2, ge=0, lt=1)
     """A larger share of rows with no group bars a pass."""
-    test_share: float = Field(0.25, gt=0, lt=1)
-    split_seed: int = Field(0, ge=0)
+    test_share: float = Field(default=0.25, gt=0, lt=1)
+    split_seed: int = Field(default=0, ge=0)
     """Salt of the split. Changing it moves rows between development and test."""
 
     @model_validator(mode="after")
     def _roles_are_distinct(self) -> Self:
+        if bool(self.path) == bool(self.query):
+            raise ValueError("give either path, or query with url_env.")
         roles = [self.label, *self.sensitive, *([self.id] if self.id else [])]
         for position, name in enumerate(roles):
             if match_column(name, roles[:position]):
@@ -74,7 +74,7 @@ class DataConfig(ReadOptions):
 
 class ModelConfig(Section):
     kind: str = "gradient_boosting"
-    """gradient_boosting, linear, random_forest, or the import path of an estimator or of a function that returns one."""
+    """gradient_boosting, linear, random_forest, or the import path of an estimator or of a function making one."""
     params: dict[str, Any] = {}
     trusted_types: Names = ()
     """Types beyond Evenhand's own list that a stored model may hold."""
@@ -112,9 +112,9 @@ class MitigationConfig(Section):
 class ValidationConfig(Section):
     suite: str | None = None
     """Your own Great Expectations 1.x suite, as a JSON file."""
-    max_missing: float | None = Field(None, ge=0, le=1)
+    max_missing: float | None = Field(default=None, ge=0, le=1)
     """Stop if a feature has a larger share of missing values. By default only an empty column stops the run."""
-    min_group_rows: int = Field(1, ge=1)
+    min_group_rows: int = Field(default=1, ge=1)
     """Stop if a group of a sensitive column has fewer rows."""
 
 
@@ -128,10 +128,10 @@ class Config(Section):
     model: ModelConfig = ModelConfig()
     require: tuple[Requirement, ...] = Field(min_length=1)
     """The gate. Every other constraint and column is still assessed and reported."""
-    confidence: float = Field(0.95, gt=0.5, lt=1)
+    confidence: float = Field(default=0.95, gt=0.5, lt=1)
     mitigation: MitigationConfig = MitigationConfig()
     validation: ValidationConfig = ValidationConfig()
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @property
     def is_regression(self) -> bool:

@@ -30,7 +30,9 @@ def aligned(inputs: Mapping[str, Any]) -> dict[str, Any]:
         index = indexed[first].index
         if value.index.equals(index):
             continue
-        if len(indexed) < len(given) or not (index.is_unique and value.index.is_unique and index.isin(value.index).all()):
+        if len(indexed) < len(given) or not (
+            index.is_unique and value.index.is_unique and index.isin(value.index).all()
+        ):
             raise InputError(
                 f"The indexes of {first} and {name} differ, so their rows cannot be matched. "
                 "Give them the same index, or pass arrays that are in the same order."

@@ -85,9 +85,7 @@ class GroupRule(Section):
         return np.where(np.isnan(array), -1, np.searchsorted(self.edges, array, side="right"))
 
 
-def group_rows(
-    column: str, values: Any, rule: GroupRule | None = None, weights: Ints | None = None
-) -> Grouping:
+def group_rows(column: str, values: Any, rule: GroupRule | None = None, weights: Ints | None = None) -> Grouping:
     """`weights` says how many rows each entry stands for."""
     rule = rule or GroupRule()
     repairs: list[str] = []
@@ -129,8 +127,7 @@ def _merge(codes: Ints, names: list[str], merge: Mapping[str, Sequence[str]]) ->
     present = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
     position: dict[str, int] = {}
     recode = [
-        position.setdefault(name, len(position)) if used else -1
-        for name, used in zip(renamed, present, strict=True)
+        position.setdefault(name, len(position)) if used else -1 for name, used in zip(renamed, present, strict=True)
     ]
     return np.array([*recode, -1])[codes], list(position)
 
@@ -164,3 +161,23 @@ def with_intersections(
         if by not in groupings:
             groupings[by] = intersect([groupings[(name,)] for name in by])
     return groupings
+
+
+def known_group_codes(
+    by: Sequence[str], groups: Sequence[Sequence[str]], values: Any, rules: Mapping[str, GroupRule]
+) -> Ints:
+    """Codes into the `groups` that training saw, for new rows; `values` has a column for each name in `by`."""
+    given = intersect(
+        [
+            group_rows(name, values[name], rules.get(name, GroupRule()).model_copy(update={"categorical": True}))
+            for name in by
+        ]
+    )
+    known = {tuple(map(value_key, group)): code for code, group in enumerate(groups)}
+    codes = [known.get(tuple(map(value_key, group)), -1) for group in given.groups]
+    if unseen := [" / ".join(group) for group, code in zip(given.groups, codes, strict=True) if code < 0]:
+        raise InputError(
+            f"This model uses {' and '.join(by)} to predict and never saw the group {listing(unseen)} in training. "
+            f"It knows {listing(' / '.join(group) for group in groups)}. Correct the value, or retrain."
+        )
+    return np.array([*codes, -1])[given.codes]

@@ -1,0 +1,88 @@
+"""Which side each row is on. It follows from the row alone, so order does not matter and data can grow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairness.arrays import Bools, Hashes, Ints
+from fairness.config.schema import DataConfig
+from fairness.data.hashing import hash_frame, hash_ids, mix, uniform, with_occurrence
+from fairness.data.values import value_key
+
+FOLDS = 3
+MANY_REPEATS = 0.2
+SKETCH_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Split:
+    order: Ints  # the table's rows in an order that depends on their values alone; the rest follows it
+    is_test: Bools
+    folds: Ints
+    digest: str
+    test_digest: str
+    recipe: dict[str, Any]
+    notes: tuple[str, ...]
+
+
+def split_rows(frame: pd.DataFrame, config: DataConfig) -> Split:
+    hashes = hash_frame(frame)
+    units = with_occurrence(hashes)
+    order = np.argsort(units, kind="stable")
+    recipe: dict[str, Any] = {
+        "split_seed": config.split_seed,
+        "test_share": config.test_share,
+        "id": config.id,
+    }
+    notes = []
+    if config.id:
+        ids, has_id = hash_ids(frame[config.id])
+        units = np.where(has_id, ids, units)
+        if not has_id.all():
+            notes.append(f"{(~has_id).sum():,} rows have no {config.id!r}; each is treated as its own person.")
+    else:
+        recipe |= {
+            "columns": sorted(value_key(name) or "" for name in frame.columns),
+            "sketch": _sketch(units),
+        }
+        repeats = 1 - len(pd.unique(hashes)) / len(hashes)
+        if repeats > MANY_REPEATS:
+            notes.append(
+                f"{repeats:.0%} of rows repeat another row. If they are the same people, the intervals are too "
+                "narrow and test rows were trained on: set data.id, or remove the repeats."
+            )
+    hashes, units = hashes[order], units[order]
+    is_test = uniform(units, "test", config.split_seed) < config.test_share
+    folds = (uniform(units, "fold", config.split_seed) * FOLDS).astype(np.intp)
+    return Split(order, is_test, folds, _digest(hashes), _digest(hashes[is_test]), recipe, tuple(notes))
+
+
+def _digest(hashes: Hashes) -> str:
+    return sha256(hashes.astype("<u8").tobytes()).hexdigest()[:16]
+
+
+def _sketch(units: Hashes) -> str:
+    """The smallest row hashes, cut too short to identify a row: enough to tell growth from rewriting."""
+    return "".join(f"{value:08x}" for value in np.sort(mix(units) >> np.uint64(32))[:SKETCH_ROWS].tolist())
+
+
+def same_sides(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> bool:
+    """Whether two recipes put an unchanged row on the same side."""
+    return all(earlier.get(key) == later.get(key) for key in ("split_seed", "test_share", "id", "columns"))
+
+
+def why_test_rows_may_be_seen(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> str | None:
+    """Why a model split by the `earlier` recipe may have been trained on the `later` test rows, if it may."""
+    if not same_sides(earlier, later):
+        return "the rows were split by a different recipe"
+    old, new = (
+        [sketch[at : at + 8] for at in range(0, len(sketch), 8)]
+        for sketch in (earlier.get("sketch", ""), later.get("sketch", ""))
+    )
+    if any(value not in new for value in old if len(new) < SKETCH_ROWS or value < new[-1]):
+        return "rows without ids were rewritten or removed, and a rewritten row can change sides"
+    return None

@@ -1,0 +1,1 @@
+"""Mitigation methods: one module each, and the table of them in `methods`."""

@@ -1,0 +1,38 @@
+"""Fairlearn's CorrelationRemover. It needs the group to transform a row, so its level is "prediction"."""
+
+import numpy as np
+from sklearn.base import clone
+
+from fairness.arrays import Ints
+from fairness.learners import Learner
+from fairness.model.rules import Decorrelated
+from fairness.model.scorer import one_hot
+from fairness.training import Baseline, Candidate, Development
+
+
+def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+    from fairlearn.preprocessing import CorrelationRemover
+
+    inputs, labels, learner = development.inputs, development.labels, development.learner
+    groupings = development.required_groupings
+    widths = [len(grouping.groups) for grouping in groupings]
+    threshold = None if learner.regression else development.objective.threshold(labels)
+
+    def fit_rows(rows: Ints) -> Decorrelated:
+        encoder = clone(learner.dense_encoder)
+        matrix = encoder.fit_transform(inputs.take(rows).matrix)
+        members = np.hstack([one_hot(g.codes[rows], width) for g, width in zip(groupings, widths, strict=True)])
+        remover = CorrelationRemover(sensitive_feature_ids=list(range(sum(widths)))).fit(np.hstack([members, matrix]))
+        # Its projection, as a table of shifts: looking one up gives the same bits in any batch.
+        cuts = np.cumsum(widths)[:-1]
+        shifts = tuple(
+            (np.eye(len(mean) + 1, len(mean)) - mean) @ beta
+            for mean, beta in zip(np.split(remover.sensitive_mean_, cuts), np.split(remover.beta_, cuts), strict=True)
+        )
+        for grouping, shift in zip(groupings, shifts, strict=True):
+            matrix = matrix - shift[grouping.codes[rows]]
+        estimator = Learner(learner.dense_estimator, learner.regression).fit(matrix, labels[rows])
+        return Decorrelated(encoder, tuple(grouping.by for grouping in groupings), shifts, estimator, threshold)
+
+    rule, outputs = development.cross_fit(fit_rows, lambda rule, rows: rule.predict(inputs.take(rows)))
+    return [Candidate("correlation_remover", "prediction", rule, outputs)]

@@ -1,0 +1,42 @@
+"""Fairlearn's ExponentiatedGradient. Only its predictors and weights are kept: the object holds every row."""
+
+import numpy as np
+
+from fairness.arrays import Ints
+from fairness.mitigation.translation import choose_target, make_moment
+from fairness.model.rules import Average, Mixture, Rule
+from fairness.threads import one_thread
+from fairness.training import Baseline, Candidate, Development
+
+
+def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+    from fairlearn.reductions import ErrorRate, ExponentiatedGradient
+
+    inputs, labels, learner = development.inputs, development.labels, development.learner
+    weight_name, target = learner.weight_name(), choose_target(development, baseline)
+    # Its step size and stopping rule assume losses of order 1.
+    scale = target.limit if learner.regression else 1.0
+    costs = None
+    if target.check.measure != "loss":
+        false_positive, false_negative = development.objective.error_costs(labels)
+        largest = max(false_positive, false_negative)
+        costs = {"fp": false_positive / largest, "fn": false_negative / largest}
+
+    def fit_rows(rows: Ints) -> Rule:
+        rows = target.rows(rows)
+        search = ExponentiatedGradient(
+            learner.estimator,
+            make_moment(target, development, labels),
+            objective=None if costs is None else ErrorRate(costs=costs),
+            eta0=2.0 / scale,
+            nu=0.005 * scale if learner.regression else None,
+            sample_weight_name=weight_name,
+        )
+        with one_thread():
+            search.fit(inputs.take(rows).matrix, labels[rows], sensitive_features=target.grouping.codes[rows])
+        weights = search.weights_[search.weights_ > 1e-6]
+        kind = Average if learner.regression else Mixture
+        return kind(tuple(search.predictors_[weights.index]), np.asarray(weights / weights.sum(), dtype=float))
+
+    rule, outputs = development.cross_fit(fit_rows, lambda rule, rows: rule.predict(inputs.take(rows)))
+    return [Candidate("exponentiated_gradient", "training", rule, outputs, target.notes)]

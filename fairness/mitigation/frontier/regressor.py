@@ -1,0 +1,240 @@
+"""The frontier method for regressors: up-weight the groups over the limit, and average the fits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fairness.arrays import Floats, Ints
+from fairness.assessment.counts import Sample
+from fairness.assessment.engine import required_checks
+from fairness.assessment.evidence import LOSSES
+from fairness.assessment.verdicts import Check, loss_bounds, round_up
+from fairness.assessment.wording import figure, group_name
+from fairness.constraints import GROUP_LOSS
+from fairness.model.rules import Average
+from fairness.threads import run_all
+from fairness.training import Baseline, Candidate, Curve, CurvePoint, Development
+
+MAX_FITS = 8
+MAX_BOOST = 4.0
+CURVE_POINTS = 11
+GATE_CHANCE = 0.9
+# The mix is picked for looking good on these rows, and "new rows" are themselves a finite sample.
+VARIANCE_ALLOWANCE = 1.25
+
+
+@dataclass(frozen=True)
+class _Bound:
+    """One group under one requirement."""
+
+    check: Check
+    code: int
+    rows: Ints
+
+    @property
+    def limit(self) -> float:
+        assert self.check.limit is not None
+        return self.check.limit
+
+
+class _Search:
+    def __init__(self, development: Development, baseline: Baseline) -> None:
+        development.learner.weight_name()
+        self.development, self.baseline = development, baseline
+        self.checks = required_checks(development.evidence(baseline.outputs, baseline.outputs), development.criteria)
+        self.bounds = [
+            _Bound(check, int(code), rows)
+            for check in self.checks
+            for code in development.groupings[check.by].judged
+            if len(rows := np.flatnonzero(development.groupings[check.by].codes == code))
+        ]
+        self.limits = np.array([bound.limit for bound in self.bounds])
+        self.pressure = np.zeros(len(self.bounds))
+        self.row_weights: list[Floats | None] = [None]
+        self.predictions = baseline.scores[None]
+        self._served: dict[int, Any] = {0: baseline.estimator}
+
+    def add_fit(self, over: Floats) -> None:
+        """Weigh up the bounds with the largest `over` (loss / target), and ease those far under it."""
+        size = np.array([len(bound.rows) for bound in self.bounds]) / len(self.development.labels)
+        boost = MAX_BOOST ** np.clip(1 + 8 * (over / over.max() - 1), -1, 1)
+        floor = np.sqrt(size)  # so that a small group's first boost is felt
+        self.pressure = np.maximum((self.pressure + floor / 2) * boost - floor / 2, 0.0)
+        weights = np.ones(len(self.development.labels))
+        for bound, pressure, share in zip(self.bounds, self.pressure, size, strict=True):
+            weights[bound.rows] += pressure / share
+        inputs = self.development.inputs
+        answers = self.development.out_of_fold(
+            partial(self._fit, weights), lambda estimator, rows: inputs.take(rows).numbers(estimator)
+        )
+        self.row_weights.append(weights)
+        self.predictions = np.vstack([self.predictions, answers])
+
+    def _fit(self, weights: Floats, rows: Ints) -> Any:
+        development = self.development
+        matrix = development.inputs.take(rows).matrix
+        return development.learner.fit(matrix, development.labels[rows], weights[rows] / weights[rows].mean())
+
+    def losses(self, mix: Floats) -> Floats:
+        errors = mix @ self.predictions[: len(mix)] - self.development.labels
+        return np.array([LOSSES[str(bound.check.loss)](errors[bound.rows]).mean() for bound in self.bounds])
+
+    def _samples(self, mix: Floats) -> list[Sample]:
+        evidence = self.development.evidence(mix @ self.predictions[: len(mix)], self.baseline.outputs)
+        by_check = {check: evidence.samples(check, self.development.groupings[check.by])[0] for check in self.checks}
+        return [by_check[bound.check].take(np.array([bound.code])) for bound in self.bounds]
+
+    def margins(self, mix: Floats) -> Floats:
+        """What each loss must stay under its limit by, shared among the bounds that are near theirs."""
+        development, samples = self.development, self._samples(mix)
+        confidence, test_sizes = development.criteria.confidence, development.test_sizes
+        level = confidence if test_sizes is None else GATE_CHANCE
+        here = [replace(sample, effective=sample.effective / VARIANCE_ALLOWANCE) for sample in samples]
+        losses = self.losses(mix)
+        reach = np.array([loss_bounds(sample, level, level)[2][0] for sample in here]) - losses
+        near = max(int((losses + 2 * reach > min(1.0, (losses / self.limits).max()) * self.limits).sum()), 1)
+        level = 1 - (1 - level) / near
+        margins = []
+        for bound, sample, loss in zip(self.bounds, here, losses, strict=True):
+            gate = 0.0
+            if test_sizes is not None:
+                growth = max(test_sizes[bound.check.by][bound.code], 1) / len(bound.rows)
+                on_test = sample.effective * VARIANCE_ALLOWANCE * growth
+                gate = loss_bounds(replace(sample, effective=on_test), confidence, confidence)[2][0] - loss
+                sample = replace(sample, effective=1 / (1 / sample.effective + 1 / on_test))
+            margins.append(gate + loss_bounds(sample, level, level)[2][0] - loss)
+        return np.array(margins)
+
+    def best_mix(self, targets: Floats, scales: Floats) -> Floats:
+        """Least overall loss with each group's under its target; failing that, least (loss - target) / scale."""
+        fits, labels = len(self.predictions), self.development.labels
+        if fits == 1:
+            return np.ones(1)
+        errors = self.predictions - labels
+        parts = [(errors, self.development.objective.name)]
+        parts += [(errors[:, bound.rows], str(bound.check.loss)) for bound in self.bounds]
+        measures = [_measure(part, loss) for part, loss in parts]
+        unit = max(measures[0](np.eye(fits)[0])[0], 1e-300)
+        penalty = 200.0
+
+        def cost(x: Floats) -> tuple[float, Floats]:
+            value, slope = measures[0](x[:-1])
+            return value / unit + penalty * x[-1], np.r_[slope / unit, penalty]
+
+        def slack(x: Floats) -> Any:
+            return (targets - np.array([measure(x[:-1])[0] for measure in measures[1:]])) / scales + x[-1]
+
+        def slack_slopes(x: Floats) -> Any:
+            slopes = np.array([measure(x[:-1])[1] for measure in measures[1:]])
+            return np.c_[-slopes / scales[:, None], np.ones(len(scales))]
+
+        start = np.r_[np.full(fits, 1 / fits), 0.0]
+        start[-1] = max(-slack(start).min(), 0.0)
+        result = minimize(
+            cost, start, jac=True, method="SLSQP", bounds=[(0, 1)] * fits + [(0, None)],
+            constraints=[
+                {"type": "ineq", "fun": slack, "jac": slack_slopes},
+                {"type": "eq", "fun": lambda x: x[:-1].sum() - 1, "jac": lambda x: np.r_[np.ones(fits), 0.0]},
+            ],
+            options={"ftol": 1e-8, "maxiter": 60},
+        )  # fmt: skip
+        mix = np.where(result.x[:-1] > 1e-6, result.x[:-1], 0.0)
+        normalised: Floats = mix / mix.sum()
+        return normalised
+
+    def search(self, limits: Floats) -> tuple[Floats, bool]:
+        """Add fits until a mix meets `limits` with margins, or the worst group stops improving."""
+        mix, worst = np.eye(len(self.predictions))[0], np.inf
+        while True:
+            margins = self.margins(mix)
+            for _ in range(3):  # the margins move a little with the mix
+                if (self.losses(mix) + margins <= limits).all():
+                    return mix, True
+                mix = self.best_mix(limits - 1.02 * margins, self.limits)
+                previous, margins = margins, self.margins(mix)
+                if (self.losses(mix) + previous > limits).any():
+                    break
+            over = (self.losses(mix) + margins) / self.limits
+            if len(self.predictions) >= MAX_FITS or over.max() > worst * 0.997:
+                return mix, False
+            worst = float(over.max())
+            self.add_fit(over)
+            mix = np.r_[mix, 0.0]
+
+    def point(self, limit: float | None, mix: Floats) -> CurvePoint:
+        """Only the fits that a mix uses are refitted on all rows."""
+        used = np.flatnonzero(mix).tolist()
+        new = [fit for fit in used if fit not in self._served]
+        rows = np.arange(len(self.development.labels))
+        jobs = [partial(self._fit, np.asarray(self.row_weights[fit]), rows) for fit in new]
+        self._served |= zip(new, run_all(jobs, self.development.n_jobs), strict=True)
+        rule = Average(tuple(self._served[fit] for fit in used), mix[used])
+        return CurvePoint(limit, rule, mix @ self.predictions[: len(mix)])
+
+    def curves(self) -> tuple[Curve, ...]:
+        self.search(0 * self.limits)
+        curves = []
+        for check in {check.by: check for check in reversed(self.checks)}.values():
+            own = np.array([bound.check == check for bound in self.bounds])
+            loose = 1e3 * self.losses(np.ones(1)).max() + self.limits
+            tightest = self.losses(self.best_mix(np.where(own, 0.0, loose), self.limits))[own].max()
+            targets = np.linspace(self.losses(np.ones(1))[own].max(), tightest, CURVE_POINTS)
+            mixes = [self.best_mix(np.where(own, target, loose), self.limits) for target in targets]
+            curves.append(Curve(GROUP_LOSS, check.by, tuple(map(self.point, targets.tolist(), mixes))))
+        return tuple(curves)
+
+    def explain(self, mix: Floats) -> tuple[str, dict[str, Any]]:
+        losses, margins = self.losses(mix), self.margins(mix)
+        worst = int(((losses + margins) / self.limits).argmax())
+        bound = self.bounds[worst]
+        group = list(self.development.groupings[bound.check.by].groups[bound.code])
+        subject = f"{GROUP_LOSS} by {' and '.join(bound.check.by)} (max_loss {bound.limit:g})"
+        attainable = float(f"{1.005 * (losses + margins)[worst]:.3g}")
+        requirement = {"constraint": GROUP_LOSS, "by": list(bound.check.by), "loss": bound.check.loss}
+        details: dict[str, Any] = {"attainable": [{**requirement, "max_loss": attainable}]}
+        best = (
+            f"The best attainable loss for {group_name(group)} is about {figure(losses[worst])}, "
+            f"and this data could show a limit of {figure(attainable)}."
+        )
+        if losses[worst] >= bound.limit:
+            details["out_of_reach"] = [{**requirement, "max_loss": bound.limit}]
+            return f"Out of reach: no model meets {subject}. {best}", details
+        sizes = self.development.test_sizes
+        now = len(bound.rows) + (int(sizes[bound.check.by][bound.code]) if sizes else 0)
+        rows = round_up(now * (margins[worst] / (bound.limit - losses[worst])) ** 2)
+        details["rows_needed"] = {
+            "by": list(bound.check.by),
+            "group": group,
+            "group_rows": rows,
+            "group_rows_now": now,
+        }
+        need = f"It would take about {rows:,} rows of {group_name(group)} (now {now:,})."
+        return f"The data is too small to show that a model meets {subject}. {need} {best}", details
+
+
+def _measure(errors: Floats, loss: str) -> Callable[[Floats], tuple[float, Floats]]:
+    """The mean loss of a mix of fits, and its gradient."""
+    if loss == "squared":
+        products = errors @ errors.T / errors.shape[1]
+        return lambda mix: (float(mix @ products @ mix), 2 * products @ mix)
+    return lambda mix: (float(np.abs(mix @ errors).mean()), errors @ np.sign(mix @ errors) / errors.shape[1])
+
+
+def fit_regressor(development: Development, baseline: Baseline, with_curves: bool) -> Candidate:
+    search = _Search(development, baseline)
+    mix, assured = search.search(search.limits)
+    chosen = search.point(None, mix)
+    note, details = ("", {}) if assured else search.explain(mix)
+    return Candidate(
+        "frontier",
+        "training",
+        chosen.rule,
+        chosen.out_of_sample,
+        (note,) if note else (),
+        search.curves() if with_curves else (),
+        {"assured": assured, **details},
+    )

@@ -1,0 +1,78 @@
+"""Cross-fit the one set of scores from which every trade-off is taken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from fairness.arrays import Floats, Ints
+from fairness.data.groups import Grouping
+from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
+from fairness.training import Baseline, Development
+
+# Learners that hold out a stratified share for early stopping fail on a class of a row or two.
+MIN_CLASS_ROWS = 5
+MAX_CALIBRATION_CELLS = 20_000_000
+# A group's own slope is shrunk harder than its intercept.
+SLOPE_SCALE = 0.2
+
+
+@dataclass(frozen=True)
+class Scores:
+    scorer: JointScorer
+    out_of_sample: Floats  # the scorer's table, from fits that did not see the row
+    served: Floats  # the same from the fits to be served, to see how far they differ
+
+
+def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: bool) -> Scores:
+    groupings = development.required_groupings
+    odds = log_odds(baseline.scores)
+    if groups_are_inputs:
+        memberships = [one_hot(grouping.codes, len(grouping.groups)) for grouping in groupings]
+        effects = _fit_effects(development.labels, odds, groupings, None, None)
+    else:
+        memberships, effects = [], []
+        for grouping in groupings:
+            estimator, membership = _fit_membership(development, grouping)
+            memberships.append(membership)
+            effects += _fit_effects(development.labels, odds, [grouping], estimator, membership)
+    scorer = JointScorer(baseline.estimator, tuple(effects))
+    return Scores(scorer, scorer.table_at(baseline.scores, memberships), scorer.table(development.inputs))
+
+
+def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
+    inputs, codes, groups = development.inputs, grouping.codes, len(grouping.groups)
+
+    def fit(rows: Ints) -> Any:
+        known = rows[codes[rows] >= 0]
+        common = known[np.bincount(codes[known], minlength=groups)[codes[known]] >= MIN_CLASS_ROWS]
+        if len(common) == 0:
+            return development.learner.fit(inputs.take(rows).matrix, np.zeros(len(rows), dtype=int))
+        return development.learner.fit(inputs.take(common).matrix, codes[common])
+
+    return development.cross_fit(fit, lambda estimator, rows: inputs.take(rows).probabilities(estimator, groups))
+
+
+def _fit_effects(
+    labels: Ints, odds: Floats, groupings: Sequence[Grouping], estimator: Any, membership: Floats | None
+) -> list[GroupEffect]:
+    """A logistic model of the label on the plain score and the true groups.
+
+    It gives P(label | row, group) without retraining the learner, and calibrates one whose scores are not
+    probabilities.
+    """
+    widths = [len(grouping.groups) for grouping in groupings]
+    step = -(-len(labels) * 3 * sum(widths) // MAX_CALIBRATION_CELLS)
+    rows = np.concatenate([np.flatnonzero(labels == label)[::step] for label in (0, 1)])
+    members = np.hstack([one_hot(g.codes[rows], width) for g, width in zip(groupings, widths, strict=True)])
+    inferred = np.zeros((len(rows), 0)) if membership is None else membership[rows]
+    design = np.hstack([odds[rows, None], members, SLOPE_SCALE * members * odds[rows, None], inferred])
+    model = LogisticRegression(solver="newton-cholesky").fit(design, labels[rows])
+    slope, intercepts, slopes, rest = np.split(model.coef_[0], np.cumsum([1, sum(widths), sum(widths)]))
+    cuts = np.cumsum(widths)[:-1]
+    return [
+        GroupEffect(g.by, estimator, float(model.intercept_[0]), float(slope[0]), own, SLOPE_SCALE * tilt, rest)
+        for g, own, tilt in zip(groupings, np.split(intercepts, cuts), np.split(slopes, cuts), strict=True)
+    ]

@@ -1,0 +1,44 @@
+"""Fairlearn's GridSearch. Each grid point is judged out of sample; its own in-sample choice is not used."""
+
+import numpy as np
+
+from fairness.arrays import Array, Ints
+from fairness.errors import NotApplicableError
+from fairness.mitigation.translation import choose_target, make_moment
+from fairness.model.rules import Average, Mixture, Rule
+from fairness.threads import one_thread
+from fairness.training import Baseline, Candidate, Development
+
+GRID_SIZE = 15
+MAX_GROUPS = 8
+
+
+def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+    from fairlearn.reductions import GridSearch
+
+    inputs, labels, learner = development.inputs, development.labels, development.learner
+    weight_name, target = learner.weight_name(), choose_target(development, baseline)
+    codes = target.grouping.codes
+    if len(target.grouping.judged) > MAX_GROUPS:
+        raise NotApplicableError(f"a grid over more than {MAX_GROUPS} groups is too coarse to be of use")
+    # A multiplier beyond a group's share of the rows turns all of its labels one way.
+    reach = 1.0 if target.check.measure == "loss" else min(s.size.min() for s in target.samples) / len(labels) * 2
+
+    def fit_rows(rows: Ints) -> list[Rule]:
+        rows = target.rows(rows)
+        rows = rows[np.lexsort((labels[rows], codes[rows]))]  # its grid follows the order in which groups appear
+        moment = make_moment(target, development, labels)
+        fitted = GridSearch(
+            learner.estimator, moment, grid_size=GRID_SIZE, grid_limit=reach, sample_weight_name=weight_name
+        )
+        with one_thread():
+            fitted.fit(inputs.take(rows).matrix, labels[rows], sensitive_features=codes[rows])
+        kind = Average if learner.regression else Mixture
+        return [kind((predictor,), np.ones(1)) for predictor in fitted.predictors_]
+
+    def ask(rules: list[Rule], rows: Ints) -> Array:
+        held_out = inputs.take(rows)
+        return np.column_stack([rule.predict(held_out) for rule in rules])
+
+    rules, outputs = development.cross_fit(fit_rows, ask)
+    return [Candidate("grid_search", "training", rule, outputs[:, at], target.notes) for at, rule in enumerate(rules)]

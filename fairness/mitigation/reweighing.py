@@ -1,0 +1,23 @@
+"""Reweighing (Kamiran and Calders, 2012): weights under which label and group are independent."""
+
+import numpy as np
+
+from fairness.arrays import Ints
+from fairness.model.rules import Rule
+from fairness.training import Baseline, Candidate, Development
+
+
+def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+    development.learner.weight_name()
+    inputs, labels = development.inputs, development.labels
+    codes = np.column_stack([grouping.codes for grouping in development.required_groupings])
+    joint = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
+
+    def fit_rows(rows: Ints) -> Rule:
+        group, label = joint[rows], labels[rows]
+        expected = np.bincount(group)[group] * np.bincount(label)[label] / len(rows)
+        weights = expected / np.bincount(2 * group + label)[2 * group + label]
+        return development.plain_rule(development.learner.fit(inputs.take(rows).matrix, label, weights))
+
+    rule, decisions = development.cross_fit(fit_rows, lambda rule, rows: rule.predict(inputs.take(rows)))
+    return [Candidate("reweighing", "training", rule, decisions)]

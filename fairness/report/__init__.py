@@ -1,0 +1,1 @@
+"""One summary of a result, rendered for people."""

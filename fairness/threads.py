@@ -1,0 +1,34 @@
+"""One thread per fit, several fits at once.
+
+Sums then add up in the same order on every machine, and OpenMP does not spin on cores that are busy.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+
+@cache
+def _controller() -> Any:
+    import sklearn  # noqa: F401  (loads the OpenMP runtime that the controller has to find)
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def one_thread() -> Any:
+    """A context manager. OpenMP's limit belongs to the calling thread."""
+    return _controller().limit(limits=1)
+
+
+def run_all(jobs: Iterable[Callable[[], T]], n_jobs: int | None) -> list[T]:
+    workers = effective_n_jobs(n_jobs)
+    if workers == 1:
+        return [job() for job in jobs]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(lambda job: job(), jobs))
