@@ -1,0 +1,54 @@
+"""Train, assess, mitigate and record a model, as a config describes."""
+
+import shlex
+import shutil
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from flows.exit_codes import DONE, check_code
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG")
+    parser.add_argument("--data", metavar="PATH", help="use this data instead of the config's")
+    parser.add_argument("--out", metavar="DIR", help="write result.json and report.html here")
+    parser.add_argument("--check", action="store_true", help="exit with 3, 4 or 5 unless the model may be promoted")
+
+
+def run(arguments: Namespace) -> int:
+    from fairness.config.loading import load_config
+    from fairness.report.terminal import audit_text
+    from flows.console import quiet_libraries
+    from tasks.outputs import output_folder
+    from tasks.progress import show
+    from tasks.temporary_server import prefect_server
+
+    # Refuse a bad config before the seconds that a server takes.
+    config = load_config(arguments.config, arguments.data)
+    out = arguments.out and str(output_folder(arguments.out))
+    with quiet_libraries():
+        show(f"Auditing {config.name}; starting Prefect and MLflow")
+        with prefect_server("tasks.steps", "tasks.recording"):
+            from flows.audit import audit
+
+            result = audit(str(Path(arguments.config).resolve()), arguments.data, out)
+    print(f"\n{audit_text(result)}\n")
+    if out:
+        print(f"Report: {Path(out) / 'report.html'}")
+    if result["model_uri"]:
+        print(f"Model:  {result['model_uri']}")
+    print(f"MLflow: {_how_to_open_mlflow()}")
+    accurate = next(item for item in result["candidates"] if item["name"] == result["selected"])["beats_constant"]
+    return check_code(result["verdict"], accurate) if arguments.check else DONE
+
+
+def _how_to_open_mlflow() -> str:
+    from tasks.environment import tracking_uri
+
+    uri = tracking_uri()
+    if not uri.startswith("sqlite:"):
+        return "the run is at your MLFLOW_TRACKING_URI"  # which may hold a password
+    beside = Path(sys.executable).with_name("mlflow")
+    command = str(beside) if beside.exists() and shutil.which("mlflow") != str(beside) else "mlflow"
+    return shlex.join([command, "ui", "--backend-store-uri", uri])

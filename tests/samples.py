@@ -1,0 +1,73 @@
+"""Made-up data with a known bias, and configs for it."""
+
+import numpy as np
+import pandas as pd
+import yaml
+
+
+def loans(rows=4000, seed=0, bias=1.2, start=0):
+    """Men are approved more often, and `club` gives sex away. `start` is the first id."""
+    rng = np.random.default_rng(seed)
+    male = rng.random(rows) < 0.55
+    skill = rng.normal(size=rows)
+    return pd.DataFrame(
+        {
+            "person": [f"P{number:07d}" for number in range(start, start + rows)],
+            "skill": skill.round(4),
+            "club": (2.5 * male + rng.normal(size=rows)).round(4),
+            "years": rng.integers(0, 30, rows),
+            "job": rng.choice(["clerk", "nurse", "driver"], rows),
+            "sex": np.where(male, "male", "female"),
+            "region": rng.choice(["north", "south"], rows),
+            "approved": np.where(2.2 * skill + bias * (2 * male - 1) + rng.logistic(size=rows) > 0, "yes", "no"),
+        }
+    )
+
+
+def wages(rows=4000, seed=0):
+    """Pay rises with skill, but falls with it for the smaller group, so one line cannot suit both."""
+    rng = np.random.default_rng(seed)
+    part_time = rng.random(rows) < 0.25
+    skill = rng.normal(size=rows)
+    return pd.DataFrame(
+        {
+            "skill": skill.round(4),
+            "years": (years := rng.normal(size=rows)).round(4),
+            "contract": np.where(part_time, "part", "full"),
+            "pay": (np.where(part_time, -0.2, 1.0) * skill + years + 0.4 * rng.normal(size=rows)).round(4),
+        }
+    )
+
+
+def loan_settings(**changes):
+    """A quick config for `loans`; a mapping given for a section is merged into it."""
+    settings = {
+        "name": "loans",
+        "data": {"path": "data.csv", "label": "approved", "id": "person", "sensitive": ["sex", "region"]},
+        "model": {"kind": "linear"},
+        "require": [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.15}],
+        "mitigation": {"methods": ["frontier"]},
+    }
+    for key, value in changes.items():
+        settings[key] = {**settings.get(key, {}), **value} if isinstance(value, dict) else value
+    return settings
+
+
+def wage_settings(**changes):
+    return loan_settings(
+        **{
+            "name": "wages",
+            "task": "regression",
+            "data": {"label": "pay", "id": None, "sensitive": ["contract"]},
+            "require": [{"constraint": "bounded_group_loss", "by": "contract", "max_loss": 0.8}],
+            **changes,
+        }
+    )
+
+
+def write_project(folder, frame, settings):
+    """Writes data.csv and config.yaml, and returns the config's path."""
+    folder.mkdir(parents=True, exist_ok=True)
+    frame.to_csv(folder / "data.csv", index=False)
+    (folder / "config.yaml").write_text(yaml.safe_dump(settings), encoding="utf-8")
+    return folder / "config.yaml"
