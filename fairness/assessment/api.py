@@ -42,8 +42,6 @@ def assess(
     """
     inputs = aligned({"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features, "ids": ids})
     frame = as_frame(inputs["sensitive_features"])
-    if len(frame) == 0:
-        raise InputError("There are no rows to assess.")
     labels = None if y_true is None else as_column(inputs["y_true"], "y_true")
     predictions = as_column(inputs["y_pred"], "y_pred")
     people = None if ids is None else person_codes(as_column(inputs["ids"], "ids"))

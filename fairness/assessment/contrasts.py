@@ -100,15 +100,17 @@ class Inequalities:
         return met
 
     def reaches(
-        self, rates: Floats, effective: Floats, z: float, nudge: tuple[float, float] = (0.0, 0.0)
+        self, rates: Floats, effective: Floats, z: float | Floats, nudge: tuple[float, float] = (0.0, 0.0)
     ) -> tuple[Floats, Floats]:
         """Each row's two contributions to its margin; `nudge` shifts the two rates, for slopes."""
         rates, effective = self.contrasts.rates(rates), self.contrasts.effective(effective)
-        rise = wilson_reach(rates + nudge[0], effective, z)[self.up]
-        drop = wilson_reach(1 - rates - nudge[1], effective, z)[self.down]
+        rise = wilson_reach(rates + nudge[0], effective, z)[..., self.up]
+        drop = wilson_reach(1 - rates - nudge[1], effective, z)[..., self.down]
         return self.up_weight * rise, self.down_weight * drop
 
-    def margin(self, rates: Floats, effective: Floats, z: float, nudge: tuple[float, float] = (0, 0)) -> Floats:
+    def margin(
+        self, rates: Floats, effective: Floats, z: float | Floats, nudge: tuple[float, float] = (0, 0)
+    ) -> Floats:
         """What Newcombe's bound adds to each left-hand side."""
         margin: Floats = np.hypot(*self.reaches(rates, effective, z, nudge))
         return margin

@@ -44,7 +44,7 @@ def assess_evidence(
     for check in required:
         if not evidence.has_labels and CONSTRAINTS[check.constraint].needs_labels:
             raise InputError(f"{check.constraint} needs labels. Give them, or require demographic_parity alone.")
-    sizes = {by: grouping.sizes(evidence.weights) for by, grouping in groupings.items()}
+    sizes = {by: evidence.sizes(grouping) for by, grouping in groupings.items()}
     unknown = {by: evidence.rows - int(size.sum()) for by, size in sizes.items()}
 
     def find(check: Check) -> Finding:
@@ -76,7 +76,7 @@ def assess_evidence(
             )
         )
     ]
-    everyone = Grouping((), np.zeros_like(next(iter(groupings.values())).codes), ((),))
+    everyone = Grouping((), np.zeros(len(next(iter(groupings.values())).codes), dtype=np.int8), ((),))
     return Assessment(
         rows=evidence.rows,
         confidence=criteria.confidence,

@@ -14,7 +14,7 @@ from fairness.constraints import CONSTRAINTS, FN, FP, PARITIES, RATES, SELECTION
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 
-CAP_PERCENTILE = 99.5
+CAP_PERCENTILE = 99.9
 LOSSES: dict[str, Callable[[Floats], Floats]] = {"squared": np.square, "absolute": np.abs}
 
 
@@ -28,6 +28,8 @@ class Evidence(Protocol):
 
     def settle(self, check: Check) -> Check:
         """The check with anything that depends on the data filled in."""
+
+    def sizes(self, grouping: Grouping) -> Ints: ...
 
     def samples(self, check: Check, grouping: Grouping) -> list[Sample]: ...
 
@@ -53,7 +55,7 @@ class Decisions:
         self.rows = int(self.totals.sum())
         self.unlabelled = int(self.totals[2 * NO_LABEL :].sum()) if self.has_labels else 0
         self.parities = tuple(name for name in PARITIES if self.has_labels or not CONSTRAINTS[name].needs_labels)
-        self._counts: dict[tuple[str, ...], Ints] = {}
+        self._counts: dict[tuple[str, ...], Ints] = {(): self.totals[None]}
         self._samples: dict[tuple[tuple[str, ...], str], Sample] = {}
 
     def settle(self, check: Check) -> Check:
@@ -63,6 +65,10 @@ class Decisions:
         if grouping.by not in self._counts:
             self._counts[grouping.by] = cell_counts(grouping, self.cells, self.weights)
         return self._counts[grouping.by]
+
+    def sizes(self, grouping: Grouping) -> Ints:
+        sizes: Ints = self.counts(grouping).sum(axis=1)
+        return sizes
 
     def sample(self, rate: Rate, grouping: Grouping) -> Sample:
         key = grouping.by, rate.name
@@ -79,7 +85,8 @@ class Decisions:
         means = np.array([sample.mean for sample in samples])
         low, high = clopper_pearson(means, np.array([sample.effective for sample in samples]), confidence)
         favourable = samples[0].favourable(adverse).mean
-        compared = np.where(np.isin(np.arange(len(counts)), grouping.judged), favourable, np.nan)
+        compared = favourable.copy()
+        compared[list(grouping.left_out)] = np.nan
         tp, fp, tn, fn = (counts[:, cell] for cell in (TP, FP, TN, FN))
         cells = {"tp": tp, "fp": fp, "tn": tn, "fn": fn}
         columns = {
@@ -131,6 +138,9 @@ class Predictions:
         cap = float(np.nanpercentile(LOSSES[check.loss](self.reference), CAP_PERCENTILE))
         # A cap near the limit would let a group pass on a handful of rows.
         return replace(check, loss_cap=max(cap, 4 * (check.limit or 0.0), 1e-12))
+
+    def sizes(self, grouping: Grouping) -> Ints:
+        return grouping.sizes()
 
     def samples(self, check: Check, grouping: Grouping) -> list[Sample]:
         assert check.loss is not None and check.loss_cap is not None

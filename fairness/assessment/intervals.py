@@ -6,9 +6,9 @@ from scipy.special import betaincinv
 from fairness.arrays import Floats
 
 
-def wilson_reach(rate: Floats, size: Floats, z: float) -> Floats:
+def wilson_reach(rate: Floats, size: Floats, z: float | Floats) -> Floats:
     """How far above `rate` the continuity-corrected Wilson bound lies. Pass 1 - rate for the distance below."""
-    shifted = np.clip(rate + 0.5 / size, 0.0, 1.0)
+    shifted = np.minimum(np.maximum(rate + 0.5 / size, 0.0), 1.0)
     pull = z * z / size
     bound = (shifted + pull / 2 + z * np.sqrt(shifted * (1 - shifted) / size + pull / size / 4)) / (1 + pull)
     reach: Floats = np.maximum(np.minimum(bound, 1.0) - rate, 0.0)

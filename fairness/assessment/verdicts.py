@@ -64,7 +64,7 @@ def judge(
     for sample in samples:
         groups = judged[sample.size[judged] > 0]
         if len(groups) >= (1 if check.measure == "loss" else 2):
-            sample = sample.take(groups)
+            sample = sample if len(groups) == len(sample.size) else sample.take(groups)
             parts.append((sample.favourable(adverse) if check.measure == "ratio" else sample, groups))
     finding = Finding(
         check.constraint, list(check.by), check.measure, None, None, None, check.limit, check.required,
@@ -121,7 +121,7 @@ def _missing_evidence(samples: Sequence[Sample], grouping: Grouping) -> str | No
     if len(grouping.judged) < 2:
         return "there are fewer than two groups to compare"
     for sample in samples:
-        empty = [" / ".join(grouping.groups[code]) for code in grouping.judged if sample.size[code] == 0]
+        empty = [" / ".join(grouping.groups[code]) for code in grouping.judged[sample.size[grouping.judged] == 0]]
         if empty:
             titles = {rate.name: rate.title for each in CONSTRAINTS.values() for rate in each.rates}
             return f"{listing(empty, 4)} has no rows to measure the {titles.get(sample.name, 'loss')} on"
@@ -131,9 +131,10 @@ def _missing_evidence(samples: Sequence[Sample], grouping: Grouping) -> str | No
 def _read_gap(sample: Sample, against: str, confidence: float, alpha: float) -> _Reading:
     rows = Inequalities.of(sample.size, "gap", 0.0, against)
     gaps = rows.side(sample.mean)
-    worst = gaps + rows.margin(sample.mean, sample.effective, ndtri(confidence))
+    z = ndtri(np.array([[confidence], [1 - alpha / len(gaps)]]))
+    worst, corrected = gaps + rows.margin(sample.mean, sample.effective, z)
     # A pair's lower bound is minus the upper bound of the same pair reversed.
-    best = -(gaps + rows.margin(sample.mean, sample.effective, ndtri(1 - alpha / len(gaps))))
+    best = -corrected
     top = gaps.argmax()
     return _Reading(
         float(gaps[top]),

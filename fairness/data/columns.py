@@ -61,6 +61,8 @@ def as_frame(sensitive: Any, name: str = DEFAULT_NAME) -> pd.DataFrame:
     else:
         frame = pd.DataFrame(sensitive if isinstance(sensitive, list | tuple) else np.asarray(sensitive))
         frame.columns = [name] if frame.shape[1] == 1 else [f"{DEFAULT_NAME}_{i}" for i in range(frame.shape[1])]
+    if len(frame) == 0:
+        raise InputError("sensitive_features has no rows. Give one entry per row.")
     if not frame.columns.is_unique or frame.shape[1] == 0:
         raise InputError("sensitive_features needs at least one column, each with a name of its own.")
     return frame if all(isinstance(column, str) for column in frame.columns) else frame.rename(columns=str)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -37,7 +38,7 @@ class Grouping:
     def sizes(self, weights: Ints | None = None) -> Ints:
         return np.bincount(self.codes + 1, weights, len(self.groups) + 1)[1:].astype(np.int64)
 
-    @property
+    @cached_property
     def judged(self) -> Ints:
         return np.array([code for code in range(len(self.groups)) if code not in self.left_out], dtype=int)
 

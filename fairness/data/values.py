@@ -65,9 +65,9 @@ class Factor:
 
 def factorize(column: Any, weights: Ints | None = None) -> Factor:
     """`weights` says how many rows each entry stands for."""
-    raw_codes, uniques = pd.factorize(column)
+    shifted, uniques = pd.factorize(column)
+    shifted += 1  # so that missing, at -1, can be counted too
     raw_values = uniques.tolist()
-    shifted = raw_codes + 1
     raw_counts = np.bincount(shifted, weights, len(raw_values) + 1)[1:].astype(np.int64).tolist()
     members: dict[str, list[int]] = {}
     for position, value in enumerate(raw_values):
@@ -86,7 +86,7 @@ def factorize(column: Any, weights: Ints | None = None) -> Factor:
         value = raw_values[same[0]]
         values.append(value.strip() if isinstance(value, str) else value)
         counts.append(sum(raw_counts[position] for position in same))
-    codes = np.array(recode, dtype=np.intp)[shifted]
+    codes = np.array(recode, dtype=np.intp).take(shifted)
     return Factor(codes, tuple(keys), tuple(values), np.array(counts, dtype=np.int64), tuple(merged))
 
 
