@@ -1,13 +1,17 @@
-"""An audit's result as terminal text."""
+"""Results as terminal text. `evenhand --help` loads this module, so it imports nothing heavy."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairness.assessment.wording import figure
+from fairness.assessment.wording import describe_verdict, figure, group_name
+from fairness.report.excerpts import GROUP_COLUMNS, cautions, clipped, excerpt, named_groups
+from fairness.report.law144 import by_grouping
 
 MOST_REQUIREMENT_COLUMNS = 3
 WIDTH = 110
+MOST_GROUPS = 25
+MOST_SENTENCES = 6
 
 
 def printable(text: str) -> str:
@@ -16,14 +20,14 @@ def printable(text: str) -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    cells = [[printable(cell) for cell in row] for row in rows]
+    cells = [[printable(clipped(cell, 70)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def paragraph(text: str, lead: str = "") -> str:
     return textwrap.fill(
-        printable(text), WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead),
+        printable(clipped(text, 2000)), WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead),
         break_long_words=False, break_on_hyphens=False,
     )  # fmt: skip
 
@@ -55,4 +59,31 @@ def audit_text(result: Mapping[str, Any]) -> str:
         "\n".join(paragraph(note, "Note: ") for note in notes + result["notes"]),
         "\n".join(map(paragraph, result["summary"])),
     ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def assessment_text(assessment: Mapping[str, Any]) -> str:
+    blocks = []
+    columns = [column for column in GROUP_COLUMNS if assessment["overall"].get(column.key) is not None]
+    for by, groups in by_grouping(assessment["groups"]).items():
+        shown, hidden = excerpt(groups, MOST_GROUPS, named_groups(assessment, by))
+        rows = [[group_name(list(by)), "rows", *(column.short for column in columns)]]
+        for group in shown:
+            cells = ("-" if group[column.key] is None else figure(group[column.key]) for column in columns)
+            rows.append([group_name(group["group"]) + " (left out)" * group["left_out"], f"{group['n']:,}", *cells])
+        if unknown := assessment["rows"] - sum(group["n"] for group in groups):
+            rows.append(["(unknown)", f"{unknown:,}", *[""] * len(columns)])
+        blocks.append(table(rows) + f"\nand {hidden:,} more groups, which --json lists" * bool(hidden))
+    rows = [["requirement", "by", "value", "bounds", "limit", "verdict"]]
+    rows += [
+        [item["constraint"], group_name(item["by"]), f"{item['measure']} {figure(item['value'])}",
+         "-" if item["low"] is None else f"{figure(item['low'])} to {figure(item['high'])}",
+         f"{'at least' if item['measure'] == 'ratio' else 'at most'} {item['limit']:g}", item["verdict"]]
+        for item in assessment["constraints"]
+        if item["required"]
+    ]  # fmt: skip
+    notes = [paragraph(repair, "Read: ") for repair in assessment["repairs"]]
+    notes += [paragraph(note, "Note: ") for note in assessment["notes"]]
+    summary = describe_verdict(assessment)[:MOST_SENTENCES] + cautions(assessment)
+    blocks += [table(rows), "\n".join(notes), "\n".join(map(paragraph, summary))]
     return "\n\n".join(filter(None, blocks))

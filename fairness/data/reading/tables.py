@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -73,9 +74,7 @@ def read_batches(
     """
     with ExitStack() as stack:
         reader = _Reader(source, options or ReadOptions(), needed, only_needed, as_text, known or {}, stack)
-        for part, columns in reader.parts():
-            reader.survey(part, {column.position: reader.surveys[column.name] for column in columns})
-        reader.settle()
+        reader.first_pass()
         held = None
         for batch in reader.batches(held=False):
             if held is not None:
@@ -83,6 +82,29 @@ def read_batches(
             held = reader.table(reader.convert(batch, categorical=only_needed and batch.has_schema))
         assert held is not None
         yield replace(held, repairs=reader.notes.sentences())
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One file of a source, with the formats of the whole source. It can be sent to another process."""
+
+    reader: "_Reader"
+    file: str
+
+    def frames(self, notes: Notes) -> Iterator[pd.DataFrame]:
+        with ExitStack() as stack:
+            reader = self.reader.detached([self.file], notes, stack)
+            for batch in reader.batches(held=False, may_be_empty=True):
+                yield reader.convert(batch, categorical=batch.has_schema)
+
+
+def split_source(source: str, options: ReadOptions, needed: Sequence[str]) -> tuple[list[Piece], Notes]:
+    """The first pass of `read_batches`, and its repairs. The pieces then give the batches that it would give."""
+    with ExitStack() as stack:
+        reader = _Reader(source, options, needed, True, (), {}, stack)
+        reader.first_pass()
+    settled = reader.detached([], Notes(), ExitStack())
+    return [Piece(settled, file) for file in reader.files], reader.notes
 
 
 @dataclass(frozen=True)
@@ -146,10 +168,20 @@ class _Reader:
             columns = choose_columns(part, self.needed, self.only_needed, self.notes)
             yield part, align(columns, self.columns, part.label, self._first_label)
 
+    def first_pass(self) -> None:
+        for part, columns in self.parts():
+            self.survey(part, {column.position: self.surveys[column.name] for column in columns})
+        self.settle()
+
+    def detached(self, files: list[str], notes: Notes, stack: ExitStack) -> "_Reader":
+        other = copy(self)
+        other.files, other.notes, other._stack, other._open = files, notes, stack, None
+        return other
+
     def _no_rows(self) -> InputError:
         return InputError(f"{self.label} has no rows of data. Check the export or query that made it.")
 
-    def batches(self, *, held: bool) -> Iterator[_Batch]:
+    def batches(self, *, held: bool, may_be_empty: bool = False) -> Iterator[_Batch]:
         """`held` says that the caller keeps them all in memory."""
         total = 0
         for part, columns in self.parts():
@@ -162,14 +194,14 @@ class _Reader:
                     by_position = {-1: pa.nulls(size)} | dict(zip(positions, arrays, strict=True))
                     cells = {}
                     for column in columns:
-                        for copy in column.copies:
-                            _check_copy(by_position[column.position], by_position[copy], column, part, rows)
+                        for twin in column.copies:
+                            _check_copy(by_position[column.position], by_position[twin], column, part, rows)
                         cells[column.name] = prepare(by_position[column.position], self._missing[column.name])
                     yield _Batch(cells, part.label, rows, bool(part.types))
                     rows += size
             total += rows
             self.notes.count("Some files have no rows", not rows, "file")
-        if not total:
+        if not total and not may_be_empty:
             raise self._no_rows()
 
     def survey(self, part: Part, surveys: Mapping[int, Survey]) -> None:
@@ -231,14 +263,14 @@ def _matches(given: Iterable[str], names: list[str]) -> list[tuple[str, str]]:
     return sorted(pairs, key=lambda pair: pair[0] == pair[1])
 
 
-def _check_copy(original: pa.Array, copy: pa.Array, column: Column, part: Part, rows_before: int) -> None:
+def _check_copy(original: pa.Array, twin: pa.Array, column: Column, part: Part, rows_before: int) -> None:
     def keys(words: Words) -> pd.Series:
         distinct = pd.Series([*(value_key(value) or "" for value in words.written.to_pylist()), ""])
         return distinct.take(words.codes).reset_index(drop=True)
 
-    if original.equals(copy):
+    if original.equals(twin):
         return
-    differs = keys(words_of(original, ())) != keys(words_of(copy, ()))
+    differs = keys(words_of(original, ())) != keys(words_of(twin, ()))
     if differs.any():
         raise InputError(
             f"{part.label} has the column {column.name!r} twice, with different values in data row "

@@ -1,0 +1,1 @@
+"""Assess a file of predictions that another system made."""

@@ -1,0 +1,130 @@
+"""What `evenhand assess` was asked, checked before any data is read."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from fairness.assessment.api import make_criteria
+from fairness.assessment.engine import Criteria
+from fairness.constraints import CONSTRAINTS, GROUP_LOSS, LossName
+from fairness.data.groups import GroupRule
+from fairness.data.reading import ReadOptions
+from fairness.data.values import match_column
+from fairness.errors import InputError, did_you_mean
+
+DEFAULT_GAP = 0.1
+
+
+@dataclass(frozen=True)
+class Request:
+    """Each field but `source` and `options` is the flag of the same name."""
+
+    source: str
+    sensitive: tuple[str, ...]
+    label: str | None = None
+    prediction: str | None = None
+    score: str | None = None
+    threshold: float | None = None
+    id: str | None = None
+    positive: tuple[str, ...] = ()
+    positive_is: str = "favourable"
+    bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    categorical: tuple[str, ...] = ()
+    constraint: tuple[str, ...] = ()
+    max_gap: float | None = None
+    min_ratio: float | None = None
+    max_loss: float | None = None
+    loss: LossName | None = None
+    intersect: bool = False
+    min_share: float = 0.0
+    confidence: float = 0.95
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        self._check_columns()
+        self._check_numbers()
+        self._check_limits()
+
+    @property
+    def output(self) -> str:
+        return self.score or self.prediction or ""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.label, self.output, *self.sensitive, self.id) if name is not None]
+
+    @property
+    def is_regression(self) -> bool:
+        return self.loss is not None
+
+    def rule(self, column: str) -> GroupRule:
+        return GroupRule.for_column(column, self.bins, {}, self.categorical)
+
+    def criteria(self) -> Criteria:
+        def made(constraints: list[Any]) -> Criteria:
+            return make_criteria(
+                self.sensitive, constraints, has_labels=self.label is not None, max_gap=self.max_gap or DEFAULT_GAP,
+                min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,
+                positive_is=self.positive_is,
+            )  # fmt: skip
+
+        also = [GROUP_LOSS] if self.constraint and self.max_loss is not None else []
+        criteria = made(list(dict.fromkeys([*self.constraint, *also])))
+        if not self.intersect:
+            return criteria
+        joint = [item.model_copy(update={"by": self.sensitive}) for item in criteria.requirements]
+        return made([item.model_dump() for item in dict.fromkeys([*criteria.requirements, *joint])])
+
+    def _check_columns(self) -> None:
+        if (self.prediction is None) == (self.score is None):
+            raise InputError("Give either --prediction COLUMN, or --score COLUMN with --threshold T.")
+        if (self.score is None) != (self.threshold is None):
+            raise InputError("--score and --threshold go together: a score at or above the threshold is positive.")
+        for position, name in enumerate(self.columns):
+            if not name.strip():
+                raise InputError("A column's name is empty. Check --label, --prediction, --score, --sensitive, --id.")
+            if match_column(name, self.columns[:position]):
+                raise InputError(f"The column {name!r} is named twice. Give each column one role.")
+        for flag, names in (("--bins", self.bins), ("--categorical", self.categorical)):
+            for name in names:
+                if not match_column(name, self.sensitive):
+                    hint = did_you_mean(name, self.sensitive) or " Add it there."
+                    raise InputError(f"{flag} names {name!r}, which is not given as --sensitive.{hint}")
+        if self.intersect and len(self.sensitive) < 2:
+            raise InputError("--intersect needs two or more --sensitive columns. Add one, or remove the flag.")
+
+    def _check_numbers(self) -> None:
+        for flag, value, low, high, wanted in (
+            ("--threshold", self.threshold, -math.inf, math.inf, "a finite number"),
+            ("--max-gap", self.max_gap, 0, 1, "a number between 0 and 1, such as 0.1"),
+            ("--min-ratio", self.min_ratio, 0, 1, "a number between 0 and 1, such as 0.8"),
+            ("--max-loss", self.max_loss, 0, math.inf, "a number above 0"),
+            ("--min-share", self.min_share or None, 0, 0.5, "a share below 0.5, such as 0.02"),
+            ("--confidence", self.confidence, 0.5, 1, "a number between 0.5 and 1, such as 0.95"),
+        ):
+            if value is not None and not low < value < high:
+                raise InputError(f"{flag} is {value:g}. Give {wanted}.")
+        for name, edges in self.bins.items():
+            if not all(map(math.isfinite, edges)) or any(low >= high for low, high in pairwise(edges)):
+                raise InputError(f"--bins of {name!r} must be rising edges, such as 25,45,65.")
+
+    def _check_limits(self) -> None:
+        """A limit that would gate nothing is refused, since its user would take a pass to cover it."""
+        for name in self.constraint:
+            if name not in CONSTRAINTS:
+                hint = did_you_mean(name, CONSTRAINTS) or f" Choose from {', '.join(CONSTRAINTS)}."
+                raise InputError(f"--constraint: {name!r} is not a constraint.{hint}")
+        on_loss = self.is_regression or GROUP_LOSS in self.constraint
+        if on_loss and self.max_loss is None:
+            raise InputError("A loss needs a limit on the worst group's mean. Give --max-loss.")
+        needy = [name for name in self.constraint if CONSTRAINTS[name].needs_labels]
+        if self.label is None and (needy or self.max_loss is not None):
+            raise InputError(f"{(needy or [GROUP_LOSS])[0]} needs the true outcomes. Give --label.")
+        if self.is_regression and (self.score or self.positive or self.positive_is != "favourable"):
+            raise InputError("--loss means regression: give --prediction, and no --score, --positive or --positive-is.")
+        no_parity = self.is_regression or set(self.constraint) == {GROUP_LOSS}
+        if no_parity and (self.max_gap or self.min_ratio):
+            raise InputError(f"--max-gap and --min-ratio limit parities, but only {GROUP_LOSS} applies. Remove them.")
+        self.criteria()

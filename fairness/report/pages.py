@@ -1,0 +1,72 @@
+"""Render the HTML pages. Every value is escaped, and cut to a length that keeps a page small."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fairness.assessment.wording import figure, group_name
+from fairness.constraints import CONSTRAINTS
+from fairness.report.excerpts import clipped
+
+MOST_CHARACTERS = 2000
+MOST_BLOCK_CHARACTERS = 50_000
+# Controls, and the marks that would reverse the text and figures that follow them.
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _shown(value: Any, most: int = MOST_CHARACTERS) -> Any:
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], clipped(value, most))
+
+
+def _percent(value: float | None) -> str:
+    """Never rounds to 0% or 100% what is not."""
+    if value is None:
+        return "n/a"
+    return "<0.1%" if 0 < value < 0.0005 else ">99.9%" if 0.9995 <= value < 1 else f"{value:.1%}"
+
+
+def _place(value: float, scale: float = 1) -> str:
+    return f"{min(max(value / scale, 0), 1):.1%}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fairness.report"), autoescape=True, undefined=StrictUndefined, finalize=_shown,
+        trim_blocks=True, lstrip_blocks=True,
+    )  # fmt: skip
+    environment.filters |= {
+        "figure": lambda value: "n/a" if value is None else figure(value),
+        "percent": _percent,
+        "count": "{:,}".format,
+        "group": lambda names: clipped(group_name(names), 90),
+        "words": lambda name: name.replace("_", " "),
+        "constraint": lambda name: CONSTRAINTS[name].title.capitalize(),
+        "quoted": lambda name: f'"{name}"' if " " in name else name,  # a name has no other special character
+        "place": _place,
+        "when": lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC",
+        "block": lambda text: Markup.escape(_shown(text, MOST_BLOCK_CHARACTERS)),
+    }
+    return environment
+
+
+def render(template: str, values: Mapping[str, Any]) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def report_page(result: Mapping[str, Any]) -> str:
+    from fairness.report.summary import summarise  # late, so that `plain_page` does not depend on the charts
+
+    return render("report.html", summarise(result))
+
+
+def plain_page(result: Mapping[str, Any], error: Exception) -> str:
+    """Stands in for a report that could not be drawn."""
+    values = {"verdict": result.get("verdict"), "sentences": result.get("summary", ()), "fault": type(error).__name__}
+    return render("plain.html", values)
