@@ -87,6 +87,12 @@ def write_assessment(assessment: Mapping[str, Any], origin: Mapping[str, Any], f
         (folder / "local-law-144.csv").unlink(missing_ok=True)  # an earlier run's
 
 
+def write_comparison(comparison: Mapping[str, Any], folder: Path) -> None:
+    from fairness.report.trends import comparison_page
+
+    write_files(folder, {"comparison.json": as_json(comparison), "comparison.html": comparison_page(comparison)})
+
+
 @lru_cache(maxsize=1)  # an audit writes one result twice: for MLflow, and for --out
 def _page(result_json: str) -> str:
     from fairness.report.pages import plain_page, report_page

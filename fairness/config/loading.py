@@ -33,7 +33,12 @@ _ESCAPED_PATH = re.compile(r"(?:[^\\]|\\\\|\\x[0-9A-F]{2}|\\u[0-9A-Fa-f]{4}|\\U[
 def load_config(path: str | Path, data_path: str | None = None) -> Config:
     """The checked config, with absolute paths. `data_path` replaces `data.path` and any query."""
     path = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
-    settings = _parse(_read_text(path), path)
+    return parse_config(_read_text(path), path, data_path)
+
+
+def parse_config(text: str, path: Path, data_path: str | None = None) -> Config:
+    """Like `load_config`, for a text that is to be saved at the absolute `path`."""
+    settings = _parse(text, path)
     data, validation = settings.get("data"), settings.get("validation")
     if isinstance(data, dict) and data_path:
         data.pop("query", None)

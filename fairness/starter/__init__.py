@@ -1,0 +1,1 @@
+"""Look at a table and draft a config for it."""

@@ -1,0 +1,60 @@
+"""Lines of YAML with comments, which no YAML library writes."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Mapping
+
+import yaml
+
+from fairness.data.values import spelling
+
+_BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*")
+_SPECIAL = {"y", "n", "yes", "no", "on", "off", "true", "false", "null", "none"}
+COMMENT_COLUMN, WIDTH = 34, 110
+
+
+def quoted(value: object) -> str:
+    """A value or list on one line, which any YAML parser reads back as it is."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(quoted, value))}]"
+    if not isinstance(value, str):
+        return re.sub(r"^(-?\d+)e", r"\1.0e", spelling(value))
+    if _BARE.fullmatch(value) and value.lower() not in _SPECIAL:
+        return value
+    if value.isprintable():
+        return "'" + value.replace("'", "''") + "'"
+    return yaml.safe_dump(value, default_style='"', width=2**30).strip()
+
+
+class Lines:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.checks: list[str] = []  # the guesses that a person should confirm
+
+    def add(self, text: str, comment: str = "", about: str | None = None) -> None:
+        self.lines.append(f"{text:<{COMMENT_COLUMN}}  # {_one_line(comment)}" if comment else text)
+        if comment.startswith("CHECK"):
+            self.checks.append(f"{about or text.strip()}: {comment.removeprefix('CHECK: ')}")
+
+    def remark(self, text: str, indent: int = 0) -> None:
+        lead = " " * indent + "# "
+        self.lines += textwrap.wrap(_one_line(text), WIDTH, initial_indent=lead, subsequent_indent=lead)
+        if text.startswith("CHECK"):
+            self.checks.append(text.removeprefix("CHECK: "))
+
+    def columns(self, key: str, reasons: Mapping[str, str], state: str) -> None:
+        self.add(f"  {key}:")
+        for name, reason in reasons.items():
+            self.add(f"    - {quoted(name)}", reason, f"{name!r} is {state}")
+
+    def settings(self, items: Iterable[tuple[str, object]]) -> None:
+        for key, value in items:
+            self.add(f"  {key}: {quoted(value)}")
+
+    def text(self) -> str:
+        return "\n".join(self.lines) + "\n"
+
+
+def _one_line(text: str) -> str:
+    """A line break in a user's text would end the comment and start a setting."""
+    return "".join(char if char.isprintable() else " " for char in text)
