@@ -14,3 +14,7 @@ require:
 mitigation:
   methods: [frontier, reweighing, exponentiated_gradient]
   sensitive_use: inferred
+operations:                   # for `evenhand serve` and prefect.yaml
+  audit_schedule: "0 3 * * 1"
+  monitor_schedule: "0 6 * * *"
+  monitor_data: data/adult.csv.gz   # stands in for your latest batch

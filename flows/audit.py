@@ -2,52 +2,52 @@
 
 from typing import Any
 
-import tasks  # noqa: F401  (turns telemetry off before Prefect loads)
-
-# isort: split
 from prefect import flow
-from prefect.runtime import flow_run
 
 from fairness.config.loading import load_config
-from fairness.errors import InputError
+from fairness.drift import feature_profile
 from tasks import steps
+from tasks.cache import TrainingCache, training_key
+from tasks.comparison import compare_with_champion
+from tasks.events import AUDIT_FLOW, data_named_by
+from tasks.faults import plain_faults
 from tasks.outputs import output_folder, write_outputs
-from tasks.recording import record, record_start
+from tasks.recording import announce_audit, record, record_start
+from tasks.registry import Registry
+from tasks.runs import exclusive_run
+from tasks.sources import from_parameter
 from tasks.steps import as_is
-from tasks.tracking import KIND_TAG, connect, experiment_id, tracked_run
-from tasks.validation import refusal
+from tasks.tracking import connect
+from tasks.training import train_candidates
 
 
-@flow(name="evenhand-audit")
-def audit(config: str, data: str | None = None, out: str | None = None) -> dict[str, Any]:
-    """Audit the model that the config at `config` describes. Parameters are paths, never tables."""
-    settings = load_config(config, data)
+@flow(name=AUDIT_FLOW, persist_result=False)
+def audit(config: str, data: str | None = None, out: str | None = None, event: str | None = None) -> dict[str, Any]:
+    """Audit the model that the config at `config` describes. Parameters are paths, never tables.
+
+    `event` is the payload of a data-arrived event, as JSON text. It is checked here, not by the trigger, so that a
+    malformed one shows as a failed run.
+    """
+    settings = load_config(config, from_parameter(data) if event is None else data_named_by(event))
     folder = output_folder(out) if out else None
-    client = connect()
-    tags = {KIND_TAG: "audit", "prefect.flow_run_id": str(flow_run.id)}
-    with tracked_run(client, experiment_id(client, settings.name), None, tags) as run:
-        record_start(client, run, settings)
-        validation = None
-        try:
-            table = steps.read(settings)
-            validation = steps.validate(as_is(table), settings)
-            if not validation["success"]:
-                raise InputError("The data failed validation. " + " ".join(validation["errors"][:5]))
-            splits = steps.split(as_is(table), settings)
-        except InputError as error:
-            validation = refusal(error) | {"checks": validation["checks"] if validation else []}
-            raise
-        finally:
-            if validation:
-                client.log_dict(run.info.run_id, validation, "validation.json")
-        del table
-        development = as_is(splits.development)
-        baseline = as_is(steps.train(development))
-        futures = [
-            steps.mitigate.submit(name, development, baseline) for name in dict.fromkeys(settings.mitigation.methods)
-        ]
-        decision = steps.compare(as_is(splits), baseline, as_is([future.result() for future in futures]))
-        result = record(as_is(client), as_is(run), settings, as_is(decision), as_is(validation))
-    if folder:
-        write_outputs(result, folder)
+    with plain_faults():
+        client = connect()
+        with exclusive_run(client, settings.name, "audit") as run:
+            record_start(client, run, settings)
+            splits, validation = steps.checked_splits(client, run.info.run_id, settings)
+            cache = TrainingCache(settings.name, training_key(settings, splits))
+            baseline, outcomes = train_candidates(settings, splits.development, cache)
+            decision = steps.compare(as_is(splits), as_is(baseline), as_is(outcomes))
+            champion = compare_with_champion(Registry(client, settings.name), settings, as_is(splits), as_is(decision))
+            additions = {
+                "validation": validation,
+                "champion": champion,
+                "training_key": cache.key,
+                "feature_profile": feature_profile(splits.development.inputs.matrix, splits.interface.features),
+            }
+            result = record(as_is(client), as_is(run), settings, as_is(decision), as_is(additions))
+            if folder:
+                write_outputs(result, folder)
+        cache.clear()
+        announce_audit(run.info.experiment_id, result)
     return result

@@ -12,6 +12,7 @@ from fairness.errors import InputError
 from fairness.report.terminal import printable
 from flows import commands
 from flows.exit_codes import BAD_INPUT, FAULT, INTERRUPTED
+from tasks.faults import ServiceError, plain_faults, without_secrets
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -38,17 +39,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(arguments.command(arguments))
+        with plain_faults():
+            return int(arguments.command(arguments))
     except InputError as error:
         _complain("error", str(error))
         return BAD_INPUT
+    except ServiceError as error:
+        _complain("error", str(error))
+        return FAULT
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception as error:
         notes = getattr(error, "__notes__", None)
         if not notes:  # no log file has the traceback
-            traceback.print_exc()
-        _complain("unexpected fault", "\n".join([f"{type(error).__name__}: {error}"[:1000], *(notes or ())]))
+            print(without_secrets(traceback.format_exc()), file=sys.stderr)
+        said = without_secrets(f"{type(error).__name__}: {error}")[:1000]
+        _complain("unexpected fault", "\n".join([said, *(notes or ())]))
         return FAULT
 
 

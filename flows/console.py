@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from fairness.errors import InputError
 from fairness.report.terminal import printable
 from tasks.environment import home
+from tasks.faults import ServiceError, check_disk, without_secrets
 from tasks.progress import listeners
 
 MAX_LOG_BYTES = 10_000_000
@@ -24,6 +25,7 @@ def quiet_libraries() -> Iterator[None]:
             path.replace(path.with_suffix(".log.1"))
         log = path.open("a", encoding="utf-8")
     except OSError as error:
+        check_disk()
         raise InputError(
             f"Cannot write to {path.parent}: {error.strerror}. Set EVENHAND_HOME to a writable folder."
         ) from None
@@ -36,8 +38,9 @@ def quiet_libraries() -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if not isinstance(error, InputError):
-                traceback.print_exc()
+            if not isinstance(error, InputError | ServiceError):
+                with suppress(OSError):
+                    print(without_secrets(traceback.format_exc()), file=sys.stderr)
                 error.add_note(f"Details are in {path}.")
             raise
         finally:

@@ -1,7 +1,11 @@
 """Where state lives, and the settings that the libraries read from the environment."""
 
 import os
+import re
+from hashlib import sha256
 from pathlib import Path
+
+from fairness.errors import InputError
 
 _NO_TELEMETRY = {
     "DO_NOT_TRACK": "true",
@@ -24,6 +28,19 @@ def home() -> Path:
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home() / 'mlflow.db').as_posix()}"
+
+
+def slug(name: str) -> str:
+    """A model's name for files and keys. The hash keeps apart names that differ in case or punctuation only."""
+    readable = re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:40] or "model"
+    return f"{readable}-{sha256(name.encode()).hexdigest()[:8]}"
+
+
+def number_from_environment(name: str, default: float) -> float:
+    given = os.environ.get(name, "").strip()
+    if given and not re.fullmatch(r"\d+(\.\d+)?", given):
+        raise InputError(f"{name} is {given[:40]!r}. Set it to a number, such as {default:g}.")
+    return float(given or default)
 
 
 def configure_prefect() -> None:

@@ -4,7 +4,7 @@ import os
 import tempfile
 import zipfile
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import packages_distributions, version
 from io import BytesIO
 from pathlib import Path
@@ -19,6 +19,7 @@ from fairness.config.schema import BUILT_IN_KINDS, ModelConfig
 from fairness.errors import InputError
 from fairness.model.served import Interface, Model
 from fairness.model.store import load_model, save_model
+from tasks.faults import retrying
 from tasks.tracking import connect
 
 _NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
@@ -52,7 +53,8 @@ def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
         connect(create=False)
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            root = uri if Path(uri).exists() else mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+            download = partial(mlflow.artifacts.download_artifacts, uri, dst_path=scratch)
+            root = uri if Path(uri).exists() else retrying(download)
         except (MlflowException, OSError) as error:
             raise InputError(
                 f"Cannot open the model {uri!r}: {error} Check the URI, and EVENHAND_HOME or MLFLOW_TRACKING_URI."

@@ -1,5 +1,6 @@
 """Progress lines, for the terminal and for the flow run's log."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,10 +12,14 @@ def show(message: str) -> None:
         listener(message)
 
 
-def progress(message: str) -> None:
+def progress(message: str, level: int = logging.INFO) -> None:
     from prefect import get_run_logger
     from prefect.exceptions import MissingContextError
 
     show(message)
     with suppress(MissingContextError):
-        get_run_logger().info(message)
+        get_run_logger().log(level, message)
+
+
+def warn(message: str) -> None:
+    progress(f"Warning: {message}", logging.WARNING)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Param, Run, RunTag, ViewType
+from mlflow.entities import Dataset, DatasetInput, InputTag, Param, Run, ViewType
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
@@ -23,10 +23,13 @@ from fairness.metric_keys import candidate_metrics, curve_series
 from fairness.model.served import Model
 from fairness.model.store import stores_rows
 from fairness.report.plots import save_plots
+from tasks.artifacts import publish_verdict, run_url
+from tasks.events import AUDIT_ENDED, emit
+from tasks.faults import retrying
 from tasks.models import log_model
 from tasks.outputs import write_outputs
 from tasks.progress import progress
-from tasks.tracking import KIND_TAG, log_series, tracked_run
+from tasks.tracking import KIND_TAG, log_series, set_tags, tracked_run
 
 _LIBRARIES = (
     "scikit-learn",
@@ -48,6 +51,8 @@ def public_config(config: Config) -> dict[str, Any]:
     settings["require"] = [item.model_dump(mode="json", exclude_defaults=True) for item in config.require]
     if settings["data"].get("path"):
         settings["data"]["path"] = describe_source(config.data.path, config.data)
+    if config.operations.monitor_data:
+        settings["operations"]["monitor_data"] = describe_source(config.operations.monitor_data)
     return settings
 
 
@@ -71,12 +76,12 @@ def record_start(client: MlflowClient, run: Run, config: Config) -> None:
     client.log_dict(run.info.run_id, settings, "config.yaml")
 
 
-@task(cache_policy=NO_CACHE)
+@task(cache_policy=NO_CACHE, persist_result=False)
 def record(
-    client: MlflowClient, run: Run, config: Config, decision: Decision, validation: Mapping[str, Any]
+    client: MlflowClient, run: Run, config: Config, decision: Decision, additions: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Log everything, and return the whole result."""
-    run_id, found = run.info.run_id, decision.result
+    """Log everything, and return the whole result, which takes in `additions`."""
+    run_id, found, validation = run.info.run_id, decision.result, additions["validation"]
     candidates = [
         _record_candidate(client, run, config, entry, decision.models[entry["name"]], found["selected"])
         for entry in found["candidates"]
@@ -105,13 +110,25 @@ def record(
         "notes": notes,
         "candidates": candidates,
         "data": {"source": describe_source(config.data.path, config.data), **found["data"]},
-        "validation": validation,
+        **additions,
         "config": public_config(config),
         "versions": versions(),
     }
     _record_parent(client, result, winner, split_key)
     progress(f"Logged {sum(entry['model_uri'] is not None for entry in candidates)} models to MLflow")
     return result
+
+
+def announce_audit(experiment: str, result: Mapping[str, Any]) -> None:
+    """Only once the MLflow run is closed: the event may start a promotion at once."""
+    name, selected = result["name"], result["selected"]
+    assessments = {
+        entry["name"] + " (selected)" * (entry["name"] == selected): entry["assessment"]
+        for entry in result["candidates"]
+    }
+    publish_verdict("audit", name, result["summary"], assessments, run_url(experiment, result["run_id"]))
+    payload = {key: result[key] for key in ("name", "run_id", "verdict", "selected", "promotable", "model_uri")}
+    emit(AUDIT_ENDED[result["verdict"]], name, payload)
 
 
 def _record_candidate(
@@ -127,7 +144,7 @@ def _record_candidate(
     with tracked_run(client, parent.info.experiment_id, entry["name"], tags) as run:
         run_id, uri, notes = run.info.run_id, None, list(entry["notes"])
         if config.model.allow_stored_rows or not stores_rows(model.rule):
-            uri = log_model(model, entry["name"], run_id, config.model)
+            uri = retrying(lambda: log_model(model, entry["name"], run_id, config.model))
         else:
             notes.append(
                 "The model was not logged, because its estimator stores training rows. "
@@ -158,7 +175,7 @@ def _record_parent(client: MlflowClient, result: Mapping[str, Any], winner: Mapp
         SPLIT_TAG: split_key,
         "mlflow.note.content": result["summary"][0],
     }
-    client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+    set_tags(client, run_id, tags)
 
 
 def _split_key(recipe: Mapping[str, Any]) -> str:

@@ -1,42 +1,71 @@
-"""Prefect's temporary server, started early so that it comes up while the other libraries load."""
+"""The Prefect server for one command: the one named, that of `evenhand serve`, or else a temporary one."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from typing import Any
 
 from filelock import FileLock
 
 from tasks.environment import configure_prefect, home
+from tasks.faults import ServiceError, check_disk, shown_url
+from tasks.processes import tethered
+from tasks.serving import join_server
+
+
+def named_server() -> str | None:
+    """The API's URL, if there is a server to use. Call it before Prefect is imported, which reads settings once."""
+    join_server()
+    configure_prefect()
+    from prefect import get_client
+    from prefect.settings import get_current_settings
+
+    if not (url := get_current_settings().api.url):
+        return None
+    with get_client(sync_client=True) as client:
+        if client.api_healthcheck() is not None:
+            raise ServiceError(
+                f"Prefect at {shown_url(url)} does not answer. Start it, or unset PREFECT_API_URL to run without."
+            )
+    return url
 
 
 @contextmanager
 def prefect_server(*preload: str) -> Iterator[None]:
-    """Does nothing but import `preload` if a server is named in the environment."""
-    configure_prefect()
-    from prefect.settings import get_current_settings
-
-    if get_current_settings().api.url:
+    """A temporary server is started early, so that it comes up while the modules in `preload` load."""
+    check_disk()  # Prefect restarts a server that cannot write its database, for ever
+    if named_server():
         yield
         return
     from prefect.server.api.server import SubprocessASGIServer
+    from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    server = SubprocessASGIServer()
+    server: Any = SubprocessASGIServer()
+    with ExitStack() as stack:
+        stack.callback(server.stop)
+        launch = server._run_uvicorn_command
 
-    def start() -> None:
-        with FileLock(home() / "prefect.lock"):  # two servers migrating one new database crash
-            server.start()
+        def launch_tethered() -> Any:
+            """Left alone, the server would run for ever after a kill -9 of this process."""
+            process = launch()
+            stack.enter_context(tethered(process.pid))
+            return process
 
-    try:
+        def start() -> None:
+            with FileLock(home() / "prefect.lock"):  # two servers migrating one new database crash
+                server.start()
+
+        server._run_uvicorn_command = launch_tethered
         with ThreadPoolExecutor(1) as pool:
             starting = pool.submit(start)
             for name in preload:
                 import_module(name)
             starting.result()
+        # Settings travel with a task, so Dask workers use this server instead of each starting their own.
+        stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
+        stack.callback(send_what_is_queued)
         yield
-    finally:
-        send_what_is_queued()
-        server.stop()
 
 
 def send_what_is_queued() -> None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from fairness.config.operations import OperationsConfig
 from fairness.constraints import Names, Requirement, Section, check_task, one_or_many
 from fairness.data.reading.options import ReadOptions
 from fairness.data.values import match_column
@@ -20,6 +21,7 @@ MethodName = Literal[
     "threshold_optimizer",
     "correlation_remover",
 ]
+NAME_PATTERN = r"^\w[\w .-]{0,99}$"
 BUILT_IN_KINDS = ("gradient_boosting", "linear", "random_forest")
 
 Value = bool | int | float | str
@@ -121,7 +123,7 @@ class ValidationConfig(Section):
 class Config(Section):
     """An Evenhand audit."""
 
-    name: str = Field(pattern=r"^\w[\w .-]{0,99}$")
+    name: str = Field(pattern=NAME_PATTERN)
     """The MLflow experiment and registered model: letters, digits, spaces and _ . -"""
     task: Literal["classification", "regression"] = "classification"
     data: DataConfig
@@ -131,6 +133,7 @@ class Config(Section):
     confidence: float = Field(default=0.95, gt=0.5, lt=1)
     mitigation: MitigationConfig = MitigationConfig()
     validation: ValidationConfig = ValidationConfig()
+    operations: OperationsConfig = OperationsConfig()
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @property
@@ -154,4 +157,6 @@ class Config(Section):
         check_task(self.require, regression=self.is_regression)
         if self.is_regression and (self.data.positive or self.mitigation.objective != "accuracy"):
             raise ValueError("data.positive and mitigation.objective are for classification; remove them.")
+        if self.operations.monitor_query and not self.data.url_env:
+            raise ValueError("operations.monitor_query needs data.url_env, which names the database. Add it.")
         return self

@@ -1,11 +1,13 @@
 """Train, assess, mitigate and record a model, as a config describes."""
 
+import os
 import shlex
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from flows.decisions import report_decision
 from flows.exit_codes import DONE, check_code
 
 
@@ -13,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG")
     parser.add_argument("--data", metavar="PATH", help="use this data instead of the config's")
     parser.add_argument("--out", metavar="DIR", help="write result.json and report.html here")
+    parser.add_argument("--promote", action="store_true", help="then make it the champion, if the rules allow")
     parser.add_argument("--check", action="store_true", help="exit with 3, 4 or 5 unless the model may be promoted")
 
 
@@ -29,23 +32,34 @@ def run(arguments: Namespace) -> int:
     out = arguments.out and str(output_folder(arguments.out))
     with quiet_libraries():
         show(f"Auditing {config.name}; starting Prefect and MLflow")
-        with prefect_server("tasks.steps", "tasks.recording"):
+        with prefect_server("flows.audit"):
             from flows.audit import audit
+            from flows.promote import promote
+            from tasks.sources import as_parameter
 
-            result = audit(str(Path(arguments.config).resolve()), arguments.data, out)
+            path = str(Path(arguments.config).absolute())
+            result = audit(path, as_parameter(arguments.data), out)
+            if arguments.promote:
+                decision = promote(config.name, result["run_id"], path, as_parameter(arguments.data))
     print(f"\n{audit_text(result)}\n")
     if out:
         print(f"Report: {Path(out) / 'report.html'}")
     if result["model_uri"]:
         print(f"Model:  {result['model_uri']}")
     print(f"MLflow: {_how_to_open_mlflow()}")
+    if arguments.promote:
+        print()
+        return report_decision(decision)
     accurate = next(item for item in result["candidates"] if item["name"] == result["selected"])["beats_constant"]
     return check_code(result["verdict"], accurate) if arguments.check else DONE
 
 
 def _how_to_open_mlflow() -> str:
     from tasks.environment import tracking_uri
+    from tasks.faults import shown_url
 
+    if ui := os.environ.get("EVENHAND_MLFLOW_UI"):
+        return shown_url(ui)
     uri = tracking_uri()
     if not uri.startswith("sqlite:"):
         return "the run is at your MLFLOW_TRACKING_URI"  # which may hold a password

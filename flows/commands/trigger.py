@@ -1,0 +1,28 @@
+"""Tell a running `evenhand serve`, or a deployment, that new data has arrived."""
+
+from argparse import ArgumentParser, Namespace
+
+from flows.exit_codes import DONE
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("data", metavar="DATA", help="a file, folder, glob or URL that the audit can read")
+
+
+def run(arguments: Namespace) -> int:
+    from fairness.report.terminal import printable
+    from tasks.environment import home
+    from tasks.faults import ServiceError
+    from tasks.temporary_server import named_server
+
+    if not named_server():
+        raise ServiceError(
+            f"Nothing is listening: no `evenhand serve` runs on {home()}. Start one, or set EVENHAND_HOME or "
+            "PREFECT_API_URL."
+        )
+    from tasks.triggering import announce_data
+
+    source = announce_data(arguments.name, arguments.data)
+    print(printable(f"An audit of {arguments.name} will run on {source}"))
+    return DONE

@@ -1,0 +1,32 @@
+"""Send the data-arrived event, once it is sure that something will act on it."""
+
+import json
+import re
+from pathlib import Path
+
+from fairness.config.schema import NAME_PATTERN
+from fairness.data.reading.sources import describe_source, expand_source, is_url
+from fairness.errors import InputError
+from tasks.events import DATA_ARRIVED, audit_deployment, data_named_by, emit
+from tasks.faults import ServiceError
+
+
+def announce_data(name: str, data: str) -> str:
+    """Returns the source as it was sent."""
+    if describe_source(data) != data:
+        raise InputError(
+            "Prefect stores and shows events, so this URL may hold no login or query string. Give the credentials "
+            "to the machine that audits, in its environment."
+        )
+    if not is_url(data):
+        expand_source(data)  # a mistyped path is better refused here than in a run that nobody watches
+        data = str(Path(data).expanduser().absolute())
+    payload = {"data": data}
+    data_named_by(json.dumps(payload))
+    deployment = audit_deployment(name) if re.fullmatch(NAME_PATTERN, name) else None
+    if deployment is None:
+        raise ServiceError(f"Nothing is listening for {name!r}. Check the name, and serve or deploy its config.")
+    if deployment.status != "READY":
+        raise ServiceError(f"Nothing is listening for {name!r}: it is deployed, but no worker is running. Start one.")
+    emit(DATA_ARRIVED, name, payload)
+    return data
