@@ -14,7 +14,6 @@ from fairness.config.schema import SENSITIVE_USES, Config
 from fairness.constraints import Requirement
 from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.data.values import value_key
-from fairness.errors import InputError
 from fairness.model.served import Model
 from fairness.objectives import measurably_lower
 from fairness.preparation import Splits
@@ -81,8 +80,7 @@ def compare_models(
     test, objective, criteria = splits.test, splits.development.objective, splits.development.criteria
     try:
         held = champion.decide(test.frame)
-    except InputError:
-        # The error's own text can quote a cell.
+    except Exception:  # also an estimator's own, such as for a missing value; its text can quote a cell
         columns = {value_key(name) for name in test.frame.columns}
         missing = [column.name for column in champion.interface.columns if value_key(column.name) not in columns]
         cause = f"they lack the column {missing[0]!r}" if missing else "a column holds values that it cannot take"

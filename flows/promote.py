@@ -13,7 +13,7 @@ from tasks.audits import chosen_audit, known_experiment, latest_audit, load_audi
 from tasks.faults import best_effort, plain_faults
 from tasks.locks import model_lock
 from tasks.models import trusted_types
-from tasks.promotion import Promoter, Request, publish_decision
+from tasks.promotion import Promoter, Request, publish_decision, recorded_webhook
 from tasks.registry import Registry
 from tasks.sources import from_parameter
 from tasks.tracking import connect
@@ -45,7 +45,9 @@ def promote(
             if settings and not source and describe_source(settings.data.path) == audit.result["data"]["source"]:
                 source = settings.data.path  # with the credentials that the record lacks
             current = settings or config_of(latest_audit(client, experiment).result)
-            promoter = Promoter(Registry(client, name), confirm_lock, current.operations.webhook_env)
+            registry = Registry(client, name)
+            webhook_env = settings.operations.webhook_env if settings else recorded_webhook(registry, experiment)
+            promoter = Promoter(registry, confirm_lock, webhook_env)
             promoter.finish()
             trusted = trusted_types(settings.model if settings else None, trust or ())
             decision = promoter.promote(audit, current, Request(trusted, source, force, uncompared))
@@ -60,8 +62,8 @@ def rollback(name: str, trust: list[str] | None = None) -> dict[str, Any]:
         client = connect(create=False)
         experiment = known_experiment(client, name)
         with model_lock(client, experiment, name, "promotion") as confirm_lock:
-            webhook_env = config_of(latest_audit(client, experiment).result).operations.webhook_env
-            promoter = Promoter(Registry(client, name), confirm_lock, webhook_env)
+            registry = Registry(client, name)
+            promoter = Promoter(registry, confirm_lock, recorded_webhook(registry, experiment))
             decision = promoter.finish()
             # A rollback that was cut short is completed; running it again must not go back a second step.
             if decision is None or decision["decision"] != "restored":

@@ -15,6 +15,7 @@ from fairness.errors import InputError
 from fairness.model.served import Model
 from fairness.preparation import Splits, prepare
 from tasks.audits import Audit, load_audit
+from tasks.faults import ServiceError, without_secrets
 from tasks.models import open_model, trusted_types
 from tasks.progress import progress
 from tasks.registry import AUDIT_TAG, Registry
@@ -86,7 +87,10 @@ def _compare(
 ) -> dict[str, Any]:
     try:
         champion_audit, model = audit_of(registry, champion), open_model(registry.uri(champion), trusted)
-    except InputError as error:
-        return _identity(champion) | {"problem": f"it cannot be opened ({str(error)[:400].rstrip('.')})"}
+    except ServiceError:
+        raise
+    except Exception as error:  # a damaged champion must not stop the audits that could replace it
+        said = without_secrets(str(error).partition("\n")[0])[:400].rstrip(".")
+        return _identity(champion) | {"problem": f"it cannot be opened ({said})"}
     progress(f"Scoring the champion, version {champion.version}, on the same test rows")
     return _identity(champion) | compare_models(splits, config, challenger, audit, model, champion_audit.result)

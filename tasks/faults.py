@@ -22,10 +22,13 @@ LEAST_FREE_BYTES = 2_000_000
 _FULL = re.compile(r"disk is full|No space left|Disk quota exceeded|could not extend file", re.IGNORECASE)
 _PASSING = re.compile(
     r"API request to .* failed with (exception|timeout|error code (408|429|5\d\d))|database is locked|"
-    r"OperationalError|AdminShutdown|Max retries exceeded|Connection (aborted|refused|reset|broken)",
+    r"TEMPORARILY_UNAVAILABLE|OperationalError|AdminShutdown|Max retries exceeded|Connection (aborted|refused|reset|broken)",
     re.DOTALL,
 )
-_REFUSED = re.compile(r"authentication failed|error code 40[13]|UNAUTHENTICATED|PERMISSION_DENIED|does not exist")
+_REFUSED = re.compile(
+    r"authentication failed|error code 40[13]|UNAUTHENTICATED|PERMISSION_DENIED|does not exist|"
+    r"readonly database|unable to open database|no such table"
+)
 _giving_up: ContextVar[bool] = ContextVar("giving_up", default=False)
 
 

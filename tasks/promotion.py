@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -15,7 +16,7 @@ from fairness.errors import InputError
 from fairness.promotion import Ruling, check_limits, check_order, check_verdict, unmet_limits, weigh
 from tasks import registry as tags
 from tasks.artifacts import publish_verdict, run_url
-from tasks.audits import Audit
+from tasks.audits import Audit, latest_audit
 from tasks.comparison import audit_of, comparison_for
 from tasks.events import DECIDED, announce
 from tasks.models import open_model
@@ -156,6 +157,17 @@ class Promoter:
             "run_id": run_id,
             "decided": datetime.now(UTC).isoformat(timespec="seconds"),
         }
+
+
+def recorded_webhook(registry: Registry, experiment: str) -> str | None:
+    """For a command that has no config: the latest audit's, or else the champion's. Neither may stop a rollback."""
+    with suppress(InputError):
+        if named := config_of(latest_audit(registry.client, experiment).result).operations.webhook_env:
+            return named
+    with suppress(InputError):
+        if champion := registry.champion():
+            return config_of(audit_of(registry, champion).result).operations.webhook_env
+    return None
 
 
 def _rolled_back_as(audit: Audit, versions: Sequence[ModelVersion]) -> str | None:

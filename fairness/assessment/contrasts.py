@@ -1,6 +1,6 @@
 """The comparisons behind a constraint. The gate, its forecast and the frontier method all use these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -44,7 +44,8 @@ class Contrasts:
         if not self.overall:
             return of_groups
         spread = self.sizes**2 / of_groups
-        return np.concatenate([of_groups, (self.sizes.sum() - self.sizes) ** 2 / (spread.sum() - spread)])
+        rest = (self.sizes.sum() - self.sizes) ** 2 / np.maximum(spread.sum(axis=-1, keepdims=True) - spread, 1e-12)
+        return np.concatenate([of_groups, rest], axis=-1)
 
     def ratio(self, of_pair: Floats) -> Floats:
         """The reported ratio, given first / second."""
@@ -83,6 +84,10 @@ class Inequalities:
             return cls(pairs, pairs.second, pairs.first, pairs.pair_ratio(limit), np.ones(len(pairs.first)), 0)
         each = np.arange(len(sizes))
         return cls(pairs, each, each, np.ones(len(sizes)), np.zeros(len(sizes)), limit)
+
+    def only(self, rows: Array) -> Self:
+        kept = {name: getattr(self, name)[rows] for name in ("up", "down", "up_weight", "down_weight")}
+        return replace(self, **kept)
 
     def side(self, rates: Floats, rows: Array | slice = slice(None)) -> Floats:
         """The left-hand sides; `rates` may have leading axes."""

@@ -15,7 +15,7 @@ from fairness.data.groups import Grouping
 from fairness.errors import NotApplicableError
 from fairness.training import Baseline, Development
 
-_MOMENTS = {
+MOMENTS = {
     "demographic_parity": "DemographicParity",
     "true_positive_rate_parity": "TruePositiveRateParity",
     "false_positive_rate_parity": "FalsePositiveRateParity",
@@ -107,7 +107,7 @@ def make_moment(target: Target, development: Development, labels: Array) -> Any:
             "zero_one": reductions.ZeroOneLoss(),
         }
         return reductions.BoundedGroupLoss(losses[str(check.loss)], upper_bound=target.limit)
-    moment = getattr(reductions, _MOMENTS[check.constraint])
+    moment = getattr(reductions, MOMENTS[check.constraint])
     adverse = development.criteria.adverse
     if check.measure == "ratio" and not (adverse and target.samples[0].counts_selections):
         return moment(ratio_bound=target.limit if check.against == "overall" else float(np.sqrt(target.limit)))

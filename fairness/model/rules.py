@@ -118,19 +118,23 @@ class Frontier(Vote):
 
     scorer: JointScorer
     costs: Floats  # a row per threshold rule
+    softness: Floats  # likewise; all zero for a sharp threshold
     weights: Floats
 
     def chance(self, inputs: Inputs) -> Floats:
         return self.chance_at(inputs.once(self.scorer, lambda: self.scorer.table(inputs)))
 
     def chance_at(self, table: Floats) -> Floats:
-        return _weighted_sum(self.weights, [selects(costs, table) for costs in self.costs])
+        rules = zip(self.costs, self.softness, strict=True)
+        return _weighted_sum(self.weights, [selects(costs, softness, table) for costs, softness in rules])
 
 
-def selects(costs: Floats, table: Floats) -> Bools:
-    """Where selecting has a negative expected cost. Costs that cancel leave rounding noise, hence not 0."""
-    chosen: Bools = costs @ table < -1e-9
-    return chosen
+def selects(costs: Floats, softness: Floats, table: Floats) -> Array:
+    """Select where the expected cost is negative; with softness, the step becomes a ramp."""
+    saving: Floats = -costs @ table - 1e-9  # costs that cancel leave rounding noise
+    if not softness.any():
+        return saving > 0
+    return np.clip(saving / np.maximum(softness @ table, 1e-12), 0.0, 1.0)
 
 
 def _weighted_sum(weights: Floats, columns: list[Any]) -> Floats:

@@ -8,8 +8,8 @@ from scipy.special import ndtri
 from fairness.arrays import Floats
 from fairness.assessment.forecast import normals
 from fairness.constraints import Requirement
-from fairness.mitigation.frontier.limits import Limit, limits_of
-from fairness.mitigation.frontier.pool import EVERYBODY, NOBODY, PLAIN, Blend, Pool
+from fairness.mitigation.frontier.limits import limits_of
+from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 from fairness.mitigation.frontier.solver import TOLERANCE, solve
 
 ROUNDS = 12
@@ -99,7 +99,7 @@ class Aim:
 
     def _best_single(self, certainties: Sequence[Floats], z: float) -> Blend | None:
         tallies = self.pool.tallies
-        hopeful = np.ones(len(tallies), dtype=bool)
+        hopeful = ~self.pool.softness.any(axis=1)
         for limit in self.limits:
             hopeful &= limit.form.may_hold(limit.rates(tallies))
         checked = 0
@@ -128,37 +128,3 @@ class Aim:
         pairs = zip(self.limits, self.certainties(plain), strict=True)
         tally = self.pool.expected(plain)
         return solve(self.pool, [limit.with_some_margin(tally, c, self.least_z) for limit, c in pairs]).blend
-
-    def diluted(self, blend: Blend) -> Blend | None:
-        """`blend` mixed with a rule that ignores the row, whose gaps are known exactly, until the limits hold."""
-        tally, certainties = self.pool.expected(blend), self.certainties(blend)
-        z = self.least_z
-        z += self.deficit(tally, certainties, z) + min(
-            float((limit.slack(tally, c, z) / limit.form.standard_error(np.clip(limit.rates(tally), 0, 1), c)).min())
-            for limit, c in zip(self.limits, certainties, strict=True)
-        )
-        z = max(z, float(ndtri(1 - (1 - self.level) / len(self.limits) / 2)))
-        coin = Blend(np.array([NOBODY, EVERYBODY]), np.full(2, 0.5))
-        options = []
-        for anchor in (Blend.single(NOBODY), Blend.single(EVERYBODY), coin):
-            own = np.concatenate([limit.slack(tally, c, z) for limit, c in zip(self.limits, certainties, strict=True)])
-            spare = np.concatenate([self._blind_slack(limit, anchor, z) for limit in self.limits])
-            if (spare >= 0).all():
-                share = max((-own[own < 0] / (spare - own)[own < 0]), default=0.0)
-                options.append(self._as_drawn(blend, anchor, float(share)))
-        return min(options, key=lambda option: float(self.pool.cost(self.pool.expected(option))), default=None)
-
-    def _blind_slack(self, limit: Limit, anchor: Blend, z: float) -> Floats:
-        tally = self.pool.expected(anchor)
-        if limit.rate.counts_selections or len(anchor.members) == 2:
-            return limit.form.bound - limit.form.side(limit.rates(tally)) + 1e-12
-        return limit.slack(tally, limit.effective, z)  # a constant's error rates are the base rates
-
-    def _as_drawn(self, blend: Blend, anchor: Blend, share: float) -> Blend:
-        """Dilute further if shared draws leave the realised rates outside the limits."""
-        for rest in (1.0, 0.8, 0.6, 0.4, 0.2):
-            diluted = blend.towards(anchor, 1 - rest * (1 - share))
-            tally = self.pool.tally(self.pool.decisions(diluted))
-            if all(limit.form.may_hold(limit.rates(tally)) for limit in self.limits):
-                return diluted
-        return blend.towards(anchor, share)

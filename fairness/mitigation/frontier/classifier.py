@@ -43,8 +43,7 @@ def trace_curves(pool: Pool) -> tuple[Curve, ...]:
             widest = max(float(np.ptp(limit.rates(pool.tallies[PLAIN]))) for limit in limits)
             points = []
             for gap in np.linspace(max(widest, 0.01), 0.0, CURVE_POINTS):
-                system = [limit.as_written()._replace(bounds=np.full(len(limit.form.up), gap)) for limit in limits]
-                blend = solve(pool, system).blend
+                blend = solve(pool, [limit.at_most(gap) for limit in limits]).blend
                 points.append(CurvePoint(float(gap), pool.rule(blend), pool.decisions(blend)))
             curves.append(Curve(constraint, by, tuple(points)))
     return tuple(curves)

@@ -1,6 +1,6 @@
 """A requirement as linear rows on a rule's tally, tightened by sampling error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,16 @@ from fairness.arrays import Array, Floats, Ints
 from fairness.assessment.contrasts import Inequalities
 from fairness.assessment.evidence import Decisions
 from fairness.constraints import Rate, Requirement
-from fairness.mitigation.frontier.pool import Pool
+from fairness.mitigation.frontier.pool import Blend, Pool
 
-# Rules are picked for looking good on these rows, and "new rows" are themselves a finite sample.
-VARIANCE_ALLOWANCE = 1.25
+# Factors on a rate's variance. Rules are picked for looking good on these rows.
+PICKING_ALLOWANCE = 1.05
+# Whoever checks a limit does so on a finite sample, taken to be ten times as large as this one.
+NEW_ROWS_ALLOWANCE = 0.1
+# The served fit decides some rows otherwise than the fold fits. Most such changes cancel, like noise. A share of
+# them goes one way, because a fit on more rows learns more of the gap, and that part does not shrink with the rows.
+REFIT_NOISE = 0.5
+REFIT_DRIFT = 0.06
 _NUDGE = 1e-4
 
 
@@ -34,15 +40,19 @@ class Limit:
     def rates(self, tallies: Floats) -> Floats:
         return tallies @ self.slopes.T + self.offsets
 
-    def certainty(self, tally: Floats, disagreement: Floats) -> Floats:
-        """Effective sizes for the difference between the rates measured here and those of the served model.
+    def refit_variance(self, disagreement: Floats) -> Floats:
+        """What serving the full fit, in place of the fold fits, adds to the variance of a row."""
+        distance, square = disagreement @ np.abs(self.slopes).T
+        variance: Floats = REFIT_NOISE * square + self.effective * (REFIT_DRIFT * distance) ** 2
+        return variance
 
-        A row that the served fit decides otherwise than the fold fit counts as one more independent error.
-        """
+    def certainty(self, tally: Floats, disagreement: Floats) -> Floats:
+        """Effective sizes for the difference between the rates measured here and the served model's on new rows."""
         rates = np.clip(self.rates(tally), 0, 1)
         spread = rates * (1 - rates) + 1 / (self.effective + 2)
-        here = self.effective / (VARIANCE_ALLOWANCE + np.abs(self.slopes) @ disagreement / spread)
-        certainty: Floats = here if self.on_test is None else 1 / (1 / here + 1 / self.on_test)
+        here = PICKING_ALLOWANCE + self.refit_variance(disagreement) / spread
+        there = NEW_ROWS_ALLOWANCE if self.on_test is None else self.effective / self.on_test
+        certainty: Floats = self.effective / (here + there)
         return certainty
 
     def margin(self, rates: Floats, certainty: Floats, z: float, nudge: tuple[float, float] = (0, 0)) -> Floats:
@@ -61,16 +71,16 @@ class Limit:
             return np.full(len(rates), 0.2 * self.form.bound)
         return self.form.bound - self.form.side(np.full_like(rates, np.average(rates, weights=self.effective)))
 
-    def as_written(self) -> "Rows":
-        return Rows(self, self.form.up_weight, self.form.down_weight, np.full(len(self.form.up), self.form.bound))
+    def at_most(self, bound: float | Floats) -> "RateRows":
+        return RateRows(self, self.form, np.broadcast_to(bound, len(self.form.up)))
 
-    def with_some_margin(self, tally: Floats, certainty: Floats, z: float) -> "Rows":
+    def with_some_margin(self, tally: Floats, certainty: Floats, z: float) -> "RateRows":
         """For data too small for the whole margin: it may take half of the room."""
         rates = np.clip(self.rates(tally), 0, 1)
         margin = np.minimum(self.margin(rates, certainty, z), self.room(rates) / 2)
-        return self.as_written()._replace(bounds=self.form.bound - margin)
+        return self.at_most(self.form.bound - margin)
 
-    def with_margin(self, tally: Floats, certainty: Floats, z: float) -> "Rows":
+    def with_margin(self, tally: Floats, certainty: Floats, z: float) -> "RateRows":
         """The margin is concave in the rates, so its tangent at `tally` errs on the safe side."""
         rates = np.clip(self.rates(tally), 0.002, 0.998)
         margin = self.margin(rates, certainty, z)
@@ -78,19 +88,26 @@ class Limit:
         by_down = (self.margin(rates, certainty, z, (0, _NUDGE)) - margin) / _NUDGE
         paired = self.form.contrasts.rates(rates)
         bounds = self.form.bound - margin + by_up * paired[self.form.up] + by_down * paired[self.form.down]
-        return Rows(self, self.form.up_weight + by_up, self.form.down_weight - by_down, bounds)
+        form = replace(self.form, up_weight=self.form.up_weight + by_up, down_weight=self.form.down_weight - by_down)
+        return RateRows(self, form, bounds)
 
 
-class Rows(NamedTuple):
+class RateRows(NamedTuple):
+    """Rows that are linear in the rates."""
+
     limit: Limit
-    up_weight: Floats
-    down_weight: Floats
+    form: Inequalities
     bounds: Floats
 
-    def sides(self, rates: Floats, rows: Array | slice = slice(None)) -> Floats:
-        form = self.limit.form
-        paired = form.contrasts.rates(rates)
-        return self.up_weight[rows] * paired[..., form.up[rows]] - self.down_weight[rows] * paired[..., form.down[rows]]
+    @property
+    def groups(self) -> int:
+        return len(self.limit.groups)
+
+    def sides(self, pool: Pool, members: Ints, rows: Array) -> Floats:
+        return self.form.side(self.limit.rates(pool.tallies[members]), rows)
+
+    def prices(self, pool: Pool, blend: Blend, rows: Array, duals: Floats) -> tuple[Floats, Floats]:
+        return self.form.side(np.eye(self.groups), rows) @ duals @ self.limit.slopes, pool.sharp
 
 
 def limits_of(requirement: Requirement, pool: Pool) -> list[Limit]:

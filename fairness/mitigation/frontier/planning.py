@@ -11,11 +11,14 @@ from fairness.assessment.wording import group_name
 from fairness.constraints import Requirement
 from fairness.mitigation.frontier.aiming import Aim
 from fairness.mitigation.frontier.pool import Blend, Pool
+from fairness.mitigation.frontier.softening import soften
 from fairness.objectives import Yardstick
 
 # Chances of passing the gate to aim at: the first unless it costs much more than the second, then lower ones.
 SAFE, LIKELY, LONG_SHOTS = 0.95, 0.86, (0.65,)
-WORTH_PAYING = 0.05  # share of the plain model's gain
+# Shares of the plain model's gain over a constant.
+WORTH_PAYING = 0.05
+WORTH_A_DRAW = 0.02
 ATTAINABLE_GAIN = 0.5
 COSTLY_MARGIN = 0.25
 
@@ -42,10 +45,8 @@ class Planner:
             blend = self._for_gate(assured) or attempt
             is_assured = self._useful(assured)
         else:
-            options = [option for option in (assured, aim.diluted(attempt) if aim.limits else None) if option]
-            # Diluting decides many rows by a draw, so it has to be clearly better.
-            blend = max(options, key=lambda o: self._kept(o) + WORTH_PAYING * (o is assured), default=attempt)
-            is_assured = bool(options)
+            assured = self._softened(aim, assured, attempt)
+            blend, is_assured = assured or attempt, assured is not None
         unmeasured = self._unmeasured(aim)
         plan = Plan(blend, is_assured and not unmeasured, unmeasured)
         if not self._within_reach(self.requirements):
@@ -53,6 +54,15 @@ class Planner:
         elif not is_assured or self._kept(attempt) - self._kept(blend) > COSTLY_MARGIN:
             self._explain_small_data(plan, aim, attempt)
         return plan
+
+    def _softened(self, aim: Aim, sharp: Blend | None, attempt: Blend) -> Blend | None:
+        """Soft rules decide many rows by a draw, so they have to be clearly better."""
+        if sharp is None:
+            return soften(aim)
+        if self._kept(attempt) - self._kept(sharp) <= WORTH_A_DRAW:
+            return sharp
+        soft = soften(aim)
+        return soft if soft and self._kept(soft) - self._kept(sharp) > WORTH_A_DRAW else sharp
 
     def _for_gate(self, likely: Blend | None) -> Blend | None:
         if likely is not None and self._useful(likely):

@@ -1,6 +1,7 @@
-"""The threshold rules found so far, each measured on the true out-of-fold labels and groups."""
+"""The rules found so far, each measured on the true out-of-fold labels and groups."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from fairness.model.inputs import steady
 from fairness.model.rules import Frontier, selects
 from fairness.training import Development
 
-NOBODY, EVERYBODY, PLAIN = range(3)
+# Every pool starts with these. The three before PLAIN are blind: they ignore the row.
+NOBODY, EVERYBODY, COIN, PLAIN = range(4)
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,19 @@ class Blend:
     def single(cls, member: int) -> "Blend":
         return cls(np.array([member]), np.ones(1))
 
-    def towards(self, other: "Blend", share: float) -> "Blend":
-        weights = np.concatenate([self.weights * (1 - share), other.weights * share])
-        return Blend(np.concatenate([self.members, other.members])[weights > 0], weights[weights > 0])
+    @property
+    def sighted_share(self) -> float:
+        return float(self.weights[self.members >= PLAIN].sum())
+
+    def sighted(self) -> "Blend":
+        """The part that looks at the row."""
+        kept = self.members >= PLAIN
+        return Blend(self.members[kept], self.weights[kept] / self.sighted_share) if kept.any() else Blend.single(PLAIN)
 
 
 class Pool:
-    """A rule's tally counts the rows that it selects, laid out like the scorer's table: by label, then by
-    group and label. Cost and every rate are affine in the tally."""
+    """A rule's tally sums its chance of selecting over the rows, laid out like the scorer's table: by label,
+    then by group and label. Cost and every rate are affine in the tally."""
 
     def __init__(self, development: Development, scores: Scores) -> None:
         self.development, self.scores = development, scores
@@ -42,9 +49,9 @@ class Pool:
         start = 2
         for grouping in development.required_groupings:
             self.starts[grouping.by] = start
-            self._slots.append(np.where(grouping.codes < 0, self.width, start + 2 * grouping.codes + labels))
+            # Rows with no group go to the two slots past the end.
+            self._slots.append(np.where(grouping.codes < 0, self.width, start + 2 * grouping.codes) + labels)
             start += 2 * len(grouping.groups)
-        self._slots.append(labels)
         self.sizes = self.tally(np.ones(len(labels)))
 
         false_positive, false_negative = development.objective.error_costs(labels)
@@ -52,30 +59,30 @@ class Pool:
         self.objective = np.zeros(self.width)
         self.objective[:2] = np.array([false_positive, -false_negative]) / self.cost_unit
 
-        self.costs: list[Floats] = []
-        self.tallies = np.zeros((0, self.width))
+        self.sharp = np.zeros(self.width)
+        self.costs, self.softness = np.zeros((0, self.width)), np.zeros((0, self.width))
+        self.tallies, self.squares = np.zeros((0, self.width)), np.zeros((0, self.width))
         self._known: dict[bytes, int] = {}
-        constant = np.r_[1.0, 1.0, np.zeros(self.width - 2)]
-        for costs in (constant, -constant, self.objective):
-            self._append(costs, self.tally(selects(costs, scores.out_of_sample)))
+        one = np.r_[1.0, 1.0, self.sharp[2:]]
+        for costs, softness in ((one, self.sharp), (-one, self.sharp), (-one / 2, one), (self.objective, self.sharp)):
+            self._known.clear()  # so that each gets its place even if it decides like another
+            self.add(costs, softness)
 
-    def tally(self, selected: Array) -> Floats:
-        """`selected` may be chances."""
-        weights = selected.astype(float, copy=False)
-        counts: Floats = np.sum([np.bincount(slots, weights, self.width + 1) for slots in self._slots], axis=0)
-        return counts[: self.width]
+    def tally(self, chances: Array) -> Floats:
+        weights = chances.astype(float, copy=False)
+        counts = [np.bincount(slots, weights, self.width + 2) for slots in self._slots]
+        tally: Floats = np.sum(counts, axis=0)[: self.width]
+        tally[:2] = counts[0].reshape(-1, 2).sum(axis=0)
+        return tally
 
-    def add(self, costs: Floats) -> int:
-        """The rule's place in the pool; one that selects the same counts as an earlier rule is that rule."""
-        tally = self.tally(selects(costs, self.scores.out_of_sample))
-        known = self._known.get(tally.tobytes())
-        return self._append(costs, tally) if known is None else known
-
-    def _append(self, costs: Floats, tally: Floats) -> int:
-        self._known.setdefault(tally.tobytes(), len(self.costs))
-        self.costs.append(costs)
-        self.tallies = np.vstack([self.tallies, tally])
-        return len(self.costs) - 1
+    def add(self, costs: Floats, softness: Floats) -> None:
+        """A rule that selects the same counts as an earlier one adds nothing."""
+        chances = selects(costs, softness, self.scores.out_of_sample)
+        tally = self.tally(chances)
+        if self._known.setdefault(tally.round(3).tobytes(), len(self.costs)) == len(self.costs):
+            self.costs, self.softness = np.vstack([self.costs, costs]), np.vstack([self.softness, softness])
+            self.tallies = np.vstack([self.tallies, tally])
+            self.squares = np.vstack([self.squares, self.tally(chances**2) if softness.any() else tally])
 
     def cost(self, tallies: Floats) -> Floats:
         """Mean cost, less that of selecting nobody, in `cost_unit`."""
@@ -85,7 +92,7 @@ class Pool:
         return blend.weights @ self.tallies[blend.members]
 
     def rule(self, blend: Blend) -> Frontier:
-        return Frontier(self.scores.scorer, np.array([self.costs[member] for member in blend.members]), blend.weights)
+        return Frontier(self.scores.scorer, self.costs[blend.members], self.softness[blend.members], blend.weights)
 
     def chances(self, blend: Blend) -> Floats:
         return steady(self.rule(blend).chance_at(self.scores.out_of_sample))
@@ -95,5 +102,13 @@ class Pool:
         return self.development.inputs.draws < self.chances(blend)
 
     def disagreement(self, blend: Blend) -> Floats:
-        """A tally of the rows on which the served fit and the fold fits decide differently."""
-        return self.tally(np.abs(self.rule(blend).chance_at(self.scores.served) - self.chances(blend)))
+        """Tallies of how far the served fit's chances are from the fold fits': the distance, and its square."""
+        rule = self.rule(blend)
+        distance = np.abs(rule.chance_at(self.scores.served) - rule.chance_at(self.scores.out_of_sample))
+        return np.array([self.tally(distance), self.tally(distance**2)])
+
+    @cached_property
+    def twins(self) -> Ints:
+        """For each row, how many others are identical to it and so share its draw."""
+        _, member, counts = np.unique(self.development.inputs.draws, return_inverse=True, return_counts=True)
+        return counts[member] - 1

@@ -1,13 +1,12 @@
 """Column generation: a small LP mixes the pool's rules, and its duals price the next rule."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.optimize import linprog
 
-from fairness.arrays import Floats
-from fairness.mitigation.frontier.limits import Rows
+from fairness.arrays import Array, Bools, Floats, Ints
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 
 # The price of breaking a limit, far above what any accuracy is worth. It keeps the LP feasible.
@@ -17,18 +16,34 @@ NEGLIGIBLE_GAIN = 2e-5
 ROWS_AT_ONCE = 60
 
 
+class Rows(Protocol):
+    """Inequalities `sides <= bounds` that are linear in a blend's weights."""
+
+    @property
+    def bounds(self) -> Floats: ...
+
+    @property
+    def groups(self) -> int: ...
+
+    def sides(self, pool: Pool, members: Ints, rows: Array) -> Floats:
+        """A line per member, a column per row."""
+
+    def prices(self, pool: Pool, blend: Blend, rows: Array, duals: Floats) -> tuple[Floats, Floats]:
+        """What these duals add to the next rule's costs and softness."""
+
+
 class Solution(NamedTuple):
     blend: Blend
     value: float
     shortfall: float  # by how much the rows are broken; 0 if they can be met
-    prices: Floats  # the costs of the rule that the duals ask for
+    wanted: Floats  # the costs and softness of the rule that the duals ask for
 
 
 def solve(pool: Pool, system: Sequence[Rows]) -> Solution:
     if not system:
         return Solution(Blend.single(PLAIN), float(pool.cost(pool.tallies[PLAIN])), 0.0, pool.objective)
     active = [np.full(len(rows.bounds), len(rows.bounds) <= ROWS_AT_ONCE) for rows in system]
-    rates = sum(len(rows.limit.groups) for rows in system)
+    rates = sum(rows.groups for rows in system)
     solution, stalled = _mix(pool, system, active), 0
     for _ in range(30 + 6 * rates):
         known = len(pool.costs)
@@ -47,47 +62,48 @@ def _propose(pool: Pool, solution: Solution) -> None:
 
     The scores only estimate the truth, so the priced rule alone can fail to improve and stall the search.
     """
-    pool.add(solution.prices)
-    varying = solution.blend.members >= PLAIN
-    if varying.any():
-        weights = solution.blend.weights[varying]
-        centre = weights @ np.array([pool.costs[member] for member in solution.blend.members[varying]]) / weights.sum()
-        for step in (0.0, 0.1, 0.4):
-            pool.add(centre + step * (solution.prices - centre))
+    sighted = solution.blend.sighted()
+    centre = sighted.weights @ np.array([pool.costs[sighted.members], pool.softness[sighted.members]])
+    for step in (1.0, 0.0, 0.1, 0.4):
+        pool.add(*(centre + step * (solution.wanted - centre)))
 
 
-def _mix(pool: Pool, system: Sequence[Rows], active: list[np.ndarray]) -> Solution:
+def _mix(pool: Pool, system: Sequence[Rows], active: list[Bools]) -> Solution:
     """Pairs grow with the square of the groups, so rows enter `active` only once they are broken."""
-    rates = [rows.limit.rates(pool.tallies) for rows in system]
-    rules = len(pool.costs)
-    while True:
-        sides = [rows.sides(rate, on).T for rows, rate, on in zip(system, rates, active, strict=True)]
+    everyone = np.arange(len(pool.costs))
+    grew = True
+    while grew:
+        sides = [rows.sides(pool, everyone, on).T for rows, on in zip(system, active, strict=True)]
         owners = np.repeat(np.arange(len(system)), [len(side) for side in sides])
         result = linprog(
             np.r_[pool.cost(pool.tallies), np.full(len(system), PENALTY)],
             A_ub=np.hstack([np.vstack(sides), -np.eye(len(system))[owners]]),
             b_ub=np.concatenate([rows.bounds[on] for rows, on in zip(system, active, strict=True)]),
-            A_eq=np.r_[np.ones(rules), np.zeros(len(system))][None],
+            A_eq=np.r_[np.ones(len(everyone)), np.zeros(len(system))][None],
             b_eq=[1.0],
             method="highs-ds",
             options={"presolve": False},
         )
         if not result.success:
             raise RuntimeError(f"The frontier's linear program failed: {result.message}")
-        weights, shortfalls = result.x[:rules], result.x[rules:]
-        grew = False
-        for rows, rate, on, shortfall in zip(system, rates, active, shortfalls, strict=True):
-            excess = np.where(on, 0.0, rows.sides(weights @ rate) - rows.bounds - shortfall)
-            worst = np.argsort(-excess)[:ROWS_AT_ONCE]
-            on[worst[excess[worst] > TOLERANCE]] = True
-            grew |= bool(excess.max() > TOLERANCE)
-        if not grew:
-            break
-    prices = pool.objective.copy()
+        weights, shortfalls = np.split(result.x, [len(everyone)])
+        members = np.flatnonzero(weights > 1e-9)
+        blend = Blend(members, weights[members] / weights[members].sum())
+        parts = zip(system, active, shortfalls, strict=True)
+        grew = sum(_activate(pool, blend, *part) for part in parts) > 0
+    wanted = np.array([pool.objective, pool.sharp])
     for owner, (rows, on) in enumerate(zip(system, active, strict=True)):
-        duals = -result.ineqlin.marginals[owners == owner]
-        by_rate = rows.sides(np.eye(len(rows.limit.groups)), on) @ duals
-        prices += len(pool.development.labels) * by_rate @ rows.limit.slopes
-    members = np.flatnonzero(weights > 1e-9)
-    blend = Blend(members, weights[members] / weights[members].sum())
-    return Solution(blend, float(result.fun), float(shortfalls.sum()), prices)
+        duals = np.maximum(-result.ineqlin.marginals[owners == owner], 0.0)
+        wanted += len(pool.development.labels) * np.array(rows.prices(pool, blend, on, duals))
+    return Solution(blend, float(result.fun), float(shortfalls.sum()), wanted)
+
+
+def _activate(pool: Pool, blend: Blend, rows: Rows, active: Bools, shortfall: float) -> int:
+    waiting = np.flatnonzero(~active)
+    if len(waiting) == 0:
+        return 0
+    excess = blend.weights @ rows.sides(pool, blend.members, waiting) - rows.bounds[waiting] - shortfall
+    worst = np.argsort(-excess)[:ROWS_AT_ONCE]
+    broken = waiting[worst[excess[worst] > TOLERANCE]]
+    active[broken] = True
+    return len(broken)

@@ -1,0 +1,213 @@
+"""FairClassifier and FairRegressor."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fairness import FairClassifier, FairRegressor, InputError, LimitWarning, assess
+from tests.samples import loans, wages
+
+FEATURES = ["skill", "club", "years"]
+NEW = loans(100_000, seed=999)
+
+
+def parity(constraint="demographic_parity", by="sex", **limit):
+    return {"constraint": constraint, "by": by, **(limit or {"max_gap": 0.1})}
+
+
+def fitted(require, rows=None, estimator=None, **settings):
+    rows = loans(6000) if rows is None else rows
+    model = FairClassifier(estimator or LogisticRegression(), require, **settings)
+    return model.fit(rows[FEATURES], rows.approved, sensitive_features=rows.drop(columns=FEATURES))
+
+
+def met(model, rows=NEW, **settings):
+    sensitive = rows[list(dict.fromkeys(np.hstack([item["by"] for item in model.require]).tolist()))]
+    decisions = model.predict(rows[FEATURES], sensitive_features=sensitive)
+    findings = assess(rows.approved, decisions, sensitive, constraints=model.require, **settings).required
+    return all(f.value >= f.limit if f.measure == "ratio" else f.value <= f.limit for f in findings)
+
+
+class WithGroups:
+    """The checks call fit(X, y); this makes up groups so that they reach the constrained path too."""
+
+    def fit(self, X, y):
+        rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
+        return super().fit(X, y, sensitive_features=np.arange(rows) % 2)
+
+
+class GroupedClassifier(WithGroups, FairClassifier):
+    pass
+
+
+class GroupedRegressor(WithGroups, FairRegressor):
+    pass
+
+
+@pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+@parametrize_with_checks(
+    [
+        FairClassifier(LogisticRegression()),
+        FairRegressor(LinearRegression()),
+        GroupedClassifier(LogisticRegression(), [parity(max_gap=0.9)]),
+        GroupedRegressor(LinearRegression(), [parity("bounded_group_loss", max_loss=1e5)]),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("level", ["inferred", "prediction"])
+@pytest.mark.parametrize(
+    "require",
+    [
+        [parity(max_gap=0.05)],
+        [parity(min_ratio=0.85)],
+        [parity("true_positive_rate_parity", max_gap=0.06)],
+        [parity("false_positive_rate_parity", max_gap=0.05)],
+        [parity("equalized_odds", max_gap=0.07)],
+        [parity(max_gap=0.04, against="overall")],
+        [parity(by=["sex", "region"]), parity("equalized_odds", "job", max_gap=0.15)],
+    ],
+    ids=str,
+)
+def test_limits_hold_on_new_rows_at_little_cost(require, level):
+    model = fitted(require, sensitive_use=level)
+    assert met(model) and model.report_["assured"]
+    assert model.score(NEW[FEATURES], NEW.approved, sensitive_features=NEW) > 0.75
+
+
+@pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+@pytest.mark.parametrize("estimator", [LogisticRegression(), DecisionTreeClassifier()], ids=["linear", "tree"])
+def test_limits_hold_at_the_stated_confidence(estimator):
+    new = NEW[:40_000]
+    held = [met(fitted([parity()], loans(1500, seed), estimator), new) for seed in range(30)]
+    assert sum(held) >= 27
+
+
+def test_many_groups():
+    def towns(rows, seed):
+        frame, rng = loans(rows, seed, bias=0), np.random.default_rng(seed + 1)
+        town = rng.integers(20, size=rows)
+        frame["skill"] += (town - 10) / 12
+        approved = np.where(2 * frame.skill + rng.logistic(size=rows) > 0, "yes", "no")
+        return frame.assign(town=[f"town {number}" for number in town], approved=approved)
+
+    model = fitted([parity(by="town", max_gap=0.12)], towns(40_000, 0), sensitive_use="prediction")
+    new = towns(200_000, 5)
+    assert met(model, new)
+    assert model.score(new[FEATURES], new.approved, sensitive_features=new) > 0.75
+
+
+def test_a_ratio_on_an_adverse_outcome():
+    model = fitted([parity(min_ratio=0.85)], positive="no", positive_is="adverse")
+    assert met(model, positive="no", positive_is="adverse")
+
+
+def test_one_threshold_is_preferred_to_a_draw():
+    assert fitted([parity()]).report_["drawn_share"] == 0
+
+
+def test_few_distinct_rows_are_judged_as_drawn():
+    def coarse(frame):
+        return frame.assign(skill=frame.skill.round().clip(-1, 1), club=frame.club > 1.2, years=0)
+
+    assert met(fitted([parity(max_gap=0.06)], coarse(loans(20_000))), coarse(NEW))
+
+
+def test_objectives_move_the_decisions():
+    rare = loans(8000).assign(
+        approved=lambda rows: rows.approved.where(rows.skill > 0.8, "no").where(rows.years > 15, "no")
+    )
+    rare["years"] = 0
+    shares = [
+        (fitted([parity()], rare, objective=objective).predict(NEW[FEATURES].assign(years=0)) == "yes").mean()
+        for objective in (
+            {"false_positive": 1, "false_negative": 2},
+            "balanced_accuracy",
+            {"false_positive": 1, "false_negative": 200},
+        )
+    ]
+    assert shares[0] + 0.03 < shares[1] < shares[2] - 0.03
+
+
+def test_small_data_warns_and_still_holds():
+    with pytest.warns(LimitWarning, match="too small.*rows of"):
+        model = fitted([parity(max_gap=0.03)], loans(300))
+    assert met(model)
+
+
+def test_an_unreachable_loss_warns():
+    with pytest.warns(LimitWarning, match="Out of reach.*Attainable"):
+        assert not fitted([parity("bounded_group_loss", max_loss=0.05)]).report_["assured"]
+
+
+def test_pipelines_searches_and_routing():
+    rows = loans(2000)
+    fair = FairClassifier(LogisticRegression(), [parity()], sensitive_use="prediction")
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(make_pipeline(StandardScaler(), fair), {"fairclassifier__estimator__C": [1e-3, 1]}, cv=2)
+        search.fit(rows[FEATURES], rows.approved, sensitive_features=rows.sex)
+        decisions = search.best_estimator_.predict(NEW[FEATURES], sensitive_features=NEW.sex)
+    assert search.best_score_ > 0.7
+    assert assess(None, decisions, NEW.sex).required[0].value < 0.1
+
+
+def test_any_estimator_and_input():
+    rows = loans(3000)
+    encoder = make_column_transformer((OneHotEncoder(), ["job"]), (StandardScaler(), FEATURES))
+    for estimator, prepare in (
+        (make_pipeline(encoder, LogisticRegression()), lambda frame: frame[[*FEATURES, "job"]]),
+        (LinearSVC(), lambda frame: sparse.csr_array(frame[FEATURES].to_numpy())),
+    ):
+        model = FairClassifier(estimator, [parity()]).fit(prepare(rows), rows.approved, rows.sex.tolist())
+        decisions = pickle.loads(pickle.dumps(model)).predict(prepare(NEW))
+        assert assess(None, decisions, NEW.sex).required[0].value < 0.1
+
+
+def test_misuse_is_refused():
+    rows = loans(1000)
+    with pytest.raises(InputError, match="needs sensitive_features"):
+        FairClassifier(LogisticRegression(), [parity()]).fit(rows[FEATURES], rows.approved)
+    with pytest.raises(InputError, match="Did you mean 'sex'"):
+        fitted([parity(by="sexx")], rows)
+    model = fitted([parity(max_gap=0.2)], rows, sensitive_use="prediction")
+    with pytest.raises(InputError, match="needs sensitive_features"):
+        model.predict(rows[FEATURES])
+    with pytest.raises(InputError, match="'other'"):
+        model.predict(rows[FEATURES], sensitive_features=["other"] * 1000)
+
+
+@pytest.mark.parametrize(("loss", "limit"), [("squared", 0.8), ("absolute", 0.72)])
+def test_the_regressor_meets_its_bound_on_new_rows(loss, limit):
+    require = [parity("bounded_group_loss", "contract", loss=loss, max_loss=limit)]
+    new, columns = wages(50_000, seed=99), ["skill", "years"]
+    worst = []
+    for seed in range(20):
+        rows = wages(2000, seed)
+        model = FairRegressor(LinearRegression(), require).fit(rows[columns], rows.pay, rows.contract)
+        errors = pd.Series(model.predict(new[columns]) - new.pay).abs()
+        worst.append((errors**2 if loss == "squared" else errors).groupby(new.contract).mean().max())
+    assert np.mean(np.array(worst) <= limit) >= 0.9
+    assert np.mean(worst) > 0.85 * limit  # and gives up no more than it must
+
+
+def test_the_regressor_never_drops_weights():
+    rows = wages(500)
+    with pytest.raises(InputError, match="sample_weight"):
+        FairRegressor(KNeighborsRegressor(), [parity("bounded_group_loss", "contract", max_loss=0.8)]).fit(
+            rows[["skill"]], rows.pay, rows.contract
+        )
