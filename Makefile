@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+# Modules are compiled on first use: few of those installed are ever imported.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: audit test lint smoke benchmarks constraints
 
@@ -9,7 +11,7 @@ audit: $(VENV)/.product  ## Audit the bundled Adult data
 	$(BIN)/evenhand audit configs/adult.yaml --out out
 
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -24,7 +26,7 @@ benchmarks: $(VENV)/.benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: $(VENV)/.dev $(VENV)/.benchmarks
-	{ head -n 1 constraints.txt; $(BIN)/python -m pip freeze --exclude-editable; } > constraints.new
+	{ head -n 1 constraints.txt; $(BIN)/python -m pip freeze --exclude-editable | grep ==; } > constraints.new
 	mv constraints.new constraints.txt
 
 $(BIN)/python:

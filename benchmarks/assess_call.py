@@ -26,6 +26,10 @@ def main() -> None:
         "sensitive_features": frame[["sex", "race"]],
     }
     ours, theirs = (
-        min(timed(partial(work, **rows))[1] for _ in range(7)) for work in (assess, partial(metrics.MetricFrame, metrics=RATES))
+        min(timed(partial(work, **rows))[1] for _ in range(7))
+        for work in (assess, partial(metrics.MetricFrame, metrics=RATES))
     )
-    print_table(["assess, ms", "MetricFrame, ms", "times faster"], [[f"{1e3 * ours:.1f}", f"{1e3 * theirs:.0f}", f"{theirs / ours:.0f}"]])
+    print_table(
+        ["assess, ms", "MetricFrame, ms", "times faster"],
+        [[f"{1e3 * ours:.1f}", f"{1e3 * theirs:.0f}", f"{theirs / ours:.0f}"]],
+    )

@@ -1,7 +1,6 @@
 """The one decision of an audit: choose the winner first, then look at the test rows."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,7 +12,7 @@ from fairness.assessment.evidence import LOSSES, Decisions
 from fairness.assessment.results import Assessment
 from fairness.assessment.wording import describe_verdict, figure
 from fairness.constraints import CONSTRAINTS
-from fairness.data.groups import Grouping, TooManyGroupsError, intersect
+from fairness.data.groups import Grouping
 from fairness.data.screening import screening_notes
 from fairness.impact import impact
 from fairness.mitigation.methods import Skipped
@@ -37,13 +36,7 @@ def assess_held_out(outputs: Array, splits: Splits, baseline: Baseline) -> Asses
     development, test = splits.development, splits.test
     reference = baseline.outputs - development.labels if development.learner.regression else None
     evidence = evidence_of(test.labels, outputs, test.people, reference)
-    groupings = dict(test.groupings)
-    columns = [grouping for by, grouping in groupings.items() if len(by) == 1]
-    if all(len(by) < len(columns) for by in groupings):
-        with suppress(TooManyGroupsError):  # it is only reported
-            joint = intersect(columns)
-            groupings[joint.by] = joint
-    return assess_evidence(evidence, groupings, development.criteria)
+    return assess_evidence(evidence, {**test.groupings, **test.reported}, development.criteria)
 
 
 def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Candidate | Skipped]) -> Decision:

@@ -11,6 +11,7 @@ from fairness.arrays import Array, Ints
 from fairness.assessment.engine import Criteria, Groupings
 from fairness.config.schema import Config
 from fairness.data.features import Column, Feature, learn_feature
+from fairness.data.groups import TooManyGroupsError, whole_intersection
 from fairness.data.labels import NO_LABEL, binary_labels, numbers, person_codes
 from fairness.data.reading import Table
 from fairness.data.roles import feature_columns, group_rule, is_categorical, make_groupings
@@ -36,6 +37,7 @@ class HeldOut:
     labels: Array
     people: Ints | None
     groupings: Groupings
+    reported: Groupings  # the intersection of all sensitive columns, where no requirement names it
 
 
 @dataclass(frozen=True)
@@ -93,11 +95,17 @@ def prepare(table: Table, config: Config) -> Splits:
         {by: each.take(test).sizes() for by, each in groupings.items()},
         n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
     )
+    try:
+        reported = whole_intersection(groupings)
+    except TooManyGroupsError as error:
+        reported = {}
+        notes.append(f"The intersection is not reported. {error}")
     held_out = HeldOut(
         table.frame.take(split.order[test]).reset_index(drop=True),
         labels[test],
         None if people is None else people[test],
         {by: each.take(test) for by, each in groupings.items()},
+        {by: each.without_small(data.min_group_size).take(test) for by, each in reported.items()},
     )
     leaks, stand_ins = screen(
         rows.matrix,

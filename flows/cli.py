@@ -1,6 +1,8 @@
 """The `evenhand` command. Each module in `flows.commands` is a subcommand, and imports heavy libraries late."""
 
 import argparse
+import atexit
+import gc
 import pkgutil
 import sys
 import traceback
@@ -58,9 +60,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return FAULT
 
 
+def start() -> int:
+    """The command's own process, as against a call to `main` from someone else's."""
+    # The libraries make millions of objects on import, which the collector would scan again and again, and at exit.
+    gc.set_threshold(200_000, 30, 100)
+    atexit.register(gc.freeze)
+    return main()
+
+
 def _complain(kind: str, message: str) -> None:
     print(f"evenhand: {kind}:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(start())

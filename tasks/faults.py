@@ -22,7 +22,8 @@ LEAST_FREE_BYTES = 2_000_000
 _FULL = re.compile(r"disk is full|No space left|Disk quota exceeded|could not extend file", re.IGNORECASE)
 _PASSING = re.compile(
     r"API request to .* failed with (exception|timeout|error code (408|429|5\d\d))|database is locked|"
-    r"TEMPORARILY_UNAVAILABLE|OperationalError|AdminShutdown|Max retries exceeded|Connection (aborted|refused|reset|broken)",
+    r"TEMPORARILY_UNAVAILABLE|OperationalError|AdminShutdown|Max retries exceeded|"
+    r"Connection (aborted|refused|reset|broken)",
     re.DOTALL,
 )
 _REFUSED = re.compile(

@@ -23,7 +23,6 @@ from fairness.errors import InputError
 from fairness.metric_keys import MOST_GROUPS_LOGGED, assessment_metrics, key_part
 from fairness.model.served import Model
 from fairness.monitoring import assess_batch
-from tasks.batch_validation import validate_batch
 from tasks.comparison import audit_of
 from tasks.events import AUDIT_REQUESTED, BREACHED, announce, audit_deployment, emit
 from tasks.models import open_model, trusted_types
@@ -70,6 +69,8 @@ def open_champion(client: MlflowClient, config: Config) -> Champion:
 @task(cache_policy=NO_CACHE, persist_result=False)
 def assess(table: Table, config: Config, champion: Champion, run_id: str) -> dict[str, Any]:
     found = assess_batch(table.frame, config, champion.model, champion.audit)
+    from tasks.batch_validation import validate_batch  # late: Great Expectations takes seconds to load
+
     validation = validate_batch(table, config, champion.model, champion.audit)
     progress(f"Assessed version {champion.version} on the batch")
     source = describe_source(config.data.path, config.data)

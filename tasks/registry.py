@@ -72,8 +72,11 @@ class Registry:
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        try:
-            return self.client.create_model_version(self.name, audit.result["model_uri"], audit.run_id, tags)
+        uri = audit.result["model_uri"]
+        try:  # an MLflow server refuses a logged model as the source unless its id is given too
+            return self.client.create_model_version(
+                self.name, uri, audit.run_id, tags, model_id=uri.removeprefix("models:/")
+            )
         except BaseException:
             with best_effort():
                 if not self.versions():

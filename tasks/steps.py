@@ -21,7 +21,6 @@ from fairness.preparation import Splits, prepare
 from fairness.training import Baseline, Candidate
 from tasks.progress import progress
 from tasks.sources import read_source
-from tasks.validation import refusal, validate_table
 
 T = TypeVar("T")
 
@@ -41,7 +40,8 @@ def checked_splits(client: MlflowClient, run_id: str, config: Config) -> tuple[S
             raise InputError("The data failed validation. " + " ".join(validation["errors"][:5]))
         return split(as_is(table), config), validation
     except InputError as error:
-        validation = refusal(error) | {"checks": validation["checks"] if validation else []}
+        checks = validation["checks"] if validation else []
+        validation = {"success": False, "errors": [str(error)], "warnings": [], "checks": checks}
         raise
     finally:
         if validation:
@@ -50,6 +50,8 @@ def checked_splits(client: MlflowClient, run_id: str, config: Config) -> tuple[S
 
 @task(cache_policy=NO_CACHE, persist_result=False)
 def validate(table: Table, config: Config) -> dict[str, Any]:
+    from tasks.validation import validate_table  # late: Great Expectations takes seconds to load
+
     validation = validate_table(table, config)
     passed = sum(check["success"] for check in validation["checks"])
     progress(f"Validated: {passed} of {len(validation['checks'])} expectations hold")

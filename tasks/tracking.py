@@ -49,7 +49,10 @@ def connect(create: bool = True) -> MlflowClient:
     file = Path(uri.removeprefix("sqlite:///")) if uri.startswith("sqlite:///") and "?" not in uri else None
     if file and not create and not file.exists():
         raise InputError(f"There is no MLflow store at {uri}. Run an audit first, or set EVENHAND_HOME.")
+    named = os.environ.get("MLFLOW_TRACKING_URI")
     mlflow.set_tracking_uri(uri)
+    if not named:  # MLflow has just set it, which would tie this process to its first home
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
     home().mkdir(parents=True, exist_ok=True)
     with FileLock(home() / "mlflow.lock"):  # two processes migrating one new store crash
         if file and not file.exists():

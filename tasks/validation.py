@@ -8,6 +8,7 @@ from typing import Any
 import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from fairness.config.schema import Config
 from fairness.data.reading import Table
@@ -34,11 +35,6 @@ def summarise(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return {"success": not errors, "errors": errors, "warnings": warnings, "checks": list(results)}
 
 
-def refusal(error: InputError) -> dict[str, Any]:
-    """The validation result for data that was refused before, or after, the suite could run."""
-    return {"success": False, "errors": [str(error)], "warnings": [], "checks": []}
-
-
 def run_checks(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> list[dict[str, Any]]:
     # A context per call: threads that share a batch definition get each other's verdicts, silently.
     context = gx.get_context(mode="ephemeral")
@@ -49,7 +45,10 @@ def run_checks(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) ->
     suite = gx.ExpectationSuite(name=suite_name, expectations=expectations)
     outcomes = batch.validate(suite, result_format="BASIC").results
     by_position = {outcome.expectation_config.meta["at"]: outcome for outcome in outcomes if outcome.expectation_config}
-    return [_result(check, by_position[at], suite_name) for at, check in enumerate(checks) if at in by_position]
+    # A suite merges expectations that differ only in severity, and a check that did not run must not count as passed.
+    for at in set(range(len(checks))) - set(by_position):
+        by_position[at] = batch.validate(expectations[at], result_format="BASIC")
+    return [_result(check, by_position[at], suite_name) for at, check in enumerate(checks)]
 
 
 def _result(check: Check, outcome: Any, suite_name: str) -> dict[str, Any]:
@@ -84,12 +83,14 @@ def load_suite(path: Path) -> list[Check]:
         raise InputError(f"validation.suite: {path} holds no expectations, so it would pass anything. Add some.")
     if "expectation_suite_name" in stored or any("expectation_type" in str(item) for item in stored["expectations"]):
         raise InputError(f"validation.suite: {path} is a Great Expectations 0.x suite. Save it with version 1.x.")
-    try:
-        suite = gx.ExpectationSuite(name="user", expectations=stored["expectations"])
-    except Exception as error:  # its errors for a malformed suite share no base class
-        raise InputError(f"validation.suite: {path} is not a valid suite: {error}. Correct it.") from None
     checks = []
-    for expectation in suite.expectations:
+    for number, item in enumerate(stored["expectations"], 1):
+        try:  # one at a time, since a suite skips those that it cannot read
+            expectation = ExpectationConfiguration(**item).to_domain_obj()
+        except Exception as error:  # its errors for a malformed expectation share no base class
+            raise InputError(
+                f"validation.suite: {path} is not a valid suite. Correct its expectation {number}: {error}"
+            ) from None
         kind, arguments = expectation.configuration.type, expectation.configuration.kwargs
         column = str(arguments.get("column") or arguments.get("column_A") or arguments.get("column_list") or "")
         subject = (f"Column {column!r}" if column else "The table").replace("{", "{{").replace("}", "}}")

@@ -1,5 +1,6 @@
 """One Prefect server for all tests of a process, and a home of its own for each test that asks."""
 
+import gc
 import os
 import shutil
 import sqlite3
@@ -19,6 +20,14 @@ PREFECT_PORT = free_port()
 os.environ |= {"PREFECT_HOME": str(PREFECT_HOME), "PREFECT_API_URL": f"http://127.0.0.1:{PREFECT_PORT}/api"}
 for name in ("MLFLOW_TRACKING_URI", "EVENHAND_HOME"):
     os.environ.pop(name, None)
+gc.set_threshold(200_000, 30, 100)  # as the command does
+SLOWEST_FIRST = ["test_serve", "test_team", "test_faults", "test_promotion", "test_methods", "test_offline"]
+
+
+def pytest_collection_modifyitems(items):
+    """So that the workers finish together."""
+    place = {name: number for number, name in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: place.get(item.path.stem, len(place)))
 
 
 def pytest_unconfigure():
@@ -60,8 +69,7 @@ def new_home(tmp_path_factory):
 def home(new_home, prefect_api, monkeypatch):
     folder = new_home()
     monkeypatch.setenv("EVENHAND_HOME", str(folder))
-    yield folder
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    return folder
 
 
 @pytest.fixture

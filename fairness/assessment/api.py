@@ -12,7 +12,14 @@ from fairness.assessment.evidence import Decisions, Evidence, Predictions
 from fairness.assessment.results import Assessment
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, PARITIES, LossName, Requirement, check_task
 from fairness.data.columns import aligned, as_column, as_frame
-from fairness.data.groups import Grouping, GroupRule, TooManyGroupsError, group_rows, with_intersections
+from fairness.data.groups import (
+    Grouping,
+    GroupRule,
+    TooManyGroupsError,
+    group_rows,
+    whole_intersection,
+    with_intersections,
+)
 from fairness.data.labels import numbers, person_codes, read_outcomes
 from fairness.data.values import find_column
 from fairness.errors import InputError
@@ -187,14 +194,11 @@ def _assess_rows(
         notes.append(f"{missing:,} rows have no prediction and are not assessed.")
         if missing > criteria.max_unknown * total:
             bar = f"{missing / total:.0%} of rows have no prediction"
-    wanted = [requirement.by for requirement in criteria.requirements]
-    groupings = with_intersections(columns, wanted)
-    everything = tuple(column.by[0] for column in columns)
-    if not any(set(by) == set(everything) for by in groupings):
-        try:
-            groupings = with_intersections(columns, [*wanted, everything])
-        except TooManyGroupsError as error:
-            notes.append(f"The intersection is not reported. {error}")
+    groupings = with_intersections(columns, [requirement.by for requirement in criteria.requirements])
+    try:
+        groupings |= whole_intersection(groupings)
+    except TooManyGroupsError as error:
+        notes.append(f"The intersection is not reported. {error}")
     groupings = {by: grouping.take(rows) for by, grouping in groupings.items()}
     if min_share:
         least = min_share * evidence.rows

@@ -164,6 +164,15 @@ def with_intersections(
     return groupings
 
 
+def whole_intersection(groupings: Mapping[tuple[str, ...], Grouping]) -> dict[tuple[str, ...], Grouping]:
+    """The intersection of all the columns, unless `groupings` has it already."""
+    columns = [grouping for by, grouping in groupings.items() if len(by) == 1]
+    if any(len(by) == len(columns) for by in groupings):
+        return {}
+    joint = intersect(columns)
+    return {joint.by: joint}
+
+
 def known_group_codes(
     by: Sequence[str], groups: Sequence[Sequence[str]], values: Any, rules: Mapping[str, GroupRule]
 ) -> Ints:

@@ -2,7 +2,7 @@
 
 import re
 
-IDS = {"id", "uuid", "guid", "key", "nbr", "nr", "no", "number", "ssn", "email", "ref"}
+IDS = {"id", "uuid", "guid", "key", "nbr", "nr", "no", "number", "ssn", "email", "ref", "person"}
 ROW_NUMBERS = {"rownames", "rowname", "rownum", "row", "index", "unnamed"}
 CODES = {"id", "code", "zip", "zipcode", "postcode", "type", "category"}
 SCORES = {"score", "prediction", "predicted", "pred", "probability", "proba", "prob"}

@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
     out = arguments.out and str(output_folder(arguments.out))
     with quiet_libraries():
         show(f"Auditing {config.name}; starting Prefect and MLflow")
-        with prefect_server("flows.audit"):
+        with prefect_server("flows.audit", "tasks.validation"):
             from flows.audit import audit
             from flows.promote import promote
             from tasks.sources import as_parameter

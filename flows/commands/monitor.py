@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
     out = arguments.out and str(output_folder(arguments.out))
     with quiet_libraries():
         show(f"Monitoring {config.name}; starting Prefect and MLflow")
-        with prefect_server("flows.monitor"):
+        with prefect_server("flows.monitor", "tasks.batch_validation"):
             from flows.monitor import monitor
             from tasks.sources import as_parameter
 

@@ -45,7 +45,7 @@ def test_the_result(audited):
     assert by_name["baseline"]["assessment"]["verdict"] == "fail"
     assert result["model_uri"] == by_name[result["selected"]]["model_uri"]
     assessed = {(item["constraint"], *item["by"]) for item in by_name["baseline"]["assessment"]["constraints"]}
-    assert assessed == {(name, column) for name in CONSTRAINTS for column in ("sex", "region")}
+    assert assessed == {(name, *by) for name in CONSTRAINTS for by in (["sex"], ["region"], ["sex", "region"])}
 
 
 def test_the_runs_share_their_metric_keys(audited):

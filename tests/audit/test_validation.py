@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import great_expectations as gx
 import mlflow
 import pytest
 
@@ -11,6 +12,8 @@ from fairness.config.loading import load_config
 from fairness.data.roles import read_data
 from tasks.validation import validate_table
 from tests.samples import loan_settings, loans, wage_settings, wages, write_project
+
+AT_LEAST_20 = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "years", "min_value": 20}}
 
 
 def validate(folder, frame, settings=None):
@@ -75,11 +78,19 @@ def test_the_users_suite_counts_and_no_cell_is_kept(tmp_path):
         ({"name": "empty", "expectations": []}, "no expectations"),
         ({"expectation_suite_name": "old", "expectations": [{"expectation_type": "x", "kwargs": {}}]}, "0.x"),
         ({"name": "odd", "expectations": [{"type": "expect_nothing", "kwargs": {}}]}, "not a valid suite"),
+        ({"expectations": [AT_LEAST_20, {"type": "expect_column_to_exist", "kwargs": {}}]}, "expectation 2"),
     ],
 )
 def test_a_suite_that_cannot_check_is_refused(tmp_path, suite, message):
     with pytest.raises(InputError, match=message):
         validate(tmp_path, loans(100), with_suite(tmp_path, suite))
+
+
+def test_a_suite_saved_by_great_expectations_keeps_its_severities(tmp_path):
+    suite = gx.ExpectationSuite("mine", [gx.expectations.ExpectColumnToExist(column="years")]).to_json_dict()
+    suite["expectations"] += [AT_LEAST_20 | {"severity": level} for level in ("warning", "critical")]
+    validation = validate(tmp_path, loans(400), with_suite(tmp_path, suite))
+    assert (len(validation["errors"]), len(validation["warnings"])) == (1, 1)
 
 
 def test_validations_at_the_same_time_keep_their_own_verdicts(tmp_path):

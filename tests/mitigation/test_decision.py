@@ -83,7 +83,11 @@ def test_a_group_with_no_test_rows_bars_a_pass():
     left_out = audit(frame, loan_settings(data={"min_group_size": 10}))
     assert left_out.result["verdict"] == "pass"
     groups = candidate(left_out, "baseline")["assessment"]["groups"]
-    assert [group["group"] for group in groups if group["left_out"]] == [["other"]]
+    assert [group["group"] for group in groups if group["left_out"]] == [
+        ["other"],
+        ["other", "north"],
+        ["other", "south"],
+    ]
 
 
 def test_intersections_bins_and_merges():

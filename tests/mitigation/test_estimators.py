@@ -87,7 +87,8 @@ def test_scikit_learns_checks(estimator, check):
 def test_limits_hold_on_new_rows_at_little_cost(require, level):
     model = fitted(require, sensitive_use=level)
     assert met(model) and model.report_["assured"]
-    assert model.score(NEW[FEATURES], NEW.approved, sensitive_features=NEW) > 0.75
+    by_skill_alone = ((NEW.skill > 0) == (NEW.approved == "yes")).mean()  # the best rule that selects evenly
+    assert model.score(NEW[FEATURES], NEW.approved, sensitive_features=NEW) > by_skill_alone - 0.01
 
 
 @pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
@@ -156,7 +157,7 @@ def test_an_unreachable_loss_warns():
 
 
 def test_pipelines_searches_and_routing():
-    rows = loans(2000)
+    rows = loans(6000)
     fair = FairClassifier(LogisticRegression(), [parity()], sensitive_use="prediction")
     with sklearn.config_context(enable_metadata_routing=True):
         search = GridSearchCV(make_pipeline(StandardScaler(), fair), {"fairclassifier__estimator__C": [1e-3, 1]}, cv=2)

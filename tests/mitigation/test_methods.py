@@ -14,7 +14,7 @@ from tests.samples import loan_settings, loans, wage_settings, wages
 
 
 def lopsided(rows=6000):
-    """Groups that differ in base rate and in noise, so that the plain model breaks every parity."""
+    """Groups that differ in base rate and in noise, so that their error rates differ too."""
     frame = loans(rows)
     male, rng = frame.sex == "male", np.random.default_rng(1)
     odds = np.where(male, 1.2 * frame.skill + 0.9, 3.5 * frame.skill - 3)
@@ -25,13 +25,22 @@ def lopsided(rows=6000):
 @pytest.mark.parametrize("method", ["frontier", "exponentiated_gradient", "grid_search"])
 def test_mitigation_lowers_each_parity_on_held_out_rows(constraint, method):
     require = [{"constraint": constraint, "by": "sex", "max_gap": 0.1}]
-    decision = audit(lopsided(), loan_settings(require=require, mitigation={"methods": [method]}))
+    frame = loans(6000) if constraint == "true_positive_rate_parity" else lopsided()
+    decision = audit(frame, loan_settings(require=require, mitigation={"methods": [method]}))
     before, after = (required(candidate(decision, name))[0]["value"] for name in ("baseline", method))
-    assert after < before - 0.03
+    assert before > 0.1 and after < before - 0.03
 
 
-@pytest.mark.parametrize("method", ["frontier", "exponentiated_gradient"])
-def test_mitigation_lowers_the_worst_groups_error_rate(method):
+def test_the_frontier_lowers_the_worst_groups_error_rate():
+    require = [{"constraint": "bounded_group_loss", "by": "sex", "max_loss": 0.23}]
+    settings = loan_settings(require=require, data={"drop": ["club"]}, mitigation={"sensitive_use": "prediction"})
+    decision = audit(loans(8000, bias=1.8), settings)
+    before, after = (required(candidate(decision, name))[0] for name in ("baseline", "frontier"))
+    assert (before["verdict"], after["verdict"]) == ("fail", "pass")
+
+
+def test_the_reduction_lowers_the_worst_groups_error_rate():
+    method = "exponentiated_gradient"
     # One line cannot suit both groups, and the plain model favours the larger.
     frame = wages(8000).assign(good=lambda rows: (rows.pay > 0).astype(int)).drop(columns="pay")
     frame["hint"] = 1.5 * (frame.contract == "part") + np.random.default_rng(0).normal(size=len(frame))
@@ -43,7 +52,7 @@ def test_mitigation_lowers_the_worst_groups_error_rate(method):
     )
     decision = audit(frame, settings)
     before, after = (required(candidate(decision, name))[0]["value"] for name in ("baseline", method))
-    assert after <= before if method == "frontier" else after < before - 0.03
+    assert after < before - 0.03
 
 
 def test_a_gap_limit_means_between_groups_whatever_the_method_bounds():

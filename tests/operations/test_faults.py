@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 from contextlib import ExitStack
+from unittest import mock
 
 import httpx
 import mlflow
@@ -17,6 +18,7 @@ import pytest
 from tasks import locks
 from tasks.faults import ServiceError
 from tasks.tracking import connect, experiment_id
+from tests.data_files import ROOT
 from tests.operations import victim
 from tests.operations.helpers import SECRET, Project, fair_loans, files_with, prefect_post, web_server
 from tests.servers import BIN, running, wait_for
@@ -27,9 +29,11 @@ MITIGATED = {"methods": ["reweighing"]}
 def killed_at(moment, *arguments):
     """Runs the command in a process that gets SIGKILL at that moment. A fork server saves each one the imports."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["flows.audit", "flows.promote", victim.__name__])
+    context.set_forkserver_preload(["flows.audit", "flows.promote", "tasks.validation", victim.__name__])
     process = context.Process(target=victim.run, args=(moment, list(map(str, arguments)), dict(os.environ)))
-    process.start()
+    # The fork server starts with a path of its own, on which another package's `tests` may come first.
+    with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
+        process.start()
     process.join(180)
     process.kill()
     assert process.exitcode == -signal.SIGKILL

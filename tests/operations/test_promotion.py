@@ -7,6 +7,7 @@ from pathlib import Path
 import mlflow
 
 from tests.operations.helpers import ROUGH, SECRET, biased_loans, fair_loans, files_with, parity, prefect_artifacts
+from tests.samples import loans
 
 
 def said(outcome):
@@ -43,7 +44,7 @@ def test_a_pass_is_promoted_once_and_announced(project, evenhand, webhook, home,
 
 
 def test_only_a_finished_audit_that_passed_is_promoted(project, evenhand, webhook):
-    failed, unsure = project.audit(biased_loans()), project.audit(require=parity(0.03))
+    failed, unsure = project.audit(loans(3000)), project.audit(require=parity(0.03))
     assert (failed["verdict"], unsure["verdict"]) == ("fail", "inconclusive")
     assert evenhand("promote", project.name).code == 4
     for _ in range(2):

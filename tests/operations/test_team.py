@@ -7,19 +7,17 @@ import signal
 import subprocess
 import threading
 from contextlib import ExitStack
-from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 import sqlalchemy
 
+from tests.data_files import ROOT
 from tests.operations.helpers import SECRET, Project, biased_loans, fair_loans, files_with, prefect_post
 from tests.operations.postgres import postgres_server
 from tests.samples import loans
 from tests.servers import BIN, free_port, running, wait_for
-
-ROOT = Path(__file__).parents[2]
 
 
 class MlflowServer(ExitStack):

@@ -35,7 +35,7 @@ def figures(path):
     request = Request(str(path), ("group", "age"), "hired", score="score", threshold=0.25, bins={"age": (25, 45)})
     result = assess_file(request)
     del result["repairs"], result["notes"]
-    return json.dumps(result).casefold()
+    return json.dumps(result, ensure_ascii=False).casefold()
 
 
 def as_parquet(rows, path):

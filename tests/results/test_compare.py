@@ -93,9 +93,14 @@ def test_a_run_without_its_result_is_listed_with_a_warning(evenhand, store, tmp_
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["loan"], "Did you mean 'loans'?"), (["x' OR name LIKE '%"], "no experiment"), (["loans", "--last", 0], "1 or more"),
-     (["loans", "--between", "zz", "yy"], "starts with 'zz'"), (["loans", "--between", "champion", "a"], "Promote one")],
-)  # fmt: skip
+    [
+        (["loan"], "Did you mean 'loans'?"),
+        (["x' OR name LIKE '%"], "no experiment"),
+        (["loans", "--last", 0], "1 or more"),
+        (["loans", "--between", "zz", "yy"], "starts with 'zz'"),
+        (["loans", "--between", "champion", "a"], "Promote one"),
+    ],
+)
 def test_refusals(evenhand, store, arguments, words):
     done = evenhand("compare", *arguments)
     assert (done.code, done.out) == (2, "") and words in done.err

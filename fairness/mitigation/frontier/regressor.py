@@ -150,14 +150,20 @@ class _Search:
         """Add fits until a mix meets `limits` with margins, or the worst group stops improving."""
         mix, worst = np.eye(len(self.predictions))[0], np.inf
         while True:
-            margins = self.margins(mix)
-            for _ in range(3):  # the margins move a little with the mix
+            margins, met = self.margins(mix), None
+            for _ in range(4):  # the margins shrink with the losses, so the first mix that holds gives up too much
                 if (self.losses(mix) + margins <= limits).all():
-                    return mix, True
+                    met = mix
+                    if mix[0] == 1 or (self.losses(mix) + 1.1 * margins > limits).any():
+                        break
                 mix = self.best_mix(limits - 1.02 * margins, self.limits)
                 previous, margins = margins, self.margins(mix)
                 if (self.losses(mix) + previous > limits).any():
                     break
+            if (self.losses(mix) + margins <= limits).all():
+                return mix, True
+            if met is not None:
+                return met, True
             over = (self.losses(mix) + margins) / self.limits
             if len(self.predictions) >= MAX_FITS or over.max() > worst * 0.997:
                 return mix, False
