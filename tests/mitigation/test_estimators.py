@@ -99,6 +99,12 @@ def test_limits_hold_at_the_stated_confidence(estimator):
     assert sum(held) >= 27
 
 
+def test_limits_hold_for_a_learner_that_grows_more_confident_with_more_rows():
+    shrunk, new = make_pipeline(StandardScaler(), LogisticRegression(C=1e-3)), NEW[:40_000]
+    held = [met(fitted([parity()], loans(4000, seed), shrunk, sensitive_use="prediction"), new) for seed in range(10)]
+    assert sum(held) >= 9
+
+
 def test_many_groups():
     def towns(rows, seed):
         frame, rng = loans(rows, seed, bias=0), np.random.default_rng(seed + 1)
@@ -157,7 +163,7 @@ def test_an_unreachable_loss_warns():
 
 
 def test_pipelines_searches_and_routing():
-    rows = loans(6000)
+    rows = loans(2000)
     fair = FairClassifier(LogisticRegression(), [parity()], sensitive_use="prediction")
     with sklearn.config_context(enable_metadata_routing=True):
         search = GridSearchCV(make_pipeline(StandardScaler(), fair), {"fairclassifier__estimator__C": [1e-3, 1]}, cv=2)

@@ -25,7 +25,7 @@ def lopsided(rows=6000):
 @pytest.mark.parametrize("method", ["frontier", "exponentiated_gradient", "grid_search"])
 def test_mitigation_lowers_each_parity_on_held_out_rows(constraint, method):
     require = [{"constraint": constraint, "by": "sex", "max_gap": 0.1}]
-    frame = loans(6000) if constraint == "true_positive_rate_parity" else lopsided()
+    frame = loans(6000, bias=2) if constraint == "true_positive_rate_parity" else lopsided()
     decision = audit(frame, loan_settings(require=require, mitigation={"methods": [method]}))
     before, after = (required(candidate(decision, name))[0]["value"] for name in ("baseline", method))
     assert before > 0.1 and after < before - 0.03

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import mlflow
 
-from tests.operations.helpers import ROUGH, SECRET, biased_loans, fair_loans, files_with, parity, prefect_artifacts
+from tests.operations.helpers import ROUGH, SECRET, fair_loans, files_with, parity, prefect_artifacts
 from tests.samples import loans
 
 

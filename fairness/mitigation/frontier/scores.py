@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from fairness.arrays import Floats, Ints
@@ -17,6 +18,7 @@ MIN_CLASS_ROWS = 5
 MAX_CALIBRATION_CELLS = 20_000_000
 # A group's own slope is shrunk harder than its intercept.
 SLOPE_SCALE = 0.2
+SAME_SHAPE = 0.99  # a correlation
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,9 @@ class Scores:
 
 def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: bool) -> Scores:
     groupings = development.required_groupings
-    odds = log_odds(baseline.scores)
+    served = development.inputs.probabilities(baseline.estimator)
+    scores = _on_served_scale(np.c_[1 - baseline.scores, baseline.scores], served)[:, 1]
+    odds = log_odds(scores)
     if groups_are_inputs:
         memberships = [one_hot(grouping.codes, len(grouping.groups)) for grouping in groupings]
         effects = _fit_effects(development.labels, odds, groupings, None, None)
@@ -39,7 +43,7 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
             memberships.append(membership)
             effects += _fit_effects(development.labels, odds, [grouping], estimator, membership)
     scorer = JointScorer(baseline.estimator, tuple(effects))
-    return Scores(scorer, scorer.table_at(baseline.scores, memberships), scorer.table(development.inputs))
+    return Scores(scorer, scorer.table_at(scores, memberships), scorer.table(development.inputs))
 
 
 def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
@@ -52,7 +56,25 @@ def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, 
             return development.learner.fit(inputs.take(rows).matrix, np.zeros(len(rows), dtype=int))
         return development.learner.fit(inputs.take(common).matrix, codes[common])
 
-    return development.cross_fit(fit, lambda estimator, rows: inputs.take(rows).probabilities(estimator, groups))
+    served, by_fold = development.cross_fit(fit, lambda fitted, rows: inputs.take(rows).probabilities(fitted, groups))
+    return served, _on_served_scale(by_fold, inputs.probabilities(served, groups))
+
+
+def _on_served_scale(by_fold: Floats, served: Floats) -> Floats:
+    """A penalised learner is more confident on more rows, which would move every threshold the same way.
+
+    Its served scores are then the folds' own, stretched. A learner that fits its rows closely fails that test, and is
+    left alone: its scores on those rows say little about new ones.
+    """
+    logs = [np.log(np.maximum(each, 1e-9)) for each in (by_fold, served)]
+    own, target = (each - each.mean(axis=1, keepdims=True) for each in logs)
+    shift = target.mean(axis=0)
+    own, target = own - own.mean(axis=0), target - shift
+    own_size, target_size = np.linalg.norm(own), np.linalg.norm(target)
+    if np.vdot(own, target) <= SAME_SHAPE * own_size * target_size:
+        return by_fold
+    stretched: Floats = softmax(shift + own * target_size / own_size, axis=1)
+    return stretched
 
 
 def _fit_effects(
