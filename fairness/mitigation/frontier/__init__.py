@@ -1,4 +1,4 @@
-"""The frontier method: every trade-off from one set of cross-fitted scores. See `docs/frontier.md`."""
+"""The frontier method: every trade-off from one set of cross-fitted scores. See `docs/mitigation.md`."""
 
 from dataclasses import replace
 
