@@ -6,7 +6,8 @@ import platform
 import warnings
 from importlib import import_module
 
-NAMES = ("holding", "accuracy", "speed", "adult_splits", "gate", "assess_call", "audit_scale", "assess_command")
+# Those that measure memory come first, since a child process inherits its parent's peak.
+NAMES = ("assess_command", "audit_scale", "assess_call", "gate", "adult_splits", "speed", "accuracy", "holding")
 
 
 def main() -> None:

@@ -1,9 +1,5 @@
-"""Time and peak memory of `evenhand assess`, each against a script that only reads the same file.
+"""Time and peak memory of `evenhand assess`, each against a script that only reads the same file."""
 
-python benchmarks/assess_command.py [--rows 50000000]
-"""
-
-import argparse
 import json
 import os
 import subprocess
@@ -21,7 +17,7 @@ for batch in pyarrow.parquet.ParquetFile(sys.argv[1]).iter_batches(1 << 19, colu
 GROUPS = ["--sensitive", "sex", "--sensitive", "race"]
 DECISIONS = ["--label", "label", "--prediction", "decision", *GROUPS]
 SCORES = ["--label", "label", "--score", "score", "--threshold", "0.5", *GROUPS]
-FILES = 10
+ROWS, FILES = 50_000_000, 10
 
 
 class Measure(NamedTuple):
@@ -30,7 +26,7 @@ class Measure(NamedTuple):
     output: str
 
 
-def write_data(folder: Path, rows: int) -> None:
+def write_data(folder: Path) -> None:
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -54,7 +50,7 @@ def write_data(folder: Path, rows: int) -> None:
     (folder / "parts").mkdir()
     with pq.ParquetWriter(folder / "whole.parquet", table(1).schema) as whole:
         for number in range(FILES):
-            part = table(rows // FILES)
+            part = table(ROWS // FILES)
             whole.write_table(part)
             pq.write_table(part, folder / "parts" / f"{number}.parquet")
 
@@ -89,20 +85,13 @@ def against(title: str, ours: list[object], bare: list[object], repeats: int) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=50_000_000)
-    parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    rows = arguments.rows
-    if arguments.write:
-        return write_data(arguments.write, rows)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        measure(__file__, "--rows", rows, "--write", folder)  # apart, since a child inherits its parent's peak memory
+        measure(__file__, folder)  # apart, since a child inherits its parent's peak memory
         small, tenth, whole = folder / "small.csv", folder / "parts" / "0.parquet", folder / "whole.parquet"
         against("50,000 CSV rows", assess(small, *DECISIONS), ["-c", READ_CSV, small], 5)
         against("50,000 CSV rows, scores", assess(small, *SCORES), ["-c", READ_CSV, small], 5)
-        for path, size in ((tenth, rows // FILES), (whole, rows)):
+        for path, size in ((tenth, ROWS // FILES), (whole, ROWS)):
             bare = ["-c", READ_PARQUET, path, "label", "sex", "race"]
             against(f"{size:,} Parquet rows, scores", assess(path, *SCORES), [*bare, "score"], 1)
             here = against(f"{size:,} Parquet rows", assess(path, *DECISIONS), [*bare, "decision"], 3)
@@ -111,8 +100,7 @@ def main() -> None:
         print(f"{f'The same rows in {FILES} files, --dask 2':<42} {spread.seconds:6.2f} s  same answer: {same}")
         if not same:
             raise SystemExit(1)
-    return None
 
 
 if __name__ == "__main__":
-    main()
+    write_data(Path(sys.argv[1]))
