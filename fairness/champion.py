@@ -13,7 +13,7 @@ from fairness.assessment.results import Assessment
 from fairness.config.schema import SENSITIVE_USES, Config
 from fairness.constraints import Requirement
 from fairness.data.splits import why_test_rows_may_be_seen
-from fairness.data.values import value_key
+from fairness.data.values import match_column, value_key
 from fairness.model.served import Model
 from fairness.objectives import measurably_lower
 from fairness.preparation import Splits
@@ -43,7 +43,14 @@ def why_another_question(trained: Config, now: Config) -> str | None:
 
 def uses_too_much(audit: Result, config: Config) -> bool:
     allowed = SENSITIVE_USES.index(config.mitigation.sensitive_use)
-    return SENSITIVE_USES.index(winner_of(audit)["sensitive_use"]) > allowed
+    # A column that has since been declared sensitive is an input of the model.
+    use = "prediction" if features_among(audit, config.data.sensitive) else winner_of(audit)["sensitive_use"]
+    return SENSITIVE_USES.index(use) > allowed
+
+
+def features_among(audit: Result, names: Sequence[str]) -> list[str]:
+    features = audit["data"]["features"]
+    return [found for name in names if (found := match_column(name, features)) is not None]
 
 
 def assess_again(
@@ -77,16 +84,18 @@ def compare_models(
     """Both on the test rows of the challenger's `audit`, under its `config`. Holds `problem` if that cannot be done."""
     if problem := why_another_question(config_of(champion_audit), config):
         return {"problem": problem}
-    test, objective, criteria = splits.test, splits.development.objective, splits.development.criteria
+    test, gate = splits.test, splits.gate
+    objective, criteria = splits.development.objective, splits.development.criteria
     try:
         held = champion.decide(test.frame)
+        at_gate = held if gate is test else champion.decide(gate.frame)
     except Exception:  # also an estimator's own, such as for a missing value; its text can quote a cell
         columns = {value_key(name) for name in test.frame.columns}
         missing = [column.name for column in champion.interface.columns if value_key(column.name) not in columns]
         cause = f"they lack the column {missing[0]!r}" if missing else "a column holds values that it cannot take"
         return {"problem": f"it cannot score the new rows: {cause}"}
     offered = challenger.decide(test.frame)
-    verdict = assess_again(test.labels, held, test.people, test.groupings, criteria, audit).verdict
+    verdict = assess_again(gate.labels, at_gate, gate.people, gate.groupings, criteria, audit).verdict
     costs = [objective.costs(test.labels, outputs) for outputs in (held, offered)]
     return {
         "problem": None,
@@ -97,5 +106,6 @@ def compare_models(
         "champion_is_better": measurably_lower(costs[0], costs[1], test.people, criteria.confidence),
         "champion_verdict": verdict,
         "champion_uses_too_much": uses_too_much(champion_audit, config),
+        "champion_uses_dropped": features_among(champion_audit, config.data.drop),
         "may_have_seen_rows": why_test_rows_may_be_seen(champion_audit["data"]["split"], audit["data"]["split"]),
     }

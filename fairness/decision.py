@@ -33,7 +33,7 @@ class Decision:
 
 
 def assess_held_out(outputs: Array, splits: Splits, baseline: Baseline) -> Assessment:
-    development, test = splits.development, splits.test
+    development, test = splits.development, splits.gate
     reference = baseline.outputs - development.labels if development.learner.regression else None
     evidence = evidence_of(test.labels, outputs, test.people, reference)
     return assess_evidence(evidence, {**test.groupings, **test.reported}, development.criteria)
@@ -47,8 +47,10 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Candidate | Sk
 
     # From raw columns through the model that is logged, so that what is assessed is what is served.
     models = {candidate.method: splits.model(candidate) for candidate in candidates}
-    inputs = max((model.interface for model in models.values()), key=lambda each: len(each.columns)).inputs(test.frame)
-    entries = [_entry(standing, inputs, splits, baseline) for standing in standings]
+    interface = max((model.interface for model in models.values()), key=lambda each: len(each.columns))
+    inputs = interface.inputs(test.frame)
+    at_gate = inputs if splits.gate is test else interface.inputs(splits.gate.frame)
+    entries = [_entry(standing, inputs, at_gate, splits, baseline) for standing in standings]
     for entry, on_front in zip(entries, pareto_front([_coordinates(e, objective) for e in entries]), strict=True):
         entry["pareto"] = on_front
     chosen = next(entry for entry in entries if entry["name"] == winner.candidate.method)
@@ -76,7 +78,7 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Candidate | Sk
     return Decision(result, models)
 
 
-def _entry(standing: Standing, inputs: Inputs, splits: Splits, baseline: Baseline) -> dict[str, Any]:
+def _entry(standing: Standing, inputs: Inputs, at_gate: Inputs, splits: Splits, baseline: Baseline) -> dict[str, Any]:
     development, test, candidate = splits.development, splits.test, standing.candidate
     objective, outputs = development.objective, candidate.rule.predict(inputs)
     plain = baseline.candidate.rule.predict(inputs)
@@ -93,7 +95,7 @@ def _entry(standing: Standing, inputs: Inputs, splits: Splits, baseline: Baselin
         },
         "notes": list(candidate.notes),
         "details": dict(candidate.details),
-        "assessment": assess_held_out(outputs, splits, baseline).to_dict(),
+        "assessment": assess_held_out(candidate.rule.predict(at_gate), splits, baseline).to_dict(),
         "impact": impact(test.labels, plain, outputs, test.groupings, development.criteria, objective),
     }
 

@@ -1,7 +1,6 @@
 """Assess a champion on a new batch."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from fairness.champion import Result, assess_again, config_of, why_another_quest
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
 from fairness.data.groups import Grouping, group_rows, with_intersections
-from fairness.data.labels import NO_LABEL, numbers, person_codes, positive_keys
+from fairness.data.labels import NO_LABEL, meaning, numbers, person_codes
 from fairness.data.reading import Table, read_table
 from fairness.data.roles import group_rule
 from fairness.data.values import factorize, match_column, value_key
@@ -42,8 +41,8 @@ def assess_batch(frame: pd.DataFrame, config: Config, model: Model, audit: Resul
     """Under the limits of `config`. `audit` is the result of the audit that trained `model`."""
     if changed := why_another_question(config_of(audit), config):
         raise InputError(f"This config cannot judge the champion: {changed}. Use the config it was trained with.")
-    data, notes = config.data, []
-    labels, outputs = _labels(frame, config, model), model.decide(frame)
+    data, notes = config.data, list[str]()
+    labels, outputs = _labels(frame, config, model, audit["data"]["label_values"], notes), model.decide(frame)
     people = person_codes(frame[data.id]) if data.id and data.id in frame else None
     if data.id and people is None:
         notes.append(f"The batch has no column {data.id!r}, so each row counts as a person of its own.")
@@ -89,25 +88,27 @@ def _with_trained(grouping: Grouping, trained: Mapping[tuple[str, ...], int], le
     return replace(joined, left_out=frozenset(np.flatnonzero(sizes < least).tolist()))
 
 
-def _labels(frame: pd.DataFrame, config: Config, model: Model) -> Array | None:
-    """Unlike training data, a batch may hold one outcome only."""
+def _labels(
+    frame: pd.DataFrame, config: Config, model: Model, trained: list[str] | None, notes: list[str]
+) -> Array | None:
+    """Unlike training data, a batch may hold one outcome only, or one that is not settled yet."""
     name = config.data.label
     if name not in frame or frame[name].isna().all():
         return None
     if model.interface.labels is None:
         return numbers(frame[name], name)
-    factor, positive = factorize(frame[name]), set[str]()
-    if not config.data.positive:
-        positive |= positive_keys(factor, None, name)
-    for value in config.data.positive or ():
-        with suppress(InputError):
-            positive |= positive_keys(factor, [value], name)
-    if config.data.positive and not positive and list(factor.keys) != [value_key(model.interface.labels[0])]:
+    factor = factorize(frame[name])
+    named = {meaning(value_key(value)) for value in config.data.positive or (True,)}
+    seen = {meaning(key) for key in trained or factor.keys}
+    if new := [value for key, value in zip(factor.keys, factor.values, strict=True) if meaning(key) not in seen]:
+        notes.append(f"Training had no label {listing(new)}; rows with it count as having no label.")
+    if len(new) == len(factor.keys):
         raise InputError(
             f"The label {name!r} holds {listing(factor.values)}, but the champion was trained on "
             f"{listing(model.interface.labels)}. Write the labels as in training."
         )
-    labels: Array = np.array([*(key in positive for key in factor.keys), NO_LABEL], dtype=np.int8)[factor.codes]
+    sides = [each in named if each in seen else NO_LABEL for each in map(meaning, factor.keys)]
+    labels: Array = np.array([*sides, NO_LABEL], dtype=np.int8)[factor.codes]
     return labels
 
 

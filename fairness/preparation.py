@@ -15,18 +15,19 @@ from fairness.data.groups import TooManyGroupsError, whole_intersection
 from fairness.data.labels import NO_LABEL, binary_labels, numbers, person_codes
 from fairness.data.reading import Table
 from fairness.data.roles import feature_columns, group_rule, is_categorical, make_groupings
-from fairness.data.screening import screen
+from fairness.data.screening import id_notes, screen
 from fairness.data.splits import FOLDS, split_rows
-from fairness.data.values import factorize
+from fairness.data.values import factorize, spelling
 from fairness.errors import InputError, listing
 from fairness.learners import make_learner
 from fairness.model.inputs import Inputs
-from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
+from fairness.model.served import GroupColumn, Interface, KnownGroups, Label, Model
 from fairness.objectives import Objective
 from fairness.training import Candidate, Development
 
 LEAST_DEVELOPMENT_ROWS = 15
 MOST_PARALLEL_FITS = FOLDS + 1
+MOST_CLASSES_RECORDED = 50
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class HeldOut:
 @dataclass(frozen=True)
 class Splits:
     development: Development
-    test: HeldOut
+    test: HeldOut  # those with a label, on which accuracy is measured
+    gate: HeldOut  # all of them: leaving out the rows with no label could hide a gap in who is selected
     interface: Interface  # with the sensitive columns, which only a model at level "prediction" keeps
     record: dict[str, Any]  # the `data` part of the result
     notes: tuple[str, ...]
@@ -72,7 +74,7 @@ def prepare(table: Table, config: Config) -> Splits:
     labels = labels[split.order]
     labelled = ~np.isnan(labels) if config.is_regression else labels != NO_LABEL
     if unlabelled := int((~labelled).sum()):
-        notes.append(f"{unlabelled:,} rows have no label; they are neither trained on nor assessed.")
+        notes.append(f"{unlabelled:,} rows have no label; they are not trained on.")
     develop, test = np.flatnonzero(labelled & ~split.is_test), np.flatnonzero(labelled & split.is_test)
     _check_enough(labels[develop], split.folds[develop], len(test), config)
 
@@ -100,13 +102,19 @@ def prepare(table: Table, config: Config) -> Splits:
     except TooManyGroupsError as error:
         reported = {}
         notes.append(f"The intersection is not reported. {error}")
-    held_out = HeldOut(
-        table.frame.take(split.order[test]).reset_index(drop=True),
-        labels[test],
-        None if people is None else people[test],
-        {by: each.take(test) for by, each in groupings.items()},
-        {by: each.without_small(data.min_group_size).take(test) for by, each in reported.items()},
-    )
+
+    def hold_out(rows: Ints) -> HeldOut:
+        return HeldOut(
+            table.frame.take(split.order[rows]).reset_index(drop=True),
+            labels[rows],
+            None if people is None else people[rows],
+            {by: each.take(rows) for by, each in groupings.items()},
+            {by: each.without_small(data.min_group_size).take(rows) for by, each in reported.items()},
+        )
+
+    held_out = hold_out(test)
+    gate = hold_out(np.flatnonzero(split.is_test)) if unlabelled else held_out
+    notes += id_notes(rows.matrix, [feature.name for feature in interface.features])
     leaks, stand_ins = screen(
         rows.matrix,
         [feature.name for feature in interface.features],
@@ -122,6 +130,7 @@ def prepare(table: Table, config: Config) -> Splits:
         "development_rows": len(develop),
         "test_rows": len(test),
         "unlabelled": unlabelled,
+        "label_values": _classes(table.frame[data.label], config),
         "split": split.recipe,
         "features": [feature.name for feature in interface.features],
         "groups": [
@@ -137,7 +146,7 @@ def prepare(table: Table, config: Config) -> Splits:
         "leaks": leaks,
         "stand_ins": stand_ins,
     }
-    return Splits(development, held_out, interface, record, (*notes, *split.notes))
+    return Splits(development, held_out, gate, interface, record, (*notes, *split.notes))
 
 
 def _read_labels(column: pd.Series, config: Config) -> tuple[Array, Any, list[str]]:
@@ -153,12 +162,19 @@ def _read_labels(column: pd.Series, config: Config) -> tuple[Array, Any, list[st
     sides = [np.unique(factor.codes[labels == side]) for side in (0, 1)]
     answers = [factor.values[codes[factor.counts[codes].argmax()]] for codes in sides]
     answers = [int(value) if isinstance(value, float) and value.is_integer() else value for value in answers]
+    answers = [value if isinstance(value, Label) else spelling(value) for value in answers]
     notes = [
         f"{listing(factor.values[code] for code in codes)} all count as {side}; the model answers {answer!r} for them."
         for codes, answer, side in zip(sides, answers, ("negative", "positive"), strict=True)
         if len(codes) > 1
     ]
     return labels, tuple(answers), notes
+
+
+def _classes(column: pd.Series, config: Config) -> list[str] | None:
+    """For the monitor, which must not count a new value as negative."""
+    keys = () if config.is_regression else factorize(column).keys
+    return list(keys) if 0 < len(keys) <= MOST_CLASSES_RECORDED else None
 
 
 def _check_enough(labels: Array, folds: Ints, test_rows: int, config: Config) -> None:

@@ -9,6 +9,7 @@ from fairness.champion import Result, config_of, uses_too_much, why_another_ques
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
 from fairness.data.values import value_key
+from fairness.errors import listing
 
 Cause = Literal[
     "fail", "inconclusive", "near_constant", "not_logged", "limits_changed", "older", "rolled_back", "uncompared",
@@ -79,9 +80,12 @@ def weigh(audit: Result, comparison: Mapping[str, Any] | None, uncompared: bool)
     if not comparison["champion_is_better"]:
         return Ruling((passed, *reasons, "The champion still passes, but is not measurably more accurate."))
     reasons.append("The champion still passes, and is measurably more accurate.")
-    if seen and uncompared:
+    if dropped := comparison["champion_uses_dropped"]:
+        reasons.append(f"It uses {listing(dropped)}, which the config now drops; a leak would flatter it.")
+    doubtful = bool(seen or dropped)
+    if doubtful and uncompared:
         return Ruling((passed, *reasons, waived))
-    return Ruling((*reasons, *["Give --uncompared to set this comparison aside."] * bool(seen)), "less_accurate")
+    return Ruling((*reasons, *["Give --uncompared to set this comparison aside."] * doubtful), "less_accurate")
 
 
 def unmet_limits(audit: Result, current: Config) -> list[str]:
@@ -91,7 +95,7 @@ def unmet_limits(audit: Result, current: Config) -> list[str]:
         return [changed]
     unmet = [
         f"data.{key} differs"
-        for key in ("positive_is", "bins", "merge", "id")
+        for key in ("positive_is", "bins", "merge", "id", "missing")
         if getattr(audited.data, key) != getattr(current.data, key)
     ]
     unmet += [
@@ -102,7 +106,7 @@ def unmet_limits(audit: Result, current: Config) -> list[str]:
     if current.confidence > audited.confidence:
         unmet.append("confidence is now higher")
     if uses_too_much(audit, current):
-        unmet.append(f"mitigation.sensitive_use is now {current.mitigation.sensitive_use}")
+        unmet.append(f"it uses the sensitive columns beyond sensitive_use: {current.mitigation.sensitive_use}")
     findings = [finding for finding in winner_of(audit)["assessment"]["constraints"] if finding["required"]]
     default_loss = "squared" if current.is_regression else "zero_one"
     return unmet + [

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import tempfile
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -43,17 +44,25 @@ _LIBRARIES = (
     "great-expectations",
 )
 SPLIT_TAG = "evenhand.split"
+_SECRET_KEY = re.compile(r"(api|access|private)_?key|secret|passw|credential|token$", re.IGNORECASE)
 
 
 def public_config(config: Config) -> dict[str, Any]:
     """The config with its defaults filled in, and no credential."""
     settings = config.model_dump(mode="json", exclude_none=True)
     settings["require"] = [item.model_dump(mode="json", exclude_defaults=True) for item in config.require]
+    settings["model"]["params"] = _masked(settings["model"]["params"])
     if settings["data"].get("path"):
         settings["data"]["path"] = describe_source(config.data.path, config.data)
     if config.operations.monitor_data:
         settings["operations"]["monitor_data"] = describe_source(config.operations.monitor_data)
     return settings
+
+
+def _masked(params: Any) -> Any:
+    if not isinstance(params, dict):
+        return params
+    return {key: "***" if _SECRET_KEY.search(str(key)) else _masked(value) for key, value in params.items()}
 
 
 def versions() -> dict[str, str]:

@@ -4,6 +4,7 @@ None is cached by Prefect's default key, which hashes whole tables and misses ch
 result is persisted, whatever Prefect's settings say, since results hold rows.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
@@ -23,6 +24,9 @@ from tasks.progress import progress
 from tasks.sources import read_source
 
 T = TypeVar("T")
+# The reader's messages quote cells, which help on the terminal but must not be stored. Column names stay.
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_QUOTED_CELL = re.compile(rf"((?:[Cc]olumn|mean) {_QUOTED})|{_QUOTED}")
 
 
 def as_is(argument: T) -> T:
@@ -32,7 +36,7 @@ def as_is(argument: T) -> T:
 
 def checked_splits(client: MlflowClient, run_id: str, config: Config) -> tuple[Splits, dict[str, Any]]:
     """Read, validate and split. The validation result is logged also when the data is refused."""
-    validation = None
+    table = validation = None
     try:
         table = read_source(config)
         validation = validate(as_is(table), config)
@@ -41,7 +45,8 @@ def checked_splits(client: MlflowClient, run_id: str, config: Config) -> tuple[S
         return split(as_is(table), config), validation
     except InputError as error:
         checks = validation["checks"] if validation else []
-        validation = {"success": False, "errors": [str(error)], "warnings": [], "checks": checks}
+        message = _QUOTED_CELL.sub(lambda found: found[1] or "'…'", str(error)) if table is None else str(error)
+        validation = {"success": False, "errors": [message], "warnings": [], "checks": checks}
         raise
     finally:
         if validation:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import ValidationError
 
 from fairness.arrays import Bools, Floats, Ints
@@ -56,8 +57,10 @@ def assess(
         list(frame.columns), constraints, has_labels=labels is not None, max_gap=max_gap, min_ratio=min_ratio,
         max_loss=max_loss, loss=loss, confidence=confidence, positive_is=positive_is,
     )  # fmt: skip
-    for name in bins or {}:
+    for name, edges in (bins or {}).items():
         find_column(name, frame.columns, "named in bins")
+        if not len(edges) or not np.isfinite(edges).all() or (np.diff(edges) <= 0).any():
+            raise InputError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
     codes = [name for name in frame.columns if frame[name].dtype == "category"]
     columns = [group_rows(name, frame[name], GroupRule.for_column(name, bins or {}, {}, codes)) for name in frame]
 
@@ -65,7 +68,7 @@ def assess(
         if labels is None:
             raise InputError("A regression loss needs y_true.")
         return assess_numbers(numbers(labels, "y_true"), numbers(predictions, "y_pred"), columns, criteria, people)
-    if positive is not None and not isinstance(positive, list | tuple | set | np.ndarray):
+    if positive is not None and not isinstance(positive, list | tuple | set | np.ndarray | pd.Series | pd.Index):
         positive = [positive]
     outcomes = read_outcomes(labels, predictions, None if positive is None else list(positive))
     assert outcomes.decisions is not None
@@ -92,10 +95,15 @@ def make_criteria(
     ratios_on_all = bool(constraints)
     if not constraints:
         parities = [name for name in PARITIES if has_labels or not CONSTRAINTS[name].needs_labels]
-        regression = loss in ("squared", "absolute")
-        constraints = [GROUP_LOSS] if regression else parities + [GROUP_LOSS] * (max_loss is not None)
+        constraints = [] if loss in ("squared", "absolute") else parities
+    items = [constraints] if isinstance(constraints, str | Mapping) else list(constraints)
+    # A limit that gated nothing would be taken as met.
+    if (max_loss is not None or loss is not None) and GROUP_LOSS not in items:
+        items.append(GROUP_LOSS)
+    if min_ratio is not None and not any(item in PARITIES for item in items):
+        raise InputError("min_ratio applies to parities given by name. Name one, or put it in that mapping.")
     wanted: list[Mapping[str, Any]] = []
-    for item in [constraints] if isinstance(constraints, str | Mapping) else constraints:
+    for item in items:
         if not isinstance(item, str):
             wanted.append(item)
             continue
@@ -153,8 +161,7 @@ def assess_decisions(
         None if people is None else people[rows],
         None if weights is None else weights[rows],
     )
-    total = len(decisions) if weights is None else int(weights.sum())
-    return _assess_rows(evidence, rows, total, columns, criteria, notes, min_share)
+    return _assess_rows(evidence, rows, weights, columns, criteria, notes, min_share)
 
 
 def assess_numbers(
@@ -171,7 +178,7 @@ def assess_numbers(
         raise InputError("No row has both a label and a prediction. Check the two columns.")
     rows = _present(~np.isnan(predictions))
     evidence = Predictions(labels[rows], predictions[rows], None if people is None else people[rows])
-    return _assess_rows(evidence, rows, len(labels), columns, criteria, notes, min_share)
+    return _assess_rows(evidence, rows, None, columns, criteria, notes, min_share)
 
 
 def _present(mask: Bools) -> Any:
@@ -183,13 +190,15 @@ def _present(mask: Bools) -> Any:
 def _assess_rows(
     evidence: Evidence,
     rows: Any,
-    total: int,
+    weights: Ints | None,
     columns: Sequence[Grouping],
     criteria: Criteria,
     notes: Sequence[str],
     min_share: float,
 ) -> Assessment:
+    """`evidence` is of `rows`, those that have a prediction; `weights` and `columns` are of all."""
     notes, bar = list(notes), None
+    total = len(columns[0].codes) if weights is None else int(weights.sum())
     if missing := total - evidence.rows:
         notes.append(f"{missing:,} rows have no prediction and are not assessed.")
         if missing > criteria.max_unknown * total:
@@ -199,8 +208,11 @@ def _assess_rows(
         groupings |= whole_intersection(groupings)
     except TooManyGroupsError as error:
         notes.append(f"The intersection is not reported. {error}")
-    groupings = {by: grouping.take(rows) for by, grouping in groupings.items()}
     if min_share:
-        least = min_share * evidence.rows
-        groupings = {by: each.without_small(least, evidence.weights) for by, each in groupings.items()}
-    return assess_evidence(evidence, groupings, criteria, notes, bar)
+        groupings = {by: each.without_small(min_share * total, weights) for by, each in groupings.items()}
+    for by in dict.fromkeys(requirement.by for requirement in criteria.requirements) if missing else ():
+        grouping = groupings[by]
+        lost = 1 - grouping.take(rows).sizes(evidence.weights) / grouping.sizes(weights)
+        for code in grouping.judged[lost[grouping.judged] > criteria.max_unknown + 1e-9]:
+            bar = bar or f"{lost[code]:.0%} of the rows of {' / '.join(grouping.groups[code])} have no prediction"
+    return assess_evidence(evidence, {by: each.take(rows) for by, each in groupings.items()}, criteria, notes, bar)

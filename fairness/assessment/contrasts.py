@@ -1,6 +1,7 @@
 """The comparisons behind a constraint. The gate, its forecast and the frontier method all use these."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,11 @@ import numpy as np
 from fairness.arrays import Array, Bools, Floats, Ints
 from fairness.assessment.intervals import wilson_reach
 from fairness.constraints import Measure
+
+
+@lru_cache(maxsize=16)
+def _ordered_pairs(groups: int) -> tuple[Ints, ...]:
+    return np.nonzero(~np.eye(groups, dtype=bool))
 
 
 class Contrasts:
@@ -28,7 +34,7 @@ class Contrasts:
             self.second = np.roll(self.first, self.groups)
             self.own_share = np.tile(sizes / sizes.sum(), 2)
         else:
-            self.first, self.second = np.nonzero(~np.eye(self.groups, dtype=bool))
+            self.first, self.second = _ordered_pairs(self.groups)
             self.own_share = np.zeros(len(self.first))
 
     def rates(self, of_groups: Floats) -> Floats:
@@ -109,8 +115,8 @@ class Inequalities:
     ) -> tuple[Floats, Floats]:
         """Each row's two contributions to its margin; `nudge` shifts the two rates, for slopes."""
         rates, effective = self.contrasts.rates(rates), self.contrasts.effective(effective)
-        rise = wilson_reach(rates + nudge[0], effective, z)[..., self.up]
-        drop = wilson_reach(1 - rates - nudge[1], effective, z)[..., self.down]
+        rise = wilson_reach(rates + nudge[0], effective, z).take(self.up, axis=-1)
+        drop = wilson_reach(1 - nudge[1] - rates, effective, z).take(self.down, axis=-1)
         return self.up_weight * rise, self.down_weight * drop
 
     def margin(

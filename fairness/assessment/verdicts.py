@@ -1,7 +1,9 @@
 """From per-group samples to a value, its bounds and one of three verdicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,16 +68,16 @@ def judge(
         if len(groups) >= (1 if check.measure == "loss" else 2):
             sample = sample if len(groups) == len(sample.size) else sample.take(groups)
             parts.append((sample.favourable(adverse) if check.measure == "ratio" else sample, groups))
-    finding = Finding(
-        check.constraint, list(check.by), check.measure, None, None, None, check.limit, check.required,
-        "inconclusive", check.against, loss=check.loss, loss_cap=check.loss_cap, reason=bar,
+    finding = partial(
+        Finding, check.constraint, list(check.by), check.measure, limit=check.limit, required=check.required,
+        against=check.against, loss=check.loss, loss_cap=check.loss_cap, reason=bar, value=None,
     )  # fmt: skip
     if not parts:
-        return finding
+        return finding(low=None, high=None, verdict="inconclusive")
 
     read = {"gap": _read_gap, "ratio": _read_ratio, "loss": _read_loss}[check.measure]
     readings = [read(sample, check.against, confidence, fail_alpha / len(parts)) for sample, _ in parts]
-    top = int(np.argmax([-np.inf if np.isnan(reading.value) else reading.value for reading in readings]))
+    top = max(range(len(readings)), key=lambda at: -np.inf if isnan(readings[at].value) else readings[at].value)
     (sample, groups), reading = parts[top], readings[top]
     best, worst = max(each.best for each in readings), max(each.worst for each in readings)
     if len(parts) < len(samples) or any(len(groups) < len(judged) for _, groups in parts):
@@ -87,11 +89,11 @@ def judge(
         verdict = "fail"
     elif check.limit is not None and worst <= sign * check.limit and bar is None:
         verdict = "pass"
-    undefined = np.isnan(reading.value) or (len(parts) < len(samples) and verdict != "fail")
+    undefined = isnan(reading.value) or (len(parts) < len(samples) and verdict != "fail")
     low, high = sorted((abs(best), abs(worst)))
-    finding = replace(finding, low=low, high=high, verdict=verdict)
+    finding = partial(finding, low=low, high=high, verdict=verdict)
     if undefined:
-        return replace(finding, reason=bar or "no group gets the favourable outcome, so there is no ratio")
+        return finding(reason=bar or "no group gets the favourable outcome, so there is no ratio")
 
     def name(position: int) -> list[str] | None:
         return list(grouping.groups[groups[position]]) if 0 <= position < len(groups) else None
@@ -107,8 +109,7 @@ def judge(
         extras["reason"] = "no limit is set"
     elif verdict == "inconclusive" and bar is None and check.required:
         extras["rows_needed"] = _rows_needed(check, parts, grouping, confidence, fail_alpha, rows)
-    return replace(
-        finding,
+    return finding(
         value=abs(reading.value),
         rate=sample.name,
         highest=name(reading.highest),

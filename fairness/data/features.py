@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairness.arrays import Floats, Ints
 from fairness.constraints import Section
-from fairness.data.reading.formats import ColumnFormat, conform
+from fairness.data.reading.formats import ColumnFormat, conform, conform_codes
 from fairness.data.values import factorize, match_column
 from fairness.errors import InputError, did_you_mean
 
@@ -25,16 +25,24 @@ class Column(Section):
     format: ColumnFormat
     written_name: str | None = None
 
+    @property
+    def takes_any_value(self) -> bool:
+        return False
+
     def values_in(self, frame: pd.DataFrame) -> pd.Series:
         for name in filter(None, (self.name, self.written_name)):
             if (found := match_column(name, frame.columns)) is not None:
-                return conform(frame[found], self.format)
+                return (conform_codes if self.takes_any_value else conform)(frame[found], self.format)
         hint = did_you_mean(self.name, map(str, frame.columns)) or " Add it to the data."
         raise InputError(f"The model needs the column {self.name!r}.{hint}")
 
 
 class Feature(Column):
     categories: tuple[str, ...] | None = None  # keys; rare and unseen values share the code after the last
+
+    @property
+    def takes_any_value(self) -> bool:
+        return self.categories is not None
 
     def encode(self, values: pd.Series) -> Floats:
         numbers: Floats

@@ -24,6 +24,11 @@ class Outcomes:
     notes: tuple[str, ...]
 
 
+def meaning(key: str | None) -> str | bool | None:
+    """The same for 1, true and yes, and for their opposites."""
+    return _TRUTH.get(key or "", key)
+
+
 def positive_keys(factor: Factor, positive: Sequence[Any] | None, column: str) -> frozenset[str]:
     """The keys of `factor` that count as positive."""
     keys = set(factor.keys)

@@ -1,5 +1,6 @@
 """Read the config's data and give each column its role."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -7,8 +8,10 @@ import pandas as pd
 from fairness.config.schema import Config, DataConfig
 from fairness.data.groups import Grouping, GroupRule, group_rows, with_intersections
 from fairness.data.reading import Table, read_table
-from fairness.data.values import find_column, match_column
+from fairness.data.values import find_column, match_column, value_key
 from fairness.errors import InputError
+
+_REPEAT = re.compile(r" \([2-9]\)$")  # how the reader names a column that appears again
 
 
 def role_columns(config: DataConfig) -> list[str]:
@@ -22,6 +25,8 @@ def read_data(config: DataConfig) -> Table:
 def feature_columns(columns: Sequence[str], config: DataConfig) -> list[str]:
     """Sorted, so that the order of a file's columns changes no model."""
     dropped = [find_column(name, columns, "data.drop") for name in config.drop]
+    named = {value_key(name) for name in dropped}
+    dropped += [name for name in columns if value_key(_REPEAT.sub("", name)) in named]
     for name in config.categorical:
         find_column(name, columns, "data.categorical")
     features = sorted(set(columns) - {*dropped, *role_columns(config)}, key=str.casefold)

@@ -15,6 +15,7 @@ LEAK_AUC = 0.93
 LEAK_R2 = 0.9
 STAND_IN_AUC = 0.75
 BINS = 32
+LEAST_ID_ROWS = 100
 
 
 def levels(values: Floats, categorical: bool) -> Ints:
@@ -68,6 +69,17 @@ def screen(
             if power >= STAND_IN_AUC:
                 stand_ins.append({"feature": name, "sensitive": column.by[0], "measure": "auc", "strength": power})
     return tuple(sorted(found, key=lambda item: -item["strength"]) for found in (leaks, stand_ins))  # type: ignore[return-value]
+
+
+def id_notes(matrix: Floats, names: Sequence[str]) -> list[str]:
+    """Rare texts are pooled, but a tree keeps some of a column's numbers as its thresholds."""
+    rows = matrix[:MOST_ROWS]
+    return [
+        f"{name!r} has a different whole number in each row, like an id, and the model may keep some of them. "
+        "If it is one, name it under data.id or data.drop."
+        for name, values in zip(names, rows.T, strict=True)
+        if len(rows) >= LEAST_ID_ROWS and not (values % 1).any() and len(pd.unique(values)) == len(rows)
+    ]
 
 
 def screening_notes(leaks: Sequence[dict[str, Any]], stand_ins: Sequence[dict[str, Any]]) -> list[str]:

@@ -65,9 +65,7 @@ class Factor:
 
 def factorize(column: Any, weights: Ints | None = None) -> Factor:
     """`weights` says how many rows each entry stands for."""
-    shifted, uniques = pd.factorize(column)
-    shifted += 1  # so that missing, at -1, can be counted too
-    raw_values = uniques.tolist()
+    shifted, raw_values = _distinct(column)
     raw_counts = np.bincount(shifted, weights, len(raw_values) + 1)[1:].astype(np.int64).tolist()
     members: dict[str, list[int]] = {}
     for position, value in enumerate(raw_values):
@@ -86,8 +84,21 @@ def factorize(column: Any, weights: Ints | None = None) -> Factor:
         value = raw_values[same[0]]
         values.append(value.strip() if isinstance(value, str) else value)
         counts.append(sum(raw_counts[position] for position in same))
-    codes = np.array(recode, dtype=np.intp).take(shifted)
+    in_order = recode == list(range(-1, len(raw_values)))
+    codes = shifted - 1 if in_order else np.array(recode, dtype=np.intp).take(shifted)
     return Factor(codes, tuple(keys), tuple(values), np.array(counts, dtype=np.int64), tuple(merged))
+
+
+def _distinct(column: Any) -> tuple[Ints, list[Any]]:
+    """Codes from 1, so that missing, at 0, can be counted too; and the values."""
+    if isinstance(getattr(column, "dtype", None), np.dtype) and column.dtype.kind in "iub" and len(column):
+        values = np.asarray(column)
+        low, high = values.min(), values.max()
+        if int(high) - int(low) == 1:  # labels and decisions, which need no hashing
+            return np.add(values == high, 1, dtype=np.intp), [low.item(), high.item()]
+    codes, uniques = pd.factorize(column)
+    codes += 1
+    return codes, uniques.tolist()
 
 
 def _natural_order(key: str) -> tuple[bool, float, str]:

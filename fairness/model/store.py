@@ -44,7 +44,7 @@ TRUSTED_TYPES = (
     "sklearn.utils.validation.check_array",
 )
 _TRUSTED_PREFIXES = ("sklearn._loss.", "_loss.Cy")
-_ROW_ATTRIBUTES = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_")
+_ROW_ATTRIBUTES = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_", "component_indices_")
 _UNNEEDED_ROW_ATTRIBUTES = ("_sample_weight", "oob_decision_function_", "oob_prediction_")
 
 

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
 
 from fairness.assessment.api import make_criteria
 from fairness.assessment.engine import Criteria
@@ -63,19 +62,15 @@ class Request:
         return GroupRule.for_column(column, self.bins, {}, self.categorical)
 
     def criteria(self) -> Criteria:
-        def made(constraints: list[Any]) -> Criteria:
-            return make_criteria(
-                self.sensitive, constraints, has_labels=self.label is not None, max_gap=self.max_gap or DEFAULT_GAP,
-                min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,
-                positive_is=self.positive_is,
-            )  # fmt: skip
-
-        also = [GROUP_LOSS] if self.constraint and self.max_loss is not None else []
-        criteria = made(list(dict.fromkeys([*self.constraint, *also])))
+        criteria = make_criteria(
+            self.sensitive, self.constraint, has_labels=self.label is not None, max_gap=self.max_gap or DEFAULT_GAP,
+            min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,
+            positive_is=self.positive_is,
+        )  # fmt: skip
         if not self.intersect:
             return criteria
         joint = [item.model_copy(update={"by": self.sensitive}) for item in criteria.requirements]
-        return made([item.model_dump() for item in dict.fromkeys([*criteria.requirements, *joint])])
+        return replace(criteria, requirements=tuple(dict.fromkeys([*criteria.requirements, *joint])))
 
     def _check_columns(self) -> None:
         if (self.prediction is None) == (self.score is None):

@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--data", metavar="PATH", help="use this data instead of the config's")
     parser.add_argument("--out", metavar="DIR", help="write result.json and report.html here")
     parser.add_argument("--promote", action="store_true", help="then make it the champion, if the rules allow")
-    parser.add_argument("--check", action="store_true", help="exit with 3, 4 or 5 unless the model may be promoted")
+    parser.add_argument(
+        "--check", action="store_true", help="exit with 3 on a fail, 4 if inconclusive, 5 if near-constant"
+    )
 
 
 def run(arguments: Namespace) -> int:

@@ -223,3 +223,15 @@ def test_odd_names_get_distinct_valid_metric_keys():
 def test_too_many_groups_are_refused():
     with pytest.raises(InputError, match="limit is 1,000"):
         assess(None, [0, 1] * 600, [f"g{number}" for number in range(1200)])
+
+
+def test_every_limit_that_is_given_gates_or_is_refused():
+    y, p, g = np.tile([[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 0]], 500)
+    assert assess(y, p, g, constraints="demographic_parity").verdict == "pass"
+    assert assess(y, p, g, constraints="demographic_parity", max_loss=0.05).verdict == "fail"
+    with pytest.raises(InputError, match="min_ratio applies"):
+        assess(
+            y, p, g, constraints={"constraint": "demographic_parity", "by": "sensitive", "max_gap": 0.1}, min_ratio=0.8
+        )
+    with pytest.raises(InputError, match="rising edges"):
+        assess(y, p, g, bins={"sensitive": [0.7, 0.3]})

@@ -110,3 +110,19 @@ def test_the_run_fails_and_keeps_the_validation_result(home, evenhand, tmp_path,
     [failed] = client.search_runs([client.get_experiment_by_name("loans").experiment_id])
     kept = mlflow.artifacts.load_dict(f"{failed.info.artifact_uri}/validation.json")
     assert failed.info.status == "FAILED" and not kept["success"] and column in kept["errors"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Jane Doe,1984,f,1\nJohn Roe,1985,m,0\n", "header"),
+        ("Jane Doe,f,north,yes\nJohn Roe,m,south,no\n", "'approved'"),
+        ("person,born,sex,region,approved\na,01/02/1984,f,north,yes\nb,03/04/1985,m,south,no\n", "'born'"),
+    ],
+)
+def test_a_file_that_cannot_be_read_leaves_no_cell_in_the_record(home, evenhand, tmp_path, text, kept):
+    config = write_project(tmp_path, loans(5), loan_settings())
+    (tmp_path / "data.csv").write_text(text)
+    assert evenhand("audit", config).code == 2
+    [stored] = [path.read_text() for path in home.rglob("validation.json")]
+    assert kept in stored and "Jane" not in stored and "1984" not in stored

@@ -201,3 +201,27 @@ def test_labels_come_back_as_written():
         answers = decision.models["baseline"].predict(frame).tolist()
         assert {(type(answer), answer) for answer in answers} == {(type(label), label) for label in labels}
         assert required(candidate(decision, "baseline"))[0]["value"] > 0.1
+
+
+def test_rows_with_no_label_cannot_hide_a_gap():
+    frame = loans(6000, bias=0)
+    turned_down = (frame.sex == "female") & (frame.index % 3 > 0)
+    frame = frame.assign(skill=frame.skill.mask(turned_down, -3), approved=frame.approved.mask(turned_down))
+    plain = {"methods": []}
+    assert audit(frame.dropna(), loan_settings(mitigation=plain)).result["verdict"] == "pass"
+    assert audit(frame, loan_settings(mitigation=plain)).result["verdict"] == "fail"
+    errors = loan_settings(mitigation=plain, require=[parity("error_rate_parity", max_gap=0.3)])
+    assert "have no label" in required(candidate(audit(frame, errors), "baseline"))[0]["reason"]
+
+
+def test_a_repeat_of_a_dropped_column_is_dropped_and_a_numeric_id_is_named():
+    frame = loans(500).assign(**{"Club (2)": 1, "club (2019)": 2, "ssn": np.arange(500) * 7919})
+    splits = split(frame, loan_settings(data={"drop": ["club"]}))
+    assert splits.record["features"] == ["club (2019)", "job", "skill", "ssn", "years"]
+    assert [note[:5] for note in splits.notes] == ["'ssn'"]
+
+
+def test_dates_as_labels_come_back_as_text():
+    frame = loans(500).assign(approved=lambda rows: pd.to_datetime(rows.approved.map({"yes": "2021", "no": "2020"})))
+    decision = audit(frame, loan_settings(data={"positive": "2021-01-01 00:00:00"}, mitigation={"methods": []}))
+    assert set(decision.models["baseline"].predict(frame)) == {"2020-01-01 00:00:00", "2021-01-01 00:00:00"}

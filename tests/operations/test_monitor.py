@@ -84,6 +84,10 @@ def test_odd_batches_never_pass_by_accident(project):
     assert assess_batch(frame, config, model, audit)["verdict"] == "pass"
     assert assess_batch(frame.assign(sex=frame["sex"].str.upper()), config, model, audit)["verdict"] == "pass"
     assert assess_batch(frame.assign(approved="no"), config, model, audit)["labelled"]
+    pending = assess_batch(
+        frame.assign(approved=frame.approved.mask(frame.index < 500, "pending")), config, model, audit
+    )
+    assert pending["assessment"]["unlabelled"] == 500 and "'pending'" in pending["notes"][0]
 
     absent = assess_batch(frame[frame["sex"] != "other"], config, model, audit)
     assert absent["verdict"] == "inconclusive" and "'other' has no rows" in absent["summary"][1]

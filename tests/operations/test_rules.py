@@ -28,7 +28,7 @@ FINDING = {
 }  # fmt: skip
 AUDIT = {
     "verdict": "pass", "promotable": True, "model_uri": "models:/m-1", "selected": "frontier", "summary": ["PASS"],
-    "config": loan_settings(),
+    "config": loan_settings(), "data": {"features": ["skill", "job"]},
     "candidates": [
         {"name": "frontier", "sensitive_use": "inferred", "beats_constant": True, "notes": [],
          "assessment": {"verdict": "pass", "constraints": [FINDING]}},
@@ -37,6 +37,7 @@ AUDIT = {
 BETTER_CHAMPION = {
     "version": "1", "problem": None, "rows": 900, "metric": "accuracy", "champion_score": 0.8, "challenger_score": 0.7,
     "champion_is_better": True, "champion_verdict": "pass", "champion_uses_too_much": False, "may_have_seen_rows": None,
+    "champion_uses_dropped": [],
 }  # fmt: skip
 
 
@@ -90,6 +91,7 @@ def test_a_malformed_event_is_refused(payload):
         ({"data": {"max_unknown": 0.01}}, False),
         ({"data": {"merge": {"sex": {"all": ["male", "female"]}}}}, False),
         ({"data": {"label": "repaid"}}, False),
+        ({"data": {"sensitive": ["sex", "job"]}}, False),
         ({"data": {"path": "elsewhere.csv"}, "seed": 4}, True),
     ],
 )
@@ -113,6 +115,8 @@ def test_a_pass_that_is_near_constant_or_not_logged_is_refused():
         ({"champion_is_better": False}, False, None),
         ({"champion_verdict": "inconclusive"}, False, None),
         ({"champion_uses_too_much": True}, False, None),
+        ({"champion_uses_dropped": ["leak"]}, False, "less_accurate"),
+        ({"champion_uses_dropped": ["leak"]}, True, None),
         ({"may_have_seen_rows": "another recipe"}, False, "less_accurate"),
         ({"may_have_seen_rows": "another recipe"}, True, None),
         ({"problem": "it is gone"}, False, "uncompared"),

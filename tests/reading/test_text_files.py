@@ -191,3 +191,16 @@ def test_expansion_is_limited(read, monkeypatch):
     monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 1_000_000)
     with pytest.raises(InputError, match="200 times"):
         read(gzip.compress(gzip.compress(b"1,1\n" * 1_000_000)))
+
+
+@pytest.mark.parametrize(("first", "between", "last"), [('"', 0, '"'), ('"', 5, '"'), ('"Big', 5, 'Al"')])
+def test_stray_quotation_marks_cannot_swallow_rows(read, first, between, last):
+    with pytest.raises(InputError, match=f"lines 5 to {6 + between}: two quotation marks"):
+        read(CLEAN + f"{first},1,0\n" + "Cy,2,1\n" * between + f"{last},3,0\n")
+    assert values(read(CLEAN + '"Flat 1, Elm Road,\nLeeds",1,0\n'))["age"] == [30, 41, 52, 1]
+
+
+def test_a_needed_column_in_another_case_is_the_same_column(read):
+    assert list(read("sex,x,Sex\nf,1,f\nm,2,m\n", needed=["sex"]).frame) == ["sex", "x"]
+    with pytest.raises(InputError, match="twice, with different values"):
+        read("sex,x,Sex\nf,1,m\nm,2,m\n", needed=["sex"])

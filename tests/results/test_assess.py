@@ -192,3 +192,11 @@ def test_it_needs_no_home_and_loads_no_heavy_library(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr, json.loads(done.stdout)["rows"]) == (0, "", 600)
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+@pytest.mark.parametrize("blank", [900, 500])
+def test_a_group_whose_predictions_are_blank_bars_a_pass(assessed, blank):
+    frame = selected(a=(2000, 4000), b=(2000, 4000), c=(200, 900)).astype({"p": float})
+    frame.loc[len(frame) - blank :, "p"] = None
+    found = assessed(frame, "--prediction p --sensitive g --min-share 0.02")
+    assert found["verdict"] == "inconclusive" and "of the rows of c have no" in found["constraints"][0]["reason"]

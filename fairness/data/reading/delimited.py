@@ -143,6 +143,11 @@ def _parse_carefully(
     line = before + 1
     try:
         for end, row in records(lines, delimiter, strict=True):
+            if before + end > line and any(_holds_rows(cell, delimiter, width) for cell in row):
+                raise InputError(
+                    f"{label}, lines {line:,} to {before + end:,}: two quotation marks make one cell of what looks "
+                    "like rows of the table. Remove them; if the cell is meant so, save the table as Parquet or xlsx."
+                )
             if len(row) == width:
                 cells += row
             elif "".join(row).strip(SPACES) not in ("", "```"):
@@ -155,6 +160,15 @@ def _parse_carefully(
         raise _bad_quotes(label, line, error) from None
     if cells:
         yield [pa.array(cells[place::width], pa.string()) for place in range(width)]
+
+
+def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
+    """Two stray quotation marks, such as ditto marks, make valid CSV of everything between them."""
+    lines = cell.split("\n")
+    if len(lines) < 2 or width < 2 or delimiter == " " or cell.count(delimiter) < (width - 1) * (len(lines) - 1):
+        return False
+    lone_marks = {cell[0], cell[-1]} <= {delimiter, "\n"}
+    return lone_marks or (len(lines) > 3 and all(each.count(delimiter) == width - 1 for each in lines[1:-1]))
 
 
 def _ragged(label: str, line: int, found: int, width: int) -> InputError:

@@ -54,6 +54,22 @@ def conform(column: pd.Series, known: ColumnFormat) -> pd.Series:
     return column.astype(object).mask(gone) if gone.any() else column
 
 
+def conform_codes(column: pd.Series, known: ColumnFormat) -> pd.Series:
+    """Like `conform`, for categories: a word among codes that were numbers is just a new category."""
+    if known.kind != "number" or column.dtype.kind in "iufb":
+        return conform(column, known)
+
+    def value(cell: Any) -> Any:
+        try:
+            return _number(cell, column, known)
+        except InputError:
+            return cell
+
+    codes, cells = _distinct(column)
+    values = pd.Series(np.array([*map(value, cells), None], dtype=object)[codes], column.index, name=column.name)
+    return values.mask(values.isin(spellings.numeric_markers(known.missing)))
+
+
 def _distinct(column: pd.Series) -> tuple[Any, list[Any]]:
     try:
         codes, cells = pd.factorize(column)

@@ -4,8 +4,9 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from fairness.data.reading.options import setting
 from fairness.data.reading.parts import Notes, Part
-from fairness.data.reading.spellings import PADDING
+from fairness.data.reading.spellings import PADDING, read_date, read_number
 from fairness.data.values import match_column, value_key
 from fairness.errors import InputError, did_you_mean, listing
 
@@ -32,6 +33,10 @@ def choose_columns(part: Part, needed: Sequence[str], only_needed: bool, notes: 
     owners: dict[int, Column] = {}
     for wanted in dict.fromkeys(needed):
         places = _places(wanted, names, part.label)
+        if not only_needed:  # or `Sex` would be a feature beside the sensitive `sex`
+            key = value_key(wanted)
+            twins = [at for at, name in enumerate(names) if key and value_key(name) == key and name not in needed]
+            places = list(dict.fromkeys([*places, *twins]))
         if places[0] in owners:
             raise InputError(
                 f"{owners[places[0]].name!r} and {wanted!r} both mean the column {names[places[0]]!r} of "
@@ -71,6 +76,8 @@ def _places(wanted: str, names: Sequence[str], label: str) -> list[int]:
     if places := [place for place, name in enumerate(names) if key and value_key(name) == key]:
         return places
     hint = did_you_mean(wanted, names) or f" Its columns are {listing(names, 20)}."
+    if any(read_number(name) or read_date(name) for name in names):  # then they may be a person's row
+        hint = did_you_mean(wanted, names) or f" Check the name; if the file has no header, set {setting('columns')}."
     raise InputError(f"{label} has no column {wanted!r}.{hint}")
 
 
