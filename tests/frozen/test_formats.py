@@ -1,0 +1,65 @@
+"""What earlier releases stored still opens, whole. The folders beside this file are never rewritten."""
+
+import json
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+
+from fairness.champion import config_of
+from fairness.comparison import History, StoredRun, compare_runs
+from fairness.config.loading import load_config
+from fairness.data.splits import why_test_rows_may_be_seen
+from fairness.promotion import check_limits, check_verdict
+from fairness.report.pages import report_page
+from flows.audit import audit
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
+def frozen(request):
+    return request.param
+
+
+@pytest.fixture
+def result(frozen):
+    return json.loads((frozen / "result.json").read_text(encoding="utf-8"))
+
+
+def fields(value, path=""):
+    if isinstance(value, dict):
+        return {path}.union(*(fields(item, f"{path}.{key}") for key, item in value.items()))
+    return {path}.union(*(fields(item, path) for item in value)) if isinstance(value, list) else {path}
+
+
+def test_the_model_decides_as_it_did(frozen, evenhand, home, tmp_path):
+    expected = pd.read_csv(frozen / "predictions.csv.gz").prediction.tolist()
+    assert set(expected) == {"yes", "no"}
+    assert (
+        list(mlflow.pyfunc.load_model(str(frozen / "model")).predict(pd.read_csv(frozen / "loans.csv.gz"))) == expected
+    )
+    assert evenhand("predict", frozen / "model", frozen / "loans.csv.gz", "--out", tmp_path / "p.csv").code == 0
+    assert pd.read_csv(tmp_path / "p.csv").prediction.tolist() == expected
+
+
+def test_the_result_can_be_shown_compared_and_promoted(frozen, result):
+    assert "376 rows show, at 95% confidence" in report_page(result)
+    history = History(
+        result["name"], [StoredRun(result["run_id"], result["created"], "finished", result)], None, None, 0
+    )
+    assert compare_runs(history)["runs"][0]["verdict"] == "pass"
+    config = load_config(frozen / "config.yaml")
+    assert config_of(result).require == config.require
+    assert check_verdict(result) is None and check_limits(result, config) is None
+
+
+def test_the_config_gives_the_same_split_fields_and_metric_keys(frozen, result, home):
+    now = json.loads(json.dumps(audit(str(frozen / "config.yaml"))))
+    assert [now["data"][key] for key in ("digest", "test_digest")] == [
+        result["data"]["digest"],
+        result["data"]["test_digest"],
+    ]
+    assert why_test_rows_may_be_seen(result["data"]["split"], now["data"]["split"]) is None
+    assert fields(result) - fields(now) == set()
+    logged = mlflow.MlflowClient(f"sqlite:///{home}/mlflow.db").get_run(now["run_id"]).data.metrics
+    assert set((frozen / "metric-keys.txt").read_text().splitlines()) <= set(logged)
