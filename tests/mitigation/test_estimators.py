@@ -157,6 +157,12 @@ def test_small_data_warns_and_still_holds():
     assert met(model)
 
 
+def test_many_decisions_by_draw_are_warned_of():
+    with pytest.warns(LimitWarning, match="too small.*rows of"):
+        model = fitted([parity(max_gap=0.04)], loans(2500))
+    assert model.report_["drawn_share"] > 0.1 and model.report_["accuracy"] > 0.68
+
+
 def test_an_unreachable_loss_warns():
     with pytest.warns(LimitWarning, match="Out of reach.*Attainable"):
         assert not fitted([parity("bounded_group_loss", max_loss=0.05)]).report_["assured"]

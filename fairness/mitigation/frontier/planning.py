@@ -40,18 +40,18 @@ class Planner:
 
     def plan(self) -> Plan:
         aim = Aim(self.pool, self.requirements, self.level)
-        assured, attempt = aim.assured(), aim.attempt()
+        assured, attempt, softened = aim.assured(), aim.attempt(), False
         if self.gated:
             blend = self._for_gate(assured) or attempt
             is_assured = self._useful(assured)
         else:
-            assured = self._softened(aim, assured, attempt)
-            blend, is_assured = assured or attempt, assured is not None
+            chosen = self._softened(aim, assured, attempt)
+            blend, is_assured, softened = chosen or attempt, chosen is not None, chosen is not assured
         unmeasured = self._unmeasured(aim)
         plan = Plan(blend, is_assured and not unmeasured, unmeasured)
         if not self._within_reach(self.requirements):
             self._explain_conflict(plan)
-        elif not is_assured or self._kept(attempt) - self._kept(blend) > COSTLY_MARGIN:
+        elif not is_assured or softened or self._kept(attempt) - self._kept(blend) > COSTLY_MARGIN:
             self._explain_small_data(plan, aim, attempt)
         return plan
 
