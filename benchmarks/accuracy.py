@@ -6,17 +6,17 @@ from benchmarks import contestants
 from benchmarks.data import Rows, adult, compas
 from benchmarks.measuring import gap, mean_and_error, print_table
 
-SPLITS, SLOW_SPLITS, LIMIT = 10, 4, 0.05
+SPLITS, LIMIT = 10, 0.05
 CONSTRAINTS = ("demographic_parity", "equalized_odds")
 
 
 def main() -> None:
     post, equal = [], []
-    for name, load in (("Adult", adult), ("COMPAS", compas)):
+    for name, load, slow_splits in (("Adult", adult, 4), ("COMPAS", compas, 12)):
         data = load()
         for constraint in CONSTRAINTS:
             post.append([name, constraint, *_against_post_processors(data, constraint)])
-            equal.append([name, constraint, *_at_equal_gap(data, constraint)])
+            equal.append([name, constraint, *_at_equal_gap(data, constraint, slow_splits)])
         contestants.MEMORY.clear()
     print_table(["data", "constraint", "Evenhand, prediction", "best post-processor", "difference, points"], post)
     print_table(
@@ -36,10 +36,10 @@ def _against_post_processors(data: Rows, constraint: str) -> list[str]:
     return [f"{ours.mean():.2f}", f"{np.mean(scores[best]):.2f} ({best})", mean_and_error(list(ours - scores[best]))]
 
 
-def _at_equal_gap(data: Rows, constraint: str) -> list[str]:
+def _at_equal_gap(data: Rows, constraint: str, splits: int) -> list[str]:
     """Our curve on the new rows, read off at the gap that ExponentiatedGradient has on them."""
     results = []
-    for seed in range(SLOW_SPLITS):
+    for seed in range(splits):
         fit, new = data.split(seed)
         theirs = contestants.exponentiated_gradient(fit, new, constraint, LIMIT)
         curve = next(

@@ -115,8 +115,9 @@ class Inequalities:
     ) -> tuple[Floats, Floats]:
         """Each row's two contributions to its margin; `nudge` shifts the two rates, for slopes."""
         rates, effective = self.contrasts.rates(rates), self.contrasts.effective(effective)
-        rise = wilson_reach(rates + nudge[0], effective, z).take(self.up, axis=-1)
-        drop = wilson_reach(1 - nudge[1] - rates, effective, z).take(self.down, axis=-1)
+        both = np.concatenate([rates + nudge[0], 1 - nudge[1] - rates], axis=-1)  # one call costs less than two
+        reach = wilson_reach(both, np.concatenate([effective, effective], axis=-1), z)
+        rise, drop = reach.take(self.up, axis=-1), reach.take(self.down + rates.shape[-1], axis=-1)
         return self.up_weight * rise, self.down_weight * drop
 
     def margin(

@@ -1,6 +1,7 @@
 """Reduce rows to a mean and a sample size per group."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -51,13 +52,20 @@ def share(part: Array, whole: Array) -> Floats:
 
 def cell_counts(grouping: Grouping, cells: Ints, weights: Ints | None) -> Ints:
     """A row per group, a column per cell. Counts of separate batches add up."""
-    counts = np.bincount((grouping.codes + 1) * CELLS + cells, weights, (len(grouping.groups) + 1) * CELLS)
+    slots = np.multiply(grouping.codes, CELLS, dtype=np.intp)
+    slots += cells + CELLS
+    counts = np.bincount(slots, weights, (len(grouping.groups) + 1) * CELLS)
     return counts.astype(np.int64).reshape(-1, CELLS)[1:]
 
 
+@cache
+def _among(cells: tuple[int, ...]) -> Floats:
+    return np.isin(range(CELLS), cells).astype(float)
+
+
 def rate_sample(rate: Rate, counts: Ints, grouping: Grouping, cells: Ints, people: Ints | None) -> Sample:
-    size = counts[:, rate.condition].sum(axis=1).astype(float)
-    mean = share(counts[:, rate.event].sum(axis=1), size)
+    size: Floats = counts @ _among(rate.condition)
+    mean = share(counts @ _among(rate.event), size)
     effective = size
     if people is not None:
         rows = np.isin(cells, rate.condition) & (grouping.codes >= 0)

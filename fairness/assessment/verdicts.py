@@ -121,7 +121,7 @@ def judge(
 def _missing_evidence(samples: Sequence[Sample], grouping: Grouping) -> str | None:
     if len(grouping.judged) < 2:
         return "there are fewer than two groups to compare"
-    for sample in samples:
+    for sample in (sample for sample in samples if not sample.size.all()):
         empty = [" / ".join(grouping.groups[code]) for code in grouping.judged[sample.size[grouping.judged] == 0]]
         if empty:
             titles = {rate.name: rate.title for each in CONSTRAINTS.values() for rate in each.rates}
@@ -135,15 +135,8 @@ def _read_gap(sample: Sample, against: str, confidence: float, alpha: float) -> 
     z = ndtri(np.array([[confidence], [1 - alpha / len(gaps)]]))
     worst, corrected = gaps + rows.margin(sample.mean, sample.effective, z)
     # A pair's lower bound is minus the upper bound of the same pair reversed.
-    best = -corrected
-    top = gaps.argmax()
-    return _Reading(
-        float(gaps[top]),
-        max(float(best.max()), 0.0),
-        min(float(worst.max()), 1.0),
-        rows.up[top],
-        rows.down[top],
-    )
+    best, top = -float(corrected.min()), gaps.argmax()
+    return _Reading(float(gaps[top]), max(0.0, best), min(float(worst.max()), 1.0), rows.up[top], rows.down[top])
 
 
 def _read_ratio(sample: Sample, against: str, confidence: float, alpha: float) -> _Reading:

@@ -84,8 +84,7 @@ def factorize(column: Any, weights: Ints | None = None) -> Factor:
         value = raw_values[same[0]]
         values.append(value.strip() if isinstance(value, str) else value)
         counts.append(sum(raw_counts[position] for position in same))
-    in_order = recode == list(range(-1, len(raw_values)))
-    codes = shifted - 1 if in_order else np.array(recode, dtype=np.intp).take(shifted)
+    codes = np.array(recode, dtype=np.intp).take(shifted, out=shifted, mode="clip")  # in place, and unbuffered
     return Factor(codes, tuple(keys), tuple(values), np.array(counts, dtype=np.int64), tuple(merged))
 
 

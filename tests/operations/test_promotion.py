@@ -69,8 +69,9 @@ def test_a_less_accurate_challenger_needs_a_champion_that_no_longer_passes(proje
     champion = project.promoted()
     rough = project.audit(data=ROUGH)
     Path(rough["data"]["source"]).unlink()  # the audit has made the comparison
-    refusal = evenhand("promote", project.name, "--force", "--uncompared")
+    refusal = evenhand("promote", project.name, "--force")
     assert refusal.code == 5 and project.champion() == champion["run_id"]
+    assert "'skill', which the config now drops" in said(refusal)
     assert "measurably more accurate" in project.versions()[2].tags["evenhand.reasons"]
     assert rough["champion"]["champion_score"] == champion["candidates"][0]["accuracy"]
     assert rough["champion"]["challenger_score"] == rough["candidates"][0]["accuracy"]
