@@ -73,8 +73,8 @@ def _levelling_down(
             if narrowing >= LEAST_NARROWING and new.min() - old.min() < LEAST_LIFT * narrowing:
                 worse = [grouping.groups[code] for code in groups[new < old - LEAST_NARROWING / 2]]
                 note = (
-                    f"Levelling down: the gap in {rate.title} by {' and '.join(by)} narrows only because "
-                    f"{listing(map(' / '.join, worse))} fares worse; the worst-off group gains next to nothing."
+                    f"Levelling down: the gap in {rate.title} by {' and '.join(by)} narrows only by making "
+                    f"{listing(map(' / '.join, worse))} worse off; the worst-off group gains next to nothing."
                 )
                 flags.append(
                     {

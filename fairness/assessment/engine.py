@@ -83,7 +83,7 @@ def assess_evidence(
         unknown={by[0]: count for by, count in unknown.items() if len(by) == 1},
         groups=groups,
         constraints=[find(check) for check in required + _reported(evidence, groupings, criteria, required)],
-        notes=[*notes, *evidence.notes(), *_notes(evidence, groupings, unknown)],
+        notes=[*notes, *evidence.notes(), *_notes(evidence, groupings, unknown, required)],
         unlabelled=evidence.unlabelled,
         positive_is="adverse" if criteria.adverse else "favourable",
         overall=evidence.figures(everyone, criteria.confidence, criteria.adverse)[0],
@@ -111,7 +111,9 @@ def _too_many_missing(check: Check, unknown: int, evidence: Evidence, criteria: 
     return None
 
 
-def _notes(evidence: Evidence, groupings: Groupings, unknown: Mapping[tuple[str, ...], int]) -> list[str]:
+def _notes(
+    evidence: Evidence, groupings: Groupings, unknown: Mapping[tuple[str, ...], int], required: list[Check]
+) -> list[str]:
     notes = []
     if evidence.unlabelled:
         notes.append(f"{evidence.unlabelled:,} rows have no label; only figures that need none count them.")
@@ -119,7 +121,7 @@ def _notes(evidence: Evidence, groupings: Groupings, unknown: Mapping[tuple[str,
         notes += grouping.repairs
         if len(by) == 1 and unknown[by]:
             notes.append(f"{unknown[by]:,} rows have no value in {by[0]!r} and belong to none of its groups.")
-        if grouping.left_out:
+        if grouping.left_out and (len(by) == 1 or any(check.by == by for check in required)):
             names = listing(" / ".join(grouping.groups[code]) for code in sorted(grouping.left_out))
             notes.append(f"Left out of the verdicts by {' and '.join(by)}, as too small: {names}.")
     return notes
