@@ -26,6 +26,7 @@ class Finding:
     rate: str | None = None  # the rate that gives the value
     highest: list[str] | None = None  # for a loss, the worst group; None also stands for "everyone"
     lowest: list[str] | None = None
+    clearest: list[list[str] | None] | None = None  # on a fail, the groups whose bound shows it
     ratio: float | None = None
     loss: LossName | None = None
     loss_cap: float | None = None

@@ -46,6 +46,7 @@ class _Reading(NamedTuple):
     worst: float
     highest: int
     lowest: int
+    clearest: tuple[int, ...]  # the groups that give `best`; a tiny group often gives `value` alone
 
 
 def judge(
@@ -95,10 +96,13 @@ def judge(
     if undefined:
         return finding(reason=bar or "no group gets the favourable outcome, so there is no ratio")
 
-    def name(position: int) -> list[str] | None:
-        return list(grouping.groups[groups[position]]) if 0 <= position < len(groups) else None
+    def name(position: int, among: Any = groups) -> list[str] | None:
+        return list(grouping.groups[among[position]]) if 0 <= position < len(among) else None
 
     extras: dict[str, Any] = {}
+    if verdict == "fail":
+        surest = max(range(len(readings)), key=lambda at: readings[at].best)
+        extras["clearest"] = [name(position, parts[surest][1]) for position in readings[surest].clearest]
     if check.loss_cap is not None:
         extras["capped_value"] = float(sample.mean.max() * sample.unit)
     if check.measure == "gap" and check.against == "groups":
@@ -135,8 +139,9 @@ def _read_gap(sample: Sample, against: str, confidence: float, alpha: float) -> 
     z = ndtri(np.array([[confidence], [1 - alpha / len(gaps)]]))
     worst, corrected = gaps + rows.margin(sample.mean, sample.effective, z)
     # A pair's lower bound is minus the upper bound of the same pair reversed.
-    best, top = -float(corrected.min()), gaps.argmax()
-    return _Reading(float(gaps[top]), max(0.0, best), min(float(worst.max()), 1.0), rows.up[top], rows.down[top])
+    sure, top = corrected.argmin(), gaps.argmax()
+    bounds = max(0.0, -float(corrected[sure])), min(float(worst.max()), 1.0)
+    return _Reading(float(gaps[top]), *bounds, rows.up[top], rows.down[top], (rows.down[sure], rows.up[sure]))
 
 
 def _read_ratio(sample: Sample, against: str, confidence: float, alpha: float) -> _Reading:
@@ -158,6 +163,7 @@ def _read_ratio(sample: Sample, against: str, confidence: float, alpha: float) -
         -float(floors.min()),
         pairs.second[top],
         pairs.first[top],
+        (pairs.second[ceilings.argmin()], pairs.first[ceilings.argmin()]),
     )
 
 
@@ -174,7 +180,9 @@ def loss_bounds(sample: Sample, confidence: float, floor_confidence: float) -> t
 
 def _read_loss(sample: Sample, against: str, confidence: float, alpha: float) -> _Reading:
     mean, low, high = loss_bounds(sample, confidence, 1 - alpha / len(sample.size))
-    return _Reading(float(mean.max()), float(low.max()), float(high.max()), int(mean.argmax()), -1)
+    return _Reading(
+        float(mean.max()), float(low.max()), float(high.max()), int(mean.argmax()), -1, (int(low.argmax()),)
+    )
 
 
 def _rows_needed(

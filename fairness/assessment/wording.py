@@ -37,6 +37,8 @@ def describe_finding(finding: Mapping[str, Any]) -> str:
     if finding["limit"] is not None:
         text += f"; the limit is {'at least ' if finding['measure'] == 'ratio' else ''}{finding['limit']:g}"
     text += "."
+    if (clearest := finding["clearest"]) and clearest != [finding["highest"], finding["lowest"]][: len(clearest)]:
+        text += f" The evidence is clearest for {' against '.join(map(group_name, clearest))}."
     if finding["loss_cap"] is not None:
         text += f" The bounds cap a row's loss at {figure(finding['loss_cap'])}; the mean is uncapped."
     if finding["verdict"] == "inconclusive" and finding["limit"] is not None:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from fairness import InputError, assess
+from fairness.assessment.wording import describe_verdict
 from fairness.metric_keys import assessment_metrics, key_part
 from tests.data_files import public_file
 
@@ -235,3 +236,15 @@ def test_every_limit_that_is_given_gates_or_is_refused():
         )
     with pytest.raises(InputError, match="rising edges"):
         assess(y, p, g, bins={"sensitive": [0.7, 0.3]})
+
+
+@pytest.mark.parametrize("limit", [{"max_gap": 0.1}, {"min_ratio": 0.8}])
+def test_a_fail_names_the_groups_that_show_it_not_only_a_tiny_extreme(limit):
+    groups = np.repeat(["high", "low", "tiny"], [2000, 2000, 3])
+    selected = np.r_[np.arange(2000) < 1200, np.arange(2000) < 600, [True] * 3]
+    result = assess(
+        None, selected, groups, constraints={"constraint": "demographic_parity", "by": "sensitive", **limit}
+    )
+    [found] = result.required
+    assert (found.verdict, found.highest, found.clearest) == ("fail", ["tiny"], [["high"], ["low"]])
+    assert "clearest for high against low" in describe_verdict(result.to_dict())[1]
