@@ -24,7 +24,7 @@ def run_url(experiment: str, run_id: str) -> str:
 
 
 def publish_link(experiment: str, run_id: str) -> None:
-    create_link_artifact(run_url(experiment, run_id), link_text=f"MLflow run {run_id}")
+    create_link_artifact(run_url(experiment, run_id), link_text=f"MLflow run {run_id}", description="MLflow run")
 
 
 def publish_verdict(
@@ -45,7 +45,7 @@ def publish_verdict(
         *map(as_text, sentences[1:]),
         f"[MLflow run]({url})",
     ]
-    create_markdown_artifact("\n\n".join(blocks), key=f"{slug(name)}-{kind}")
+    create_markdown_artifact("\n\n".join(blocks), key=f"{slug(name)}-{kind}", description="Verdict")
 
 
 def as_text(text: str) -> str:

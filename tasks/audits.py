@@ -41,6 +41,10 @@ def latest_audit(client: MlflowClient, experiment: str) -> Audit:
 
 
 def chosen_audit(client: MlflowClient, experiment: str, run_id: str) -> Audit:
+    if re.fullmatch("[0-9a-f]{8,31}", run_id):  # as `compare` prints it
+        finished = (run.info.run_id for run in find_runs(client, experiment, "audit", "FINISHED"))
+        if len(found := [each for each in finished if each.startswith(run_id)]) == 1:
+            run_id = found[0]
     try:
         run = client.get_run(run_id) if re.fullmatch("[0-9a-f]{32}", run_id) else None
     except MlflowException as error:

@@ -121,6 +121,8 @@ class Promoter:
             notes.append(f"It is {str(out_of_order.cause).replace('_', ' ')}, and promoted as --force asks.")
         if reigning and not ruling.cause and (loosened := unmet_limits(audit.result, config_of(reigning.result))):
             notes.append(f"Its audit does not show what the last champion's config required: {'; '.join(loosened)}.")
+        if reigning and (old := reigning.result["data"]["source"]) != (new := audit.result["data"]["source"]):
+            notes.append(f"It was audited on {new}, but the last champion on {old}; check which data is newer.")
         return replace(ruling, reasons=(*ruling.reasons, *notes))
 
     def _audit_if_known(self, version: ModelVersion) -> Audit | None:

@@ -103,8 +103,8 @@ def record(
         notes.append(winner["notes"][-1])
     if audits > 1:
         notes.append(
-            f"This is audit {audits} of {config.name!r} on these test rows. The confidence holds per audit: "
-            "the more audits, the likelier that one passes by luck."
+            f"This is audit {audits} of {config.name!r} with this split, under which a row stays a test row. "
+            "The confidence holds per audit: the more audits, the likelier that one passes by luck."
         )
     result = {
         "format": found["format"],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from uuid import UUID
 
 from mlflow import MlflowClient
@@ -27,7 +28,8 @@ def exclusive_run(client: MlflowClient, name: str, kind: str) -> Iterator[Run]:
         for each in (*_CHILDREN.get(kind, ()), kind):
             for orphan in find_runs(client, experiment, each, "RUNNING"):
                 _close(client, orphan)
-        with tracked_run(client, experiment, None, {KIND_TAG: kind, FLOW_RUN_TAG: str(flow_run.id)}) as run:
+        title = f"{kind} {datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
+        with tracked_run(client, experiment, title, {KIND_TAG: kind, FLOW_RUN_TAG: str(flow_run.id)}) as run:
             publish_link(experiment, run.info.run_id)
             yield run
             confirm()

@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from prefect import get_client
+
 from fairness.config.schema import NAME_PATTERN
 from fairness.data.reading.sources import describe_source, expand_source, is_url
 from fairness.errors import InputError
@@ -26,7 +28,15 @@ def announce_data(name: str, data: str) -> str:
     deployment = audit_deployment(name) if re.fullmatch(NAME_PATTERN, name) else None
     if deployment is None:
         raise ServiceError(f"Nothing is listening for {name!r}. Check the name, and serve or deploy its config.")
-    if deployment.status != "READY":
+    if deployment.status != "READY" and not _has_worker(deployment.work_pool_name):
         raise ServiceError(f"Nothing is listening for {name!r}: it is deployed, but no worker is running. Start one.")
     emit(DATA_ARRIVED, name, payload)
     return data
+
+
+def _has_worker(pool: str | None) -> bool:
+    """A new deployment is not ready until a worker's next poll."""
+    if pool is None:
+        return False
+    with get_client(sync_client=True) as client:
+        return any(worker.status == "ONLINE" for worker in client.read_workers_for_work_pool(pool))

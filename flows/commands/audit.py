@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
     config = load_config(arguments.config, arguments.data)
     out = arguments.out and str(output_folder(arguments.out))
     with quiet_libraries():
-        show(f"Auditing {config.name}; starting Prefect and MLflow")
+        show(f"Auditing {config.name}; connecting to Prefect and MLflow")
         with prefect_server("flows.audit", "tasks.validation"):
             from flows.audit import audit
             from flows.promote import promote

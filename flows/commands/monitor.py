@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
     config = load_config(arguments.config, arguments.data)
     out = arguments.out and str(output_folder(arguments.out))
     with quiet_libraries():
-        show(f"Monitoring {config.name}; starting Prefect and MLflow")
+        show(f"Monitoring {config.name}; connecting to Prefect and MLflow")
         with prefect_server("flows.monitor", "tasks.batch_validation"):
             from flows.monitor import monitor
             from tasks.sources import as_parameter

@@ -1,5 +1,6 @@
 """Tell a running `evenhand serve`, or a deployment, that new data has arrived."""
 
+import warnings
 from argparse import ArgumentParser, Namespace
 
 from flows.exit_codes import DONE
@@ -16,7 +17,10 @@ def run(arguments: Namespace) -> int:
     from tasks.faults import ServiceError
     from tasks.temporary_server import named_server
 
-    if not named_server():
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Failed to create the Prefect home")  # this command makes no home
+        server = named_server()
+    if not server:
         raise ServiceError(
             f"Nothing is listening: no `evenhand serve` runs on {home()}. Start one, or set EVENHAND_HOME or "
             "PREFECT_API_URL."

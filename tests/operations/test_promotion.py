@@ -80,13 +80,14 @@ def test_a_less_accurate_challenger_needs_a_champion_that_no_longer_passes(proje
     frame["skill"] -= 0.7 * (frame["sex"] == "female")
     fairer = project.audit(frame, data=ROUGH)
     assert fairer["champion"]["champion_is_better"] and fairer["champion"]["champion_verdict"] == "fail"
-    assert "no longer passes" in said(evenhand("promote", project.name))
+    promoted = said(evenhand("promote", project.name))
+    assert "no longer passes" in promoted and "check which data is newer" in promoted
     assert project.champion() == fairer["run_id"]
 
 
 def test_a_new_champion_is_compared_on_the_audited_rows_or_not_at_all(project, evenhand, tmp_path):
     good, rough = project.audit(), project.audit(data=ROUGH)
-    assert evenhand("promote", project.name, "--run", good["run_id"]).code == 0
+    assert evenhand("promote", project.name, "--run", good["run_id"][:8]).code == 0
     source = Path(rough["data"]["source"])
     copy = source.rename(tmp_path / "copy.csv")
     gone = evenhand("promote", project.name)

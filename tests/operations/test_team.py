@@ -158,5 +158,5 @@ def test_prefect_yaml_deploys_what_serve_does_and_a_worker_runs_it(home, evenhan
             }
         signed = evenhand("trigger", project.name, f"http://127.0.0.1:1/data.csv?signature={SECRET}")
         assert signed.code == 2 and SECRET not in signed.err
-        wait_for(lambda: evenhand("trigger", project.name, data).code == 0, "the worker to listen")
+        assert evenhand("trigger", project.name, data).code == 0
         assert wait_for(project.champion, "a champion", 300) == project.runs("audit")[0].info.run_id

@@ -57,6 +57,8 @@ def expand_source(source: str) -> list[str]:
     else:
         try:
             files = _local_files(Path(source).expanduser())
+        except InputError:
+            raise
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"Cannot read {source[:300]!r}: {getattr(error, 'strerror', error)}.") from None
     if not files:
