@@ -23,6 +23,11 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
 def did_you_mean(wrong: str, choices: Iterable[str]) -> str:
     """A sentence with a leading space, or nothing when no choice is close."""
     folded = {choice.casefold(): choice for choice in choices}

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fairness import __version__
-from fairness.errors import InputError
-from fairness.report.terminal import printable
+from fairness.errors import InputError, printable
 from flows import commands
 from flows.exit_codes import BAD_INPUT, FAULT, INTERRUPTED
 from tasks.faults import ServiceError, plain_faults, without_secrets

@@ -6,8 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from fairness.errors import InputError
-from fairness.report.terminal import printable
+from fairness.errors import InputError, printable
 from tasks.environment import home
 from tasks.faults import ServiceError, check_disk, without_secrets
 from tasks.progress import listeners

@@ -13,8 +13,7 @@ from filelock import FileLock
 
 from fairness.config.loading import load_config
 from fairness.config.schema import Config
-from fairness.errors import InputError
-from fairness.report.terminal import printable
+from fairness.errors import InputError, printable
 from flows.console import quiet_libraries
 from tasks.environment import configure_prefect, home, tracking_uri
 from tasks.faults import check_disk, shown_url

@@ -8,7 +8,7 @@ from typing import Any
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 
 from fairness.assessment.wording import figure
-from fairness.report.terminal import printable
+from fairness.errors import printable
 from tasks.environment import slug, tracking_uri
 from tasks.faults import shown_url
 

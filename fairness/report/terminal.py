@@ -1,10 +1,11 @@
-"""Results as terminal text. `evenhand --help` loads this module, so it imports nothing heavy."""
+"""Results as terminal text."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairness.assessment.wording import describe_verdict, figure, group_name
+from fairness.errors import printable
 from fairness.report.excerpts import GROUP_COLUMNS, cautions, clipped, excerpt, named_groups
 from fairness.report.law144 import by_grouping
 
@@ -12,11 +13,6 @@ MOST_REQUIREMENT_COLUMNS = 3
 WIDTH = 110
 MOST_GROUPS = 25
 MOST_SENTENCES = 6
-
-
-def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -56,8 +56,9 @@ def _bins(text: str) -> tuple[str, tuple[float, ...]]:
 
 def run(arguments: Namespace) -> int:
     from fairness.data.reading import SourceUnavailableError
+    from fairness.errors import printable
     from fairness.outside.files import assess_file, count_here
-    from fairness.report.terminal import assessment_text, printable
+    from fairness.report.terminal import assessment_text
     from tasks.dask_counts import dask_counter
     from tasks.outputs import as_json, output_folder, write_assessment
 

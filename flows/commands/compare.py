@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from fairness.comparison import compare_runs
+    from fairness.errors import printable
     from fairness.report.run_tables import comparison_text
-    from fairness.report.terminal import printable
     from tasks.history import read_history
     from tasks.outputs import as_json, output_folder, write_comparison
 

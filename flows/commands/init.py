@@ -25,7 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from fairness.config.loading import parse_config
     from fairness.data.reading import SourceUnavailableError, describe_source
-    from fairness.report.terminal import paragraph, printable
+    from fairness.errors import printable
+    from fairness.report.terminal import paragraph
     from fairness.starter.draft import Wishes, draft_config
     from tasks.outputs import output_folder, write_files
 

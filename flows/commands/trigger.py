@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from fairness.report.terminal import printable
+    from fairness.errors import printable
     from tasks.environment import home
     from tasks.faults import ServiceError
     from tasks.temporary_server import named_server
