@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from fairness.errors import InputError
+from fairness.errors import InputError, printable
 from flows.exit_codes import DONE, check_code
 from flows.reading_flags import add_reading_flags, read_options
 
@@ -56,7 +56,6 @@ def _bins(text: str) -> tuple[str, tuple[float, ...]]:
 
 def run(arguments: Namespace) -> int:
     from fairness.data.reading import SourceUnavailableError
-    from fairness.errors import printable
     from fairness.outside.files import assess_file, count_here
     from fairness.report.terminal import assessment_text
     from tasks.dask_counts import dask_counter

@@ -5,7 +5,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairness.errors import InputError
+from fairness.errors import InputError, printable
 from flows.exit_codes import DONE
 from flows.reading_flags import add_reading_flags, read_options
 
@@ -25,7 +25,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from fairness.config.loading import parse_config
     from fairness.data.reading import SourceUnavailableError, describe_source
-    from fairness.errors import printable
     from fairness.report.terminal import paragraph
     from fairness.starter.draft import Wishes, draft_config
     from tasks.outputs import output_folder, write_files
