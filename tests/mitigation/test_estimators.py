@@ -8,6 +8,7 @@ import pytest
 import sklearn
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
@@ -30,7 +31,7 @@ def parity(constraint="demographic_parity", by="sex", **limit):
 
 def fitted(require, rows=None, estimator=None, **settings):
     rows = loans(6000) if rows is None else rows
-    model = FairClassifier(estimator or LogisticRegression(), require, **settings)
+    model = FairClassifier(LogisticRegression() if estimator is None else estimator, require, **settings)
     return model.fit(rows[FEATURES], rows.approved, sensitive_features=rows.drop(columns=FEATURES))
 
 
@@ -122,6 +123,24 @@ def test_many_groups():
 def test_a_ratio_on_an_adverse_outcome():
     model = fitted([parity(min_ratio=0.85)], positive="no", positive_is="adverse")
     assert met(model, positive="no", positive_is="adverse")
+
+
+def test_a_ratio_on_a_rare_outcome_is_met_by_selecting_more_not_at_random():
+    def rare(frame):
+        chance = 1 / (1 + np.exp(3.3 - frame.skill - 0.5 * (frame.sex == "male")))
+        return frame.assign(approved=np.where(np.random.default_rng(1).random(len(frame)) < chance, "yes", "no"))
+
+    with pytest.warns(LimitWarning):
+        model = fitted([parity(min_ratio=0.8)], rare(loans(6000)))
+    new = rare(NEW)
+    chosen = model.predict(new[FEATURES]) == "yes"
+    assert met(model, new) and (new.approved[chosen] == "yes").mean() > 2.5 * (new.approved == "yes").mean()
+
+
+def test_a_forest_that_knows_its_rows_by_heart_needs_no_vast_margin():
+    model = fitted([parity()], loans(20_000), RandomForestClassifier(10), sensitive_use="prediction")
+    decisions = model.predict(NEW[FEATURES], sensitive_features=NEW.sex)
+    assert 0.06 < assess(None, decisions, NEW.sex).required[0].value < 0.1
 
 
 def test_one_threshold_is_preferred_to_a_draw():

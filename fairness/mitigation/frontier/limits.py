@@ -83,6 +83,8 @@ class Limit:
     def with_margin(self, tally: Floats, certainty: Floats, z: float) -> "RateRows":
         """The margin is concave in the rates, so its tangent at `tally` errs on the safe side."""
         rates = np.clip(self.rates(tally), 0.002, 0.998)
+        if self.requirement.measure == "ratio":
+            rates = self._high_enough(rates, certainty, z)
         margin = self.margin(rates, certainty, z)
         by_up = (self.margin(rates, certainty, z, (_NUDGE, 0)) - margin) / _NUDGE
         by_down = (self.margin(rates, certainty, z, (0, _NUDGE)) - margin) / _NUDGE
@@ -90,6 +92,16 @@ class Limit:
         bounds = self.form.bound - margin + by_up * paired[self.form.up] + by_down * paired[self.form.down]
         form = replace(self.form, up_weight=self.form.up_weight + by_up, down_weight=self.form.down_weight - by_down)
         return RateRows(self, form, bounds)
+
+    def _high_enough(self, rates: Floats, certainty: Floats, z: float) -> Floats:
+        """A ratio's room shrinks faster than its margin as the rates fall. From rates too low to leave any, the
+        search would slide down to favouring nobody, which has no ratio at all."""
+        level = float(np.average(rates, weights=self.effective))
+        for step, raised in enumerate(np.geomspace(level, max(level, 0.95), 30)):
+            even = np.full_like(rates, raised)
+            if (self.margin(even, certainty, z) <= self.room(even)).all():
+                return even if step else rates
+        return rates
 
 
 class RateRows(NamedTuple):

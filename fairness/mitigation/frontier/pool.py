@@ -13,6 +13,9 @@ from fairness.training import Development
 
 # Every pool starts with these. The three before PLAIN are blind: they ignore the row.
 NOBODY, EVERYBODY, COIN, PLAIN = range(4)
+# Most learners' squared error on their own rows is at least this share of that on new rows.
+USUAL_FIT = 0.7
+LEAST_NOT_BY_HEART = 0.25
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,16 @@ class Pool:
         """Tallies of how far the served fit's chances are from the fold fits': the distance, and its square."""
         rule = self.rule(blend)
         distance = np.abs(rule.chance_at(self.scores.served) - rule.chance_at(self.scores.out_of_sample))
-        return np.array([self.tally(distance), self.tally(distance**2)])
+        return np.array([self.not_by_heart * self.tally(distance), self.tally(distance**2)])
+
+    @cached_property
+    def not_by_heart(self) -> float:
+        """A fit that knows its rows by heart, as a deep forest does, differs less on new rows than on these."""
+        labels = self.development.labels
+        served, by_fold = (
+            np.square(each[1] - labels).mean() for each in (self.scores.served, self.scores.out_of_sample)
+        )
+        return float(np.clip(served / max(USUAL_FIT * by_fold, 1e-12), LEAST_NOT_BY_HEART, 1.0))
 
     @cached_property
     def twins(self) -> Ints:

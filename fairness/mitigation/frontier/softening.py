@@ -11,7 +11,7 @@ import numpy as np
 from fairness.arrays import Array, Floats, Ints
 from fairness.mitigation.frontier.aiming import ROUNDS, SETTLED, Aim
 from fairness.mitigation.frontier.limits import NEW_ROWS_ALLOWANCE, PICKING_ALLOWANCE, Limit
-from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
+from fairness.mitigation.frontier.pool import COIN, EVERYBODY, NOBODY, PLAIN, Blend, Pool
 from fairness.mitigation.frontier.solver import TOLERANCE, solve
 
 
@@ -96,6 +96,8 @@ def soften(aim: Aim) -> Blend | None:
             inflations = [np.sqrt(old * new) for old, new in zip(inflations, latest, strict=True)]
         z = max(z + float(np.clip(deficit + SETTLED / 2, -0.5, max(z / 2, 0.5))), aim.least_z / 2)
     blind = [Blend.single(member) for member in range(PLAIN)]
+    # A constant may have no ratio; one that relents for a tenth of the rows does.
+    blind += [Blend(np.array([constant, COIN]), np.array([0.8, 0.2])) for constant in (NOBODY, EVERYBODY)]
     found += [blend for blend in blind if aim.deficit(pool.expected(blend), _measure(aim, blend)[0], z) <= 0]
     return min(found, key=lambda blend: float(pool.cost(pool.expected(blend))), default=None)
 
