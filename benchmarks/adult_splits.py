@@ -2,6 +2,7 @@
 
 from benchmarks.data import BUNDLED
 from benchmarks.measuring import print_table
+from fairness.audit_result import winner_of
 from fairness.config.loading import load_config
 from fairness.data.roles import read_data
 from fairness.decision import decide
@@ -19,10 +20,7 @@ def main() -> None:
         splits = prepare(table, config.model_copy(update={"data": config.data.model_copy(update={"split_seed": seed})}))
         baseline = train_baseline(splits.development)
         result = decide(splits, baseline, [run_method("frontier", splits.development, baseline)]).result
-        plain, winner = (
-            result["candidates"][0],
-            next(c for c in result["candidates"] if c["name"] == result["selected"]),
-        )
+        plain, winner = result["candidates"][0], winner_of(result)
         gap = winner["assessment"]["constraints"][0]["value"]
         rows.append([seed, result["verdict"], f"{gap:.3f}", f"{winner['accuracy']:.4f}", f"{plain['accuracy']:.4f}"])
     print_table(["split_seed", "verdict", "gap", "accuracy", "baseline's accuracy"], rows)

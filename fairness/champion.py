@@ -10,6 +10,7 @@ from fairness.arrays import Array, Ints
 from fairness.assessment.engine import Criteria, Groupings, assess_evidence
 from fairness.assessment.evidence import Decisions, Predictions
 from fairness.assessment.results import Assessment
+from fairness.audit_result import Result, winner_of
 from fairness.config.schema import SENSITIVE_USES, Config
 from fairness.constraints import Requirement
 from fairness.data.splits import why_test_rows_may_be_seen
@@ -17,13 +18,6 @@ from fairness.data.values import match_column, value_key
 from fairness.model.served import Model
 from fairness.objectives import measurably_lower
 from fairness.preparation import Splits
-
-Result = Mapping[str, Any]  # an audit's result.json
-
-
-def winner_of(audit: Result) -> Mapping[str, Any]:
-    winner: Mapping[str, Any] = next(item for item in audit["candidates"] if item["name"] == audit["selected"])
-    return winner
 
 
 def config_of(audit: Result) -> Config:

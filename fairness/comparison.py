@@ -8,6 +8,7 @@ from typing import Any
 from fairness.assessment.wording import group_name
 from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.errors import listing
+from fairness.metric_keys import SCORES
 
 FORMAT = 1
 _FINDING = ("constraint", "by", "measure", "against", "loss", "value", "low", "high", "limit", "verdict")
@@ -74,7 +75,7 @@ def _run(run: StoredRun) -> dict[str, Any]:
 
 
 def _scores(entry: Mapping[str, Any]) -> dict[str, float]:
-    return {key: entry[key] for key in ("accuracy", "balanced_accuracy", "cost", "loss") if key in entry}
+    return {key: entry[key] for key in SCORES if key in entry}
 
 
 def _candidate(entry: Mapping[str, Any]) -> dict[str, Any]:

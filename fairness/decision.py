@@ -11,6 +11,7 @@ from fairness.assessment.engine import assess_evidence
 from fairness.assessment.evidence import LOSSES, Decisions
 from fairness.assessment.results import Assessment
 from fairness.assessment.wording import describe_verdict, figure
+from fairness.audit_result import FORMAT
 from fairness.constraints import CONSTRAINTS
 from fairness.data.groups import Grouping
 from fairness.data.screening import screening_notes
@@ -22,8 +23,6 @@ from fairness.objectives import Objective
 from fairness.preparation import Splits
 from fairness.selection import Standing, choose_winner, pareto_front, stand
 from fairness.training import Baseline, Candidate, Curve, evidence_of
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,7 @@ def _entry(standing: Standing, inputs: Inputs, at_gate: Inputs, splits: Splits, 
     development, test, candidate = splits.development, splits.test, standing.candidate
     objective, outputs = development.objective, candidate.rule.predict(inputs)
     plain = baseline.candidate.rule.predict(inputs)
+    gated = outputs if at_gate is inputs else candidate.rule.predict(at_gate)
     return {
         "name": candidate.method,
         "method": candidate.method,
@@ -95,7 +95,7 @@ def _entry(standing: Standing, inputs: Inputs, at_gate: Inputs, splits: Splits, 
         },
         "notes": list(candidate.notes),
         "details": dict(candidate.details),
-        "assessment": assess_held_out(candidate.rule.predict(at_gate), splits, baseline).to_dict(),
+        "assessment": assess_held_out(gated, splits, baseline).to_dict(),
         "impact": impact(test.labels, plain, outputs, test.groupings, development.criteria, objective),
     }
 

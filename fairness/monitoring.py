@@ -11,7 +11,8 @@ from fairness.arrays import Array
 from fairness.assessment.engine import Groupings
 from fairness.assessment.results import Assessment, Finding
 from fairness.assessment.wording import describe_verdict, group_name
-from fairness.champion import Result, assess_again, config_of, why_another_question
+from fairness.audit_result import Result
+from fairness.champion import assess_again, config_of, why_another_question
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
 from fairness.data.groups import Grouping, group_rows, with_intersections

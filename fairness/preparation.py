@@ -17,7 +17,7 @@ from fairness.data.reading import Table
 from fairness.data.roles import feature_columns, group_rule, is_categorical, make_groupings
 from fairness.data.screening import id_notes, screen
 from fairness.data.splits import FOLDS, split_rows
-from fairness.data.values import factorize, spelling
+from fairness.data.values import Factor, factorize, spelling
 from fairness.errors import InputError, listing
 from fairness.learners import make_learner
 from fairness.model.inputs import Inputs
@@ -27,7 +27,7 @@ from fairness.training import Candidate, Development
 
 LEAST_DEVELOPMENT_ROWS = 15
 MOST_PARALLEL_FITS = FOLDS + 1
-MOST_CLASSES_RECORDED = 50
+MOST_CLASSES_RECORDED = 50  # for the monitor, which must not count a new value as negative
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def objective_of(config: Config) -> Objective:
 
 def prepare(table: Table, config: Config) -> Splits:
     data = config.data
-    labels, label_values, notes = _read_labels(table.frame[data.label], config)
+    classes = None if config.is_regression else factorize(table.frame[data.label])
+    labels, label_values, notes = _read_labels(table.frame[data.label], classes, config)
     split = split_rows(table.frame, data)
     labels = labels[split.order]
     labelled = ~np.isnan(labels) if config.is_regression else labels != NO_LABEL
@@ -130,7 +131,7 @@ def prepare(table: Table, config: Config) -> Splits:
         "development_rows": len(develop),
         "test_rows": len(test),
         "unlabelled": unlabelled,
-        "label_values": _classes(table.frame[data.label], config),
+        "label_values": list(classes.keys) if classes and len(classes.keys) <= MOST_CLASSES_RECORDED else None,
         "split": split.recipe,
         "features": [feature.name for feature in interface.features],
         "groups": [
@@ -140,7 +141,7 @@ def prepare(table: Table, config: Config) -> Splits:
         ],
         "repairs": [
             *table.repairs,
-            *factorize(table.frame[data.label]).repairs(data.label) * (not config.is_regression),
+            *(classes.repairs(data.label) if classes else ()),
             *(repair for each in groupings.values() for repair in each.repairs),
         ],
         "leaks": leaks,
@@ -149,15 +150,14 @@ def prepare(table: Table, config: Config) -> Splits:
     return Splits(development, held_out, gate, interface, record, (*notes, *split.notes))
 
 
-def _read_labels(column: pd.Series, config: Config) -> tuple[Array, Any, list[str]]:
+def _read_labels(column: pd.Series, factor: Factor | None, config: Config) -> tuple[Array, Any, list[str]]:
     """The labels, the two values that a classifier answers with, and notes."""
     name = config.data.label
-    if config.is_regression:
+    if factor is None:
         values = numbers(column, name)
         if np.isnan(values).all() or np.nanmin(values) == np.nanmax(values):
             raise InputError(f"The label {name!r} has one value or none. Give data in which it varies.")
         return values, None, []
-    factor = factorize(column)
     labels = binary_labels(factor, config.data.positive, name)
     sides = [np.unique(factor.codes[labels == side]) for side in (0, 1)]
     answers = [factor.values[codes[factor.counts[codes].argmax()]] for codes in sides]
@@ -169,12 +169,6 @@ def _read_labels(column: pd.Series, config: Config) -> tuple[Array, Any, list[st
         if len(codes) > 1
     ]
     return labels, tuple(answers), notes
-
-
-def _classes(column: pd.Series, config: Config) -> list[str] | None:
-    """For the monitor, which must not count a new value as negative."""
-    keys = () if config.is_regression else factorize(column).keys
-    return list(keys) if 0 < len(keys) <= MOST_CLASSES_RECORDED else None
 
 
 def _check_enough(labels: Array, folds: Ints, test_rows: int, config: Config) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fairness.assessment.wording import figure
-from fairness.champion import Result, config_of, uses_too_much, why_another_question, winner_of
+from fairness.audit_result import Result, winner_of
+from fairness.champion import config_of, uses_too_much, why_another_question
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
 from fairness.data.values import value_key

@@ -10,8 +10,8 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from fairness.audit_result import FORMAT
 from fairness.config.schema import NAME_PATTERN
-from fairness.decision import FORMAT
 from fairness.errors import InputError
 from tasks.tracking import KIND_TAG, find_runs
 

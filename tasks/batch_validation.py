@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-from fairness.champion import Result
+from fairness.audit_result import Result
 from fairness.config.schema import Config
 from fairness.data.reading import Table
 from fairness.data.values import factorize
 from fairness.model.served import Model
 from fairness.monitoring import batch_groupings
-from tasks.expectations import Check
+from tasks.expectations import Check, group_names, label_keys
 from tasks.validation import run_checks, summarise
 
 SLACK = 0.1  # how much of the rows may leave the training data's profile, beyond chance
@@ -51,11 +50,9 @@ def _as_in_training(frame: pd.DataFrame, config: Config, audit: Result) -> pd.Da
     frame, label = frame.copy(deep=False), config.data.label
     groupings = batch_groupings(frame, config, audit["data"]["groups"])
     for name in config.data.sensitive:
-        grouping = groupings[(name,)]
-        frame[name] = np.array([*(group for (group,) in grouping.groups), None], dtype=object)[grouping.codes]
+        frame[name] = group_names(groupings[(name,)])
     if label in frame and not config.is_regression:
-        factor = factorize(frame[label])
-        frame[label] = np.array([*factor.keys, None], dtype=object)[factor.codes]
+        frame[label] = label_keys(factorize(frame[label]))
     return frame
 
 

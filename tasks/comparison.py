@@ -7,7 +7,8 @@ from mlflow.entities.model_registry import ModelVersion
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from fairness.champion import Result, compare_models, config_of
+from fairness.audit_result import Result
+from fairness.champion import compare_models, config_of
 from fairness.config.schema import Config, ModelConfig
 from fairness.data.reading import describe_source
 from fairness.decision import Decision

@@ -7,8 +7,9 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
+from fairness.arrays import Array
 from fairness.config.schema import Config
-from fairness.data.groups import group_rows
+from fairness.data.groups import Grouping, group_rows
 from fairness.data.labels import positive_keys
 from fairness.data.reading import Table
 from fairness.data.roles import feature_columns, group_rule, is_categorical, role_columns
@@ -58,8 +59,12 @@ def _filled(frame: pd.DataFrame, name: str, most: float | None, remedy: str, sto
     return Check(gxe.ExpectColumnValuesToNotBeNull(column=name, mostly=mostly), name, message, stops)
 
 
-def _keys(factor: Factor) -> pd.Series:
-    return pd.Series(np.array([*factor.keys, None], dtype=object)[factor.codes])
+def label_keys(factor: Factor) -> Array:
+    return np.array([*factor.keys, None], dtype=object)[factor.codes]
+
+
+def group_names(grouping: Grouping) -> Array:
+    return np.array([*(group for (group,) in grouping.groups), None], dtype=object)[grouping.codes]
 
 
 def _varies(name: str, values: Any) -> Check:
@@ -70,7 +75,7 @@ def _varies(name: str, values: Any) -> Check:
 def _class_label(frame: pd.DataFrame, config: Config) -> list[Check]:
     name = config.data.label
     factor = factorize(frame[name])
-    frame[name] = _keys(factor)
+    frame[name] = label_keys(factor)
     if len(factor.keys) < 2:
         return [_varies(name, factor.values)] if factor.keys else []
     try:
@@ -99,7 +104,7 @@ def _regression_label(frame: pd.DataFrame, name: str) -> list[Check]:
 def _groups(frame: pd.DataFrame, name: str, config: Config) -> list[Check]:
     grouping = group_rows(name, frame[name], group_rule(name, config.data))
     sizes = grouping.sizes()
-    frame[name] = np.array([*(group for (group,) in grouping.groups), None], dtype=object)[grouping.codes]
+    frame[name] = group_names(grouping)
     checks = [_filled(frame, name, None, "Fill it in, or take it out of data.sensitive.")]
     if not len(sizes):
         return checks

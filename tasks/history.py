@@ -1,10 +1,10 @@
 """Read a name's audits back from MLflow. Imports no Prefect, so that `evenhand compare` needs no server."""
 
 import json
-import os
 import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
+from fairness.audit_result import FORMAT
 from fairness.comparison import History, StoredRun
 from fairness.errors import InputError, did_you_mean, listing
-from tasks.tracking import KIND_TAG, connect
-
-RESULT_FORMAT = 1
+from tasks.tracking import KIND_TAG, all_pages, connect
 
 
 def read_history(name: str, last: int, between: Sequence[str] = ()) -> History:
@@ -25,7 +24,6 @@ def read_history(name: str, last: int, between: Sequence[str] = ()) -> History:
         raise InputError(f"--last is {last}. Give 1 or more.")
     if len(between) not in (0, 2):
         raise InputError("Name two runs to see what changed between them.")
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     client = connect(create=False)
     runs = _audits(client, name)
     champion = _champion(client, name)
@@ -50,13 +48,7 @@ def _audits(client: MlflowClient, name: str) -> list[Run]:
         known = [each.name for each in client.search_experiments() if each.name != "Default"]
         hint = did_you_mean(name, known) or (f" There are {listing(known)}." if known else " Run an audit first.")
         raise InputError(f"MLflow has no experiment {listing([name])}.{hint}")
-    runs: list[Run] = []
-    token = None
-    while True:
-        page = client.search_runs([experiment.experiment_id], f"tags.`{KIND_TAG}` = 'audit'", page_token=token)
-        runs += page
-        if not (token := page.token):
-            break
+    runs: list[Run] = all_pages(partial(client.search_runs, [experiment.experiment_id], f"tags.`{KIND_TAG}` = 'audit'"))
     if not runs:
         raise InputError(f"The experiment {name!r} holds no audits. Run one first.")
     return sorted(runs, key=lambda run: (run.info.start_time, run.info.run_id))
@@ -97,6 +89,6 @@ def _stored(client: MlflowClient, run: Run) -> StoredRun:
             result = json.loads(Path(client.download_artifacts(run_id, "result.json", scratch)).read_bytes())
     except (MlflowException, OSError, ValueError):
         result = None
-    if not isinstance(result, dict) or result.get("format") != RESULT_FORMAT:
+    if not isinstance(result, dict) or result.get("format") != FORMAT:
         return StoredRun(run_id, created, "unreadable", None)
     return StoredRun(run_id, created, status, result)

@@ -13,12 +13,11 @@ from mlflow.entities import Run
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from fairness.champion import Result
+from fairness.audit_result import FORMAT, Result
 from fairness.config.loading import load_config
 from fairness.config.schema import Config
 from fairness.data.reading import Table, describe_source
 from fairness.data.reading.sources import is_url
-from fairness.decision import FORMAT
 from fairness.errors import InputError
 from fairness.metric_keys import MOST_GROUPS_LOGGED, assessment_metrics, key_part
 from fairness.model.served import Model

@@ -10,7 +10,8 @@ from uuid import uuid4
 
 from mlflow.entities.model_registry import ModelVersion
 
-from fairness.champion import config_of, winner_of
+from fairness.audit_result import winner_of
+from fairness.champion import config_of
 from fairness.config.schema import Config
 from fairness.errors import InputError
 from fairness.promotion import Ruling, check_limits, check_order, check_verdict, unmet_limits, weigh

@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ from tasks.faults import retrying
 from tasks.models import log_model
 from tasks.outputs import write_outputs
 from tasks.progress import progress
-from tasks.tracking import KIND_TAG, log_series, set_tags, tracked_run
+from tasks.tracking import KIND_TAG, all_pages, log_series, set_tags, tracked_run
 
 _LIBRARIES = (
     "scikit-learn",
@@ -194,11 +195,5 @@ def _split_key(recipe: Mapping[str, Any]) -> str:
 
 def _earlier_audits(client: MlflowClient, run: Run, split_key: str) -> int:
     """Deleted runs count too: they have seen the rows."""
-    count, token = 0, None
-    while True:
-        page = client.search_runs(
-            [run.info.experiment_id], f"tags.`{SPLIT_TAG}` = '{split_key}'", ViewType.ALL, page_token=token
-        )
-        count, token = count + len(page), page.token
-        if not token:
-            return count
+    wanted = f"tags.`{SPLIT_TAG}` = '{split_key}'"
+    return len(all_pages(partial(client.search_runs, [run.info.experiment_id], wanted, ViewType.ALL)))

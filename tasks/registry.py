@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from mlflow import MlflowClient
@@ -10,6 +11,7 @@ from mlflow.exceptions import MlflowException
 
 from tasks.audits import Audit
 from tasks.faults import best_effort
+from tasks.tracking import all_pages
 
 ALIAS = "champion"
 AUDIT_TAG = "evenhand.audit_run_id"
@@ -47,13 +49,8 @@ class Registry:
         return None if number is None else self.client.get_model_version(self.name, str(number))
 
     def versions(self) -> list[ModelVersion]:
-        found: list[ModelVersion] = []
-        token = None
-        while True:
-            page = self.client.search_model_versions(f"name = '{self.name}'", max_results=1000, page_token=token)
-            found, token = found + list(page), page.token
-            if not token:
-                return sorted(found, key=lambda version: int(version.version))
+        search = partial(self.client.search_model_versions, f"name = '{self.name}'", max_results=1000)
+        return sorted(all_pages(search), key=lambda version: int(version.version))
 
     def uri(self, version: ModelVersion) -> str:
         return f"models:/{self.name}/{version.version}"

@@ -3,11 +3,11 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
@@ -16,11 +16,13 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
+from mlflow.store.entities import PagedList
 
 from fairness.errors import InputError
 from tasks.environment import home, tracking_uri
 from tasks.faults import best_effort, retrying, shown_url
 
+T = TypeVar("T")
 KIND_TAG = "evenhand.kind"  # audit, candidate, monitor or monitor-series
 FLOW_RUN_TAG = "prefect.flow_run_id"
 _BATCH = 1000
@@ -118,6 +120,15 @@ def find_runs(client: MlflowClient, experiment: str, kind: str, status: str, mos
     """The newest first."""
     wanted = f"tags.`{KIND_TAG}` = '{kind}' and attributes.status = '{status}'"
     return list(client.search_runs([experiment], wanted, ViewType.ACTIVE_ONLY, most, ["attributes.start_time DESC"]))
+
+
+def all_pages(search: Callable[..., PagedList[T]]) -> list[T]:
+    page = search(page_token=None)
+    found = list(page)
+    while page.token:
+        page = search(page_token=page.token)
+        found += page
+    return found
 
 
 def set_tags(client: MlflowClient, run_id: str, tags: Mapping[str, str]) -> None:

@@ -22,7 +22,7 @@ from fairness.data.groups import (
     with_intersections,
 )
 from fairness.data.labels import numbers, person_codes, read_outcomes
-from fairness.data.values import find_column
+from fairness.data.values import are_edges, find_column
 from fairness.errors import InputError
 
 
@@ -59,7 +59,7 @@ def assess(
     )  # fmt: skip
     for name, edges in (bins or {}).items():
         find_column(name, frame.columns, "named in bins")
-        if not len(edges) or not np.isfinite(edges).all() or (np.diff(edges) <= 0).any():
+        if not are_edges(edges):
             raise InputError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
     codes = [name for name in frame.columns if frame[name].dtype == "category"]
     columns = [group_rows(name, frame[name], GroupRule.for_column(name, bins or {}, {}, codes)) for name in frame]

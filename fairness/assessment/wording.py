@@ -20,11 +20,14 @@ def figure(value: float | None) -> str:
     )
 
 
+def subject(finding: Mapping[str, Any]) -> str:
+    return f"{CONSTRAINTS[finding['constraint']].title.capitalize()} by {' and '.join(finding['by'])}"
+
+
 def describe_finding(finding: Mapping[str, Any]) -> str:
     """One or two sentences: the groups, the value with its bounds, the limit, and what is still missing."""
-    subject = f"{CONSTRAINTS[finding['constraint']].title.capitalize()} by {' and '.join(finding['by'])}"
     if finding["value"] is None:
-        return f"{subject} cannot be judged: {finding['reason']}."
+        return f"{subject(finding)} cannot be judged: {finding['reason']}."
     rate = _RATE_TITLES.get(finding["rate"], finding["rate"].replace("_", " "))
     value = f"{figure(finding['value'])} (bounds {figure(finding['low'])} to {figure(finding['high'])})"
     highest, lowest = group_name(finding["highest"]), group_name(finding["lowest"])
@@ -33,7 +36,7 @@ def describe_finding(finding: Mapping[str, Any]) -> str:
         "ratio": f"the ratio of {lowest} to {highest}, from the {rate}, is {value}",
         "loss": f"the worst group is {highest}, with a mean {rate} of {value}",
     }[finding["measure"]]
-    text = f"{subject}: {measured}"
+    text = f"{subject(finding)}: {measured}"
     if finding["limit"] is not None:
         text += f"; the limit is {'at least ' if finding['measure'] == 'ratio' else ''}{finding['limit']:g}"
     text += "."

@@ -1,6 +1,5 @@
 """What a config may hold. Attribute docstrings become the JSON Schema's descriptions."""
 
-from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -8,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from fairness.config.operations import OperationsConfig
 from fairness.constraints import Names, Requirement, Section, check_task, one_or_many
 from fairness.data.reading.options import ReadOptions
-from fairness.data.values import match_column
+from fairness.data.values import are_edges, match_column
 from fairness.errors import did_you_mean
 
 SensitiveUse = Literal["none", "training", "inferred", "prediction"]
@@ -69,7 +68,7 @@ class DataConfig(ReadOptions):
                     hint = did_you_mean(name, self.sensitive)
                     raise ValueError(f"{key} names {name!r}, which is not under sensitive.{hint}")
         for name, edges in self.bins.items():
-            if not edges or any(low >= high for low, high in pairwise(edges)):
+            if not are_edges(edges):
                 raise ValueError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
         return self
 

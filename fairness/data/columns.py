@@ -14,9 +14,8 @@ DEFAULT_NAME = "sensitive"
 def aligned(inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Put every pandas input in the order of the first; refuse what could only be matched by guessing."""
     for name, value in inputs.items():
-        if isinstance(value, Mapping) and not hasattr(
-            value, "shape"
-        ):  # columns by name: each is lined up like any other input
+        # Columns by name are lined up like any other input. A sparse matrix can be a Mapping too.
+        if isinstance(value, Mapping) and not hasattr(value, "shape"):
             rest = {key: item for key, item in inputs.items() if key != name}
             flat = aligned(rest | {f"{name}[{key!r}]": column for key, column in value.items()})
             return {key: flat[key] for key in rest} | {name: {key: flat[f"{name}[{key!r}]"] for key in value}}

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,6 +98,11 @@ def _distinct(column: Any) -> tuple[Ints, list[Any]]:
     codes, uniques = pd.factorize(column)
     codes += 1
     return codes, uniques.tolist()
+
+
+def are_edges(edges: Sequence[float]) -> bool:
+    """Whether they can cut a column into bins: one or more, finite and rising."""
+    return bool(len(edges) and np.isfinite(edges).all() and (np.diff(edges) > 0).all())
 
 
 def _natural_order(key: str) -> tuple[bool, float, str]:

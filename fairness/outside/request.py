@@ -3,14 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 from fairness.assessment.api import make_criteria
 from fairness.assessment.engine import Criteria
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, LossName
 from fairness.data.groups import GroupRule
 from fairness.data.reading import ReadOptions
-from fairness.data.values import match_column
+from fairness.data.values import are_edges, match_column
 from fairness.errors import InputError, did_you_mean
 
 DEFAULT_GAP = 0.1
@@ -102,7 +101,7 @@ class Request:
             if value is not None and not low < value < high:
                 raise InputError(f"{flag} is {value:g}. Give {wanted}.")
         for name, edges in self.bins.items():
-            if not all(map(math.isfinite, edges)) or any(low >= high for low, high in pairwise(edges)):
+            if not are_edges(edges):
                 raise InputError(f"--bins of {name!r} must be rising edges, such as 25,45,65.")
 
     def _check_limits(self) -> None:

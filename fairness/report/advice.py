@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairness.assessment.wording import group_name
+from fairness.audit_result import winner_of
 from fairness.errors import listing
 
 
@@ -43,7 +44,7 @@ def _to_settle(assessment: Mapping[str, Any], kind: str) -> list[str]:
 
 
 def _after_audit(result: Mapping[str, Any]) -> list[str]:
-    winner = next(item for item in result["candidates"] if item["name"] == result["selected"])
+    winner = winner_of(result)
     steps = []
     if leaks := result["data"]["leaks"]:
         steps.append(

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairness.assessment.wording import figure, group_name
-from fairness.report.excerpts import clipped, subject
+from fairness.assessment.wording import figure, group_name, subject
+from fairness.report.excerpts import clipped
 from fairness.report.law144 import by_grouping
 from fairness.report.svg import INK, MARKS, MUTED, POINT, WINNER, Chart, Mark
 

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fairness.assessment.wording import figure, group_name
-from fairness.constraints import CONSTRAINTS
+from fairness.assessment.wording import figure, group_name, subject
 from fairness.errors import listing
 
 
@@ -35,10 +34,6 @@ GROUP_COLUMNS = (
 def clipped(text: str, most: int) -> str:
     """Cut in the middle, since long names often differ only at their ends."""
     return text if len(text) <= most else f"{text[: most * 2 // 3]}...{text[-(most // 3 - 3) :]}"
-
-
-def subject(finding: Mapping[str, Any]) -> str:
-    return f"{CONSTRAINTS[finding['constraint']].title.capitalize()} by {' and '.join(finding['by'])}"
 
 
 def named_groups(assessment: Mapping[str, Any], by: Sequence[str]) -> set[tuple[str, ...]]:

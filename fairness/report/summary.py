@@ -5,10 +5,11 @@ from typing import Any
 
 import yaml
 
-from fairness.assessment.wording import describe_finding, describe_verdict
+from fairness.assessment.wording import describe_finding, describe_verdict, subject
+from fairness.audit_result import winner_of
 from fairness.report.advice import next_steps
 from fairness.report.charts import calibration_charts, candidate_marks, trade_off_charts
-from fairness.report.excerpts import GROUP_COLUMNS, cautions, excerpt, named_groups, subject
+from fairness.report.excerpts import GROUP_COLUMNS, cautions, excerpt, named_groups
 from fairness.report.law144 import DISCLAIMER, by_grouping, impact_tables
 
 MOST_GROUPS = 30
@@ -28,7 +29,7 @@ SENSITIVE_USE = {
 
 def summarise(result: Mapping[str, Any]) -> dict[str, Any]:
     kind = "audit" if "candidates" in result else result["kind"]
-    winner = next((item for item in result.get("candidates", ()) if item["name"] == result["selected"]), None)
+    winner = winner_of(result) if kind == "audit" else None
     assessment = winner["assessment"] if winner else result.get("assessment")
     sentences = result.get("summary") or describe_verdict(assessment or {})
     # Only the sentences on single findings are cut short, since the limits' section repeats them.

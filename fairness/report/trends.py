@@ -7,9 +7,8 @@ from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
-from fairness.assessment.wording import figure
+from fairness.assessment.wording import figure, subject
 from fairness.report.charts import AXIS, MOST_CHARTS
-from fairness.report.excerpts import subject
 from fairness.report.pages import render
 from fairness.report.run_tables import change_rows, requirements, same_finding, score_names
 from fairness.report.svg import INK, MARKS, MUTED, POINT, WINNER, Chart

@@ -7,6 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from fairness.audit_result import winner_of
 from flows.decisions import report_decision
 from flows.exit_codes import DONE, check_code
 
@@ -52,7 +53,7 @@ def run(arguments: Namespace) -> int:
     if arguments.promote:
         print()
         return report_decision(decision)
-    accurate = next(item for item in result["candidates"] if item["name"] == result["selected"])["beats_constant"]
+    accurate = winner_of(result)["beats_constant"]
     return check_code(result["verdict"], accurate) if arguments.check else DONE
 
 
