@@ -2,13 +2,13 @@
 
 from benchmarks.data import BUNDLED
 from benchmarks.measuring import print_table
-from fairness.audit_result import winner_of
+from fairness.auditing.decision import decide
+from fairness.auditing.preparation import prepare
 from fairness.config.loading import load_config
 from fairness.data.roles import read_data
-from fairness.decision import decide
 from fairness.mitigation.methods import run_method
-from fairness.preparation import prepare
-from fairness.training import train_baseline
+from fairness.results.audit import winner_of
+from fairness.training.development import train_baseline
 
 SPLITS = 10
 

@@ -14,7 +14,7 @@ import yaml
 
 from benchmarks.data import BUNDLED
 from benchmarks.measuring import print_table
-from tasks.environment import turn_off_telemetry
+from tasks.system.environment import turn_off_telemetry
 
 EMPTY_FLOW = "from prefect import flow\nflow(lambda: None)()"
 EVENHAND = str(Path(sys.executable).with_name("evenhand"))

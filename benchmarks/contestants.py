@@ -17,17 +17,17 @@ from sklearn.model_selection import cross_val_predict
 
 from benchmarks.data import Rows
 from fairness import FairClassifier
-from fairness.arrays import Array
 from fairness.assessment.engine import Criteria
 from fairness.constraints import CONSTRAINTS, Requirement
+from fairness.data.arrays import Array
 from fairness.data.groups import group_rows
 from fairness.data.hashing import hash_rows, uniform
-from fairness.learners import Learner
 from fairness.mitigation.frontier.classifier import make_pool, trace_curves
 from fairness.mitigation.translation import MOMENTS, difference_bound
 from fairness.model.inputs import Inputs
-from fairness.objectives import Objective
-from fairness.training import Curve, Development, train_baseline
+from fairness.training.development import Curve, Development, train_baseline
+from fairness.training.learners import Learner
+from fairness.training.objectives import Objective
 
 Contestant = Callable[[Rows, Rows, str, float], Array]
 MEMORY: dict[str, Any] = {}

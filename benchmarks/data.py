@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairness.arrays import Array
+from fairness.data.arrays import Array
 
 BUNDLED = Path(__file__).parent.parent / "configs" / "data"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.data import Rows
 from fairness import assess
-from fairness.arrays import Array
+from fairness.data.arrays import Array
 
 T = TypeVar("T")
 

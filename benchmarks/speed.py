@@ -10,8 +10,8 @@ from benchmarks import contestants
 from benchmarks.data import Rows, adult, compas, cps_wages
 from benchmarks.measuring import print_table, timed
 from fairness import FairRegressor
-from fairness.arrays import Array
 from fairness.constraints import PARITIES
+from fairness.data.arrays import Array
 
 LIMIT, MAX_LOSS, SPLITS, DRAWS = 0.05, 0.75, 5, 400
 REQUIRE = [{"constraint": "bounded_group_loss", "by": "group", "max_loss": MAX_LOSS}]

@@ -15,11 +15,11 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from fairness.arrays import Array
 from fairness.assessment.api import parse_requirements
 from fairness.assessment.engine import Criteria
 from fairness.config.schema import ObjectiveSetting, SensitiveUse
 from fairness.constraints import check_task
+from fairness.data.arrays import Array
 from fairness.data.columns import aligned, as_column, as_frame
 from fairness.data.groups import GroupRule, group_rows, known_group_codes, with_intersections
 from fairness.data.hashing import hash_rows, uniform, with_occurrence
@@ -27,11 +27,11 @@ from fairness.data.labels import person_codes
 from fairness.data.splits import FOLDS
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
-from fairness.learners import Learner, seeded
 from fairness.mitigation import frontier
 from fairness.model.inputs import Inputs
-from fairness.objectives import Objective
-from fairness.training import Development, train_baseline
+from fairness.training.development import Development, train_baseline
+from fairness.training.learners import Learner, seeded
+from fairness.training.objectives import Objective
 
 Require = Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
 

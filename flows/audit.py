@@ -5,20 +5,20 @@ from typing import Any
 from prefect import flow
 
 from fairness.config.loading import load_config
-from fairness.drift import feature_profile
+from fairness.lifecycle.drift import feature_profile
 from tasks import steps
-from tasks.cache import TrainingCache, training_key
-from tasks.comparison import compare_with_champion
-from tasks.events import AUDIT_FLOW, data_named_by
-from tasks.faults import plain_faults
-from tasks.outputs import output_folder, write_outputs
-from tasks.recording import announce_audit, record, record_start
-from tasks.registry import Registry
-from tasks.runs import exclusive_run
-from tasks.sources import from_parameter
+from tasks.orchestration.cache import TrainingCache, training_key
+from tasks.orchestration.events import AUDIT_FLOW, data_named_by
+from tasks.read import from_parameter
 from tasks.steps import as_is
-from tasks.tracking import connect
-from tasks.training import train_candidates
+from tasks.system.faults import plain_faults
+from tasks.system.outputs import output_folder, write_outputs
+from tasks.tracking.champion import compare_with_champion
+from tasks.tracking.client import connect
+from tasks.tracking.recording import announce_audit, record, record_start
+from tasks.tracking.registry import Registry
+from tasks.tracking.runs import exclusive_run
+from tasks.train import train_candidates
 
 
 @flow(name=AUDIT_FLOW, persist_result=False)

@@ -8,10 +8,10 @@ import tasks  # noqa: F401  (turns telemetry off before Prefect loads)
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
-from fairness.comparison import compare_runs
-from tasks.history import read_history
-from tasks.outputs import output_folder, write_comparison
-from tasks.progress import progress
+from fairness.lifecycle.history import compare_runs
+from tasks.system.outputs import output_folder, write_comparison
+from tasks.system.progress import progress
+from tasks.tracking.history import read_history
 
 _read_history = task(cache_policy=NO_CACHE)(read_history)
 

@@ -12,8 +12,8 @@ from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
 from fairness.config.loading import load_config
-from tasks.environment import home
-from tasks.events import AUDIT_ENDED, AUDIT_REQUESTED, DATA_ARRIVED, ORIGIN_LABEL, RESOURCE_PREFIX
+from tasks.orchestration.events import AUDIT_ENDED, AUDIT_REQUESTED, DATA_ARRIVED, ORIGIN_LABEL, RESOURCE_PREFIX
+from tasks.system.environment import home
 
 POLL_SECONDS = 2
 UNUSED_SCHEDULE = "0 0 1 1 *"  # prefect.yaml needs some cron, also for a schedule that is off

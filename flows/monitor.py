@@ -5,15 +5,15 @@ from typing import Any
 
 from prefect import flow
 
-from fairness.monitoring import read_batch
-from tasks import monitoring
-from tasks.artifacts import publish_verdict, run_url
-from tasks.faults import plain_faults
-from tasks.outputs import output_folder, write_outputs
-from tasks.runs import exclusive_run
-from tasks.sources import from_parameter, read_source
+from fairness.lifecycle.monitoring import read_batch
+from tasks import monitor as monitoring
+from tasks.orchestration.artifacts import publish_verdict, run_url
+from tasks.read import from_parameter, read_source
 from tasks.steps import as_is
-from tasks.tracking import connect
+from tasks.system.faults import plain_faults
+from tasks.system.outputs import output_folder, write_outputs
+from tasks.tracking.client import connect
+from tasks.tracking.runs import exclusive_run
 
 
 @flow(name="evenhand-monitor", persist_result=False)

@@ -4,19 +4,19 @@ from typing import Any
 
 from prefect import flow
 
-from fairness.champion import config_of
 from fairness.config.loading import load_config
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
-from tasks.artifacts import publish_link
-from tasks.audits import chosen_audit, known_experiment, latest_audit, load_audit
-from tasks.faults import best_effort, plain_faults
-from tasks.locks import model_lock
-from tasks.models import trusted_types
-from tasks.promotion import Promoter, Request, publish_decision, recorded_webhook
-from tasks.registry import Registry
-from tasks.sources import from_parameter
-from tasks.tracking import connect
+from fairness.lifecycle.champion import config_of
+from tasks.orchestration.artifacts import publish_link
+from tasks.read import from_parameter
+from tasks.system.faults import best_effort, plain_faults
+from tasks.tracking.audits import chosen_audit, known_experiment, latest_audit, load_audit
+from tasks.tracking.client import connect
+from tasks.tracking.locks import model_lock
+from tasks.tracking.models import trusted_types
+from tasks.tracking.promoter import Promoter, Request, publish_decision, recorded_webhook
+from tasks.tracking.registry import Registry
 
 
 @flow(name="evenhand-promote", persist_result=False)

@@ -1,6 +1,6 @@
 """Prefect tasks and every side effect."""
 
-from tasks.environment import turn_off_telemetry
+from tasks.system.environment import turn_off_telemetry
 
 # Here, because it has to come before any module below imports Prefect, MLflow or Great Expectations.
 turn_off_telemetry()

@@ -13,15 +13,15 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
 
+from fairness.auditing.decision import Decision, decide
+from fairness.auditing.preparation import Splits, prepare
 from fairness.config.schema import Config
 from fairness.data.reading import Table
-from fairness.decision import Decision, decide
 from fairness.errors import InputError
 from fairness.mitigation.methods import Skipped
-from fairness.preparation import Splits, prepare
-from fairness.training import Baseline, Candidate
-from tasks.progress import progress
-from tasks.sources import read_source
+from fairness.training.development import Baseline, Candidate
+from tasks.read import read_source
+from tasks.system.progress import progress
 
 T = TypeVar("T")
 # The reader's messages quote cells, which help on the terminal but must not be stored. Column names stay.
@@ -55,7 +55,7 @@ def checked_splits(client: MlflowClient, run_id: str, config: Config) -> tuple[S
 
 @task(cache_policy=NO_CACHE, persist_result=False)
 def validate(table: Table, config: Config) -> dict[str, Any]:
-    from tasks.validation import validate_table  # late: Great Expectations takes seconds to load
+    from tasks.validation.suites import validate_table  # late: Great Expectations takes seconds to load
 
     validation = validate_table(table, config)
     passed = sum(check["success"] for check in validation["checks"])

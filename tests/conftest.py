@@ -40,7 +40,7 @@ def prefect_api():
     command = [BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", PREFECT_PORT, "--no-ui"]
     with running(command, PREFECT_HOME / "server.log", health=f"{url}/health"):
         yield url
-        from tasks.temporary_server import send_what_is_queued
+        from tasks.local_servers.temporary import send_what_is_queued
 
         send_what_is_queued()
 

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from fairness.arrays import Bools, Floats, Ints
 from fairness.assessment.engine import Criteria, assess_evidence
 from fairness.assessment.evidence import Decisions, Evidence, Predictions
-from fairness.assessment.results import Assessment
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, PARITIES, LossName, Requirement, check_task
+from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.columns import aligned, as_column, as_frame
 from fairness.data.groups import (
     Grouping,
@@ -24,6 +23,7 @@ from fairness.data.groups import (
 from fairness.data.labels import numbers, person_codes, read_outcomes
 from fairness.data.values import are_edges, find_column
 from fairness.errors import InputError
+from fairness.results.assessment import Assessment
 
 
 def assess(

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from fairness.arrays import Array, Bools, Floats, Ints
 from fairness.assessment.intervals import wilson_reach
 from fairness.constraints import Measure
+from fairness.data.arrays import Array, Bools, Floats, Ints
 
 
 @lru_cache(maxsize=16)

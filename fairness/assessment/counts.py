@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from fairness.arrays import Array, Floats, Ints
 from fairness.constraints import CELLS, Rate
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 
 # The estimate of how alike a person's rows are starts from "identical", with the weight of this many people.

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.results import Assessment, Finding
 from fairness.assessment.verdicts import Check, judge, round_up
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, Requirement
 from fairness.data.groups import Grouping
 from fairness.errors import InputError, listing
+from fairness.results.assessment import Assessment, Finding
 
 Groupings = Mapping[tuple[str, ...], Grouping]
 

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fairness.arrays import Array, Floats, Ints
 from fairness.assessment.counts import Sample, cell_counts, loss_sample, rate_sample, share
 from fairness.assessment.intervals import clopper_pearson
 from fairness.assessment.verdicts import Check
 from fairness.constraints import CONSTRAINTS, FN, FP, PARITIES, RATES, SELECTION, TN, TP, LossName, Rate
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 

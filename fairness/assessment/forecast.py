@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
-from fairness.arrays import Floats, Ints
 from fairness.assessment.contrasts import Inequalities
 from fairness.assessment.counts import Sample
 from fairness.assessment.engine import Criteria, Groupings, required_checks
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.verdicts import Check, loss_bounds
+from fairness.data.arrays import Floats, Ints
 
 SIMULATIONS = 4000
 

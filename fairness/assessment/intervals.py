@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betaincinv
 
-from fairness.arrays import Floats
+from fairness.data.arrays import Floats
 
 
 def wilson_reach(rate: Floats, size: Floats, z: float | Floats) -> Floats:

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.arrays import Floats
 from fairness.assessment.contrasts import Contrasts, Inequalities
 from fairness.assessment.counts import Sample, share
 from fairness.assessment.intervals import mean_ceiling, mean_floor, ratio_floor, wilson_reach
-from fairness.assessment.results import Finding, Verdict
 from fairness.constraints import CONSTRAINTS, LossName, Measure, Requirement
+from fairness.data.arrays import Floats
 from fairness.data.groups import Grouping
 from fairness.errors import listing
+from fairness.results.assessment import Finding, Verdict
 
 
 @dataclass(frozen=True)

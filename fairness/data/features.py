@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fairness.arrays import Floats, Ints
 from fairness.constraints import Section
+from fairness.data.arrays import Floats, Ints
 from fairness.data.reading.formats import ColumnFormat, conform, conform_codes
 from fairness.data.values import factorize, match_column
 from fairness.errors import InputError, did_you_mean

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fairness.arrays import Array, Ints
 from fairness.constraints import Section
+from fairness.data.arrays import Array, Ints
 from fairness.data.values import as_number, factorize, match_column, spelling, value_key
 from fairness.errors import InputError, listing
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.arrays import Array, Floats, Hashes
+from fairness.data.arrays import Array, Floats, Hashes
 from fairness.data.values import as_number, factorize, value_key
 
 _MISSING = np.uint64(0x7FF8000000000000)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.arrays import Floats, Ints
+from fairness.data.arrays import Floats, Ints
 from fairness.data.values import Factor, as_number, factorize, value_key
 from fairness.errors import InputError, listing
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from fairness.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 
 MOST_ROWS = 30_000

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.arrays import Bools, Hashes, Ints
 from fairness.config.schema import DataConfig
+from fairness.data.arrays import Bools, Hashes, Ints
 from fairness.data.hashing import hash_frame, hash_ids, mix, uniform, with_occurrence
 from fairness.data.values import value_key
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.arrays import Ints
+from fairness.data.arrays import Ints
 from fairness.errors import InputError, did_you_mean, listing
 
 _SPACES = re.compile(r"(?<!\d)\s+|\s+(?!\d)")

@@ -3,11 +3,11 @@
 import numpy as np
 from sklearn.base import clone
 
-from fairness.arrays import Ints
-from fairness.learners import Learner
+from fairness.data.arrays import Ints
 from fairness.model.rules import Decorrelated
 from fairness.model.scorer import one_hot
-from fairness.training import Baseline, Candidate, Development
+from fairness.training.development import Baseline, Candidate, Development
+from fairness.training.learners import Learner
 
 
 def fit(development: Development, baseline: Baseline) -> list[Candidate]:

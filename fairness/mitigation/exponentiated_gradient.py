@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fairness.arrays import Ints
+from fairness.data.arrays import Ints
 from fairness.mitigation.translation import choose_target, make_moment
 from fairness.model.rules import Average, Mixture, Rule
-from fairness.threads import one_thread
-from fairness.training import Baseline, Candidate, Development
+from fairness.model.threads import one_thread
+from fairness.training.development import Baseline, Candidate, Development
 
 
 def fit(development: Development, baseline: Baseline) -> list[Candidate]:

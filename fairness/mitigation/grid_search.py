@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fairness.arrays import Array, Ints
+from fairness.data.arrays import Array, Ints
 from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target, make_moment
 from fairness.model.rules import Average, Mixture, Rule
-from fairness.threads import one_thread
-from fairness.training import Baseline, Candidate, Development
+from fairness.model.threads import one_thread
+from fairness.training.development import Baseline, Candidate, Development
 
 GRID_SIZE = 15
 MAX_GROUPS = 8

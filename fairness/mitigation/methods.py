@@ -15,8 +15,8 @@ from fairness.mitigation import (
     reweighing,
     threshold_optimizer,
 )
-from fairness.selection import best, stand
-from fairness.training import Baseline, Candidate, Development
+from fairness.training.development import Baseline, Candidate, Development
+from fairness.training.selection import best, stand
 
 logger = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fairness.arrays import Ints
+from fairness.data.arrays import Ints
 from fairness.model.rules import Rule
-from fairness.training import Baseline, Candidate, Development
+from fairness.training.development import Baseline, Candidate, Development
 
 
 def fit(development: Development, baseline: Baseline) -> list[Candidate]:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fairness.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target
 from fairness.model.inputs import steady
 from fairness.model.rules import GroupThresholds
-from fairness.training import Baseline, Candidate, Development
+from fairness.training.development import Baseline, Candidate, Development
 
 SUPPORTED = (
     "demographic_parity",

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.arrays import Array, Floats, Ints
 from fairness.assessment.contrasts import Inequalities
 from fairness.assessment.counts import Sample
 from fairness.assessment.engine import required_checks
 from fairness.assessment.verdicts import Check, loss_bounds
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.errors import NotApplicableError
-from fairness.training import Baseline, Development
+from fairness.training.development import Baseline, Development
 
 MOMENTS = {
     "demographic_parity": "DemographicParity",

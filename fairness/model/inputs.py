@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.utils import _safe_indexing
 
-from fairness.arrays import Array, Floats, Ints
-from fairness.threads import one_thread
+from fairness.data.arrays import Array, Floats, Ints
+from fairness.model.threads import one_thread
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from fairness.arrays import Array, Bools, Floats
+from fairness.data.arrays import Array, Bools, Floats
 from fairness.model.inputs import Inputs, numbers, probabilities, steady
 from fairness.model.scorer import JointScorer
-from fairness.threads import one_thread
+from fairness.model.threads import one_thread
 
 
 class Rule(ABC):

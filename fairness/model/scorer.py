@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from fairness.arrays import Floats, Ints
+from fairness.data.arrays import Floats, Ints
 from fairness.model.inputs import Inputs
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairness.arrays import Array, Ints
 from fairness.constraints import Section
+from fairness.data.arrays import Array, Ints
 from fairness.data.features import Column, Feature, encode
 from fairness.data.groups import GroupRule, known_group_codes
 from fairness.data.hashing import hash_rows, uniform

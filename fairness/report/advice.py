@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairness.assessment.wording import group_name
-from fairness.audit_result import winner_of
 from fairness.errors import listing
+from fairness.results.audit import winner_of
 
 
 def next_steps(result: Mapping[str, Any], assessment: Mapping[str, Any] | None, kind: str) -> list[str]:

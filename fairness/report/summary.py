@@ -6,11 +6,11 @@ from typing import Any
 import yaml
 
 from fairness.assessment.wording import describe_finding, describe_verdict, subject
-from fairness.audit_result import winner_of
 from fairness.report.advice import next_steps
 from fairness.report.charts import calibration_charts, candidate_marks, trade_off_charts
 from fairness.report.excerpts import GROUP_COLUMNS, cautions, excerpt, named_groups
 from fairness.report.law144 import DISCLAIMER, by_grouping, impact_tables
+from fairness.results.audit import winner_of
 
 MOST_GROUPS = 30
 MOST_REQUIRED = 60

@@ -7,11 +7,11 @@ import mlflow
 import pandas as pd
 import pytest
 
-from fairness.champion import config_of
-from fairness.comparison import History, StoredRun, compare_runs
 from fairness.config.loading import load_config
 from fairness.data.splits import why_test_rows_may_be_seen
-from fairness.promotion import check_limits, check_verdict
+from fairness.lifecycle.champion import config_of
+from fairness.lifecycle.history import History, StoredRun, compare_runs
+from fairness.lifecycle.promotion import check_limits, check_verdict
 from fairness.report.pages import report_page
 from flows.audit import audit
 

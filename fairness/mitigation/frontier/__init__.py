@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fairness.mitigation.frontier.classifier import fit_classifier
 from fairness.mitigation.frontier.regressor import fit_regressor
-from fairness.training import Baseline, Candidate, Development
+from fairness.training.development import Baseline, Candidate, Development
 
 
 def fit(development: Development, baseline: Baseline, with_curves: bool = True) -> list[Candidate]:

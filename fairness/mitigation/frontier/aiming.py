@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.arrays import Floats
 from fairness.assessment.forecast import normals
 from fairness.constraints import Requirement
+from fairness.data.arrays import Floats
 from fairness.mitigation.frontier.limits import limits_of
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 from fairness.mitigation.frontier.solver import TOLERANCE, solve

@@ -8,7 +8,7 @@ from fairness.mitigation.frontier.planning import Planner
 from fairness.mitigation.frontier.pool import PLAIN, Pool
 from fairness.mitigation.frontier.scores import fit_scores
 from fairness.mitigation.frontier.solver import solve
-from fairness.training import Baseline, Candidate, Curve, CurvePoint, Development
+from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development
 
 CURVE_POINTS = 11
 

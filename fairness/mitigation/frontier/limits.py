@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.arrays import Array, Floats, Ints
 from fairness.assessment.contrasts import Inequalities
 from fairness.assessment.evidence import Decisions
 from fairness.constraints import Rate, Requirement
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.mitigation.frontier.pool import Blend, Pool
 
 # Factors on a rate's variance. Rules are picked for looking good on these rows.

@@ -12,7 +12,7 @@ from fairness.constraints import Requirement
 from fairness.mitigation.frontier.aiming import Aim
 from fairness.mitigation.frontier.pool import Blend, Pool
 from fairness.mitigation.frontier.softening import soften
-from fairness.objectives import Yardstick
+from fairness.training.objectives import Yardstick
 
 # Chances of passing the gate to aim at: the first unless it costs much more than the second, then lower ones.
 SAFE, LIKELY, LONG_SHOTS = 0.95, 0.86, (0.65,)

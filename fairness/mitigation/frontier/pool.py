@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fairness.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.mitigation.frontier.scores import Scores
 from fairness.model.inputs import steady
 from fairness.model.rules import Frontier, selects
-from fairness.training import Development
+from fairness.training.development import Development
 
 # Every pool starts with these. The three before PLAIN are blind: they ignore the row.
 NOBODY, EVERYBODY, COIN, PLAIN = range(4)

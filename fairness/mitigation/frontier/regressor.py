@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from fairness.arrays import Floats, Ints
 from fairness.assessment.counts import Sample
 from fairness.assessment.engine import required_checks
 from fairness.assessment.evidence import LOSSES
 from fairness.assessment.verdicts import Check, loss_bounds, round_up
 from fairness.assessment.wording import figure, group_name
 from fairness.constraints import GROUP_LOSS
+from fairness.data.arrays import Floats, Ints
 from fairness.model.rules import Average
-from fairness.threads import run_all
-from fairness.training import Baseline, Candidate, Curve, CurvePoint, Development
+from fairness.model.threads import run_all
+from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development
 
 MAX_FITS = 8
 MAX_BOOST = 4.0

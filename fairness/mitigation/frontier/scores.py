@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from fairness.arrays import Floats, Ints
+from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
-from fairness.training import Baseline, Development
+from fairness.training.development import Baseline, Development
 
 # Learners that hold out a stratified share for early stopping fail on a class of a row or two.
 MIN_CLASS_ROWS = 5

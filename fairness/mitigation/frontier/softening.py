@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairness.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.mitigation.frontier.aiming import ROUNDS, SETTLED, Aim
 from fairness.mitigation.frontier.limits import NEW_ROWS_ALLOWANCE, PICKING_ALLOWANCE, Limit
 from fairness.mitigation.frontier.pool import COIN, EVERYBODY, NOBODY, PLAIN, Blend, Pool

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.optimize import linprog
 
-from fairness.arrays import Array, Bools, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 
 # The price of breaking a limit, far above what any accuracy is worth. It keeps the LP feasible.

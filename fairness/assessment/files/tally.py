@@ -1,0 +1,163 @@
+"""Reduce rows to their distinct combinations of label, decision and groups. Tallies add up."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairness.assessment.files.histogram import Histogram
+from fairness.assessment.files.request import Request
+from fairness.data.arrays import Floats, Ints
+from fairness.data.groups import MAX_GROUPS, GroupRule, group_rows
+from fairness.data.labels import numbers, read_outcomes
+from fairness.data.reading.parts import Notes
+from fairness.errors import InputError
+
+MOST_SPELLINGS = 20 * MAX_GROUPS
+MOST_CELLS = 500_000
+_DENSE = 1 << 20
+Window = tuple[float, float]
+
+
+class Tally:
+    """With a `window`, the histogram tells apart only the scores inside it."""
+
+    def __init__(self, request: Request, window: Window | None = None) -> None:
+        self.request, self.window = request, window
+        self.cells: dict[tuple[Any, ...], int] = {}
+        self.counts = np.zeros(0, dtype=np.int64)
+        self.histogram = Histogram.of(np.zeros(0, dtype=np.int64), np.zeros(0))
+        self.notes = Notes()
+        self._checked = 0
+
+    def add(self, frame: pd.DataFrame) -> None:
+        request = self.request
+        scores = read_scores(frame, request, self.notes)
+        coded = [_coded(name, frame[name], request, scores) for name in request.columns]
+        for name, (_, values) in zip(request.columns, coded, strict=True):
+            if len(values) > MOST_SPELLINGS:
+                _refuse_variety(name, frame[name].dropna().unique(), request)
+        key, present, counts, digits = _combine([codes for codes, _ in coded], [len(values) for _, values in coded])
+        columns = ([values[digit] for digit in own.tolist()] for (_, values), own in zip(coded, digits, strict=True))
+        places = self._count(zip(*columns, strict=True), counts)
+        if scores is not None:
+            if self.window:
+                scores = np.clip(scores, np.nextafter(self.window[0], -np.inf), np.nextafter(self.window[1], np.inf))
+            by_key = np.zeros(present[-1] + 1, dtype=np.int64)
+            by_key[present] = places
+            self.histogram = self.histogram.joined(Histogram.of(key, scores), by_key)
+
+    def merge(self, other: "Tally") -> None:
+        self.histogram = self.histogram.joined(other.histogram, self._count(other.cells, other.counts))
+        self.notes.merge(other.notes)
+
+    def frame(self) -> pd.DataFrame:
+        """A row per cell. A score's column holds the decision, and a binned column a number from the bin."""
+        return pd.DataFrame(list(self.cells), columns=self.request.columns, dtype=object)
+
+    def _count(self, cells: Iterable[tuple[Any, ...]], counts: Ints) -> Ints:
+        places = np.array([self.cells.setdefault(cell, len(self.cells)) for cell in cells], dtype=np.int64)
+        self.counts = np.pad(self.counts, (0, len(self.cells) - len(self.counts)))
+        np.add.at(self.counts, places, counts)
+        if len(self.cells) > max(MOST_SPELLINGS, 2 * self._checked) or len(self.cells) > MOST_CELLS:
+            self._check_size()
+        return places
+
+    def _check_size(self) -> None:
+        self._checked = len(self.cells)
+        for position, name in enumerate(self.request.columns):
+            if len(values := {cell[position] for cell in self.cells}) > MOST_SPELLINGS:
+                _refuse_variety(name, np.array(list(values), dtype=object), self.request)
+        if len(self.cells) > MOST_CELLS:
+            raise InputError(
+                f"The label, decision and groups occur in more than {MOST_CELLS:,} combinations, which is the "
+                "limit. Assess fewer --sensitive columns at a time."
+            )
+
+
+def read_scores(frame: pd.DataFrame, request: Request, notes: Notes) -> Floats | None:
+    if request.score is None or request.threshold is None:
+        return None
+    scores = numbers(frame[request.score], request.score)
+    scores, lifted = at_edge(scores, request.threshold)
+    notes.count(f"Column {request.score!r}: took the 32-bit form of {request.threshold} as at the threshold", lifted)
+    return scores
+
+
+def at_edge(values: Floats, edge: float) -> tuple[Floats, int]:
+    """A 32-bit 0.7 widens to 0.699999988, and would fall on the wrong side of 0.7. Also counts those moved."""
+    with np.errstate(over="ignore"):
+        narrow = np.float32(edge)
+    if float(narrow) >= edge or float(str(narrow)) != edge:
+        return values, 0
+    meant = values == float(narrow)
+    return (np.where(meant, edge, values), int(meant.sum())) if meant.any() else (values, 0)
+
+
+def decisions_of(scores: Floats, threshold: float | None) -> Ints:
+    """0, 1, or -1 where there is no score."""
+    assert threshold is not None
+    return (scores >= threshold).view(np.int8) - np.isnan(scores).view(np.int8)
+
+
+def binned(name: str, column: pd.Series, rule: GroupRule) -> tuple[Ints, list[Any]]:
+    """Codes into one number from each bin, the first being for missing."""
+    if column.dtype.kind == "M":
+        raise InputError(f"Column {name!r} holds dates, which cannot be binned. Give a column of ages or years.")
+    if column.dtype.kind == "f":
+        values = column.to_numpy()
+        for edge in rule.edges:
+            values, _ = at_edge(values, edge)
+        column = pd.Series(values, copy=False)
+    return rule.bin_codes(name, column) + 1, [None, float(np.nextafter(rule.edges[0], -np.inf)), *rule.edges]
+
+
+def _coded(name: str, column: pd.Series, request: Request, scores: Floats | None) -> tuple[Ints, list[Any]]:
+    """Codes from 0, and the value of each."""
+    if name == request.score and scores is not None:
+        return decisions_of(scores, request.threshold) + 1, [-1, 0, 1]
+    if name in request.sensitive and (rule := request.rule(name)).edges:
+        return binned(name, column, rule)
+    if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < MOST_SPELLINGS:
+        return column.array.codes + 1, [None, *column.cat.categories.tolist()]
+    if column.dtype == np.bool_:
+        return column.to_numpy().view(np.int8), [False, True]
+    if column.dtype == np.int64:
+        values = column.to_numpy()
+        low, high = int(values.min()), int(values.max())
+        if high - low < 100:  # spares the hashing
+            return values - low if low else values, list(range(low, high + 1))
+    codes, uniques = pd.factorize(column)
+    return codes + 1, [None, *uniques[: MOST_SPELLINGS + 1].tolist()]
+
+
+def _combine(columns: list[Ints], sizes: list[int]) -> tuple[Ints, Ints, Ints, list[Ints]]:
+    """A key per row; and for the keys that occur, the key, its rows, and its code in each column."""
+    span = int(np.prod(sizes, dtype=object))
+    if span <= _DENSE:
+        key: Ints = columns[0].astype(np.int16 if span < 2**15 else np.int32)
+        for codes, size in zip(columns[1:], sizes[1:], strict=True):
+            key *= size
+            np.add(key, codes, out=key, casting="unsafe")
+        counts = np.bincount(key)
+        present = np.flatnonzero(counts)
+        return key, present, counts[present], list(np.unravel_index(present, sizes))
+    key = np.zeros(len(columns[0]), dtype=np.int64)
+    for codes, size in zip(columns, sizes, strict=True):
+        key = pd.factorize(key * size + codes)[0]
+    present, first, counts = np.unique(key, return_index=True, return_counts=True)
+    return key, present, counts, [codes[first] for codes in columns]
+
+
+def _refuse_variety(name: str, values: Any, request: Request) -> None:
+    """The usual messages come first, since they know the likely cause."""
+    some = pd.Series(values[: MOST_SPELLINGS + 1], dtype=object)
+    if name in request.sensitive:
+        group_rows(name, some, request.rule(name))
+    elif name == request.prediction:
+        read_outcomes(None, some, request.positive, ("", name))
+    raise InputError(
+        f"Column {name!r} has more than {MOST_SPELLINGS:,} different values, which is the limit. Check that it is "
+        "the right column; for a regression, give --loss and --max-loss."
+    )

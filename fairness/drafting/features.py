@@ -1,0 +1,180 @@
+"""Sort the other columns into an id, features, codes and columns to drop, each with the reason."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from fairness.data.arrays import Array, Ints
+from fairness.data.groups import Grouping
+from fairness.data.screening import LEAK_AUC, LEAK_R2, MOST_ROWS, levels, strength
+from fairness.data.values import factorize
+from fairness.drafting import names
+from fairness.errors import InputError, listing
+
+TWIN_AUC = 0.98
+NO_ANSWER = {"unknown", "missing", "refused", "not known", "not available", "n.a.", "n/d", "-", "--", ".", "tbd"}
+
+
+@dataclass
+class Roles:
+    id: str | None = None
+    id_reason: str = ""
+    drop: dict[str, str] = field(default_factory=dict)
+    doubtful: dict[str, str] = field(default_factory=dict)  # kept, since only the user can tell
+    categorical: dict[str, str] = field(default_factory=dict)
+
+
+def words_among_numbers(column: pd.Series) -> list[str]:
+    """The words that keep a column of mostly numbers from being read as numbers."""
+    if not pd.api.types.is_string_dtype(column):
+        return []
+    counts = column.value_counts()
+    is_number = pd.to_numeric(counts.index.astype(str).str.replace(",", ""), errors="coerce").notna()
+    if is_number.sum() <= 10 or counts[is_number].sum() < 0.5 * counts.sum():
+        return []
+    return [str(word) for word in counts.index[~is_number]]
+
+
+def missing_words(frame: pd.DataFrame, protected: Sequence[str]) -> list[str]:
+    """The setting covers every column, so a word that is also a label or a group stays a value."""
+    found = {word.lower() for name in frame if name not in protected for word in words_among_numbers(frame[name])}
+    taken = {str(value).lower() for name in protected for value in frame[name].unique()} if found else set()
+    return sorted(found & NO_ANSWER - taken)
+
+
+def sort_columns(frame: pd.DataFrame, labels: Array, groupings: Sequence[Grouping], regression: bool) -> Roles:
+    """`frame` holds the columns that are neither label nor sensitive."""
+    roles = Roles()
+    _find_ids(frame, groupings, roles)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(labels)))[:MOST_ROWS]
+    powers = {}
+    for name in frame.columns.difference([*roles.drop, roles.id or ""], sort=False):
+        column = frame[name]
+        if column.nunique(dropna=False) < 2:
+            roles.drop[name] = "is empty" if column.isna().all() else "has one value only"
+            continue
+        if words := words_among_numbers(column):
+            doubt = f"CHECK: numbers mixed with {listing(words)}; if that means no value, list it under `missing`"
+            roles.categorical[name] = doubt if len(words) <= 5 else "codes, some of them with letters"
+        elif reason := _why_codes(column, labels, rows):
+            roles.categorical[name] = reason
+        codes = _levels(column.iloc[rows], name in roles.categorical)
+        powers[name] = strength(codes, labels[rows], regression)
+        if twin := next((each for each in groupings if _gives_away(codes, each.codes[rows])), None):
+            roles.drop[name] = f"gives {listing(twin.by)} away, so using it would be using that column"
+    _find_leaks({name: power for name, power in powers.items() if name not in roles.drop}, regression, roles)
+    if not set(powers) - set(roles.drop):
+        raise InputError(
+            "No column is left to train on beside label, sensitive columns, ids and their copies. Add features; "
+            "to judge decisions that are already made, use `evenhand assess`."
+        )
+    roles.categorical = {name: why for name, why in roles.categorical.items() if name not in roles.drop}
+    return roles
+
+
+def _find_ids(frame: pd.DataFrame, groupings: Sequence[Grouping], roles: Roles) -> None:
+    people: dict[str, int] = {}
+    for name in frame:
+        column = frame[name].dropna()
+        is_text = pd.api.types.is_string_dtype(column)
+        if not is_text and (column.dtype.kind not in "iuf" or (column % 1).any()):
+            continue
+        distinct = column.nunique()
+        if distinct < max(20, 0.02 * len(column)):
+            continue
+        named, share = names.ends_like(name, names.IDS), distinct / len(column)
+        counts_up = not is_text and share == 1 and column.max() - column.min() < 1.1 * distinct
+        if named and not counts_up and not is_text and distinct < 100:
+            continue  # more likely a count, such as "room number"
+        if named and _stays_in_group(frame[name], groupings):
+            people[name] = distinct
+            roles.drop[name] = "looks like an id"
+        elif counts_up or (share == 1 and set(names.words(name)) & names.ROW_NUMBERS):
+            roles.drop[name] = "looks like a row number"
+        elif is_text and share > 0.2 and distinct > 100 and not words_among_numbers(column):
+            roles.drop[name] = f"has {distinct:,} different texts, like names or ids"
+            if share < 1 and _stays_in_group(frame[name], groupings):
+                people[name] = distinct
+        elif named and share > 0.1:
+            roles.drop[name] = "looks like an id, though not of a person"
+    if people:
+        roles.id = min(people, key=lambda name: people[name])  # a person may have several rows
+        del roles.drop[roles.id]
+        repeats = people[roles.id] < frame[roles.id].count()
+        roles.id_reason = (
+            f"CHECK: seems to identify {people[roles.id]:,} people, some with several rows"
+            if repeats
+            else "a different value in each row; keeps rows on their side of the split as the data grows"
+        )
+
+
+def _stays_in_group(ids: pd.Series, groupings: Sequence[Grouping]) -> bool:
+    """A person's rows share their groups; the rows of an office or a job advert do not."""
+    repeated = (ids.duplicated(keep=False) & ids.notna()).to_numpy()
+    if repeated.sum() < 10:
+        return True
+    for grouping in groupings:
+        rows = repeated & (grouping.codes >= 0)
+        kinds = pd.Series(grouping.codes[rows]).groupby(ids.to_numpy()[rows]).nunique()
+        if (kinds > 1).mean() > 0.15:
+            return False
+    return True
+
+
+def _levels(column: pd.Series, categorical: bool) -> Ints:
+    if column.dtype.kind == "M":
+        column = (column - column.min()).dt.total_seconds()
+    if column.dtype.kind in "iuf":
+        return levels(column.to_numpy(dtype=float), categorical)
+    return factorize(column).codes + 1
+
+
+def _why_codes(column: pd.Series, labels: Array, rows: Ints) -> str | None:
+    if column.dtype.kind not in "iuf" or (column.dropna() % 1).any() or not 2 < column.nunique() <= 2000:
+        return None
+    if names.ends_like(str(column.name), names.CODES):
+        return "named like a code"
+    table = pd.Series(labels[rows]).groupby(column.to_numpy()[rows]).agg(["mean", "size"])
+    table = table[table["size"] >= 30]
+    # Amounts have many rare values, or one that dominates; codes recur.
+    if len(table) < 5 or table["size"].sum() < 0.85 * len(rows) or table["size"].max() > 0.75 * len(rows):
+        return None
+    means, sizes, noise = table["mean"].to_numpy(), table["size"].to_numpy(), labels[rows].var()
+    peak = int(sizes.argmax())
+    if column.min() < 0 or ((np.diff(sizes[: peak + 1]) >= 0).all() and (np.diff(sizes[peak:]) <= 0).all()):
+        return None  # counts and ratings thin out steadily from their commonest value
+    first, second = np.triu_indices(len(means), 1)
+    weights = 1 / (1 / sizes[first] + 1 / sizes[second])
+    excess = weights * (means[first] - means[second]) ** 2 - noise
+    beside = second == first + 1
+    overall, neighbours = excess.sum() / weights.sum(), excess[beside].sum() / weights[beside].sum()
+    # Along a quantity, neighbouring values have much the same labels. Among codes they differ as any two do.
+    if excess[beside].mean() > 3 * noise and neighbours > 0.3 * overall:
+        return "whole numbers whose order says little about the label"
+    return None
+
+
+def _gives_away(codes: Ints, groups: Ints) -> bool:
+    common = [code for code in np.unique(groups[groups >= 0]) if (groups == code).mean() >= 0.05]
+    return len(common) > 1 and all(strength(codes, groups == code) >= TWIN_AUC for code in common)
+
+
+def _find_leaks(powers: dict[str, float], regression: bool, roles: Roles) -> None:
+    measure, chance, leak, strong = ("R2", 0.0, LEAK_R2, 0.5) if regression else ("AUC", 0.5, LEAK_AUC, 0.75)
+    ranked = sorted(powers, key=lambda name: -powers[name])
+    honest = [name for name in ranked if powers[name] < leak]
+    for name in ranked:
+        if name not in honest:
+            reason = f"CHECK: alone it nearly gives the label away ({measure} {powers[name]:.2f})"
+            (roles.drop if honest else roles.doubtful)[name] = reason
+        elif set(names.words(name)) & names.SCORES:
+            roles.doubtful[name] = "CHECK: may be another model's output, with that model's bias"
+    if len(honest) > 1:
+        best, second = (powers[name] for name in honest[:2])
+        if best >= strong and best - chance >= 1.2 * (second - chance):
+            roles.doubtful[honest[0]] = (
+                f"CHECK: far stronger than any other ({measure} {best:.2f}, next {second:.2f}); it leaks "
+                "if it is known only after the decision"
+            )

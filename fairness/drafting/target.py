@@ -1,0 +1,80 @@
+"""The task, the positive value, and how the sensitive columns become groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairness.data.arrays import Array, Floats
+from fairness.data.groups import MAX_NUMBER_GROUPS, Grouping, GroupRule, group_rows
+from fairness.data.labels import NO_LABEL, binary_labels, numbers, positive_keys
+from fairness.data.values import factorize, spelling
+from fairness.drafting import names
+from fairness.errors import InputError, listing
+
+MOST_CLASSES = 10
+MOST_CODES = 12
+MOST_UNLABELLED = 0.5  # beyond this, validation stops an audit
+AGE_EDGES = (25, 40, 60)
+LEAST_BIN_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Target:
+    values: Array  # 0 or 1, or numbers; NaN where there is no label
+    positive: list[str]  # empty for regression
+    guessed: bool = False
+
+
+def read_target(column: pd.Series, positive: Sequence[str]) -> Target:
+    name, factor = str(column.name), factorize(column)
+    if (share := float((factor.codes < 0).mean())) > MOST_UNLABELLED:
+        raise InputError(f"The label {name!r} is missing in {share:.0%} of rows. Fill it in, or remove those rows.")
+    if not positive and len(factor.keys) > 2:
+        if column.dtype.kind in "iuf" and (len(factor.keys) > MOST_CLASSES or (column.dropna() % 1).any()):
+            return Target(numbers(column, name), [])
+        raise InputError(
+            f"The label {name!r} holds {listing(factor.values)}. Say which of them count as positive, with --positive."
+        )
+    guessed = False
+    if not positive and len(factor.keys) == 2:
+        try:
+            positive_keys(factor, None, name)
+        except InputError:
+            positive, guessed = [spelling(factor.values[1 - int(factor.counts[::-1].argmin())])], True
+    labels = binary_labels(factor, positive, name)
+    chosen = [spelling(factor.values[code]) for code in np.unique(factor.codes[labels == 1])]
+    return Target(np.where(labels == NO_LABEL, np.nan, labels), chosen, guessed)
+
+
+def draft_grouping(column: pd.Series) -> tuple[Grouping, GroupRule]:
+    name, rule = str(column.name), GroupRule()
+    if column.isna().all():
+        raise InputError(f"The sensitive column {name!r} is empty. Fill it in, or name another.")
+    if column.dtype.kind in "iuf":
+        values = column.dropna().to_numpy(dtype=float)
+        distinct = len(np.unique(values))
+        codes = not (values % 1).any() and names.ends_like(name, names.CODES)
+        if distinct > (4 if names.is_age(name) else MOST_CODES) and not codes:
+            rule = GroupRule(edges=_edges(values, names.is_age(name)))
+        elif distinct > MAX_NUMBER_GROUPS or (values % 1).any():
+            rule = GroupRule(categorical=True)
+    return group_rows(name, column, rule), rule
+
+
+def _edges(values: Floats, is_age: bool) -> tuple[float, ...]:
+    """Customary ages where they fit, else round numbers near the quartiles."""
+    quartiles = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
+    spread = float(np.ptp(quartiles) or np.ptp(values))
+    digits = -int(np.floor(np.log10(spread / 2)))
+    rounded = [round(float(edge), digits) for edge in quartiles]
+    for wanted in (AGE_EDGES if is_age else (), rounded, quartiles):
+        edges: list[float] = []
+        for edge in wanted:
+            below = (values < edge) & (values >= (edges[-1] if edges else -np.inf))
+            if min(below.mean(), (values >= edge).mean()) >= LEAST_BIN_SHARE:
+                edges.append(float(edge))
+        if edges:
+            return tuple(edges)
+    return (float(np.unique(values)[1]),)  # nearly all rows share one value

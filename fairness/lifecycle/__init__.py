@@ -1,0 +1,1 @@
+"""What follows an audit: the champion, promotion, monitoring and history."""

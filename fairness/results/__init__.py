@@ -1,0 +1,1 @@
+"""The typed results, and the keys under which their figures are logged."""

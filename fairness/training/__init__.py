@@ -1,0 +1,1 @@
+"""Development rows, learners, objectives, and the choice among candidates."""

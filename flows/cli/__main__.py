@@ -1,0 +1,7 @@
+"""`python -m flows.cli` is the `evenhand` command."""
+
+import sys
+
+from flows.cli import start
+
+sys.exit(start())

@@ -1,0 +1,32 @@
+"""Tell a running `evenhand serve`, or a deployment, that new data has arrived."""
+
+import warnings
+from argparse import ArgumentParser, Namespace
+
+from flows.cli.exit_codes import DONE
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("data", metavar="DATA", help="a file, folder, glob or URL that the audit can read")
+
+
+def run(arguments: Namespace) -> int:
+    from fairness.errors import printable
+    from tasks.local_servers.temporary import named_server
+    from tasks.system.environment import home
+    from tasks.system.faults import ServiceError
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Failed to create the Prefect home")  # this command makes no home
+        server = named_server()
+    if not server:
+        raise ServiceError(
+            f"Nothing is listening: no `evenhand serve` runs on {home()}. Start one, or set EVENHAND_HOME or "
+            "PREFECT_API_URL."
+        )
+    from tasks.orchestration.triggering import announce_data
+
+    source = announce_data(arguments.name, arguments.data)
+    print(printable(f"An audit of {arguments.name} will run on {source}"))
+    return DONE

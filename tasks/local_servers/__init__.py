@@ -1,0 +1,1 @@
+"""Launching, finding and watching servers."""

@@ -1,0 +1,1 @@
+"""Prefect's events and artifacts, the webhook, Dask and the cache."""

@@ -1,0 +1,105 @@
+"""Finished training, kept until its audit ends well, so that the run after a crash does not repeat it.
+
+Entries hold a prediction for each development row, and are pickles: the folder is readable by its owner only.
+"""
+
+import json
+import pickle
+import shutil
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+import fairness
+from fairness.auditing.preparation import Splits
+from fairness.config.schema import BUILT_IN_KINDS, Config
+from tasks.system.environment import home, number_from_environment, slug
+
+_TRAINING_LIBRARIES = ("scikit-learn", "fairlearn", "pandas", "numpy", "scipy")
+
+
+@cache
+def code_version() -> str:
+    """The library's source too, since its version number stands still in a checkout."""
+    root = Path(fairness.__file__).parent
+    digest = sha256(" ".join([fairness.__version__, *map(version, _TRAINING_LIBRARIES)]).encode())
+    for path in sorted(root.rglob("*.py")):
+        if "report" not in path.relative_to(root).parts:
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def training_key(config: Config, splits: Splits) -> str:
+    """Equal for two audits that would train the same models, wherever the data lies and whatever runs them."""
+    left_out: Any = {"operations": True, "validation": True, "data": {"path", "query", "url_env"}}
+    parts = [
+        splits.record["digest"],
+        splits.interface.model_dump(mode="json"),
+        config.model_dump(mode="json", exclude=left_out),
+        code_version(),
+        _estimator_version(config.model.kind),
+    ]
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _estimator_version(kind: str) -> str:
+    if kind in BUILT_IN_KINDS:
+        return ""
+    module = kind.partition(":")[0] if ":" in kind else kind.rpartition(".")[0]
+    with suppress(ImportError, OSError):
+        source = Path(getattr(import_module(module), "__file__", None) or "").read_bytes()
+        return f"{getattr(import_module(module.partition('.')[0]), '__version__', '')} {sha256(source).hexdigest()}"
+    return ""
+
+
+class TrainingCache:
+    """Use it under the model's audit lock. No fault of the cache ever fails an audit."""
+
+    def __init__(self, name: str, key: str) -> None:
+        self.key = key
+        self._root = home() / "cache"
+        self._folder = self._root / slug(name)
+        self._limit = number_from_environment("EVENHAND_CACHE_MB", 1000) * 1e6
+
+    def load(self, step: str) -> Any | None:
+        with suppress(Exception), self._file(step).open("rb") as file:
+            return pickle.load(file)
+        return None
+
+    def save(self, step: str, value: Any) -> None:
+        partial = self._folder / "partial"
+        try:
+            with suppress(Exception):
+                content = cloudpickle.dumps(value)
+                if len(content) <= self._limit:
+                    self._root.mkdir(mode=0o700, exist_ok=True)
+                    self._folder.mkdir(exist_ok=True)
+                    self._make_room(len(content))
+                    partial.write_bytes(content)
+                    partial.replace(self._file(step))
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+    def clear(self) -> None:
+        """Also what this model's earlier, unfinished audits left."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _file(self, step: str) -> Path:
+        return self._folder / f"{self.key}.{step}.pickle"
+
+    def _make_room(self, needed: int) -> None:
+        """The oldest entries go first, of any model."""
+        files = {path: path.stat() for path in self._root.glob("*/*")}
+        excess = sum(stat.st_size for stat in files.values()) + needed - self._limit
+        for path in sorted(files, key=lambda path: files[path].st_mtime_ns):
+            if excess <= 0:
+                return
+            path.unlink(missing_ok=True)
+            excess -= files[path].st_size

@@ -1,0 +1,150 @@
+"""Connect to MLflow, and open and close runs."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+from urllib.parse import unquote, urlsplit
+from uuid import uuid4
+
+import mlflow
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Run, RunTag, ViewType
+from mlflow.exceptions import MlflowException
+from mlflow.store.entities import PagedList
+
+from fairness.errors import InputError
+from tasks.system.environment import home, tracking_uri
+from tasks.system.faults import best_effort, retrying, shown_url
+
+T = TypeVar("T")
+KIND_TAG = "evenhand.kind"  # audit, candidate, monitor or monitor-series
+FLOW_RUN_TAG = "prefect.flow_run_id"
+_BATCH = 1000
+_DEFAULTS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # its own seven take four minutes a call, and leave out SQL stores
+    "MLFLOW_HTTP_REQUEST_BACKOFF_JITTER": "0",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+class _RetryingClient:
+    def __init__(self, client: MlflowClient) -> None:
+        self._client = client
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._client, name)
+        return (lambda *args, **kwargs: retrying(partial(found, *args, **kwargs))) if callable(found) else found
+
+
+def connect(create: bool = True) -> MlflowClient:
+    """A client that retries. With `create` off, a home that has no store is an error instead of a new, empty store."""
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    uri = _without_login(tracking_uri())
+    file = Path(uri.removeprefix("sqlite:///")) if uri.startswith("sqlite:///") and "?" not in uri else None
+    if file and not create and not file.exists():
+        raise InputError(f"There is no MLflow store at {uri}. Run an audit first, or set EVENHAND_HOME.")
+    named = os.environ.get("MLFLOW_TRACKING_URI")
+    mlflow.set_tracking_uri(uri)
+    if not named:  # MLflow has just set it, which would tie this process to its first home
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+    home().mkdir(parents=True, exist_ok=True)
+    with FileLock(home() / "mlflow.lock"):  # two processes migrating one new store crash
+        if file and not file.exists():
+            _create_store(file)
+        return cast(MlflowClient, _RetryingClient(retrying(partial(MlflowClient, uri))))
+
+
+def _without_login(uri: str) -> str:
+    """MLflow quotes a server's URL in errors and logs, so the login moves to the variables that it has for one."""
+    if not uri.startswith(("http://", "https://")) or "@" not in uri:
+        return uri
+    parts = urlsplit(uri)
+    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username or "")
+    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
+    return shown_url(uri)
+
+
+def _create_store(file: Path) -> None:
+    """Under another name first: a store whose migrations were cut short can never be opened."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft, copy = (file.with_name(f".{file.name}.{uuid4().hex}.part") for _ in range(2))
+    try:
+        MlflowClient(f"sqlite:///{draft.as_posix()}")
+        # MLflow keeps the draft open for good.
+        with closing(sqlite3.connect(draft)) as source, closing(sqlite3.connect(copy)) as target:
+            source.backup(target)
+        if not file.exists():  # another home may share the store
+            copy.replace(file)
+    finally:
+        for leftover in (draft, copy):
+            with suppress(OSError):
+                leftover.unlink()
+
+
+def experiment_id(client: MlflowClient, name: str) -> str:
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        # With no server to hold them, MLflow would put artifacts under the working directory.
+        direct = tracking_uri().partition(":")[0].partition("+")[0] in ("sqlite", "postgresql", "mysql", "mssql")
+        try:
+            return str(client.create_experiment(name, (home() / "artifacts").as_uri() if direct else None))
+        except MlflowException:
+            if (experiment := client.get_experiment_by_name(name)) is None:  # else another run was quicker
+                raise
+    if experiment.lifecycle_stage != "active":
+        raise InputError(f"The MLflow experiment {name!r} was deleted. Restore it, or choose another name.")
+    return str(experiment.experiment_id)
+
+
+@contextmanager
+def tracked_run(client: MlflowClient, experiment: str, name: str | None, tags: Mapping[str, str]) -> Iterator[Run]:
+    run = client.create_run(experiment, tags=dict(tags), run_name=name)
+    try:
+        yield run
+    except BaseException as error:
+        with best_effort():
+            client.set_terminated(run.info.run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+    client.set_terminated(run.info.run_id)
+
+
+def find_runs(client: MlflowClient, experiment: str, kind: str, status: str, most: int = 1000) -> list[Run]:
+    """The newest first."""
+    wanted = f"tags.`{KIND_TAG}` = '{kind}' and attributes.status = '{status}'"
+    return list(client.search_runs([experiment], wanted, ViewType.ACTIVE_ONLY, most, ["attributes.start_time DESC"]))
+
+
+def all_pages(search: Callable[..., PagedList[T]]) -> list[T]:
+    page = search(page_token=None)
+    found = list(page)
+    while page.token:
+        page = search(page_token=page.token)
+        found += page
+    return found
+
+
+def set_tags(client: MlflowClient, run_id: str, tags: Mapping[str, str]) -> None:
+    client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+
+
+def log_series(
+    client: MlflowClient, run_id: str, series: Mapping[str, Sequence[float | None]], first_step: int = 0
+) -> None:
+    """Each value is logged at the step after the one before; None is skipped."""
+    now = int(time.time() * 1000)
+    metrics = [
+        Metric(key, value, now, step)
+        for key, values in series.items()
+        for step, value in enumerate(values, first_step)
+        if value is not None
+    ]
+    for start in range(0, len(metrics), _BATCH):
+        client.log_batch(run_id, metrics=metrics[start : start + _BATCH])

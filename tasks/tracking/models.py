@@ -1,0 +1,91 @@
+"""Log a model to MLflow, and open one from there."""
+
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from functools import cache, partial
+from importlib.metadata import packages_distributions, version
+from io import BytesIO
+from pathlib import Path
+
+import mlflow
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema
+
+import fairness
+from fairness.config.schema import BUILT_IN_KINDS, ModelConfig
+from fairness.errors import InputError
+from fairness.model.served import Interface, Model
+from fairness.model.store import load_model, save_model
+from tasks.system.faults import retrying
+from tasks.tracking.client import connect
+
+_NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
+
+
+def trusted_types(config: ModelConfig | None = None, named: Iterable[str] = ()) -> list[str]:
+    from_environment = os.environ.get("EVENHAND_TRUSTED_TYPES", "").replace(",", " ").split()
+    return [*from_environment, *named, *((*config.trusted_types, config.kind) if config else ())]
+
+
+def log_model(model: Model, name: str, run_id: str, config: ModelConfig) -> str:
+    """The logged model's URI. Call it before logging the run's metrics, which MLflow would copy."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "model"
+        save_model(model, folder)
+        (folder / "library.zip").write_bytes(_library())
+        with mlflow.start_run(run_id=run_id, nested=mlflow.active_run() is not None):
+            info = mlflow.pyfunc.log_model(
+                name=name,
+                python_model=str(Path(__file__).with_name("served_model.py")),
+                artifacts={"model": str(folder)},
+                signature=_signature(model.interface),
+                pip_requirements=_requirements(config),  # inferring them takes seconds
+            )
+    return str(info.model_uri)
+
+
+def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
+    """Reads the model's data with this release's code; the code that the model carries is not run."""
+    if not Path(uri).exists():
+        connect(create=False)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            download = partial(mlflow.artifacts.download_artifacts, uri, dst_path=scratch)
+            root = uri if Path(uri).exists() else retrying(download)
+        except (MlflowException, OSError) as error:
+            raise InputError(
+                f"Cannot open the model {uri!r}: {error} Check the URI, and EVENHAND_HOME or MLFLOW_TRACKING_URI."
+            ) from None
+        return load_model(Path(root) / "artifacts" / "model", trusted)
+
+
+def _signature(interface: Interface) -> ModelSignature:
+    """Inputs have names but any type: MLflow's own types refuse categories, ints for doubles and missing ints."""
+    inputs = []
+    for column in interface.columns:
+        names = dict.fromkeys(filter(None, (column.name, column.written_name)))
+        inputs += [ColSpec(AnyType(), name, required=len(names) == 1) for name in names]
+    kinds = {bool: "boolean", int: "long", float: "double", str: "string"}
+    output = "double" if interface.labels is None else kinds[type(interface.labels[0])]
+    return ModelSignature(Schema(list(inputs)), Schema([ColSpec(output, "prediction")]))
+
+
+def _requirements(config: ModelConfig) -> list[str]:
+    """Evenhand itself is not listed: the model carries the library, and no index holds our package."""
+    names = list(_NEEDED_TO_SERVE)
+    if config.kind not in BUILT_IN_KINDS:
+        names += packages_distributions().get(config.kind.replace(":", ".").partition(".")[0], [])
+    return [f"{name}=={version(name)}" for name in dict.fromkeys(names) if name != "evenhand"]
+
+
+@cache
+def _library() -> bytes:
+    root, packed = Path(fairness.__file__).parent, BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(root.rglob("*.py")):
+            if not {"mitigation", "report", "assessment"} & set(path.relative_to(root).parts):
+                archive.write(path, path.relative_to(root.parent))
+    return packed.getvalue()

@@ -1,0 +1,186 @@
+"""One whole audit, against the real Prefect, Great Expectations and MLflow, and the models that it logs."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from types import SimpleNamespace
+
+import httpx
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness import assess
+from fairness.constraints import CONSTRAINTS, PARITIES
+from flows.cli import main
+from tests.samples import loan_settings, loans, wage_settings, wages, write_project
+from tests.servers import BIN, free_port, running, wait_for
+
+METHODS = ["frontier", "reweighing", "threshold_optimizer"]
+
+
+@pytest.fixture(scope="module")
+def audited(new_home, prefect_api, tmp_path_factory):
+    folder, home = tmp_path_factory.mktemp("project"), new_home()
+    frame = loans().assign(email=lambda rows: rows.person + "@example.org")
+    settings = loan_settings(mitigation={"methods": METHODS, "sensitive_use": "prediction"})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EVENHAND_HOME", str(home))
+        code = main(["audit", str(write_project(folder, frame, settings)), "--out", str(folder / "out"), "--check"])
+    result = json.loads((folder / "out" / "result.json").read_text())
+    uri = f"sqlite:///{home}/mlflow.db"
+    return SimpleNamespace(
+        code=code, result=result, folder=folder, home=home, frame=frame, uri=uri, client=mlflow.MlflowClient(uri)
+    )
+
+
+def test_the_result(audited):
+    result = audited.result
+    assert (audited.code, result["format"], result["verdict"]) == (0, 1, "pass")
+    by_name = {entry["name"]: entry for entry in result["candidates"]}
+    assert list(by_name) == ["baseline", *METHODS]
+    assert by_name["baseline"]["assessment"]["verdict"] == "fail"
+    assert result["model_uri"] == by_name[result["selected"]]["model_uri"]
+    assessed = {(item["constraint"], *item["by"]) for item in by_name["baseline"]["assessment"]["constraints"]}
+    assert assessed == {(name, *by) for name in CONSTRAINTS for by in (["sex"], ["region"], ["sex", "region"])}
+
+
+def test_the_runs_share_their_metric_keys(audited):
+    parent = audited.client.get_run(audited.result["run_id"])
+    children = audited.client.search_runs(
+        [parent.info.experiment_id], f"tags.mlflow.parentRunId = '{parent.info.run_id}'"
+    )
+    assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
+    metrics = {run.info.run_name: run.data.metrics for run in children}
+    assert len({frozenset(each) for each in metrics.values()}) == 1
+    assert metrics[audited.result["selected"]].items() <= parent.data.metrics.items()
+    for entry in audited.result["candidates"]:
+        assert metrics[entry["name"]]["accuracy"] == entry["accuracy"]
+        assert metrics[entry["name"]]["demographic_parity/sex/gap"] == entry["assessment"]["constraints"][0]["value"]
+
+
+def test_the_parent_run_holds_the_record(audited):
+    run_id = audited.result["run_id"]
+    parent = audited.client.get_run(run_id)
+    assert parent.inputs.dataset_inputs[0].dataset.digest == audited.result["data"]["digest"]
+    assert parent.data.params["data.label"] == "approved" and parent.data.params["version.mlflow"] == mlflow.__version__
+    files = {item.path for folder in (None, "plots") for item in audited.client.list_artifacts(run_id, folder)}
+    assert {"config.yaml", "validation.json", "result.json", *(f"plots/{name}.png" for name in CONSTRAINTS)} <= files
+    for name in PARITIES:
+        assert len(audited.client.get_metric_history(run_id, f"curve/{name}/sex/gap")) >= 10
+
+
+def test_the_steps_are_prefect_tasks(audited, prefect_api):
+    flow_run = audited.client.get_run(audited.result["run_id"]).data.tags["prefect.flow_run_id"]
+
+    def names():
+        found = httpx.post(f"{prefect_api}/task_runs/filter", json={"flow_runs": {"id": {"any_": [flow_run]}}}).json()
+        return " ".join(run["name"] for run in found)
+
+    wait_for(lambda: all(step in names() for step in ("validate", "train", *METHODS, "record")), "the task runs")
+
+
+def test_nothing_stored_holds_a_row_or_a_pickle(audited):
+    files = [path for root in (audited.home, audited.folder / "out") for path in root.rglob("*") if path.is_file()]
+    assert sum(path.name == "MLmodel" for path in files) == 1 + len(METHODS)
+    for path in files:
+        content = path.read_bytes()
+        assert path.suffix not in (".pkl", ".pickle") and not content.startswith((b"\x80\x04", b"\x80\x05")), path
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                content = b"".join(map(archive.read, archive.namelist()))
+        assert b"p000" not in content.lower() or path.suffix == ".png", path
+
+
+def test_what_is_served_is_what_was_assessed(audited, evenhand, monkeypatch, tmp_path):
+    from tests.fairness.mitigation.helpers import split
+
+    monkeypatch.setenv("EVENHAND_HOME", str(audited.home))
+    test_rows = split(audited.frame, loan_settings()).test.frame
+    test_rows.to_csv(tmp_path / "test.csv", index=False)
+    for entry in audited.result["candidates"]:
+        run = evenhand(
+            "predict", entry["model_uri"], tmp_path / "test.csv", "--out", tmp_path / "p.csv", "--keep", "person"
+        )
+        answers = pd.read_csv(tmp_path / "p.csv")
+        assert run.code == 0 and answers.person.tolist() == test_rows.person.tolist()
+        again = assess(test_rows.approved, answers.prediction, test_rows[["sex"]]).groups
+        assert again == [group for group in entry["assessment"]["groups"] if group["by"] == ["sex"]]
+
+
+LOAD = """
+import json, sys, mlflow, pandas as pd
+sys.path[:] = [entry for entry in sys.path if entry != sys.argv[1]]  # as if Evenhand were not installed
+frame = pd.read_csv("data.csv")[:200].astype({"job": "category"})
+frame.loc[0, ["job", "years"]] = None
+models = [mlflow.pyfunc.load_model(uri) for uri in sys.argv[2:]]
+assert all(model.metadata.signature.inputs.input_names() for model in models)
+assert "library.zip" in sys.modules["fairness"].__file__
+print(json.dumps([model.predict(frame).tolist() for model in models]))
+"""
+
+
+def test_models_load_in_a_new_process_and_answer_over_http(audited, monkeypatch, tmp_path):
+    from tasks.tracking.models import open_model
+    from tests.data_files import ROOT
+
+    monkeypatch.setenv("EVENHAND_HOME", str(audited.home))
+    frame = audited.frame[:200].astype({"job": object, "years": object})
+    frame.loc[0, ["job", "years"]] = None
+    uris = [entry["model_uri"] for entry in audited.result["candidates"]]
+    expected = [open_model(uri).predict(frame).tolist() for uri in uris]
+    env, port = {**os.environ, "MLFLOW_TRACKING_URI": audited.uri}, free_port()
+    serve = [BIN / "mlflow", "models", "serve", "-m", uris[1], "--env-manager", "local", "-h", "127.0.0.1", "-p", port]
+    with running(serve, tmp_path / "serve.log", env, cwd=tmp_path):
+        command = [sys.executable, "-c", LOAD, str(ROOT), *uris]
+        loaded = subprocess.run(command, env=env, cwd=audited.folder, capture_output=True, text=True)
+        assert loaded.returncode == 0, loaded.stderr
+        assert json.loads(loaded.stdout.splitlines()[-1]) == expected
+        wait_for(lambda: httpx.get(f"http://127.0.0.1:{port}/ping").is_success, "the model server")
+        body = {"dataframe_split": json.loads(frame.to_json(orient="split", index=False))}
+        answer = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60)
+    assert answer.json() == {"predictions": expected[1]}
+
+
+def test_predict_refuses_clearly_and_leaves_no_file(audited, evenhand, monkeypatch, tmp_path):
+    monkeypatch.setenv("EVENHAND_HOME", str(audited.home))
+    audited.frame.drop(columns="skill").to_csv(tmp_path / "short.csv", index=False)
+    audited.frame.assign(sex="other").to_csv(tmp_path / "other.csv", index=False)
+    model = audited.result["candidates"][-1]["model_uri"]
+    for uri, data, message in (
+        (model, "short", "'skill'"),
+        (model, "other", "'other'"),
+        ("models:/x@y", "other", "x@y"),
+    ):
+        run = evenhand("predict", uri, tmp_path / f"{data}.csv", "--out", tmp_path / "out.csv")
+        assert run.code == 2 and message in run.err and "Traceback" not in run.err
+    assert not list(tmp_path.glob("*out.csv*"))
+
+
+def test_regression_and_the_terminal(home, evenhand, tmp_path):
+    config = write_project(tmp_path, wages(), wage_settings(mitigation={"methods": ["frontier", "reweighing"]}))
+    run = evenhand("audit", config, "--out", tmp_path / "out")
+    result = json.loads((tmp_path / "out" / "result.json").read_text())
+    assert (run.code, result["verdict"], result["selected"]) == (0, "pass", "frontier")
+    assert "PASS" in run.out and "reweighing skipped" in run.out and "ui --backend-store-uri" in run.out
+    assert "Trained the baseline" in run.err
+    metrics = mlflow.MlflowClient(f"sqlite:///{home}/mlflow.db").get_run(result["run_id"]).data.metrics
+    assert metrics["bounded_group_loss/contract/loss"] < 0.8 and "loss" in metrics and "accuracy" not in metrics
+    predictions = mlflow.pyfunc.load_model(result["model_uri"]).predict(wages(500, seed=3))
+    assert np.corrcoef(predictions, wages(500, seed=3).pay)[0, 1] > 0.8
+
+
+def test_stored_rows_are_not_logged_and_audits_are_counted(home, evenhand, tmp_path):
+    settings = loan_settings(model={"kind": "sklearn.neighbors.KNeighborsClassifier"}, mitigation={"methods": []})
+    results = []
+    for allowed in (False, True):
+        settings["model"]["allow_stored_rows"] = allowed
+        run = evenhand("audit", write_project(tmp_path, loans(), settings), "--out", tmp_path, "--check")
+        assert run.code == 3
+        results.append(json.loads((tmp_path / "result.json").read_text()))
+    assert results[0]["model_uri"] is None and "allow_stored_rows" in " ".join(results[0]["notes"])
+    assert len(mlflow.pyfunc.load_model(results[1]["model_uri"]).predict(loans(5))) == 5
+    assert [result["audits_of_test_rows"] for result in results] == [1, 2]

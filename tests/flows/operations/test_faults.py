@@ -1,0 +1,188 @@
+"""Kills, a full disk, a flaky source, and runs that meet."""
+
+import json
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from contextlib import ExitStack
+from unittest import mock
+
+import httpx
+import mlflow
+import psutil
+import pytest
+
+from tasks.system.faults import ServiceError
+from tasks.tracking import locks
+from tasks.tracking.client import connect, experiment_id
+from tests.data_files import ROOT
+from tests.flows.operations import victim
+from tests.flows.operations.helpers import SECRET, Project, fair_loans, files_with, prefect_post, web_server
+from tests.servers import BIN, running, wait_for
+
+MITIGATED = {"methods": ["reweighing"]}
+
+
+def killed_at(moment, *arguments):
+    """Runs the command in a process that gets SIGKILL at that moment. A fork server saves each one the imports."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["flows.audit", "flows.promote", "tasks.validation.suites", victim.__name__])
+    process = context.Process(target=victim.run, args=(moment, list(map(str, arguments)), dict(os.environ)))
+    # The fork server starts with a path of its own, on which another package's `tests` may come first.
+    with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
+        process.start()
+    process.join(180)
+    process.kill()
+    assert process.exitcode == -signal.SIGKILL
+
+
+def champion_answers(project):
+    return list(mlflow.pyfunc.load_model(f"models:/{project.name}@champion").predict(fair_loans(40)))
+
+
+def test_an_audit_killed_at_any_step_harms_nothing(project, evenhand, home):
+    champion = project.promoted()
+    answers, config = champion_answers(project), project.config(mitigation=MITIGATED)
+    for moment in ("Read ", "Trained the baseline", "Mitigated with", "finalize_logged_model", "Logged "):
+        killed_at(moment, "audit", config, "--promote")
+        assert project.champion() == champion["run_id"] and champion_answers(project) == answers
+        assert [run.info.status for run in project.runs("audit")].count("RUNNING") == 1
+    assert "has not finished" in evenhand("promote", project.name, "--run", project.runs("audit")[-1].info.run_id).err
+
+    outcome = evenhand("audit", config)
+    assert outcome.code == 0 and "Reused from an unfinished audit: baseline, reweighing" in outcome.err
+    assert "Trained" not in outcome.err
+    audits = project.runs("audit")
+    assert [run.info.status for run in audits] == ["FINISHED", *["KILLED"] * 5, "FINISHED"]
+    assert "RUNNING" not in {run.info.status for run in project.runs("candidate")}
+    assert "PENDING" not in {
+        model.status for model in project.client.search_logged_models([audits[0].info.experiment_id])
+    }
+    flow_run = httpx.get(f"{os.environ['PREFECT_API_URL']}/flow_runs/{audits[1].data.tags['prefect.flow_run_id']}")
+    assert flow_run.json()["state_type"] == "CRASHED"
+    assert not list((home / "cache").rglob("*.pickle"))
+    assert project.audit(mitigation=MITIGATED) and project.runs("audit")[-1].data.metrics == audits[-1].data.metrics
+
+
+def test_training_is_not_reused_for_other_data_or_another_config(project, evenhand, home):
+    killed_at("Trained the baseline", "audit", project.config())
+    left = shutil.copytree(home / "cache", project.folder / "left")
+    assert list(left.rglob("*.pickle")) and not files_with("P0000001", left)
+    for config in (project.config(fair_loans(3001)), project.config(model={"params": {"C": 0.5}})):
+        shutil.copytree(left, home / "cache", dirs_exist_ok=True)
+        assert "Trained the baseline" in evenhand("audit", config).err
+
+
+def test_a_killed_promotion_or_rollback_is_completed_once(project, evenhand, webhook):
+    old, new = project.promoted(), project.audit(seed=1)
+    for moment, champion in [("create_model_version", old), ("set_registered_model_alias", old), ("announce", new)]:
+        killed_at(moment, "promote", project.name)
+        assert project.champion() == champion["run_id"] and champion_answers(project)
+    assert evenhand("promote", project.name).code == 0
+    assert [version.tags["evenhand.decision"] for version in project.versions().values()] == ["promoted"] * 2
+
+    killed_at("announce", "rollback", project.name)
+    assert evenhand("rollback", project.name).code == 0 and project.champion() == old["run_id"]
+    told = [(post["decision"], post["version"]) for post in webhook.posts]
+    assert told == [("promoted", "1"), ("promoted", "2"), ("restored", "1")]
+
+
+def test_two_runs_on_a_new_home_take_turns_and_a_killed_one_leaves_no_server(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    config = project.config()
+    (tmp_path / "tasks.py").write_text("raise SystemExit('the wrong tasks module')")
+    monkeypatch.setenv("EVENHAND_HOME", str(tmp_path / "new"))
+    for name in ("PREFECT_API_URL", "PREFECT_HOME"):
+        monkeypatch.delenv(name)
+    command = [BIN / "evenhand", "audit", config, "--promote"]
+    with ExitStack() as stack:
+        logs = [tmp_path / f"{number}.log" for number in range(2)]
+        processes = [stack.enter_context(running(command, log, cwd=tmp_path)) for log in logs]
+        codes = sorted(process.wait(300) for process in processes)
+    # The earlier audit's promotion may come second, and is then refused.
+    assert codes in ([0, 0], [0, 2]), [log.read_text() for log in logs]
+    first, second = project.runs("audit")
+    assert first.info.status == second.info.status == "FINISHED" and first.info.end_time <= second.info.start_time
+    assert project.champion() == second.info.run_id
+
+    with running(command, tmp_path / "killed.log", cwd=tmp_path) as process:
+        children = wait_for(lambda: len(found := psutil.Process(process.pid).children()) > 1 and found, "its server")
+        process.kill()
+        wait_for(lambda: not any(map(victim.is_alive, children)), "the server to end")
+
+
+def test_homes_that_share_a_store_take_turns_and_outlast_a_dead_holder(home, tmp_path, monkeypatch):
+    client = connect()
+    experiment, entered = experiment_id(client, "shared"), threading.Event()
+
+    def other_machine():
+        with locks.model_lock(client, experiment, "shared", "audit"):
+            entered.set()
+
+    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 3600)
+    waiting = []
+    monkeypatch.setattr("tasks.system.progress.listeners", [waiting.append])
+    with locks.model_lock(client, experiment, "shared", "audit") as confirm:
+        monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
+        other = threading.Thread(target=other_machine, daemon=True)
+        other.start()
+        wait_for(lambda: waiting, "the other to wait")
+        confirm()
+        assert not entered.is_set()
+        monkeypatch.setattr(locks, "SILENCE_SECONDS", 0)
+        assert entered.wait(60)
+        with pytest.raises(ServiceError, match="another took its place"):
+            confirm()
+        other.join(60)
+    assert client.get_experiment(experiment).tags == {}
+
+
+def test_a_source_is_retried_but_bad_data_is_not(project, evenhand, home, monkeypatch):
+    monkeypatch.setenv("EVENHAND_RETRY_SECONDS", "0.2")
+    config = project.config()
+    with web_server(fair_loans().to_csv(index=False).encode()) as source:
+        url = f"{source.url}/data.csv?signature={SECRET}"
+        outcomes = []
+        for failures, code, requests in [([503], 0, 2), ([404], 2, 1), ([503, 503], 1, 2)]:
+            source.failures, source.requests = failures, 0
+            outcomes.append(evenhand("audit", config, "--data", url))
+            assert (outcomes[-1].code, source.requests) == (code, requests)
+    assert "could not be fetched (HTTP 503)" in outcomes[-1].err and "unexpected" not in outcomes[-1].err
+    flow_runs = [run.data.tags["prefect.flow_run_id"] for run in project.runs("audit")]
+    stored = prefect_post("/flow_runs/filter", {"flow_runs": {"id": {"any_": flow_runs}}})
+    assert len(stored) == 3 and SECRET not in json.dumps(stored) + str(outcomes)
+    assert not files_with(SECRET, home)
+
+
+@pytest.fixture
+def small_home(home, tmp_path, monkeypatch):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("filling a disk needs the right to mount a small one")
+    shutil.copy(home / "mlflow.db", disk)
+    monkeypatch.setenv("EVENHAND_HOME", str(disk))
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_gives_a_clear_error_and_no_new_version(project, small_home, evenhand, monkeypatch):
+    champion, config, filler = project.promoted(), project.config(), small_home / "filler"
+
+    def fill(message):
+        if message.startswith("Chose"):
+            filler.write_bytes(bytes(shutil.disk_usage(small_home).free))
+
+    with monkeypatch.context() as patch:
+        patch.setattr("tasks.system.progress.listeners", [fill])
+        outcomes = [evenhand("audit", config, "--promote"), evenhand("promote", project.name)]
+    for outcome in outcomes:
+        assert outcome.code == 1 and outcome.err.splitlines()[-1].startswith("evenhand: error: The disk is full")
+    filler.unlink()
+    assert list(project.versions()) == [1] and project.champion() == champion["run_id"] and champion_answers(project)
+    assert evenhand("audit", config, "--promote").code == 0
+    assert "RUNNING" not in {run.info.status for run in project.runs("audit")}

@@ -1,0 +1,137 @@
+"""`evenhand serve` as an operator meets it: one process for the whole file, on servers of its own."""
+
+import os
+import re
+import signal
+import subprocess
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from uuid import uuid4
+
+import httpx
+import psutil
+import pytest
+
+from tests.flows.operations.helpers import (
+    SECRET,
+    Project,
+    biased_loans,
+    fair_loans,
+    files_with,
+    prefect_post,
+    web_server,
+)
+from tests.flows.operations.victim import is_alive
+from tests.servers import BIN, free_port, running, wait_for
+
+PATIENCE = 300
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory, new_home):
+    folder, home = tmp_path_factory.mktemp("served"), new_home()
+    (folder / "tasks.py").write_text("raise SystemExit('the wrong tasks module')")
+    operations = {"webhook_env": "ROLLOUT", "monitor_schedule": "* * * * *", "monitor_data": "../batch.csv"}
+    project = Project(folder, operations=operations)
+    config, log = project.config(), folder / "serve.log"
+    biased_loans().to_csv(folder / "batch.csv", index=False)
+    with pytest.MonkeyPatch.context() as patch, web_server() as webhook:
+        patch.setenv("EVENHAND_HOME", str(home))
+        patch.setenv("ROLLOUT", f"{webhook.url}/{SECRET}")
+        for name in ("PREFECT_API_URL", "PREFECT_HOME", "MLFLOW_TRACKING_URI"):
+            patch.delenv(name, raising=False)
+        command = [BIN / "evenhand", "serve", config, "--prefect-port", 0, "--mlflow-port", 0]
+        quick = {"PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5"}
+        with running(command, log, quick, cwd=folder) as process:
+
+            def printed(pattern):
+                def found():
+                    assert process.poll() is None, log.read_text()
+                    return re.search(pattern, log.read_text())
+
+                return wait_for(found, pattern, PATIENCE)
+
+            printed("Ready")
+            api, ui = printed(r"Prefect: (\S+)")[1] + "/api", printed(r"MLflow: +(\S+)")[1]
+            yield SimpleNamespace(
+                project=project, config=config, folder=folder, home=home, log=log, process=process, webhook=webhook,
+                printed=printed, api=api, ui=ui,
+            )  # fmt: skip
+
+
+def command(served, *arguments):
+    """In a process of its own, which has to find the server through the home."""
+    arguments = [BIN / "evenhand", *arguments]
+    return subprocess.run(arguments, cwd=served.folder, capture_output=True, text=True, timeout=PATIENCE)
+
+
+def send(served, resource, payload):
+    now = datetime.now(UTC).isoformat()
+    event = {"id": str(uuid4()), "event": "evenhand.data.arrived", "occurred": now, "payload": payload}
+    prefect_post("/events", [event | {"resource": {"prefect.resource.id": resource}}], served.api)
+
+
+@pytest.fixture(scope="module")
+def first_audit(served):
+    fair_loans(3200).to_csv(served.folder / "new.csv", index=False)
+    sent = command(served, "trigger", served.project.name, "new.csv")
+    assert sent.returncode == 0, sent.stderr
+    served.printed("evenhand.model.promoted, version 1")
+    return served.project.runs("audit")[0]
+
+
+def test_an_event_leads_to_a_champion_that_answers_over_http(served, first_audit):
+    project, audit = served.project, first_audit
+    assert project.versions()[1].run_id == audit.info.run_id
+    assert audit.data.params["data.path"] == str(served.folder / "new.csv")
+    assert wait_for(lambda: served.webhook.posts, "the webhook")[0]["event"] == "evenhand.model.promoted"
+    links = prefect_post("/artifacts/filter", {}, served.api)
+    assert any(f"{served.ui}/#/experiments/1/runs/{audit.info.run_id}" in artifact["data"] for artifact in links)
+    assert httpx.get(f"{served.ui}/api/2.0/mlflow/runs/get", params={"run_id": audit.info.run_id}).is_success
+
+    port, rows = free_port(), fair_loans(2)[["skill", "club", "years", "job", "interview"]].assign(skill=[3.0, -3.0])
+    serve = [BIN / "mlflow", "models", "serve", "-m", f"models:/{project.name}@champion", "--env-manager", "local"]
+    address, store = f"http://127.0.0.1:{port}", {"MLFLOW_TRACKING_URI": served.ui}
+    with running([*serve, "-h", "127.0.0.1", "-p", port], served.folder / "model.log", store, f"{address}/ping"):
+        answer = httpx.post(f"{address}/invocations", json={"dataframe_records": rows.to_dict("records")}, timeout=60)
+    assert answer.json() == {"predictions": ["yes", "no"]}
+
+
+def test_events_that_cannot_be_acted_on_are_shown(served):
+    send(served, f"evenhand.model.{served.project.name}", {"data": "new.csv", "config": "other.yaml"})
+    send(served, "evenhand.model.lonas", {"data": "new.csv"})
+    served.printed("'evenhand.model.lonas', which is not a model served here")
+    served.printed("evenhand-audit failed: .*an event can name data only, and this one also has 'config'")
+    unknown = command(served, "trigger", "lonas", "batch.csv")
+    assert unknown.returncode == 1 and "Nothing is listening for 'lonas'" in unknown.stderr
+
+
+def test_a_scheduled_monitor_finds_a_breach_which_starts_one_audit(served, first_audit):
+    project = served.project
+    served.printed("evenhand.audit.requested")
+    deployment = httpx.get(f"{served.api}/deployments/name/evenhand-monitor/{project.name}").json()
+    prefect_post(f"/deployments/{deployment['id']}/pause_deployment", {}, served.api)
+
+    by_hand = command(served, "monitor", served.config, "batch.csv", "--check")
+    assert by_hand.returncode == 3 and "cool-down" in by_hand.stderr
+    breaches = project.events("evenhand.monitor.breached", 2, served.api)
+    assert [event["payload"]["audit_requested"] for event in breaches] == [True] + [False] * (len(breaches) - 1)
+    scheduled = breaches[0]["related"][0]["prefect.resource.id"].removeprefix("prefect.flow-run.")
+    assert httpx.get(f"{served.api}/flow_runs/{scheduled}").json()["auto_scheduled"]
+    project.events("evenhand.audit.passed", 2, served.api)
+    assert len(project.events("evenhand.audit.requested", 1, served.api)) == 1
+    assert project.runs("audit")[1].data.params["data.path"] == str(served.config.with_name("data.csv"))
+
+
+def test_ctrl_c_stops_all_that_was_started(served):
+    second = command(served, "serve", served.config)
+    assert second.returncode == 2 and "already running" in second.stderr
+    started = psutil.Process(served.process.pid).children(recursive=True)
+    listening = [each.laddr.ip for child in started if is_alive(child) for each in child.net_connections()]
+    assert listening and set(listening) == {"127.0.0.1"}
+    os.killpg(served.process.pid, signal.SIGINT)
+    assert served.process.wait(PATIENCE) == 0
+    wait_for(lambda: not any(map(is_alive, started)), "its processes to end")
+    after = command(served, "trigger", served.project.name, "batch.csv")
+    assert after.returncode == 1 and "Nothing is listening" in after.stderr
+    assert not files_with(SECRET, served.home) and SECRET not in served.log.read_text()
