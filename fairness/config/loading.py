@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any, get_args
 
@@ -31,29 +31,68 @@ _ESCAPED_PATH = re.compile(r"(?:[^\\]|\\\\|\\x[0-9A-F]{2}|\\u[0-9A-Fa-f]{4}|\\U[
 
 
 def load_config(path: str | Path, data_path: str | None = None) -> Config:
-    """The checked config, with absolute paths. `data_path` replaces `data.path` and any query."""
-    path = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+    """The checked config of a file, with absolute paths. `data_path` replaces `data.path` and any query."""
+    path = _config_path(path)
     return parse_config(_read_text(path), path, data_path)
 
 
 def parse_config(text: str, path: Path, data_path: str | None = None) -> Config:
     """Like `load_config`, for a text that is to be saved at the absolute `path`."""
-    settings = _parse(text, path)
-    data, validation = settings.get("data"), settings.get("validation")
-    if isinstance(data, dict) and data_path:
+    return _checked(_with_absolute_paths(_parse(text, path), path.parent, data_path), str(path))
+
+
+def config_from_mapping(
+    settings: Mapping[str, object], *, base: Path | None = None, data_path: str | None = None
+) -> Config:
+    """The checked config that a mapping describes, with absolute paths.
+
+    Parameters
+    ----------
+    settings
+        The keys of a config file. The mapping is left as it is.
+    base
+        Where relative paths start; by default the working folder.
+    data_path
+        Replaces `data.path` and any query. It starts at the working folder.
+    """
+    if not isinstance(settings, Mapping):
+        raise InputError(f"The config must be a mapping of settings, not a {type(settings).__name__}.")
+    return _checked(_with_absolute_paths(settings, base or Path.cwd(), data_path), "The config")
+
+
+def read_settings(path: str | Path) -> dict[str, Any]:
+    """The settings of a config file, not yet checked, with its paths made absolute."""
+    path = _config_path(path)
+    return _with_absolute_paths(_parse(_read_text(path), path), path.parent, None)
+
+
+def _config_path(path: str | Path) -> Path:
+    # Not resolved: the paths in a linked config start at the link's folder.
+    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+
+
+def _with_absolute_paths(settings: Mapping[str, Any], base: Path, data_path: str | None) -> dict[str, Any]:
+    copy = dict(settings)
+    for section, key in (("data", "path"), ("validation", "suite")):
+        if isinstance(copy.get(section), Mapping):
+            copy[section] = dict(copy[section])
+            given = copy[section].get(key)
+            if isinstance(given, str | Path) and given:
+                copy[section][key] = _absolute(str(given), base)
+    if data_path and isinstance(data := copy.get("data"), dict):
         data.pop("query", None)
         data.pop("url_env", None)
         data["path"] = _absolute(data_path, Path.cwd())
-    elif isinstance(data, dict) and data.get("path") and isinstance(data["path"], str):
-        data["path"] = _absolute(data["path"], path.parent)
-    if isinstance(validation, dict) and validation.get("suite") and isinstance(validation["suite"], str):
-        validation["suite"] = _absolute(validation["suite"], path.parent)
+    return copy
+
+
+def _checked(settings: Mapping[str, object], origin: str) -> Config:
     try:
         return Config.model_validate(settings)
     except ValidationError as error:
         problem = _explain(error.errors())
     # Not chained: pydantic's own text quotes the settings, which may hold a URL with a password.
-    raise InputError(f"{path}: {problem}")
+    raise InputError(f"{origin}: {problem}")
 
 
 def _absolute(given: str, start: Path) -> str:

@@ -8,7 +8,7 @@ from fairness.data.reading.options import ReadOptions
 from fairness.data.reading.sources import SourceUnavailableError, describe_source, expand_source
 
 if TYPE_CHECKING:
-    from fairness.data.reading.tables import Table, read_batches, read_table
+    from fairness.data.reading.tables import Table, read_batches, read_table, table_of
 
 __all__ = [
     "ColumnFormat",
@@ -21,6 +21,7 @@ __all__ = [
     "format_of",
     "read_batches",
     "read_table",
+    "table_of",
 ]
 
 

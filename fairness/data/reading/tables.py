@@ -12,6 +12,7 @@ from fairness.data.reading.cells import Cells, Words, kind_of, prepare, words_of
 from fairness.data.reading.convert import Conversion
 from fairness.data.reading.files import open_part
 from fairness.data.reading.formats import ColumnFormat
+from fairness.data.reading.frames import open_frame
 from fairness.data.reading.limits import check_cells
 from fairness.data.reading.names import Column, align, choose_columns
 from fairness.data.reading.options import ReadOptions
@@ -45,12 +46,25 @@ def read_table(
     `known` holds the formats that training saw: they force each kind and settle what the data leaves open.
     """
     with ExitStack() as stack:
-        reader = _Reader(source, options or ReadOptions(), needed, only_needed, as_text, known or {}, stack)
-        batches = list(reader.batches(held=True))
-        for batch in batches:
-            for name, cells in batch.columns.items():
-                reader.surveys[name].add(cells)
-        reader.settle()
+        return _whole(_Reader(source, options or ReadOptions(), needed, only_needed, as_text, known or {}, stack))
+
+
+def table_of(frame: object, options: ReadOptions, *, needed: Sequence[str] = (), as_text: Sequence[str] = ()) -> Table:
+    """Read a pandas or Polars frame by the rules for a Parquet file with the same content.
+
+    The frame is left as it is, and the table's rows are numbered from 0. `needed` and `as_text` are as in
+    `read_table`. Of the `options`, only those about cells apply: `missing`, `decimal` and `date_order`.
+    """
+    with ExitStack() as stack:
+        return _whole(_Reader(open_frame(frame, needed), options, needed, False, as_text, {}, stack))
+
+
+def _whole(reader: "_Reader") -> Table:
+    batches = list(reader.batches(held=True))
+    for batch in batches:
+        for name, cells in batch.columns.items():
+            reader.surveys[name].add(cells)
+    reader.settle()
     frames = []
     while batches:  # each raw batch is freed as soon as it is converted
         frames.append(reader.convert(batches.pop(0), categorical=False))
@@ -118,7 +132,7 @@ class _Batch:
 class _Reader:
     def __init__(
         self,
-        source: str,
+        source: str | Part,
         options: ReadOptions,
         needed: Sequence[str],
         only_needed: bool,
@@ -127,16 +141,21 @@ class _Reader:
         stack: ExitStack,
     ) -> None:
         self.options, self.needed, self.only_needed = options, needed, only_needed
-        self.files = [""] if options.query else expand_source(source)
         self.notes = Notes()
         self.formats: dict[str, ColumnFormat] = {}
         self._stack = stack
         self._open: tuple[str, Part] | None = None
         self._delimiters: set[str | None] = set()
         self._elsewhere: set[str] | None = None
+        self.files = [""]  # a frame or a query is one part, with no file
+        if isinstance(source, Part):
+            self._open = "", source
+        elif not options.query:
+            self.files = expand_source(source)
         first = self._part(self.files[0])
-        self._first_label = first.label
-        self.label = first.label if len(self.files) == 1 else describe_source(source)
+        self.label = self._first_label = first.label
+        if isinstance(source, str) and len(self.files) > 1:
+            self.label = describe_source(source)
         if not first.names:
             raise self._no_rows()
         self.columns = choose_columns(first, needed, only_needed, self.notes)

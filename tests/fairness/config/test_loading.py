@@ -1,10 +1,13 @@
 """Configs as people write and save them."""
 
+import copy
 import traceback
+from pathlib import Path
 
 import pytest
+import yaml
 
-from fairness.config.loading import load_config
+from fairness.config.loading import config_from_mapping, load_config, read_settings
 from fairness.errors import InputError
 
 CONFIG = """\
@@ -140,3 +143,22 @@ def test_errors_hold_no_credential(load, line):
         load(with_data(line.format(f"postgresql://me:{secret}@host/db")))
     assert caught.value.__context__ is None
     assert secret not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_mapping_gives_the_config_of_its_file_and_stays_as_it_is(load, tmp_path, monkeypatch):
+    settings = yaml.safe_load(CONFIG)
+    settings["data"]["path"] = Path("data.csv")
+    before = copy.deepcopy(settings)
+    assert config_from_mapping(settings, base=tmp_path) == load(CONFIG)
+    assert config_from_mapping(read_settings(tmp_path / "config.yaml")) == load(CONFIG)
+    monkeypatch.chdir(tmp_path)
+    assert config_from_mapping(settings) == load(CONFIG)
+    assert config_from_mapping(settings, data_path="new.csv") == load(CONFIG, "new.csv")
+    assert settings == before
+
+
+@pytest.mark.parametrize("case", ["misspelt key", "key in a list", "misplaced key", "missing key", "out of range"])
+def test_a_mapping_gets_the_messages_of_a_file(case):
+    content, message = BAD[case]
+    with pytest.raises(InputError, match=f"The config: .*{message}"):
+        config_from_mapping(yaml.safe_load(content))
