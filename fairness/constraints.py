@@ -9,6 +9,11 @@ from fairness.errors import did_you_mean
 
 Measure = Literal["gap", "ratio", "loss"]
 LossName = Literal["squared", "absolute", "zero_one"]
+Against = Literal["groups", "overall"]
+PositiveIs = Literal["favourable", "adverse"]
+TaskName = Literal["classification", "regression"]
+SensitiveUse = Literal["none", "training", "inferred", "prediction"]
+SENSITIVE_USES: tuple[SensitiveUse, ...] = ("none", "training", "inferred", "prediction")  # from least to most
 
 # A row falls in one cell, numbered 2 * label + decision; label 2 stands for "no label".
 TN, FP, FN, TP, UNLABELLED_NO, UNLABELLED_YES = range(6)
@@ -35,6 +40,8 @@ RATES = (SELECTION, TPR, FPR, ERROR)
 
 @dataclass(frozen=True)
 class Constraint:
+    """A kind of fairness: the rates that it compares between groups, or bounds in each group."""
+
     name: str
     title: str
     rates: tuple[Rate, ...]
@@ -42,6 +49,7 @@ class Constraint:
 
     @property
     def needs_labels(self) -> bool:
+        """Whether it can only be measured on rows whose true outcome is known."""
         return self.rates != (SELECTION,)
 
 
@@ -61,6 +69,7 @@ GROUP_LOSS = "bounded_group_loss"
 
 
 def one_or_many(value: Any) -> Any:
+    """Return a single value as a tuple of one, so that a config may leave out the brackets."""
     return value if value is None or isinstance(value, list | tuple) else (value,)
 
 
@@ -92,7 +101,7 @@ class Requirement(Section):
     """Limit on the lowest group's rate over the highest's; 0.8 is the four-fifths rule."""
     max_loss: float | None = Field(default=None, gt=0)
     """Limit on the worst group's mean loss."""
-    against: Literal["groups", "overall"] = "groups"
+    against: Against = "groups"
     """Compare groups with each other, or each with the whole."""
     loss: LossName | None = None
     """Default: squared for regression, zero_one for classification."""
@@ -124,23 +133,32 @@ class Requirement(Section):
 
     @property
     def definition(self) -> Constraint:
+        """The constraint that is limited."""
         return CONSTRAINTS[self.constraint]
 
     @property
     def measure(self) -> Measure:
-        return "gap" if self.max_gap else "ratio" if self.min_ratio else "loss"
+        """What the limit is on: a gap, a ratio or a loss."""
+        if self.max_gap:
+            return "gap"
+        if self.min_ratio:
+            return "ratio"
+        return "loss"
 
     @property
     def limit(self) -> float:
+        """The limit, whichever key holds it."""
         limit = self.max_gap or self.min_ratio or self.max_loss
         assert limit is not None
         return limit
 
     @property
     def limit_key(self) -> str:
+        """The config key that holds the limit."""
         return {"gap": "max_gap", "ratio": "min_ratio", "loss": "max_loss"}[self.measure]
 
     def with_limit(self, limit: float) -> Self:
+        """Return the same requirement with another limit."""
         return self.model_copy(update={self.limit_key: limit})
 
     def __str__(self) -> str:

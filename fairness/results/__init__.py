@@ -1,1 +1,10 @@
-"""The typed results, and the keys under which their figures are logged."""
+"""The typed results. Each writes the JSON that docs/results.md describes, and reads that of earlier releases.
+
+- `assessment`: `Assessment`, one model's decisions judged against limits, with its `Finding`s and `GroupFigures`.
+- `audit`: `AuditResult`, with a `CandidateResult` per model; `data` and `validation` describe its rows.
+- `comparison`, `promotion`, `monitor`: `Comparison`, `Promotion` and `MonitorResult`.
+- `metric_keys`: the names under which figures are logged to MLflow.
+- `base`: what they all share.
+
+Nothing here computes a figure.
+"""

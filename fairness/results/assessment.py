@@ -1,28 +1,35 @@
-"""What an assessment returns."""
+"""An assessment: one model's outputs on some rows, judged against limits."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Literal
 
-from fairness.constraints import LossName, Measure
-
-FORMAT = 1
-Verdict = Literal["pass", "fail", "inconclusive"]
+from fairness.constraints import Against, LossName, Measure, PositiveIs
+from fairness.results.base import FORMAT, KeyedRecord, Record, ShowsItself, SparseRecord, Verdict
 
 
-@dataclass(frozen=True)
-class Finding:
-    """One constraint on one grouping. `low` and `high` are each a one-sided bound."""
+class RowsNeeded(KeyedRecord):
+    """An estimate of the rows that would settle an inconclusive finding, if the rates stayed as they are."""
+
+    rows: int
+    group: list[str]  # the group that is shortest of rows
+    to: Literal["pass", "fail"]
+    group_rows: int
+    group_rows_now: int
+
+
+class Finding(Record):
+    """One constraint on one grouping. `low` and `high` are each a one-sided bound on `value`."""
 
     constraint: str
     by: list[str]
     measure: Measure
-    value: float | None
-    low: float | None
-    high: float | None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
     limit: float | None
     required: bool
     verdict: Verdict
-    against: str = "groups"
+    against: Against = "groups"
     rate: str | None = None  # the rate that gives the value
     highest: list[str] | None = None  # for a loss, the worst group; None also stands for "everyone"
     lowest: list[str] | None = None
@@ -32,31 +39,112 @@ class Finding:
     loss_cap: float | None = None
     capped_value: float | None = None
     reason: str | None = None  # what bars a pass, whatever the bounds say
-    rows_needed: dict[str, Any] | None = None
+    rows_needed: RowsNeeded | None = None
 
 
-@dataclass(frozen=True)
-class Assessment:
+class CalibrationBand(Record):
+    """The rows of a group whose scores lie in one band, and the share of them with a positive label."""
+
+    n: int
+    mean_score: float
+    base_rate: float
+
+
+class Figures(KeyedRecord):
+    """The figures of some rows. Those that do not apply to the task are not written, and read as None."""
+
+    n: int
+    # Of decisions.
+    selected: int | None = None
+    tp: int | None = None
+    fp: int | None = None
+    tn: int | None = None
+    fn: int | None = None
+    selection_rate: float | None = None
+    tpr: float | None = None
+    fpr: float | None = None
+    error_rate: float | None = None
+    impact_ratio: float | None = None
+    base_rate: float | None = None
+    precision: float | None = None
+    intervals: dict[str, list[float] | None] = {}  # two-sided, by the name of the rate
+    # Of scores.
+    auc: float | None = None
+    calibration: list[CalibrationBand] = []
+    calibration_error: float | None = None
+    above_median: int | None = None
+    scoring_rate: float | None = None
+    scoring_impact_ratio: float | None = None
+    # Of a regression.
+    squared_loss: float | None = None
+    absolute_loss: float | None = None
+    mean_error: float | None = None
+    mean_label: float | None = None
+    mean_prediction: float | None = None
+
+
+class GroupFigures(Figures):
+    """The figures of one group. A group that is `left_out` is listed, but too small to be judged like the others."""
+
+    by: list[str]
+    group: list[str]
+    left_out: bool
+
+
+class ScoreSummary(Record):
+    """How a column of scores was read: its cut-off, its median, and whether AUC is exact or from a histogram."""
+
+    threshold: float
+    median: float
+    exact: bool
+
+
+class Origin(Record):
+    """Where the command's assessment came from, for its report."""
+
+    source: str
+    command: str
+    label: str | None
+    positive: list[str]
+
+
+class Assessment(ShowsItself, SparseRecord):
+    """The verdict on a model's outputs, with a finding per constraint and grouping, and every group's figures.
+
+    `to_dict()` gives the JSON of docs/results.md; `to_frame()`, `plot()` and `save_report(path)` show it.
+    """
+
+    format: int = FORMAT
+    verdict: Verdict
     rows: int
     confidence: float
-    unknown: dict[str, int]
-    groups: list[dict[str, Any]]
+    unknown: dict[str, int]  # rows with no group, per sensitive column
+    groups: list[GroupFigures]
     constraints: list[Finding]
     notes: list[str]
-    unlabelled: int = 0
-    positive_is: str = "favourable"
-    overall: dict[str, Any] = field(default_factory=dict)
+    unlabelled: int
+    positive_is: PositiveIs
+    overall: Figures
+    repairs: list[str] = []  # from the command only
+    scores: ScoreSummary | None = None
 
     @property
     def required(self) -> list[Finding]:
+        """The findings that decide the verdict."""
         return [finding for finding in self.constraints if finding.required]
 
-    @property
-    def verdict(self) -> Verdict:
-        verdicts = {finding.verdict for finding in self.required}
-        return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "inconclusive"
+    def __repr__(self) -> str:
+        met = sum(finding.verdict == "pass" for finding in self.required)
+        return f"<Assessment: {self.verdict}, {met} of {len(self.required)} limits shown met on {self.rows:,} rows>"
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON types; an undefined number is None."""
-        findings = [dict(vars(finding)) for finding in self.constraints]
-        return {"format": FORMAT, "verdict": self.verdict, **vars(self), "constraints": findings}
+    __str__ = __repr__
+
+
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    """Return the verdict of the required findings together: one fail fails, and a pass needs them all."""
+    verdicts = {finding.verdict for finding in findings if finding.required}
+    if "fail" in verdicts:
+        return "fail"
+    if verdicts == {"pass"}:
+        return "pass"
+    return "inconclusive"

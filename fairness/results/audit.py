@@ -1,12 +1,241 @@
-"""An audit's result.json, for those who read one. Imports nothing heavy."""
+"""An audit's result: the candidates, the winner and its verdict. It is written as result.json."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-FORMAT = 1
-Result = Mapping[str, Any]
+from pydantic import PrivateAttr, field_serializer
+
+from fairness.constraints import Measure, Requirement, SensitiveUse, TaskName
+from fairness.errors import InputError
+from fairness.results.assessment import Assessment
+from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
+from fairness.results.data import DataSummary, FeatureProfile
+from fairness.results.validation import Validation
+
+if TYPE_CHECKING:
+    from fairness.config.schema import Config
+    from fairness.model.served import Model
+
+Metric = Literal["accuracy", "balanced_accuracy", "cost", "loss"]
+METRICS: tuple[Metric, ...] = ("accuracy", "balanced_accuracy", "cost", "loss")
 
 
-def winner_of(audit: Result) -> Mapping[str, Any]:
-    winner: Mapping[str, Any] = next(item for item in audit["candidates"] if item["name"] == audit["selected"])
-    return winner
+class Scores(SparseRecord):
+    """How well a model predicts: both accuracies and perhaps a cost for a classifier, the loss for a regressor."""
+
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    cost: float | None = None
+    loss: float | None = None
+
+    @property
+    def scores(self) -> dict[Metric, float]:
+        """The scores that apply, by name."""
+        return {name: value for name in METRICS if (value := getattr(self, name)) is not None}
+
+    @classmethod
+    def of(cls, scores: "Scores", **fields: object) -> Self:
+        """Make a record of this class from `scores` and its other fields."""
+        return cls.model_validate({**scores.scores, **fields})
+
+
+class DevelopmentScores(Scores):
+    """A candidate's out-of-sample scores on the development rows, and its forecast chance of passing the gate."""
+
+    pass_chance: float
+
+
+class GroupRowsNeeded(Record):
+    """An estimate of the rows of one group that it would take to show a limit met."""
+
+    by: list[str]
+    group: list[str]
+    group_rows: int
+    group_rows_now: int
+
+
+class MethodDetails(SparseRecord):
+    """What a method found out about the limits."""
+
+    assured: bool | None = None  # whether they are expected to hold on new rows
+    out_of_reach: list[Requirement] = []
+    attainable: list[Requirement] = []  # looser limits that a useful model meets
+    rows_needed: GroupRowsNeeded | None = None
+
+    @field_serializer("out_of_reach", "attainable")
+    def _as_in_a_config(self, requirements: list[Requirement]) -> list[Mapping[str, object]]:
+        return [item.model_dump(mode="json", exclude_defaults=True) for item in requirements]
+
+
+class GroupImpact(SparseRecord):
+    """The rows of one group that gain and lose when a candidate replaces the baseline, and the mean changes."""
+
+    by: list[str]
+    group: list[str]
+    n: int
+    gained: int
+    lost: int
+    favourable_change: float | None = None
+    accuracy_change: float | None = None
+    loss_change: float | None = None
+
+
+class LevellingDown(Record):
+    """A gap that narrows by making `groups` worse off, with next to no gain for the worst-off group."""
+
+    constraint: str
+    by: list[str]
+    groups: list[list[str]]
+    note: str
+
+
+class Impact(Record):
+    """Who gains and who loses when a candidate replaces the baseline."""
+
+    groups: list[GroupImpact]
+    levelling_down: list[LevellingDown]
+
+
+class CandidateResult(Scores):
+    """One model of an audit, measured on the test rows. `run_id` and `model_uri` are None until it is logged."""
+
+    name: str
+    run_id: str | None
+    model_uri: str | None
+    method: str
+    sensitive_use: SensitiveUse
+    beats_constant: bool
+    drawn_share: float
+    development: DevelopmentScores
+    notes: list[str]
+    details: MethodDetails
+    assessment: Assessment
+    impact: Impact
+    pareto: bool
+
+
+class Skipped(Record):
+    """A method that gave no candidate, and why."""
+
+    method: str
+    status: Literal["skipped", "failed"]
+    reason: str
+
+
+class TradeOff(Scores):
+    """A rule's scores beside its gap, or beside its worst group's loss."""
+
+    value: float | None
+
+
+class CurvePointResult(TradeOff):
+    """One point of a curve on the test rows, with the `limit` that it aimed at."""
+
+    limit: float | None
+    development: TradeOff
+
+
+class CurveResult(Record):
+    """The trade-off between the objective and one constraint, from the baseline to the tightest limit."""
+
+    constraint: str
+    by: list[str]
+    measure: Measure
+    points: list[CurvePointResult]
+
+
+class ChampionComparison(SparseRecord):
+    """The champion beside an audit's winner on the same test rows, or the `problem` that kept them apart."""
+
+    version: str
+    model_uri: str | None
+    problem: str | None
+    rows: int = 0
+    metric: Metric | None = None
+    champion_score: float | None = None
+    challenger_score: float | None = None
+    champion_is_better: bool = False
+    champion_verdict: Verdict | None = None
+    champion_uses_too_much: bool = False
+    champion_uses_dropped: list[str] = []
+    may_have_seen_rows: str | None = None
+
+
+class AuditResult(ShowsItself, Record):
+    """An audit: every candidate's figures, the winner, and the verdict on it.
+
+    `to_dict()` gives result.json, as docs/results.md describes it; `to_frame()`, `plot()` and `save_report(path)`
+    show it; `model` is the winner. The fields that come from MLflow are None in an audit that was not recorded.
+    """
+
+    format: int = FORMAT
+    name: str
+    task: TaskName
+    run_id: str | None = None
+    model_uri: str | None = None
+    created: str
+    verdict: Verdict
+    selected: str
+    promotable: bool
+    objective: Metric
+    summary: list[str]
+    notes: list[str]
+    candidates: list[CandidateResult]  # the baseline first
+    skipped: list[Skipped]
+    constant: Scores  # of the best single answer for everyone
+    curves: list[CurveResult]
+    data: DataSummary
+    audits_of_test_rows: int | None = None
+    validation: Validation | None = None
+    champion: ChampionComparison | None = None
+    training_key: str | None = None
+    feature_profile: list[FeatureProfile] = []
+    config: dict[str, Any]  # as it was recorded, with the keys of that release
+    versions: dict[str, str]
+
+    _models: Mapping[str, "Model"] = PrivateAttr(default_factory=dict)
+
+    @property
+    def winner(self) -> CandidateResult:
+        """The selected candidate's figures."""
+        return self.candidate(self.selected)
+
+    @property
+    def baseline(self) -> CandidateResult:
+        """The figures of the model with no mitigation."""
+        return self.candidates[0]
+
+    def candidate(self, name: str) -> CandidateResult:
+        """Return the figures of the candidate with this name."""
+        return {each.name: each for each in self.candidates}[name]
+
+    @property
+    def settings(self) -> "Config":
+        """The recorded config, checked and typed."""
+        from fairness.config.schema import Config
+
+        return Config.model_validate(self.config)
+
+    @property
+    def models(self) -> Mapping[str, "Model"]:
+        """Each candidate's fitted model, by name. Empty in a result that was read from JSON."""
+        return self._models
+
+    @property
+    def model(self) -> "Model":
+        """The winner, whatever its verdict. Its `predict(frame)` takes raw columns and answers in your labels."""
+        if not self._models:
+            raise InputError("This result was read from JSON, which holds no model. Load it from its model_uri.")
+        return self._models[self.selected]
+
+    def with_models(self, models: Mapping[str, "Model"]) -> Self:
+        """Return a copy that holds the fitted models."""
+        copy = self.model_copy()
+        copy._models = models
+        return copy
+
+    def __repr__(self) -> str:
+        score = f"{self.objective.replace('_', ' ')} {self.winner.scores[self.objective]:.4g}"
+        return f"<Audit of {self.name}: {self.verdict}, winner {self.selected}, {score}>"
+
+    __str__ = __repr__

@@ -1,0 +1,70 @@
+"""What an audit records of its data. None of it identifies a row."""
+
+from typing import Literal
+
+from fairness.results.base import Record, SparseRecord
+
+
+class SplitRecipe(SparseRecord):
+    """What decides the side of the split that a row is on."""
+
+    split_seed: int
+    test_share: float
+    id: str | None
+    # Without an id, a row's side follows from its values.
+    columns: list[str] | None = None
+    sketch: str = ""  # the smallest row hashes, cut short: enough to tell growth from rewriting
+
+
+class GroupSize(Record):
+    """The rows of one group in the whole data."""
+
+    by: list[str]
+    group: list[str]
+    n: int
+
+
+class Leak(Record):
+    """A feature that alone nearly gives away the label."""
+
+    feature: str
+    measure: Literal["auc", "r2"]
+    strength: float
+
+
+class StandIn(Record):
+    """A feature from which a sensitive column can largely be told."""
+
+    feature: str
+    sensitive: str
+    measure: Literal["auc"] = "auc"
+    strength: float
+
+
+class FeatureProfile(SparseRecord):
+    """How often a feature has a value, and the share of those `within` its usual range, for the monitor."""
+
+    column: str
+    filled: float
+    low: float | None = None
+    high: float | None = None
+    within: float | None = None
+
+
+class DataSummary(Record):
+    """An audit's data: where it came from, its digests, its split, and what screening found."""
+
+    source: str
+    digest: str
+    test_digest: str
+    rows: int
+    development_rows: int
+    test_rows: int
+    unlabelled: int
+    label_values: list[str] | None
+    split: SplitRecipe
+    features: list[str]
+    groups: list[GroupSize]
+    repairs: list[str]
+    leaks: list[Leak]
+    stand_ins: list[StandIn]
