@@ -1,80 +1,98 @@
 """What the reader of a report should do next."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from fairness.assessment.wording import group_name
 from fairness.errors import listing
-from fairness.results.audit import winner_of
+from fairness.results.assessment import Assessment
+from fairness.results.audit import AuditResult
+from fairness.results.monitor import MonitorResult
+
+_CONFIG_SETTINGS = "data.merge or data.min_group_size"
 
 
-def next_steps(result: Mapping[str, Any], assessment: Mapping[str, Any] | None, kind: str) -> list[str]:
-    if assessment is None:
-        return ["Correct the data, as the checks below describe, and run this again."]
-    steps = _after_monitoring(result) if kind == "monitor" else []
-    if result["verdict"] == "inconclusive":
-        steps += _to_settle(assessment, kind)
-    if kind == "audit":
-        steps = _after_audit(result) + steps
-    elif kind == "assess" and result["verdict"] == "fail":
-        steps.append(
-            "Do not approve these decisions as they stand. Find the cause in the groups' rates below. If you have "
-            "the training data, evenhand init and evenhand audit search for a model that meets the limits."
-        )
-    elif kind == "assess" and result["verdict"] == "pass":
-        steps.append("Check that these are the limits your use calls for, and assess again as new decisions come in.")
-    return steps
-
-
-def _to_settle(assessment: Mapping[str, Any], kind: str) -> list[str]:
-    open_ones = [item for item in assessment["constraints"] if item["required"] and item["verdict"] == "inconclusive"]
-    steps = ["Do not read this as a pass."]
-    if needs := [item["rows_needed"] for item in open_ones if item["rows_needed"]]:
-        # One fail settles the verdict; a pass needs every requirement.
-        failing = [need for need in needs if need["to"] == "fail"]
-        need = min(failing, key=lambda each: each["rows"]) if failing else max(needs, key=lambda each: each["rows"])
-        steps[0] += (
-            f" Gather more data: about {need['rows']:,} {'test rows' if kind == 'audit' else 'rows'} would be needed "
-            f"at today's rates, above all from {group_name(need['group'])}."
-        )
-    if any(item["reason"] for item in open_ones):
-        steps.append("Remove what bars a pass, as named above; more rows of the same kind may not help.")
-    setting = "--min-share" if kind == "assess" else "data.merge or data.min_group_size"
-    return [*steps, f"If a group is too small ever to judge, decide that openly with {setting}."]
-
-
-def _after_audit(result: Mapping[str, Any]) -> list[str]:
-    winner = winner_of(result)
+def after_audit(result: AuditResult) -> list[str]:
+    """Return the next steps after an audit, a sentence or two each."""
     steps = []
-    if leaks := result["data"]["leaks"]:
+    if leaks := result.data.leaks:
         steps.append(
-            f"First check that {listing(leak['feature'] for leak in leaks)} is known when the decision is made. "
+            f"First check that {listing(leak.feature for leak in leaks)} is known when the decision is made. "
             "If not, drop it and audit again: these figures would not hold in use."
         )
-    if result["promotable"]:
-        if winner["sensitive_use"] in ("inferred", "prediction"):
-            steps.append("Confirm that this model's use of sensitive columns is allowed where you will use it.")
-        steps.append("Review who gains and who loses. Then, to put the model to use:")
-    elif result["verdict"] == "pass":
-        steps.append(
-            "Do not use this model: it is no better than a constant. Add informative features, or revisit the limits."
-            if not winner["beats_constant"]
-            else "The model was not logged, so it cannot be promoted. The notes say why."
-        )
-    elif result["verdict"] == "fail":
+    if result.verdict == "inconclusive":
+        steps += _to_settle(result.winner.assessment, "test rows", _CONFIG_SETTINGS)
+    elif result.verdict == "fail":
         steps.append(
             "Do not promote this model. The trade-off below shows what each limit costs. Try other mitigation methods "
             "or better features; loosen a limit only as a decision of policy, never to fit a result."
         )
+    elif not result.winner.beats_constant:
+        steps.append(
+            "Do not use this model: it is no better than a constant. Add informative features, or revisit the limits."
+        )
+    elif is_unfit(result):
+        steps.append("The model was not logged, so it cannot be promoted. The notes say why.")
+    else:
+        steps += _to_use(result)
     return steps
 
 
-def _after_monitoring(result: Mapping[str, Any]) -> list[str]:
+def is_unfit(result: AuditResult) -> bool:
+    """Return whether the winner passed and yet must not be used. That an audit was not recorded is no such fault."""
+    if result.verdict != "pass" or result.promotable:
+        return False
+    return result.run_id is not None or not result.winner.beats_constant
+
+
+def _to_use(result: AuditResult) -> list[str]:
     steps = []
-    if result["breach"]:
-        steps.append("Look into the breach now. Audit a new model on recent data, or return to an earlier champion.")
-    elif result["verdict"] == "pass":
-        steps.append("No limit is breached. Keep monitoring.")
-    if any(shift["shifted"] for shift in result["shifts"]):
-        steps.append("The mix of groups has moved since training. Check the source, and consider a new audit.")
+    if result.winner.sensitive_use in ("inferred", "prediction"):
+        steps.append("Confirm that this model's use of sensitive columns is allowed where you will use it.")
+    if result.run_id is None:
+        steps.append(
+            "Review who gains and who loses. This audit was not recorded: to register and promote the model, "
+            "run evenhand audit with the same config."
+        )
+    else:
+        steps.append("Review who gains and who loses. Then, to put the model to use:")
     return steps
+
+
+def after_monitoring(result: MonitorResult) -> list[str]:
+    """Return the next steps after a monitor run."""
+    steps = []
+    if result.breach:
+        steps.append("Look into the breach now. Audit a new model on recent data, or return to an earlier champion.")
+    elif result.verdict == "pass":
+        steps.append("No limit is breached. Keep monitoring.")
+    if any(shift.shifted for shift in result.shifts):
+        steps.append("The mix of groups has moved since training. Check the source, and consider a new audit.")
+    if result.verdict == "inconclusive":
+        steps += _to_settle(result.assessment, "rows", _CONFIG_SETTINGS)
+    return steps
+
+
+def after_assessment(assessment: Assessment, small_groups_setting: str) -> list[str]:
+    """Return the next steps after an assessment. The setting is named as its caller would give it."""
+    if assessment.verdict == "inconclusive":
+        return _to_settle(assessment, "rows", small_groups_setting)
+    if assessment.verdict == "fail":
+        return [
+            "Do not approve these decisions as they stand. Find the cause in the groups' rates below. If you have "
+            "the training data, evenhand init and evenhand audit search for a model that meets the limits."
+        ]
+    return ["Check that these are the limits your use calls for, and assess again as new decisions come in."]
+
+
+def _to_settle(assessment: Assessment, rows: str, small_groups_setting: str) -> list[str]:
+    unsettled = [finding for finding in assessment.required if finding.verdict == "inconclusive"]
+    steps = ["Do not read this as a pass."]
+    if needs := [finding.rows_needed for finding in unsettled if finding.rows_needed]:
+        # One fail settles the verdict; a pass needs every requirement.
+        failing = [need for need in needs if need.to == "fail"]
+        need = min(failing, key=lambda each: each.rows) if failing else max(needs, key=lambda each: each.rows)
+        steps[0] += (
+            f" Gather more data: about {need.rows:,} {rows} would be needed "
+            f"at today's rates, above all from {group_name(need.group)}."
+        )
+    if any(finding.reason for finding in unsettled):
+        steps.append("Remove what bars a pass, as named above; more rows of the same kind may not help.")
+    return [*steps, f"If a group is too small ever to judge, decide that openly with {small_groups_setting}."]

@@ -1,12 +1,13 @@
 """The report's charts: accuracy against disparity, and calibration."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from fairness.assessment.wording import figure, group_name, subject
-from fairness.report.excerpts import clipped
-from fairness.report.law144 import by_grouping
-from fairness.report.svg import INK, MARKS, MUTED, POINT, WINNER, Chart, Mark
+from fairness.report.excerpts import by_grouping, clipped
+from fairness.report.recorded import recorded_config
+from fairness.report.svg import INK, MARKS, MUTED, POINT, WINNER, Chart, ChartView, Mark
+from fairness.results.assessment import Assessment, Finding, GroupFigures
+from fairness.results.audit import AuditResult, CurvePointResult
 
 MOST_CHARTS = 8
 LEAST_BAND_ROWS = 20
@@ -17,96 +18,99 @@ AXIS = {
 }
 
 
-def candidate_marks(result: Mapping[str, Any]) -> dict[str, Mark]:
-    return {
-        item["name"]: WINNER if item["name"] == result["selected"] else MARKS[number % len(MARKS)]
-        for number, item in enumerate(result["candidates"])
-    }
+def candidate_marks(result: AuditResult) -> dict[str, Mark]:
+    """Return each candidate's mark, by name. The winner's is a star."""
+    marks = {candidate.name: MARKS[number % len(MARKS)] for number, candidate in enumerate(result.candidates)}
+    return marks | {result.selected: WINNER}
 
 
-def curve_of(result: Mapping[str, Any], finding: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """The points of the frontier curve that is measured as this finding is, if there is one."""
-    losses = [item.get("loss") or "squared" for item in result["config"]["require"] if item["by"] == finding["by"]]
-    if finding["against"] != "groups" or (finding["measure"] == "loss" and losses[:1] not in ([], [finding["loss"]])):
+def candidate_label(result: AuditResult, name: str) -> str:
+    """Return a candidate's name for a legend, which says if it won."""
+    return f"{name} (winner)" if name == result.selected else name
+
+
+def curve_of(result: AuditResult, finding: Finding) -> list[CurvePointResult]:
+    """Return the points of the frontier curve that is measured as this finding is, if there is one."""
+    if finding.against != "groups":
         return []
-    for curve in result["curves"]:
-        if all(curve[key] == finding[key] for key in ("constraint", "by", "measure")):
-            return [point for point in curve["points"] if point["value"] is not None]
+    if finding.measure == "loss":
+        losses = [item.loss or "squared" for item in recorded_config(result).require if item.by == finding.by]
+        if losses and losses[0] != finding.loss:
+            return []
+    for curve in result.curves:
+        if (curve.constraint, curve.by, curve.measure) == (finding.constraint, finding.by, finding.measure):
+            return [point for point in curve.points if point.value is not None]
     return []
 
 
-def trade_off_charts(result: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """One for each requirement, then one for each other curve. Every candidate lists its findings in one order."""
-    findings = result["candidates"][0]["assessment"]["constraints"]
-    wanted = [at for at, item in enumerate(findings) if item["required"] or curve_of(result, item)]
+def trade_off_charts(result: AuditResult) -> list[ChartView]:
+    """Return a chart for each requirement, then one for each other curve."""
+    findings = result.baseline.assessment.constraints  # every candidate lists its findings in this order
+    wanted = [at for at, finding in enumerate(findings) if finding.required or curve_of(result, finding)]
     return [_trade_off(result, position) for position in wanted[:MOST_CHARTS]]
 
 
-def _trade_off(result: Mapping[str, Any], position: int) -> dict[str, Any]:
-    metric, marks = result["objective"], candidate_marks(result)
-    score = metric.replace("_", " ")
-    first = result["candidates"][0]["assessment"]["constraints"][position]
-    measure, points = first["measure"], curve_of(result, first)
-    chart = Chart(AXIS[measure], score if metric.endswith("accuracy") else f"{score} (lower is better)")
-    chart.line([point["value"] for point in points], [point[metric] for point in points], POINT.colour)
+def _trade_off(result: AuditResult, position: int) -> ChartView:
+    metric, marks = result.objective, candidate_marks(result)
+    words = metric.replace("_", " ")
+    first = result.baseline.assessment.constraints[position]
+    measure, points = first.measure, curve_of(result, first)
+    chart = Chart(AXIS[measure], words if metric.endswith("accuracy") else f"{words} (lower is better)")
+    chart.line([point.value for point in points], [point.scores[metric] for point in points], POINT.colour)
     rows = []
-    for item in result["candidates"]:
-        finding, mark = item["assessment"]["constraints"][position], marks[item["name"]]
-        if finding["value"] is not None:
-            name = item["name"] + " (winner)" * (mark is WINNER)
-            bounds = f"bounds {figure(finding['low'])} to {figure(finding['high'])}"
-            chart.line([finding["low"], finding["high"]], [item[metric]] * 2, mark.colour)
-            title = f"{name}: {score} {figure(item[metric])}, {measure} {figure(finding['value'])} ({bounds})"
-            chart.mark(finding["value"], item[metric], mark, title)
-            rows.append((name, finding["value"], item[metric]))
+
+    def add(name: str, value: float | None, score: float, mark: Mark, bounds: str = "") -> None:
+        if value is not None:
+            chart.mark(value, score, mark, f"{name}: {words} {figure(score)}, {measure} {figure(value)}{bounds}")
+            rows.append((name, value, score))
+
+    for candidate in result.candidates:
+        finding, score = candidate.assessment.constraints[position], candidate.scores[metric]
+        mark = marks[candidate.name]
+        chart.line([finding.low, finding.high], [score, score], mark.colour)
+        bounds = f" (bounds {figure(finding.low)} to {figure(finding.high)})"
+        add(candidate_label(result, candidate.name), finding.value, score, mark, bounds)
     for point in points:
-        name = "curve" if point["limit"] is None else f"curve, aimed at {figure(point['limit'])}"
-        title = f"{name}: {score} {figure(point[metric])}, {measure} {figure(point['value'])}"
-        chart.mark(point["value"], point[metric], POINT, title)
-        rows.append((name, point["value"], point[metric]))
-    if first["required"]:
-        chart.axes.axvline(first["limit"], color=INK, linestyle="--", linewidth=1)
+        name = "curve" if point.limit is None else f"curve, aimed at {figure(point.limit)}"
+        add(name, point.value, point.scores[metric], POINT)
+    if first.required and first.limit is not None:
+        chart.axes.axvline(first.limit, color=INK, linestyle="--", linewidth=1)
     if measure == "gap":
         chart.axes.set_xlim(left=0)
-    return {
-        "title": subject(first),
-        "required": first["required"],
-        "svg": chart.svg(f"trade-off-{position}", f"{score} against {measure}: {clipped(subject(first), 200)}"),
-        "headings": (measure, score),
-        "rows": rows,
-    }
+    svg = chart.svg(f"trade-off-{position}", f"{words} against {measure}: {clipped(subject(first), 200)}")
+    return ChartView(subject(first), svg, required=first.required, headings=(measure, words), rows=rows)
 
 
-def calibration_charts(assessment: Mapping[str, Any]) -> list[dict[str, Any]]:
-    tables = [(by, groups) for by, groups in by_grouping(assessment["groups"]).items() if len(by) == 1]
-    chances = assessment["overall"].get("calibration_error") is not None
-    charts = (_calibration(number, by, groups, chances) for number, (by, groups) in enumerate(tables[:MOST_CHARTS]))
+def calibration_charts(assessment: Assessment) -> list[ChartView]:
+    """Return a chart per sensitive column of the share of positive labels against the score; none without scores."""
+    tables = [(by[0], groups) for by, groups in by_grouping(assessment.groups).items() if len(by) == 1]
+    probabilities = assessment.overall.calibration_error is not None
+    charts = (
+        _calibration(number, column, groups, probabilities)
+        for number, (column, groups) in enumerate(tables[:MOST_CHARTS])
+    )
     return [chart for chart in charts if chart]
 
 
-def _calibration(number: int, by: Sequence[str], groups: list[dict[str, Any]], chances: bool) -> dict[str, Any] | None:
+def _calibration(number: int, column: str, groups: Sequence[GroupFigures], probabilities: bool) -> ChartView | None:
     series = [
-        (clipped(group_name(group["group"]), 60), bands)
-        for group in sorted(groups, key=lambda group: -group["n"])
-        if (bands := [band for band in group.get("calibration", ()) if band["n"] >= LEAST_BAND_ROWS])
+        (clipped(group_name(group.group), 60), bands)
+        for group in sorted(groups, key=lambda group: -group.n)
+        if (bands := [band for band in group.calibration if band.n >= LEAST_BAND_ROWS])
     ][:5]
     if not series:
         return None
     chart = Chart("mean score in the band", "share with a positive label")
-    if chances:
-        chart.line([0, 1], [0, 1], MUTED, linestyle=":")
-    rows = []
+    if probabilities:
+        chart.line([0, 1], [0, 1], MUTED, style=":")
+    rows, legend = [], []
     for (name, bands), mark in zip(series, MARKS, strict=False):
-        chart.line([band["mean_score"] for band in bands], [band["base_rate"] for band in bands], mark.colour)
+        legend.append((name, mark))
+        chart.line([band.mean_score for band in bands], [band.base_rate for band in bands], mark.colour)
         for band in bands:
-            score, rate = band["mean_score"], band["base_rate"]
-            title = f"{name}: score {figure(score)}, {rate:.1%} positive, {band['n']:,} rows"
-            chart.mark(score, rate, mark, title, size=mark.size * 0.8)
-            rows.append((name, score, rate))
-    return {
-        "title": f"Calibration by {by[0]}",
-        "svg": chart.svg(f"calibration-{number}", "The share of positive labels against the score, per group"),
-        "legend": [(name, mark) for (name, _), mark in zip(series, MARKS, strict=False)],
-        "headings": ("mean score", "share positive"),
-        "rows": rows,
-    }
+            title = f"{name}: score {figure(band.mean_score)}, {band.base_rate:.1%} positive, {band.n:,} rows"
+            chart.mark(band.mean_score, band.base_rate, mark, title, size=mark.size * 0.8)
+            rows.append((name, band.mean_score, band.base_rate))
+    svg = chart.svg(f"calibration-{number}", "The share of positive labels against the score, per group")
+    headings = ("mean score", "share positive")
+    return ChartView(f"Calibration by {column}", svg, legend=legend, headings=headings, rows=rows)

@@ -1,16 +1,46 @@
 """What to show of an assessment when there is not room for all of it, and what must never be left unsaid."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 from fairness.assessment.wording import figure, group_name, subject
 from fairness.errors import listing
+from fairness.results.assessment import Assessment, Figures
+
+Names = tuple[str, ...]
+
+
+class GroupRow(Protocol):
+    """Anything that is about one group of one grouping."""
+
+    @property
+    def by(self) -> Sequence[str]:
+        """The sensitive columns."""
+
+    @property
+    def group(self) -> Sequence[str]:
+        """The group's value in each of them."""
+
+
+Row = TypeVar("Row", bound=GroupRow)
 
 
 class GroupColumn(NamedTuple):
+    """A column of a table of groups: the field of `Figures` that it shows, and its long and short headings."""
+
     key: str
     title: str
     short: str
+
+    def value(self, figures: Figures) -> float | None:
+        """Return this column's figure."""
+        value: float | None = getattr(figures, self.key)
+        return value
+
+    @property
+    def is_rate(self) -> bool:
+        """Whether the figure is a share of rows."""
+        return self.key.endswith("rate") or self.key in ("tpr", "fpr", "precision")
 
 
 GROUP_COLUMNS = (
@@ -31,41 +61,54 @@ GROUP_COLUMNS = (
 )
 
 
+def group_columns(assessment: Assessment) -> list[GroupColumn]:
+    """Return the columns for which this assessment has figures."""
+    return [column for column in GROUP_COLUMNS if column.value(assessment.overall) is not None]
+
+
 def clipped(text: str, most: int) -> str:
-    """Cut in the middle, since long names often differ only at their ends."""
+    """Cut a text to `most` characters: in the middle, since long names often differ only at their ends."""
     return text if len(text) <= most else f"{text[: most * 2 // 3]}...{text[-(most // 3 - 3) :]}"
 
 
-def named_groups(assessment: Mapping[str, Any], by: Sequence[str]) -> set[tuple[str, ...]]:
-    findings = (item for item in assessment["constraints"] if tuple(item["by"]) == tuple(by))
-    return {tuple(item[end]) for item in findings for end in ("highest", "lowest") if item[end]}
+def by_grouping(rows: Iterable[Row]) -> dict[Names, list[Row]]:
+    """Sort rows by their sensitive columns, keeping their order."""
+    tables: dict[Names, list[Row]] = {}
+    for row in rows:
+        tables.setdefault(tuple(row.by), []).append(row)
+    return tables
+
+
+def named_groups(assessment: Assessment, by: Sequence[str]) -> set[Names]:
+    """Return the groups at either end of a finding on this grouping."""
+    findings = (finding for finding in assessment.constraints if tuple(finding.by) == tuple(by))
+    return {tuple(end) for finding in findings for end in (finding.highest, finding.lowest) if end}
 
 
 def excerpt(
-    groups: Sequence[dict[str, Any]], most: int, named: Collection[tuple[str, ...]]
-) -> tuple[list[dict[str, Any]], int]:
-    """The groups that a finding names and then the largest, in their own order; and how many are not shown."""
-    ranked = sorted(range(len(groups)), key=lambda at: (tuple(groups[at]["group"]) not in named, -groups[at]["n"]))
-    return [groups[at] for at in sorted(ranked[:most])], max(len(groups) - most, 0)
+    rows: Sequence[Row], most: int, named: Collection[Names], size: Callable[[Row], float]
+) -> tuple[list[Row], int]:
+    """Return the `named` groups and then the largest, `most` in all and in their own order; and how many are left."""
+    ranked = sorted(range(len(rows)), key=lambda at: (tuple(rows[at].group) not in named, -size(rows[at])))
+    return [rows[at] for at in sorted(ranked[:most])], max(len(rows) - most, 0)
 
 
-def cautions(assessment: Mapping[str, Any]) -> list[str]:
-    """What a verdict does not cover, so that nobody reads a pass as more than it is."""
+def cautions(assessment: Assessment) -> list[str]:
+    """Return what a verdict does not cover, so that nobody reads a pass as more than it is."""
     found = []
-    required = {tuple(item["by"]) for item in assessment["constraints"] if item["required"]}
-    left_out = [group for group in assessment["groups"] if group["left_out"] and tuple(group["by"]) in required]
+    required = {tuple(finding.by) for finding in assessment.required}
+    left_out = [group for group in assessment.groups if group.left_out and tuple(group.by) in required]
     if left_out:
-        names = listing(f"{group_name(group['by'])}: {group_name(group['group'])}" for group in left_out)
+        names = listing(f"{group_name(group.by)}: {group_name(group.group)}" for group in left_out)
         found.append(f"The verdict says nothing about these groups, which were left out as too small: {names}.")
-    if free := [name for name in assessment["unknown"] if not any(name in by for by in required)]:
+    if free := [name for name in assessment.unknown if not any(name in by for by in required)]:
         found.append(f"No limit is required by {listing(free)}, so the verdict says nothing about those groups.")
-    beyond = [item for item in assessment["constraints"] if not item["required"] and item["verdict"] == "fail"]
-    if beyond and assessment["verdict"] != "fail":
-        worst = max(beyond, key=lambda item: item["low"])
+    beyond = [finding for finding in assessment.constraints if not finding.required and finding.verdict == "fail"]
+    if beyond and assessment.verdict != "fail":
+        worst = max(beyond, key=lambda finding: finding.low or 0)
+        gaps = "gap that is not required is" if len(beyond) == 1 else "gaps that are not required are"
         found.append(
-            f"{len(beyond)} {'gap that is' if len(beyond) == 1 else 'gaps that are'} not required "
-            f"{'is' if len(beyond) == 1 else 'are'} shown to exceed {worst['limit']:g}. The clearest: "
-            f"{subject(worst)}, with a gap of {figure(worst['value'])} between {group_name(worst['highest'])} "
-            f"and {group_name(worst['lowest'])}."
+            f"{len(beyond)} {gaps} shown to exceed {worst.limit:g}. The clearest: {subject(worst)}, with a gap of "
+            f"{figure(worst.value)} between {group_name(worst.highest)} and {group_name(worst.lowest)}."
         )
     return found

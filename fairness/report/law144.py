@@ -1,11 +1,13 @@
-"""The tables that New York City's Local Law 144 asks for, from an assessment's dict."""
+"""The tables that New York City's Local Law 144 asks for."""
 
 import csv
 import io
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from fairness.assessment.wording import group_name
+from fairness.report.excerpts import by_grouping
+from fairness.results.assessment import Assessment, GroupFigures
 
 DISCLAIMER = (
     "These tables follow the layout of New York City's Local Law 144. "
@@ -19,52 +21,79 @@ _TITLES = {
 }
 
 
-def by_grouping(groups: list[dict[str, Any]]) -> dict[tuple[str, ...], list[dict[str, Any]]]:
-    tables: dict[tuple[str, ...], list[dict[str, Any]]] = {}
-    for group in groups:
-        tables.setdefault(tuple(group["by"]), []).append(group)
-    return tables
+@dataclass(frozen=True)
+class ImpactRow:
+    """A group's `n` people, the `count` and `rate` of them on the favourable side, and its ratio to the best rate."""
+
+    by: Sequence[str]
+    group: Sequence[str]
+    n: int
+    left_out: bool
+    count: int
+    rate: float | None
+    impact_ratio: float | None
 
 
-def impact_tables(assessment: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """One per measure and grouping; none for a regression. Each counts the side that is good for the person."""
-    adverse = assessment["positive_is"] == "adverse"
-    measures = (
-        ("favourable_rate" if adverse else "selection_rate", "selected", "impact_ratio"),
-        ("favourable_scoring_rate" if adverse else "scoring_rate", "above_median", "scoring_impact_ratio"),
-    )
-    tables = []
-    for measure, count, ratio in measures:
-        for by, groups in by_grouping(assessment["groups"]).items() if count in assessment["overall"] else ():
-            rows: list[dict[str, Any]] = []
-            for group in groups:
-                favoured = group["n"] - group[count] if adverse else group[count]
-                rate = favoured / group["n"] if group["n"] else None
-                kept = {key: group[key] for key in ("group", "n", "left_out")}
-                rows.append(kept | {"count": favoured, "rate": rate, "impact_ratio": group[ratio]})
-            unknown = assessment["rows"] - sum(row["n"] for row in rows)
-            tables.append({"measure": measure, "title": _TITLES[measure], "by": by, "rows": rows, "unknown": unknown})
-    return tables
+@dataclass(frozen=True)
+class ImpactTable:
+    """One measure on one grouping, with the number of people whose group is `unknown`."""
+
+    measure: str
+    by: Sequence[str]
+    rows: Sequence[ImpactRow]
+    unknown: int
+
+    @property
+    def title(self) -> str:
+        """The measure in words."""
+        return _TITLES[self.measure]
 
 
-def impact_csv(tables: list[dict[str, Any]]) -> str:
-    """With a byte-order mark, without which Excel garbles accents."""
+def impact_tables(assessment: Assessment) -> list[ImpactTable]:
+    """Return a table per measure and grouping; none for a regression. Each counts the side good for the person."""
+    adverse = assessment.positive_is == "adverse"
+    measures: dict[str, list[ImpactRow]] = {}
+    if assessment.overall.selected is not None:
+        name = "favourable_rate" if adverse else "selection_rate"
+        measures[name] = [_row(group, group.selected, group.impact_ratio, adverse) for group in assessment.groups]
+    if assessment.overall.above_median is not None:
+        name = "favourable_scoring_rate" if adverse else "scoring_rate"
+        measures[name] = [
+            _row(group, group.above_median, group.scoring_impact_ratio, adverse) for group in assessment.groups
+        ]
+    return [
+        ImpactTable(measure, by, rows, assessment.rows - sum(row.n for row in rows))
+        for measure, all_rows in measures.items()
+        for by, rows in by_grouping(all_rows).items()
+    ]
+
+
+def _row(group: GroupFigures, positive: int | None, ratio: float | None, adverse: bool) -> ImpactRow:
+    favoured = positive or 0
+    if adverse:
+        favoured = group.n - favoured
+    rate = favoured / group.n if group.n else None
+    return ImpactRow(group.by, group.group, group.n, group.left_out, favoured, rate, ratio)
+
+
+def impact_csv(tables: Sequence[ImpactTable]) -> str:
+    """Return the tables as one CSV text, with a byte-order mark, without which Excel garbles accents."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # so that a semicolon in a name starts no new cell
     writer.writerow(["measure", "by", "category", "people", "count", "rate", "impact_ratio", "note"])
     for table in tables:
-        start = [table["measure"], as_text(group_name(table["by"]))]
-        for row in table["rows"]:
-            figures = [None if row[key] is None else round(row[key], 6) for key in ("rate", "impact_ratio")]
-            note = "left out of the ratios as too small" if row["left_out"] else ""
-            writer.writerow([*start, as_text(group_name(row["group"])), row["n"], row["count"], *figures, note])
-        writer.writerow([*start, "(unknown)", table["unknown"], None, None, None, "people of unknown category"])
+        start = [table.measure, as_text(group_name(table.by))]
+        for row in table.rows:
+            figures = [None if value is None else round(value, 6) for value in (row.rate, row.impact_ratio)]
+            note = "left out of the ratios as too small" if row.left_out else ""
+            writer.writerow([*start, as_text(group_name(row.group)), row.n, row.count, *figures, note])
+        writer.writerow([*start, "(unknown)", table.unknown, None, None, None, "people of unknown category"])
     writer.writerow([*[None] * 7, DISCLAIMER])
     return "\ufeff" + text.getvalue()
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula; after an apostrophe it is text."""
+    """Put an apostrophe before a cell that starts like a formula, so that a spreadsheet does not run it."""
     starts = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
     cell = "".join(char if char >= " " else " " for char in cell)
     return f"'{cell}" if cell.lstrip().startswith(starts) else cell

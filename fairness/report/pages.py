@@ -1,9 +1,7 @@
 """Render the HTML pages. Every value is escaped, and cut to a length that keeps a page small."""
 
 import re
-from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -11,6 +9,9 @@ from markupsafe import Markup
 from fairness.assessment.wording import figure, group_name
 from fairness.constraints import CONSTRAINTS
 from fairness.report.excerpts import clipped
+from fairness.results.assessment import Assessment, Origin
+from fairness.results.audit import AuditResult
+from fairness.results.monitor import MonitorResult
 
 MOST_CHARACTERS = 2000
 MOST_BLOCK_CHARACTERS = 50_000
@@ -18,7 +19,7 @@ MOST_BLOCK_CHARACTERS = 50_000
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def _shown(value: Any, most: int = MOST_CHARACTERS) -> Any:
+def _shown(value: object, most: int = MOST_CHARACTERS) -> object:
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], clipped(value, most))
@@ -28,7 +29,11 @@ def _percent(value: float | None) -> str:
     """Never rounds to 0% or 100% what is not."""
     if value is None:
         return "n/a"
-    return "<0.1%" if 0 < value < 0.0005 else ">99.9%" if 0.9995 <= value < 1 else f"{value:.1%}"
+    if 0 < value < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= value < 1:
+        return ">99.9%"
+    return f"{value:.1%}"
 
 
 def _place(value: float, scale: float = 1) -> str:
@@ -56,17 +61,27 @@ def _environment() -> Environment:
     return environment
 
 
-def render(template: str, values: Mapping[str, Any]) -> str:
+def render(template: str, **values: object) -> str:
+    """Fill a template of this package with `values`."""
     return _environment().get_template(template).render(values)
 
 
-def report_page(result: Mapping[str, Any]) -> str:
+def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin | None = None) -> str:
+    """Return the report as one HTML page, with no script and no person's row.
+
+    Parameters
+    ----------
+    result
+        An audit, recorded or not; a monitor run; or an assessment.
+    origin
+        For an assessment, the file and the command that it came from.
+    """
     from fairness.report.summary import summarise  # late, so that `plain_page` does not depend on the charts
 
-    return render("report.html", summarise(result))
+    return render("report.html", page=summarise(result, origin))
 
 
-def plain_page(result: Mapping[str, Any], error: Exception) -> str:
-    """Stands in for a report that could not be drawn."""
-    values = {"verdict": result.get("verdict"), "sentences": result.get("summary", ()), "fault": type(error).__name__}
-    return render("plain.html", values)
+def plain_page(result: AuditResult | MonitorResult | Assessment, error: Exception) -> str:
+    """Return a page with the verdict alone, to stand in for a report that `error` kept from being drawn."""
+    sentences = [] if isinstance(result, Assessment) else result.summary
+    return render("plain.html", verdict=result.verdict, sentences=sentences, fault=type(error).__name__)

@@ -1,40 +1,43 @@
-"""Accuracy against disparity, one picture per constraint with a panel per gated column, for MLflow."""
+"""Accuracy against disparity as matplotlib pictures, for MLflow and notebooks."""
 
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fairness.constraints import CONSTRAINTS
+from fairness.assessment.wording import subject
+from fairness.errors import printable
+from fairness.report.charts import candidate_label, curve_of
+from fairness.report.excerpts import Names, clipped
+from fairness.results.audit import AuditResult
 
 MOST_PANELS = 4
 _MARKERS = "soD^vPX"
 
 
-def save_plots(result: Mapping[str, Any], folder: Path) -> None:
+def save_plots(result: AuditResult, folder: Path) -> None:
+    """Write a PNG file per constraint into `folder`, with a panel for each grouping that a requirement names."""
     folder.mkdir(parents=True, exist_ok=True)
-    findings = result["candidates"][0]["assessment"]["constraints"]
-    required = {tuple(finding["by"]) for finding in findings if finding["required"]}
+    assessment = result.baseline.assessment
+    required = {tuple(finding.by) for finding in assessment.required}
     blank = cache(_blank)  # making axes takes longer than drawing them
-    for name in dict.fromkeys(finding["constraint"] for finding in findings):
-        panels: dict[tuple[str, ...], int] = {}
-        for position, finding in enumerate(findings):  # required ones come first
-            if finding["constraint"] == name and tuple(finding["by"]) in required:
-                panels.setdefault(tuple(finding["by"]), position)
+    for name in dict.fromkeys(finding.constraint for finding in assessment.constraints):
+        panels: dict[Names, int] = {}
+        for position, finding in enumerate(assessment.constraints):  # required ones come first
+            if finding.constraint == name and tuple(finding.by) in required:
+                panels.setdefault(tuple(finding.by), position)
         shown = list(panels.values())[:MOST_PANELS]
         picture = blank(len(shown))
-        legend: dict[str, Any] = {}
+        legend: dict[str, Artist] = {}
         for axes, position in zip(picture.axes, shown, strict=True):
             for line in list(axes.lines):
                 line.remove()
             axes.relim()
-            _panel(axes, result, position)
-            handles, labels = axes.get_legend_handles_labels()
-            legend |= zip(labels, handles, strict=True)
-        picture.axes[0].set_ylabel(f"{result['objective'].replace('_', ' ')} on the test rows")
+            legend |= draw_trade_off(axes, result, position)
+        picture.axes[0].set_ylabel(objective_label(result))
         picture.legends.clear()
         picture.legend(legend.values(), legend, loc="center right", frameon=False, fontsize=9)
         picture.savefig(folder / f"{name}.png", dpi=100)
@@ -51,26 +54,32 @@ def _blank(panels: int) -> Figure:
     return picture
 
 
-def _panel(axes: Axes, result: Mapping[str, Any], position: int) -> None:
-    metric = result["objective"]
-    first = result["candidates"][0]["assessment"]["constraints"][position]
-    for curve in result["curves"]:
-        if all(curve[key] == first[key] for key in ("constraint", "by", "measure")) and first["against"] == "groups":
-            points = [point for point in curve["points"] if point["value"] is not None]
-            values, scores = ([point[key] for point in points] for key in ("value", metric))
-            axes.plot(values, scores, ".-", color="0.6", label="frontier curve")
-    for number, candidate in enumerate(result["candidates"]):
-        finding = candidate["assessment"]["constraints"][position]
-        if finding["value"] is None:
+def objective_label(result: AuditResult) -> str:
+    """Return the label of the axis that shows the objective."""
+    return f"{result.objective.replace('_', ' ')} on the test rows"
+
+
+def draw_trade_off(axes: Axes, result: AuditResult, position: int) -> dict[str, Artist]:
+    """Draw each candidate's objective against its finding at `position`, and return the legend's entries."""
+    metric = result.objective
+    first = result.baseline.assessment.constraints[position]
+    if points := curve_of(result, first):
+        values = np.array([point.value for point in points], dtype=float)
+        axes.plot(values, [point.scores[metric] for point in points], ".-", color="0.6", label="frontier curve")
+    for number, candidate in enumerate(result.candidates):
+        finding, score, colour = candidate.assessment.constraints[position], candidate.scores[metric], f"C{number}"
+        if finding.value is None:
             continue
-        won, colour = candidate["name"] == result["selected"], f"C{number}"
-        axes.plot([finding["low"], finding["high"]], [candidate[metric]] * 2, color=colour, linewidth=1)
-        axes.plot(
-            finding["value"], candidate[metric], "*" if won else _MARKERS[number % len(_MARKERS)], color=colour,
-            markersize=15 if won else 7, label=candidate["name"] + (" (winner)" if won else ""),
-        )  # fmt: skip
-    if first["required"]:
-        axes.axvline(first["limit"], color="black", linestyle="--", linewidth=1, label="limit")
-    title = f"{CONSTRAINTS[first['constraint']].title.capitalize()} by {' and '.join(first['by'])[:40]}"
-    axes.set_title(title, fontsize=11, parse_math=False, y=1.01)
-    axes.set_xlabel(("worst group's loss" if first["measure"] == "loss" else first["measure"]) + ", with its bounds")
+        marker, size = _MARKERS[number % len(_MARKERS)], 7
+        if candidate.name == result.selected:
+            marker, size = "*", 15
+        label = candidate_label(result, candidate.name)
+        axes.plot(np.array([finding.low, finding.high], dtype=float), [score, score], color=colour, linewidth=1)
+        axes.plot(finding.value, score, marker, color=colour, markersize=size, label=label)
+    if first.required and first.limit is not None:
+        axes.axvline(first.limit, color="black", linestyle="--", linewidth=1, label="limit")
+    axes.set_title(printable(clipped(subject(first), 60)), fontsize=11, parse_math=False, y=1.01)
+    measure = "worst group's loss" if first.measure == "loss" else first.measure
+    axes.set_xlabel(f"{measure}, with its bounds")
+    handles, labels = axes.get_legend_handles_labels()
+    return dict(zip(labels, handles, strict=True))

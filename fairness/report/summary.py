@@ -1,22 +1,27 @@
-"""One summary of an audit, a monitor run or an assessment, holding all that the templates show."""
+"""Gather all that the report's templates show of an audit, a monitor run or an assessment."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
 
 import yaml
 
-from fairness.assessment.wording import describe_finding, describe_verdict, subject
-from fairness.report.advice import next_steps
-from fairness.report.charts import calibration_charts, candidate_marks, trade_off_charts
-from fairness.report.excerpts import GROUP_COLUMNS, cautions, excerpt, named_groups
-from fairness.report.law144 import DISCLAIMER, by_grouping, impact_tables
-from fairness.results.audit import winner_of
+from fairness import __version__
+from fairness.assessment.wording import describe_verdict
+from fairness.report import advice, sections
+from fairness.report.charts import candidate_marks, trade_off_charts
+from fairness.report.law144 import DISCLAIMER, ImpactTable
+from fairness.report.recorded import RecordedConfig, recorded_config
+from fairness.report.sections import Groups, GroupTable, Limits, Opening
+from fairness.report.svg import ChartView, Mark
+from fairness.results.assessment import Assessment, Origin
+from fairness.results.audit import AuditResult, GroupImpact
+from fairness.results.base import Verdict
+from fairness.results.monitor import MonitorResult, ShareShift
+from fairness.results.validation import Validation
 
-MOST_GROUPS = 30
-MOST_REQUIRED = 60
-MOST_TABLES = 12
-MOST_SENTENCES = 4
-_WORST_FIRST = ("fail", "inconclusive", "pass")
 SENSITIVE_USE = {
     "none": "The model never sees the sensitive columns. They serve only to measure it.",
     "training": "The sensitive columns shaped the fit. The model does not read them when it decides.",
@@ -27,107 +32,156 @@ SENSITIVE_USE = {
 }
 
 
-def summarise(result: Mapping[str, Any]) -> dict[str, Any]:
-    kind = "audit" if "candidates" in result else result["kind"]
-    winner = winner_of(result) if kind == "audit" else None
-    assessment = winner["assessment"] if winner else result.get("assessment")
-    sentences = result.get("summary") or describe_verdict(assessment or {})
-    # Only the sentences on single findings are cut short, since the limits' section repeats them.
-    findings = set(describe_verdict(assessment)[1:]) if assessment else set()
-    cut = set([sentence for sentence in sentences if sentence in findings][MOST_SENTENCES:])
-    summary = {
-        "kind": kind,
-        "result": result,
-        "assessment": assessment,
-        "winner": winner,
-        "headline": _without_verdict(sentences[0], result["verdict"]),
-        "sentences": [sentence for sentence in sentences[1:] if sentence not in cut],
-        "more_sentences": len(cut),
-        "cautions": cautions(assessment) if assessment else [],
-        "steps": next_steps(result, assessment, kind),
-        "outcome": result.get("origin") or result.get("config", {}).get("data", {}),
-        "config": yaml.safe_dump(result["config"], sort_keys=False, allow_unicode=True, default_flow_style=None)
-        if "config" in result
-        else None,
-        "shifts": _tables([{**item, "n": item["shifted"] + (item["share"] or 0)} for item in result.get("shifts", ())]),
-    }
-    if assessment:
-        summary |= _limits(assessment) | _groups(assessment, kind)
-    if winner:
-        summary |= _audit(result, winner)
-    return summary
+@dataclass(frozen=True)
+class Source:
+    """Where the rows came from, and what it takes to get the same result again. None means not known."""
+
+    rows: int
+    repairs: Sequence[str]
+    versions: Mapping[str, str]
+    location: str | None = None
+    label: str | None = None
+    positive: Sequence[object] | None = None
+    command: str | None = None
+    config: str | None = None  # as YAML
+    run_id: str | None = None
+    model_uri: str | None = None
+    validation: Validation | None = None
 
 
-def _without_verdict(sentence: str, verdict: str) -> str:
-    rest = sentence.removeprefix(f"{verdict.upper()}: ")
-    return rest[:1].upper() + rest[1:]
+@dataclass(frozen=True)
+class AuditParts:
+    """What only the report of an audit shows."""
+
+    result: AuditResult
+    settings: RecordedConfig
+    unfit: bool
+    marks: Mapping[str, Mark]
+    charts: Sequence[ChartView]
+    impact: Sequence[GroupTable[GroupImpact]]
+    uses: Mapping[str, str] = field(default_factory=SENSITIVE_USE.copy)
 
 
-def _limits(assessment: Mapping[str, Any]) -> dict[str, Any]:
-    findings = assessment["constraints"]
-    reach = max((value for item in findings if item["measure"] == "gap" for value in _figures(item)), default=1)
-    losses = [value for item in findings if item["measure"] == "loss" for value in _figures(item)]
-    scales = {"gap": min(reach * 1.1, 1) or 1, "ratio": 1, "loss": max(losses, default=1) * 1.1 or 1}
-    required = sorted((item for item in findings if item["required"]), key=lambda f: _WORST_FIRST.index(f["verdict"]))
-    others: dict[tuple[str, ...], list[dict[str, Any]]] = {}
-    for item in findings:
-        if not item["required"]:
-            others.setdefault(tuple(item["by"]), []).append(item | {"scale": scales[item["measure"]]})
+@dataclass(frozen=True)
+class Page:
+    """A report, ready for its template."""
 
-    def own_scale(item: Mapping[str, Any]) -> float:
-        return 1 if item["measure"] == "ratio" else max(_figures(item)) * 1.15
+    heading: str
+    name: str
+    created: str
+    verdict: Verdict
+    assessment: Assessment
+    summary: Sequence[str]
+    steps: Sequence[str]
+    notes: Sequence[str]
+    source: Source
+    audit: AuditParts | None = None
+    monitor: MonitorResult | None = None
+    shifts: Sequence[GroupTable[ShareShift]] = ()
+    law: Sequence[tuple[ImpactTable, int]] = ()  # each with the number of its rows that are not shown
+    disclaimer: str = DISCLAIMER
 
-    return {
-        "required": [
-            item | {"subject": subject(item), "sentence": _detail(item), "scale": own_scale(item)}
-            for item in required[:MOST_REQUIRED]
-        ],
-        "required_count": len(required),
-        "met_count": sum(item["verdict"] == "pass" for item in required),
-        "others": list(others.items())[:MOST_TABLES],
-    }
+    @cached_property
+    def opening(self) -> Opening:
+        """The verdict in words."""
+        return sections.opening(self.summary, self.assessment, self.verdict)
 
+    @cached_property
+    def limits(self) -> Limits:
+        """Each finding against its limit."""
+        return sections.limits(self.assessment)
 
-def _figures(finding: Mapping[str, Any]) -> list[float]:
-    return [finding[key] for key in ("value", "high", "limit") if finding[key] is not None]
-
-
-def _detail(finding: Mapping[str, Any]) -> str:
-    rest = describe_finding(finding).removeprefix(f"{subject(finding)}: ")
-    return rest[:1].upper() + rest[1:]
-
-
-def _tables(groups: list[dict[str, Any]], assessment: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
-    tables = []
-    for by, own in list(by_grouping(groups).items())[:MOST_TABLES]:
-        rows, hidden = excerpt(own, MOST_GROUPS, named_groups(assessment, by) if assessment else ())
-        unknown = assessment["rows"] - sum(group["n"] for group in own) if assessment else 0
-        tables.append({"by": by, "rows": rows, "hidden": hidden, "unknown": unknown})
-    return tables
+    @cached_property
+    def groups(self) -> Groups:
+        """Each group's figures."""
+        return sections.groups(self.assessment)
 
 
-def _groups(assessment: Mapping[str, Any], kind: str) -> dict[str, Any]:
-    law = []
-    for table in impact_tables(assessment)[: 2 * MOST_TABLES] if kind == "assess" else ():
-        rated = [row for row in table["rows"] if row["impact_ratio"] is not None]
-        ends = [pick(rated, key=lambda row: row["impact_ratio"]) for pick in (min, max) if rated]
-        rows, hidden = excerpt(table["rows"], MOST_GROUPS, {tuple(row["group"]) for row in ends})
-        law.append(table | {"rows": rows, "hidden": hidden})
-    return {
-        "columns": [column for column in GROUP_COLUMNS if assessment["overall"].get(column.key) is not None],
-        "tables": _tables(assessment["groups"], assessment),
-        "hidden_tables": max(len(by_grouping(assessment["groups"])) - MOST_TABLES, 0),
-        "calibration": calibration_charts(assessment),
-        "law": law,
-        "disclaimer": DISCLAIMER,
-    }
+def summarise(result: AuditResult | MonitorResult | Assessment, origin: Origin | None = None) -> Page:
+    """Return the page for a result. `origin` is that of an assessment from the command."""
+    if isinstance(result, AuditResult):
+        return _audit_page(result)
+    if isinstance(result, MonitorResult):
+        return _monitor_page(result)
+    return _assessment_page(result, origin)
 
 
-def _audit(result: Mapping[str, Any], winner: Mapping[str, Any]) -> dict[str, Any]:
-    changed = any(group["gained"] or group["lost"] for group in winner["impact"]["groups"])
-    return {
-        "marks": candidate_marks(result),
-        "charts": trade_off_charts(result),
-        "impact": _tables(winner["impact"]["groups"], winner["assessment"]) if changed else [],
-        "uses": SENSITIVE_USE,
-    }
+def _audit_page(result: AuditResult) -> Page:
+    winner, impact = result.winner, result.winner.impact.groups
+    changed = any(group.gained or group.lost for group in impact)
+    parts = AuditParts(
+        result=result,
+        settings=recorded_config(result),
+        unfit=advice.is_unfit(result),
+        marks=candidate_marks(result),
+        charts=trade_off_charts(result),
+        impact=sections.group_tables(impact, winner.assessment) if changed else [],
+    )
+    command = "evenhand audit CONFIG" if result.run_id else "fairness.audit(frame, CONFIG)"
+    return Page(
+        heading="Fairness audit",
+        name=result.name,
+        created=result.created,
+        verdict=result.verdict,
+        assessment=winner.assessment,
+        summary=result.summary,
+        steps=advice.after_audit(result),
+        notes=result.notes,
+        source=_source_of_run(result, command),
+        audit=parts,
+    )
+
+
+def _monitor_page(result: MonitorResult) -> Page:
+    return Page(
+        heading="Fairness monitoring",
+        name=result.name,
+        created=result.created,
+        verdict=result.verdict,
+        assessment=result.assessment,
+        summary=result.summary,
+        steps=advice.after_monitoring(result),
+        notes=result.notes,
+        source=_source_of_run(result, "evenhand monitor CONFIG DATA"),
+        monitor=result,
+        shifts=sections.shift_tables(result.shifts),
+    )
+
+
+def _source_of_run(result: AuditResult | MonitorResult, command: str) -> Source:
+    roles = recorded_config(result).data
+    return Source(
+        rows=result.data.rows,
+        repairs=result.data.repairs,
+        versions=result.versions,
+        location=result.data.source,
+        label=roles.label,
+        positive=roles.positive,
+        command=command,
+        config=yaml.safe_dump(result.config, sort_keys=False, allow_unicode=True, default_flow_style=None),
+        run_id=result.run_id,
+        model_uri=result.model_uri,
+        validation=result.validation,
+    )
+
+
+def _assessment_page(assessment: Assessment, origin: Origin | None) -> Page:
+    source = Source(assessment.rows, assessment.repairs, {"evenhand": __version__})
+    name, setting = "Model outputs", "merge="
+    if origin:
+        name, setting = Path(origin.source).name or origin.source, "--min-share"
+        source = replace(
+            source, location=origin.source, label=origin.label, positive=origin.positive, command=origin.command
+        )
+    return Page(
+        heading="Fairness assessment",
+        name=name,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        verdict=assessment.verdict,
+        assessment=assessment,
+        summary=describe_verdict(assessment),
+        steps=advice.after_assessment(assessment, setting),
+        notes=assessment.notes,
+        source=source,
+        law=sections.law_tables(assessment),
+    )

@@ -1,11 +1,12 @@
 """A matplotlib chart as inline SVG whose marks show their figures on hover, with no script."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.backends.backend_svg import FigureCanvasSVG
@@ -18,7 +19,7 @@ _SETTINGS_LOCK = Lock()  # matplotlib's settings belong to the whole process
 
 @dataclass(frozen=True)
 class Mark:
-    """Shapes tell series apart without colour; `glyph` draws the same shape in an HTML legend."""
+    """The shape and colour of a series. Shapes work without colour; `glyph` draws the same one in an HTML legend."""
 
     marker: str
     glyph: str
@@ -39,8 +40,23 @@ WINNER = Mark("*", "★", "#0b57a4", 16)
 POINT = Mark("o", "•", "#8b95a3", 4.5)
 
 
+@dataclass(frozen=True)
+class ChartView:
+    """A drawn chart with what stands around it: a title, a legend, and its figures as `rows` of name, x and y."""
+
+    title: str
+    svg: Markup
+    required: bool = False
+    legend: Sequence[tuple[str, Mark]] = ()
+    headings: Sequence[str] = ()
+    rows: Sequence[tuple[str, float, float]] = ()
+
+
 class Chart:
-    """Users' text goes only into hover titles and the HTML around the chart, so no font has to cover it."""
+    """A chart that is being drawn.
+
+    Users' text goes only into hover titles and the HTML around the chart, so no font has to cover it.
+    """
 
     def __init__(self, x_label: str, y_label: str) -> None:
         self._figure = Figure(figsize=(4.3, 3.0))
@@ -60,10 +76,15 @@ class Chart:
         for axis in (self.axes.xaxis, self.axes.yaxis):
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
-    def line(self, xs: Any, ys: Any, colour: str, **style: Any) -> None:
-        self.axes.plot(xs, ys, color=colour, **{"linewidth": 1.2, **style})
+    def line(
+        self, xs: Sequence[float | None], ys: Sequence[float | None], colour: str, style: str = "-", width: float = 1.2
+    ) -> None:
+        """Draw a line through the points, broken where a figure is None."""
+        points = np.array([xs, ys], dtype=float)
+        self.axes.plot(*points, color=colour, linestyle=style, linewidth=width)
 
     def mark(self, x: float, y: float, mark: Mark, title: str, size: float | None = None) -> None:
+        """Draw one point, which shows `title` on hover."""
         name = f"mark-{len(self._titles)}"
         self._titles[name] = title
         self.axes.plot(
@@ -72,12 +93,12 @@ class Chart:
         )  # fmt: skip
 
     def svg(self, name: str, description: str) -> Markup:
-        """`name` must be unique on the page, since it salts the ids."""
+        """Return the chart as markup. `name` must be unique on the page, since it salts the ids."""
         text = io.StringIO()
         with _SETTINGS_LOCK, rc_context({"svg.fonttype": "none", "svg.hashsalt": name}):
             self._figure.patch.set_visible(False)
-            canvas: Any = FigureCanvasSVG(self._figure)
-            canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+            metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            FigureCanvasSVG(self._figure).print_svg(text, metadata=metadata)  # type: ignore[no-untyped-call]
         root = ElementTree.fromstring(text.getvalue())
         for element in list(root.iter()):
             # HTML knows SVG's names without their namespaces.

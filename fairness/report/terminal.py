@@ -1,13 +1,14 @@
 """Results as terminal text."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from fairness.assessment.wording import describe_verdict, figure, group_name
+from fairness.assessment.wording import Measured, describe_verdict, figure, group_name
 from fairness.errors import printable
-from fairness.report.excerpts import GROUP_COLUMNS, cautions, clipped, excerpt, named_groups
-from fairness.report.law144 import by_grouping
+from fairness.report.excerpts import Names, by_grouping, cautions, clipped, excerpt, group_columns, named_groups
+from fairness.results.assessment import Assessment, Finding, GroupFigures
+from fairness.results.audit import AuditResult, CandidateResult
+from fairness.results.base import Verdict
 
 MOST_REQUIREMENT_COLUMNS = 3
 WIDTH = 110
@@ -16,70 +17,97 @@ MOST_SENTENCES = 6
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
+    """Return the rows in aligned columns, with long cells cut and control characters escaped."""
     cells = [[printable(clipped(cell, 70)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def paragraph(text: str, lead: str = "") -> str:
+    """Return the text wrapped, with control characters escaped, hanging under `lead`."""
     return textwrap.fill(
         printable(clipped(text, 2000)), WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead),
         break_long_words=False, break_on_hyphens=False,
     )  # fmt: skip
 
 
-def audit_text(result: Mapping[str, Any]) -> str:
-    metric = result["objective"]
+def heading(finding: Measured) -> str:
+    """Return the heading of a finding's column, such as `equalized_odds/sex+race`."""
+    return f"{finding.constraint}/{'+'.join(finding.by)}"
 
-    def required(candidate: Mapping[str, Any]) -> list[Any]:
-        return [item for item in candidate["assessment"]["constraints"] if item["required"]][:MOST_REQUIREMENT_COLUMNS]
 
-    headings = [f"{item['constraint']}/{'+'.join(item['by'])}" for item in required(result["candidates"][0])]
-    rows = [["", "candidate", "sensitive use", metric, *headings, "verdict", "Pareto"]]
-    for candidate in result["candidates"]:
-        values = [
-            f"{item['measure']} {figure(item['value'])} ({figure(item['low'])} to {figure(item['high'])})"
-            if item["value"] is not None
-            else "undefined"
-            for item in required(candidate)
-        ]
-        verdict = candidate["assessment"]["verdict"] + ("" if candidate["beats_constant"] else ", near-constant")
-        mark = "*" if candidate["name"] == result["selected"] else ""
-        rows.append(
-            [mark, candidate["name"], candidate["sensitive_use"], figure(candidate[metric]), *values, verdict,
-             "yes" if candidate["pareto"] else ""]
-        )  # fmt: skip
-    notes = [f"{item['method']} {item['status']}: {item['reason']}." for item in result["skipped"]]
+def verdict_cell(verdict: Verdict, beats_constant: bool) -> str:
+    """Return a candidate's verdict, which says so if the model is no better than a constant."""
+    return verdict if beats_constant else f"{verdict}, near-constant"
+
+
+def audit_text(result: AuditResult) -> str:
+    """Return an audit as a table of its candidates, its notes and its summary."""
+    headings = map(heading, result.baseline.assessment.required[:MOST_REQUIREMENT_COLUMNS])
+    rows = [["", "candidate", "sensitive use", result.objective, *headings, "verdict", "Pareto"]]
+    rows += [_candidate_row(result, candidate) for candidate in result.candidates]
+    notes = [f"{item.method} {item.status}: {item.reason}." for item in result.skipped]
     blocks = [
         table(rows) + "\n* the winner, chosen before the test rows were seen",
-        "\n".join(paragraph(note, "Note: ") for note in notes + result["notes"]),
-        "\n".join(map(paragraph, result["summary"])),
+        "\n".join(paragraph(note, "Note: ") for note in notes + result.notes),
+        "\n".join(map(paragraph, result.summary)),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
-def assessment_text(assessment: Mapping[str, Any]) -> str:
-    blocks = []
-    columns = [column for column in GROUP_COLUMNS if assessment["overall"].get(column.key) is not None]
-    for by, groups in by_grouping(assessment["groups"]).items():
-        shown, hidden = excerpt(groups, MOST_GROUPS, named_groups(assessment, by))
-        rows = [[group_name(list(by)), "rows", *(column.short for column in columns)]]
-        for group in shown:
-            cells = ("-" if group[column.key] is None else figure(group[column.key]) for column in columns)
-            rows.append([group_name(group["group"]) + " (left out)" * group["left_out"], f"{group['n']:,}", *cells])
-        if unknown := assessment["rows"] - sum(group["n"] for group in groups):
-            rows.append(["(unknown)", f"{unknown:,}", *[""] * len(columns)])
-        blocks.append(table(rows) + f"\nand {hidden:,} more groups, which --json lists" * bool(hidden))
-    rows = [["requirement", "by", "value", "bounds", "limit", "verdict"]]
-    rows += [
-        [item["constraint"], group_name(item["by"]), f"{item['measure']} {figure(item['value'])}",
-         "-" if item["low"] is None else f"{figure(item['low'])} to {figure(item['high'])}",
-         f"{'at least' if item['measure'] == 'ratio' else 'at most'} {item['limit']:g}", item["verdict"]]
-        for item in assessment["constraints"]
-        if item["required"]
-    ]  # fmt: skip
-    notes = [paragraph(repair, "Read: ") for repair in assessment["repairs"]]
-    notes += [paragraph(note, "Note: ") for note in assessment["notes"]]
+def _candidate_row(result: AuditResult, candidate: CandidateResult) -> list[str]:
+    return [
+        "*" if candidate.name == result.selected else "",
+        candidate.name,
+        candidate.sensitive_use,
+        figure(candidate.scores[result.objective]),
+        *map(_value_with_bounds, candidate.assessment.required[:MOST_REQUIREMENT_COLUMNS]),
+        verdict_cell(candidate.assessment.verdict, candidate.beats_constant),
+        "yes" if candidate.pareto else "",
+    ]
+
+
+def _value_with_bounds(finding: Finding) -> str:
+    if finding.value is None:
+        return "undefined"
+    return f"{finding.measure} {figure(finding.value)} ({figure(finding.low)} to {figure(finding.high)})"
+
+
+def assessment_text(assessment: Assessment) -> str:
+    """Return an assessment as a table per grouping, a table of the requirements, its notes and its verdict."""
+    blocks = [_group_table(assessment, by, groups) for by, groups in by_grouping(assessment.groups).items()]
+    rows = [["requirement", "by", "value", "bounds", "limit", "verdict"], *map(_finding_row, assessment.required)]
+    notes = [paragraph(repair, "Read: ") for repair in assessment.repairs]
+    notes += [paragraph(note, "Note: ") for note in assessment.notes]
     summary = describe_verdict(assessment)[:MOST_SENTENCES] + cautions(assessment)
     blocks += [table(rows), "\n".join(notes), "\n".join(map(paragraph, summary))]
     return "\n\n".join(filter(None, blocks))
+
+
+def _group_table(assessment: Assessment, by: Names, groups: Sequence[GroupFigures]) -> str:
+    columns = group_columns(assessment)
+    shown, hidden = excerpt(groups, MOST_GROUPS, named_groups(assessment, by), lambda group: group.n)
+    rows = [[group_name(by), "rows", *(column.short for column in columns)]]
+    for group in shown:
+        name = group_name(group.group)
+        if group.left_out:
+            name += " (left out)"
+        values = (column.value(group) for column in columns)
+        rows.append([name, f"{group.n:,}", *("-" if value is None else figure(value) for value in values)])
+    if unknown := assessment.rows - sum(group.n for group in groups):
+        rows.append(["(unknown)", f"{unknown:,}", *[""] * len(columns)])
+    if hidden:
+        return f"{table(rows)}\nand {hidden:,} more groups, which --json lists"
+    return table(rows)
+
+
+def _finding_row(finding: Finding) -> list[str]:
+    side = "at least" if finding.measure == "ratio" else "at most"
+    return [
+        finding.constraint,
+        group_name(finding.by),
+        f"{finding.measure} {figure(finding.value)}",
+        "-" if finding.low is None else f"{figure(finding.low)} to {figure(finding.high)}",
+        f"{side} {finding.limit:g}",
+        finding.verdict,
+    ]

@@ -1,0 +1,170 @@
+"""The sections that every report has, cut to a size that does not grow with the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from fairness.assessment.wording import describe_finding, describe_verdict, subject
+from fairness.report.charts import calibration_charts
+from fairness.report.excerpts import (
+    GroupColumn,
+    Names,
+    Row,
+    by_grouping,
+    cautions,
+    excerpt,
+    group_columns,
+    named_groups,
+)
+from fairness.report.law144 import ImpactTable, impact_tables
+from fairness.report.svg import ChartView
+from fairness.results.assessment import Assessment, Finding, GroupFigures
+from fairness.results.audit import GroupImpact
+from fairness.results.base import Verdict
+from fairness.results.monitor import ShareShift
+
+MOST_GROUPS = 30
+MOST_REQUIRED = 60
+MOST_TABLES = 12
+MOST_SENTENCES = 4
+_WORST_FIRST = ("fail", "inconclusive", "pass")
+
+Counted = TypeVar("Counted", GroupFigures, GroupImpact)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The verdict in words, how many sentences on findings were left out, and what the verdict does not cover."""
+
+    headline: str
+    sentences: Sequence[str]
+    more_sentences: int
+    cautions: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A finding, drawn on a line from 0 to `scale`."""
+
+    finding: Finding
+    scale: float
+
+    @property
+    def subject(self) -> str:
+        """What was measured."""
+        return subject(self.finding)
+
+    @property
+    def sentence(self) -> str:
+        """The finding in words, without its subject."""
+        return _capitalised(describe_finding(self.finding).removeprefix(f"{self.subject}: "))
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The required findings, worst first, and the others by grouping."""
+
+    required: Sequence[Gauge]
+    required_count: int
+    met_count: int
+    others: Sequence[tuple[Names, Sequence[Gauge]]]
+
+
+@dataclass(frozen=True)
+class GroupTable(Generic[Row]):
+    """The rows shown of one grouping, the number of groups `hidden`, and that of people in no group."""
+
+    by: Names
+    rows: Sequence[Row]
+    hidden: int
+    unknown: int = 0
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups' figures, and their calibration where there are scores."""
+
+    columns: Sequence[GroupColumn]
+    tables: Sequence[GroupTable[GroupFigures]]
+    hidden_tables: int
+    calibration: Sequence[ChartView]
+
+
+def opening(summary: Sequence[str], assessment: Assessment, verdict: Verdict) -> Opening:
+    """Return the opening for a result's `summary`, whose first sentence is the headline."""
+    # Only the sentences on single findings are cut short, since the limits' section repeats them.
+    findings = set(describe_verdict(assessment)[1:])
+    cut = set([sentence for sentence in summary if sentence in findings][MOST_SENTENCES:])
+    headline = _capitalised(summary[0].removeprefix(f"{verdict.upper()}: "))
+    return Opening(headline, [each for each in summary[1:] if each not in cut], len(cut), cautions(assessment))
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def limits(assessment: Assessment) -> Limits:
+    """Return the gauges of an assessment. Those that are not required share a scale per measure."""
+    findings = assessment.constraints
+    widest_gap = max((_reach(finding) for finding in findings if finding.measure == "gap"), default=1)
+    worst_loss = max((_reach(finding) for finding in findings if finding.measure == "loss"), default=1)
+    scales = {"gap": min(widest_gap * 1.1, 1) or 1, "ratio": 1, "loss": worst_loss * 1.1 or 1}
+    others: dict[Names, list[Gauge]] = {}
+    for finding in findings:
+        if not finding.required:
+            others.setdefault(tuple(finding.by), []).append(Gauge(finding, scales[finding.measure]))
+    required = sorted(assessment.required, key=lambda finding: _WORST_FIRST.index(finding.verdict))
+    return Limits(
+        required=[Gauge(finding, _own_scale(finding)) for finding in required[:MOST_REQUIRED]],
+        required_count=len(required),
+        met_count=sum(finding.verdict == "pass" for finding in required),
+        others=list(others.items())[:MOST_TABLES],
+    )
+
+
+def _reach(finding: Finding) -> float:
+    return max(finding.value or 0, finding.high or 0, finding.limit or 0)
+
+
+def _own_scale(finding: Finding) -> float:
+    if finding.measure == "ratio":
+        return 1
+    return _reach(finding) * 1.15 or 1
+
+
+def groups(assessment: Assessment) -> Groups:
+    """Return the section on the groups."""
+    return Groups(
+        columns=group_columns(assessment),
+        tables=group_tables(assessment.groups, assessment),
+        hidden_tables=max(len(by_grouping(assessment.groups)) - MOST_TABLES, 0),
+        calibration=calibration_charts(assessment),
+    )
+
+
+def group_tables(rows: Sequence[Counted], assessment: Assessment) -> list[GroupTable[Counted]]:
+    """Return a table per grouping, with the groups that the assessment's findings name, and the largest."""
+    tables = []
+    for by, own in list(by_grouping(rows).items())[:MOST_TABLES]:
+        shown, hidden = excerpt(own, MOST_GROUPS, named_groups(assessment, by), lambda row: row.n)
+        tables.append(GroupTable(by, shown, hidden, assessment.rows - sum(row.n for row in own)))
+    return tables
+
+
+def shift_tables(shifts: Sequence[ShareShift]) -> list[GroupTable[ShareShift]]:
+    """Return a table per grouping, with the groups that have shifted, and the largest."""
+    return [
+        GroupTable(by, *excerpt(own, MOST_GROUPS, (), lambda row: row.shifted + row.share))
+        for by, own in list(by_grouping(shifts).items())[:MOST_TABLES]
+    ]
+
+
+def law_tables(assessment: Assessment) -> list[tuple[ImpactTable, int]]:
+    """Return the tables of impact ratios, cut to the extremes and the largest, each with the number of rows cut."""
+    tables = []
+    for table in impact_tables(assessment)[: 2 * MOST_TABLES]:
+        ratios = {tuple(row.group): row.impact_ratio for row in table.rows if row.impact_ratio is not None}
+        extremes = [pick(ratios, key=ratios.__getitem__) for pick in (min, max) if ratios]
+        shown, hidden = excerpt(table.rows, MOST_GROUPS, extremes, lambda row: row.n)
+        tables.append((replace(table, rows=shown), hidden))
+    return tables
