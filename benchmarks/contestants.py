@@ -17,7 +17,8 @@ from sklearn.model_selection import cross_val_predict
 
 from benchmarks.data import Rows
 from fairness import FairClassifier
-from fairness.assessment.engine import Criteria
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.task import CLASSIFICATION
 from fairness.constraints import CONSTRAINTS, Requirement
 from fairness.data.arrays import Array
 from fairness.data.groups import group_rows
@@ -25,9 +26,10 @@ from fairness.data.hashing import hash_rows, uniform
 from fairness.mitigation.frontier.classifier import make_pool, trace_curves
 from fairness.mitigation.translation import MOMENTS, difference_bound
 from fairness.model.inputs import Inputs
-from fairness.training.development import Curve, Development, train_baseline
-from fairness.training.learners import Learner
-from fairness.training.objectives import Objective
+from fairness.training.candidates import Curve, train_baseline
+from fairness.training.development import Development
+from fairness.training.learners import Classifier
+from fairness.training.objectives import ErrorCost
 
 Contestant = Callable[[Rows, Rows, str, float], Array]
 MEMORY: dict[str, Any] = {}
@@ -96,9 +98,9 @@ def evenhand_curves(estimator: Any, fit: Rows) -> tuple[Curve, ...]:
         np.arange(len(fit.y)) % 3,
         None,
         {("group",): group_rows("group", fit.groups)},
-        Criteria((Requirement(constraint="demographic_parity", by=("group",), max_gap=0.05),)),
-        Learner(estimator, regression=False),
-        Objective("accuracy"),
+        Criteria(CLASSIFICATION, (Requirement(constraint="demographic_parity", by=("group",), max_gap=0.05),)),
+        Classifier(estimator),
+        ErrorCost(),
         "inferred",
     )
     return trace_curves(make_pool(development, train_baseline(development)))

@@ -1,15 +1,24 @@
-"""Evenhand's library. The names in `__all__` are public; the submodules are not."""
+"""Evenhand's library. The names in `__all__` are public; the submodules are not.
+
+- `assess` judges decisions that any system made.
+- `audit` trains or takes a model, mitigates it, and judges the best candidate on held-out rows.
+- `FairClassifier` and `FairRegressor` are scikit-learn estimators whose limits hold on new rows.
+- `InputError` is raised for bad input, and `LimitWarning` for limits that are out of reach or costly.
+
+docs/architecture.md follows an audit through the packages.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairness.assessment.api import assess
+    from fairness.auditing.pipeline import audit
     from fairness.errors import InputError, LimitWarning
     from fairness.estimators import FairClassifier, FairRegressor
 
 __version__ = "0.1.0"
-__all__ = ["FairClassifier", "FairRegressor", "InputError", "LimitWarning", "assess"]
+__all__ = ["FairClassifier", "FairRegressor", "InputError", "LimitWarning", "assess", "audit"]
 
 _HOMES = {
     "FairClassifier": "fairness.estimators",
@@ -17,6 +26,7 @@ _HOMES = {
     "InputError": "fairness.errors",
     "LimitWarning": "fairness.errors",
     "assess": "fairness.assessment.api",
+    "audit": "fairness.auditing.pipeline",
 }
 
 

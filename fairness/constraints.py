@@ -163,18 +163,3 @@ class Requirement(Section):
 
     def __str__(self) -> str:
         return f"{self.constraint} by {' and '.join(self.by)} ({self.limit_key} {self.limit:.3g})"
-
-
-def check_task(requirements: tuple[Requirement, ...], *, regression: bool) -> None:
-    """Raise ValueError for a requirement that has no meaning on this kind of task."""
-    for requirement in requirements:
-        if regression and (requirement.definition.is_parity or requirement.loss == "zero_one"):
-            raise ValueError(
-                f"{requirement} is for classifiers; regression takes {GROUP_LOSS} with loss squared or absolute."
-            )
-        if not regression and (requirement.loss in ("squared", "absolute") or requirement.loss_cap):
-            raise ValueError(
-                f"{requirement}: a classifier's loss is zero_one. Remove loss and loss_cap, or use regression."
-            )
-        if not regression and requirement.limit >= 1:
-            raise ValueError(f"{requirement}: an error rate never exceeds 1; set max_loss below 1.")

@@ -24,12 +24,12 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
+    """Return text with its control characters escaped, so that it cannot steer a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def did_you_mean(wrong: str, choices: Iterable[str]) -> str:
-    """A sentence with a leading space, or nothing when no choice is close."""
+    """Return a hint at the closest of `choices`, with a leading space; or nothing if none is close."""
     folded = {choice.casefold(): choice for choice in choices}
     close = get_close_matches(wrong.casefold(), folded, n=1)
     return f" Did you mean {folded[close[0]]!r}?" if close else ""

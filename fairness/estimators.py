@@ -1,27 +1,27 @@
 """The frontier method as scikit-learn estimators."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from fairness.assessment.api import parse_requirements
-from fairness.assessment.engine import Criteria
-from fairness.config.schema import ObjectiveSetting, SensitiveUse
-from fairness.constraints import check_task
+from fairness.assessment.criteria import Criteria, is_adverse, parse_requirements
+from fairness.assessment.task import CLASSIFICATION, REGRESSION, Task
+from fairness.config.schema import ObjectiveSetting
+from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Array
 from fairness.data.columns import aligned, as_column, as_frame
-from fairness.data.groups import GroupRule, group_rows, known_group_codes, with_intersections
+from fairness.data.groups import Groupings, group_frame, known_group_codes, with_intersections
 from fairness.data.hashing import hash_rows, uniform, with_occurrence
 from fairness.data.labels import person_codes
 from fairness.data.splits import FOLDS
@@ -29,11 +29,21 @@ from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
 from fairness.mitigation import frontier
 from fairness.model.inputs import Inputs
-from fairness.training.development import Development, train_baseline
-from fairness.training.learners import Learner, seeded
-from fairness.training.objectives import Objective
+from fairness.training.candidates import Baseline, Candidate, train_baseline
+from fairness.training.development import Development
+from fairness.training.learners import LEARNERS, seeded
+from fairness.training.objectives import ErrorCost, MeanLoss, Objective
 
-Require = Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
+Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
+
+
+class _Given(NamedTuple):
+    """The arguments of `fit`, with their rows lined up."""
+
+    X: Any
+    y: Any
+    sensitive_features: Any
+    ids: Any
 
 
 class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -42,13 +52,18 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     confidence: float
     random_state: Any
     n_jobs: int | None
-    _default: Any
+    _default: ClassVar[Any]
+    _task: ClassVar[Task]
+    _mitigate: Callable[[Development, Baseline, bool], list[Candidate]]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        inner = get_tags(self._default() if self.estimator is None else self.estimator).input_tags
+        inner = get_tags(self._inner()).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
+
+    def _inner(self) -> Any:
+        return self._default() if self.estimator is None else self.estimator
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         """Frames and texts go to the estimator as they are, since it may be a pipeline that selects columns."""
@@ -62,14 +77,11 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         target: Array = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         return target
 
-    def _fit(
-        self, given: dict[str, Any], labels: Array, objective: Objective, use: SensitiveUse, adverse: bool
-    ) -> None:
-        regression = objective.metric == "loss"
-        matrix = self._matrix(given["X"], reset=True)
+    def _fit(self, given: _Given, labels: Array, objective: Objective, use: SensitiveUse, adverse: bool) -> None:
+        matrix = self._matrix(given.X, reset=True)
         if len(labels) < FOLDS:
             raise InputError(f"Cross-fitting needs {FOLDS} rows or more; got n_samples={len(labels)}.")
-        criteria, groupings = self._criteria(given, regression, adverse)
+        criteria, groupings = self._criteria(given, adverse)
         named = {name for by in groupings for name in by} & set(getattr(self, "feature_names_in_", ()))
         if named and use != "prediction":
             warnings.warn(
@@ -79,12 +91,10 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         self._draw_key = int(seed if isinstance(seed, int) else check_random_state(seed).randint(2**31))
         hashes = hash_rows(matrix)
-        people = None if given["ids"] is None else person_codes(as_column(given["ids"], "ids"))
+        people = None if given.ids is None else person_codes(as_column(given.ids, "ids"))
         inputs = Inputs(matrix, uniform(hashes, "draw", self._draw_key), {by: g.codes for by, g in groupings.items()})
-        learner = Learner(
-            seeded(self._default() if self.estimator is None else self.estimator, self._draw_key), regression
-        )
-        folds = _folds(hashes, None if regression else labels, people, self._draw_key)
+        learner = LEARNERS[self._task.name](seeded(self._inner(), self._draw_key))
+        folds = _folds(hashes, labels if is_classifier(self) else None, people, self._draw_key)
         development = Development(
             inputs, labels, folds, people, groupings, criteria, learner, objective, use, n_jobs=self.n_jobs
         )
@@ -92,7 +102,7 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         candidate = baseline.candidate
         if criteria.requirements:
             try:
-                [candidate] = frontier.fit(development, baseline, with_curves=False)
+                [candidate] = self._mitigate(development, baseline, False)
             except NotApplicableError as error:
                 raise InputError(f"{error}. Choose an estimator that does.") from None
         self._rule = candidate.rule
@@ -100,42 +110,32 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.estimator_ = baseline.estimator
         self.report_ = {
             "assured": True,
-            **candidate.details,
+            **candidate.details.to_dict(),
             "notes": list(candidate.notes),
             "drawn_share": float(candidate.rule.drawn(inputs).mean()),
-            "baseline": objective.scores(labels, baseline.outputs),
-            **objective.scores(labels, candidate.out_of_sample),
+            "baseline": objective.scores(labels, baseline.outputs).to_dict(),
+            **objective.scores(labels, candidate.out_of_sample).to_dict(),
         }
         if candidate.notes:
             warnings.warn(" ".join(candidate.notes), LimitWarning, stacklevel=3)
 
-    def _criteria(self, given: dict[str, Any], regression: bool, adverse: bool) -> tuple[Criteria, Any]:
-        if not 0.5 < self.confidence < 1:
-            raise InputError(f"confidence is {self.confidence}; give a number between 0.5 and 1, such as 0.95.")
+    def _criteria(self, given: _Given, adverse: bool) -> tuple[Criteria, Groupings]:
         items = self._requirements()
         if not items:
-            if given["sensitive_features"] is not None:
+            if given.sensitive_features is not None:
                 raise InputError("sensitive_features were given but `require` is empty. Say which limits to meet.")
-            return Criteria((), self.confidence), {}
-        if given["sensitive_features"] is None:
+            return Criteria(self._task, (), self.confidence), {}
+        if given.sensitive_features is None:
             raise InputError(
                 "fit needs sensitive_features= to meet `require`. In a Pipeline or a search, turn on "
                 "sklearn.set_config(enable_metadata_routing=True) and pass it to the outer fit."
             )
-        frame = as_frame(given["sensitive_features"], parse_requirements(items, None)[0].by[0])
-        requirements = parse_requirements(items, list(frame.columns))
-        try:
-            check_task(requirements, regression=regression)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        names = dict.fromkeys(name for item in requirements for name in item.by)
-        columns = [
-            group_rows(name, frame[name], GroupRule(categorical=frame[name].dtype == "category")) for name in names
-        ]
-        groupings = with_intersections(columns, [item.by for item in requirements])
-        return Criteria(requirements, self.confidence, adverse), groupings
+        frame = as_frame(given.sensitive_features, parse_requirements(items, None)[0].by[0])
+        criteria = Criteria(self._task, parse_requirements(items, list(frame.columns)), self.confidence, adverse)
+        names = dict.fromkeys(name for by in criteria.required_by for name in by)
+        return criteria, with_intersections(group_frame(frame[list(names)], {}), criteria.required_by)
 
-    def _requirements(self) -> list[Mapping[str, Any]]:
+    def _requirements(self) -> list[Mapping[str, object]]:
         return [self.require] if isinstance(self.require, Mapping) else list(self.require or ())
 
     def _predict(self, X: Any, sensitive_features: Any = None) -> Array:
@@ -162,6 +162,8 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
     """
 
     _default = HistGradientBoostingClassifier
+    _task = CLASSIFICATION
+    _mitigate = staticmethod(frontier.fit_classifier)
     __metadata_request__fit = {"sensitive_features": True}
     __metadata_request__predict = {"sensitive_features": True}
     __metadata_request__score = {"sensitive_features": True}
@@ -198,17 +200,16 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         """`ids` says which rows belong to one person."""
         if self.sensitive_use not in ("inferred", "prediction"):
             raise InputError(f"sensitive_use is {self.sensitive_use!r}; give 'inferred' or 'prediction'.")
-        if self.positive_is not in ("favourable", "adverse"):
-            raise InputError(f"positive_is is {self.positive_is!r}; give 'favourable' or 'adverse'.")
+        adverse = is_adverse(self.positive_is)
         try:
-            objective = Objective.of(TypeAdapter(ObjectiveSetting).validate_python(self.objective))
+            objective = ErrorCost.of(TypeAdapter(ObjectiveSetting).validate_python(self.objective))
         except ValidationError:
             raise InputError(
                 f"objective is {self.objective!r}; give 'accuracy', 'balanced_accuracy', or costs such as "
                 "{'false_positive': 1, 'false_negative': 5}."
             ) from None
         given = _lined_up(X, y, sensitive_features, ids)
-        target = self._target(given["y"])
+        target = self._target(given.y)
         check_classification_targets(target)
         classes = np.unique(target)
         if type_of_target(target) != "binary":
@@ -219,7 +220,7 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
             raise InputError(f"positive is {self.positive!r}, but y holds {listing(classes)}. Name one of those.")
         self._labels = classes[::-1] if self.positive == classes[0] else classes
         labels = (target == self._labels[1]).astype(np.int8)
-        self._fit(given, labels, objective, self.sensitive_use, self.positive_is == "adverse")
+        self._fit(given, labels, objective, self.sensitive_use, adverse)
         self.classes_ = classes
         return self
 
@@ -240,6 +241,8 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
     """
 
     _default = HistGradientBoostingRegressor
+    _task = REGRESSION
+    _mitigate = staticmethod(frontier.fit_regressor)
     __metadata_request__fit = {"sensitive_features": True}
 
     def __init__(
@@ -264,19 +267,19 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
             raise InputError(f"sensitive_use is {self.sensitive_use!r}; the regressor needs 'training' or above.")
         given = _lined_up(X, y, sensitive_features, ids)
         first = parse_requirements(self._requirements()[:1], None)
-        objective = Objective("absolute" if first and first[0].loss == "absolute" else "squared")
-        self._fit(given, self._target(given["y"]).astype(float), objective, "training", adverse=False)
+        objective = MeanLoss("absolute" if first and first[0].loss == "absolute" else "squared")
+        self._fit(given, self._target(given.y).astype(float), objective, "training", adverse=False)
         return self
 
     def predict(self, X: Any) -> Array:
         return self._predict(X)
 
 
-def _lined_up(X: Any, y: Any, sensitive_features: Any, ids: Any) -> dict[str, Any]:
+def _lined_up(X: Any, y: Any, sensitive_features: Any, ids: Any) -> _Given:
     def sized(value: Any) -> Any:
         return value if value is None or sparse.issparse(value) or hasattr(value, "__len__") else np.asarray(value)
 
-    return aligned({"X": sized(X), "y": sized(y), "sensitive_features": sensitive_features, "ids": ids})
+    return _Given(**aligned({"X": sized(X), "y": sized(y), "sensitive_features": sensitive_features, "ids": ids}))
 
 
 def _folds(hashes: Any, classes: Array | None, people: Array | None, seed: int) -> Array:

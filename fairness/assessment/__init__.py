@@ -1,1 +1,9 @@
-"""Counts, intervals and verdicts."""
+"""From a model's outputs to verdicts. Every entry point ends in `engine.assess_observations`.
+
+- `observations`, `criteria`, `task`: what the engine takes: the rows, the limits, and the kind of task.
+- `evidence`, `counts`: rows reduced to a mean and a sample size per group.
+- `intervals`, `contrasts`, `verdicts`: confidence bounds, the comparisons of groups, and the verdict on each limit.
+- `forecast`: the chance that a model will pass, before the test rows are read.
+- `wording`: findings as sentences.
+- `api` is `fairness.assess`; `files` is `evenhand assess`, which counts files in batches.
+"""

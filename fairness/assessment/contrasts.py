@@ -38,7 +38,7 @@ class Contrasts:
             self.own_share = np.zeros(len(self.first))
 
     def rates(self, of_groups: Floats) -> Floats:
-        """Linear in its argument, along the last axis."""
+        """Return the rate of each sample, given the groups' along the last axis. It is linear in them."""
         if not self.overall:
             return of_groups
         totals = of_groups * self.sizes
@@ -47,6 +47,7 @@ class Contrasts:
         return paired
 
     def effective(self, of_groups: Floats) -> Floats:
+        """Return the effective size of each sample, given the groups'."""
         if not self.overall:
             return of_groups
         spread = self.sizes**2 / of_groups
@@ -83,6 +84,7 @@ class Inequalities:
 
     @classmethod
     def of(cls, sizes: Floats, measure: Measure, limit: float, against: str) -> Self:
+        """Return the rows that express `limit` for groups of these sizes."""
         pairs = Contrasts(sizes, against)
         if measure == "gap":
             return cls(pairs, pairs.first, pairs.second, 1 - pairs.own_share, 1 - pairs.own_share, limit)
@@ -92,6 +94,7 @@ class Inequalities:
         return cls(pairs, each, each, np.ones(len(sizes)), np.zeros(len(sizes)), limit)
 
     def only(self, rows: Array) -> Self:
+        """Return these rows alone."""
         kept = {name: getattr(self, name)[rows] for name in ("up", "down", "up_weight", "down_weight")}
         return replace(self, **kept)
 
@@ -128,6 +131,7 @@ class Inequalities:
         return margin
 
     def standard_error(self, rates: Floats, effective: Floats) -> Floats:
+        """Return the standard error of each left-hand side."""
         variance = _variance(self.contrasts.rates(rates), self.contrasts.effective(effective))
         error: Floats = np.sqrt(self.up_weight**2 * variance[self.up] + self.down_weight**2 * variance[self.down])
         return error

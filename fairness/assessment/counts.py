@@ -28,6 +28,7 @@ class Sample:
     excess: Floats | None = None  # mean loss beyond the cap, in the loss's own unit
 
     def take(self, groups: Array) -> Self:
+        """Return the sample of these groups alone."""
         return replace(
             self,
             size=self.size[groups],
@@ -50,12 +51,12 @@ def share(part: Array, whole: Array) -> Floats:
     return result
 
 
-def cell_counts(grouping: Grouping, cells: Ints, weights: Ints | None) -> Ints:
+def cell_counts(grouping: Grouping, cells: Ints, counts: Ints | None) -> Ints:
     """A row per group, a column per cell. Counts of separate batches add up."""
     slots = np.multiply(grouping.codes, CELLS, dtype=np.intp)
     slots += cells + CELLS
-    counts = np.bincount(slots, weights, (len(grouping.groups) + 1) * CELLS)
-    return counts.astype(np.int64).reshape(-1, CELLS)[1:]
+    table = np.bincount(slots, counts, (len(grouping.groups) + 1) * CELLS)
+    return table.astype(np.int64).reshape(-1, CELLS)[1:]
 
 
 @cache
@@ -64,6 +65,7 @@ def _among(cells: tuple[int, ...]) -> Floats:
 
 
 def rate_sample(rate: Rate, counts: Ints, grouping: Grouping, cells: Ints, people: Ints | None) -> Sample:
+    """Return one rate per group, from `cell_counts`; with `people`, its size allows for their clusters."""
     size: Floats = counts @ _among(rate.condition)
     mean = share(counts @ _among(rate.event), size)
     effective = size
@@ -75,6 +77,7 @@ def rate_sample(rate: Rate, counts: Ints, grouping: Grouping, cells: Ints, peopl
 
 
 def loss_sample(name: str, losses: Floats, cap: float, grouping: Grouping, people: Ints | None) -> Sample:
+    """Return each group's mean loss, cut off at `cap` and scaled to [0, 1], and the mean excess over the cap."""
     rows = (grouping.codes >= 0) & ~np.isnan(losses)
     codes, losses, groups = grouping.codes[rows], losses[rows], len(grouping.groups)
     scaled = np.minimum(losses, cap) / cap

@@ -1,93 +1,114 @@
 """Assess every constraint on every grouping. Audits, `assess` and the monitor all come through here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.verdicts import Check, judge, round_up
-from fairness.constraints import CONSTRAINTS, GROUP_LOSS, Requirement
-from fairness.data.groups import Grouping
+from fairness.assessment.observations import Observations
+from fairness.assessment.sample_size import rows_needed
+from fairness.assessment.verdicts import Check, Strictness, judge
+from fairness.constraints import CONSTRAINTS, GROUP_LOSS
+from fairness.data.arrays import Bools
+from fairness.data.groups import Grouping, Groupings
 from fairness.errors import InputError, listing
-from fairness.results.assessment import Assessment, Finding
-
-Groupings = Mapping[tuple[str, ...], Grouping]
-
-
-@dataclass(frozen=True)
-class Criteria:
-    requirements: tuple[Requirement, ...]
-    confidence: float = 0.95
-    adverse: bool = False
-    max_unknown: float = 0.2
-    reference_gap: float = 0.1  # the limit shown beside parities that are not required
-    joint_fail: bool = False  # share the chance of a wrong fail among all requirements, as an alarm must
+from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures, verdict_of
+from fairness.results.base import FORMAT
 
 
-def required_checks(evidence: Evidence, criteria: Criteria) -> list[Check]:
-    return [
-        evidence.settle(Check.of(requirement, evidence.default_loss))
-        for requirement in dict.fromkeys(criteria.requirements)
-    ]
-
-
-def assess_evidence(
-    evidence: Evidence,
-    groupings: Groupings,
-    criteria: Criteria,
-    notes: Sequence[str] = (),
-    bar: str | None = None,
+def assess_observations(
+    observations: Observations, groupings: Groupings, criteria: Criteria, notes: Sequence[str] = ()
 ) -> Assessment:
-    """`groupings` holds each sensitive column and each intersection to report; `bar` forbids any pass."""
+    """Judge the requirements, and measure every other constraint, on every grouping.
+
+    Parameters
+    ----------
+    observations
+        The labels and the model's outputs, either of which may have blanks.
+    groupings
+        Each sensitive column and each intersection to report, for the same rows.
+    criteria
+        The task, the requirements and the confidence.
+    notes
+        Sentences to put before the assessment's own notes.
+    """
+    notes, obstacle = list(notes), None
+    predicted = criteria.task.has_output(observations.outputs)
+    if not predicted.any():
+        raise InputError("No row has a prediction. Check the column.")
+    if not predicted.all():
+        obstacle = _too_few_predictions(observations, predicted, groupings, criteria)
+        rows, observations = observations.rows, observations.take(predicted)
+        groupings = {by: grouping.take(predicted) for by, grouping in groupings.items()}
+        notes.append(f"{rows - observations.rows:,} rows have no prediction and are not assessed.")
+
+    evidence = criteria.task.evidence(observations)
     required = required_checks(evidence, criteria)
-    for check in required:
-        if not evidence.has_labels and CONSTRAINTS[check.constraint].needs_labels:
-            raise InputError(f"{check.constraint} needs labels. Give them, or require demographic_parity alone.")
-    sizes = {by: evidence.sizes(grouping) for by, grouping in groupings.items()}
-    unknown = {by: evidence.rows - int(size.sum()) for by, size in sizes.items()}
-
-    def find(check: Check) -> Finding:
-        grouping = groupings[check.by]
-        shared = len(required) if criteria.joint_fail and check.required else 1
-        finding = judge(
-            check,
-            evidence.samples(check, grouping),
-            grouping,
-            confidence=criteria.confidence,
-            fail_alpha=(1 - criteria.confidence) / shared,
-            adverse=criteria.adverse,
-            bar=bar or _too_many_missing(check, unknown[check.by], evidence, criteria),
-            rows=evidence.rows,
-        )
-        if need := finding.rows_needed:
-            now = int(sizes[check.by][grouping.groups.index(tuple(need["group"]))])
-            need.update(group_rows=round_up(now * need.pop("growth")), group_rows_now=now)
-        return finding
-
-    groups = [
-        {"by": list(by), "group": list(name), **figures, "left_out": code in grouping.left_out}
-        for by, grouping in groupings.items()
-        for code, (name, figures) in enumerate(
-            zip(
-                grouping.groups,
-                evidence.figures(grouping, criteria.confidence, criteria.adverse),
-                strict=True,
-            )
-        )
+    unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in groupings.items()}
+    findings = [
+        _find(check, evidence, groupings[check.by], criteria, obstacle)
+        for check in required + _reported(evidence, groupings, criteria, required)
     ]
-    everyone = Grouping((), np.zeros(len(next(iter(groupings.values())).codes), dtype=np.int8), ((),))
+    everyone = Grouping((), np.zeros(len(observations.outputs), dtype=np.int8), ((),))
     return Assessment(
+        format=FORMAT,
+        verdict=verdict_of(findings),
         rows=evidence.rows,
         confidence=criteria.confidence,
         unknown={by[0]: count for by, count in unknown.items() if len(by) == 1},
-        groups=groups,
-        constraints=[find(check) for check in required + _reported(evidence, groupings, criteria, required)],
+        groups=[figures for grouping in groupings.values() for figures in _group_figures(evidence, grouping, criteria)],
+        constraints=findings,
         notes=[*notes, *evidence.notes(), *_notes(evidence, groupings, unknown, required)],
         unlabelled=evidence.unlabelled,
         positive_is="adverse" if criteria.adverse else "favourable",
-        overall=evidence.figures(everyone, criteria.confidence, criteria.adverse)[0],
+        overall=Figures.model_validate(evidence.figures(everyone, criteria.confidence, criteria.adverse)[0]),
     )
+
+
+def required_checks(evidence: Evidence, criteria: Criteria) -> list[Check]:
+    """Return a check for each distinct requirement, refusing one that needs labels where there are none."""
+    checks = []
+    for requirement in dict.fromkeys(criteria.requirements):
+        if requirement.definition.needs_labels and not evidence.has_labels:
+            raise InputError(f"{requirement.constraint} needs labels. Give them, or require demographic_parity alone.")
+        checks.append(evidence.settle(Check.of(requirement, criteria.task.default_loss)))
+    return checks
+
+
+def _find(check: Check, evidence: Evidence, grouping: Grouping, criteria: Criteria, obstacle: str | None) -> Finding:
+    fail_alpha = 1 - criteria.confidence
+    if criteria.joint_fail and check.required:
+        fail_alpha /= len(set(criteria.requirements))
+    strictness = Strictness(criteria.confidence, fail_alpha, criteria.adverse)
+    samples, sizes = evidence.samples(check, grouping), evidence.sizes(grouping)
+    obstacle = obstacle or _too_many_missing(check, evidence.rows - int(sizes.sum()), evidence, criteria)
+    finding = judge(check, samples, grouping, strictness, obstacle)
+    if check.required and finding.verdict == "inconclusive" and finding.reason is None:
+        return finding.but(rows_needed=rows_needed(check, samples, grouping, strictness, sizes, evidence.rows))
+    return finding
+
+
+def _group_figures(evidence: Evidence, grouping: Grouping, criteria: Criteria) -> list[GroupFigures]:
+    figures = evidence.figures(grouping, criteria.confidence, criteria.adverse)
+    return [
+        GroupFigures.model_validate({"by": grouping.by, "group": name, "left_out": code in grouping.left_out, **own})
+        for code, (name, own) in enumerate(zip(grouping.groups, figures, strict=True))
+    ]
+
+
+def _too_few_predictions(
+    observations: Observations, predicted: Bools, groupings: Groupings, criteria: Criteria
+) -> str | None:
+    kept = observations.take(predicted)
+    if (missing := 1 - kept.rows / observations.rows) > criteria.max_unknown + 1e-9:
+        return f"{missing:.0%} of rows have no prediction"
+    for grouping in (groupings[by] for by in criteria.required_by):
+        lost = 1 - grouping.take(predicted).sizes(kept.counts) / grouping.sizes(observations.counts)
+        for code in grouping.judged[lost[grouping.judged] > criteria.max_unknown + 1e-9]:
+            return f"{lost[code]:.0%} of the rows of {' / '.join(grouping.groups[code])} have no prediction"
+    return None
 
 
 def _reported(evidence: Evidence, groupings: Groupings, criteria: Criteria, required: list[Check]) -> list[Check]:
@@ -96,7 +117,7 @@ def _reported(evidence: Evidence, groupings: Groupings, criteria: Criteria, requ
         (check.constraint, check.by) for check in required if check.measure != "ratio" and check.against == "groups"
     }
     gaps = [Check(name, (), "gap", criteria.reference_gap, False) for name in evidence.parities]
-    loss = next((check.loss for check in required if check.loss), evidence.default_loss)
+    loss = next((check.loss for check in required if check.loss), criteria.task.default_loss)
     losses = [evidence.settle(Check(GROUP_LOSS, (), "loss", None, False, loss=loss))] if evidence.has_labels else []
     return [
         replace(check, by=by) for by in groupings for check in gaps + losses if (check.constraint, by) not in covered

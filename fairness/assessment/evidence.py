@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from fairness.assessment.counts import Sample, cell_counts, loss_sample, rate_sample, share
 from fairness.assessment.intervals import clopper_pearson
+from fairness.assessment.observations import Observations
 from fairness.assessment.verdicts import Check
-from fairness.constraints import CONSTRAINTS, FN, FP, PARITIES, RATES, SELECTION, TN, TP, LossName, Rate
+from fairness.constraints import CONSTRAINTS, FN, FP, PARITIES, RATES, SELECTION, TN, TP, Rate
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
@@ -19,39 +20,39 @@ LOSSES: dict[str, Callable[[Floats], Floats]] = {"squared": np.square, "absolute
 
 
 class Evidence(Protocol):
-    weights: Ints | None
+    """What the engine needs to know of a model's outputs, whatever the task."""
+
     rows: int
     unlabelled: int
     has_labels: bool
-    default_loss: LossName
     parities: tuple[str, ...]
 
     def settle(self, check: Check) -> Check:
-        """The check with anything that depends on the data filled in."""
+        """Return the check with anything that depends on the data filled in."""
 
-    def sizes(self, grouping: Grouping) -> Ints: ...
+    def sizes(self, grouping: Grouping) -> Ints:
+        """Return the rows in each group."""
 
-    def samples(self, check: Check, grouping: Grouping) -> list[Sample]: ...
+    def samples(self, check: Check, grouping: Grouping) -> list[Sample]:
+        """Return, for each rate or loss that the check is about, its mean and sample size per group."""
 
-    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, Any]]: ...
+    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, object]]:
+        """Return, per group, the fields of its `Figures`."""
 
-    def notes(self) -> list[str]: ...
+    def notes(self) -> list[str]:
+        """Return what a reader must know of these outputs, such as that they are constant."""
 
 
 class Decisions:
-    """Yes-or-no decisions. `weights` says how many rows each entry stands for; `people` are id codes."""
+    """The evidence in yes-or-no decisions: per group, the rows in each cell of label and decision."""
 
-    default_loss: LossName = "zero_one"
-
-    def __init__(
-        self, labels: Array | None, decisions: Array, people: Ints | None = None, weights: Ints | None = None
-    ) -> None:
-        if people is not None and weights is not None:
-            raise ValueError("Rows with ids cannot be weighted.")
+    def __init__(self, observations: Observations) -> None:
+        labels, self.people, self.row_counts = observations.labels, observations.people, observations.counts
+        if self.people is not None and self.row_counts is not None:
+            raise ValueError("Rows with ids cannot be reduced to counts.")
         self.has_labels = labels is not None
-        self.cells = 2 * (NO_LABEL if labels is None else labels.astype(np.int8)) + decisions.astype(np.int8)
-        self.people, self.weights = people, weights
-        self.totals = np.bincount(self.cells, weights, 6).astype(np.int64)
+        self.cells = 2 * (NO_LABEL if labels is None else labels.astype(np.int8)) + observations.outputs.astype(np.int8)
+        self.totals = np.bincount(self.cells, self.row_counts, 6).astype(np.int64)
         self.rows = int(self.totals.sum())
         self.unlabelled = int(self.totals[2 * NO_LABEL :].sum()) if self.has_labels else 0
         self.parities = tuple(name for name in PARITIES if self.has_labels or not CONSTRAINTS[name].needs_labels)
@@ -59,27 +60,33 @@ class Decisions:
         self._samples: dict[tuple[tuple[str, ...], str], Sample] = {}
 
     def settle(self, check: Check) -> Check:
+        """Return the check as it is: nothing in it depends on the data."""
         return check
 
     def counts(self, grouping: Grouping) -> Ints:
+        """Return a row per group with its count in each cell."""
         if grouping.by not in self._counts:
-            self._counts[grouping.by] = cell_counts(grouping, self.cells, self.weights)
+            self._counts[grouping.by] = cell_counts(grouping, self.cells, self.row_counts)
         return self._counts[grouping.by]
 
     def sizes(self, grouping: Grouping) -> Ints:
+        """Return the rows in each group."""
         sizes: Ints = self.counts(grouping).sum(axis=1)
         return sizes
 
     def sample(self, rate: Rate, grouping: Grouping) -> Sample:
+        """Return one rate per group."""
         key = grouping.by, rate.name
         if key not in self._samples:
             self._samples[key] = rate_sample(rate, self.counts(grouping), grouping, self.cells, self.people)
         return self._samples[key]
 
     def samples(self, check: Check, grouping: Grouping) -> list[Sample]:
+        """Return each rate that the check compares."""
         return [self.sample(rate, grouping) for rate in CONSTRAINTS[check.constraint].rates]
 
-    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, Any]]:
+    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, object]]:
+        """Return each group's counts and rates, with their intervals."""
         counts = self.counts(grouping)
         samples = [self.sample(rate, grouping) for rate in RATES]
         means = np.array([sample.mean for sample in samples])
@@ -107,6 +114,7 @@ class Decisions:
         return records
 
     def notes(self) -> list[str]:
+        """Say so if everybody or nobody is selected."""
         selected = int(self.totals[list(SELECTION.event)].sum())
         if 0 < selected < self.rows:
             return []
@@ -115,23 +123,20 @@ class Decisions:
 
 
 class Predictions:
-    """Numeric predictions. A loss's default cap comes from `reference` errors, else from these."""
+    """The evidence in predicted numbers: per group, the mean of a capped loss."""
 
-    default_loss: LossName = "squared"
     parities: tuple[str, ...] = ()
     has_labels = True
-    weights: Ints | None = None
 
-    def __init__(
-        self, labels: Floats, predictions: Floats, people: Ints | None = None, reference: Floats | None = None
-    ) -> None:
-        self.labels, self.predictions, self.people = labels, predictions, people
-        self.errors = predictions - labels
-        self.reference = self.errors if reference is None else reference
-        self.rows = len(labels)
-        self.unlabelled = int(np.isnan(labels).sum())
+    def __init__(self, observations: Observations) -> None:
+        self.predictions, self.people, self.rows = observations.outputs, observations.people, observations.rows
+        self.labels = np.full(self.rows, np.nan) if observations.labels is None else observations.labels
+        self.errors = self.predictions - self.labels
+        self.reference = self.errors if observations.reference_errors is None else observations.reference_errors
+        self.unlabelled = int(np.isnan(self.labels).sum())
 
     def settle(self, check: Check) -> Check:
+        """Return the check with its loss's cap, which by default comes from the reference errors."""
         if check.loss_cap is not None:
             return check
         assert check.loss is not None
@@ -140,14 +145,18 @@ class Predictions:
         return replace(check, loss_cap=max(cap, 4 * (check.limit or 0.0), 1e-12))
 
     def sizes(self, grouping: Grouping) -> Ints:
+        """Return the rows in each group."""
         return grouping.sizes()
 
     def samples(self, check: Check, grouping: Grouping) -> list[Sample]:
+        """Return the check's loss per group."""
         assert check.loss is not None and check.loss_cap is not None
         losses = LOSSES[check.loss](self.errors)
         return [loss_sample(f"{check.loss}_loss", losses, check.loss_cap, grouping, self.people)]
 
-    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, Any]]:
+    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, object]]:
+        """Return each group's mean losses, error, label and prediction."""
+
         def mean(values: Floats) -> Floats:
             rows = (grouping.codes >= 0) & ~np.isnan(values)
             codes, groups = grouping.codes[rows], len(grouping.groups)
@@ -164,10 +173,11 @@ class Predictions:
         )
 
     def notes(self) -> list[str]:
+        """Say so if the predictions are constant."""
         return ["The predictions are constant."] if np.ptp(self.predictions) == 0 else []
 
 
-def _records(columns: dict[str, Array]) -> list[dict[str, Any]]:
+def _records(columns: dict[str, Array]) -> list[dict[str, object]]:
     """Columns to one dict per group, with None for NaN."""
     return [
         {name: None if value != value else value for name, value in zip(columns, row, strict=True)}

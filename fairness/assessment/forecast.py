@@ -9,16 +9,20 @@ from scipy.special import log_ndtr, ndtri
 
 from fairness.assessment.contrasts import Inequalities
 from fairness.assessment.counts import Sample
-from fairness.assessment.engine import Criteria, Groupings, required_checks
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.engine import required_checks
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.verdicts import Check, loss_bounds
 from fairness.data.arrays import Floats, Ints
+from fairness.data.groups import Groupings
 
 SIMULATIONS = 4000
 
 
 @dataclass(frozen=True)
 class Forecast:
+    """The chance that a model passes the gate."""
+
     chance: float
     closeness: float  # a log chance that still ranks models whose chance rounds to 0
 
@@ -33,7 +37,10 @@ def normals(part: int, groups: int) -> Floats:
 def forecast(
     evidence: Evidence, groupings: Groupings, criteria: Criteria, test_sizes: Mapping[tuple[str, ...], Ints]
 ) -> Forecast:
-    """Requirements are treated as independent, which understates the chance when they move together."""
+    """Simulate the gate at `test_sizes`, from a model's out-of-sample evidence.
+
+    Requirements are treated as independent, which understates the chance when they move together.
+    """
     chance, closeness = 1.0, 0.0
     for check in required_checks(evidence, criteria):
         grouping = groupings[check.by]

@@ -40,10 +40,11 @@ def mean_ceiling(mean: Floats, square: Floats, size: Floats, confidence: float) 
 
 
 def mean_floor(mean: Floats, square: Floats, size: Floats, confidence: float) -> Floats:
+    """Lower bound on the mean of values in [0, 1]; the mirror image of `mean_ceiling`."""
     return 1 - mean_ceiling(1 - mean, 1 - 2 * mean + square, size, confidence)
 
 
 def clopper_pearson(rate: Floats, size: Floats, confidence: float) -> tuple[Floats, Floats]:
-    """The two-sided interval."""
+    """Return the two-sided Clopper-Pearson interval of a rate."""
     level = (1 + confidence) / 2
     return mean_floor(rate, rate, size, level), mean_ceiling(rate, rate, size, level)

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.contrasts import Contrasts, Inequalities
-from fairness.assessment.counts import Sample, share
+from fairness.assessment.counts import Sample
 from fairness.assessment.intervals import mean_ceiling, mean_floor, ratio_floor, wilson_reach
-from fairness.constraints import CONSTRAINTS, LossName, Measure, Requirement
-from fairness.data.arrays import Floats
+from fairness.constraints import CONSTRAINTS, Against, LossName, Measure, Requirement
+from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.errors import listing
-from fairness.results.assessment import Finding, Verdict
+from fairness.results.assessment import Finding
+from fairness.results.base import Verdict
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,13 @@ class Check:
     measure: Measure
     limit: float | None
     required: bool
-    against: str = "groups"
+    against: Against = "groups"
     loss: LossName | None = None
     loss_cap: float | None = None
 
     @classmethod
     def of(cls, item: Requirement, default_loss: LossName) -> "Check":
+        """Return the check of a requirement; a group loss that names no loss gets `default_loss`."""
         loss = None if item.definition.is_parity else item.loss or default_loss
         return cls(item.constraint, item.by, item.measure, item.limit, True, item.against, loss, item.loss_cap)
 
@@ -49,77 +51,96 @@ class _Reading(NamedTuple):
     clearest: tuple[int, ...]  # the groups that give `best`; a tiny group often gives `value` alone
 
 
+class _Part(NamedTuple):
+    """One rate of a check, over the groups that have rows for it."""
+
+    sample: Sample
+    groups: Ints
+
+
+@dataclass(frozen=True)
+class Strictness:
+    """How a check is judged."""
+
+    confidence: float  # of the bound that decides a pass
+    fail_alpha: float  # the allowed chance of a wrong fail
+    adverse: bool
+
+
 def judge(
-    check: Check,
-    samples: Sequence[Sample],
-    grouping: Grouping,
-    *,
-    confidence: float,
-    fail_alpha: float,
-    adverse: bool,
-    bar: str | None,
-    rows: int,
+    check: Check, samples: Sequence[Sample], grouping: Grouping, strictness: Strictness, obstacle: str | None
 ) -> Finding:
-    """`fail_alpha` is the allowed chance of a wrong fail; `bar` is a reason why nothing may pass."""
-    judged = grouping.judged
-    bar = bar or _missing_evidence(samples, grouping)
-    parts = []
-    for sample in samples:
-        groups = judged[sample.size[judged] > 0]
-        if len(groups) >= (1 if check.measure == "loss" else 2):
-            sample = sample if len(groups) == len(sample.size) else sample.take(groups)
-            parts.append((sample.favourable(adverse) if check.measure == "ratio" else sample, groups))
+    """Measure one check, bound it, and give its verdict.
+
+    Parameters
+    ----------
+    samples
+        One for each rate that the check compares.
+    obstacle
+        A reason why the check may not pass, whatever its bounds, such as too many blanks.
+    """
+    obstacle = obstacle or _missing_evidence(samples, grouping)
     finding = partial(
-        Finding, check.constraint, list(check.by), check.measure, limit=check.limit, required=check.required,
-        against=check.against, loss=check.loss, loss_cap=check.loss_cap, reason=bar, value=None,
+        Finding, constraint=check.constraint, by=list(check.by), measure=check.measure, limit=check.limit,
+        required=check.required, against=check.against, loss=check.loss, loss_cap=check.loss_cap, reason=obstacle,
     )  # fmt: skip
+    parts = measurable_parts(check, samples, grouping, strictness.adverse)
     if not parts:
-        return finding(low=None, high=None, verdict="inconclusive")
+        return finding(verdict="inconclusive")
 
     read = {"gap": _read_gap, "ratio": _read_ratio, "loss": _read_loss}[check.measure]
-    readings = [read(sample, check.against, confidence, fail_alpha / len(parts)) for sample, _ in parts]
+    alpha = strictness.fail_alpha / len(parts)
+    readings = [read(part.sample, check.against, strictness.confidence, alpha) for part in parts]
     top = max(range(len(readings)), key=lambda at: -np.inf if isnan(readings[at].value) else readings[at].value)
     (sample, groups), reading = parts[top], readings[top]
     best, worst = max(each.best for each in readings), max(each.worst for each in readings)
-    if len(parts) < len(samples) or any(len(groups) < len(judged) for _, groups in parts):
+    if len(parts) < len(samples) or any(len(part.groups) < len(grouping.judged) for part in parts):
         worst = max(worst, 0.0 if check.measure == "ratio" else sample.unit)  # an unseen rate could be anything
 
-    sign = -1 if check.measure == "ratio" else 1
-    verdict: Verdict = "inconclusive"
-    if check.limit is not None and best > sign * check.limit:
-        verdict = "fail"
-    elif check.limit is not None and worst <= sign * check.limit and bar is None:
-        verdict = "pass"
-    undefined = isnan(reading.value) or (len(parts) < len(samples) and verdict != "fail")
+    verdict = _verdict(check, best, worst, obstacle)
     low, high = sorted((abs(best), abs(worst)))
     finding = partial(finding, low=low, high=high, verdict=verdict)
-    if undefined:
-        return finding(reason=bar or "no group gets the favourable outcome, so there is no ratio")
+    if isnan(reading.value) or (len(parts) < len(samples) and verdict != "fail"):
+        return finding(reason=obstacle or "no group gets the favourable outcome, so there is no ratio")
 
-    def name(position: int, among: Any = groups) -> list[str] | None:
+    def name(position: int, among: Ints) -> list[str] | None:
         return list(grouping.groups[among[position]]) if 0 <= position < len(among) else None
 
-    extras: dict[str, Any] = {}
     if verdict == "fail":
         surest = max(range(len(readings)), key=lambda at: readings[at].best)
-        extras["clearest"] = [name(position, parts[surest][1]) for position in readings[surest].clearest]
+        finding = partial(finding, clearest=[name(at, parts[surest].groups) for at in readings[surest].clearest])
     if check.loss_cap is not None:
-        extras["capped_value"] = float(sample.mean.max() * sample.unit)
+        finding = partial(finding, capped_value=float(sample.mean.max() * sample.unit))
     if check.measure == "gap" and check.against == "groups":
-        rates = [each.favourable(adverse).mean for each, _ in parts]
+        rates = [part.sample.favourable(strictness.adverse).mean for part in parts]
         ratios = [float(rate.min() / rate.max()) for rate in rates if rate.max() > 0]
-        extras["ratio"] = min(ratios, default=None)
+        finding = partial(finding, ratio=min(ratios, default=None))
     if check.limit is None:
-        extras["reason"] = "no limit is set"
-    elif verdict == "inconclusive" and bar is None and check.required:
-        extras["rows_needed"] = _rows_needed(check, parts, grouping, confidence, fail_alpha, rows)
-    return finding(
-        value=abs(reading.value),
-        rate=sample.name,
-        highest=name(reading.highest),
-        lowest=name(reading.lowest),
-        **extras,
-    )
+        finding = partial(finding, reason="no limit is set")
+    highest, lowest = name(reading.highest, groups), name(reading.lowest, groups)
+    return finding(value=abs(reading.value), rate=sample.name, highest=highest, lowest=lowest)
+
+
+def measurable_parts(check: Check, samples: Sequence[Sample], grouping: Grouping, adverse: bool) -> list[_Part]:
+    """Return each sample over the judged groups that have rows for it, if they are enough to compare."""
+    parts = []
+    for sample in samples:
+        groups = grouping.judged[sample.size[grouping.judged] > 0]
+        if len(groups) >= (1 if check.measure == "loss" else 2):
+            sample = sample if len(groups) == len(sample.size) else sample.take(groups)
+            parts.append(_Part(sample.favourable(adverse and check.measure == "ratio"), groups))
+    return parts
+
+
+def _verdict(check: Check, best: float, worst: float, obstacle: str | None) -> Verdict:
+    if check.limit is None:
+        return "inconclusive"
+    limit = -check.limit if check.measure == "ratio" else check.limit
+    if best > limit:
+        return "fail"
+    if worst <= limit and obstacle is None:
+        return "pass"
+    return "inconclusive"
 
 
 def _missing_evidence(samples: Sequence[Sample], grouping: Grouping) -> str | None:
@@ -183,52 +204,3 @@ def _read_loss(sample: Sample, against: str, confidence: float, alpha: float) ->
     return _Reading(
         float(mean.max()), float(low.max()), float(high.max()), int(mean.argmax()), -1, (int(low.argmax()),)
     )
-
-
-def _rows_needed(
-    check: Check,
-    parts: Sequence[tuple[Sample, Any]],
-    grouping: Grouping,
-    confidence: float,
-    fail_alpha: float,
-    rows: int,
-) -> dict[str, Any] | None:
-    """How many rows would settle it, if the rates stayed as they are and margins shrink as 1/sqrt(n)."""
-    assert check.limit is not None
-    to_pass: list[tuple[float, int]] = []
-    to_fail: list[tuple[float, int]] = []
-    room: Floats
-    pass_margin: Floats
-    fail_margin: Floats
-    for sample, groups in parts:
-        if check.measure == "loss":
-            mean, low, high = loss_bounds(sample, confidence, 1 - fail_alpha / len(groups))
-            room, pass_margin, fail_margin, scarce = check.limit - mean, high - mean, mean - low, groups
-        else:
-            form = Inequalities.of(sample.size, check.measure, check.limit, check.against)
-            room = form.bound - form.side(sample.mean)
-            rise, drop = form.reaches(sample.mean, sample.effective, ndtri(confidence))
-            pass_margin = np.hypot(rise, drop)
-            fail_z = ndtri(1 - fail_alpha / len(parts) / len(room))
-            fail_margin = form.margin(1 - sample.mean, sample.effective, fail_z)
-            scarce = groups[np.where(rise >= drop, form.up, form.down) % len(groups)]
-        factor = share(np.where(room > 0, pass_margin, fail_margin), np.abs(room)) ** 2
-        factor[np.isnan(factor)] = np.inf
-        to_pass += zip(factor[room >= 0], scarce[room >= 0], strict=True)
-        to_fail += zip(factor[room < 0], scarce[room < 0], strict=True)
-    growth, group = min(to_fail) if to_fail else max(to_pass)
-    if growth > 1e4:  # the value sits on the limit
-        return None
-    growth = max(growth, 1.05)
-    return {
-        "rows": round_up(rows * growth),
-        "group": list(grouping.groups[group]),
-        "growth": float(growth),
-        "to": "fail" if to_fail else "pass",
-    }
-
-
-def round_up(count: float) -> int:
-    """To two significant digits, since it is an estimate."""
-    step = 10 ** max(int(np.log10(max(count, 1))) - 1, 0)
-    return int(np.ceil(count / step) * step)

@@ -1,15 +1,15 @@
 """Who gains and who loses when a candidate replaces the plain model."""
 
-from typing import Any
-
 import numpy as np
 
 from fairness.assessment.counts import share
-from fairness.assessment.engine import Criteria, Groupings
+from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Decisions
+from fairness.assessment.observations import Observations
 from fairness.data.arrays import Array, Floats
-from fairness.data.groups import Grouping
+from fairness.data.groups import Grouping, Groupings
 from fairness.errors import listing
+from fairness.results.audit import GroupImpact, Impact, LevellingDown
 from fairness.training.objectives import Objective
 
 LEAST_NARROWING = 0.01
@@ -24,7 +24,7 @@ def impact(
     groupings: Groupings,
     criteria: Criteria,
     objective: Objective,
-) -> dict[str, Any]:
+) -> Impact:
     """Per group, the rows that gain or lose the favourable outcome; for regression, a lower or higher loss."""
     changes: dict[str, Array]
     if objective.metric == "loss":
@@ -36,29 +36,28 @@ def impact(
             "favourable_change": benefit,
             "accuracy_change": (outputs == labels) * 1.0 - (plain == labels),
         }
-        flags = _levelling_down(Decisions(labels, plain), Decisions(labels, outputs), groupings, criteria)
+        flags = levelling_down(labels, plain, outputs, groupings, criteria)
     groups = []
     for by, grouping in groupings.items():
         sizes = grouping.sizes()
         gained, lost = _sums(grouping, benefit > 0), _sums(grouping, benefit < 0)
         means = {name: share(_sums(grouping, values), sizes) for name, values in changes.items()}
-        groups += [
-            {"by": list(by), "group": list(name), "n": int(sizes[code])}
-            | {"gained": int(gained[code]), "lost": int(lost[code])}
-            | {key: float(mean[code]) if sizes[code] else None for key, mean in means.items()}
-            for code, name in enumerate(grouping.groups)
-        ]
-    return {"groups": groups, "levelling_down": flags}
+        for code, name in enumerate(grouping.groups):
+            own = {key: float(mean[code]) if sizes[code] else None for key, mean in means.items()}
+            counts = {"n": int(sizes[code]), "gained": int(gained[code]), "lost": int(lost[code])}
+            groups.append(GroupImpact.model_validate({"by": by, "group": name, **counts, **own}))
+    return Impact(groups=groups, levelling_down=flags)
 
 
 def _sums(grouping: Grouping, values: Array) -> Floats:
     return np.bincount(grouping.codes + 1, values, len(grouping.groups) + 1)[1:].astype(float)
 
 
-def _levelling_down(
-    before: Decisions, after: Decisions, groupings: Groupings, criteria: Criteria
-) -> list[dict[str, Any]]:
-    """Required parities whose gap narrowed without lifting the worst-off group."""
+def levelling_down(
+    labels: Array, plain: Array, outputs: Array, groupings: Groupings, criteria: Criteria
+) -> list[LevellingDown]:
+    """Return the required parities whose gap narrows from `plain` to `outputs` with no lift for the worst-off."""
+    before, after = (Decisions(Observations(labels, each)) for each in (plain, outputs))
     flags = []
     parities = {(item.definition, item.by) for item in criteria.requirements if item.definition.is_parity}
     for definition, by in sorted(parities, key=lambda pair: (pair[0].name, pair[1])):
@@ -76,12 +75,6 @@ def _levelling_down(
                     f"Levelling down: the gap in {rate.title} by {' and '.join(by)} narrows only by making "
                     f"{listing(map(' / '.join, worse))} worse off; the worst-off group gains next to nothing."
                 )
-                flags.append(
-                    {
-                        "constraint": definition.name,
-                        "by": list(by),
-                        "groups": list(map(list, worse)),
-                        "note": note,
-                    }
-                )
+                names = [list(group) for group in worse]
+                flags.append(LevellingDown(constraint=definition.name, by=list(by), groups=names, note=note))
     return flags

@@ -16,6 +16,7 @@ class _ForEditors(GenerateJsonSchema):
 
 
 def schema_text() -> str:
+    """Return the text of configs/schema.json."""
     schema = Config.model_json_schema(schema_generator=_ForEditors)
     _allow_numbers_as_text(schema)
     return (

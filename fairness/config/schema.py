@@ -4,14 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from fairness.assessment.task import TASKS, Task
 from fairness.config.operations import OperationsConfig
-from fairness.constraints import Names, Requirement, Section, check_task, one_or_many
+from fairness.constraints import Names, PositiveIs, Requirement, Section, SensitiveUse, TaskName, one_or_many
 from fairness.data.reading.options import ReadOptions
 from fairness.data.values import are_edges, match_column
 from fairness.errors import did_you_mean
 
-SensitiveUse = Literal["none", "training", "inferred", "prediction"]
-SENSITIVE_USES: tuple[SensitiveUse, ...] = ("none", "training", "inferred", "prediction")
 MethodName = Literal[
     "frontier",
     "reweighing",
@@ -28,12 +27,14 @@ Values = Annotated[tuple[Value, ...], BeforeValidator(one_or_many, json_schema_i
 
 
 class DataConfig(ReadOptions):
+    """Where the rows are, what each column is for, and how they are split."""
+
     path: str = ""
     """A file, folder, glob or URL, unless there is a query. A relative path starts at the config's folder."""
     label: str
     positive: Values | None = Field(default=None, min_length=1)
     """The label value, or values, that count as positive. Optional for 0/1, true/false and yes/no."""
-    positive_is: Literal["favourable", "adverse"] = "favourable"
+    positive_is: PositiveIs = "favourable"
     """Whether a positive decision is good or bad for the person."""
     sensitive: Names = Field(min_length=1)
     id: str | None = None
@@ -74,6 +75,8 @@ class DataConfig(ReadOptions):
 
 
 class ModelConfig(Section):
+    """The model to train."""
+
     kind: str = "gradient_boosting"
     """gradient_boosting, linear, random_forest, or the import path of an estimator or of a function making one."""
     params: dict[str, Any] = {}
@@ -94,6 +97,8 @@ class ModelConfig(Section):
 
 
 class Costs(Section):
+    """What each of a classifier's two errors costs."""
+
     false_positive: float = Field(gt=0)
     false_negative: float = Field(gt=0)
 
@@ -102,6 +107,8 @@ ObjectiveSetting = Literal["accuracy", "balanced_accuracy"] | Costs
 
 
 class MitigationConfig(Section):
+    """How to search for a model that meets the limits."""
+
     methods: tuple[MethodName, ...] = ("frontier", "reweighing", "exponentiated_gradient")
     """An empty list audits the plain model alone."""
     sensitive_use: SensitiveUse = "inferred"
@@ -111,6 +118,8 @@ class MitigationConfig(Section):
 
 
 class ValidationConfig(Section):
+    """What the data must be like before anything is trained."""
+
     suite: str | None = None
     """Your own Great Expectations 1.x suite, as a JSON file."""
     max_missing: float | None = Field(default=None, ge=0, le=1)
@@ -124,7 +133,7 @@ class Config(Section):
 
     name: str = Field(pattern=NAME_PATTERN)
     """The MLflow experiment and registered model: letters, digits, spaces and _ . -"""
-    task: Literal["classification", "regression"] = "classification"
+    task: TaskName = "classification"
     data: DataConfig
     model: ModelConfig = ModelConfig()
     require: tuple[Requirement, ...] = Field(min_length=1)
@@ -136,8 +145,9 @@ class Config(Section):
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @property
-    def is_regression(self) -> bool:
-        return self.task == "regression"
+    def task_kind(self) -> Task:
+        """The object behind `task`."""
+        return TASKS[self.task]
 
     @property
     def requirements(self) -> tuple[Requirement, ...]:
@@ -153,8 +163,9 @@ class Config(Section):
             if not match_column(name, self.data.sensitive):
                 hint = did_you_mean(name, self.data.sensitive) or " Add it there."
                 raise ValueError(f"require names {name!r}, which is not under data.sensitive.{hint}")
-        check_task(self.require, regression=self.is_regression)
-        if self.is_regression and (self.data.positive or self.mitigation.objective != "accuracy"):
+        for requirement in self.require:
+            self.task_kind.check(requirement)
+        if self.task == "regression" and (self.data.positive or self.mitigation.objective != "accuracy"):
             raise ValueError("data.positive and mitigation.objective are for classification; remove them.")
         if self.operations.monitor_query and not self.data.url_env:
             raise ValueError("operations.monitor_query needs data.url_env, which names the database. Add it.")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fairness.constraints import Section
 from fairness.data.arrays import Array, Ints
-from fairness.data.values import as_number, factorize, match_column, spelling, value_key
+from fairness.data.values import are_edges, as_number, factorize, find_column, match_column, spelling, value_key
 from fairness.errors import InputError, listing
 
 MAX_GROUPS = 1000
@@ -19,7 +19,7 @@ MAX_NUMBER_GROUPS = 30
 
 
 class TooManyGroupsError(InputError):
-    pass
+    """A column or an intersection has more than MAX_GROUPS groups."""
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,24 @@ class Grouping:
     repairs: tuple[str, ...] = ()
 
     def take(self, rows: Array) -> Self:
+        """Return the grouping of the rows that `rows` picks."""
         return replace(self, codes=self.codes[rows])
 
-    def sizes(self, weights: Ints | None = None) -> Ints:
-        return np.bincount(self.codes + 1, weights, len(self.groups) + 1)[1:].astype(np.int64)
+    def sizes(self, counts: Ints | None = None) -> Ints:
+        """Return the rows in each group; `counts` says how many rows each entry stands for."""
+        return np.bincount(self.codes + 1, counts, len(self.groups) + 1)[1:].astype(np.int64)
 
     @cached_property
     def judged(self) -> Ints:
+        """The codes of the groups that are not left out."""
         return np.array([code for code in range(len(self.groups)) if code not in self.left_out], dtype=int)
 
-    def without_small(self, least: float, weights: Ints | None = None) -> Self:
+    def without_small(self, least: float, counts: Ints | None = None) -> Self:
         """Leave groups of fewer than `least` rows out of the verdicts; they are still listed."""
-        return replace(self, left_out=frozenset(np.flatnonzero(self.sizes(weights) < least).tolist()))
+        return replace(self, left_out=frozenset(np.flatnonzero(self.sizes(counts) < least).tolist()))
+
+
+Groupings = Mapping[tuple[str, ...], Grouping]  # by the columns that define the groups
 
 
 class GroupRule(Section):
@@ -62,6 +68,7 @@ class GroupRule(Section):
         merge: Mapping[str, Mapping[str, Sequence[Any]]],
         categorical: Sequence[str],
     ) -> Self:
+        """Return the rule that the settings `bins`, `merge` and `categorical` give for one column."""
         joined = merge.get(match_column(column, merge) or "", {})
         return cls(
             edges=tuple(bins.get(match_column(column, bins) or "", ())),
@@ -70,10 +77,12 @@ class GroupRule(Section):
         )
 
     def bin_names(self) -> list[str]:
+        """Return a name for each bin, such as "25 to <45"."""
         edges = [spelling(edge) for edge in self.edges]
         return [f"<{edges[0]}", *(f"{low} to <{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]
 
     def bin_codes(self, column: str, values: Any) -> Ints:
+        """Return each value's bin, or -1 where it is missing."""
         numbers = pd.Series(values)
         if not pd.api.types.is_numeric_dtype(numbers):
             factor = factorize(numbers)
@@ -86,14 +95,14 @@ class GroupRule(Section):
         return np.where(np.isnan(array), -1, np.searchsorted(self.edges, array, side="right"))
 
 
-def group_rows(column: str, values: Any, rule: GroupRule | None = None, weights: Ints | None = None) -> Grouping:
-    """`weights` says how many rows each entry stands for."""
+def group_rows(column: str, values: Any, rule: GroupRule | None = None, counts: Ints | None = None) -> Grouping:
+    """Turn one sensitive column into groups. `counts` says how many rows each entry stands for."""
     rule = rule or GroupRule()
     repairs: list[str] = []
     if rule.edges:
         codes, names = rule.bin_codes(column, values), rule.bin_names()
     else:
-        factor = factorize(values, weights)
+        factor = factorize(values, counts)
         if not rule.categorical:
             _refuse_quantities(column, factor.keys, factor.counts)
         codes, names = factor.codes, [spelling(value) for value in factor.values]
@@ -106,6 +115,16 @@ def group_rows(column: str, values: Any, rule: GroupRule | None = None, weights:
             "Join some with `merge`, or check that it is the right column."
         )
     return Grouping((column,), codes, tuple((name,) for name in names), repairs=tuple(repairs))
+
+
+def group_frame(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]]) -> list[Grouping]:
+    """Return the groups of each column of a caller's frame. Numbers of dtype `category` are codes."""
+    for name, edges in bins.items():
+        find_column(name, frame.columns, "named in bins")
+        if not are_edges(edges):
+            raise InputError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
+    codes = [name for name in frame.columns if frame[name].dtype == "category"]
+    return [group_rows(name, frame[name], GroupRule.for_column(name, bins, {}, codes)) for name in frame]
 
 
 def _refuse_quantities(column: str, keys: Sequence[str], counts: Ints) -> None:
@@ -164,13 +183,18 @@ def with_intersections(
     return groupings
 
 
-def whole_intersection(groupings: Mapping[tuple[str, ...], Grouping]) -> dict[tuple[str, ...], Grouping]:
-    """The intersection of all the columns, unless `groupings` has it already."""
-    columns = [grouping for by, grouping in groupings.items() if len(by) == 1]
-    if any(len(by) == len(columns) for by in groupings):
-        return {}
-    joint = intersect(columns)
-    return {joint.by: joint}
+def reported_groupings(
+    columns: Sequence[Grouping], wanted: Sequence[tuple[str, ...]]
+) -> tuple[dict[tuple[str, ...], Grouping], list[str]]:
+    """Like `with_intersections`, and then the intersection of all columns, or a note that it has too many groups."""
+    groupings = with_intersections(columns, wanted)
+    if not any(len(by) == len(columns) for by in groupings):
+        try:
+            joint = intersect(columns)
+        except TooManyGroupsError as error:
+            return groupings, [f"The intersection is not reported. {error}"]
+        groupings[joint.by] = joint
+    return groupings, []
 
 
 def known_group_codes(

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Sequence
 
-import pandas as pd
-
-from fairness.config.schema import Config, DataConfig
-from fairness.data.groups import Grouping, GroupRule, group_rows, with_intersections
-from fairness.data.reading import Table, read_table
+from fairness.config.schema import DataConfig
+from fairness.data.groups import GroupRule
+from fairness.data.reading import Table, read_table, table_of
 from fairness.data.values import find_column, match_column, value_key
 from fairness.errors import InputError
 
@@ -15,15 +13,22 @@ _REPEAT = re.compile(r" \([2-9]\)$")  # how the reader names a column that appea
 
 
 def role_columns(config: DataConfig) -> list[str]:
+    """Return the columns that the config gives a role other than feature."""
     return [config.label, *config.sensitive, *([config.id] if config.id else [])]
 
 
 def read_data(config: DataConfig) -> Table:
+    """Read the file, folder, URL or query that the config names."""
     return read_table(config.path, config, needed=role_columns(config), as_text=[config.id] if config.id else [])
 
 
+def frame_as_data(frame: object, config: DataConfig) -> Table:
+    """Type a caller's DataFrame as `read_data` would type a file with the same content."""
+    return table_of(frame, config, needed=role_columns(config), as_text=[config.id] if config.id else [])
+
+
 def feature_columns(columns: Sequence[str], config: DataConfig) -> list[str]:
-    """Sorted, so that the order of a file's columns changes no model."""
+    """Return the features, sorted so that the order of a file's columns changes no model."""
     dropped = [find_column(name, columns, "data.drop") for name in config.drop]
     named = {value_key(name) for name in dropped}
     dropped += [name for name in columns if value_key(_REPEAT.sub("", name)) in named]
@@ -36,16 +41,10 @@ def feature_columns(columns: Sequence[str], config: DataConfig) -> list[str]:
 
 
 def is_categorical(column: str, config: DataConfig) -> bool:
+    """Return whether the config says that this column's numbers are codes."""
     return match_column(column, config.categorical) is not None
 
 
 def group_rule(column: str, config: DataConfig) -> GroupRule:
+    """Return how a sensitive column becomes groups."""
     return GroupRule.for_column(column, config.bins, config.merge, config.categorical)
-
-
-def make_groupings(frame: pd.DataFrame, config: Config) -> dict[tuple[str, ...], Grouping]:
-    """Each sensitive column, and each intersection that `require` names."""
-    data = config.data
-    columns = [group_rows(name, frame[name], group_rule(name, data)) for name in data.sensitive]
-    groupings = with_intersections(columns, [requirement.by for requirement in config.requirements])
-    return {by: grouping.without_small(data.min_group_size) for by, grouping in groupings.items()}

@@ -1,9 +1,7 @@
 """Which side each row is on. It follows from the row alone, so order does not matter and data can grow."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +10,7 @@ from fairness.config.schema import DataConfig
 from fairness.data.arrays import Bools, Hashes, Ints
 from fairness.data.hashing import hash_frame, hash_ids, mix, uniform, with_occurrence
 from fairness.data.values import value_key
+from fairness.results.data import SplitRecipe
 
 FOLDS = 3
 MANY_REPEATS = 0.2
@@ -20,24 +19,23 @@ SKETCH_ROWS = 256
 
 @dataclass(frozen=True)
 class Split:
+    """Each row's side and fold, and digests of the rows."""
+
     order: Ints  # the table's rows in an order that depends on their values alone; the rest follows it
     is_test: Bools
     folds: Ints
     digest: str
     test_digest: str
-    recipe: dict[str, Any]
+    recipe: SplitRecipe
     notes: tuple[str, ...]
 
 
 def split_rows(frame: pd.DataFrame, config: DataConfig) -> Split:
+    """Put each row on the development or the test side, and in a fold, by a hash of its id or its values."""
     hashes = hash_frame(frame)
     units = with_occurrence(hashes)
     order = np.argsort(units, kind="stable")
-    recipe: dict[str, Any] = {
-        "split_seed": config.split_seed,
-        "test_share": config.test_share,
-        "id": config.id,
-    }
+    recipe = SplitRecipe(split_seed=config.split_seed, test_share=config.test_share, id=config.id)
     notes = []
     if config.id:
         ids, has_id = hash_ids(frame[config.id])
@@ -45,10 +43,7 @@ def split_rows(frame: pd.DataFrame, config: DataConfig) -> Split:
         if not has_id.all():
             notes.append(f"{(~has_id).sum():,} rows have no {config.id!r}; each is treated as its own person.")
     else:
-        recipe |= {
-            "columns": sorted(value_key(name) or "" for name in frame.columns),
-            "sketch": _sketch(units),
-        }
+        recipe = recipe.but(columns=sorted(value_key(name) or "" for name in frame.columns), sketch=_sketch(units))
         repeats = 1 - len(pd.unique(hashes)) / len(hashes)
         if repeats > MANY_REPEATS:
             notes.append(
@@ -70,19 +65,16 @@ def _sketch(units: Hashes) -> str:
     return "".join(f"{value:08x}" for value in np.sort(mix(units) >> np.uint64(32))[:SKETCH_ROWS].tolist())
 
 
-def same_sides(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> bool:
+def same_sides(earlier: SplitRecipe, later: SplitRecipe) -> bool:
     """Whether two recipes put an unchanged row on the same side."""
-    return all(earlier.get(key) == later.get(key) for key in ("split_seed", "test_share", "id", "columns"))
+    return all(getattr(earlier, key) == getattr(later, key) for key in ("split_seed", "test_share", "id", "columns"))
 
 
-def why_test_rows_may_be_seen(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> str | None:
+def why_test_rows_may_be_seen(earlier: SplitRecipe, later: SplitRecipe) -> str | None:
     """Why a model split by the `earlier` recipe may have been trained on the `later` test rows, if it may."""
     if not same_sides(earlier, later):
         return "the rows were split by a different recipe"
-    old, new = (
-        [sketch[at : at + 8] for at in range(0, len(sketch), 8)]
-        for sketch in (earlier.get("sketch", ""), later.get("sketch", ""))
-    )
+    old, new = ([sketch[at : at + 8] for at in range(0, len(sketch), 8)] for sketch in (earlier.sketch, later.sketch))
     if any(value not in new for value in old if len(new) < SKETCH_ROWS or value < new[-1]):
         return "rows without ids were rewritten or removed, and a rewritten row can change sides"
     return None

@@ -1,1 +1,5 @@
-"""Mitigation methods: one module each, and the table of them in `methods`."""
+"""Mitigation methods. Each is a module with `fit(development, baseline) -> list[Candidate]`.
+
+`methods` has the table of them and `run_method`, the one way to run any. `frontier` is our own; `translation` puts our
+limits in Fairlearn's terms for its methods.
+"""

@@ -1,22 +1,25 @@
 """Fairlearn's CorrelationRemover. It needs the group to transform a row, so its level is "prediction"."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.base import clone
 
 from fairness.data.arrays import Ints
 from fairness.model.rules import Decorrelated
 from fairness.model.scorer import one_hot
-from fairness.training.development import Baseline, Candidate, Development
-from fairness.training.learners import Learner
+from fairness.training.candidates import Baseline, Candidate
+from fairness.training.development import Development
 
 
 def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+    """Train the learner on features from which each group's mean shift has been taken."""
     from fairlearn.preprocessing import CorrelationRemover
 
     inputs, labels, learner = development.inputs, development.labels, development.learner
     groupings = development.required_groupings
     widths = [len(grouping.groups) for grouping in groupings]
-    threshold = None if learner.regression else development.objective.threshold(labels)
+    threshold = development.threshold
 
     def fit_rows(rows: Ints) -> Decorrelated:
         encoder = clone(learner.dense_encoder)
@@ -31,7 +34,7 @@ def fit(development: Development, baseline: Baseline) -> list[Candidate]:
         )
         for grouping, shift in zip(groupings, shifts, strict=True):
             matrix = matrix - shift[grouping.codes[rows]]
-        estimator = Learner(learner.dense_estimator, learner.regression).fit(matrix, labels[rows])
+        estimator = replace(learner, estimator=learner.dense_estimator).fit(matrix, labels[rows])
         return Decorrelated(encoder, tuple(grouping.by for grouping in groupings), shifts, estimator, threshold)
 
     rule, outputs = development.cross_fit(fit_rows, lambda rule, rows: rule.predict(inputs.take(rows)))

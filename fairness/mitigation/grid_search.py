@@ -5,15 +5,17 @@ import numpy as np
 from fairness.data.arrays import Array, Ints
 from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target, make_moment
-from fairness.model.rules import Average, Mixture, Rule
+from fairness.model.rules import Rule
 from fairness.model.threads import one_thread
-from fairness.training.development import Baseline, Candidate, Development
+from fairness.training.candidates import Baseline, Candidate
+from fairness.training.development import Development
 
 GRID_SIZE = 15
 MAX_GROUPS = 8
 
 
 def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+    """Return a candidate for each point of a grid of multipliers."""
     from fairlearn.reductions import GridSearch
 
     inputs, labels, learner = development.inputs, development.labels, development.learner
@@ -33,8 +35,7 @@ def fit(development: Development, baseline: Baseline) -> list[Candidate]:
         )
         with one_thread():
             fitted.fit(inputs.take(rows).matrix, labels[rows], sensitive_features=codes[rows])
-        kind = Average if learner.regression else Mixture
-        return [kind((predictor,), np.ones(1)) for predictor in fitted.predictors_]
+        return [learner.ensemble((predictor,), np.ones(1)) for predictor in fitted.predictors_]
 
     def ask(rules: list[Rule], rows: Ints) -> Array:
         held_out = inputs.take(rows)

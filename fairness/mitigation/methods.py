@@ -3,9 +3,8 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
-from fairness.config.schema import SENSITIVE_USES, SensitiveUse
+from fairness.constraints import SENSITIVE_USES, SensitiveUse, TaskName
 from fairness.errors import NotApplicableError, listing
 from fairness.mitigation import (
     correlation_remover,
@@ -15,56 +14,60 @@ from fairness.mitigation import (
     reweighing,
     threshold_optimizer,
 )
-from fairness.training.development import Baseline, Candidate, Development
-from fairness.training.selection import best, stand
+from fairness.results.audit import Skipped
+from fairness.training.candidates import Baseline, Candidate
+from fairness.training.development import Development
+from fairness.training.selection import best, evaluate
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Method:
+    """A mitigation method in the form that it takes for one kind of task."""
+
     fit: Callable[[Development, Baseline], list[Candidate]]
-    classifier_use: SensitiveUse  # the least use of sensitive columns that it needs
-    regressor_use: SensitiveUse | None  # None if it has no form for regression
+    sensitive_use: SensitiveUse  # the least use of the sensitive columns that it needs
 
 
-METHODS = {
-    "frontier": Method(frontier.fit, "inferred", "training"),
-    "reweighing": Method(reweighing.fit, "training", None),
-    "exponentiated_gradient": Method(exponentiated_gradient.fit, "training", "training"),
-    "grid_search": Method(grid_search.fit, "training", "training"),
-    "threshold_optimizer": Method(threshold_optimizer.fit, "prediction", None),
-    "correlation_remover": Method(correlation_remover.fit, "prediction", "prediction"),
+def _for_both_tasks(method: Method) -> dict[TaskName, Method]:
+    return {"classification": method, "regression": method}
+
+
+METHODS: dict[str, dict[TaskName, Method]] = {
+    "frontier": {
+        "classification": Method(frontier.fit_classifier, "inferred"),
+        "regression": Method(frontier.fit_regressor, "training"),
+    },
+    "reweighing": {"classification": Method(reweighing.fit, "training")},
+    "exponentiated_gradient": _for_both_tasks(Method(exponentiated_gradient.fit, "training")),
+    "grid_search": _for_both_tasks(Method(grid_search.fit, "training")),
+    "threshold_optimizer": {"classification": Method(threshold_optimizer.fit, "prediction")},
+    "correlation_remover": _for_both_tasks(Method(correlation_remover.fit, "prediction")),
 }
-
-
-@dataclass(frozen=True)
-class Skipped:
-    method: str
-    status: Literal["skipped", "failed"]
-    reason: str
 
 
 def run_method(name: str, development: Development, baseline: Baseline) -> Candidate | Skipped:
     """The method's best candidate, or why there is none. One method's fault never sinks an audit."""
-    method = METHODS[name]
     try:
-        _check_applies(method, development)
-        candidates = method.fit(development, baseline)
-        return best([stand(candidate, development, baseline) for candidate in candidates]).candidate
+        candidates = _applicable(name, development).fit(development, baseline)
+        return best([evaluate(candidate, development, baseline) for candidate in candidates]).candidate
     except NotApplicableError as error:
-        return Skipped(name, "skipped", str(error))
+        return Skipped(method=name, status="skipped", reason=str(error))
     except Exception as error:
         logger.exception("The method %s failed", name)
         # Further lines of a library's message can quote the data.
-        return Skipped(name, "failed", f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}")
+        said = str(error).partition("\n")[0][:200]
+        return Skipped(method=name, status="failed", reason=f"{type(error).__name__}: {said}")
 
 
-def _check_applies(method: Method, development: Development) -> None:
-    use = method.regressor_use if development.learner.regression else method.classifier_use
-    if use is None:
-        raise NotApplicableError("it is for classification only")
+def _applicable(name: str, development: Development) -> Method:
+    method = METHODS[name].get(development.criteria.task.name)
+    if method is None:
+        raise NotApplicableError(f"it is for {' and '.join(METHODS[name])} only")
+    use = method.sensitive_use
     if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(development.sensitive_use):
         raise NotApplicableError(f"it needs sensitive_use: {use}, and the config allows {development.sensitive_use}")
     if use == "prediction" and (unseen := development.unseen_groups()):
         raise NotApplicableError(f"it needs the group to predict, and {listing(unseen)} has no development rows")
+    return method

@@ -4,10 +4,12 @@ import numpy as np
 
 from fairness.data.arrays import Ints
 from fairness.model.rules import Rule
-from fairness.training.development import Baseline, Candidate, Development
+from fairness.training.candidates import Baseline, Candidate
+from fairness.training.development import Development
 
 
 def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+    """Train the learner with a weight for each combination of label and required groups."""
     development.learner.weight_name()
     inputs, labels = development.inputs, development.labels
     codes = np.column_stack([grouping.codes for grouping in development.required_groupings])

@@ -10,7 +10,8 @@ from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target
 from fairness.model.inputs import steady
 from fairness.model.rules import GroupThresholds
-from fairness.training.development import Baseline, Candidate, Development
+from fairness.training.candidates import Baseline, Candidate
+from fairness.training.development import Development
 
 SUPPORTED = (
     "demographic_parity",
@@ -32,9 +33,10 @@ class _Scores(BaseEstimator):  # type: ignore[misc]
 
 
 def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+    """Find a pair of thresholds for each group, for the requirement that the baseline misses by most."""
     from fairlearn.postprocessing import ThresholdOptimizer
 
-    if development.objective.name == "cost":
+    if development.objective.metric == "cost":
         raise NotApplicableError("it cannot take the costs of errors as its objective")
     target = choose_target(development, baseline, SUPPORTED)
     labels, codes, scores = development.labels, target.grouping.codes, baseline.scores
@@ -49,12 +51,12 @@ def fit(development: Development, baseline: Baseline) -> list[Candidate]:
         optimizer = ThresholdOptimizer(
             estimator=_Scores(),
             constraints=constraint,
-            objective=f"{development.objective.name}_score",
+            objective=f"{development.objective.metric}_score",
             predict_method="predict",
             tol=None if constraint == "equalized_odds" else target.as_gap(development.criteria.adverse),
         ).fit(scores[rows, None], labels[rows], sensitive_features=codes[rows])
         found = optimizer.interpolated_thresholder_.interpolation_dict
-        plain = (0.0, [1.0, 0.0], [1.0, 1.0], [development.objective.threshold(labels)] * 2)
+        plain = (0.0, [1.0, 0.0], [1.0, 1.0], [development.threshold] * 2)
         table = [_steps(found[code]) if code in found else plain for code in range(len(target.grouping.groups) + 1)]
         return GroupThresholds(baseline.estimator, target.grouping.by, *map(np.array, zip(*table, strict=True)))
 

@@ -13,7 +13,8 @@ from fairness.assessment.verdicts import Check, loss_bounds
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.errors import NotApplicableError
-from fairness.training.development import Baseline, Development
+from fairness.training.candidates import Baseline
+from fairness.training.development import Development
 
 MOMENTS = {
     "demographic_parity": "DemographicParity",
@@ -35,10 +36,11 @@ class Target:
     notes: tuple[str, ...]
 
     def rows(self, among: Ints) -> Ints:
-        """Fairlearn has no place for rows outside the compared groups."""
+        """Return those of the rows that are in a compared group; Fairlearn has no place for others."""
         return among[np.isin(self.grouping.codes[among], self.grouping.judged)]
 
     def as_gap(self, adverse: bool) -> float:
+        """Return the limit as a gap; a ratio is converted at the overall rate."""
         if self.check.measure == "gap":
             return self.limit
         rates = [np.average(each.favourable(adverse).mean, weights=each.size) for each in self.samples]
@@ -88,13 +90,17 @@ def _miss_and_aim(check: Check, samples: list[Sample], development: Development)
 
 
 def difference_bound(gap: float, sizes: list[Floats], against: str = "groups") -> float:
-    """Fairlearn bounds each group's distance from the overall rate, so two groups can be twice that apart."""
+    """Return the bound under which Fairlearn keeps groups within `gap` of each other.
+
+    Fairlearn bounds each group's distance from the overall rate, so two groups can be twice that apart.
+    """
     if against == "overall":
         return gap
     return float(min(gap * (size.max() / size.sum() if len(size) == 2 else 0.5) for size in sizes))
 
 
 def make_moment(target: Target, development: Development, labels: Array) -> Any:
+    """Return Fairlearn's constraint object for the target."""
     from fairlearn import reductions  # slow to import, and most audits' winner does not need it
 
     check = target.check

@@ -1,1 +1,6 @@
-"""A fitted model: how raw columns become inputs, the rule that decides, and its stored form."""
+"""A fitted model. Logged models carry this package, so it imports nothing of training or assessment.
+
+- `served`: `Model`, which takes raw columns and answers in the user's labels.
+- `inputs`, `rules`, `scorer`: what a rule sees, the kinds of rule, and the frontier method's probabilities.
+- `store`: its files. `threads`: one thread per fit.
+"""

@@ -16,17 +16,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Inputs:
+    """Some rows as a rule sees them: the encoded features, a draw per row, and the groups if it may read them."""
+
     matrix: Any
     draws: Floats  # a hash of each row, in [0, 1)
     groups: Mapping[tuple[str, ...], Ints] = field(default_factory=dict)
     _answers: dict[int, tuple[Any, Any]] = field(default_factory=dict, repr=False, compare=False)
 
     def take(self, rows: Array) -> "Inputs":
+        """Return the rows at these positions."""
         groups = {by: codes[rows] for by, codes in self.groups.items()}
         return Inputs(_safe_indexing(self.matrix, rows), self.draws[rows], groups)
 
     def once(self, asker: Any, compute: Callable[[], T]) -> T:
-        """The points of a curve share estimators, so each is asked once about these rows."""
+        """Return `compute()`, remembered per `asker`, since the points of a curve share their estimators."""
         if id(asker) not in self._answers:
             self._answers[id(asker)] = asker, compute()
         answer: T = self._answers[id(asker)][1]
@@ -36,9 +39,11 @@ class Inputs:
         return Inputs, (self.matrix, self.draws, self.groups)  # object ids mean nothing in another process
 
     def probabilities(self, estimator: Any, classes: int = 2) -> Floats:
+        """Return a classifier's chance of each class on these rows."""
         return self.once(estimator, lambda: probabilities(estimator, self.matrix, classes))
 
     def numbers(self, estimator: Any) -> Floats:
+        """Return an estimator's predictions on these rows."""
         return self.once(estimator, lambda: numbers(estimator, self.matrix))
 
 
@@ -58,6 +63,7 @@ def probabilities(estimator: Any, matrix: Any, classes: int = 2) -> Floats:
 
 
 def numbers(estimator: Any, matrix: Any) -> Floats:
+    """Return an estimator's predictions as floats."""
     with one_thread():
         return steady(np.asarray(estimator.predict(matrix), dtype=float).ravel())
 

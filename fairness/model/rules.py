@@ -16,6 +16,8 @@ from fairness.model.threads import one_thread
 
 
 class Rule(ABC):
+    """A fitted way to turn inputs into outputs."""
+
     @abstractmethod
     def predict(self, inputs: Inputs) -> Array:
         """Booleans from a classifier, floats from a regressor."""
@@ -29,22 +31,28 @@ class Vote(Rule):
     """A rule that gives each row a chance of a positive decision."""
 
     @abstractmethod
-    def chance(self, inputs: Inputs) -> Floats: ...
+    def chance(self, inputs: Inputs) -> Floats:
+        """Return each row's chance of a positive decision."""
 
     def predict(self, inputs: Inputs) -> Bools:
+        """Select the rows whose draw is below their chance."""
         return inputs.draws < steady(self.chance(inputs))
 
     def drawn(self, inputs: Inputs) -> Bools:
+        """Return the rows whose chance is neither 0 nor 1."""
         chance = steady(self.chance(inputs))
         return (chance > 0) & (chance < 1)
 
 
 @dataclass(frozen=True)
 class Threshold(Rule):
+    """One classifier, cut at one probability."""
+
     estimator: Any
     threshold: float = 0.5
 
     def predict(self, inputs: Inputs) -> Bools:
+        """Select the rows whose probability is above the threshold."""
         return inputs.probabilities(self.estimator)[:, 1] > self.threshold
 
 
@@ -56,15 +64,19 @@ class Average(Rule):
     weights: Floats
 
     def predict(self, inputs: Inputs) -> Floats:
+        """Return the weighted mean of the predictions."""
         return _weighted_sum(self.weights, [inputs.numbers(estimator) for estimator in self.estimators])
 
 
 @dataclass(frozen=True)
 class Mixture(Vote):
+    """Several classifiers, of which one is drawn for each row."""
+
     estimators: tuple[Any, ...]
     weights: Floats
 
     def chance(self, inputs: Inputs) -> Floats:
+        """Return the weight of the classifiers that select the row."""
         return _weighted_sum(self.weights, [inputs.numbers(estimator) for estimator in self.estimators])
 
 
@@ -83,9 +95,11 @@ class GroupThresholds(Vote):
     thresholds: Floats
 
     def chance(self, inputs: Inputs) -> Floats:
+        """Return the chance that the row's score and group give."""
         return self.chance_at(inputs.probabilities(self.estimator)[:, 1], inputs.groups[self.by])
 
     def chance_at(self, scores: Floats, groups: Array) -> Floats:
+        """Like `chance`, for scores that are at hand."""
         signs = self.signs[groups]
         steps = signs * scores[:, None] > signs * self.thresholds[groups]
         chance: Floats = self.constants[groups] + (self.weights[groups] * steps).sum(axis=1)
@@ -103,6 +117,7 @@ class Decorrelated(Rule):
     threshold: float | None  # None for regression
 
     def predict(self, inputs: Inputs) -> Array:
+        """Take the row's group shifts from its features, and ask the estimator."""
         with one_thread():
             matrix = self.encoder.transform(inputs.matrix)
         for by, shift in zip(self.groupings, self.shifts, strict=True):
@@ -122,9 +137,11 @@ class Frontier(Vote):
     weights: Floats
 
     def chance(self, inputs: Inputs) -> Floats:
+        """Return the weight of the threshold rules that select the row."""
         return self.chance_at(inputs.once(self.scorer, lambda: self.scorer.table(inputs)))
 
     def chance_at(self, table: Floats) -> Floats:
+        """Like `chance`, for a scorer's table that is at hand."""
         rules = zip(self.costs, self.softness, strict=True)
         return _weighted_sum(self.weights, [selects(costs, softness, table) for costs, softness in rules])
 

@@ -29,10 +29,13 @@ class GroupEffect:
 
 @dataclass(frozen=True)
 class JointScorer:
+    """The label's classifier, and what each grouping adds to it."""
+
     estimator: Any
     effects: tuple[GroupEffect, ...]
 
     def table(self, inputs: Inputs) -> Floats:
+        """Return the chances of each group and label for these rows; `table_at` gives the layout."""
         memberships = [
             one_hot(inputs.groups[effect.by], len(effect.slopes))
             if effect.estimator is None
@@ -75,10 +78,11 @@ class JointScorer:
 
 
 def log_odds(scores: Floats) -> Floats:
-    """Drawn in from 0 and 1, which trees and forests reach."""
+    """Return the log-odds of chances, drawn in from 0 and 1, which trees and forests reach."""
     odds: Floats = logit(0.001 + 0.998 * scores)
     return odds
 
 
 def one_hot(codes: Ints, groups: int) -> Floats:
+    """Return a column per group; a row with no group is all zeros."""
     return np.eye(groups + 1, groups)[codes]

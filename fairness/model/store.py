@@ -49,6 +49,7 @@ _UNNEEDED_ROW_ATTRIBUTES = ("_sample_weight", "oob_decision_function_", "oob_pre
 
 
 def save_model(model: Model, folder: Path) -> None:
+    """Write the model's two files into `folder`."""
     estimators: list[Any] = []
     state = {
         "format": FORMAT,
@@ -65,7 +66,10 @@ def save_model(model: Model, folder: Path) -> None:
 
 
 def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
-    """`trusted` names the types that the user vouches for, beyond our own list."""
+    """Read a model that `save_model` wrote, refusing any type that is not trusted.
+
+    `trusted` names the types that the user vouches for, beyond our own list. Logged models import this function.
+    """
     try:
         state = json.loads((folder / "model.json").read_text(encoding="utf-8"))
     except (OSError, ValueError) as error:

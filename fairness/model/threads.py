@@ -22,11 +22,12 @@ def _controller() -> Any:
 
 
 def one_thread() -> Any:
-    """A context manager. OpenMP's limit belongs to the calling thread."""
+    """Return a context in which OpenMP uses one thread. Its limit belongs to the calling thread."""
     return _controller().limit(limits=1)
 
 
 def run_all(jobs: Iterable[Callable[[], T]], n_jobs: int | None) -> list[T]:
+    """Run the jobs on `n_jobs` threads, and return their results in order."""
     workers = effective_n_jobs(n_jobs)
     if workers == 1:
         return [job() for job in jobs]

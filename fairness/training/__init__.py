@@ -1,1 +1,8 @@
-"""Development rows, learners, objectives, and the choice among candidates."""
+"""Fitting on the development rows. Nothing here can see a test row.
+
+- `development`: the rows, and cross-fitting on them.
+- `candidates`: what a method returns, and `train_baseline`, which fits the model with no mitigation.
+- `learners`: the user's estimator, for each kind of task.
+- `objectives`: what a model should be good at, and whether one is measurably better than another.
+- `selection`: the choice among candidates.
+"""

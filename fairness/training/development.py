@@ -1,28 +1,31 @@
-"""The development rows, cross-fitting on them, and the plain model. Nothing here can see a test row."""
+"""The development rows, and cross-fitting on them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from fairness.assessment.engine import Criteria, Groupings
-from fairness.assessment.evidence import Decisions, Evidence, Predictions
-from fairness.config.schema import SensitiveUse
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.observations import Observations
+from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Array, Floats, Ints
-from fairness.data.groups import Grouping
+from fairness.data.groups import Grouping, Groupings
 from fairness.model.inputs import Inputs
-from fairness.model.rules import Average, Rule, Threshold
+from fairness.model.rules import Rule, Threshold
 from fairness.model.threads import run_all
 from fairness.training.learners import Learner
-from fairness.training.objectives import Objective, Yardstick
+from fairness.training.objectives import ErrorCost, Objective, SkillScore
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Development:
+    """All that a method may use: the labelled rows that are not test rows, and what to fit on them."""
+
     inputs: Inputs
     labels: Array
     folds: Ints
@@ -37,7 +40,8 @@ class Development:
 
     @property
     def required_groupings(self) -> list[Grouping]:
-        return [self.groupings[by] for by in dict.fromkeys(item.by for item in self.criteria.requirements)]
+        """The groupings that some requirement names."""
+        return [self.groupings[by] for by in self.criteria.required_by]
 
     def unseen_groups(self) -> list[str]:
         """Required groups with no development row, for which a rule at level "prediction" has no answer."""
@@ -47,16 +51,35 @@ class Development:
             for code in np.flatnonzero(grouping.sizes() == 0)
         ]
 
-    def evidence(self, outputs: Array, plain: Array) -> Evidence:
-        return evidence_of(self.labels, outputs, self.people, plain - self.labels if self.learner.regression else None)
+    @property
+    def error_costs(self) -> tuple[float, float]:
+        """A classifier's cost of a false positive and of a false negative."""
+        assert isinstance(self.objective, ErrorCost)
+        return self.objective.error_costs(self.labels)
 
-    def yardstick(self, plain: Array) -> Yardstick:
-        return Yardstick.of(self.objective, self.labels, plain, self.people, self.criteria.confidence)
+    @property
+    def threshold(self) -> float | None:
+        """The score above which an unmitigated classifier selects a row; None for a regressor."""
+        return self.learner.threshold(self.objective, self.labels)
+
+    def errors(self, outputs: Array) -> Floats:
+        """Return each output minus its label."""
+        return np.subtract(outputs, self.labels, dtype=float)
+
+    def evidence(self, outputs: Array, baseline: Array) -> Evidence:
+        """Return the evidence in out-of-sample `outputs`. The `baseline`'s outputs set a loss's cap."""
+        observations = Observations(self.labels, outputs, self.people, reference_errors=self.errors(baseline))
+        return self.criteria.task.evidence(observations)
+
+    def skill_score(self, baseline: Array) -> SkillScore:
+        """Return the scale from the best constant to the `baseline`'s out-of-sample outputs."""
+        return SkillScore.of(self.objective, self.labels, baseline, self.people, self.criteria.confidence)
 
     def plain_rule(self, estimator: object) -> Rule:
-        if self.learner.regression:
-            return Average((estimator,), np.ones(1))
-        return Threshold(estimator, self.objective.threshold(self.labels))
+        """Return the rule that uses a fitted estimator as it is."""
+        if (threshold := self.threshold) is None:
+            return self.learner.ensemble((estimator,), np.ones(1))
+        return Threshold(estimator, threshold)
 
     def out_of_fold(self, fit: Callable[[Ints], T], ask: Callable[[T, Ints], Array]) -> Array:
         """Each row's answer from a fit that did not see it. Both callables take row numbers."""
@@ -82,61 +105,3 @@ class Development:
         gathered = np.empty_like(by_fold)
         gathered[np.argsort(self.folds, kind="stable")] = by_fold
         return gathered
-
-
-def evidence_of(labels: Array, outputs: Array, people: Ints | None, reference: Floats | None) -> Evidence:
-    """`reference` holds the plain model's out-of-sample errors for regression, and is None otherwise."""
-    if reference is None:
-        return Decisions(labels, outputs, people)
-    return Predictions(labels, outputs, people, reference)
-
-
-@dataclass(frozen=True)
-class CurvePoint:
-    limit: float | None
-    rule: Rule
-    out_of_sample: Array
-
-
-@dataclass(frozen=True)
-class Curve:
-    constraint: str
-    by: tuple[str, ...]
-    points: tuple[CurvePoint, ...]
-
-
-@dataclass(frozen=True)
-class Candidate:
-    method: str
-    sensitive_use: SensitiveUse
-    rule: Rule
-    out_of_sample: Array  # its decisions on the development rows, from fits that did not see them
-    notes: tuple[str, ...] = ()
-    curves: tuple[Curve, ...] = ()
-    details: Mapping[str, object] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Baseline:
-    candidate: Candidate
-    estimator: object
-    scores: Floats  # out of sample: P(positive), or the prediction for regression
-
-    @property
-    def outputs(self) -> Array:
-        return self.candidate.out_of_sample
-
-
-def train_baseline(development: Development) -> Baseline:
-    inputs, labels, learner = development.inputs, development.labels, development.learner
-
-    def scores(estimator: object, rows: Ints) -> Floats:
-        held_out = inputs.take(rows)
-        return held_out.numbers(estimator) if learner.regression else held_out.probabilities(estimator)[:, 1]
-
-    estimator, out_of_sample = development.cross_fit(
-        lambda rows: learner.fit(inputs.take(rows).matrix, labels[rows]), scores
-    )
-    rule = development.plain_rule(estimator)
-    outputs = out_of_sample > rule.threshold if isinstance(rule, Threshold) else out_of_sample
-    return Baseline(Candidate("baseline", "none", rule, outputs), estimator, out_of_sample)

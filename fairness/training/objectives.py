@@ -1,5 +1,6 @@
 """What a model should be good at, as a cost per row, and whether one model is measurably better than another."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,64 +9,106 @@ from scipy.special import ndtri
 
 from fairness.assessment.evidence import LOSSES
 from fairness.config.schema import Costs, ObjectiveSetting
+from fairness.constraints import LossName
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.results.audit import Metric, Scores
 
-# A model that keeps less of the plain model's gain over a constant is near-constant, however many rows show it.
+# A model that keeps less of the baseline's gain over a constant is near-constant, however many rows show it.
 LEAST_GAIN_KEPT = 0.1
 
 
+class Objective(ABC):
+    """A cost per row, whose mean a model should keep low. Users see it under the name `metric`."""
+
+    metric: Metric
+
+    @abstractmethod
+    def costs(self, labels: Array, outputs: Array) -> Floats:
+        """Return each row's cost."""
+
+    @abstractmethod
+    def best_constant(self, labels: Array) -> float:
+        """Return the single answer for everyone that costs least."""
+
+    @abstractmethod
+    def scores(self, labels: Array, outputs: Array) -> Scores:
+        """Return the objective, and any other score that is always reported."""
+
+    @property
+    def higher_is_better(self) -> bool:
+        """Whether the score is an accuracy, not a cost."""
+        return self.metric.endswith("accuracy")
+
+    def score(self, labels: Array, outputs: Array) -> float:
+        """Return the figure that users see under `metric`."""
+        cost = float(self.costs(labels, outputs).mean())
+        return 1 - cost if self.higher_is_better else cost
+
+
 @dataclass(frozen=True)
-class Objective:
-    name: str  # accuracy, balanced_accuracy, cost, squared or absolute
+class ErrorCost(Objective):
+    """A classifier's objective: accuracy, balanced accuracy, or the costs of its two errors."""
+
+    metric: Metric = "accuracy"
     false_positive: float = 1.0
     false_negative: float = 1.0
 
     @classmethod
     def of(cls, setting: ObjectiveSetting) -> Self:
+        """Return the objective that `mitigation.objective` names."""
         if isinstance(setting, Costs):
             return cls("cost", setting.false_positive, setting.false_negative)
         return cls(setting)
 
-    @property
-    def metric(self) -> str:
-        return "loss" if self.name in LOSSES else self.name
-
     def error_costs(self, labels: Array) -> tuple[float, float]:
-        """The cost of a false positive and of a false negative."""
-        if self.name != "balanced_accuracy":
+        """Return the cost of a false positive and of a false negative."""
+        if self.metric != "balanced_accuracy":
             return self.false_positive, self.false_negative
         base_rate = float(np.clip(labels.mean(), 1e-9, 1 - 1e-9))
         return 0.5 / (1 - base_rate), 0.5 / base_rate
 
     def threshold(self, labels: Array) -> float:
+        """Return the probability above which a positive decision costs less."""
         false_positive, false_negative = self.error_costs(labels)
         return false_positive / (false_positive + false_negative)
 
     def costs(self, labels: Array, outputs: Array) -> Floats:
-        """For a classifier, `outputs` may also be chances of a positive decision."""
-        if self.name in LOSSES:
-            return LOSSES[self.name](outputs - labels)
+        """Return each row's cost. `outputs` may also be chances of a positive decision."""
         false_positive, false_negative = self.error_costs(labels)
         return np.where(labels == 1, false_negative * (1.0 - outputs), false_positive * outputs)
 
-    def score(self, labels: Array, outputs: Array) -> float:
-        """The figure that users see under `metric`."""
-        cost = float(self.costs(labels, outputs).mean())
-        return 1 - cost if self.name.endswith("accuracy") else cost
+    def best_constant(self, labels: Array) -> float:
+        """Return 1 if selecting everybody costs less than selecting nobody, else 0."""
+        return float(labels.mean() > self.threshold(labels) + 1e-9)
 
-    def scores(self, labels: Array, outputs: Array) -> dict[str, float]:
-        """The objective, and for a classifier always plain and balanced accuracy too."""
-        also = () if self.name in LOSSES else (Objective("accuracy"), Objective("balanced_accuracy"))
-        return {each.metric: each.score(labels, outputs) for each in (*also, self)}
+    def scores(self, labels: Array, outputs: Array) -> Scores:
+        """Return plain and balanced accuracy, and the cost if that is the objective."""
+        objectives = ErrorCost("accuracy"), ErrorCost("balanced_accuracy"), self
+        return Scores.model_validate({each.metric: each.score(labels, outputs) for each in objectives})
+
+
+@dataclass(frozen=True)
+class MeanLoss(Objective):
+    """A regressor's objective: its mean squared or absolute error."""
+
+    loss: LossName = "squared"
+    metric: Metric = "loss"
+
+    def costs(self, labels: Array, outputs: Array) -> Floats:
+        """Return each row's loss."""
+        return LOSSES[self.loss](outputs - labels)
 
     def best_constant(self, labels: Array) -> float:
-        if self.name in LOSSES:
-            return float(np.mean(labels) if self.name == "squared" else np.median(labels))
-        return float(labels.mean() > self.threshold(labels) + 1e-9)
+        """Return the mean for the squared loss, and the median for the absolute."""
+        return float(np.mean(labels) if self.loss == "squared" else np.median(labels))
+
+    def scores(self, labels: Array, outputs: Array) -> Scores:
+        """Return the mean loss."""
+        return Scores(loss=self.score(labels, outputs))
 
 
 def measurably_lower(costs: Floats, others: Floats, people: Ints | None, confidence: float) -> bool:
-    """A one-sided paired test on the same rows, with a person's rows counted together."""
+    """Return whether `costs` are lower than `others` by a one-sided paired test, with people as clusters."""
     saved = others - costs
     residuals = saved - saved.mean()
     if people is not None:
@@ -74,23 +117,26 @@ def measurably_lower(costs: Floats, others: Floats, people: Ints | None, confide
 
 
 @dataclass(frozen=True)
-class Yardstick:
-    """Places a model between the best constant (0) and the plain model (1)."""
+class SkillScore:
+    """Places a model's costs between those of the best constant (0) and of the baseline (1)."""
 
     constant: Floats
-    plain: Floats
+    baseline: Floats
     people: Ints | None
     confidence: float
 
     @classmethod
-    def of(cls, objective: Objective, labels: Array, plain: Array, people: Ints | None, confidence: float) -> Self:
+    def of(cls, objective: Objective, labels: Array, baseline: Array, people: Ints | None, confidence: float) -> Self:
+        """Return the scale that the baseline's outputs on these labels set."""
         constant = np.full(len(labels), objective.best_constant(labels))
-        return cls(objective.costs(labels, constant), objective.costs(labels, plain), people, confidence)
+        return cls(objective.costs(labels, constant), objective.costs(labels, baseline), people, confidence)
 
     def gain_kept(self, costs: Floats) -> float:
-        gain = self.constant.mean() - self.plain.mean()
+        """Return the share of the baseline's gain over the constant that a model with these costs keeps."""
+        gain = self.constant.mean() - self.baseline.mean()
         return float((self.constant.mean() - costs.mean()) / gain) if gain > 0 else 1.0
 
     def is_useful(self, costs: Floats) -> bool:
+        """Return whether a model with these costs is measurably, and not just barely, better than the constant."""
         better = measurably_lower(costs, self.constant, self.people, self.confidence)
         return better and self.gain_kept(costs) >= LEAST_GAIN_KEPT

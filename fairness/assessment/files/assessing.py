@@ -1,23 +1,25 @@
-"""From a request to the assessment JSON."""
+"""From a request to its assessment."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from fairness.assessment.api import assess_decisions, assess_numbers
+from fairness.assessment.engine import assess_observations
 from fairness.assessment.files.histogram import Histogram
 from fairness.assessment.files.request import Request
-from fairness.assessment.files.scores import Scores, above_median
+from fairness.assessment.files.scores import Scores, above_median, with_scores
 from fairness.assessment.files.tally import Tally, Window, binned, decisions_of, read_scores
+from fairness.assessment.observations import Observations
+from fairness.assessment.task import Task
 from fairness.data.arrays import Ints
-from fairness.data.groups import Grouping, group_rows, intersect
-from fairness.data.labels import numbers, person_codes, read_outcomes
+from fairness.data.groups import group_rows, reported_groupings
+from fairness.data.labels import person_codes, read_outcomes
 from fairness.data.reading import read_batches, read_table
 from fairness.data.reading.parts import Notes
 from fairness.errors import InputError
+from fairness.results.assessment import Assessment
 
 # Counts a whole source, and gives the repairs made while reading it.
 Counter = Callable[[Request, Window | None], tuple[Tally, tuple[str, ...]]]
@@ -26,55 +28,61 @@ MOST_MEDIAN_PASSES = 4
 
 @dataclass(frozen=True)
 class _Rows:
-    """Either the rows themselves, or their distinct combinations with `weights`."""
+    """Either the rows themselves, or their distinct combinations with `counts`."""
 
     frame: pd.DataFrame
-    weights: Ints | None
+    counts: Ints | None
     repairs: tuple[str, ...]
     histogram: Histogram | None = None
     median: tuple[float, Ints] | None = None
 
 
 def count_here(request: Request, window: Window | None) -> tuple[Tally, tuple[str, ...]]:
+    """Count a whole source in this process, and return the tally with the repairs made while reading."""
     tally = Tally(request, window)
     for batch in read_batches(request.source, request.options, needed=request.columns, only_needed=True):
         tally.add(batch.frame)
     return tally, batch.repairs
 
 
-def assess_file(request: Request, count: Counter = count_here) -> dict[str, Any]:
+def assess_file(request: Request, count: Counter = count_here) -> Assessment:
+    """Read the request's source and assess it. `count` may spread the reading over several processes."""
     rows = _held(request) if request.id or request.is_regression else _counted(request, count)
-    frame, weights, criteria = rows.frame, rows.weights, request.criteria()
-    columns = [group_rows(name, frame[name], request.rule(name), weights) for name in request.sensitive]
+    frame, counts, criteria = rows.frame, rows.counts, request.criteria()
+    columns = [group_rows(name, frame[name], request.rule(name), counts) for name in request.sensitive]
     for column in columns:
         if not column.groups:
             raise InputError(f"The sensitive column {column.by[0]!r} is empty. Fill it in, or name another.")
-    people = person_codes(frame[request.id]) if request.id else None
-    if request.is_regression:
-        truth, guess = (numbers(frame[name], name) for name in (request.label or "", request.output))
-        if len(np.unique(truth[~np.isnan(truth)])) == 1:
-            raise InputError(f"The label {request.label!r} has one value only. Give data in which it varies.")
-        result = assess_numbers(truth, guess, columns, criteria, people, min_share=request.min_share).to_dict()
-        return result | {"repairs": list(rows.repairs)}
+    observations, notes = _observations(rows, request, criteria.task)
+    groupings, grouping_notes = reported_groupings(columns, criteria.required_by)
+    if request.min_share:
+        least = request.min_share * observations.rows
+        groupings = {by: grouping.without_small(least, counts) for by, grouping in groupings.items()}
+    assessment = assess_observations(observations, groupings, criteria, notes + grouping_notes)
+    assessment = assessment.but(repairs=list(rows.repairs))
+    if rows.histogram is None or rows.median is None:
+        return assessment
+    assert request.threshold is not None
+    scores = Scores(rows.histogram, observations.labels)
+    return with_scores(assessment, scores, rows.median, groupings, request.threshold)
 
-    outcomes = read_outcomes(
-        frame[request.label] if request.label else None,
-        frame[request.prediction] if request.prediction else None,
-        request.positive,
-        (request.label or "", request.output),
-        weights,
-    )
-    decisions = frame[request.output].to_numpy(np.int8) if outcomes.decisions is None else outcomes.decisions
-    notes = list(outcomes.notes)
-    if request.score and request.positive and not request.label:
-        notes.append("--positive has no effect without --label: a score at or above the threshold is positive.")
-    assessment = assess_decisions(
-        outcomes.labels, decisions, columns, criteria, people, weights, notes, request.min_share
-    )
-    result = assessment.to_dict() | {"repairs": list(rows.repairs)}
-    if request.score:
-        _add_scores(result, rows, outcomes.labels, columns, request)
-    return result
+
+def _observations(rows: _Rows, request: Request, task: Task) -> tuple[Observations, list[str]]:
+    frame, names = rows.frame, (request.label or "", request.output)
+    labels = frame[request.label] if request.label else None
+    if request.score:  # its column already holds the decisions
+        outcomes = read_outcomes(labels, None, request.positive, names, rows.counts)
+        observations = Observations(outcomes.labels, frame[request.score].to_numpy(np.int8), counts=rows.counts)
+        notes = list(outcomes.notes)
+        if request.positive and labels is None:
+            notes.append("--positive has no effect without --label: a score at or above the threshold is positive.")
+    else:
+        observations, notes = task.read(labels, frame[request.output], names, request.positive, rows.counts)
+    if (truth := observations.labels) is not None and np.ptp(truth[task.has_label(truth)]) == 0:
+        raise InputError(f"The label {request.label!r} has one value only. Give data in which it varies.")
+    if request.id:
+        observations = replace(observations, people=person_codes(frame[request.id]))
+    return observations, notes
 
 
 def _held(request: Request) -> _Rows:
@@ -114,42 +122,3 @@ def _exact_median(tally: Tally, count: Counter) -> tuple[float, Ints]:
         if dict(zip(closer.cells, closer.counts, strict=True)) != dict(zip(tally.cells, tally.counts, strict=True)):
             raise InputError("The data changed while it was being read. Assess it again once it is complete.")
     raise InputError("There are too many groups to find the median score. Assess fewer --sensitive columns at a time.")
-
-
-def _add_scores(
-    result: dict[str, Any], rows: _Rows, labels: Ints | None, columns: list[Grouping], request: Request
-) -> None:
-    assert rows.histogram is not None and rows.median is not None
-    scores, (median, above) = Scores(rows.histogram, labels), rows.median
-    tables: dict[tuple[str, ...], list[dict[str, Any]]] = {(): [result["overall"]]}
-    for group in result["groups"]:
-        tables.setdefault(tuple(group["by"]), []).append(group)
-    named = {column.by[0]: column for column in columns}
-    everyone = Grouping((), np.zeros(len(above), dtype=np.intp), ((),))
-    for by, records in tables.items():
-        grouping = intersect([named[name] for name in by]) if by else everyone
-        for record, figures, high in zip(records, scores.figures(grouping), grouping.sizes(above), strict=True):
-            rate = int(high) / record["n"] if record["n"] else None
-            record |= {**figures, "above_median": int(high), "scoring_rate": rate}
-        _add_scoring_ratios(records, adverse=request.positive_is == "adverse")
-    result["scores"] = {"threshold": request.threshold, "median": median, "exact": scores.exact}
-    if not scores.exact and labels is not None:
-        result["notes"].append(
-            f"AUC and calibration come from a histogram of the scores with {len(scores.cells):,} bins in all, which "
-            f"moves no AUC by more than {scores.auc_error:.1g}. The decisions and the median are exact."
-        )
-    if (auc := result["overall"]["auc"]) is not None and auc < 0.45:
-        result["notes"].append(
-            f"Higher scores go with the negative label (AUC {auc:.2f}). Check --positive and the score's direction."
-        )
-
-
-def _add_scoring_ratios(records: list[dict[str, Any]], *, adverse: bool) -> None:
-    """Like `impact_ratio`, on the side of the median that is good for the person."""
-    rates = [
-        None if not each["n"] or each.get("left_out") else 1 - each["scoring_rate"] if adverse else each["scoring_rate"]
-        for each in records
-    ]
-    highest = max(filter(None, rates), default=None)
-    for record, rate in zip(records, rates, strict=True):
-        record["scoring_impact_ratio"] = None if rate is None or highest is None else rate / highest

@@ -22,6 +22,8 @@ def _ordered(bits: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Histogram:
+    """Entries of a cell, a level of the score, and the rows that have both."""
+
     cells: Ints
     levels: Ints
     counts: Ints

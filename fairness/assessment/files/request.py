@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from fairness.assessment.api import make_criteria
-from fairness.assessment.engine import Criteria
+from fairness.assessment.criteria import Criteria, make_criteria
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, LossName
 from fairness.data.groups import GroupRule
 from fairness.data.reading import ReadOptions
@@ -17,7 +16,7 @@ DEFAULT_GAP = 0.1
 
 @dataclass(frozen=True)
 class Request:
-    """Each field but `source` and `options` is the flag of the same name."""
+    """One run of `evenhand assess`. Each field but `source` and `options` is the flag of the same name."""
 
     source: str
     sensitive: tuple[str, ...]
@@ -47,20 +46,25 @@ class Request:
 
     @property
     def output(self) -> str:
+        """The column that holds the model's output."""
         return self.score or self.prediction or ""
 
     @property
     def columns(self) -> list[str]:
+        """All the columns to read."""
         return [name for name in (self.label, self.output, *self.sensitive, self.id) if name is not None]
 
     @property
     def is_regression(self) -> bool:
+        """Whether `--loss` asks for numbers to be judged, not decisions."""
         return self.loss is not None
 
     def rule(self, column: str) -> GroupRule:
+        """Return how a sensitive column becomes groups."""
         return GroupRule.for_column(column, self.bins, {}, self.categorical)
 
     def criteria(self) -> Criteria:
+        """Return the limits that the flags ask for."""
         criteria = make_criteria(
             self.sensitive, self.constraint, has_labels=self.label is not None, max_gap=self.max_gap or DEFAULT_GAP,
             min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,

@@ -1,20 +1,22 @@
 """What scores show beyond the decisions: ranking (AUC), calibration, and who is above the median."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from fairness.assessment.files.histogram import Histogram
 from fairness.data.arrays import Array, Ints
-from fairness.data.groups import Grouping
+from fairness.data.groups import Grouping, Groupings
 from fairness.data.labels import NO_LABEL
+from fairness.results.assessment import Assessment, CalibrationBand, Figures, ScoreSummary
 
 BANDS = 10
+F = TypeVar("F", bound=Figures)
 
 
 class Scores:
-    """`labels` and the codes of a grouping are per cell of the histogram."""
+    """AUC and calibration from a histogram. `labels` and a grouping's codes are per cell of the histogram."""
 
     def __init__(self, histogram: Histogram, labels: Ints | None) -> None:
         low, high = histogram.ends()
@@ -39,14 +41,15 @@ class Scores:
         bands: Ints = ((np.cumsum(rows) - rows) * BANDS // rows.sum()).astype(np.int64)[level]
         return bands
 
-    def figures(self, grouping: Grouping) -> Iterator[dict[str, Any]]:
+    def figures(self, grouping: Grouping) -> Iterator[dict[str, object]]:
+        """Yield each group's `auc`, `calibration` and `calibration_error`."""
         codes = grouping.codes[self.cells]
         rows = np.flatnonzero((codes >= 0) & (self.labels != NO_LABEL))
         rows = rows[np.argsort(codes[rows], kind="stable")]
         for own in np.split(rows, np.searchsorted(codes[rows], np.arange(1, len(grouping.groups)))):
             yield self._of_group(own)
 
-    def _of_group(self, entries: Ints) -> dict[str, Any]:
+    def _of_group(self, entries: Ints) -> dict[str, object]:
         if not len(entries):
             return {"auc": None, "calibration": [], "calibration_error": None}
         # Summed per distinct score first, so that the order of the entries cannot change a rounding.
@@ -56,7 +59,7 @@ class Scores:
         bands = self.bands[entries][first]
         size, hits, total = (np.bincount(bands, each) for each in (rows, positives, rows * values))
         calibration = [
-            {"n": int(n), "mean_score": float(score / n), "base_rate": float(hit / n)}
+            CalibrationBand(n=int(n), mean_score=score / n, base_rate=hit / n)
             for n, hit, score in zip(size, hits, total, strict=True)
             if n
         ]
@@ -78,3 +81,47 @@ def above_median(histogram: Histogram, cells: int) -> tuple[float, Ints]:
     low, high = histogram.middle()
     above = histogram.ends()[0] > low  # nothing lies between the two middle scores, and their mean may round
     return low / 2 + high / 2, np.bincount(histogram.cells[above], histogram.counts[above], cells).astype(np.int64)
+
+
+def with_scores(
+    assessment: Assessment, scores: Scores, median: tuple[float, Ints], groupings: Groupings, threshold: float
+) -> Assessment:
+    """Return the assessment with AUC, calibration and scoring rates added. `median` is from `above_median`."""
+    middle, above = median
+    adverse = assessment.positive_is == "adverse"
+    everyone = Grouping((), np.zeros(len(above), dtype=np.intp), ((),))
+    [overall] = _scored([assessment.overall], everyone, scores, above, adverse)
+    groups = []
+    for by, grouping in groupings.items():
+        own = [group for group in assessment.groups if tuple(group.by) == by]
+        groups += _scored(own, grouping, scores, above, adverse)
+    notes = list(assessment.notes)
+    if not scores.exact and overall.tp is not None:
+        notes.append(
+            f"AUC and calibration come from a histogram of the scores with {len(scores.cells):,} bins in all, which "
+            f"moves no AUC by more than {scores.auc_error:.1g}. The decisions and the median are exact."
+        )
+    if overall.auc is not None and overall.auc < 0.45:
+        notes.append(
+            f"Higher scores go with the negative label (AUC {overall.auc:.2f}). Check --positive and the score's "
+            "direction."
+        )
+    summary = ScoreSummary(threshold=threshold, median=middle, exact=scores.exact)
+    return assessment.but(overall=overall, groups=groups, notes=notes, scores=summary)
+
+
+def _scored(groups: list[F], grouping: Grouping, scores: Scores, above: Ints, adverse: bool) -> list[F]:
+    """The scoring ratio is like `impact_ratio`, on the side of the median that is good for the person."""
+    high = grouping.sizes(above).tolist()
+    rates = [count / group.n if group.n else None for count, group in zip(high, groups, strict=True)]
+    favourable = {
+        code: 1 - rate if adverse else rate
+        for code, rate in enumerate(rates)
+        if rate is not None and code not in grouping.left_out
+    }
+    highest = max(favourable.values(), default=0)
+    ratios = {code: rate / highest for code, rate in favourable.items() if highest}
+    return [
+        group.but(**figures, above_median=high[code], scoring_rate=rates[code], scoring_impact_ratio=ratios.get(code))
+        for code, (group, figures) in enumerate(zip(groups, scores.figures(grouping), strict=True))
+    ]

@@ -21,7 +21,10 @@ Window = tuple[float, float]
 
 
 class Tally:
-    """With a `window`, the histogram tells apart only the scores inside it."""
+    """The rows of each distinct combination, and a histogram of their scores.
+
+    With a `window`, the histogram tells apart only the scores inside it.
+    """
 
     def __init__(self, request: Request, window: Window | None = None) -> None:
         self.request, self.window = request, window
@@ -32,6 +35,7 @@ class Tally:
         self._checked = 0
 
     def add(self, frame: pd.DataFrame) -> None:
+        """Count a batch of rows."""
         request = self.request
         scores = read_scores(frame, request, self.notes)
         coded = [_coded(name, frame[name], request, scores) for name in request.columns]
@@ -49,6 +53,7 @@ class Tally:
             self.histogram = self.histogram.joined(Histogram.of(key, scores), by_key)
 
     def merge(self, other: "Tally") -> None:
+        """Add another tally's counts to this one's."""
         self.histogram = self.histogram.joined(other.histogram, self._count(other.cells, other.counts))
         self.notes.merge(other.notes)
 
@@ -77,6 +82,7 @@ class Tally:
 
 
 def read_scores(frame: pd.DataFrame, request: Request, notes: Notes) -> Floats | None:
+    """Return the score column as numbers, or None if the request has none."""
     if request.score is None or request.threshold is None:
         return None
     scores = numbers(frame[request.score], request.score)

@@ -1,15 +1,11 @@
-"""The frontier method: every trade-off from one set of cross-fitted scores. See `docs/mitigation.md`."""
+"""The frontier method: every trade-off from one set of cross-fitted scores. See docs/mitigation.md.
 
-from dataclasses import replace
+For classifiers, `scores` fits the probabilities, `pool` holds the threshold rules found so far, `limits` writes the
+requirements as linear rows, `solver` mixes and prices rules, and `aiming` and `planning` choose among them.
+`regressor` is the form for regression.
+"""
 
 from fairness.mitigation.frontier.classifier import fit_classifier
 from fairness.mitigation.frontier.regressor import fit_regressor
-from fairness.training.development import Baseline, Candidate, Development
 
-
-def fit(development: Development, baseline: Baseline, with_curves: bool = True) -> list[Candidate]:
-    if development.learner.regression:
-        return [fit_regressor(development, baseline, with_curves)]
-    if development.sensitive_use == "prediction" and development.unseen_groups():
-        development = replace(development, sensitive_use="inferred")
-    return [fit_classifier(development, baseline, with_curves)]
+__all__ = ["fit_classifier", "fit_regressor"]

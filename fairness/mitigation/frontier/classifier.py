@@ -1,5 +1,7 @@
 """The frontier method for classifiers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fairness.constraints import PARITIES, Requirement
@@ -8,7 +10,9 @@ from fairness.mitigation.frontier.planning import Planner
 from fairness.mitigation.frontier.pool import PLAIN, Pool
 from fairness.mitigation.frontier.scores import fit_scores
 from fairness.mitigation.frontier.solver import solve
-from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development
+from fairness.results.audit import MethodDetails
+from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint
+from fairness.training.development import Development
 
 CURVE_POINTS = 11
 
@@ -17,18 +21,16 @@ def make_pool(development: Development, baseline: Baseline) -> Pool:
     return Pool(development, fit_scores(development, baseline, development.sensitive_use == "prediction"))
 
 
-def fit_classifier(development: Development, baseline: Baseline, with_curves: bool) -> Candidate:
+def fit_classifier(development: Development, baseline: Baseline, with_curves: bool = True) -> list[Candidate]:
+    """Return the most accurate rule on the baseline's scores whose limits should hold on new rows."""
+    if development.sensitive_use == "prediction" and development.unseen_groups():
+        development = replace(development, sensitive_use="inferred")
     pool = make_pool(development, baseline)
-    plan = Planner(pool, development.yardstick(baseline.outputs)).plan()
-    return Candidate(
-        "frontier",
-        development.sensitive_use,
-        pool.rule(plan.blend),
-        pool.decisions(plan.blend),
-        tuple(plan.notes),
-        trace_curves(pool) if with_curves else (),
-        {"assured": plan.assured, **plan.details},
-    )
+    plan = Planner(pool, development.skill_score(baseline.outputs)).plan()
+    rule, decisions = pool.rule(plan.blend), pool.decisions(plan.blend)
+    curves = trace_curves(pool) if with_curves else ()
+    details = MethodDetails.model_validate({"assured": plan.assured, **plan.details})
+    return [Candidate("frontier", development.sensitive_use, rule, decisions, tuple(plan.notes), curves, details)]
 
 
 def trace_curves(pool: Pool) -> tuple[Curve, ...]:

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from fairness.assessment.contrasts import Inequalities
 from fairness.assessment.evidence import Decisions
+from fairness.assessment.observations import Observations
 from fairness.constraints import Rate, Requirement
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.mitigation.frontier.pool import Blend, Pool
@@ -127,7 +128,7 @@ def limits_of(requirement: Requirement, pool: Pool) -> list[Limit]:
     grouping = development.groupings[requirement.by]
     start = pool.starts[requirement.by]
     # Which of a person's rows a rule selects is not known yet, so the plain rule's design effect stands in.
-    plain = Decisions(development.labels, pool.scores.out_of_sample[1] > 0.5, development.people)
+    plain = Decisions(Observations(development.labels, pool.scores.out_of_sample[1] > 0.5, development.people))
     limits = []
     for rate in requirement.definition.rates:
         sample = plain.sample(rate, grouping)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fairness.assessment.verdicts import round_up
+from fairness.assessment.sample_size import round_up
 from fairness.assessment.wording import group_name
 from fairness.constraints import Requirement
 from fairness.mitigation.frontier.aiming import Aim
 from fairness.mitigation.frontier.pool import Blend, Pool
 from fairness.mitigation.frontier.softening import soften
-from fairness.training.objectives import Yardstick
+from fairness.training.objectives import SkillScore
 
 # Chances of passing the gate to aim at: the first unless it costs much more than the second, then lower ones.
 SAFE, LIKELY, LONG_SHOTS = 0.95, 0.86, (0.65,)
@@ -28,12 +28,12 @@ class Plan:
     blend: Blend
     assured: bool
     notes: list[str] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, object] = field(default_factory=dict)
 
 
 class Planner:
-    def __init__(self, pool: Pool, yardstick: Yardstick) -> None:
-        self.pool, self.yardstick, self.development = pool, yardstick, pool.development
+    def __init__(self, pool: Pool, skill_score: SkillScore) -> None:
+        self.pool, self.skill_score, self.development = pool, skill_score, pool.development
         self.requirements = list(dict.fromkeys(self.development.criteria.requirements))
         self.gated = self.development.test_sizes is not None
         self.level = LIKELY if self.gated else self.development.criteria.confidence
@@ -76,10 +76,10 @@ class Planner:
         return self.development.objective.costs(self.development.labels, self.pool.decisions(blend))
 
     def _kept(self, blend: Blend) -> float:
-        return self.yardstick.gain_kept(self._costs(blend))
+        return self.skill_score.gain_kept(self._costs(blend))
 
     def _useful(self, blend: Blend | None) -> bool:
-        return blend is not None and self.yardstick.is_useful(self._costs(blend))
+        return blend is not None and self.skill_score.is_useful(self._costs(blend))
 
     def _within_reach(self, requirements: Sequence[Requirement], least_gain: float = 0.0) -> bool:
         """Whether a useful model meets the limits on these rows, whatever the evidence for it."""

@@ -30,13 +30,17 @@ class Blend:
         return cls(np.array([member]), np.ones(1))
 
     @property
-    def sighted_share(self) -> float:
+    def informative_share(self) -> float:
         return float(self.weights[self.members >= PLAIN].sum())
 
-    def sighted(self) -> "Blend":
+    def informative(self) -> "Blend":
         """The part that looks at the row."""
         kept = self.members >= PLAIN
-        return Blend(self.members[kept], self.weights[kept] / self.sighted_share) if kept.any() else Blend.single(PLAIN)
+        return (
+            Blend(self.members[kept], self.weights[kept] / self.informative_share)
+            if kept.any()
+            else Blend.single(PLAIN)
+        )
 
 
 class Pool:
@@ -57,7 +61,7 @@ class Pool:
             start += 2 * len(grouping.groups)
         self.sizes = self.tally(np.ones(len(labels)))
 
-        false_positive, false_negative = development.objective.error_costs(labels)
+        false_positive, false_negative = development.error_costs
         self.cost_unit = (false_positive + false_negative) / 2
         self.objective = np.zeros(self.width)
         self.objective[:2] = np.array([false_positive, -false_negative]) / self.cost_unit

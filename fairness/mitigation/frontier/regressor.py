@@ -11,13 +11,17 @@ from scipy.optimize import minimize
 from fairness.assessment.counts import Sample
 from fairness.assessment.engine import required_checks
 from fairness.assessment.evidence import LOSSES
-from fairness.assessment.verdicts import Check, loss_bounds, round_up
+from fairness.assessment.sample_size import round_up
+from fairness.assessment.verdicts import Check, loss_bounds
 from fairness.assessment.wording import figure, group_name
-from fairness.constraints import GROUP_LOSS
+from fairness.constraints import GROUP_LOSS, Requirement
 from fairness.data.arrays import Floats, Ints
 from fairness.model.rules import Average
 from fairness.model.threads import run_all
-from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development
+from fairness.results.audit import GroupRowsNeeded, MethodDetails
+from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint
+from fairness.training.development import Development
+from fairness.training.objectives import MeanLoss
 
 MAX_FITS = 8
 MAX_BOOST = 4.0
@@ -115,7 +119,8 @@ class _Search:
         if fits == 1:
             return np.ones(1)
         errors = self.predictions - labels
-        parts = [(errors, self.development.objective.name)]
+        assert isinstance(self.development.objective, MeanLoss)
+        parts = [(errors, str(self.development.objective.loss))]
         parts += [(errors[:, bound.rows], str(bound.check.loss)) for bound in self.bounds]
         measures = [_measure(part, loss) for part, loss in parts]
         unit = max(measures[0](np.eye(fits)[0])[0], 1e-300)
@@ -193,31 +198,27 @@ class _Search:
             curves.append(Curve(GROUP_LOSS, check.by, tuple(map(self.point, targets.tolist(), mixes))))
         return tuple(curves)
 
-    def explain(self, mix: Floats) -> tuple[str, dict[str, Any]]:
+    def explain(self, mix: Floats) -> tuple[str, MethodDetails]:
         losses, margins = self.losses(mix), self.margins(mix)
         worst = int(((losses + margins) / self.limits).argmax())
         bound = self.bounds[worst]
         group = list(self.development.groupings[bound.check.by].groups[bound.code])
         subject = f"{GROUP_LOSS} by {' and '.join(bound.check.by)} (max_loss {bound.limit:g})"
         attainable = float(f"{1.005 * (losses + margins)[worst]:.3g}")
-        requirement = {"constraint": GROUP_LOSS, "by": list(bound.check.by), "loss": bound.check.loss}
-        details: dict[str, Any] = {"attainable": [{**requirement, "max_loss": attainable}]}
+        requirement = Requirement(constraint=GROUP_LOSS, by=bound.check.by, loss=bound.check.loss, max_loss=bound.limit)
+        details = MethodDetails(assured=False, attainable=[requirement.with_limit(attainable)])
         best = (
             f"The best attainable loss for {group_name(group)} is about {figure(losses[worst])}, "
             f"and this data could show a limit of {figure(attainable)}."
         )
         if losses[worst] >= bound.limit:
-            details["out_of_reach"] = [{**requirement, "max_loss": bound.limit}]
+            details = details.but(out_of_reach=[requirement])
             return f"Out of reach: no model meets {subject}. {best}", details
         sizes = self.development.test_sizes
         now = len(bound.rows) + (int(sizes[bound.check.by][bound.code]) if sizes else 0)
         rows = round_up(now * (margins[worst] / (bound.limit - losses[worst])) ** 2)
-        details["rows_needed"] = {
-            "by": list(bound.check.by),
-            "group": group,
-            "group_rows": rows,
-            "group_rows_now": now,
-        }
+        needed = GroupRowsNeeded(by=list(bound.check.by), group=group, group_rows=rows, group_rows_now=now)
+        details = details.but(rows_needed=needed)
         need = f"It would take about {rows:,} rows of {group_name(group)} (now {now:,})."
         return f"The data is too small to show that a model meets {subject}. {need} {best}", details
 
@@ -230,17 +231,14 @@ def _measure(errors: Floats, loss: str) -> Callable[[Floats], tuple[float, Float
     return lambda mix: (float(np.abs(mix @ errors).mean()), errors @ np.sign(mix @ errors) / errors.shape[1])
 
 
-def fit_regressor(development: Development, baseline: Baseline, with_curves: bool) -> Candidate:
+def fit_regressor(development: Development, baseline: Baseline, with_curves: bool = True) -> list[Candidate]:
+    """Return the average of reweighted fits with the least overall loss whose group losses should hold on new rows."""
     search = _Search(development, baseline)
     mix, assured = search.search(search.limits)
     chosen = search.point(None, mix)
-    note, details = ("", {}) if assured else search.explain(mix)
-    return Candidate(
-        "frontier",
-        "training",
-        chosen.rule,
-        chosen.out_of_sample,
-        (note,) if note else (),
-        search.curves() if with_curves else (),
-        {"assured": assured, **details},
-    )
+    notes, details = tuple[str, ...](), MethodDetails(assured=True)
+    if not assured:
+        note, details = search.explain(mix)
+        notes = (note,)
+    curves = search.curves() if with_curves else ()
+    return [Candidate("frontier", "training", chosen.rule, chosen.out_of_sample, notes, curves, details)]

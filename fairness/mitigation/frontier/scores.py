@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
-from fairness.training.development import Baseline, Development
+from fairness.training.candidates import Baseline
+from fairness.training.development import Development
 
 # Learners that hold out a stratified share for early stopping fail on a class of a row or two.
 MIN_CLASS_ROWS = 5

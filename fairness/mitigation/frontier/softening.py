@@ -22,19 +22,19 @@ class _Spread:
     rates: Floats
     binary: Floats
     share: Floats
-    sighted: Floats
+    informative: Floats
 
     @classmethod
-    def of(cls, limit: Limit, tallies: Floats, squares: Floats, sighted: Floats) -> "_Spread":
+    def of(cls, limit: Limit, tallies: Floats, squares: Floats, informative: Floats) -> "_Spread":
         rates = np.clip(limit.rates(tallies), 0, 1)
         # Each row counts as its chance or as 1 - chance; either way, its square is short of it by the same amount.
         variance = np.maximum(rates * (1 - rates) - (tallies - squares) @ np.abs(limit.slopes).T, 0.0)
         unseen = 1 / (limit.effective + 2)  # a small group's rows can look alike by luck
         binary = rates * (1 - rates) + unseen
-        return cls(rates, binary, (variance + unseen * sighted**2) / binary, sighted)
+        return cls(rates, binary, (variance + unseen * informative**2) / binary, informative)
 
     def variance_factor(self, inflation: Floats) -> Floats:
-        return np.maximum(self.share * inflation + NEW_ROWS_ALLOWANCE * self.sighted**2, 1e-12)
+        return np.maximum(self.share * inflation + NEW_ROWS_ALLOWANCE * self.informative**2, 1e-12)
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,15 @@ class _SoftRows:
         return len(self.limit.groups)
 
     def sides(self, pool: Pool, members: Ints, rows: Array) -> Floats:
-        sighted = (members >= PLAIN).astype(float)[:, None]
-        spread = _Spread.of(self.limit, pool.tallies[members], pool.squares[members], sighted)
+        informative = (members >= PLAIN).astype(float)[:, None]
+        spread = _Spread.of(self.limit, pool.tallies[members], pool.squares[members], informative)
         form = self.limit.form.only(rows)
         certainty = self.limit.effective / spread.variance_factor(self.inflation)
         return form.side(spread.rates) + form.margin(spread.rates, certainty, self.z)
 
     def prices(self, pool: Pool, blend: Blend, rows: Array, duals: Floats) -> tuple[Floats, Floats]:
         """A price on a group's variance adds a square term to each row's cost, whose minimum is a ramp."""
-        limit, form, part = self.limit, self.limit.form.only(rows), blend.sighted()
+        limit, form, part = self.limit, self.limit.form.only(rows), blend.informative()
         spread = _Spread.of(limit, pool.expected(part), part.weights @ pool.squares[part.members], np.ones(1))
         factor = spread.variance_factor(self.inflation)
         rise, drop = form.reaches(spread.rates, limit.effective / factor, self.z)
@@ -112,7 +112,7 @@ def _measure(aim: Aim, blend: Blend) -> tuple[list[Floats], list[Floats]]:
     certainties: list[Floats] = []
     inflations: list[Floats] = []
     for limit in aim.limits:
-        spread = _Spread.of(limit, tally, squares, np.array(blend.sighted_share))
+        spread = _Spread.of(limit, tally, squares, np.array(blend.informative_share))
         added = (np.abs(limit.slopes) @ shared_draws + limit.refit_variance(disagreement)) / spread.binary
         inflations.append(PICKING_ALLOWANCE + np.minimum(added / np.maximum(spread.share, 1e-6), 100))
         certainties.append(limit.effective / (spread.variance_factor(np.array(PICKING_ALLOWANCE)) + added))

@@ -62,8 +62,8 @@ def _propose(pool: Pool, solution: Solution) -> None:
 
     The scores only estimate the truth, so the priced rule alone can fail to improve and stall the search.
     """
-    sighted = solution.blend.sighted()
-    centre = sighted.weights @ np.array([pool.costs[sighted.members], pool.softness[sighted.members]])
+    informative = solution.blend.informative()
+    centre = informative.weights @ np.array([pool.costs[informative.members], pool.softness[informative.members]])
     for step in (1.0, 0.0, 0.1, 0.4):
         pool.add(*(centre + step * (solution.wanted - centre)))
 

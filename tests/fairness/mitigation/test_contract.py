@@ -11,12 +11,12 @@ from fairness import InputError
 from fairness.config.schema import MethodName
 from fairness.mitigation.methods import METHODS
 from fairness.model.store import load_model, save_model
-from tests.fairness.mitigation.helpers import audit, candidate, required
+from tests.fairness.helpers import audit, candidate, required
 from tests.samples import loan_settings, loans, wage_settings, wages
 
 EVERYTHING = {"methods": list(METHODS), "sensitive_use": "prediction"}
 CASES = [("loans", name) for name in ("baseline", *METHODS)]
-CASES += [("wages", name) for name in ("baseline", *METHODS) if name == "baseline" or METHODS[name].regressor_use]
+CASES += [("wages", name) for name in ("baseline", *METHODS) if name == "baseline" or "regression" in METHODS[name]]
 
 
 @pytest.fixture(scope="module")

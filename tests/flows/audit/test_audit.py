@@ -96,7 +96,7 @@ def test_nothing_stored_holds_a_row_or_a_pickle(audited):
 
 
 def test_what_is_served_is_what_was_assessed(audited, evenhand, monkeypatch, tmp_path):
-    from tests.fairness.mitigation.helpers import split
+    from tests.fairness.helpers import split
 
     monkeypatch.setenv("EVENHAND_HOME", str(audited.home))
     test_rows = split(audited.frame, loan_settings()).test.frame

@@ -11,7 +11,7 @@ from fairness.model.rules import Threshold
 from fairness.model.store import stores_rows
 from tasks.predict import predict_file
 from tasks.tracking.recording import public_config
-from tests.fairness.mitigation.helpers import audit
+from tests.fairness.helpers import audit
 from tests.samples import loan_settings, loans
 
 

@@ -1,23 +1,22 @@
 """An audit's steps without Prefect or MLflow."""
 
-from fairness.auditing.decision import decide
+from types import SimpleNamespace
+
+import fairness
 from fairness.auditing.preparation import prepare
 from fairness.config.schema import Config
-from fairness.data.reading import Table, format_of
-from fairness.mitigation.methods import run_method
-from fairness.training.development import train_baseline
+from fairness.data.roles import frame_as_data
 
 
 def split(frame, settings):
-    table = Table(frame, {name: format_of(frame[name]) for name in frame}, (), {})
-    return prepare(table, Config.model_validate(settings))
+    config = Config.model_validate(settings)
+    return prepare(frame_as_data(frame, config.data), config)
 
 
 def audit(frame, settings):
-    splits = split(frame, settings)
-    baseline = train_baseline(splits.development)
-    methods = settings["mitigation"]["methods"]
-    return decide(splits, baseline, [run_method(name, splits.development, baseline) for name in methods])
+    """The result as JSON, less its time, beside the models."""
+    result = fairness.audit(frame, settings)
+    return SimpleNamespace(result=result.to_dict() | {"created": None}, models=result.models)
 
 
 def candidate(decision, name):

@@ -9,7 +9,7 @@ from fairness.data.hashing import hash_frame, hash_rows, uniform
 from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.training.selection import pareto_front
 from tests.data_files import ADULT, public_file
-from tests.fairness.mitigation.helpers import audit, candidate, required, split
+from tests.fairness.helpers import audit, candidate, required, split
 from tests.samples import loan_settings, loans, wage_settings, wages
 
 NO_ID = {"id": None, "drop": ["person"]}
@@ -34,14 +34,14 @@ def test_the_order_of_rows_and_columns_changes_nothing(data):
 def test_rows_keep_their_side_as_data_grows(data):
     early, late = (split(loans(2000)[:rows], loan_settings(data=data, seed=rows)) for rows in (1000, 2000))
     assert set(early.test.frame.person) == {person for person in late.test.frame.person if person < "P0001000"}
-    assert why_test_rows_may_be_seen(early.record["split"], late.record["split"]) is None
+    assert why_test_rows_may_be_seen(early.summary.split, late.summary.split) is None
     resalted = split(loans(2000), loan_settings(data=data | {"split_seed": 1}))
-    assert "recipe" in why_test_rows_may_be_seen(late.record["split"], resalted.record["split"])
+    assert "recipe" in why_test_rows_may_be_seen(late.summary.split, resalted.summary.split)
 
 
 def test_rewritten_rows_are_noticed():
     before, after = (split(loans(2000).round(digits), loan_settings(data=NO_ID)) for digits in (4, 2))
-    assert "rewritten" in why_test_rows_may_be_seen(before.record["split"], after.record["split"])
+    assert "rewritten" in why_test_rows_may_be_seen(before.summary.split, after.summary.split)
 
 
 def test_a_person_stays_on_one_side_and_in_one_fold():
@@ -182,8 +182,8 @@ def test_the_pareto_front():
 
 def test_stand_ins_are_named_and_adult_has_no_leak():
     data = {"label": "income", "positive": ">50K", "id": None, "sensitive": ["sex"]}
-    record = split(pd.read_csv(ADULT), loan_settings(data=data)).record
-    assert record["stand_ins"][0]["feature"] == "relationship" and not record["leaks"]
+    record = split(pd.read_csv(ADULT), loan_settings(data=data)).summary
+    assert record.stand_ins[0].feature == "relationship" and not record.leaks
 
 
 def test_a_leak_is_named():
@@ -217,7 +217,7 @@ def test_rows_with_no_label_cannot_hide_a_gap():
 def test_a_repeat_of_a_dropped_column_is_dropped_and_a_numeric_id_is_named():
     frame = loans(500).assign(**{"Club (2)": 1, "club (2019)": 2, "ssn": np.arange(500) * 7919})
     splits = split(frame, loan_settings(data={"drop": ["club"]}))
-    assert splits.record["features"] == ["club (2019)", "job", "skill", "ssn", "years"]
+    assert splits.summary.features == ["club (2019)", "job", "skill", "ssn", "years"]
     assert [note[:5] for note in splits.notes] == ["'ssn'"]
 
 

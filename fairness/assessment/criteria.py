@@ -1,0 +1,103 @@
+"""What a model is held to, and how a caller's loose arguments become that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from fairness.assessment.task import CLASSIFICATION, REGRESSION, Task
+from fairness.constraints import CONSTRAINTS, GROUP_LOSS, PARITIES, LossName, Requirement
+from fairness.data.values import find_column
+from fairness.errors import InputError
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """The requirements, and how strictly they are judged. Making one checks that they suit the task."""
+
+    task: Task
+    requirements: tuple[Requirement, ...]
+    confidence: float = 0.95
+    adverse: bool = False  # whether a positive decision is bad for the person
+    max_unknown: float = 0.2
+    reference_gap: float = 0.1  # the limit shown beside parities that are not required
+    joint_fail: bool = False  # share the chance of a wrong fail among all requirements, as an alarm must
+
+    def __post_init__(self) -> None:
+        if not 0.5 < self.confidence < 1:
+            raise InputError(f"confidence is {self.confidence}; give a number between 0.5 and 1, such as 0.95.")
+        for requirement in self.requirements:
+            self.task.check(requirement)
+
+    @property
+    def required_by(self) -> list[tuple[str, ...]]:
+        """The columns, or intersections of columns, that some requirement names; each once."""
+        return list(dict.fromkeys(requirement.by for requirement in self.requirements))
+
+
+def is_adverse(positive_is: str) -> bool:
+    """Return whether a positive decision is bad for the person, refusing any word but the two."""
+    if positive_is not in ("favourable", "adverse"):
+        raise InputError(f"positive_is is {positive_is!r}; give 'favourable' or 'adverse'.")
+    return positive_is == "adverse"
+
+
+def make_criteria(
+    columns: Sequence[str],
+    constraints: str | Sequence[str | Mapping[str, object]] | None,
+    *,
+    has_labels: bool,
+    max_gap: float,
+    min_ratio: float | None,
+    max_loss: float | None,
+    loss: LossName | None,
+    confidence: float,
+    positive_is: str,
+) -> Criteria:
+    """Turn the arguments of `fairness.assess`, or the command's flags, into criteria.
+
+    A constraint given by name is required on each of `columns`; `min_ratio` adds a requirement beside each gap.
+    """
+    ratios_on_all = bool(constraints)
+    if not constraints:
+        parities = [name for name in PARITIES if has_labels or not CONSTRAINTS[name].needs_labels]
+        constraints = [] if loss in ("squared", "absolute") else parities
+    items = [constraints] if isinstance(constraints, str | Mapping) else list(constraints)
+    # A limit that gated nothing would be taken as met.
+    if (max_loss is not None or loss is not None) and GROUP_LOSS not in items:
+        items.append(GROUP_LOSS)
+    if min_ratio is not None and not any(item in PARITIES for item in items):
+        raise InputError("min_ratio applies to parities given by name. Name one, or put it in that mapping.")
+    wanted: list[Mapping[str, object]] = []
+    for item in items:
+        if not isinstance(item, str):
+            wanted.append(item)
+            continue
+        limits: list[dict[str, object]] = [{"max_gap": max_gap}]
+        if item == GROUP_LOSS:
+            limits = [{"max_loss": max_loss, "loss": loss}]
+        elif min_ratio is not None and (ratios_on_all or item == "demographic_parity"):
+            limits.append({"min_ratio": min_ratio})
+        wanted += [{"constraint": item, "by": name, **limit} for name in columns for limit in limits]
+    requirements = parse_requirements(wanted, columns)
+    task: Task = CLASSIFICATION
+    if any(requirement.loss in ("squared", "absolute") for requirement in requirements):
+        task = REGRESSION
+    return Criteria(task, requirements, confidence, is_adverse(positive_is), reference_gap=max_gap)
+
+
+def parse_requirements(items: Sequence[object], columns: Sequence[str] | None) -> tuple[Requirement, ...]:
+    """Check requirements given as mappings, and spell their columns as in `columns`."""
+    requirements = []
+    for item in items:
+        try:
+            requirement = Requirement.model_validate(item)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = "".join(f"{part}: " for part in first["loc"])
+            raise InputError(f"In {item!r}: {where}{first['msg'].removeprefix('Value error, ')}") from None
+        if columns is not None and not set(requirement.by) <= set(columns):
+            by = tuple(find_column(name, columns, "required, so it must be sensitive") for name in requirement.by)
+            requirement = requirement.model_copy(update={"by": by})
+        requirements.append(requirement)
+    return tuple(requirements)

@@ -1,0 +1,25 @@
+"""What the reader of an audit must know beside the verdict."""
+
+from fairness.assessment.wording import figure
+from fairness.results.audit import AuditResult
+
+
+def advice(result: AuditResult, mean_label: float) -> list[str]:
+    """Return sentences on levelling down, on limits that are out of reach, and on near-constant models."""
+    metric, winner = result.objective, result.winner
+    sentences = [flag.note for flag in winner.impact.levelling_down]
+    for candidate in result.candidates:
+        if candidate is winner or (candidate.method == "frontier" and not result.promotable):
+            sentences += candidate.notes
+    if result.promotable:
+        return sentences
+    weak = [candidate for candidate in result.candidates if not candidate.beats_constant]
+    sentences += [
+        f"The {candidate.name} model is near-constant: its {metric.replace('_', ' ')} is "
+        f"{figure(candidate.scores[metric])} and the best constant's is {figure(result.constant.scores[metric])}. "
+        "It cannot be promoted."
+        for candidate in weak
+    ]
+    if weak and metric == "accuracy" and not 0.2 < mean_label < 0.8:
+        sentences.append("The labels are lopsided; consider mitigation.objective: balanced_accuracy.")
+    return sentences

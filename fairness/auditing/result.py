@@ -1,0 +1,45 @@
+"""Put an audit's result together. This is the only place that makes an `AuditResult`."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from fairness.assessment.wording import describe_verdict
+from fairness.auditing.advice import advice
+from fairness.auditing.decision import Decision
+from fairness.auditing.preparation import Splits
+from fairness.auditing.settings import public_config, versions
+from fairness.config.schema import Config
+from fairness.data.screening import screening_notes
+from fairness.lifecycle.drift import feature_profile
+from fairness.results.audit import AuditResult
+from fairness.results.validation import Validation
+
+
+def audit_result(config: Config, validation: Validation, splits: Splits, decision: Decision) -> AuditResult:
+    """Return the result of an audit, holding its models. Recording it fills in the fields that come from MLflow."""
+    development, winner, data = splits.development, decision.winner, splits.summary
+    objective, assessment = development.objective, winner.assessment
+    constant = np.full(len(splits.test.labels), objective.best_constant(development.labels))
+    result = AuditResult(
+        name=config.name,
+        task=config.task,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        verdict=assessment.verdict,
+        selected=winner.name,
+        promotable=assessment.verdict == "pass" and winner.beats_constant,
+        objective=objective.metric,
+        summary=describe_verdict(assessment, f"the {winner.name} model"),
+        notes=[*validation.warnings, *splits.notes, *screening_notes(data.leaks, data.stand_ins), *assessment.notes],
+        candidates=decision.candidates,
+        skipped=decision.skipped,
+        constant=objective.scores(splits.test.labels, constant),
+        curves=decision.curves,
+        data=data,
+        validation=validation,
+        feature_profile=feature_profile(development.inputs.matrix, splits.interface.features),
+        config=public_config(config),
+        versions=versions(),
+    )
+    summary = result.summary + advice(result, float(development.labels.mean()))
+    return result.but(summary=summary).with_models(decision.models)

@@ -1,0 +1,56 @@
+"""A config as the values that the steps of an audit take, and as it is recorded."""
+
+import platform
+import re
+from importlib.metadata import version
+from typing import Any
+
+import fairness
+from fairness.assessment.criteria import Criteria, is_adverse
+from fairness.config.schema import Config
+from fairness.data.reading import describe_source
+from fairness.training.objectives import ErrorCost, MeanLoss, Objective
+
+_LIBRARIES = (
+    "scikit-learn", "fairlearn", "pandas", "numpy", "scipy", "skops", "mlflow", "prefect", "great-expectations",
+)  # fmt: skip
+_SECRET_KEY = re.compile(r"(api|access|private)_?key|secret|passw|credential|token$", re.IGNORECASE)
+
+
+def criteria_of(config: Config) -> Criteria:
+    """Return the limits that the config holds a model to."""
+    data = config.data
+    return Criteria(
+        config.task_kind, config.requirements, config.confidence, is_adverse(data.positive_is), data.max_unknown
+    )
+
+
+def objective_of(config: Config) -> Objective:
+    """Return what a model should be best at. A regressor minimises the first requirement's loss."""
+    if config.task == "regression":
+        return MeanLoss(config.require[0].loss or "squared")
+    return ErrorCost.of(config.mitigation.objective)
+
+
+def public_config(config: Config) -> dict[str, Any]:
+    """Return the config as JSON types, with its defaults filled in and no credential."""
+    settings = config.model_dump(mode="json", exclude_none=True)
+    settings["require"] = [item.model_dump(mode="json", exclude_defaults=True) for item in config.require]
+    settings["model"]["params"] = _masked(settings["model"]["params"])
+    if settings["data"].get("path"):
+        settings["data"]["path"] = describe_source(config.data.path, config.data)
+    if config.operations.monitor_data:
+        settings["operations"]["monitor_data"] = describe_source(config.operations.monitor_data)
+    return settings
+
+
+def _masked(params: Any) -> Any:
+    if not isinstance(params, dict):
+        return params
+    return {key: "***" if _SECRET_KEY.search(str(key)) else _masked(value) for key, value in params.items()}
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of Evenhand, Python and the libraries that shape a result."""
+    own = {"evenhand": fairness.__version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
