@@ -1,33 +1,21 @@
-"""Read a config file, as editors on any system save it, and say briefly what is wrong with it."""
+"""Load a config from a file or a mapping, make its paths absolute, and check it."""
 
+import io
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
-from typing import Any, get_args
+from typing import Any
 
-import yaml
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import ValidationError
 
+from fairness.config.messages import explain
 from fairness.config.schema import Config
-from fairness.data.reading.encoding import marked_encoding
+from fairness.config.yaml_text import parse_settings
+from fairness.data.reading.encoding import find_encoding, text_blocks
 from fairness.data.reading.sources import is_url
-from fairness.errors import InputError, did_you_mean, listing
+from fairness.errors import InputError
 
 MAX_BYTES = 256_000
-MAX_VALUES = 50_000  # with aliases expanded
-MAX_DEPTH = 30
-
-Where = tuple[str | int, ...]
-
-_INTEGER = re.compile(r"0|-?[1-9]\d{0,30}", re.ASCII)
-_FLOAT = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_SWITCHES = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
-_NULLS = ("", "~", "null", "Null", "NULL")
-# In double quotes, YAML would read the \n of "data\new.csv" as a line break.
-_WINDOWS_PATH = re.compile(r'\b((?:path|suite) *: +)"([^"\n]*\\[^"\n]*)"')
-_ESCAPED_PATH = re.compile(r"(?:[^\\]|\\\\|\\x[0-9A-F]{2}|\\u[0-9A-Fa-f]{4}|\\U[0-9A-F]{8})*")
 
 
 def load_config(path: str | Path, data_path: str | None = None) -> Config:
@@ -38,7 +26,7 @@ def load_config(path: str | Path, data_path: str | None = None) -> Config:
 
 def parse_config(text: str, path: Path, data_path: str | None = None) -> Config:
     """Like `load_config`, for a text that is to be saved at the absolute `path`."""
-    return _checked(_with_absolute_paths(_parse(text, path), path.parent, data_path), str(path))
+    return _checked(_with_absolute_paths(parse_settings(text, path), path.parent, data_path), str(path))
 
 
 def config_from_mapping(
@@ -63,7 +51,7 @@ def config_from_mapping(
 def read_settings(path: str | Path) -> dict[str, Any]:
     """The settings of a config file, not yet checked, with its paths made absolute."""
     path = _config_path(path)
-    return _with_absolute_paths(_parse(_read_text(path), path), path.parent, None)
+    return _with_absolute_paths(parse_settings(_read_text(path), path), path.parent, None)
 
 
 def _config_path(path: str | Path) -> Path:
@@ -90,7 +78,7 @@ def _checked(settings: Mapping[str, object], origin: str) -> Config:
     try:
         return Config.model_validate(settings)
     except ValidationError as error:
-        problem = _explain(error.errors())
+        problem = explain(error.errors())
     # Not chained: pydantic's own text quotes the settings, which may hold a URL with a password.
     raise InputError(f"{origin}: {problem}")
 
@@ -113,206 +101,5 @@ def _read_text(path: Path) -> str:
         raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a config. Is it the data?")
-    for encoding in filter(None, [marked_encoding(content), "utf-8", "cp1252"]):
-        try:
-            text = content.decode(encoding)
-        except UnicodeError:
-            continue
-        return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
-    raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-
-
-def _as_meant(text: str) -> str:
-    """Undoes what copying from a web page or from Windows does to YAML, and keeps the line numbers."""
-
-    def single_quoted(found: re.Match[str]) -> str:
-        return found[0] if _ESCAPED_PATH.fullmatch(found[2]) else found[1] + "'" + found[2].replace("'", "''") + "'"
-
-    text = re.sub(r"(?m)^```\w* *$", "", text)
-    text = re.sub(r"(?m)^[ \xa0-]+(?:\w+:\xa0+)?|^\w+:\xa0+", lambda found: found[0].replace("\xa0", " "), text)
-    text = re.sub(r"(?m)(?<![ \t])[ \t]+$", "", text)
-    return _WINDOWS_PATH.sub(single_quoted, text)
-
-
-def _parse(text: str, path: Path) -> dict[Any, Any]:
-    text = _as_meant(text)
-    try:
-        # Nodes only: BaseLoader guesses no types, and builds nothing that a tag asks for.
-        root = yaml.compose(text, yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        problem = _syntax_problem(error, text.split("\n"))
-    except yaml.YAMLError:
-        problem = ": it holds control characters, so it is not a YAML config."
-    except RecursionError:
-        problem = f": it is nested more than {MAX_DEPTH} deep, which is the limit."
-    else:
-        if isinstance(root, yaml.MappingNode):
-            return _Builder(path).mapping(root, ())
-        state = "is empty" if root is None else "is not a list of `key: value` settings"
-        problem = f" {state}. `evenhand init` writes a config to start from."
-    raise InputError(f"{path}{problem}")
-
-
-def _syntax_problem(error: yaml.MarkedYAMLError, lines: list[str]) -> str:
-    """Never quotes the line, which may hold a credential."""
-    mark = error.problem_mark or error.context_mark
-    number = min(mark.line, len(lines) - 1) if mark else 0
-    if "\t" in lines[number]:
-        hint = "Use spaces, not tabs."
-    elif re.search(r"[:\[,-] *[>|*&%@`?]", lines[number]):
-        hint = 'Put quotes around a value that starts with a symbol, as in ">50K".'
-    else:
-        hint = "Check the indentation, colons, brackets and quotes there and on the line before."
-    what = re.sub(r"(?<=alias) .*", "", error.problem or "")
-    return f", line {number + 1}: not valid YAML ({what}). {hint}"
-
-
-class _Builder:
-    """Turns YAML nodes into plain values. Scalars stay as written wherever a type would change them."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._values = 0
-
-    def _refusal(self, node: yaml.Node, problem: str) -> InputError:
-        return InputError(f"{self._path}, line {node.start_mark.line + 1}: {problem}")
-
-    def value(self, node: yaml.Node, where: Where) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES or len(where) > MAX_DEPTH:
-            raise self._refusal(
-                node,
-                f"with its aliases expanded, the config passes the limit of {MAX_VALUES:,} values or "
-                f"{MAX_DEPTH} levels. Use fewer aliases.",
-            )
-        if not re.fullmatch(r"tag:yaml\.org,2002:(str|seq|map|int|float|bool)", node.tag):
-            raise self._refusal(node, "YAML tags are not allowed. Put quotes around a value that starts with !.")
-        if isinstance(node, yaml.MappingNode):
-            return self.mapping(node, where)
-        if isinstance(node, yaml.SequenceNode):
-            return [self.value(item, (*where, index)) for index, item in enumerate(node.value)]
-        return node.value if getattr(node, "style", None) else _scalar(node.value, where)
-
-    def mapping(self, node: yaml.MappingNode, where: Where) -> dict[Any, Any]:
-        own: dict[Any, Any] = {}
-        merged: dict[Any, Any] = {}
-        for key_node, value_node in node.value:
-            if not isinstance(key_node, yaml.ScalarNode):
-                raise self._refusal(key_node, "a key must be a name, not a list or section.")
-            name = key_node.value
-            if name == "<<" and not key_node.style:
-                # One level deeper, so that a section merged into itself meets the limit.
-                bases = self.value(value_node, (*where, name))
-                for base in bases if isinstance(bases, list) else [bases]:
-                    if not isinstance(base, dict):
-                        raise self._refusal(key_node, "<< takes the alias of a section.")
-                    merged = base | merged
-                continue
-            # An estimator's keys may be numbers, as in class_weight: {0: 1, 1: 5}.
-            key = self.value(key_node, (*where, name)) if _in_params(where) and len(where) > 2 else name
-            if key in own:
-                raise self._refusal(key_node, f"{_dotted((*where, name))} is given twice. Keep one.")
-            own[key] = self.value(value_node, (*where, name))
-        return merged | own
-
-
-def _in_params(where: Where) -> bool:
-    return tuple(step for step in where if step != "<<")[:2] == ("model", "params")
-
-
-def _scalar(text: str, where: Where) -> Any:
-    """pydantic converts text where the schema wants a number or a switch, so few places need a type."""
-    if _in_params(where):
-        # These go to an estimator unchecked, where the text "no" would count as true.
-        if text in (*_NULLS, "None"):
-            return None
-        if _INTEGER.fullmatch(text):
-            return int(text)
-        return float(text) if _FLOAT.fullmatch(text) else _SWITCHES.get(text.lower(), text)
-    in_list = bool(where) and isinstance(where[-1], int)
-    if text == "" or (text in _NULLS and not in_list and where != ("data", "missing")):
-        return None
-    if where[:2] in (("data", "positive"), ("data", "merge")):
-        if text.lower() in ("true", "false"):
-            return text.lower() == "true"
-        if _INTEGER.fullmatch(text):
-            return int(text)
-        if _FLOAT.fullmatch(text) and repr(float(text)) == text:
-            return float(text)
-    return text
-
-
-def _dotted(where: Sequence[str | int]) -> str:
-    steps = (f"[{step + 1}]" if isinstance(step, int) else f".{repr(step[:60])[1:-1]}" for step in where)
-    return "".join(steps).removeprefix(".")
-
-
-def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for inner in get_args(annotation):
-        yield from _sections_in(inner)
-
-
-def _locate(location: Where) -> tuple[Where, type[BaseModel]]:
-    """The location without pydantic's names for the branches of a union, and the section that holds it."""
-    section: type[BaseModel] = Config
-    holder, where = section, list[str | int]()
-    for step in location:
-        branch = isinstance(step, str) and (step in (section.__name__, "bool", "int", "float", "str") or "[" in step)
-        if branch:
-            continue
-        where.append(step)
-        holder = section
-        if step in section.model_fields:
-            section = next(_sections_in(section.model_fields[str(step)].annotation), section)
-    return tuple(where), holder
-
-
-def _homes(key: str, section: type[BaseModel] = Config, where: Where = ()) -> Iterator[str]:
-    for name, field in section.model_fields.items():
-        if name == key:
-            yield f"under {_dotted(where)}" if where else "at the top level"
-        for inner in _sections_in(field.annotation):
-            yield from _homes(key, inner, (*where, name))
-
-
-def _explain(errors: list[ErrorDetails]) -> str:
-    # A misspelt key also leaves the right one missing; of a union's branches, the deepest fits best.
-    first = next((error for error in errors if error["type"] == "extra_forbidden"), errors[0])
-    start = _locate(first["loc"])[0]
-    related = [error for error in errors if _locate(error["loc"])[0][: len(start)] == start]
-    error = max(related, key=lambda error: len(_locate(error["loc"])[0]))
-    where, section = _locate(error["loc"])
-    key, kind, given = _dotted(where), error["type"], error["input"]
-    if kind == "extra_forbidden":
-        name, keys = str(error["loc"][-1]), list(section.model_fields)
-        home = next(_homes(name), None)
-        hint = f" It belongs {home}." if home else did_you_mean(name, keys)
-        key = _dotted((*_locate(error["loc"][:-1])[0], name))
-        return f"{key} is not a setting.{hint or f' The settings there are {listing(keys, 30)}.'}"
-    if kind == "missing":
-        return f"{key} is missing. Add it."
-    if kind == "value_error":
-        return f"{key}{': ' * bool(key)}{error['msg'].removeprefix('Value error, ')}"
-    if given is None:
-        return f"{key} has no value. Give one, or remove the key."
-    if kind == "literal_error":
-        expected = error["ctx"]["expected"]
-        hint = did_you_mean(given, re.findall(r"'([^']*)'", expected)) if isinstance(given, str) else ""
-        return f"{key} must be {expected}.{hint}"
-    return f"{key} {_EXPECTED.get(kind) or error['msg'].removeprefix('Input ')}."
-
-
-_EXPECTED = {
-    "model_type": "should be a section of `key: value` settings",
-    "dict_type": "should be a section of `key: value` settings",
-    "tuple_type": "should be a list, such as [a, b], or lines that start with a dash",
-    "string_type": "should be a single name or value",
-    "bool_type": "should be a single value",
-    "bool_parsing": "should be true or false",
-    "int_parsing": "should be a whole number",
-    "float_parsing": "should be a number, written like 0.05",
-    "too_short": "needs at least one entry",
-    "string_pattern_mismatch": "takes up to 100 letters, digits, spaces and _ . -, a letter or digit first",
-}
+    stream, remedy = io.BytesIO(content), "Save the config as UTF-8."
+    return "".join(text_blocks(stream, str(path), find_encoding(stream, str(path), remedy), remedy=remedy))

@@ -167,7 +167,7 @@ def _source_of_run(result: AuditResult | MonitorResult, command: str) -> Source:
 
 def _assessment_page(assessment: Assessment, origin: Origin | None) -> Page:
     source = Source(assessment.rows, assessment.repairs, {"evenhand": __version__})
-    name, setting = "Model outputs", "merge="
+    name, setting = "Model outputs", "wider bins, or by joining it to another"
     if origin:
         name, setting = Path(origin.source).name or origin.source, "--min-share"
         source = replace(

@@ -50,7 +50,7 @@ def open_delimited(stream: IO[bytes], label: str, encoding: str, options: ReadOp
         )
 
     def read(positions: Sequence[int], notes: Notes) -> Iterator[list[pa.Array]]:
-        if not encoding.lower().startswith("utf"):
+        if not encoding.lower().startswith(("utf", "ascii")):
             notes.add(f"Read the text as {'Windows-1252' if encoding == 'cp1252' else encoding}")
         for sentence in layout.notes:
             notes.add(sentence)

@@ -1,101 +1,55 @@
-"""Find a text file's encoding, and read it as blocks of whole lines."""
+"""Turn bytes into text: chardet names the encoding, and the text is read as blocks of whole lines."""
 
 import codecs
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO
+
+import chardet
 
 from fairness.data.reading.limits import MAX_LINE_CHARACTERS
 from fairness.data.reading.options import setting
 from fairness.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 23
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
-# Accents, quotation marks and other scripts in UTF-8; Windows-1252 text has no such sequences.
-_UTF8_TEXT = re.compile(rb"[\xc3\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe9][\x80-\x9f][\x80-\xbf]")
+# Given more to choose from, detectors take a short Western file for Greek or Chinese.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SAMPLE_BYTES = 1 << 15
+_REMEDY = f"Save it as UTF-8, or set {setting('encoding')}."
+# Any bytes pass for Windows-1252. But no Western text has a letter of UTF-8, or a whole word of accented letters.
+_GARBLED = re.compile(rb"[\xc3\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe9][\x80-\x9f][\x80-\xbf]|[\xc0-\xff]{4}")
 
 
-def marked_encoding(head: bytes) -> str | None:
-    """The encoding that a byte-order mark, or the zero bytes of UTF-16, give away."""
-    for mark, name in _MARKS:
-        if head.startswith(mark):
-            return name
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 and min(even, odd) < max(even, odd) / 4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def find_encoding(stream: IO[bytes], label: str, given: str | None) -> str:
-    stream.seek(0)
-    head = stream.read(1 << 16)
-    marked = marked_encoding(head)
-    text = head.decode(marked or given or "latin-1", "ignore")
-    # Runs of zeros count once: fixed-width exports pad their cells with them.
-    if len(_CONTROLS.findall(re.sub("\0+", "\0", text))) > 2 + len(text) / 25 or set(text) == {"\0"}:
-        raise InputError(f"{label} is binary, not a table. Save the data as CSV, xlsx or Parquet.")
-    if encoding := marked or given:
-        return encoding
-    if _is_utf8(stream):
-        return "utf-8"
-    _check_western(stream, label)
-    return "cp1252"
+def find_encoding(stream: IO[bytes], label: str, remedy: str = _REMEDY) -> str:
+    """Return the one of `ENCODINGS` that the stream is in, or refuse it with the `remedy`."""
+    chunks = _chunks(stream)
+    # The start, and the next part that is not ASCII: a file's only accent may be on its last line.
+    sample = b"".join([next(chunks, b""), *islice((chunk for chunk in chunks if not chunk.isascii()), 1)])
+    found = chardet.detect(
+        sample, include_encodings=ENCODINGS, no_match_encoding=None, compat_names=False, prefer_superset=False
+    )
+    encoding = found["encoding"]
+    if encoding is None:
+        raise InputError(f"{label} is binary, or holds control characters, or is in an unusual encoding. {remedy}")
+    if encoding == "cp1252" and any(_GARBLED.search(chunk) for chunk in _chunks(stream) if not chunk.isascii()):
+        raise InputError(
+            f"{label} is not UTF-8, UTF-16 or Windows-1252 throughout: it is in another encoding, is cut short, or "
+            f"mixes encodings, which would split one name into two. {remedy}"
+        )
+    return encoding
 
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     stream.seek(0)
-    return iter(lambda: stream.read(1 << 20), b"")
+    return iter(lambda: stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES), b"")
 
 
-def _is_utf8(stream: IO[bytes]) -> bool:
-    """Looks at the whole file: its only accent may be on the last line."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        for chunk in _chunks(stream):
-            decoder.decode(chunk)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _check_western(stream: IO[bytes], label: str) -> None:
-    accents = in_runs = 0
-    sample, mixed = b"", False
-    for chunk in _chunks(stream):
-        if not chunk.isascii():
-            sample = sample or chunk
-            mixed = mixed or _UTF8_TEXT.search(chunk) is not None
-            lengths = list(map(len, re.findall(rb"[\x80-\xff]+", chunk)))
-            accents += sum(lengths)
-            in_runs += sum(length for length in lengths if length > 3)
-    if in_runs > accents / 3:
-        # Whole words of non-ASCII bytes are another script. Detection is a guess, so it only advises.
-        from charset_normalizer import from_bytes
-
-        guess = from_bytes(sample[: sample.rfind(b"\n") + 1 or None]).best()
-        hint = f"; it may be {guess.encoding}" if guess and guess.encoding != "utf_8" else ""
-        raise InputError(
-            f"{label} is not valid UTF-8, UTF-16 or Windows-1252{hint}. Save it as UTF-8, or set {setting('encoding')}."
-        )
-    if mixed:
-        raise InputError(
-            f"{label} is partly UTF-8: it is cut short or mixes encodings, which would split one name into "
-            f"two. Save it again as UTF-8, or set {setting('encoding')}."
-        )
-
-
-def text_blocks(stream: IO[bytes], label: str, encoding: str, size: int | None = None) -> Iterator[str]:
-    """The text in blocks of whole lines, with every kind of line end as a line feed."""
+def text_blocks(
+    stream: IO[bytes], label: str, encoding: str, size: int | None = None, remedy: str = _REMEDY
+) -> Iterator[str]:
+    """Yield the text in blocks of whole lines, with every kind of line end as a line feed."""
     stream.seek(0)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     rest, first = "", True
@@ -105,8 +59,7 @@ def text_blocks(stream: IO[bytes], label: str, encoding: str, size: int | None =
             text = rest + decoder.decode(chunk, final=not chunk)
         except UnicodeError:
             raise InputError(
-                f"{label} is not valid {encoding} throughout: it is cut short, damaged or in another "
-                f"encoding. Save it again as UTF-8, or set {setting('encoding')}."
+                f"{label} is not valid {encoding} throughout: it is cut short, damaged or in another encoding. {remedy}"
             ) from None
         if first and text:
             text, first = text.lstrip("\ufeff"), False

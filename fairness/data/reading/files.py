@@ -37,6 +37,7 @@ _OTHER_FORMATS = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|table)": "a web page or XML",
     rb"version https://git-lfs": "a Git LFS pointer whose data was not fetched",
 }
+_ARFF = re.compile(r"(?:\s*+%[^\r\n]*)*+\s*+@relation\s", re.IGNORECASE)
 _JSON = re.compile(r'\s*((```|//|#)[^\n]*\n\s*)*(\{\s*("[^\n]*"\s*:|\})|\[\s*(\{|\]\s*$))')
 
 
@@ -58,8 +59,15 @@ def open_part(file: str, options: ReadOptions, needed: Sequence[str], stack: Exi
     for magic, what in _OTHER_FORMATS.items():
         if re.match(magic, head):
             raise InputError(f"{label} is {what}. Save the table as CSV, xlsx or Parquet.")
-    encoding = find_encoding(stream, label, options.encoding)
-    if _JSON.match(head.decode(encoding, "ignore").lstrip("\ufeff")):
+    encoding = options.encoding or find_encoding(stream, label)
+    stream.seek(0)
+    start = stream.read(1 << 16).decode(encoding, "ignore").lstrip("\ufeff")
+    if _ARFF.match(start):
+        raise InputError(
+            f"{label} is an ARFF file, as Weka and OpenML write. Save the table as CSV or Parquet, for example with "
+            "scipy.io.arff.loadarff and pandas, or download it in one of those formats."
+        )
+    if _JSON.match(start[:4096]):
         from fairness.data.reading.json_lines import open_json
 
         return open_json(stream, label, encoding)

@@ -1,21 +1,28 @@
 """Where data lives: files, folders, globs and URLs, and how to name them without their credentials."""
 
-import glob
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar
 
+from fairness.data.reading.listing import Entries, data_files
 from fairness.data.reading.options import ReadOptions
 from fairness.errors import InputError, did_you_mean
 
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
 T = TypeVar("T")
+
+CONNECT_SECONDS = 30
+SILENT_SECONDS = 300  # without a byte from the server
 
 _URL = re.compile(r"(?:\w+::)*[A-Za-z][\w+.-]+://")
 _WILDCARD = re.compile(r"[*?\[]")
-_NOT_DATA = {".crc", ".md", ".rst", ".pdf", ".html", ".png", ".yaml", ".yml", ".ini", ".py", ".ipynb"}
 
 
 class SourceUnavailableError(Exception):
@@ -66,45 +73,71 @@ def expand_source(source: str) -> list[str]:
     return sorted(files)
 
 
-def _is_data(relative: str) -> bool:
-    """Leaves out what Spark, Excel and editors put beside the data."""
-    path = PurePosixPath(relative)
-    hidden = any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.parts)
-    return not hidden and path.suffix.lower() not in _NOT_DATA and path.name.lower() != "thumbs.db"
-
-
-def _local_files(path: Path) -> list[str]:
+def _local_files(path: Path) -> Collection[str]:
     if path.is_dir():
-        # Unlike Path.rglob, this follows links to folders.
-        names = glob.glob("**", root_dir=path, recursive=True)  # noqa: PTH207
-        return [str(path / name) for name in names if _is_data(Path(name).as_posix()) and not (path / name).is_dir()]
+        return data_files(str(path), (), _local_entries)
     if path.exists():
         return [str(path)]
     # Brackets in the name of a folder that exists are not a pattern.
     base = next((parent for parent in path.parents if parent.is_dir()), Path())
-    pattern = str(path.relative_to(base))
-    if not _WILDCARD.search(pattern):
+    pattern = path.relative_to(base)
+    if not _WILDCARD.search(str(pattern)):
         hint = did_you_mean(path.name, (item.name for item in base.iterdir())) if base == path.parent else ""
         raise InputError(f"There is no file {path}.{hint or ' Check the path.'}")
-    found = [base / name for name in glob.glob(pattern, root_dir=base, recursive=True)]  # noqa: PTH207
-    matches = [match for match in found if not match.name.startswith(("~$", "_SUCCESS"))]
-    return list({file for match in matches for file in _local_files(match)})
+    return data_files(str(base), pattern.parts, _local_entries)
+
+
+def _local_entries(folder: str) -> Entries:
+    try:
+        with os.scandir(folder or ".") as entries:
+            return {str(Path(entry)): entry.is_dir() for entry in entries}
+    except OSError as error:
+        raise InputError(
+            f"Cannot list the folder {folder}: {error.strerror}. Its rows would be missing; make it readable, "
+            "or name the other folders with a glob."
+        ) from None
 
 
 def _is_http(url: str) -> bool:
     return url.lower().startswith(("http://", "https://"))
 
 
-def _remote_files(url: str) -> list[str]:
-    if _is_http(url):
-        return [url]
+def _http_options() -> dict[str, object]:
+    """By default aiohttp ignores HTTP_PROXY, and ends a download after five minutes however well it goes."""
+    from aiohttp import ClientTimeout
+
+    timeout = ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS)
+    return {"client_kwargs": {"trust_env": True, "timeout": timeout}}
+
+
+def _file_system(url: str) -> tuple["AbstractFileSystem", str]:
     import fsspec
 
-    system, path = fsspec.core.url_to_fs(url, skip_instance_cache=True)
+    # In a chain such as zip://a.csv::https://host/a.zip, each link takes its options under its scheme.
+    options = {scheme: _http_options() for scheme in ("http", "https") if f"::{scheme}://" in url}
+    system, path = fsspec.core.url_to_fs(url, skip_instance_cache=True, **options)
+    return system, path
+
+
+def _remote_entries(system: "AbstractFileSystem", folder: str) -> Entries:
+    entries = {}
+    for entry in system.ls(folder, detail=True):
+        path = entry["name"].rstrip("/")
+        if path.strip("/") != folder.strip("/"):  # object stores may list a marker for the folder itself
+            entries[path] = entry["type"] == "directory" or (entry["type"] == "link" and system.isdir(path))
+    return entries
+
+
+def _remote_files(url: str) -> Collection[str]:
+    if _is_http(url):
+        return [url]
+    system, path = _file_system(url)
+    entries_of = partial(_remote_entries, system)
     if system.isdir(path):
-        names = [name for name in system.find(path) if _is_data(name.removeprefix(path).lstrip("/"))]
-    elif _WILDCARD.search(path) and not system.exists(path):
-        names = [name for name, entry in system.glob(path, detail=True).items() if entry["type"] == "file"]
+        names = data_files(path, (), entries_of)
+    elif (wildcard := _WILDCARD.search(path)) and not system.exists(path):
+        base = path[: path.rfind("/", 0, wildcard.start()) + 1]
+        names = data_files(base, PurePosixPath(path.removeprefix(base)).parts, entries_of)
     else:
         system.info(path)
         return [url]
@@ -144,9 +177,9 @@ def _download(url: str, copy: IO[bytes]) -> None:
     if _is_http(url):
         # One plain GET: fsspec's `open` reports every failure as a missing file.
         signed = "%" in url.partition("?")[2]
-        fsspec.filesystem("http", encoded=signed).get_file(url, copy)
+        fsspec.filesystem("http", encoded=signed, **_http_options()).get_file(url, copy)
         return
-    system, path = fsspec.core.url_to_fs(url, skip_instance_cache=True)
+    system, path = _file_system(url)
     with system.open(path, "rb") as remote:
         shutil.copyfileobj(remote, copy, 1 << 22)
 
@@ -154,6 +187,8 @@ def _download(url: str, copy: IO[bytes]) -> None:
 def _remotely(action: Callable[[], T], url: str) -> T:
     try:
         return action()
+    except InputError:
+        raise
     except Exception as error:
         failure = _failure(error, url)
     # Raised outside the handler: the original holds the full URL and must not be chained.

@@ -40,6 +40,10 @@ def test_windows_and_mac_files(load, encoding, line_end):
     assert load(CONFIG.replace("\n", line_end).encode(encoding)) == load(CONFIG)
 
 
+def test_tabs_after_a_value(load):
+    assert load(CONFIG.replace("\n", "\t\n").replace("label: ", "label:\t")) == load(CONFIG)
+
+
 def test_text_copied_from_a_page(load):
     assert load(f"```yaml\n{CONFIG}```\n".replace(": ", ":\xa0", 1).replace("  ", "\xa0\xa0")) == load(CONFIG)
 
@@ -118,7 +122,7 @@ BAD = {
     "too large": (CONFIG + "#" * 300_000, "limit"),
     "alias expansion": (LAUGHS, "aliases"),
     "alias of itself": ("a: &a {<<: *a}", "aliases"),
-    "too deep": ("a: " + "[" * 600, "nested"),
+    "too deep": ("a: " + "[" * 100_000, "nested"),
 }
 
 

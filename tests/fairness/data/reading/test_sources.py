@@ -1,12 +1,15 @@
 """Folders, globs, URLs and queries; and that no credential gets out."""
 
+import os
 import socket
 import sqlite3
 import threading
+import time
 import traceback
-from contextlib import closing
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import aiohttp
 import fsspec
 import pandas as pd
 import pytest
@@ -18,6 +21,7 @@ from fairness.data.reading import (
     expand_source,
     read_batches,
     read_table,
+    sources,
 )
 from fairness.errors import InputError
 from tests.fairness.data.reading.helpers import joined, values
@@ -78,6 +82,52 @@ def test_fsspec_folders_and_globs(tmp_path):
         read_table(f"{folder}/c.csv")
 
 
+@pytest.mark.parametrize("scheme", ["", "file://"])
+@pytest.mark.parametrize("pattern", ["job=*", "job=*/", "*/*", "**", "**/*.csv", "job=?/part.csv", "*"])
+def test_a_glob_is_the_same_as_a_path_and_as_a_url(write, tmp_path, scheme, pattern):
+    for job in "ab":
+        write(f"g,y\n{job},1\n", f"job={job}/part.csv")
+        write("", f"job={job}/_SUCCESS")
+        write("junk", f"job={job}/.part.csv.crc")
+    write("g,y\nuncommitted,1\n", "_temporary/part.csv")
+    assert values(read_table(f"{scheme}{tmp_path}/{pattern}"))["g"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+@pytest.mark.parametrize("source", ["", "/t", "/t/**/*.parquet", "/t/data", "/t/data/year=1", "/t/data/year=1/*"])
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [
+        ("_delta_log/0.json", "Delta Lake"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_table_with_a_log_is_refused_by_name(write, tmp_path, scheme, source, log, name):
+    write("{}", f"t/{log}")
+    write("g,y\ndeleted,1\n", "t/data/year=1/part.parquet")
+    with pytest.raises(InputError, match=f"'t' is .*{name} table.*Export"):
+        read_table(f"{scheme}{tmp_path}{source}")
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_a_subfolder_that_cannot_be_listed_stops_the_read(write, tmp_path, monkeypatch, scheme):
+    write("g,y\na,1\n", "in/open/a.csv")
+    write("g,y\nb,1\n", "in/shut/b.csv")
+    scandir = os.scandir
+
+    def refusing(path):  # file modes do not stop root, who may be running the tests
+        if str(path).endswith("shut"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    for source in ("", "/in/*/*.csv", "/**/*.csv"):
+        with pytest.raises(InputError, match=r"Cannot list .*shut|refused"):
+            read_table(f"{scheme}{tmp_path}{source}")
+    assert values(read_table(f"{scheme}{tmp_path}/in/o*/*.csv"))["g"] == ["a"]
+
+
 @pytest.mark.parametrize(
     ("url", "shown"),
     [
@@ -97,10 +147,14 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path[1:].partition("?")[0]
         body = b"g,y\na,1\nb\n" if name == "ragged" else b"g,y\na,1\n"
+        if self.path.startswith("http:"):  # only a proxy is asked for a whole URL
+            body = b"g,y\nproxied,1\n"
         self.send_response(int(name) if name.isdigit() else 200)
         self.send_header("Content-Length", str(len(body) + 50 * (name == "cut")))
         self.end_headers()
-        self.wfile.write(body)
+        time.sleep(0.3 * (name == "slow"))
+        with suppress(ConnectionError):
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass
@@ -116,6 +170,23 @@ def url():
 
 def test_http(url):
     assert values(read_table(url("200"))) == {"g": ["a"], "y": [1]}
+
+
+def test_a_download_may_take_long_but_not_fall_silent(url, monkeypatch):
+    monkeypatch.setattr(aiohttp.client, "DEFAULT_TIMEOUT", aiohttp.ClientTimeout(total=0.05))
+    fsspec.get_filesystem_class("http").clear_instance_cache()
+    assert values(read_table(url("slow")))["g"] == ["a"]
+    monkeypatch.setattr(sources, "SILENT_SECONDS", 0.05)
+    with pytest.raises(SourceUnavailableError, match="Timeout"):
+        read_table(url("slow"))
+
+
+def test_the_environment_s_proxy_is_used(url, monkeypatch):
+    server = describe_source(url(""))
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", server)
+    assert values(read_table(f"{server}200"))["g"] == ["proxied"]
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,12 @@ def test_quotes_and_line_breaks_in_cells(read):
     assert values(read(text))["a"] == ["x\ny", '5" disk', 'say "hi" , ok']
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_a_short_file_keeps_its_one_accent(read, encoding):
+    for word in ("Größe", "é", "Åse", "£x", "São Paulo", "½", "ÉÉ", "Šimon", "“a”", "plain"):
+        assert values(read(f"g,y\n{word},1".encode(encoding))) == {"g": [word], "y": [1]}
+
+
 def test_the_only_accent_may_come_late(read):
     assert values(read(("g,y\n" + "a,1\n" * 30_000 + "é,0\n").encode("cp1252")))["g"][-1] == "é"
 
@@ -155,6 +161,8 @@ BAD = {
     "cut in a quote": (CLEAN + 'Cy,4,"1', {}, "line 5: a quotation mark"),
     "zeros after a crash": (CLEAN + "\0" * 40, {}, "line 5"),
     "binary": (np.random.default_rng(0).bytes(5000), {}, "binary"),
+    "ARFF": ("% Loans\r\n\r\n@RELATION loans\n@attribute age numeric\n@data\n30\n41\n", {}, "ARFF.*Save"),
+    "mixed encodings, far apart": ((CLEAN + BODY * 5000).encode("cp1252") + BODY.encode(), {}, "mixes encodings"),
     "web page": ("<!DOCTYPE html><p>Sign in</p>", {}, "web page"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-9], {}, "truncated"),
     "cut zstd": (pa.compress(CLEAN.encode() * 9, "zstd", asbytes=True)[:-9], {}, "truncated"),
