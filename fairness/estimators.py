@@ -156,9 +156,48 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
     """The most accurate binary classifier whose limits hold on new rows at `confidence`.
 
-    `require` is as in a config. The positive class is `classes_[1]` unless `positive` names the other.
-    After `fit`, `report_` holds out-of-sample scores, the share of rows decided by a draw, and any notes,
-    which are also raised as a `LimitWarning`.
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier or pipeline; histogram gradient boosting by default.
+    require
+        The limits, as under `require` in a config. `by` names columns of `sensitive_features`.
+    sensitive_use
+        At "inferred" the model estimates a row's group from `X`. At "prediction" it reads the group, so `predict`
+        and `score` need `sensitive_features` too.
+    confidence
+        The chance with which the limits should hold on new rows.
+    random_state
+        Seeds the estimator, the folds and the draws.
+    objective
+        "accuracy", "balanced_accuracy", or costs such as ``{"false_positive": 1, "false_negative": 5}``.
+    positive
+        The positive class; `classes_[1]` by default.
+    positive_is
+        Whether a positive decision is "favourable" or "adverse" for the person.
+    n_jobs
+        How many fits run at once.
+
+    Attributes
+    ----------
+    report_
+        Whether the limits are `assured`, out-of-sample scores beside the baseline's, the share of rows decided by a
+        draw, and any `notes`, which are also raised as a `LimitWarning`.
+    estimator_
+        The estimator, fitted with no mitigation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> rng = np.random.default_rng(0)
+    >>> male = rng.random(5000) < 0.5
+    >>> X = rng.normal(size=(5000, 2)) + np.c_[0 * male, 2 * male]
+    >>> y = 2 * X[:, 0] + male + rng.normal(size=5000) > 0.5
+    >>> require = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.05}]
+    >>> model = FairClassifier(LogisticRegression(), require).fit(X, y, sensitive_features={"sex": male})
+    >>> model.report_["assured"], model.predict([[2, 0], [-2, 0]]).tolist()
+    (True, [True, False])
     """
 
     _default = HistGradientBoostingClassifier
@@ -197,7 +236,17 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, ids: Any = None) -> Self:
-        """`ids` says which rows belong to one person."""
+        """Fit the estimator, and find the most accurate rule on its scores that meets `require`.
+
+        Parameters
+        ----------
+        X, y
+            As the estimator takes them. `X` should not hold the sensitive columns.
+        sensitive_features
+            One column, or a frame with the columns that `require` names.
+        ids
+            Identifies people who have several rows.
+        """
         if self.sensitive_use not in ("inferred", "prediction"):
             raise InputError(f"sensitive_use is {self.sensitive_use!r}; give 'inferred' or 'prediction'.")
         adverse = is_adverse(self.positive_is)
@@ -225,19 +274,43 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any, sensitive_features: Any = None) -> Array:
-        """`sensitive_features` is read only at level "prediction"."""
+        """Return each row's class. `sensitive_features` is read only at level "prediction"."""
         decisions = self._predict(X, sensitive_features)
         labels: Array = self._labels[decisions.astype(int)]
         return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None) -> float:
+        """Return the accuracy of `predict` on these rows."""
         return float(accuracy_score(y, self.predict(X, sensitive_features), sample_weight=sample_weight))
 
 
 class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
     """One deterministic regressor whose group losses stay within their limits on new rows at `confidence`.
 
-    It needs no sensitive column to predict. `report_` is as for `FairClassifier`.
+    It needs no sensitive column to predict. `report_` and `estimator_` are as for `FairClassifier`.
+
+    Parameters
+    ----------
+    estimator
+        A scikit-learn regressor that takes `sample_weight`; histogram gradient boosting by default.
+    require
+        Limits on `bounded_group_loss`, as under `require` in a config.
+    sensitive_use
+        "training" or above: the groups shape the fit.
+    confidence, random_state, n_jobs
+        As for `FairClassifier`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LinearRegression
+    >>> rng = np.random.default_rng(0)
+    >>> part_time, X = rng.random(5000) < 0.2, rng.normal(size=(5000, 1))
+    >>> y = np.where(part_time, 0, X[:, 0]) + 0.3 * rng.normal(size=5000)
+    >>> require = [{"constraint": "bounded_group_loss", "by": "contract", "max_loss": 0.5}]
+    >>> model = FairRegressor(LinearRegression(), require).fit(X, y, sensitive_features={"contract": part_time})
+    >>> model.report_["assured"]
+    True
     """
 
     _default = HistGradientBoostingRegressor
@@ -263,6 +336,7 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, ids: Any = None) -> Self:
+        """Fit the estimator with more weight on groups over their limit. The arguments are as for `FairClassifier`."""
         if self.sensitive_use not in ("training", "inferred", "prediction"):
             raise InputError(f"sensitive_use is {self.sensitive_use!r}; the regressor needs 'training' or above.")
         given = _lined_up(X, y, sensitive_features, ids)
@@ -272,6 +346,7 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
+        """Return each row's predicted number."""
         return self._predict(X)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from fairness import InputError, assess
 from fairness.assessment.wording import describe_verdict
+from fairness.results.assessment import Assessment
 from fairness.results.metric_keys import assessment_metrics, key_part
 from tests.data_files import public_file
 
@@ -214,7 +215,7 @@ def test_odd_names_get_distinct_valid_metric_keys():
 
     names = ["<25", ">25", "65+", "Müller", "=1+1", "</script>", "..", "a/b", "x" * 300]
     result = assess(None, [0, 1] * len(names), {"age <": names * 2}).to_dict()
-    keys = assessment_metrics(result)
+    keys = assessment_metrics(Assessment.model_validate(result))
     assert len([key for key in keys if re.match("group/.*/selection_rate", key)]) == len(names)
     for key in keys:
         _validate_metric_name(key)
@@ -247,4 +248,4 @@ def test_a_fail_names_the_groups_that_show_it_not_only_a_tiny_extreme(limit):
     )
     [found] = result.required
     assert (found.verdict, found.highest, found.clearest) == ("fail", ["tiny"], [["high"], ["low"]])
-    assert "clearest for high against low" in describe_verdict(result.to_dict())[1]
+    assert "clearest for high against low" in describe_verdict(result)[1]

@@ -7,9 +7,12 @@ import pytest
 from scipy.optimize import brentq
 from scipy.stats import lognorm
 
-from fairness.assessment.engine import Criteria, required_checks
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.engine import required_checks
 from fairness.assessment.evidence import Decisions, Predictions
-from fairness.assessment.verdicts import judge
+from fairness.assessment.observations import Observations
+from fairness.assessment.task import CLASSIFICATION, REGRESSION
+from fairness.assessment.verdicts import Strictness, judge
 from fairness.constraints import Requirement
 from fairness.data.groups import Grouping
 
@@ -23,13 +26,13 @@ def verdicts(simulate, sizes, repeats=1, trials=TRIALS, **requirement):
     people = np.repeat(np.arange(sum(sizes)), repeats)
     codes = np.repeat(np.arange(len(sizes)), sizes)[people]
     grouping = Grouping(("g",), codes, tuple((str(code),) for code in range(len(sizes))))
-    criteria = Criteria((Requirement(by="g", **requirement),))
+    criteria = Criteria(REGRESSION if "loss" in requirement else CLASSIFICATION, (Requirement(by="g", **requirement),))
     seen = Counter()
     for _ in range(trials):
         evidence = simulate(rng, codes, people if np.any(np.array(repeats) > 1) else None)
         [check] = required_checks(evidence, criteria)
         samples = evidence.samples(check, grouping)
-        found = judge(check, samples, grouping, confidence=0.95, fail_alpha=0.05, adverse=False, bar=None, rows=1)
+        found = judge(check, samples, grouping, Strictness(0.95, 0.05, False), None)
         seen[found.verdict] += 1 / trials
     return seen
 
@@ -42,7 +45,9 @@ def per_person(rng, draw, people, rows, alike):
 
 def decisions(rates, alike=1.0):
     def simulate(rng, codes, people):
-        return Decisions(None, per_person(rng, rng.random, people, len(codes), alike) < np.take(rates, codes), people)
+        return Decisions(
+            Observations(None, per_person(rng, rng.random, people, len(codes), alike) < np.take(rates, codes), people)
+        )
 
     return simulate
 
@@ -50,7 +55,7 @@ def decisions(rates, alike=1.0):
 def skewed_losses(means, sigma):
     def simulate(rng, codes, people):
         unit = per_person(rng, lambda n: rng.lognormal(-(sigma**2) / 2, sigma, n), people, len(codes), 1.0)
-        return Predictions(np.zeros(len(codes)), unit * np.take(means, codes), people)
+        return Predictions(Observations(np.zeros(len(codes)), unit * np.take(means, codes), people))
 
     return simulate
 
@@ -99,7 +104,7 @@ def test_a_model_just_past_its_limit_rarely_passes(simulate, sizes, repeats, req
 
 def test_the_simulation_notices_ids_that_are_ignored():
     def unaware(rng, codes, people):
-        return Decisions(None, (rng.random(people.max() + 1)[people] < np.take([0.501, 0.4], codes)))
+        return Decisions(Observations(None, (rng.random(people.max() + 1)[people] < np.take([0.501, 0.4], codes))))
 
     assert verdicts(unaware, [500, 500], 3, 300, **GAP)["pass"] > 2 * 0.05
 
