@@ -2,16 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # Modules are compiled on first use: few of those installed are ever imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: audit test lint smoke benchmarks constraints
+.PHONY: audit quick test lint smoke benchmarks constraints
 
 audit: $(VENV)/.product  ## Audit the bundled Adult data
 	$(BIN)/evenhand audit configs/adult.yaml --out out
 
+quick: $(VENV)/.dev  ## The tests that need no server, less the slow ones
+	$(PYTEST) -m 'not server and not slow' $(ARGS)
+
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

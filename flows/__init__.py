@@ -1,4 +1,8 @@
-"""Order of steps, and the command line."""
+"""The Prefect flows, which put the tasks in order, and the command line.
+
+The flows are `audit.audit`, `promote.promote`, `promote.rollback`, `monitor.monitor` and `compare.compare`.
+`deployments` gives them schedules and triggers, and `cli` is the `evenhand` command.
+"""
 
 import sys
 from importlib import import_module

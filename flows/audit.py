@@ -1,53 +1,71 @@
-"""The audit: read, validate, split, train, mitigate, compare, record."""
+"""The audit: read, validate, split, train, mitigate, decide, compare with the champion, record."""
 
 from typing import Any
 
 from prefect import flow
 
-from fairness.config.loading import load_config
-from fairness.lifecycle.drift import feature_profile
-from tasks import steps
+from fairness.config.loading import config_from_mapping, load_config
+from tasks.decide import choose_winner, compare_with_champion
 from tasks.orchestration.cache import TrainingCache, training_key
 from tasks.orchestration.events import AUDIT_FLOW, data_named_by
-from tasks.read import from_parameter
-from tasks.steps import as_is
-from tasks.system.faults import plain_faults
-from tasks.system.outputs import output_folder, write_outputs
-from tasks.tracking.champion import compare_with_champion
-from tasks.tracking.client import connect
-from tasks.tracking.recording import announce_audit, record, record_start
-from tasks.tracking.registry import Registry
-from tasks.tracking.runs import exclusive_run
-from tasks.train import train_candidates
+from tasks.orchestration.parameters import from_parameter
+from tasks.read import read_data
+from tasks.record import announce_audit, audit_run, record_audit, save_result
+from tasks.stage import opaque
+from tasks.system.outputs import output_folder
+from tasks.train import split_data, train_candidates
+from tasks.validate import validate_data
+from tasks.validation.log import validation_log
 
 
 @flow(name=AUDIT_FLOW, persist_result=False)
-def audit(config: str, data: str | None = None, out: str | None = None, event: str | None = None) -> dict[str, Any]:
-    """Audit the model that the config at `config` describes. Parameters are paths, never tables.
+def audit(
+    config: str | dict[str, Any], data: str | None = None, out: str | None = None, event: str | None = None
+) -> dict[str, Any]:
+    """Train, mitigate and judge the model that a config describes, and record it in MLflow.
 
-    `event` is the payload of a data-arrived event, as JSON text. It is checked here, not by the trigger, so that a
-    malformed one shows as a failed run.
+    Parameters
+    ----------
+    config
+        The path of a config file, or its keys as a mapping, whose relative paths start at the working folder.
+        Prefect stores and shows a flow's parameters, so put no credential in a mapping.
+    data
+        A file, folder, glob or URL to read in place of the config's. Never a table: `fairness.audit` takes those.
+    out
+        A folder for result.json and report.html.
+    event
+        The payload of a data-arrived event, as JSON text. It is checked here, not by the trigger, so that a
+        malformed one shows as a failed run.
+
+    Returns
+    -------
+    dict
+        What result.json holds: the fields of `fairness.results.audit.AuditResult`.
+
+    Examples
+    --------
+    >>> audit("config.yaml")["verdict"]
+    'pass'
     """
-    settings = load_config(config, from_parameter(data) if event is None else data_named_by(event))
+    source = from_parameter(data) if event is None else data_named_by(event)
+    settings = load_config(config, source) if isinstance(config, str) else config_from_mapping(config, data_path=source)
     folder = output_folder(out) if out else None
-    with plain_faults():
-        client = connect()
-        with exclusive_run(client, settings.name, "audit") as run:
-            record_start(client, run, settings)
-            splits, validation = steps.checked_splits(client, run.info.run_id, settings)
-            cache = TrainingCache(settings.name, training_key(settings, splits))
-            baseline, outcomes = train_candidates(settings, splits.development, cache)
-            decision = steps.compare(as_is(splits), as_is(baseline), as_is(outcomes))
-            champion = compare_with_champion(Registry(client, settings.name), settings, as_is(splits), as_is(decision))
-            additions = {
-                "validation": validation,
-                "champion": champion,
-                "training_key": cache.key,
-                "feature_profile": feature_profile(splits.development.inputs.matrix, splits.interface.features),
-            }
-            result = record(as_is(client), as_is(run), settings, as_is(decision), as_is(additions))
-            if folder:
-                write_outputs(result, folder)
-        cache.clear()
-        announce_audit(run.info.experiment_id, result)
-    return result
+
+    with audit_run(settings) as run:
+        with validation_log(run) as log:
+            table = read_data(settings.data)
+            validation = validate_data(opaque(table), settings)
+            log(validation)
+            splits = split_data(opaque(table), settings, wait_for=[opaque(validation)])
+        del table  # training needs the memory
+        cache = TrainingCache(settings.name, training_key(settings, splits))
+        methods, dask = settings.mitigation.methods, settings.operations.dask
+        baseline, outcomes = train_candidates(splits.development, methods, cache, dask)
+        result = choose_winner(settings, opaque(validation), opaque(splits), opaque(baseline), [*map(opaque, outcomes)])
+        result = compare_with_champion(opaque(result), opaque(splits), settings.model)
+        result = record_audit(run, opaque(result), settings.model, cache.key)
+        if folder:
+            save_result(opaque(result), folder)
+    cache.clear()
+    announce_audit(run, opaque(result))
+    return result.to_dict()

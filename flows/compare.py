@@ -2,27 +2,41 @@
 
 from typing import Any
 
-import tasks  # noqa: F401  (turns telemetry off before Prefect loads)
+from prefect import flow
 
-# isort: split
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
-
-from fairness.lifecycle.history import compare_runs
-from tasks.system.outputs import output_folder, write_comparison
-from tasks.system.progress import progress
-from tasks.tracking.history import read_history
-
-_read_history = task(cache_policy=NO_CACHE)(read_history)
+from tasks.record import compare_audits, read_audits, save_result
+from tasks.stage import opaque
+from tasks.system.outputs import output_folder
 
 
 @flow(name="evenhand-compare")
 def compare(name: str, out: str | None = None, last: int = 20, between: list[str] | None = None) -> dict[str, Any]:
-    """Compare the audits recorded under `name`. `out` is a folder for comparison.json and comparison.html."""
+    """Set a model's recorded audits side by side.
+
+    Parameters
+    ----------
+    name
+        The name in the model's config.
+    out
+        A folder for comparison.json and comparison.html.
+    last
+        How many of the newest audits to show.
+    between
+        Two runs whose differences are wanted: ids, their first characters, or "champion". By default the last two.
+
+    Returns
+    -------
+    dict
+        The fields of `fairness.results.comparison.Comparison`.
+
+    Examples
+    --------
+    >>> compare("loans")["runs"][-1]["verdict"]
+    'pass'
+    """
     folder = output_folder(out) if out else None
-    comparison = compare_runs(_read_history(name, last, between or ()))
-    for warning in comparison["warnings"]:
-        progress(warning)
+    history = read_audits(name, last, between or ())
+    comparison = compare_audits(opaque(history))
     if folder:
-        write_comparison(comparison, folder)
-    return comparison
+        save_result(opaque(comparison), folder)
+    return comparison.to_dict()

@@ -19,8 +19,8 @@ POLL_SECONDS = 2
 UNUSED_SCHEDULE = "0 0 1 1 *"  # prefect.yaml needs some cron, also for a schedule that is off
 
 
-def describe(config: str) -> dict[str, Any]:
-    """The build step of prefect.yaml: what its templates need. EVENHAND_CONFIG wins over `config`."""
+def describe(config: str) -> dict[str, str | bool]:
+    """Return what the templates of prefect.yaml need, as its build step. EVENHAND_CONFIG wins over `config`."""
     path = Path(os.environ.get("EVENHAND_CONFIG") or config).expanduser().absolute()
     settings = load_config(path)
     operations = settings.operations
@@ -37,7 +37,7 @@ def describe(config: str) -> dict[str, Any]:
 
 
 def deployments(path: str) -> dict[str, dict[str, Any]]:
-    """For each flow, the arguments of its deployment."""
+    """Return, for each flow, the arguments of its deployment for the config at `path`."""
     config = load_config(path)
     name, operations = config.name, config.operations
 
@@ -59,6 +59,7 @@ def deployments(path: str) -> dict[str, dict[str, Any]]:
 
 
 async def run(paths: Sequence[str]) -> None:
+    """Deploy the configs at `paths`, and run their flows until the process is stopped."""
     from flows.audit import audit
     from flows.monitor import monitor
     from flows.promote import promote

@@ -1,39 +1,62 @@
 """The monitor: assess the champion on a new batch, record it, and raise the alarm on a breach."""
 
-from functools import partial
 from typing import Any
 
 from prefect import flow
 
-from fairness.lifecycle.monitoring import read_batch
-from tasks import monitor as monitoring
-from tasks.orchestration.artifacts import publish_verdict, run_url
-from tasks.read import from_parameter, read_source
-from tasks.steps import as_is
-from tasks.system.faults import plain_faults
-from tasks.system.outputs import output_folder, write_outputs
-from tasks.tracking.client import connect
-from tasks.tracking.runs import exclusive_run
+from tasks.monitor import (
+    assess_batch,
+    batch_config,
+    monitor_run,
+    open_champion,
+    publish_batch,
+    raise_alarm,
+    record_batch,
+    summarise_batch,
+)
+from tasks.orchestration.parameters import from_parameter
+from tasks.read import read_batch
+from tasks.record import save_result
+from tasks.stage import opaque
+from tasks.system.outputs import output_folder
+from tasks.validate import validate_batch
 
 
 @flow(name="evenhand-monitor", persist_result=False)
 def monitor(config: str, data: str | None = None, out: str | None = None) -> dict[str, Any]:
-    """Assess the champion on `data`, or else on the batch that the config's `operations` section names."""
-    settings = monitoring.batch_config(config, from_parameter(data))
+    """Assess the champion on a new batch, with or without labels.
+
+    Parameters
+    ----------
+    config
+        The path of the config whose limits are in force.
+    data
+        The batch: a file, folder, glob or URL. By default the one that the config's `operations` section names.
+    out
+        A folder for result.json and report.html.
+
+    Returns
+    -------
+    dict
+        The fields of `fairness.results.monitor.MonitorResult`.
+
+    Examples
+    --------
+    >>> monitor("config.yaml", "batch.csv")["breach"]
+    False
+    """
+    settings = batch_config(config, from_parameter(data))
     folder = output_folder(out) if out else None
-    with plain_faults():
-        client = connect(create=False)
-        champion = monitoring.open_champion(client, settings)
-        with exclusive_run(client, settings.name, "monitor") as run:
-            experiment, run_id = run.info.experiment_id, run.info.run_id
-            table = read_source(settings, partial(read_batch, settings, champion.model))
-            result = monitoring.assess(as_is(table), settings, as_is(champion), run_id)
-            series = monitoring.series_run(client, experiment)
-            if result["breach"]:  # first, so that no fault of recording can swallow it
-                monitoring.raise_alarm(client, series, settings, result)
-            monitoring.record_batch(as_is(client), as_is(series), as_is(result))
-        assessments = {f"version {champion.version}": result["assessment"]}
-        publish_verdict("monitor", settings.name, result["summary"], assessments, run_url(experiment, run_id))
-        if folder:
-            write_outputs(result, folder)
-    return result
+    champion = open_champion(settings.name, settings.model)
+    with monitor_run(settings.name) as run:
+        table = read_batch(settings.data, opaque(champion.model))
+        findings = assess_batch(opaque(table), settings, opaque(champion))
+        validation = validate_batch(opaque(table), settings, opaque(champion))
+        result = summarise_batch(run, settings, opaque(champion), opaque(findings), opaque(validation))
+        if result.breach:  # first, so that no fault of recording can swallow it
+            raise_alarm(run, opaque(result), settings.operations)
+        record_batch(run, opaque(result))
+    publish_batch(run, opaque(result))
+    if folder:
+        save_result(opaque(result), folder)
+    return result.to_dict()

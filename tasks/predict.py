@@ -1,52 +1,43 @@
-"""Predict for a file, a batch at a time."""
+"""The predict stage: apply a logged model to a file."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
-from fairness.data.reading import read_batches
 from fairness.data.reading.options import ReadOptions
-from fairness.errors import InputError
 from fairness.model.served import Model
-from tasks.system.outputs import whole_file
+from tasks.stage import stage
+from tasks.system.predictions import write_predictions
+from tasks.system.progress import progress
+from tasks.tracking.models import open_model, trusted_types
 
-ROWS_AT_ONCE = 100_000
+
+@stage("Loading the model")
+def load_model(uri: str, trust: Sequence[str] = ()) -> Model:
+    """Open a logged model, such as `models:/NAME@champion`. `trust` names further types that it may hold."""
+    return open_model(uri, trusted_types(named=trust))
 
 
+@stage("Predicting")
 def predict_file(
-    model: Model, source: str, options: ReadOptions, out: Path, keep: Sequence[str] = ()
-) -> tuple[int, list[str]]:
-    """The number of rows, and the repairs made while reading."""
-    if out.exists() and Path(source).exists() and out.samefile(source):
-        raise InputError(f"--out {out} is the data itself, which would be lost. Name another file.")
-    # A category that is not a number, or neither true nor false, is the model's to pool and not the reader's to refuse.
-    known = {
-        column.name: column.format.model_copy(update={"kind": "text"})
-        if column.takes_any_value and column.format.kind != "date"
-        else column.format
-        for column in model.interface.columns
-    }
-    needed = list(dict.fromkeys([*known, *keep]))
-    as_text = [name for name in keep if name not in known]
-    rows, repairs = 0, dict[str, None]()
-    with whole_file(out) as file:
-        for table in read_batches(source, options, needed=needed, only_needed=True, as_text=as_text, known=known):
-            repairs |= dict.fromkeys(table.repairs)
-            for start in range(0, len(table.frame), ROWS_AT_ONCE):
-                frame = table.frame.iloc[start : start + ROWS_AT_ONCE]
-                answers: pd.DataFrame = frame[list(keep)].assign(prediction=model.predict(frame))
-                for name in keep:
-                    answers[name] = _without_formulas(answers[name])
-                answers.to_csv(file, index=False, header=rows == 0, lineterminator="\n")
-                rows += len(frame)
-    if not keep and any(repair.startswith(("Skipped empty rows", "Skipped repeats")) for repair in repairs):
-        repairs["Skipped rows get no prediction, so join the output on an id (--keep), not by position."] = None
-    return rows, list(repairs)
+    model: Model, source: str, out: str | Path, keep: Sequence[str] = (), options: ReadOptions | None = None
+) -> Path:
+    """Write a prediction for each row of a source, in input order, and return the file's path.
 
-
-def _without_formulas(column: pd.Series) -> pd.Series:
-    """Only what a spreadsheet would run is marked as text: ids such as +44 20 must still join."""
-    if column.dtype.kind != "O":
-        return column
-    return column.astype("str").str.replace(r"^(\s*(?:=|[-+@].*[(|!]))", r"'\1", regex=True)
+    Parameters
+    ----------
+    model
+        From `load_model`, or an audit's `result.model`.
+    source
+        A file, folder, glob or URL. It is read a batch at a time.
+    out
+        The CSV file to write. It appears whole or not at all.
+    keep
+        Columns to copy, such as an id.
+    options
+        How to read the source, where it is ambiguous.
+    """
+    rows, repairs = write_predictions(model, source, options or ReadOptions(), Path(out), keep)
+    for repair in repairs:
+        progress(repair)
+    progress(f"Wrote {rows:,} predictions")
+    return Path(out)

@@ -1,51 +1,51 @@
-"""Read a flow's data, with retries for a source that may come back."""
+"""The read stage: fetch a table, with retries for a source that may come back."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
+from tenacity import retry_if_exception_type
 
-from fairness.config.schema import Config
-from fairness.data.reading import SourceUnavailableError, Table, describe_source
-from fairness.data.roles import read_data
-from tasks.system.faults import ServiceError, retry_delays
+from fairness.config.schema import DataConfig
+from fairness.data import roles
+from fairness.data.reading import SourceUnavailableError, Table
+from fairness.errors import InputError
+from fairness.lifecycle import monitoring
+from fairness.model.served import Model
+from tasks.stage import stage
+from tasks.system.faults import ServiceError, retry_delays, retry_policy
 from tasks.system.progress import progress
 
-_withheld: dict[str, str] = {}
+
+class UnreadableDataError(InputError):
+    """The source cannot be read as a table. The message may quote a cell."""
 
 
-def as_parameter(source: str | None) -> str | None:
-    """Prefect stores and shows a flow's parameters, so a URL's credentials stay behind in this process."""
-    if source is None:
-        return None
-    shown = describe_source(source)
-    _withheld[shown] = source
-    return shown
+@stage("Reading the data")
+def read_data(data: DataConfig) -> Table:
+    """Read the table that a config's `data` section names.
+
+    Raises `InputError` for bad data at once, and `ServiceError` if the source is still unavailable after
+    EVENHAND_RETRY_SECONDS.
+    """
+    return _fetch(partial(roles.read_data, data))
 
 
-def from_parameter(source: str | None) -> str | None:
-    return source and _withheld.pop(source, source)
+@stage("Reading the batch")
+def read_batch(data: DataConfig, model: Model) -> Table:
+    """Read the batch that `data` names, with each column as `model` read it in training, and with retries."""
+    return _fetch(partial(monitoring.read_batch, data, model))
 
 
-def read_source(config: Config, reader: Callable[[], Table] | None = None) -> Table:
-    delays = retry_delays()
-    patient = read.with_options(retries=len(delays), retry_delay_seconds=delays or 0)
+def _fetch(read: Callable[[], Table]) -> Table:
+    policy = retry_policy(retry_delays()).copy(
+        retry=retry_if_exception_type(SourceUnavailableError),
+        after=lambda _: progress("The data source does not answer"),
+    )
     try:
-        return patient(reader or partial(read_data, config.data))
+        table = policy(read)
     except SourceUnavailableError as error:
         raise ServiceError(str(error)) from None
-
-
-def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
-    if passing := isinstance(state.data, SourceUnavailableError):
-        progress("The data source does not answer")
-    return passing
-
-
-@task(cache_policy=NO_CACHE, persist_result=False, retry_condition_fn=_may_pass)
-def read(reader: Callable[[], Table]) -> Table:
-    table = reader()
+    except InputError as error:
+        raise UnreadableDataError(str(error)) from None
     progress(f"Read {len(table.frame):,} rows and {table.frame.shape[1]} columns")
     return table

@@ -1,62 +1,85 @@
-"""Train the baseline and the mitigated models, or take them from the cache."""
+"""The train stage: split the rows, train the baseline, and mitigate it."""
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect.futures import as_completed
+from collections.abc import Sequence
+
 from threadpoolctl import threadpool_limits
 
+from fairness.auditing import pipeline
+from fairness.auditing.preparation import Splits, prepare
 from fairness.config.schema import Config
-from fairness.errors import InputError
-from fairness.mitigation.methods import Skipped, run_method
-from fairness.training.development import Baseline, Candidate, Development, train_baseline
+from fairness.data.reading import Table
+from fairness.mitigation.methods import run_method
+from fairness.results.audit import Skipped
+from fairness.training.candidates import Baseline, Candidate
+from fairness.training.development import Development
 from tasks.orchestration.cache import TrainingCache
-from tasks.orchestration.runners import Parcel, training_runner
+from tasks.orchestration.runners import training_runner
+from tasks.stage import stage
 from tasks.system.progress import progress
 
 
-def train_candidates(
-    config: Config, development: Development, cache: TrainingCache
-) -> tuple[Baseline, list[Candidate | Skipped]]:
-    """The cache is read and written here, not in the tasks: a Dask worker need not share our home."""
+@stage("Splitting the rows")
+def split_data(table: Table, config: Config) -> Splits:
+    """Split a validated table into development and test rows, encode its features, and screen them for leaks."""
+    splits = prepare(table, config)
+    progress(f"Split into {len(splits.development.labels):,} development and {len(splits.test.labels):,} test rows")
+    return splits
+
+
+@stage("Training the baseline")
+def train_baseline(development: Development) -> Baseline:
+    """Train the model with no mitigation on `splits.development`."""
     _one_blas_thread()
-    methods = list(dict.fromkeys(config.mitigation.methods))
+    return pipeline.train(development)
+
+
+@stage("Mitigating with {method}", run_name="mitigate-{method}")
+def mitigate(method: str, development: Development, baseline: Baseline) -> Candidate | Skipped:
+    """Run one of the methods of `mitigation.methods`. One that does not apply, or fails, gives the reason instead."""
+    _one_blas_thread()
+    return run_method(method, development, baseline)
+
+
+def train_candidates(
+    development: Development, methods: Sequence[str], cache: TrainingCache, dask: str | None = None
+) -> tuple[Baseline, list[Candidate | Skipped]]:
+    """Run `train_baseline`, then `mitigate` for all methods at once, but for what the cache holds. Call it in a flow.
+
+    Parameters
+    ----------
+    development
+        The development rows of `split_data`.
+    methods
+        The names of the mitigation methods. Their outcomes are returned in this order, after the baseline.
+    cache
+        It is read and written here, not in the tasks: a Dask worker need not share our home.
+    dask
+        As `operations.dask`. By default the flow's own task runner is used.
+    """
+    _one_blas_thread()
+    methods = list(dict.fromkeys(methods))
     done = {step: found for step in ("baseline", *methods) if (found := cache.load(step)) is not None}
     if done:
         progress(f"Reused from an unfinished audit: {', '.join(done)}")
     if len(done) <= len(methods):
-        with training_runner(config.operations.dask, len(methods)) as runner:
-            rows = runner.share(development)
+        with training_runner(dask, len(methods)) as runner:
             if "baseline" not in done:
-                done["baseline"] = runner.submit(train, {"development": rows}).result().content
+                [done["baseline"]] = runner.results([runner.submit(train_baseline, development=development)])
                 cache.save("baseline", done["baseline"])
                 progress("Trained the baseline")
-            shared = {"development": rows, "baseline": runner.share(done["baseline"])}
-            futures = [runner.submit(mitigate, {"method": name, **shared}) for name in methods if name not in done]
-            for future in as_completed(futures):
-                outcome = future.result().content
+            futures = [
+                runner.submit(mitigate, method=method, development=development, baseline=done["baseline"])
+                for method in methods
+                if method not in done
+            ]
+            for outcome in runner.results(futures):
                 done[outcome.method] = outcome
                 if isinstance(outcome, Skipped):
                     progress(f"{outcome.status.capitalize()}: {outcome.method}")
                 else:
                     cache.save(outcome.method, outcome)
                     progress(f"Mitigated with {outcome.method}")
-    return done["baseline"], [done[name] for name in methods]
-
-
-@task(cache_policy=NO_CACHE, persist_result=False)
-def train(development: Parcel[Development]) -> Parcel[Baseline]:
-    _one_blas_thread()
-    try:
-        return Parcel(train_baseline(development.content))
-    except (ValueError, TypeError) as error:
-        cause = str(error).partition("\n")[0][:300]  # further lines of a library's message can quote the data
-        raise InputError(f"The model cannot be trained: {cause} Check model.kind and model.params.") from None
-
-
-@task(cache_policy=NO_CACHE, persist_result=False, task_run_name="mitigate-{method}")
-def mitigate(method: str, development: Parcel[Development], baseline: Parcel[Baseline]) -> Parcel[Candidate | Skipped]:
-    _one_blas_thread()
-    return Parcel(run_method(method, development.content, baseline.content))
+    return done["baseline"], [done[method] for method in methods]
 
 
 def _one_blas_thread() -> None:

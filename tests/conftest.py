@@ -21,11 +21,25 @@ os.environ |= {"PREFECT_HOME": str(PREFECT_HOME), "PREFECT_API_URL": f"http://12
 for name in ("MLFLOW_TRACKING_URI", "EVENHAND_HOME"):
     os.environ.pop(name, None)
 gc.set_threshold(200_000, 30, 100)  # as the command does
-SLOWEST_FIRST = ["test_serve", "test_team", "test_faults", "test_promotion", "test_methods", "test_offline"]
+SLOWEST_FIRST = ["test_serve", "test_team", "test_faults", "test_promote", "test_methods", "test_offline"]
+SERVER_FIXTURES = {"prefect_api", "browser"}
+# Tests that need no server but take several seconds each, by how their names start. `make quick` leaves them out.
+SLOW = ()
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "server: starts a server or a browser; set for you if a fixture does that")
+    config.addinivalue_line("markers", "slow: takes several seconds, so `make quick` leaves it out")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """So that the workers finish together."""
+    for item in items:
+        if SERVER_FIXTURES & set(getattr(item, "fixturenames", ())):
+            item.add_marker("server")
+        if item.name.startswith(SLOW):
+            item.add_marker("slow")
+    # So that the workers finish together.
     place = {name: number for number, name in enumerate(SLOWEST_FIRST)}
     items.sort(key=lambda item: place.get(item.path.stem, len(place)))
 
@@ -65,11 +79,42 @@ def new_home(tmp_path_factory):
     return make
 
 
+@pytest.fixture(autouse=True)
+def restored_environment():
+    """Commands that run in this process set variables for the libraries."""
+    before = dict(os.environ)
+    yield
+    for name in os.environ.keys() - before.keys() - {"PYTEST_CURRENT_TEST"}:
+        del os.environ[name]
+
+
 @pytest.fixture
-def home(new_home, prefect_api, monkeypatch):
+def empty_store(new_home, monkeypatch):
+    """A home for tests that need MLflow but no Prefect."""
     folder = new_home()
     monkeypatch.setenv("EVENHAND_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def home(empty_store, prefect_api):
+    return empty_store
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    from tests.projects import SECRET, web_server
+
+    with web_server() as server:
+        monkeypatch.setenv("ROLLOUT", f"{server.url}/hooks/{SECRET}")
+        yield server
+
+
+@pytest.fixture
+def project(home, webhook, tmp_path):
+    from tests.projects import Project
+
+    return Project(tmp_path, operations={"webhook_env": "ROLLOUT"})
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from fairness.constraints import Section
 
 
 class OperationsConfig(Section):
+    """Schedules, the monitor's batch, the webhook and Dask."""
+
     audit_schedule: str | None = None
     """When to audit, as five cron fields in UTC, such as "0 3 * * 1"."""
     monitor_schedule: str | None = None

@@ -3,40 +3,56 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+
+from pydantic import JsonValue
 
 from fairness.assessment.wording import group_name
 from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.errors import listing
-from fairness.results.metric_keys import SCORES
+from fairness.results.assessment import GroupFigures
+from fairness.results.audit import AuditResult, CandidateResult
+from fairness.results.comparison import (
+    ChampionVersion,
+    Change,
+    Changes,
+    ComparedCandidate,
+    ComparedFinding,
+    ComparedRun,
+    Comparison,
+)
+from fairness.results.data import DataSummary, GroupSize
 
-FORMAT = 1
-_FINDING = ("constraint", "by", "measure", "against", "loss", "value", "low", "high", "limit", "verdict")
 _DATA = ("source", "digest", "test_digest", "rows", "development_rows", "test_rows", "unlabelled")
 
 
 @dataclass(frozen=True)
 class StoredRun:
+    """An audit's run as it was found. Only one that finished, and can be read, has a `result`."""
+
     run_id: str
     created: str
     status: str  # finished, running, failed, killed or unreadable
-    result: Mapping[str, Any] | None
+    result: AuditResult | None
 
 
 @dataclass(frozen=True)
 class History:
+    """The audits of one name that are to be compared."""
+
     name: str
     runs: Sequence[StoredRun]  # oldest first
     pair: tuple[str, str] | None  # the runs whose differences are wanted; by default the last two with a result
-    champion: Mapping[str, Any] | None
+    champion: ChampionVersion | None
     not_shown: int
 
 
-def compare_runs(history: History) -> dict[str, Any]:
+def compare_runs(history: History) -> Comparison:
+    """Set the audits side by side, with what changed between two and a warning where neighbours are not comparable."""
     results = {run.run_id: run.result for run in history.runs if run.result}
     pairs = list(pairwise(results))
-    pair = history.pair or (pairs[-1] if pairs else None)
-    champion = history.champion and history.champion["run_id"]
+    pair = history.pair
+    if pair is None and pairs:
+        pair = pairs[-1]
     warnings = [
         f"Run {run.run_id[:8]} finished, but its result.json cannot be read here."
         for run in history.runs
@@ -45,103 +61,126 @@ def compare_runs(history: History) -> dict[str, Any]:
     for ids in dict.fromkeys(tuple(sorted(ids, key=list(results).index)) for ids in (*pairs, pair) if ids):
         reasons = _why_not_comparable(results[ids[0]], results[ids[1]])
         warnings += [f"Runs {ids[0][:8]} and {ids[1][:8]} {reason}." for reason in reasons]
-    return {
-        "format": FORMAT,
-        "name": history.name,
-        "champion": history.champion,
-        "runs": [_run(run) | {"champion": run.run_id == champion} for run in history.runs],
-        "runs_not_shown": history.not_shown,
-        "changes": pair and {"from": pair[0], "to": pair[1], **_changes(results[pair[0]], results[pair[1]])},
-        "warnings": warnings,
-    }
+    champion = history.champion.run_id if history.champion else None
+    return Comparison(
+        name=history.name,
+        champion=history.champion,
+        runs=[_run(run, is_champion=run.run_id == champion) for run in history.runs],
+        runs_not_shown=history.not_shown,
+        changes=_changes(pair, results) if pair else None,
+        warnings=warnings,
+    )
 
 
-def _run(run: StoredRun) -> dict[str, Any]:
-    known = {"run_id": run.run_id, "created": run.created, "status": run.status}
+def _run(run: StoredRun, is_champion: bool) -> ComparedRun:
+    known = ComparedRun(
+        run_id=run.run_id,
+        created=run.created,
+        status=run.status,
+        verdict=None,
+        selected=None,
+        promotable=False,
+        objective=None,
+        test_rows=None,
+        test_digest=None,
+        constraints=[],
+        candidates=[],
+        curves=[],
+        champion=is_champion,
+    )
     if (result := run.result) is None:
-        empty = ("verdict", "selected", "objective", "test_rows", "test_digest")
-        return known | dict.fromkeys(empty) | {"promotable": False, "constraints": [], "candidates": [], "curves": []}
-    candidates = [_candidate(entry) for entry in result["candidates"]]
-    winner = next(entry for entry in candidates if entry["name"] == result["selected"])
-    return {
-        **known,
-        **{key: result[key] for key in ("verdict", "selected", "promotable", "objective")},
-        **_scores(winner),
-        **{key: result["data"][key] for key in ("test_rows", "test_digest")},
-        "constraints": winner["constraints"],
-        "candidates": candidates,
-        "curves": result["curves"],
-    }
+        return known
+    return known.but(
+        **result.winner.scores,
+        verdict=result.verdict,
+        selected=result.selected,
+        promotable=result.promotable,
+        objective=result.objective,
+        test_rows=result.data.test_rows,
+        test_digest=result.data.test_digest,
+        constraints=_candidate(result.winner).constraints,
+        candidates=[_candidate(candidate) for candidate in result.candidates],
+        curves=result.curves,
+    )
 
 
-def _scores(entry: Mapping[str, Any]) -> dict[str, float]:
-    return {key: entry[key] for key in SCORES if key in entry}
+def _candidate(candidate: CandidateResult) -> ComparedCandidate:
+    findings = candidate.assessment.required
+    return ComparedCandidate.of(
+        candidate,
+        name=candidate.name,
+        sensitive_use=candidate.sensitive_use,
+        model_uri=candidate.model_uri,
+        beats_constant=candidate.beats_constant,
+        verdict=candidate.assessment.verdict,
+        constraints=[ComparedFinding.model_validate(finding, from_attributes=True) for finding in findings],
+    )
 
 
-def _candidate(entry: Mapping[str, Any]) -> dict[str, Any]:
-    findings = entry["assessment"]["constraints"]
-    return {
-        **{key: entry[key] for key in ("name", "sensitive_use", "model_uri", "beats_constant")},
-        "verdict": entry["assessment"]["verdict"],
-        **_scores(entry),
-        "constraints": [{key: item[key] for key in _FINDING} for item in findings if item["required"]],
-    }
+def _why_not_comparable(earlier: AuditResult, later: AuditResult) -> list[str]:
+    def differ(*keys: str) -> bool:
+        return any(earlier.config["data"].get(key) != later.config["data"].get(key) for key in keys)
 
-
-def _why_not_comparable(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> list[str]:
-    old, new = earlier["data"], later["data"]
+    old, new = earlier.data, later.data
     reasons = []
-    if old["test_digest"] != new["test_digest"]:
-        reason = f"were scored on different test rows ({old['test_rows']:,} and {new['test_rows']:,})"
-        if seen := why_test_rows_may_be_seen(old["split"], new["split"]):
+    if old.test_digest != new.test_digest:
+        reason = f"were scored on different test rows ({old.test_rows:,} and {new.test_rows:,})"
+        if seen := why_test_rows_may_be_seen(old.split, new.split):
             reason += f"; the earlier model may have been trained on the later test rows, since {seen}"
         reasons.append(reason)
     if different := sorted(_judged(earlier) ^ _judged(later)):
         reasons.append(f"were scored on different groups; only one of them judges {listing(different, 5)}")
-    elif any(earlier["config"]["data"].get(key) != later["config"]["data"].get(key) for key in ("merge", "bins")):
+    elif differ("merge", "bins"):
         reasons.append("were scored on different groups, since data.merge or data.bins changed")
-    if any(earlier["config"]["data"].get(key) != later["config"]["data"].get(key) for key in ("label", "positive")):
+    if differ("label", "positive"):
         reasons.append("differ in data.label or data.positive, so they may predict different things")
-    if any(earlier["config"][key] != later["config"][key] for key in ("require", "confidence")):
+    if any(earlier.config[key] != later.config[key] for key in ("require", "confidence")):
         reasons.append("were held to different limits or confidence, so their verdicts mean different things")
     if _objective(earlier) != _objective(later):
         reasons.append("have different objectives")
     return reasons
 
 
-def _objective(result: Mapping[str, Any]) -> Any:
-    config = result["config"]
-    loss = config["require"][0].get("loss", "squared")
-    return loss if config["task"] == "regression" else config["mitigation"]["objective"]
+def _objective(result: AuditResult) -> object:
+    if result.objective == "loss":
+        return result.config["require"][0].get("loss", "squared")
+    return result.config["mitigation"]["objective"]
 
 
-def _judged(result: Mapping[str, Any]) -> set[str]:
-    groups = result["candidates"][0]["assessment"]["groups"]
-    required = [item["by"] for item in result["candidates"][0]["assessment"]["constraints"] if item["required"]]
+def _judged(result: AuditResult) -> set[str]:
+    assessment = result.baseline.assessment
+    required = [finding.by for finding in assessment.required]
     return {
         _title(group)
-        for group in groups
-        if not group["left_out"] and (len(group["by"]) == 1 or group["by"] in required)
+        for group in assessment.groups
+        if not group.left_out and (len(group.by) == 1 or group.by in required)
     }
 
 
-def _title(group: Mapping[str, Any]) -> str:
-    return f"{group_name(group['by'])}: {group_name(group['group'])}"
+def _title(group: GroupFigures | GroupSize) -> str:
+    return f"{group_name(group.by)}: {group_name(group.group)}"
 
 
-def _changes(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    def facts(data: Mapping[str, Any]) -> dict[str, Any]:
-        sizes = {f"rows of {_title(group)}": group["n"] for group in data["groups"]}
-        return {key: data[key] for key in _DATA} | {f"feature {name}": True for name in data["features"]} | sizes
+def _changes(pair: tuple[str, str], results: Mapping[str, AuditResult]) -> Changes:
+    earlier, later = results[pair[0]], results[pair[1]]
+    return Changes(
+        earlier=pair[0],
+        later=pair[1],
+        config=_differences(_flat(earlier.config), _flat(later.config)),
+        data=_differences(_facts(earlier.data), _facts(later.data)),
+        versions=_differences(earlier.versions, later.versions),
+    )
 
+
+def _facts(data: DataSummary) -> dict[str, JsonValue]:
     return {
-        "config": _differences(_flat(earlier["config"]), _flat(later["config"])),
-        "data": _differences(facts(earlier["data"]), facts(later["data"])),
-        "versions": _differences(earlier["versions"], later["versions"]),
+        **{name: getattr(data, name) for name in _DATA},
+        **{f"feature {name}": True for name in data.features},
+        **{f"rows of {_title(group)}": group.n for group in data.groups},
     }
 
 
-def _flat(value: Any, path: str = "") -> dict[str, Any]:
+def _flat(value: JsonValue, path: str = "") -> dict[str, JsonValue]:
     """Settings under the names that messages use, such as require[1].max_gap."""
     if isinstance(value, dict):
         children = {f"{path}.{key}".removeprefix("."): item for key, item in value.items()}
@@ -152,6 +191,6 @@ def _flat(value: Any, path: str = "") -> dict[str, Any]:
     return {name: leaf for key, item in children.items() for name, leaf in _flat(item, key).items()}
 
 
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[dict[str, Any]]:
+def _differences(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> list[Change]:
     names = [name for name in {**old, **new} if old.get(name) != new.get(name)]
-    return [{"name": name, "before": old.get(name), "after": new.get(name)} for name in names]
+    return [Change(name=name, before=old.get(name), after=new.get(name)) for name in names]

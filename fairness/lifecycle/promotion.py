@@ -1,43 +1,41 @@
 """The rules of promotion. Each `check_` gives a refusal, or None; `weigh` has the last word."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
 
 from fairness.assessment.wording import figure
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
 from fairness.data.values import value_key
 from fairness.errors import listing
-from fairness.lifecycle.champion import config_of, uses_too_much, why_another_question
-from fairness.results.audit import Result, winner_of
-
-Cause = Literal[
-    "fail", "inconclusive", "near_constant", "not_logged", "limits_changed", "older", "rolled_back", "uncompared",
-    "less_accurate",
-]  # fmt: skip
+from fairness.lifecycle.champion import uses_too_much, why_another_question
+from fairness.results.assessment import Finding
+from fairness.results.audit import AuditResult, ChampionComparison
+from fairness.results.promotion import Cause
 
 
 @dataclass(frozen=True)
 class Ruling:
+    """The reasons for a promotion, or with a `cause` for a refusal."""
+
     reasons: tuple[str, ...]
     cause: Cause | None = None  # of a refusal
 
 
-def check_verdict(audit: Result) -> Ruling | None:
-    winner = winner_of(audit)
-    for verdict in (audit["verdict"], winner["assessment"]["verdict"]):
+def check_verdict(audit: AuditResult) -> Ruling | None:
+    """Refuse a winner that did not pass, is no better than a constant, or was not logged."""
+    winner = audit.winner
+    for verdict in (audit.verdict, winner.assessment.verdict):
         if verdict != "pass":
-            return Ruling(tuple(audit["summary"]), "fail" if verdict == "fail" else "inconclusive")
-    if not winner["beats_constant"]:
+            return Ruling(tuple(audit.summary), "fail" if verdict == "fail" else "inconclusive")
+    if not winner.beats_constant:
         return Ruling(("It meets its limits, but is not measurably better than a constant.",), "near_constant")
-    if not audit["promotable"] or not audit["model_uri"]:
-        return Ruling(("Its model was not logged, so there is nothing to serve.", *winner["notes"][-1:]), "not_logged")
+    if not audit.promotable or not audit.model_uri:
+        return Ruling(("Its model was not logged, so there is nothing to serve.", *winner.notes[-1:]), "not_logged")
     return None
 
 
-def check_limits(audit: Result, current: Config) -> Ruling | None:
-    """A pass under yesterday's config is no pass under today's."""
+def check_limits(audit: AuditResult, current: Config) -> Ruling | None:
+    """Refuse a winner whose audit does not show the `current` limits: yesterday's pass is no pass under today's."""
     if unmet := unmet_limits(audit, current):
         reason = f"Its audit does not show that it meets the current config: {'; '.join(unmet)}. Run a new audit."
         return Ruling((reason,), "limits_changed")
@@ -45,7 +43,7 @@ def check_limits(audit: Result, current: Config) -> Ruling | None:
 
 
 def check_order(older_than: str | None, rolled_back_as: str | None) -> Ruling | None:
-    """Both arguments are version numbers."""
+    """Refuse a model that is `older_than` the champion or was `rolled_back_as` a version. Both are version numbers."""
     if rolled_back_as:
         reason = f"This model was rolled back as version {rolled_back_as}. Give --force to promote it again."
         return Ruling((reason,), "rolled_back")
@@ -55,43 +53,62 @@ def check_order(older_than: str | None, rolled_back_as: str | None) -> Ruling | 
     return None
 
 
-def weigh(audit: Result, comparison: Mapping[str, Any] | None, uncompared: bool) -> Ruling:
-    """`comparison` is None when there is no champion. `uncompared` waives one that is impossible or biased."""
-    passed = audit["summary"][0]
+def weigh(audit: AuditResult, comparison: ChampionComparison | None, uncompared: bool) -> Ruling:
+    """Rule on a winner that has passed every check, by how it compares with the champion.
+
+    `comparison` is None when there is no champion. `uncompared` waives one that is impossible or biased.
+    """
+    passed = audit.summary[0]
     if comparison is None:
         return Ruling((passed, "There was no champion to compare it with."))
-    champion = f"champion (version {comparison['version']})"
+    champion = f"champion (version {comparison.version})"
     waived = "It is promoted all the same, as --uncompared asks."
-    if comparison["problem"]:
-        why = f"It cannot be compared with the {champion}: {comparison['problem']}."
+    if comparison.problem:
+        why = f"It cannot be compared with the {champion}: {comparison.problem}."
         if uncompared:
             return Ruling((passed, why, waived))
         return Ruling((why, "Put that right, or give --uncompared to promote it on its own verdict."), "uncompared")
     reasons = [
-        f"On the same {comparison['rows']:,} test rows its {comparison['metric'].replace('_', ' ')} is "
-        f"{figure(comparison['challenger_score'])}, against {figure(comparison['champion_score'])} for the {champion}."
+        f"On the same {comparison.rows:,} test rows its {str(comparison.metric).replace('_', ' ')} is "
+        f"{figure(comparison.challenger_score)}, against {figure(comparison.champion_score)} for the {champion}."
     ]
-    if seen := comparison["may_have_seen_rows"]:
+    if seen := comparison.may_have_seen_rows:
         reasons.append(f"The champion may have been trained on some of these rows, which flatters it: {seen}.")
-    if comparison["champion_uses_too_much"]:
+    if comparison.champion_uses_too_much:
         return Ruling((passed, *reasons, "The champion uses the sensitive columns more than the config now allows."))
-    if comparison["champion_verdict"] != "pass":
-        lapsed = f"The champion no longer passes: its verdict on these rows is {comparison['champion_verdict']}."
+    if comparison.champion_verdict != "pass":
+        lapsed = f"The champion no longer passes: its verdict on these rows is {comparison.champion_verdict}."
         return Ruling((passed, *reasons, lapsed))
-    if not comparison["champion_is_better"]:
+    if not comparison.champion_is_better:
         return Ruling((passed, *reasons, "The champion still passes, but is not measurably more accurate."))
     reasons.append("The champion still passes, and is measurably more accurate.")
-    if dropped := comparison["champion_uses_dropped"]:
+    if dropped := comparison.champion_uses_dropped:
         reasons.append(f"It uses {listing(dropped)}, which the config now drops; a leak would flatter it.")
     doubtful = bool(seen or dropped)
     if doubtful and uncompared:
         return Ruling((passed, *reasons, waived))
-    return Ruling((*reasons, *["Give --uncompared to set this comparison aside."] * doubtful), "less_accurate")
+    if doubtful:
+        reasons.append("Give --uncompared to set this comparison aside.")
+    return Ruling(tuple(reasons), "less_accurate")
 
 
-def unmet_limits(audit: Result, current: Config) -> list[str]:
-    """What `current` demands and the audit has not shown."""
-    audited = config_of(audit)
+def with_caveats(
+    ruling: Ruling, audit: AuditResult, champion_audit: AuditResult | None, overridden: Ruling | None
+) -> Ruling:
+    """Add what a reader should know: the refusal that --force has `overridden`, looser limits, and other data."""
+    notes = []
+    if overridden and not ruling.cause:
+        notes.append(f"It is {str(overridden.cause).replace('_', ' ')}, and promoted as --force asks.")
+    if champion_audit and not ruling.cause and (loosened := unmet_limits(audit, champion_audit.settings)):
+        notes.append(f"Its audit does not show what the last champion's config required: {'; '.join(loosened)}.")
+    if champion_audit and (old := champion_audit.data.source) != (new := audit.data.source):
+        notes.append(f"It was audited on {new}, but the last champion on {old}; check which data is newer.")
+    return replace(ruling, reasons=(*ruling.reasons, *notes))
+
+
+def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
+    """Return what the `current` config demands and the audit has not shown."""
+    audited = audit.settings
     if changed := why_another_question(audited, current):
         return [changed]
     unmet = [
@@ -108,17 +125,19 @@ def unmet_limits(audit: Result, current: Config) -> list[str]:
         unmet.append("confidence is now higher")
     if uses_too_much(audit, current):
         unmet.append(f"it uses the sensitive columns beyond sensitive_use: {current.mitigation.sensitive_use}")
-    findings = [finding for finding in winner_of(audit)["assessment"]["constraints"] if finding["required"]]
-    default_loss = "squared" if current.is_regression else "zero_one"
+    findings = audit.winner.assessment.required
+    default_loss = current.task_kind.default_loss
     return unmet + [
         str(item) for item in current.requirements if not any(_shows(each, item, default_loss) for each in findings)
     ]
 
 
-def _shows(finding: Mapping[str, Any], item: Requirement, default_loss: str) -> bool:
+def _shows(finding: Finding, item: Requirement, default_loss: str) -> bool:
     loss = None if item.definition.is_parity else item.loss or default_loss
     asked = item.constraint, item.measure, item.against, loss, set(map(value_key, item.by))
-    found = *(finding[key] for key in ("constraint", "measure", "against", "loss")), set(map(value_key, finding["by"]))
-    if asked != found or finding["verdict"] != "pass" or (item.loss_cap or 0) > (finding["loss_cap"] or 0):
+    found = finding.constraint, finding.measure, finding.against, finding.loss, set(map(value_key, finding.by))
+    if asked != found or finding.verdict != "pass" or (item.loss_cap or 0) > (finding.loss_cap or 0):
         return False
-    return bool(finding["low"] >= item.limit if item.measure == "ratio" else finding["high"] <= item.limit)
+    if item.measure == "ratio":
+        return finding.low is not None and finding.low >= item.limit
+    return finding.high is not None and finding.high <= item.limit

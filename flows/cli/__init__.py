@@ -1,47 +1,47 @@
-"""The `evenhand` command. Each module in `flows.cli.commands` is a subcommand, and imports heavy libraries late."""
+"""The `evenhand` command.
 
-import argparse
+`main` runs it from Python and `start` as a process. Each module in `flows.cli.commands` is one subcommand, which
+imports heavy libraries late so that the help is quick.
+"""
+
 import atexit
 import gc
-import pkgutil
 import sys
 import traceback
 from collections.abc import Sequence
-from importlib import import_module
+
+import click
 
 from fairness import __version__
 from fairness.errors import InputError, printable
-from flows.cli import commands
+from flows.cli.commands import assess, audit, compare, init, monitor, predict, promote, rollback, serve, trigger
 from flows.cli.exit_codes import BAD_INPUT, FAULT, INTERRUPTED
 from tasks.system.faults import ServiceError, plain_faults, without_secrets
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="evenhand",
-        description="Audit tabular models for fairness, mitigate, and promote only on evidence.",
-        epilog="Exit codes: 0 done, 1 unexpected fault, 2 bad input. With --check, and on a refused promotion: "
-        "3 fail, 4 inconclusive, 5 within its limits but not accurate enough.",
-    )
-    parser.add_argument("--version", action="version", version=f"evenhand {__version__}")
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = import_module(f"flows.cli.commands.{found.name}")
-        subparser = subparsers.add_parser(
-            found.name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
-        module.add_arguments(subparser)
-        subparser.set_defaults(command=module.run)
-    return parser
+@click.group(
+    commands=[
+        module.command for module in (assess, audit, compare, init, monitor, predict, promote, rollback, serve, trigger)
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    epilog="Exit codes: 0 done, 1 unexpected fault, 2 bad input. With --check, and on a refused promotion: "
+    "3 fail, 4 inconclusive, 5 within its limits but not accurate enough.",
+)
+@click.version_option(__version__, message="evenhand %(version)s")
+def evenhand() -> None:
+    """Audit tabular models for fairness, mitigate, and promote only on evidence."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = make_parser().parse_args(argv)
+    """Run the command with `argv`, or else with the process's arguments, and return its exit code.
+
+    The help, the version and a mistake in the flags end in `SystemExit`, as with any command-line parser.
+    """
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with plain_faults():
-            return int(arguments.command(arguments))
+            return _dispatch(sys.argv[1:] if argv is None else argv)
     except InputError as error:
         _complain("error", str(error))
         return BAD_INPUT
@@ -60,11 +60,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def start() -> int:
-    """The command's own process, as against a call to `main` from someone else's."""
+    """Run the command in a process of its own, and return its exit code."""
     # The libraries make millions of objects on import, which the collector would scan again and again, and at exit.
     gc.set_threshold(200_000, 30, 100)
     atexit.register(gc.freeze)
     return main()
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    # Not click's own `main`, which would take the EOFError of a cut-off file for the user's Ctrl-D.
+    try:
+        with evenhand.make_context("evenhand", list(arguments)) as context:
+            return int(evenhand.invoke(context))
+    except click.exceptions.Exit as done:
+        raise SystemExit(done.exit_code) from None
+    except click.UsageError as error:
+        error.show()
+        raise SystemExit(BAD_INPUT) from None
 
 
 def _complain(kind: str, message: str) -> None:

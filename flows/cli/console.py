@@ -2,21 +2,27 @@
 
 import os
 import sys
+import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import TextIO
 
 from fairness.errors import InputError, printable
 from tasks.system.environment import home
 from tasks.system.faults import ServiceError, check_disk, without_secrets
-from tasks.system.progress import listeners
+from tasks.system.progress import listeners, steps_under_way
 
 MAX_LOG_BYTES = 10_000_000
 
 
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
-    """Redirects the file descriptors, so that child processes and C code are covered too."""
+    """Show progress on standard error, and send all other output to the home's log file.
+
+    It redirects the file descriptors, so that child processes and C code are covered too.
+    """
     path = home() / "evenhand.log"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,8 +36,8 @@ def quiet_libraries() -> Iterator[None]:
         ) from None
     _flush()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    with log, os.fdopen(os.dup(2), "w", errors="backslashreplace") as terminal:
-        listeners.append(lambda message: print(printable(message), file=terminal, flush=True))
+    with log, os.fdopen(os.dup(2), "w", errors="backslashreplace") as terminal, progress_display(terminal) as say:
+        listeners.append(say)
         for descriptor in saved:
             os.dup2(log.fileno(), descriptor)
         try:
@@ -48,6 +54,40 @@ def quiet_libraries() -> Iterator[None]:
                 os.dup2(copy, descriptor)
                 os.close(copy)
             listeners.pop()
+
+
+@contextmanager
+def progress_display(stream: TextIO) -> Iterator[Callable[[str], None]]:
+    """Yield a function that prints a progress line.
+
+    On a terminal, the steps that are under way and the time spent show below the lines. A log gets the lines alone.
+    """
+    if not stream.isatty():
+        yield lambda message: print(printable(message), file=stream, flush=True)
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.table import Table
+    from rich.text import Text
+
+    console, started = Console(file=stream), time.monotonic()
+    spinner = Spinner("line")
+
+    def table() -> Table:
+        grid = Table.grid(padding=(0, 1))
+        for step, seconds in steps_under_way():
+            grid.add_row(spinner, Text(printable(step)), _clock(seconds))
+        grid.add_row("", "In all", _clock(time.monotonic() - started), style="dim")
+        return grid
+
+    with Live(console=console, get_renderable=table, transient=True, redirect_stdout=False, redirect_stderr=False):
+        console.show_cursor()  # a kill must not leave the terminal without one
+        yield lambda message: console.print(Text(printable(message)), soft_wrap=True)
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=int(seconds)))
 
 
 def _flush() -> None:

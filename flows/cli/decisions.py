@@ -1,9 +1,11 @@
 """A decision about the champion, as terminal text and an exit code."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from flows.cli.exit_codes import BAD_INPUT, DONE, FAIL, INCONCLUSIVE, NOT_ACCURATE
+
+if TYPE_CHECKING:
+    from fairness.results.promotion import Promotion
 
 _REFUSAL_CODES = {
     "fail": FAIL,
@@ -18,15 +20,17 @@ _REFUSAL_CODES = {
 }
 
 
-def report_decision(decision: Mapping[str, Any]) -> int:
+def report_decision(decision: "Promotion") -> int:
+    """Print a promotion, refusal or rollback with its reasons, and return its exit code."""
     from fairness.report.terminal import paragraph
 
-    if decision["cause"]:
-        standing = decision["previous_version"]
-        champion = f"version {standing} stays the champion" if standing else "there is still no champion"
-        print(f"REFUSED: the model of run {decision['run_id']} is not promoted; {champion}.")
+    if decision.cause:
+        champion = "there is still no champion"
+        if decision.previous_version:
+            champion = f"version {decision.previous_version} stays the champion"
+        print(f"REFUSED: the model of run {decision.run_id} is not promoted; {champion}.")
     else:
-        print(f"{decision['decision'].upper()}: models:/{decision['name']}@champion is version {decision['version']}.")
-    for reason in decision["reasons"]:
+        print(f"{decision.decision.upper()}: models:/{decision.name}@champion is version {decision.version}.")
+    for reason in decision.reasons:
         print(paragraph(reason, "  "))
-    return _REFUSAL_CODES[decision["cause"]] if decision["cause"] else DONE
+    return _REFUSAL_CODES[decision.cause] if decision.cause else DONE

@@ -5,4 +5,9 @@ INTERRUPTED = 130
 
 
 def check_code(verdict: str, accurate: bool = True) -> int:
-    return {"fail": FAIL, "inconclusive": INCONCLUSIVE}.get(verdict, DONE if accurate else NOT_ACCURATE)
+    """Return the exit code that `--check` gives for a verdict. `accurate` says that the model beats a constant."""
+    if verdict == "fail":
+        return FAIL
+    if verdict != "pass":
+        return INCONCLUSIVE
+    return DONE if accurate else NOT_ACCURATE

@@ -26,6 +26,7 @@ _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
 def serve(paths: Sequence[str], prefect_port: int | None, mlflow_port: int | None) -> None:
+    """Serve the configs at `paths` until a signal comes. A port of None means the usual one, or any free one."""
     if os.name != "posix":
         raise InputError("`evenhand serve` needs Linux or macOS. On Windows, use WSL or `prefect deploy`.")
     configs = _load(paths)
@@ -87,7 +88,7 @@ def _deploy(servers: Servers, configs: Mapping[str, Config]) -> None:
     from tasks.orchestration.events import audit_deployment
 
     started = datetime.now(UTC)
-    servers.start("flows", ["flows.deployments", *configs], {})
+    servers.start("flows", ["-m", "flows.deployments", *configs], {})
 
     def polled(name: str) -> bool:
         found = audit_deployment(name)

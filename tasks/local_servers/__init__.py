@@ -1,1 +1,5 @@
-"""Launching, finding and watching servers."""
+"""Servers on this machine.
+
+`launching` and `processes` start them, `finding` lets other commands join them, `watching` follows their events, and
+`temporary` gives one command a Prefect server.
+"""

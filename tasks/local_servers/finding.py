@@ -13,7 +13,10 @@ from tasks.system.environment import home
 
 @contextmanager
 def only_server() -> Iterator[None]:
-    """The lock shows that the addresses are of a live process, which a file alone could not."""
+    """Hold the home's lock for `evenhand serve`, or refuse if another has it.
+
+    The lock shows that the published addresses are of a live process, which a file alone could not.
+    """
     home().mkdir(parents=True, exist_ok=True)
     lock = FileLock(home() / "serve.lock")
     try:
@@ -31,7 +34,7 @@ def only_server() -> Iterator[None]:
 
 
 def publish_addresses(addresses: Mapping[str, str]) -> None:
-    """`addresses` maps environment variables to their values."""
+    """Tell other commands on this home where the servers are, as values of environment variables."""
     draft = home() / "serve.json.part"
     draft.touch(mode=0o600)
     draft.write_text(json.dumps(addresses))

@@ -30,7 +30,10 @@ def tethered(target: int) -> Iterator[None]:
 
 @contextmanager
 def child(command: Sequence[str], log: Path, environment: Mapping[str, str]) -> Iterator["subprocess.Popen[bytes]"]:
-    """In a process group of its own: Ctrl-C reaches us alone, and we stop the children in the right order."""
+    """Run `command` for the length of the block.
+
+    It gets a process group of its own: Ctrl-C reaches us alone, and we stop the children in the right order.
+    """
     with log.open("ab") as output:
         process = subprocess.Popen(
             command,
@@ -40,7 +43,8 @@ def child(command: Sequence[str], log: Path, environment: Mapping[str, str]) -> 
             env={**os.environ, **environment},
             start_new_session=True,
         )
-    with tethered(-process.pid):
+    has_groups = os.name == "posix"
+    with tethered(-process.pid if has_groups else process.pid):
         try:
             yield process
         finally:
@@ -48,12 +52,14 @@ def child(command: Sequence[str], log: Path, environment: Mapping[str, str]) -> 
             with suppress(subprocess.TimeoutExpired):
                 process.wait(STOP_SECONDS)
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+                if has_groups:
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
             process.wait()
 
 
 def free_port(wanted: int) -> int | None:
-    """`wanted` if it is free on loopback; 0 stands for any."""
+    """Return `wanted` if it is free on loopback, or else None. 0 stands for any port."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

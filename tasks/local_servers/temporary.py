@@ -1,75 +1,76 @@
 """The Prefect server for one command: the one named, that of `evenhand serve`, or else a temporary one."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
-from typing import Any
 
 from filelock import FileLock
 
 from tasks.local_servers.finding import join_server
-from tasks.local_servers.processes import tethered
+from tasks.local_servers.launching import Servers
 from tasks.system.environment import configure_prefect, home
 from tasks.system.faults import ServiceError, check_disk, shown_url
+from tasks.system.progress import working_on
 
 
 def named_server() -> str | None:
-    """The API's URL, if there is a server to use. Call it before Prefect is imported, which reads settings once."""
+    """Return the URL of the Prefect API to use, if there is one.
+
+    Call it before Prefect is imported, which reads its settings once.
+    """
     join_server()
     configure_prefect()
+    import httpx
     from prefect import get_client
     from prefect.settings import get_current_settings
 
     if not (url := get_current_settings().api.url):
         return None
     with get_client(sync_client=True) as client:
-        if client.api_healthcheck() is not None:
-            raise ServiceError(
-                f"Prefect at {shown_url(url)} does not answer. Start it, or unset PREFECT_API_URL to run without."
-            )
+        try:
+            client.hello()  # unlike the health check, it needs the login
+        except httpx.HTTPError as error:
+            if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
+                raise ServiceError(
+                    f"Prefect at {shown_url(url)} refuses the login. Set PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+                ) from None
+            if client.api_healthcheck() is not None:
+                raise ServiceError(
+                    f"Prefect at {shown_url(url)} does not answer. Start it, or unset PREFECT_API_URL to run without."
+                ) from None
     return url
 
 
 @contextmanager
 def prefect_server(*preload: str) -> Iterator[None]:
-    """A temporary server is started early, so that it comes up while the modules in `preload` load."""
-    check_disk()  # Prefect restarts a server that cannot write its database, for ever
+    """Make sure that flows have a Prefect server inside the block.
+
+    If none is named, a temporary one runs as our child, and comes up while the modules in `preload` are imported.
+    Prefect's own temporary server would run for ever after a kill -9 of this process.
+    """
+    check_disk()
     if named_server():
         yield
         return
-    from prefect.server.api.server import SubprocessASGIServer
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    server: Any = SubprocessASGIServer()
-    with ExitStack() as stack:
-        stack.callback(server.stop)
-        launch = server._run_uvicorn_command
-
-        def launch_tethered() -> Any:
-            """Left alone, the server would run for ever after a kill -9 of this process."""
-            process = launch()
-            stack.enter_context(tethered(process.pid))
-            return process
-
-        def start() -> None:
-            with FileLock(home() / "prefect.lock"):  # two servers migrating one new database crash
-                server.start()
-
-        server._run_uvicorn_command = launch_tethered
-        with ThreadPoolExecutor(1) as pool:
-            starting = pool.submit(start)
+    with Servers() as servers:
+        # The lock is there because two servers that migrate one new database crash.
+        with working_on("Starting Prefect"), FileLock(home() / "prefect.lock"):
+            url = servers.start_temporary_prefect()
             for name in preload:
                 import_module(name)
-            starting.result()
+            servers.wait_for_health(url, "temporary-prefect")
         # Settings travel with a task, so Dask workers use this server instead of each starting their own.
-        stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
-        stack.callback(send_what_is_queued)
-        yield
+        with temporary_settings({PREFECT_API_URL: url}):
+            try:
+                yield
+            finally:
+                send_what_is_queued()
 
 
 def send_what_is_queued() -> None:
-    """Otherwise Prefect retries at exit, for over a minute, against a server that is gone."""
+    """Send Prefect's queued logs and events now, or it retries at exit for over a minute against a stopped server."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 
 from fairness.assessment.wording import figure
 from fairness.errors import printable
+from fairness.results.assessment import Assessment, Finding
 from tasks.system.environment import slug, tracking_uri
 from tasks.system.faults import shown_url
 
@@ -18,25 +18,26 @@ _MARKUP = re.compile(r"[\\`*{}\[\]<>#!|~&@$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?
 
 
 def run_url(experiment: str, run_id: str) -> str:
+    """Return the address of a run's page in MLflow's UI."""
     server = tracking_uri() if tracking_uri().startswith(("http://", "https://")) else DEFAULT_UI
     ui = shown_url(os.environ.get("EVENHAND_MLFLOW_UI") or server).rstrip("/")
     return f"{ui}/#/experiments/{experiment}/runs/{run_id}"
 
 
 def publish_link(experiment: str, run_id: str) -> None:
+    """Add a link to an MLflow run to the current flow run."""
     create_link_artifact(run_url(experiment, run_id), link_text=f"MLflow run {run_id}", description="MLflow run")
 
 
 def publish_verdict(
-    kind: str, name: str, sentences: Sequence[str], candidates: Mapping[str, Mapping[str, Any]], url: str
+    kind: str, name: str, sentences: Sequence[str], candidates: Mapping[str, Assessment], url: str
 ) -> None:
-    """`candidates` maps each model's name to its assessment."""
+    """Add a verdict and its table of findings to the current flow run. `candidates` has each model's assessment."""
     rows = [["model", "constraint", "by", "value", "bounds", "limit", "verdict"], ["---"] * 7]
     rows += [
         [as_text(cell) for cell in _row(model, finding)]
         for model, assessment in candidates.items()
-        for finding in assessment["constraints"]
-        if finding["required"]
+        for finding in assessment.required
     ]
     blocks = [
         f"# {kind.capitalize()} of {as_text(name)}",
@@ -49,17 +50,17 @@ def publish_verdict(
 
 
 def as_text(text: str) -> str:
-    """Group and column names must not become links, images, HTML or table cells."""
+    """Escape Markdown, so that group and column names do not become links, images, HTML or table cells."""
     return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
-def _row(model: str, finding: Mapping[str, Any]) -> list[str]:
+def _row(model: str, finding: Finding) -> list[str]:
     return [
         model,
-        finding["constraint"],
-        " and ".join(finding["by"]),
-        f"{finding['measure']} {figure(finding['value'])}",
-        f"{figure(finding['low'])} to {figure(finding['high'])}",
-        f"{finding['limit']:g}",
-        finding["verdict"],
+        finding.constraint,
+        " and ".join(finding.by),
+        f"{finding.measure} {figure(finding.value)}",
+        f"{figure(finding.low)} to {figure(finding.high)}",
+        f"{finding.limit:g}",
+        finding.verdict,
     ]

@@ -26,20 +26,23 @@ _TRAINING_LIBRARIES = ("scikit-learn", "fairlearn", "pandas", "numpy", "scipy")
 
 @cache
 def code_version() -> str:
-    """The library's source too, since its version number stands still in a checkout."""
+    """Return a digest of the code that trains: the libraries' versions, and the source of `fairness` but its report.
+
+    The source is there because its version number stands still in a checkout.
+    """
     root = Path(fairness.__file__).parent
     digest = sha256(" ".join([fairness.__version__, *map(version, _TRAINING_LIBRARIES)]).encode())
     for path in sorted(root.rglob("*.py")):
-        if "report" not in path.relative_to(root).parts:
+        if path.relative_to(root).parts[0] != "report":
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 
 def training_key(config: Config, splits: Splits) -> str:
-    """Equal for two audits that would train the same models, wherever the data lies and whatever runs them."""
+    """Return a key that is equal for two audits that would train the same models, wherever they and their data are."""
     left_out: Any = {"operations": True, "validation": True, "data": {"path", "query", "url_env"}}
     parts = [
-        splits.record["digest"],
+        splits.summary.digest,
         splits.interface.model_dump(mode="json"),
         config.model_dump(mode="json", exclude=left_out),
         code_version(),
@@ -59,7 +62,7 @@ def _estimator_version(kind: str) -> str:
 
 
 class TrainingCache:
-    """Use it under the model's audit lock. No fault of the cache ever fails an audit."""
+    """The finished training steps of one audit. Use it under the model's audit lock. None of its faults is raised."""
 
     def __init__(self, name: str, key: str) -> None:
         self.key = key
@@ -68,11 +71,13 @@ class TrainingCache:
         self._limit = number_from_environment("EVENHAND_CACHE_MB", 1000) * 1e6
 
     def load(self, step: str) -> Any | None:
+        """Return what a step gave, or None if it is not kept."""
         with suppress(Exception), self._file(step).open("rb") as file:
             return pickle.load(file)
         return None
 
     def save(self, step: str, value: Any) -> None:
+        """Keep what a step gave, if it fits within EVENHAND_CACHE_MB."""
         partial = self._folder / "partial"
         try:
             with suppress(Exception):
@@ -88,7 +93,7 @@ class TrainingCache:
                 partial.unlink()
 
     def clear(self) -> None:
-        """Also what this model's earlier, unfinished audits left."""
+        """Delete this model's entries, also those that its earlier, unfinished audits left."""
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _file(self, step: str) -> Path:

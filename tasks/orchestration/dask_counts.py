@@ -1,10 +1,9 @@
 """Count the files of a source on Dask, a task per file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 from fairness.assessment.files.assessing import Counter
 from fairness.assessment.files.request import Request
@@ -21,8 +20,11 @@ _Counted = tuple[Tally, Notes] | InputError | SourceUnavailableError
 
 @contextmanager
 def dask_counter(where: str, request: Request) -> Iterator[Counter]:
-    """`where` is a number of local processes, or the address of a scheduler whose workers see the same paths."""
-    if request.id or request.is_regression:
+    """Yield a function that counts a request's files on Dask.
+
+    `where` is a number of local processes, or the address of a scheduler whose workers see the same paths.
+    """
+    if request.id or request.loss:
         raise InputError("--dask adds up counts, which --id and --loss cannot work from. Remove --dask.")
     if request.options.query:
         raise InputError("--dask divides the work by file, and a query has none. Remove --dask.")
@@ -43,7 +45,7 @@ def dask_counter(where: str, request: Request) -> Iterator[Counter]:
         yield partial(_count, {"scheduler": client})
 
 
-def _count(settings: dict[str, Any], request: Request, window: Window | None) -> tuple[Tally, tuple[str, ...]]:
+def _count(settings: Mapping[str, object], request: Request, window: Window | None) -> tuple[Tally, tuple[str, ...]]:
     from dask.delayed import delayed
 
     pieces, notes = split_source(request.source, request.options, request.columns)

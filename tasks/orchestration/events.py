@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 from uuid import UUID, uuid4
 
 import httpx
@@ -37,8 +36,11 @@ AUDIT_FLOW = "evenhand-audit"
 MOST_PATH_CHARACTERS = 4096
 
 
-def emit(kind: str, name: str, payload: Mapping[str, Any], event_id: str | None = None) -> Event:
-    """Returns once the server has the event; Prefect's own `emit_event` queues it and may drop it silently."""
+def emit(kind: str, name: str, payload: Mapping[str, object], event_id: str | None = None) -> Event:
+    """Send an event about the model `name`, and return once the server has it.
+
+    Prefect's own `emit_event` queues an event and may drop it silently.
+    """
     resource = {
         "prefect.resource.id": RESOURCE_PREFIX + name,
         "prefect.resource.name": name,
@@ -66,9 +68,9 @@ def emit(kind: str, name: str, payload: Mapping[str, Any], event_id: str | None 
 
 
 def announce(
-    kind: str, name: str, payload: Mapping[str, Any], webhook_env: str | None, event_id: str | None = None
+    kind: str, name: str, payload: Mapping[str, object], webhook_env: str | None, event_id: str | None = None
 ) -> None:
-    """An event, and the same to the webhook. A webhook that fails undoes nothing, but is reported."""
+    """Send an event, and the same to the webhook. A webhook that fails undoes nothing, but is reported."""
     event = emit(kind, name, payload, event_id)
     body = {"event": kind, "id": str(event.id), "occurred": event.occurred.isoformat(), **payload}
     if webhook_env and (problem := call_webhook(webhook_env, body)):
@@ -77,7 +79,7 @@ def announce(
 
 
 def data_named_by(payload: str) -> str:
-    """The data path in a data-arrived event's payload, which comes as JSON text and may hold nothing else."""
+    """Return the path in a data-arrived event's payload, which comes as JSON text and may hold nothing else."""
     try:
         fields = json.loads(payload)
     except ValueError:
@@ -96,7 +98,7 @@ def data_named_by(payload: str) -> str:
 
 
 def audit_deployment(name: str) -> DeploymentResponse | None:
-    """The deployment that would audit this model on an event, unless there is none or it is paused."""
+    """Return the deployment that would audit this model on an event, unless there is none or it is paused."""
     with get_client(sync_client=True) as client:
         try:
             found = client.read_deployment_by_name(f"{AUDIT_FLOW}/{name}")

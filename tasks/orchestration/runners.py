@@ -1,40 +1,72 @@
 """Where training and mitigation run: in threads of this process, or on Dask."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from joblib import cpu_count
 from prefect import Task
-from prefect.futures import PrefectFuture
+from prefect.futures import PrefectFuture, as_completed
+from prefect.utilities.engine import collect_task_run_inputs_sync, link_state_to_task_run_result
 
 from fairness.errors import InputError
 from tasks.orchestration.cache import code_version
+from tasks.stage import opaque
 from tasks.system.faults import ServiceError, retry_delays
-from tasks.system.progress import progress
+from tasks.system.progress import progress, working_on
 
 T = TypeVar("T")
 LEAST_CONNECT_SECONDS = 5
 
 
-class Parcel(Generic[T]):
-    """Opaque to Prefect and Dask, which would walk through a dataclass, array by array, and rebuild it."""
-
-    def __init__(self, content: T) -> None:
-        self.content = content
-
-
-@dataclass(frozen=True)
 class Runner:
-    submit: Callable[[Task[Any, Any], dict[str, Any]], PrefectFuture[Any]]
-    share: Callable[[Any], Any]  # makes a value ready to be the argument of several tasks, which get a Parcel
+    """Runs tasks on the flow's own task runner, which by default uses threads."""
+
+    def submit(self, task: Task[..., T], **arguments: object) -> PrefectFuture[T]:
+        """Start a task. Text arguments go as they are, and the rest as `opaque`."""
+        marked = {name: value if isinstance(value, str) else opaque(value) for name, value in arguments.items()}
+        return task.submit(**marked)
+
+    def results(self, futures: Sequence[PrefectFuture[T]]) -> Iterator[T]:
+        """Yield the tasks' results in the order in which they finish."""
+        for future in as_completed(list(futures)):
+            yield future.result()
+
+
+class _DaskRunner(Runner):
+    """Sends each large argument to the workers once. Prefect follows results by identity, which a copy on a worker
+    has lost, so the links of its graph are made here."""
+
+    def __init__(self, runner: Any) -> None:
+        self._runner = runner
+        self._scattered: dict[int, tuple[object, object]] = {}  # holds each value, so that its id stays its own
+
+    def submit(self, task: Task[..., T], **arguments: object) -> PrefectFuture[T]:
+        parameters = {
+            name: value if isinstance(value, str) else self._scatter(value) for name, value in arguments.items()
+        }
+        upstream = {name: collect_task_run_inputs_sync(opaque(value)) for name, value in arguments.items()}
+        future: PrefectFuture[T] = self._runner.submit(task, parameters, dependencies=upstream)
+        return future
+
+    def results(self, futures: Sequence[PrefectFuture[T]]) -> Iterator[T]:
+        for future in as_completed(list(futures)):
+            result = future.result()
+            link_state_to_task_run_result(future.state, result)
+            yield result
+
+    def _scatter(self, value: object) -> object:
+        if id(value) not in self._scattered:
+            [remote] = self._runner.client.scatter([opaque(value)], broadcast=True, hash=False)
+            self._scattered[id(value)] = value, remote
+        return self._scattered[id(value)][1]
 
 
 @contextmanager
 def training_runner(dask: str | None, tasks_at_once: int) -> Iterator[Runner]:
+    """Yield the runner that `operations.dask` asks for. A local cluster lasts as long as the block."""
     if dask is None:
-        yield Runner(lambda task, parameters: task.submit(**parameters), Parcel)
+        yield Runner()
         return
     try:
         from prefect_dask.task_runners import DaskTaskRunner
@@ -49,6 +81,7 @@ def training_runner(dask: str | None, tasks_at_once: int) -> Iterator[Runner]:
     else:
         runner = DaskTaskRunner(address=dask, client_kwargs={"timeout": patience})
     with ExitStack() as stack:
+        stack.enter_context(working_on("Training on Dask"))
         stack.enter_context(runner)
         try:
             client: Any = runner.client
@@ -58,7 +91,7 @@ def training_runner(dask: str | None, tasks_at_once: int) -> Iterator[Runner]:
                 f"Dask at {dask} does not answer or has no workers. Start them, or remove operations.dask."
             ) from None
         _check_workers(client, dask)
-        yield Runner(runner.submit, lambda value: client.scatter(Parcel(value), broadcast=True, hash=False))
+        yield _DaskRunner(runner)
 
 
 def _check_workers(client: Any, dask: str) -> None:
@@ -88,4 +121,4 @@ def _check_workers(client: Any, dask: str) -> None:
         )
     if not all(reaches for _, reaches in found):
         raise InputError(f"A Dask worker at {dask} cannot reach Prefect. Set PREFECT_API_URL to a shared server.")
-    progress(f"Training on {len(found)} Dask worker{'s' * (len(found) > 1)}")
+    progress("Training on 1 Dask worker" if len(found) == 1 else f"Training on {len(found)} Dask workers")

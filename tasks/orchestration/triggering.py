@@ -14,7 +14,7 @@ from tasks.system.faults import ServiceError
 
 
 def announce_data(name: str, data: str) -> str:
-    """Returns the source as it was sent."""
+    """Tell the deployment of `name` that `data` has arrived, and return the source as it was sent."""
     if describe_source(data) != data:
         raise InputError(
             "Prefect stores and shows events, so this URL may hold no login or query string. Give the credentials "

@@ -2,20 +2,19 @@
 
 import logging
 import os
-import time
 from collections.abc import Mapping
-from typing import Any
 
 import httpx
+from tenacity import retry_if_exception
 
-from tasks.system.faults import retry_delays
+from tasks.system.faults import retry_delays, retry_policy
 
 MOST_RETRIES = 3
 TIMEOUT_SECONDS = 10
 
 
-def call_webhook(variable: str, body: Mapping[str, Any]) -> str | None:
-    """What went wrong, or None."""
+def call_webhook(variable: str, body: Mapping[str, object]) -> str | None:
+    """Post `body` as JSON to the URL in the environment variable `variable`. Return what went wrong, or None."""
     url = os.environ.get(variable, "").strip()
     if not url.startswith(("http://", "https://")):
         return f"{variable} is not set to an http or https URL"
@@ -26,20 +25,22 @@ def call_webhook(variable: str, body: Mapping[str, Any]) -> str | None:
     logger = logging.getLogger("httpx")  # which logs each request's URL
     logger.addFilter(unrelated)
     try:
-        for delay in (0, *retry_delays()[:MOST_RETRIES]):
-            time.sleep(delay)
-            problem, may_pass = _post(url, body)
-            if not may_pass:
-                break
-        return problem
+        retry_policy(retry_delays()[:MOST_RETRIES]).copy(retry=retry_if_exception(_may_pass))(_post, url, body)
+    except httpx.HTTPStatusError as error:
+        return f"it answered HTTP {error.response.status_code}"
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        return f"the call failed ({type(error).__name__})"
     finally:
         logger.removeFilter(unrelated)
+    return None
 
 
-def _post(url: str, body: Mapping[str, Any]) -> tuple[str | None, bool]:
-    try:
-        with httpx.stream("POST", url, json=body, timeout=TIMEOUT_SECONDS) as response:
-            status = response.status_code
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        return f"the call failed ({type(error).__name__})", isinstance(error, httpx.TransportError)
-    return None if response.is_success else f"it answered HTTP {status}", status >= 500 or status in (408, 429)
+def _post(url: str, body: Mapping[str, object]) -> None:
+    with httpx.stream("POST", url, json=body, timeout=TIMEOUT_SECONDS) as response:
+        response.raise_for_status()
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.is_server_error or error.response.status_code in (408, 429)
+    return isinstance(error, httpx.TransportError)

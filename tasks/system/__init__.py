@@ -1,1 +1,5 @@
-"""The machine: settings, faults, files and progress."""
+"""The machine.
+
+`environment` has the home and settings, `faults` the retries and clear errors, `outputs` and `predictions` write
+files, and `progress` tells the user how far a run is.
+"""

@@ -18,25 +18,29 @@ _NO_TELEMETRY = {
 
 
 def turn_off_telemetry() -> None:
+    """Tell the libraries not to phone home, unless the user has set otherwise. Call it before they are imported."""
     for name, value in _NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
 
 
 def home() -> Path:
+    """Return the folder that holds Evenhand's state: EVENHAND_HOME, or else ./.evenhand."""
     return Path(os.environ.get("EVENHAND_HOME") or ".evenhand").expanduser().resolve()
 
 
 def tracking_uri() -> str:
+    """Return MLFLOW_TRACKING_URI, or else the URI of the home's own store."""
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home() / 'mlflow.db').as_posix()}"
 
 
 def slug(name: str) -> str:
-    """A model's name for files and keys. The hash keeps apart names that differ in case or punctuation only."""
+    """Make a model's name safe for files and keys. A hash keeps apart names that differ in case or punctuation only."""
     readable = re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:40] or "model"
     return f"{readable}-{sha256(name.encode()).hexdigest()[:8]}"
 
 
 def number_from_environment(name: str, default: float) -> float:
+    """Read a number of zero or more from the environment variable `name`."""
     given = os.environ.get(name, "").strip()
     if given and not re.fullmatch(r"\d+(\.\d+)?", given):
         raise InputError(f"{name} is {given[:40]!r}. Set it to a number, such as {default:g}.")
@@ -44,7 +48,7 @@ def number_from_environment(name: str, default: float) -> float:
 
 
 def configure_prefect() -> None:
-    """Call before Prefect is imported. With no server named, it runs a temporary one on our home."""
+    """Keep Prefect's state in our home, unless a server is named. Call it before Prefect is imported."""
     # Child processes started with `python -m` would otherwise import a tasks.py from the working directory.
     os.environ.setdefault("PYTHONSAFEPATH", "1")
     if not os.environ.get("PREFECT_API_URL"):

@@ -5,12 +5,21 @@ import os
 import re
 import shutil
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
+
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    stop_after_attempt,
+    stop_after_delay,
+    wait_chain,
+    wait_fixed,
+)
 
 from fairness.errors import InputError
 from tasks.system.environment import home, number_from_environment, tracking_uri
@@ -23,7 +32,8 @@ _FULL = re.compile(r"disk is full|No space left|Disk quota exceeded|could not ex
 _PASSING = re.compile(
     r"API request to .* failed with (exception|timeout|error code (408|429|5\d\d))|database is locked|"
     r"TEMPORARILY_UNAVAILABLE|OperationalError|AdminShutdown|Max retries exceeded|"
-    r"Connection (aborted|refused|reset|broken)",
+    r"Connection (aborted|refused|reset|broken)|"
+    r"(Connect|Read) timeout on endpoint URL|Could not connect to the endpoint URL|Connection was closed",  # boto
     re.DOTALL,
 )
 _REFUSED = re.compile(
@@ -38,17 +48,19 @@ class ServiceError(Exception):
 
 
 def without_secrets(text: str) -> str:
+    """Remove the logins in URLs, and the values of passwords and tokens, from a message."""
     text = re.sub(r"(?<=://)[^\s/]*@", "", text)
     return re.sub(r"(?i)\b(password|passwd|pwd|token)=[^\s&]+", r"\1=***", text)
 
 
 def shown_url(url: str) -> str:
+    """Return a URL without its login and query string."""
     scheme, mark, rest = url.partition("://")
     return scheme + mark + rest.rpartition("@")[2].partition("?")[0] if mark else url
 
 
 def retry_delays() -> list[float]:
-    """Doubling waits that add up to EVENHAND_RETRY_SECONDS."""
+    """Return doubling waits, in seconds, that add up to EVENHAND_RETRY_SECONDS."""
     left, delays = number_from_environment("EVENHAND_RETRY_SECONDS", 60), list[float]()
     while left > 0 and len(delays) < 50:  # Prefect takes no more
         delays.append(min(2.0 ** len(delays), 60, left))
@@ -56,31 +68,40 @@ def retry_delays() -> list[float]:
     return delays
 
 
+def retry_policy(delays: Sequence[float]) -> Retrying:
+    """Return a policy that tries again after each of the `delays`, in seconds, and then raises the last error."""
+    waits = [wait_fixed(delay) for delay in (*delays, 0)]
+    return Retrying(wait=wait_chain(*waits), stop=stop_after_attempt(len(waits)), reraise=True)
+
+
 def retrying(call: Callable[[], T]) -> T:
     """Make a call to MLflow, again and again while it fails in a way that may pass."""
     delays = [] if _giving_up.get() else retry_delays()
-    deadline = time.monotonic() + sum(delays)
-    while True:
-        try:
-            return call()
-        except (InputError, ServiceError):
-            raise
-        except Exception as error:
-            said = f"{type(error).__name__}: {error}"
-            if _is_full(error) or not _PASSING.search(said) or _REFUSED.search(said):
-                raise
-        if not delays or time.monotonic() > deadline:
-            raise ServiceError(
-                f"MLflow at {shown_url(tracking_uri())} is unavailable. Check that it is running and that "
-                "MLFLOW_TRACKING_URI is right, then run the command again."
-            )
-        progress(f"MLflow does not answer; trying again in {delays[0]:g} s")
-        time.sleep(delays.pop(0))
+    return retry_policy(delays).copy(
+        retry=retry_if_exception(_may_pass),
+        stop=stop_after_attempt(len(delays) + 1) | stop_after_delay(sum(delays)),  # a slow call uses up the time too
+        before_sleep=lambda state: progress(f"MLflow does not answer; trying again in {state.upcoming_sleep:g} s"),
+        retry_error_callback=_give_up,
+    )(call)
+
+
+def _may_pass(error: BaseException) -> bool:
+    if not isinstance(error, Exception) or isinstance(error, InputError | ServiceError) or _is_full(error):
+        return False
+    said = f"{type(error).__name__}: {error}"
+    return bool(_PASSING.search(said)) and not _REFUSED.search(said)
+
+
+def _give_up(_state: RetryCallState) -> NoReturn:
+    raise ServiceError(
+        f"MLflow at {shown_url(tracking_uri())} is unavailable. Check that it is running and that "
+        "MLFLOW_TRACKING_URI is right, then run the command again."
+    ) from None
 
 
 @contextmanager
 def best_effort() -> Iterator[None]:
-    """For tidying up: one try, and its failure does not hide the error that led here."""
+    """Try a block once and ignore its failure, so that tidying up does not hide the error that led to it."""
     token = _giving_up.set(True)
     try:
         with suppress(Exception):
@@ -91,7 +112,7 @@ def best_effort() -> Iterator[None]:
 
 @contextmanager
 def plain_faults() -> Iterator[None]:
-    """Turns what libraries raise for a full disk or a refusal by MLflow into one clear error."""
+    """Turn what libraries raise for a full disk or a refusal by MLflow into one clear `ServiceError`."""
     try:
         yield
     except (InputError, ServiceError):
@@ -109,6 +130,7 @@ def plain_faults() -> Iterator[None]:
 
 
 def check_disk() -> None:
+    """Raise `ServiceError` if the disk of the home or of the temporary folder is full."""
     if _full_folder():
         raise _disk_full()
 

@@ -5,20 +5,25 @@ import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
-from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from fairness import __version__
 from fairness.errors import InputError
 from fairness.report.law144 import impact_csv, impact_tables
+from fairness.results.assessment import Assessment, Origin
+from fairness.results.audit import AuditResult
+from fairness.results.base import Record
+from fairness.results.comparison import Comparison
+from fairness.results.monitor import MonitorResult
 
 logger = logging.getLogger(__name__)
 
 
 def output_folder(path: str | Path) -> Path:
-    """Checked before the work starts, so that a bad path does not cost a whole run. Creates nothing."""
+    """Return `path` as an absolute folder that can be written, without creating it.
+
+    Call it before the work starts, so that a bad path does not cost a whole run.
+    """
     try:
         folder = Path(path).expanduser().resolve()
         existing = next(part for part in (folder, *folder.parents) if part.exists())
@@ -31,7 +36,7 @@ def output_folder(path: str | Path) -> Path:
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[IO[str]]:
-    """The file appears only once the block has ended well; an earlier one stays until then."""
+    """Open a text file that appears only once the block has ended well. An earlier one stays until then."""
     output_folder(path.parent).mkdir(parents=True, exist_ok=True)
     if path.is_dir():
         raise InputError(f"Cannot write to {path}: it is a folder. Name a file.")
@@ -44,13 +49,13 @@ def whole_file(path: Path) -> Iterator[IO[str]]:
         partial.unlink(missing_ok=True)
 
 
-def as_json(result: Mapping[str, Any], *, ascii_only: bool = False) -> str:
-    """Standard output gets ASCII, which is valid JSON whatever the terminal's encoding."""
-    return json.dumps(result, indent=1, ensure_ascii=ascii_only, allow_nan=False)
+def as_json(result: Record, *, ascii_only: bool = False) -> str:
+    """Return a result as JSON text. Give `ascii_only` for standard output, whatever the terminal's encoding."""
+    return json.dumps(result.to_dict(), indent=1, ensure_ascii=ascii_only, allow_nan=False)
 
 
 def write_files(folder: Path, texts: Mapping[str, str]) -> None:
-    """None of the files appears until all are written."""
+    """Write each text under its name. None of the files appears until all are written."""
     with ExitStack() as stack:
         for name, text in texts.items():
             file = stack.enter_context(whole_file(folder / name))
@@ -58,28 +63,17 @@ def write_files(folder: Path, texts: Mapping[str, str]) -> None:
             file.flush()
 
 
-def write_outputs(result: Mapping[str, Any], folder: Path) -> None:
-    """result.json and report.html of an audit or a monitor run. The result is safe before the page is drawn."""
-    text = as_json(result)
-    write_files(folder, {"result.json": text})
+def write_outputs(result: AuditResult | MonitorResult, folder: Path) -> None:
+    """Write result.json and report.html of an audit or a monitor run. The result is safe before the page is drawn."""
+    write_files(folder, {"result.json": as_json(result)})
     if not (folder / "report.html").is_dir():
         (folder / "report.html").unlink(missing_ok=True)  # an earlier run's verdict must not stand beside this result
-    write_files(folder, {"report.html": _page(text)})
+    write_files(folder, {"report.html": _page(result)})
 
 
-def write_assessment(assessment: Mapping[str, Any], origin: Mapping[str, Any], folder: Path) -> None:
-    result = {
-        "kind": "assess",
-        "name": Path(origin["source"]).name or origin["source"],
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "verdict": assessment["verdict"],
-        "notes": assessment["notes"],
-        "assessment": assessment,
-        "data": {"source": origin["source"], "rows": assessment["rows"], "repairs": assessment["repairs"]},
-        "origin": origin,
-        "versions": {"evenhand": __version__},
-    }
-    texts = {"result.json": as_json(assessment), "report.html": _page(as_json(result))}
+def write_assessment(assessment: Assessment, origin: Origin, folder: Path) -> None:
+    """Write an assessment's result.json and report.html, and local-law-144.csv where that applies."""
+    texts = {"result.json": as_json(assessment), "report.html": _page(assessment, origin)}
     if tables := impact_tables(assessment):
         texts["local-law-144.csv"] = impact_csv(tables)
     write_files(folder, texts)
@@ -87,19 +81,18 @@ def write_assessment(assessment: Mapping[str, Any], origin: Mapping[str, Any], f
         (folder / "local-law-144.csv").unlink(missing_ok=True)  # an earlier run's
 
 
-def write_comparison(comparison: Mapping[str, Any], folder: Path) -> None:
+def write_comparison(comparison: Comparison, folder: Path) -> None:
+    """Write comparison.json and comparison.html."""
     from fairness.report.trends import comparison_page
 
     write_files(folder, {"comparison.json": as_json(comparison), "comparison.html": comparison_page(comparison)})
 
 
-@lru_cache(maxsize=1)  # an audit writes one result twice: for MLflow, and for --out
-def _page(result_json: str) -> str:
+def _page(result: Assessment | AuditResult | MonitorResult, origin: Origin | None = None) -> str:
     from fairness.report.pages import plain_page, report_page
 
-    result = json.loads(result_json)
     try:
-        return report_page(result)
+        return report_page(result, origin)
     except Exception as error:
         logger.exception("The report could not be drawn")
         return plain_page(result, error)

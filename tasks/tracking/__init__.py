@@ -1,1 +1,8 @@
-"""MLflow."""
+"""MLflow.
+
+- `client`, `runs`, `locks`, `relocation`: connect, open a run that is alone of its kind, and follow a moved home.
+- `recording`, `models`, `served_model`: log an audit and its models.
+- `audits`, `history`: read audits back.
+- `registry`, `promoter`: versions, and the champion alias.
+- `evaluation`: fairness metrics for `mlflow.models.evaluate`.
+"""

@@ -5,26 +5,29 @@ import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from fairness.config.schema import NAME_PATTERN
 from fairness.errors import InputError
-from fairness.results.audit import FORMAT
+from fairness.results.audit import AuditResult
+from fairness.results.base import FORMAT
 from tasks.tracking.client import KIND_TAG, find_runs
 
 
 @dataclass(frozen=True)
 class Audit:
+    """A finished audit, as MLflow holds it."""
+
     run_id: str
     experiment: str
     started: int  # milliseconds; audits of a model never overlap, so this orders them
-    result: dict[str, Any]
+    result: AuditResult
 
 
 def known_experiment(client: MlflowClient, name: str) -> str:
+    """Return the id of the experiment of `name`, which must exist."""
     # The pattern also keeps quotes out of the filters that the name goes into.
     experiment = client.get_experiment_by_name(name) if re.fullmatch(NAME_PATTERN, name) else None
     if experiment is None or experiment.lifecycle_stage != "active":
@@ -33,7 +36,7 @@ def known_experiment(client: MlflowClient, name: str) -> str:
 
 
 def latest_audit(client: MlflowClient, experiment: str) -> Audit:
-    """Whatever its verdict: an earlier pass says less about today."""
+    """Load the latest finished audit, whatever its verdict: an earlier pass says less about today."""
     runs = find_runs(client, experiment, "audit", "FINISHED", most=1)
     if not runs:
         raise InputError("No audit of this model has finished. Run `evenhand audit` first.")
@@ -41,6 +44,7 @@ def latest_audit(client: MlflowClient, experiment: str) -> Audit:
 
 
 def chosen_audit(client: MlflowClient, experiment: str, run_id: str) -> Audit:
+    """Load the finished audit that a user named by its id, or by the id's first eight characters or more."""
     if re.fullmatch("[0-9a-f]{8,31}", run_id):  # as `compare` prints it
         finished = (run.info.run_id for run in find_runs(client, experiment, "audit", "FINISHED"))
         if len(found := [each for each in finished if each.startswith(run_id)]) == 1:
@@ -65,6 +69,7 @@ def chosen_audit(client: MlflowClient, experiment: str, run_id: str) -> Audit:
 
 
 def load_audit(client: MlflowClient, run_id: str) -> Audit:
+    """Load an audit's result.json from its run."""
     with tempfile.TemporaryDirectory() as scratch:
         try:
             run = client.get_run(run_id)
@@ -76,4 +81,4 @@ def load_audit(client: MlflowClient, run_id: str) -> Audit:
             ) from None
     if result["format"] > FORMAT:
         raise InputError(f"The audit {run_id} was made by a later release. Upgrade Evenhand.")
-    return Audit(run_id, run.info.experiment_id, run.info.start_time, result)
+    return Audit(run_id, run.info.experiment_id, run.info.start_time, AuditResult.model_validate(result))

@@ -21,6 +21,7 @@ from mlflow.store.entities import PagedList
 from fairness.errors import InputError
 from tasks.system.environment import home, tracking_uri
 from tasks.system.faults import best_effort, retrying, shown_url
+from tasks.tracking.relocation import follow_move
 
 T = TypeVar("T")
 KIND_TAG = "evenhand.kind"  # audit, candidate, monitor or monitor-series
@@ -31,6 +32,9 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_BACKOFF_JITTER": "0",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # Else each model gets a copy of the working folder's pyproject.toml and uv.lock, with any tokens in them.
+    "MLFLOW_LOG_UV_FILES": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",
 }
 
 
@@ -44,7 +48,10 @@ class _RetryingClient:
 
 
 def connect(create: bool = True) -> MlflowClient:
-    """A client that retries. With `create` off, a home that has no store is an error instead of a new, empty store."""
+    """Return an MLflow client that retries.
+
+    With `create` off, a home that has no store is an error instead of a new, empty store.
+    """
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     uri = _without_login(tracking_uri())
@@ -59,7 +66,10 @@ def connect(create: bool = True) -> MlflowClient:
     with FileLock(home() / "mlflow.lock"):  # two processes migrating one new store crash
         if file and not file.exists():
             _create_store(file)
-        return cast(MlflowClient, _RetryingClient(retrying(partial(MlflowClient, uri))))
+        client = retrying(partial(MlflowClient, uri))
+        if file and file.resolve() == home() / "mlflow.db":
+            retrying(partial(follow_move, file, home() / "artifacts"))
+    return cast(MlflowClient, _RetryingClient(client))
 
 
 def _without_login(uri: str) -> str:
@@ -90,6 +100,7 @@ def _create_store(file: Path) -> None:
 
 
 def experiment_id(client: MlflowClient, name: str) -> str:
+    """Return the id of the experiment of `name`, which is made if there is none."""
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         # With no server to hold them, MLflow would put artifacts under the working directory.
@@ -106,6 +117,7 @@ def experiment_id(client: MlflowClient, name: str) -> str:
 
 @contextmanager
 def tracked_run(client: MlflowClient, experiment: str, name: str | None, tags: Mapping[str, str]) -> Iterator[Run]:
+    """Keep a new run open for the block, and end it as finished, failed or killed."""
     run = client.create_run(experiment, tags=dict(tags), run_name=name)
     try:
         yield run
@@ -117,12 +129,13 @@ def tracked_run(client: MlflowClient, experiment: str, name: str | None, tags: M
 
 
 def find_runs(client: MlflowClient, experiment: str, kind: str, status: str, most: int = 1000) -> list[Run]:
-    """The newest first."""
+    """Return the runs of one kind and status, newest first."""
     wanted = f"tags.`{KIND_TAG}` = '{kind}' and attributes.status = '{status}'"
     return list(client.search_runs([experiment], wanted, ViewType.ACTIVE_ONLY, most, ["attributes.start_time DESC"]))
 
 
 def all_pages(search: Callable[..., PagedList[T]]) -> list[T]:
+    """Call one of MLflow's searches until it has given every page."""
     page = search(page_token=None)
     found = list(page)
     while page.token:
@@ -132,13 +145,14 @@ def all_pages(search: Callable[..., PagedList[T]]) -> list[T]:
 
 
 def set_tags(client: MlflowClient, run_id: str, tags: Mapping[str, str]) -> None:
+    """Set several tags of a run in one request."""
     client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])
 
 
 def log_series(
     client: MlflowClient, run_id: str, series: Mapping[str, Sequence[float | None]], first_step: int = 0
 ) -> None:
-    """Each value is logged at the step after the one before; None is skipped."""
+    """Log each key's values at successive steps. None is skipped."""
     now = int(time.time() * 1000)
     metrics = [
         Metric(key, value, now, step)

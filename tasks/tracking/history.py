@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
@@ -14,12 +13,15 @@ from mlflow.exceptions import MlflowException
 
 from fairness.errors import InputError, did_you_mean, listing
 from fairness.lifecycle.history import History, StoredRun
-from fairness.results.audit import FORMAT
+from fairness.results.audit import AuditResult
+from fairness.results.base import FORMAT
+from fairness.results.comparison import ChampionVersion
 from tasks.tracking.client import KIND_TAG, all_pages, connect
+from tasks.tracking.registry import ALIAS, AUDIT_TAG
 
 
 def read_history(name: str, last: int, between: Sequence[str] = ()) -> History:
-    """The `last` audits, with the champion's and those named in `between` however old they are."""
+    """Read the `last` audits of `name`, with the champion's and those named in `between` however old they are."""
     if last < 1:
         raise InputError(f"--last is {last}. Give 1 or more.")
     if len(between) not in (0, 2):
@@ -33,7 +35,7 @@ def read_history(name: str, last: int, between: Sequence[str] = ()) -> History:
         raise InputError("--between names the same run twice. Name two different runs.")
     # The newest two results are read even if failed runs have come since.
     finished = [run.info.run_id for run in runs if run.info.status == "FINISHED"]
-    wanted = {*ids[-last:], *named, *finished[-min(last, 2) :], champion and champion["run_id"]}
+    wanted = {*ids[-last:], *named, *finished[-min(last, 2) :], champion.run_id if champion else None}
     stored = [_stored(client, run) for run in runs if run.info.run_id in wanted]
     for run in stored:
         if run.run_id in named and run.result is None:
@@ -54,9 +56,9 @@ def _audits(client: MlflowClient, name: str) -> list[Run]:
     return sorted(runs, key=lambda run: (run.info.start_time, run.info.run_id))
 
 
-def _champion(client: MlflowClient, name: str) -> dict[str, Any] | None:
+def _champion(client: MlflowClient, name: str) -> ChampionVersion | None:
     try:
-        version = client.get_registered_model(name).aliases.get("champion")
+        version = client.get_registered_model(name).aliases.get(ALIAS)
     except MlflowException as error:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
@@ -64,14 +66,14 @@ def _champion(client: MlflowClient, name: str) -> dict[str, Any] | None:
     if version is None:
         return None
     tags = client.get_model_version(name, str(version)).tags
-    return {"version": int(version), "run_id": tags.get("evenhand.audit_run_id")}
+    return ChampionVersion(version=int(version), run_id=tags.get(AUDIT_TAG))
 
 
-def _find(given: str, ids: list[str], champion: dict[str, Any] | None) -> str:
+def _find(given: str, ids: list[str], champion: ChampionVersion | None) -> str:
     if given == "champion":
-        if not champion or champion["run_id"] not in ids:
+        if not champion or champion.run_id not in ids:
             raise InputError("No audit of this name is the champion. Promote one, or name a run by its id.")
-        return str(champion["run_id"])
+        return str(champion.run_id)
     matches = [run_id for run_id in ids if given and run_id.startswith(given)]
     if len(matches) != 1:
         problem = "More than one audit" if matches else "No audit"
@@ -86,9 +88,10 @@ def _stored(client: MlflowClient, run: Run) -> StoredRun:
         return StoredRun(run_id, created, status, None)
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            result = json.loads(Path(client.download_artifacts(run_id, "result.json", scratch)).read_bytes())
+            file = client.download_artifacts(run_id, "result.json", scratch)
+            result = AuditResult.model_validate(json.loads(Path(file).read_bytes()))
     except (MlflowException, OSError, ValueError):
         result = None
-    if not isinstance(result, dict) or result.get("format") != FORMAT:
+    if result is None or result.format != FORMAT:
         return StoredRun(run_id, created, "unreadable", None)
     return StoredRun(run_id, created, status, result)

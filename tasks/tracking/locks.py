@@ -3,6 +3,8 @@
 Within a home a file lock decides, which the system frees when its holder dies. Between homes, a contender writes a
 ticket as a tag of the experiment, then reads all tickets, and goes on only if its own is alone: of two that write at
 once, at least one sees the other. Prefect's concurrency limits would not cover runs on temporary servers.
+
+A holder's heartbeat is a tag of its own. Written to the ticket, a late one would restore a ticket that was taken away.
 """
 
 import random
@@ -22,12 +24,15 @@ from tasks.system.faults import ServiceError, best_effort
 from tasks.system.progress import progress
 
 HEARTBEAT_SECONDS = 10.0
-SILENCE_SECONDS = 120.0  # a ticket that has not changed for this long, on the waiter's own clock, is a dead run's
+SILENCE_SECONDS = 120.0  # a holder with no heartbeat for this long, on the waiter's own clock, is dead
 
 
 @contextmanager
 def model_lock(client: MlflowClient, experiment: str, name: str, activity: str) -> Iterator[Callable[[], None]]:
-    """Waits for its turn. Yields a check, to call before a step that must not happen if the lock was lost."""
+    """Wait until nobody else does `activity` on the model `name`, and keep it so for the block.
+
+    It yields a check, to call before a step that must not happen if the lock was lost.
+    """
     folder = home() / "locks"
     folder.mkdir(parents=True, exist_ok=True)
     lock, note = FileLock(folder / f"{slug(name)}.{activity}.lock"), folder / f"{slug(name)}.{activity}.ticket"
@@ -76,16 +81,22 @@ class _Ticket:
             )
 
     def remove(self, key: str) -> None:
-        try:
-            if key in self._all():
-                self._client.delete_experiment_tag(self._experiment, key)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
+        tags = self._tags()
+        for tag in (key, _heartbeat_of(key)):
+            try:
+                if tag in tags:
+                    self._client.delete_experiment_tag(self._experiment, tag)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+
+    def _tags(self) -> dict[str, str]:
+        return dict(self._client.get_experiment(self._experiment).tags)
 
     def _all(self) -> dict[str, str]:
-        tags = self._client.get_experiment(self._experiment).tags
-        return {key: beat for key, beat in tags.items() if key.startswith(self._prefix)}
+        """Each ticket, with its latest heartbeat. Earlier releases beat on the ticket itself."""
+        tags = self._tags()
+        return {key: tags.get(_heartbeat_of(key), tags[key]) for key in tags if key.startswith(self._prefix)}
 
     def _take(self, waiting: str) -> None:
         first_seen: dict[tuple[str, str], float] = {}
@@ -107,5 +118,8 @@ class _Ticket:
             if done.wait(HEARTBEAT_SECONDS):
                 return
             with best_effort():
-                if self.key in self._all():  # a ticket that was taken away stays away
-                    self._client.set_experiment_tag(self._experiment, self.key, str(beat))
+                self._client.set_experiment_tag(self._experiment, _heartbeat_of(self.key), str(beat))
+
+
+def _heartbeat_of(ticket: str) -> str:
+    return ticket.replace("evenhand.lock.", "evenhand.heartbeat.")

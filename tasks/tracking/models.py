@@ -10,6 +10,7 @@ from io import BytesIO
 from pathlib import Path
 
 import mlflow
+from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
@@ -23,32 +24,40 @@ from tasks.system.faults import retrying
 from tasks.tracking.client import connect
 
 _NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
+# The packages of `fairness` that a model does not carry in its library.zip, since predicting never imports them.
+_NOT_SERVED = ("assessment", "auditing", "drafting", "lifecycle", "mitigation", "report")
 
 
 def trusted_types(config: ModelConfig | None = None, named: Iterable[str] = ()) -> list[str]:
+    """Return the types that a model may hold beyond the built-in ones: the environment's, `named`, and the config's."""
     from_environment = os.environ.get("EVENHAND_TRUSTED_TYPES", "").replace(",", " ").split()
     return [*from_environment, *named, *((*config.trusted_types, config.kind) if config else ())]
 
 
-def log_model(model: Model, name: str, run_id: str, config: ModelConfig) -> str:
-    """The logged model's URI. Call it before logging the run's metrics, which MLflow would copy."""
+def log_model(model: Model, name: str, run: Run, config: ModelConfig) -> str:
+    """Log a model to a run, and return its URI. Call it before logging the run's metrics, which MLflow would copy."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
         save_model(model, folder)
         (folder / "library.zip").write_bytes(_library())
-        with mlflow.start_run(run_id=run_id, nested=mlflow.active_run() is not None):
-            info = mlflow.pyfunc.log_model(
-                name=name,
-                python_model=str(Path(__file__).with_name("served_model.py")),
-                artifacts={"model": str(folder)},
-                signature=_signature(model.interface),
-                pip_requirements=_requirements(config),  # inferring them takes seconds
-            )
+        # Not through the active run or experiment, which may be the caller's own.
+        logged = mlflow.MlflowClient().create_logged_model(run.info.experiment_id, name, run.info.run_id)
+        info = mlflow.models.Model.log(
+            artifact_path=None,
+            flavor=mlflow.pyfunc,
+            name=name,
+            run_id=run.info.run_id,
+            model_id=logged.model_id,
+            python_model=str(Path(__file__).with_name("served_model.py")),
+            artifacts={"model": str(folder)},
+            signature=_signature(model.interface),
+            pip_requirements=_requirements(config),  # inferring them takes seconds
+        )
     return str(info.model_uri)
 
 
 def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
-    """Reads the model's data with this release's code; the code that the model carries is not run."""
+    """Load a logged model with this release's code. The code that the model carries is not run."""
     if not Path(uri).exists():
         connect(create=False)
     with tempfile.TemporaryDirectory() as scratch:
@@ -86,6 +95,6 @@ def _library() -> bytes:
     root, packed = Path(fairness.__file__).parent, BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for path in sorted(root.rglob("*.py")):
-            if not {"mitigation", "report", "assessment"} & set(path.relative_to(root).parts):
+            if path.relative_to(root).parts[0] not in _NOT_SERVED:
                 archive.write(path, path.relative_to(root.parent))
     return packed.getvalue()

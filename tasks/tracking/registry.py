@@ -1,16 +1,17 @@
 """A model's versions in the MLflow registry, the decisions recorded on them, and the champion alias."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from fairness.errors import InputError
+from fairness.results.promotion import Promotion
 from tasks.system.faults import best_effort
-from tasks.tracking.audits import Audit
+from tasks.tracking.audits import Audit, load_audit
 from tasks.tracking.client import all_pages
 
 ALIAS = "champion"
@@ -25,8 +26,8 @@ PENDING_TAG = "evenhand.pending"  # a decision that is yet to be announced
 MOST_REASON_CHARACTERS = 3000  # a tag holds 5,000
 
 
-def fitted(reasons: tuple[str, ...]) -> list[str]:
-    """As many of the reasons as a tag has room for."""
+def fitted(reasons: Sequence[str]) -> list[str]:
+    """Return as many of the reasons as a tag has room for."""
     kept = [reason[:700] for reason in reasons]
     while len(json.dumps(kept, ensure_ascii=False)) > MOST_REASON_CHARACTERS:
         kept.pop()
@@ -34,12 +35,13 @@ def fitted(reasons: tuple[str, ...]) -> list[str]:
 
 
 class Registry:
-    """Change it only under the model's promotion lock: MLflow has no compare-and-swap."""
+    """One registered model. Change it only under its promotion lock: MLflow has no compare-and-swap."""
 
     def __init__(self, client: MlflowClient, name: str) -> None:
         self.client, self.name = client, name
 
     def champion(self) -> ModelVersion | None:
+        """Return the version that holds the champion alias, if any does."""
         try:
             number = self.client.get_registered_model(self.name).aliases.get(ALIAS)
         except MlflowException as error:
@@ -49,18 +51,41 @@ class Registry:
         return None if number is None else self.client.get_model_version(self.name, str(number))
 
     def versions(self) -> list[ModelVersion]:
+        """Return all versions, oldest first."""
         search = partial(self.client.search_model_versions, f"name = '{self.name}'", max_results=1000)
         return sorted(all_pages(search), key=lambda version: int(version.version))
 
     def uri(self, version: ModelVersion) -> str:
+        """Return the URI that names a version by its number."""
         return f"models:/{self.name}/{version.version}"
 
+    def comes_from(self, version: ModelVersion, audit: Audit) -> bool:
+        """Say whether a version is the winner of this audit."""
+        return bool(version.tags.get(AUDIT_TAG) == audit.run_id)
+
+    def audit_of(self, version: ModelVersion) -> Audit:
+        """Load the audit that made a version."""
+        if AUDIT_TAG not in version.tags:
+            raise InputError(f"Version {version.version} of {self.name!r} does not come from an Evenhand audit.")
+        return load_audit(self.client, version.tags[AUDIT_TAG])
+
+    def rolled_back_as(self, audit: Audit) -> str | None:
+        """Return the number of a version that was rolled back and is the same model as the audit's winner.
+
+        Models are known by what they were trained from: the next audit of unchanged data makes the same one again.
+        """
+        key = audit.result.training_key or audit.run_id
+        for version in self.versions():
+            if version.tags.get(TRAINING_TAG) == key and version.tags.get(ROLLED_BACK_TAG):
+                return str(version.version)
+        return None
+
     def register(self, audit: Audit, decision: str, reasons: list[str]) -> ModelVersion:
-        """The version and its tags appear in one transaction."""
+        """Register an audit's winner as a new version. The version and its tags appear in one transaction."""
         tags = {
             AUDIT_TAG: audit.run_id,
-            TRAINING_TAG: audit.result.get("training_key", audit.run_id),
-            "evenhand.verdict": audit.result["verdict"],
+            TRAINING_TAG: audit.result.training_key or audit.run_id,
+            "evenhand.verdict": audit.result.verdict,
             DECISION_TAG: decision,
             REASONS_TAG: " ".join(reasons),
         }
@@ -69,7 +94,7 @@ class Registry:
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        uri = audit.result["model_uri"]
+        uri = str(audit.result.model_uri)
         try:  # an MLflow server refuses a logged model as the source unless its id is given too
             return self.client.create_model_version(
                 self.name, uri, audit.run_id, tags, model_id=uri.removeprefix("models:/")
@@ -80,34 +105,42 @@ class Registry:
                     self.client.delete_registered_model(self.name)
             raise
 
-    def crown(self, version: ModelVersion, decision: Mapping[str, Any], confirm_lock: Callable[[], None]) -> None:
-        """The alias moves in one step, after the decision is safe on the version for whoever has to finish it."""
-        self.tag(version.version, PENDING_TAG, json.dumps(decision, ensure_ascii=False))
+    def set_champion(self, version: ModelVersion, decision: Promotion, confirm_lock: Callable[[], None]) -> None:
+        """Move the alias in one step, after the decision is safe on the version for whoever has to finish it."""
+        self.tag(version.version, PENDING_TAG, json.dumps(decision.to_dict(), ensure_ascii=False))
         confirm_lock()
         self.client.set_registered_model_alias(self.name, ALIAS, str(version.version))
 
-    def history(self, number: str) -> list[dict[str, Any]]:
+    def history(self, number: str) -> list[Promotion]:
+        """Return every decision about a version, oldest first."""
         tags = self.client.get_model_version(self.name, str(number)).tags
-        return [json.loads(tags[key]) for key in sorted(tags) if key.startswith(HISTORY_TAG)]
+        return [Promotion.model_validate_json(tags[key]) for key in sorted(tags) if key.startswith(HISTORY_TAG)]
 
-    def record(self, number: str, decision: Mapping[str, Any]) -> None:
-        """Safe to repeat."""
-        earlier = [each for each in self.history(number) if each["id"] != decision["id"]]
-        self.tag(number, REASONS_TAG, " ".join(decision["reasons"]))
-        self.tag(number, DECISION_TAG, decision["decision"])
-        self.tag(number, f"{HISTORY_TAG}{len(earlier) + 1:04d}", json.dumps(decision, ensure_ascii=False))
+    def record(self, number: str, decision: Promotion) -> None:
+        """Add a decision to a version's history. It is safe to repeat."""
+        earlier = [each for each in self.history(number) if each.id != decision.id]
+        self.tag(number, REASONS_TAG, " ".join(decision.reasons))
+        self.tag(number, DECISION_TAG, decision.decision)
+        self.tag(number, f"{HISTORY_TAG}{len(earlier) + 1:04d}", json.dumps(decision.to_dict(), ensure_ascii=False))
 
     def tag(self, number: str, key: str, value: str) -> None:
+        """Set a tag of a version."""
         self.client.set_model_version_tag(self.name, str(number), key, value)
 
     def untag(self, number: str, key: str) -> None:
-        self.client.delete_model_version_tag(self.name, str(number), key)
+        """Delete a tag of a version, or else empty it: deleting takes more than MLflow's EDIT right."""
+        try:
+            self.client.delete_model_version_tag(self.name, str(number), key)
+        except MlflowException as error:
+            if error.get_http_status_code() != 403 and "error code 403" not in str(error):
+                raise
+            self.tag(number, key, "")
 
     def predecessor(self, champion: ModelVersion) -> ModelVersion | None:
-        """The latest earlier champion that has not itself been rolled back."""
+        """Return the latest earlier champion that has not itself been rolled back."""
         versions = {str(version.version): version for version in self.versions()}
         versions.pop(str(champion.version), None)
         earlier = versions.pop(champion.tags.get(PREVIOUS_TAG, ""), None)
-        while earlier is not None and ROLLED_BACK_TAG in earlier.tags:
+        while earlier is not None and earlier.tags.get(ROLLED_BACK_TAG):
             earlier = versions.pop(earlier.tags.get(PREVIOUS_TAG, ""), None)
         return earlier

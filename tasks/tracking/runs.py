@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -11,28 +12,45 @@ from prefect import get_client
 from prefect.runtime import flow_run
 from prefect.states import Crashed
 
-from tasks.orchestration.artifacts import publish_link
-from tasks.system.faults import best_effort
+from tasks.orchestration.artifacts import publish_link, run_url
+from tasks.system.faults import best_effort, plain_faults
 from tasks.system.progress import progress
-from tasks.tracking.client import FLOW_RUN_TAG, KIND_TAG, experiment_id, find_runs, tracked_run
+from tasks.tracking.client import FLOW_RUN_TAG, KIND_TAG, connect, experiment_id, find_runs, tracked_run
 from tasks.tracking.locks import model_lock
 
 _CHILDREN = {"audit": ["candidate"]}
 
 
+@dataclass(frozen=True)
+class OpenRun:
+    """The MLflow run that an audit or a monitor writes to, with the client to write with."""
+
+    client: MlflowClient
+    experiment: str
+    run_id: str
+
+    @property
+    def url(self) -> str:
+        """The run's page in MLflow's UI."""
+        return run_url(self.experiment, self.run_id)
+
+
 @contextmanager
-def exclusive_run(client: MlflowClient, name: str, kind: str) -> Iterator[Run]:
-    experiment = experiment_id(client, name)
-    with model_lock(client, experiment, name, kind) as confirm:
-        # Under the lock, no run of this kind can be alive.
-        for each in (*_CHILDREN.get(kind, ()), kind):
-            for orphan in find_runs(client, experiment, each, "RUNNING"):
-                _close(client, orphan)
-        title = f"{kind} {datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
-        with tracked_run(client, experiment, title, {KIND_TAG: kind, FLOW_RUN_TAG: str(flow_run.id)}) as run:
-            publish_link(experiment, run.info.run_id)
-            yield run
-            confirm()
+def exclusive_run(name: str, kind: str) -> Iterator[OpenRun]:
+    """Wait until no other run of this `kind` is alive for the model `name`, and keep one open for the block."""
+    with plain_faults():
+        client = connect()
+        experiment = experiment_id(client, name)
+        with model_lock(client, experiment, name, kind) as confirm:
+            # Under the lock, no run of this kind can be alive.
+            for each in (*_CHILDREN.get(kind, ()), kind):
+                for orphan in find_runs(client, experiment, each, "RUNNING"):
+                    _close(client, orphan)
+            title = f"{kind} {datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
+            with tracked_run(client, experiment, title, {KIND_TAG: kind, FLOW_RUN_TAG: str(flow_run.id)}) as run:
+                publish_link(experiment, run.info.run_id)
+                yield OpenRun(client, experiment, run.info.run_id)
+                confirm()
 
 
 def _close(client: MlflowClient, orphan: Run) -> None:

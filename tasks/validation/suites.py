@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,38 +11,46 @@ import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
+from fairness.auditing.expectations import DataCheck, Expectation, derive_checks
 from fairness.config.schema import Config
 from fairness.data.reading import Table
 from fairness.errors import InputError
-from tasks.validation.expectations import Check, derive_checks
+from fairness.results.validation import ExpectationResult, Validation
 
 _COUNTS = ("element_count", "unexpected_count", "unexpected_percent")
 
 
-def validate_table(table: Table, config: Config) -> dict[str, Any]:
+@dataclass(frozen=True)
+class SuiteCheck:
+    """An expectation of the user's own suite, as Great Expectations loaded it, and what it means if it fails."""
+
+    expectation: gx.expectations.Expectation
+    column: str
+    message: str
+    stops: bool
+
+
+def validate_table(table: Table, config: Config) -> Validation:
+    """Run the expectations that follow from `config`, and those of its own suite, on training data."""
     frame, checks = derive_checks(table, config)
     results = run_checks(frame, checks, "derived")
     if config.validation.suite:
         # The user's suite may spell a column as the file does.
         written = {raw: table.frame[name] for name, raw in table.written_names.items()}
         results += run_checks(table.frame.assign(**written), load_suite(Path(config.validation.suite)), "user")
-    return summarise(results)
+    return Validation.of(results)
 
 
-def summarise(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    failed = [result for result in results if not result["success"]]
-    errors = [result["message"] for result in failed if result["stops"]]
-    warnings = [result["message"] for result in failed if not result["stops"]]
-    return {"success": not errors, "errors": errors, "warnings": warnings, "checks": list(results)}
-
-
-def run_checks(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) -> list[dict[str, Any]]:
+def run_checks(
+    frame: pd.DataFrame, checks: Sequence[DataCheck | SuiteCheck], suite_name: str
+) -> list[ExpectationResult]:
+    """Run checks on a frame, and return their results in the same order."""
     # A context per call: threads that share a batch definition get each other's verdicts, silently.
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("data").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-    expectations = [check.expectation.copy(update={"meta": {"at": at}, "id": None}) for at, check in enumerate(checks)]
+    expectations = [_runnable(check).copy(update={"meta": {"at": at}, "id": None}) for at, check in enumerate(checks)]
     suite = gx.ExpectationSuite(name=suite_name, expectations=expectations)
     outcomes = batch.validate(suite, result_format="BASIC").results
     by_position = {outcome.expectation_config.meta["at"]: outcome for outcome in outcomes if outcome.expectation_config}
@@ -51,30 +60,36 @@ def run_checks(frame: pd.DataFrame, checks: Sequence[Check], suite_name: str) ->
     return [_result(check, by_position[at], suite_name) for at, check in enumerate(checks)]
 
 
-def _result(check: Check, outcome: Any, suite_name: str) -> dict[str, Any]:
+def _runnable(check: DataCheck | SuiteCheck) -> gx.expectations.Expectation:
+    wanted = check.expectation
+    if isinstance(wanted, Expectation):
+        return ExpectationConfiguration(type=wanted.kind, kwargs=dict(wanted.arguments)).to_domain_obj()
+    return wanted
+
+
+def _result(check: DataCheck | SuiteCheck, outcome: Any, suite_name: str) -> ExpectationResult:
     counts = {name: outcome.result[name] for name in _COUNTS if outcome.result.get(name) is not None}
     message = check.message
     if suite_name == "user":
         broken = counts.get("unexpected_count")
         cause = f"{broken:,} rows break it" if broken else "it does not hold, or cannot be checked on this column"
         message = message.format(cause=cause)
-    return {
-        "suite": suite_name,
-        "expectation": outcome.expectation_config.type,
-        "column": check.column,
-        "arguments": json.loads(json.dumps(_arguments(outcome.expectation_config.kwargs), default=str)),
-        "success": bool(outcome.success),
-        "stops": check.stops,
-        "message": None if outcome.success else message,
+    given = outcome.expectation_config.kwargs
+    arguments = {name: value for name, value in given.items() if name not in ("batch_id", "result_format")}
+    return ExpectationResult(
+        suite=suite_name,
+        expectation=outcome.expectation_config.type,
+        column=check.column,
+        arguments=json.loads(json.dumps(arguments, default=str)),
+        success=bool(outcome.success),
+        stops=check.stops,
+        message=None if outcome.success else message,
         **json.loads(json.dumps(counts, default=int)),
-    }
+    )
 
 
-def _arguments(kwargs: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in kwargs.items() if name not in ("batch_id", "result_format")}
-
-
-def load_suite(path: Path) -> list[Check]:
+def load_suite(path: Path) -> list[SuiteCheck]:
+    """Read a Great Expectations 1.x suite from a JSON file."""
     try:
         stored = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -95,5 +110,5 @@ def load_suite(path: Path) -> list[Check]:
         column = str(arguments.get("column") or arguments.get("column_A") or arguments.get("column_list") or "")
         subject = (f"Column {column!r}" if column else "The table").replace("{", "{{").replace("}", "}}")
         message = f"{subject} fails {kind} of your suite: {{cause}}. Correct the data or the suite."
-        checks.append(Check(expectation, column, message, stops=expectation.severity == "critical"))
+        checks.append(SuiteCheck(expectation, column, message, stops=expectation.severity == "critical"))
     return checks

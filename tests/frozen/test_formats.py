@@ -9,16 +9,17 @@ import pytest
 
 from fairness.config.loading import load_config
 from fairness.data.splits import why_test_rows_may_be_seen
-from fairness.lifecycle.champion import config_of
 from fairness.lifecycle.history import History, StoredRun, compare_runs
 from fairness.lifecycle.promotion import check_limits, check_verdict
 from fairness.report.pages import report_page
+from fairness.results.audit import AuditResult
+from fairness.results.data import SplitRecipe
 from flows.audit import audit
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*/result.json")), ids=lambda path: path.parent.name)
 def frozen(request):
-    return request.param
+    return request.param.parent
 
 
 @pytest.fixture
@@ -43,13 +44,12 @@ def test_the_model_decides_as_it_did(frozen, evenhand, home, tmp_path):
 
 
 def test_the_result_can_be_shown_compared_and_promoted(frozen, result):
+    result = AuditResult.model_validate(result)
     assert "376 rows show, at 95% confidence" in report_page(result)
-    history = History(
-        result["name"], [StoredRun(result["run_id"], result["created"], "finished", result)], None, None, 0
-    )
-    assert compare_runs(history)["runs"][0]["verdict"] == "pass"
+    history = History(result.name, [StoredRun(result.run_id, result.created, "finished", result)], None, None, 0)
+    assert compare_runs(history).runs[0].verdict == "pass"
     config = load_config(frozen / "config.yaml")
-    assert config_of(result).require == config.require
+    assert result.settings.require == config.require
     assert check_verdict(result) is None and check_limits(result, config) is None
 
 
@@ -59,7 +59,7 @@ def test_the_config_gives_the_same_split_fields_and_metric_keys(frozen, result, 
         result["data"]["digest"],
         result["data"]["test_digest"],
     ]
-    assert why_test_rows_may_be_seen(result["data"]["split"], now["data"]["split"]) is None
+    assert why_test_rows_may_be_seen(*(SplitRecipe(**each["data"]["split"]) for each in (result, now))) is None
     assert fields(result) - fields(now) == set()
     logged = mlflow.MlflowClient(f"sqlite:///{home}/mlflow.db").get_run(now["run_id"]).data.metrics
     assert set((frozen / "metric-keys.txt").read_text().splitlines()) <= set(logged)

@@ -1,1 +1,1 @@
-"""The subcommands. Each has a one-line docstring, `add_arguments` and `run`."""
+"""The subcommands. Each module defines one as `command`, which returns the exit code."""

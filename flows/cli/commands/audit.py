@@ -1,60 +1,59 @@
-"""Train, assess, mitigate and record a model, as a config describes."""
+"""`evenhand audit`."""
 
 import os
 import shlex
 import shutil
 import sys
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fairness.results.audit import winner_of
+import click
+
 from flows.cli.decisions import report_decision
 from flows.cli.exit_codes import DONE, check_code
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("config", metavar="CONFIG")
-    parser.add_argument("--data", metavar="PATH", help="use this data instead of the config's")
-    parser.add_argument("--out", metavar="DIR", help="write result.json and report.html here")
-    parser.add_argument("--promote", action="store_true", help="then make it the champion, if the rules allow")
-    parser.add_argument(
-        "--check", action="store_true", help="exit with 3 on a fail, 4 if inconclusive, 5 if near-constant"
-    )
-
-
-def run(arguments: Namespace) -> int:
+@click.command("audit")
+@click.argument("config")
+@click.option("--data", metavar="PATH", help="Use this data instead of the config's.")
+@click.option("--out", metavar="DIR", help="Write result.json and report.html here.")
+@click.option("--promote", is_flag=True, help="Then make it the champion, if the rules allow.")
+@click.option("--check", is_flag=True, help="Exit with 3 on a fail, 4 if inconclusive, 5 if near-constant.")
+def command(config: str, data: str | None, out: str | None, promote: bool, check: bool) -> int:
+    """Train, assess, mitigate and record a model, as CONFIG describes."""
     from fairness.config.loading import load_config
     from fairness.report.terminal import audit_text
+    from fairness.results.audit import AuditResult
+    from fairness.results.promotion import Promotion
     from flows.cli.console import quiet_libraries
     from tasks.local_servers.temporary import prefect_server
     from tasks.system.outputs import output_folder
     from tasks.system.progress import show
 
     # Refuse a bad config before the seconds that a server takes.
-    config = load_config(arguments.config, arguments.data)
-    out = arguments.out and str(output_folder(arguments.out))
+    name = load_config(config, data).name
+    out = out and str(output_folder(out))
+    decision = None
     with quiet_libraries():
-        show(f"Auditing {config.name}; connecting to Prefect and MLflow")
+        show(f"Auditing {name}; connecting to Prefect and MLflow")
         with prefect_server("flows.audit", "tasks.validation.suites"):
             from flows.audit import audit
-            from flows.promote import promote
-            from tasks.read import as_parameter
+            from flows.promote import promote as promote_flow
+            from tasks.orchestration.parameters import as_parameter
 
-            path = str(Path(arguments.config).absolute())
-            result = audit(path, as_parameter(arguments.data), out)
-            if arguments.promote:
-                decision = promote(config.name, result["run_id"], path, as_parameter(arguments.data))
+            path = str(Path(config).absolute())
+            result = AuditResult.model_validate(audit(path, as_parameter(data), out))
+            if promote:
+                decision = Promotion.model_validate(promote_flow(name, result.run_id, path, as_parameter(data)))
     print(f"\n{audit_text(result)}\n")
     if out:
         print(f"Report: {Path(out) / 'report.html'}")
-    if result["model_uri"]:
-        print(f"Model:  {result['model_uri']}")
+    if result.model_uri:
+        print(f"Model:  {result.model_uri}")
     print(f"MLflow: {_how_to_open_mlflow()}")
-    if arguments.promote:
+    if decision:
         print()
         return report_decision(decision)
-    accurate = winner_of(result)["beats_constant"]
-    return check_code(result["verdict"], accurate) if arguments.check else DONE
+    return check_code(result.verdict, result.winner.beats_constant) if check else DONE
 
 
 def _how_to_open_mlflow() -> str:

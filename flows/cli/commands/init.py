@@ -1,59 +1,81 @@
-"""Look at a data file and write a commented config that runs as it stands."""
+"""`evenhand init`."""
 
 import os
 import shlex
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
 
 from fairness.errors import InputError, printable
 from flows.cli.exit_codes import DONE
-from flows.cli.reading_flags import add_reading_flags, read_options
+from flows.cli.reading_flags import reading_flags
+
+if TYPE_CHECKING:
+    from fairness.data.reading.options import ReadOptions
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("data", metavar="DATA", help="a file, folder, glob or URL")
-    add("--label", metavar="COL", required=True, help="the outcome to predict")
-    add("--sensitive", metavar="COL", action="append", required=True, help="may be repeated")
-    add("--positive", metavar="VALUE", action="append", default=[], help="the label's positive value; may be repeated")
-    add("--positive-is", choices=("favourable", "adverse"), help="for the person; guessed by default")
-    add("--out", metavar="CONFIG", required=True, help="the YAML file to write")
-    add("--force", action="store_true", help="replace CONFIG if it exists")
-    add_reading_flags(parser)
+@click.command("init")
+@click.argument("data")
+@click.option("--label", metavar="COL", required=True, help="The outcome to predict.")
+@click.option("--sensitive", metavar="COL", multiple=True, required=True, help="May be repeated.")
+@click.option("--positive", metavar="VALUE", multiple=True, help="The label's positive value; may be repeated.")
+@click.option("--positive-is", type=click.Choice(["favourable", "adverse"]), help="For the person; guessed by default.")
+@click.option("--out", metavar="CONFIG", required=True, help="The YAML file to write.")
+@click.option("--force", is_flag=True, help="Replace CONFIG if it exists.")
+@reading_flags
+def command(
+    data: str,
+    label: str,
+    sensitive: tuple[str, ...],
+    positive: tuple[str, ...],
+    positive_is: Literal["favourable", "adverse"] | None,
+    out: str,
+    force: bool,
+    options: "ReadOptions",
+) -> int:
+    """Look at data and write a commented config that runs as it stands.
 
-
-def run(arguments: Namespace) -> int:
+    DATA is a file, folder, glob or URL.
+    """
     from fairness.config.loading import parse_config
     from fairness.data.reading import SourceUnavailableError, describe_source
-    from fairness.drafting.draft import Wishes, draft_config
+    from fairness.drafting.draft import DraftRequest, draft_config
     from fairness.report.terminal import paragraph
-    from tasks.system.outputs import output_folder, write_files
+    from tasks.system.outputs import write_files
 
-    given = Path(arguments.out).expanduser()
-    out = output_folder(given.parent) / given.name
-    if out.is_dir() or not given.name or arguments.out.endswith(("/", os.sep)):
-        raise InputError(f"--out {arguments.out} is a folder. Name a file, such as config.yaml.")
-    if out.resolve() == Path(arguments.data).resolve():
-        raise InputError(f"--out {arguments.out} is the data itself. Name another file.")
-    if os.path.lexists(out) and not arguments.force:
-        raise InputError(f"{arguments.out} exists already. Name another file, or give --force to replace it.")
-    options = read_options(arguments)
-    stem = out.stem if options.query else Path(describe_source(arguments.data)).name.partition(".")[0]
-    wishes = Wishes(
-        arguments.data, _from_folder(arguments.data, out.parent), stem, arguments.label,
-        list(dict.fromkeys(arguments.sensitive)), arguments.positive, arguments.positive_is, options,
-    )  # fmt: skip
+    file = _config_file(out, data, force)
+    stem = file.stem if options.query else Path(describe_source(data)).name.partition(".")[0]
+    columns = list(dict.fromkeys(sensitive))
+    request = DraftRequest(
+        data, _from_folder(data, file.parent), stem, label, columns, list(positive), positive_is, options
+    )
     try:
-        lines = draft_config(wishes)
+        draft = draft_config(request)
     except SourceUnavailableError as error:
         raise InputError(str(error)) from None
-    parse_config(lines.text(), out)  # what cannot be loaded is not written
-    write_files(out.parent, {out.name: lines.text()})
-    print(f"Wrote {printable(arguments.out)}. Confirm these guesses, marked CHECK there:")
-    for check in lines.checks:
+    parse_config(draft.text(), file)  # what cannot be loaded is not written
+    write_files(file.parent, {file.name: draft.text()})
+    print(f"Wrote {printable(out)}. Confirm these guesses, marked CHECK there:")
+    for check in draft.checks:
         print(paragraph(check, "- "))
-    print(f"\nThen run: {printable(shlex.join(['evenhand', 'audit', arguments.out, '--out', 'report']))}")
+    print(f"\nThen run: {printable(shlex.join(['evenhand', 'audit', out, '--out', 'report']))}")
     return DONE
+
+
+def _config_file(out: str, data: str, force: bool) -> Path:
+    """The file to write, unless writing it would lose something."""
+    from tasks.system.outputs import output_folder
+
+    given = Path(out).expanduser()
+    file = output_folder(given.parent) / given.name
+    if file.is_dir() or not given.name or out.endswith(("/", os.sep)):
+        raise InputError(f"--out {out} is a folder. Name a file, such as config.yaml.")
+    if file.resolve() == Path(data).resolve():
+        raise InputError(f"--out {out} is the data itself. Name another file.")
+    if os.path.lexists(file) and not force:
+        raise InputError(f"{out} exists already. Name another file, or give --force to replace it.")
+    return file
 
 
 def _from_folder(source: str, folder: Path) -> str:

@@ -1,35 +1,42 @@
-"""Apply a logged model to a file."""
+"""`evenhand predict`."""
 
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
 
 from flows.cli.exit_codes import DONE
-from flows.cli.reading_flags import add_reading_flags, read_options
+from flows.cli.reading_flags import reading_flags
+
+if TYPE_CHECKING:
+    from fairness.data.reading.options import ReadOptions
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL_URI", help="such as models:/NAME@champion")
-    parser.add_argument("data", metavar="DATA")
-    parser.add_argument("--out", metavar="FILE", required=True, help="a CSV in input order, with a prediction column")
-    parser.add_argument("--keep", metavar="COL", action="append", default=[], help="copy this column, such as an id")
-    parser.add_argument("--trust", metavar="TYPE", action="append", default=[], help="a type that the model may hold")
-    add_reading_flags(parser)
+@click.command("predict")
+@click.argument("model_uri")
+@click.argument("data")
+@click.option("--out", metavar="FILE", required=True, help="A CSV in input order, with a prediction column.")
+@click.option("--keep", metavar="COL", multiple=True, help="Copy this column, such as an id.")
+@click.option("--trust", metavar="TYPE", multiple=True, help="A type that the model may hold.")
+@reading_flags
+def command(
+    model_uri: str, data: str, out: str, keep: tuple[str, ...], trust: tuple[str, ...], options: "ReadOptions"
+) -> int:
+    """Apply a logged model to a file.
 
-
-def run(arguments: Namespace) -> int:
+    MODEL_URI is such as models:/NAME@champion.
+    """
     from flows.cli.console import quiet_libraries
 
     with quiet_libraries():
-        from tasks.predict import predict_file
+        from tasks.system.predictions import write_predictions
         from tasks.tracking.models import open_model, trusted_types
 
-        model = open_model(arguments.model, trusted_types(named=arguments.trust))
-        rows, repairs = predict_file(
-            model, arguments.data, read_options(arguments), Path(arguments.out), arguments.keep
-        )
+        model = open_model(model_uri, trusted_types(named=trust))
+        rows, repairs = write_predictions(model, data, options, Path(out), keep)
     from fairness.report.terminal import paragraph
 
     for repair in repairs:
         print(paragraph(repair, "Note: "))
-    print(f"Wrote {rows:,} predictions to {arguments.out}")
+    print(f"Wrote {rows:,} predictions to {out}")
     return DONE

@@ -1,21 +1,21 @@
-"""Restore the champion before the present one."""
+"""`evenhand rollback`."""
 
-from argparse import ArgumentParser, Namespace
+import click
 
 from flows.cli.decisions import report_decision
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME")
-    parser.add_argument("--trust", metavar="TYPE", action="append", default=[], help="a type that the model may hold")
-
-
-def run(arguments: Namespace) -> int:
+@click.command("rollback")
+@click.argument("name")
+@click.option("--trust", metavar="TYPE", multiple=True, help="A type that the model may hold.")
+def command(name: str, trust: tuple[str, ...]) -> int:
+    """Restore the champion before the present one."""
+    from fairness.results.promotion import Promotion
     from flows.cli.console import quiet_libraries
     from tasks.local_servers.temporary import prefect_server
 
     with quiet_libraries(), prefect_server("flows.promote"):
         from flows.promote import rollback
 
-        decision = rollback(arguments.name, arguments.trust)
-    return report_decision(decision)
+        decision = rollback(name, list(trust))
+    return report_decision(Promotion.model_validate(decision))

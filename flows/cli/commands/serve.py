@@ -1,18 +1,17 @@
-"""Run the schedules and triggers of some configs on this machine, until Ctrl-C."""
+"""`evenhand serve`."""
 
-from argparse import ArgumentParser, Namespace
+import click
 
 from flows.cli.exit_codes import DONE
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("configs", metavar="CONFIG", nargs="+")
-    parser.add_argument("--prefect-port", metavar="N", type=int, help="by default 4200, or any if that is in use")
-    parser.add_argument("--mlflow-port", metavar="N", type=int, help="by default 5000, or any if that is in use")
-
-
-def run(arguments: Namespace) -> int:
+@click.command("serve")
+@click.argument("configs", metavar="CONFIG...", nargs=-1, required=True)
+@click.option("--prefect-port", metavar="N", type=int, help="By default 4200, or any if that is in use.")
+@click.option("--mlflow-port", metavar="N", type=int, help="By default 5000, or any if that is in use.")
+def command(configs: tuple[str, ...], prefect_port: int | None, mlflow_port: int | None) -> int:
+    """Run the schedules and triggers of some configs, until Ctrl-C."""
     from flows.cli.supervisor import serve
 
-    serve(arguments.configs, arguments.prefect_port, arguments.mlflow_port)
+    serve(configs, prefect_port, mlflow_port)
     return DONE

@@ -1,17 +1,20 @@
-"""Tell a running `evenhand serve`, or a deployment, that new data has arrived."""
+"""`evenhand trigger`."""
 
 import warnings
-from argparse import ArgumentParser, Namespace
+
+import click
 
 from flows.cli.exit_codes import DONE
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME")
-    parser.add_argument("data", metavar="DATA", help="a file, folder, glob or URL that the audit can read")
+@click.command("trigger")
+@click.argument("name")
+@click.argument("data")
+def command(name: str, data: str) -> int:
+    """Tell `evenhand serve`, or a deployment, that new data has arrived.
 
-
-def run(arguments: Namespace) -> int:
+    DATA is a file, folder, glob or URL that the audit can read.
+    """
     from fairness.errors import printable
     from tasks.local_servers.temporary import named_server
     from tasks.system.environment import home
@@ -27,6 +30,6 @@ def run(arguments: Namespace) -> int:
         )
     from tasks.orchestration.triggering import announce_data
 
-    source = announce_data(arguments.name, arguments.data)
-    print(printable(f"An audit of {arguments.name} will run on {source}"))
+    source = announce_data(name, data)
+    print(printable(f"An audit of {name} will run on {source}"))
     return DONE

@@ -200,12 +200,3 @@ def test_a_group_whose_predictions_are_blank_bars_a_pass(assessed, blank):
     frame.loc[len(frame) - blank :, "p"] = None
     found = assessed(frame, "--prediction p --sensitive g --min-share 0.02")
     assert found["verdict"] == "inconclusive" and "of the rows of c have no" in found["constraints"][0]["reason"]
-
-
-def test_help_loads_no_library_at_all():
-    script = (
-        "import sys; from flows.cli import make_parser; make_parser().format_help();"
-        "sys.exit(', '.join({'numpy', 'pandas', 'pydantic', 'mlflow', 'prefect'} & set(sys.modules)) or None)"
-    )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (0, "")

@@ -9,6 +9,7 @@ import pytest
 from mlflow import MlflowClient
 
 from fairness.lifecycle.history import History, StoredRun, compare_runs
+from fairness.results.audit import AuditResult
 
 
 @pytest.fixture
@@ -116,7 +117,10 @@ def test_no_store_is_made(evenhand, tmp_path, monkeypatch):
     ("change", "words"),
     [
         (lambda result: None, None),
-        (lambda result: result["data"].update(test_digest="x", split={"split_seed": 1}), "may have been trained on"),
+        (
+            lambda result: result["data"].update(test_digest="x", split=result["data"]["split"] | {"split_seed": 1}),
+            "may have been trained on",
+        ),
         (lambda result: result["candidates"][0]["assessment"]["groups"][0].update(left_out=True), "'sex: female'"),
         (lambda result: result["config"]["data"].update(positive=["no"]), "different things"),
         (lambda result: result["config"]["mitigation"].update(objective="balanced_accuracy"), "objectives"),
@@ -125,6 +129,9 @@ def test_no_store_is_made(evenhand, tmp_path, monkeypatch):
 def test_each_difference_gets_its_warning(audits, change, words):
     later = copy.deepcopy(audits["first"])
     change(later)
-    runs = [StoredRun("a", "", "finished", audits["first"]), StoredRun("b", "", "finished", later)]
-    warnings = compare_runs(History("loans", runs, None, None, 0))["warnings"]
+    runs = [
+        StoredRun("a", "", "finished", AuditResult.model_validate(audits["first"])),
+        StoredRun("b", "", "finished", AuditResult.model_validate(later)),
+    ]
+    warnings = compare_runs(History("loans", runs, None, None, 0)).warnings
     assert [words in warning for warning in warnings] == ([True] if words else [])

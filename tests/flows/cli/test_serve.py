@@ -12,7 +12,8 @@ import httpx
 import psutil
 import pytest
 
-from tests.flows.operations.helpers import (
+from tests.flows.victim import is_alive
+from tests.projects import (
     SECRET,
     Project,
     biased_loans,
@@ -21,7 +22,6 @@ from tests.flows.operations.helpers import (
     prefect_post,
     web_server,
 )
-from tests.flows.operations.victim import is_alive
 from tests.servers import BIN, free_port, running, wait_for
 
 PATIENCE = 300

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.flows.operations.helpers import SECRET
+from tests.projects import SECRET
 from tests.servers import free_port
 
 

@@ -2,14 +2,9 @@
 
 import json
 
-import numpy as np
 import pytest
 
-from fairness.config.loading import load_config
-from fairness.errors import InputError
-from fairness.lifecycle.monitoring import assess_batch
-from tasks.tracking.models import open_model
-from tests.flows.operations.helpers import biased_loans, fair_loans, parity, prefect_artifacts
+from tests.projects import biased_loans, fair_loans, parity, prefect_artifacts, task_graph
 from tests.samples import wage_settings, wages
 
 ODDS = {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.25}
@@ -52,6 +47,11 @@ def test_batches_with_and_without_labels_make_a_series(project, monitor, webhook
     assert (webhook.posts[1]["run_id"], webhook.posts[1]["audit_requested"]) == (breach.result["run_id"], False)
     assert "| fail |" in prefect_artifacts(project.runs("monitor")[-1].data.tags["prefect.flow_run_id"])
 
+    graph = task_graph(project.runs("monitor")[-1].data.tags["prefect.flow_run_id"], "save_result")
+    assert graph["assess_batch"] == graph["validate_batch"] == {"open_champion", "read_batch"}
+    assert graph["summarise_batch"] == {"open_champion", "assess_batch", "validate_batch"}
+    assert graph["raise_alarm"] == graph["record_batch"] == {"summarise_batch"}
+
     (series,) = project.runs("monitor-series")
     history = project.client.get_metric_history(series.info.run_id, "demographic_parity/sex/gap")
     gaps = [each.result["assessment"]["constraints"][0]["value"] for each in (labelled, unlabelled, breach)]
@@ -74,50 +74,6 @@ def test_shifts_and_misfits_are_reported_but_are_no_breach(project, monitor, tmp
     lacking = monitor(config, batch.drop(columns="skill"))
     assert lacking.code == 2 and "skill" in lacking.err
     assert project.runs("monitor")[-1].info.status == "FAILED"
-
-
-def test_odd_batches_never_pass_by_accident(project):
-    frame = fair_loans(5000)
-    frame.loc[::3, "sex"] = "other"
-    audit = project.audit(frame, data={"positive": "yes"})
-    model, config = open_model(audit["model_uri"]), load_config(project.config(data={"positive": "yes"}))
-    assert assess_batch(frame, config, model, audit)["verdict"] == "pass"
-    assert assess_batch(frame.assign(sex=frame["sex"].str.upper()), config, model, audit)["verdict"] == "pass"
-    assert assess_batch(frame.assign(approved="no"), config, model, audit)["labelled"]
-    pending = assess_batch(
-        frame.assign(approved=frame.approved.mask(frame.index < 500, "pending")), config, model, audit
-    )
-    assert pending["assessment"]["unlabelled"] == 500 and "'pending'" in pending["notes"][0]
-
-    absent = assess_batch(frame[frame["sex"] != "other"], config, model, audit)
-    assert absent["verdict"] == "inconclusive" and "'other' has no rows" in absent["summary"][1]
-    with pytest.raises(InputError, match="Write the labels as in training"):
-        assess_batch(frame.assign(approved="granted"), config, model, audit)
-    with pytest.raises(InputError, match=r"another data\.positive"):
-        assess_batch(frame, load_config(project.config(data={"positive": "no"})), model, audit)
-
-
-def test_a_model_at_its_limits_rarely_raises_the_alarm(project):
-    """Six requirements, each met with nothing to spare: apart, they would raise it on about one batch in seven."""
-    columns = [f"group{number}" for number in range(6)]
-    rng = np.random.default_rng(0)
-    pool = fair_loans().assign(**{name: rng.choice(["a", "b"], 3000) for name in columns})
-    require = [{"constraint": "demographic_parity", "by": name, "max_gap": 0.1} for name in columns]
-    settings = {"data": {"sensitive": columns, "drop": ["sex", "region"]}, "require": require, "confidence": 0.8}
-    audit = project.audit(pool, **settings)
-    model, config = open_model(audit["model_uri"]), load_config(project.config(pool, **settings))
-    pool = pool.drop(columns=["approved", "person"])
-    selected = model.decide(pool)
-    chances = np.where(selected, 0.5 / selected.sum(), 0.5 / (~selected).sum())
-
-    def breach(gap):
-        rows = rng.choice(len(pool), 2000, p=chances)
-        in_a = {name: rng.random(2000) < 0.5 + np.where(selected[rows], gap, -gap) / 2 for name in columns}
-        batch = pool.iloc[rows].assign(**{name: np.where(found, "a", "b") for name, found in in_a.items()})
-        return assess_batch(batch, config, model, audit)["breach"]
-
-    assert np.mean([breach(0.1) for _ in range(200)]) <= 0.05
-    assert np.mean([breach(0.17) for _ in range(20)]) >= 0.9
 
 
 def test_a_regression_loss_keeps_its_training_time_cap(project, monitor):

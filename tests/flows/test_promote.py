@@ -6,7 +6,7 @@ from pathlib import Path
 
 import mlflow
 
-from tests.flows.operations.helpers import ROUGH, SECRET, fair_loans, files_with, parity, prefect_artifacts
+from tests.projects import ROUGH, SECRET, fair_loans, files_with, parity, prefect_artifacts, task_graph
 from tests.samples import loans
 
 
@@ -41,6 +41,8 @@ def test_a_pass_is_promoted_once_and_announced(project, evenhand, webhook, home,
         shown = prefect_artifacts(flow_run.removeprefix("prefect.flow-run."))
         assert "| demographic_parity | sex |" in shown and f"/runs/{result['run_id']})" in shown
     assert not files_with(SECRET, home)
+    graph = task_graph(event["related"][0]["prefect.resource.id"].rpartition(".")[2], "publish_decision")
+    assert graph["apply_ruling"] == {"find_audit", "judge_challenger"} and "apply_ruling" in graph["publish_decision"]
 
 
 def test_only_a_finished_audit_that_passed_is_promoted(project, evenhand, webhook):

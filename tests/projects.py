@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -98,6 +99,22 @@ def prefect_post(path, body, api=None):
 def prefect_artifacts(flow_run_id):
     found = prefect_post("/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [flow_run_id]}}})
     return "\n".join(artifact["data"] for artifact in found)
+
+
+def task_graph(flow_run_id, last):
+    """Each task of a flow run with the tasks that Prefect knows it to follow, once the task `last` is stored."""
+
+    def stored():
+        runs = prefect_post("/task_runs/filter", {"flow_runs": {"id": {"any_": [str(flow_run_id)]}}})
+        names = {run["id"]: re.sub(r"-[0-9a-f]{3}$", "", run["name"]) for run in runs}
+        graph = {
+            names[run["id"]]: {names.get(each["id"]) for inputs in run["task_inputs"].values() for each in inputs}
+            for run in runs
+        }
+        settled = all(run["state_type"] == "COMPLETED" for run in runs)
+        return last in graph and settled and not any(None in upstream for upstream in graph.values()) and graph
+
+    return wait_for(stored, "the task runs")
 
 
 def files_with(text, *folders):

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import subprocess
-import threading
 from contextlib import ExitStack
 from unittest import mock
 
@@ -15,12 +14,9 @@ import mlflow
 import psutil
 import pytest
 
-from tasks.system.faults import ServiceError
-from tasks.tracking import locks
-from tasks.tracking.client import connect, experiment_id
 from tests.data_files import ROOT
-from tests.flows.operations import victim
-from tests.flows.operations.helpers import SECRET, Project, fair_loans, files_with, prefect_post, web_server
+from tests.flows import victim
+from tests.projects import SECRET, Project, fair_loans, files_with, prefect_post, web_server
 from tests.servers import BIN, running, wait_for
 
 MITIGATED = {"methods": ["reweighing"]}
@@ -90,6 +86,7 @@ def test_a_killed_promotion_or_rollback_is_completed_once(project, evenhand, web
     assert told == [("promoted", "1"), ("promoted", "2"), ("restored", "1")]
 
 
+@pytest.mark.server
 def test_two_runs_on_a_new_home_take_turns_and_a_killed_one_leaves_no_server(tmp_path, monkeypatch):
     project = Project(tmp_path)
     config = project.config()
@@ -112,32 +109,6 @@ def test_two_runs_on_a_new_home_take_turns_and_a_killed_one_leaves_no_server(tmp
         children = wait_for(lambda: len(found := psutil.Process(process.pid).children()) > 1 and found, "its server")
         process.kill()
         wait_for(lambda: not any(map(victim.is_alive, children)), "the server to end")
-
-
-def test_homes_that_share_a_store_take_turns_and_outlast_a_dead_holder(home, tmp_path, monkeypatch):
-    client = connect()
-    experiment, entered = experiment_id(client, "shared"), threading.Event()
-
-    def other_machine():
-        with locks.model_lock(client, experiment, "shared", "audit"):
-            entered.set()
-
-    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 3600)
-    waiting = []
-    monkeypatch.setattr("tasks.system.progress.listeners", [waiting.append])
-    with locks.model_lock(client, experiment, "shared", "audit") as confirm:
-        monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
-        other = threading.Thread(target=other_machine, daemon=True)
-        other.start()
-        wait_for(lambda: waiting, "the other to wait")
-        confirm()
-        assert not entered.is_set()
-        monkeypatch.setattr(locks, "SILENCE_SECONDS", 0)
-        assert entered.wait(60)
-        with pytest.raises(ServiceError, match="another took its place"):
-            confirm()
-        other.join(60)
-    assert client.get_experiment(experiment).tags == {}
 
 
 def test_a_source_is_retried_but_bad_data_is_not(project, evenhand, home, monkeypatch):

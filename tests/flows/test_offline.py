@@ -4,6 +4,9 @@ import ipaddress
 import os
 import subprocess
 
+import pytest
+
+from tests.data_files import ROOT
 from tests.samples import loan_settings, loans, write_project
 from tests.servers import BIN
 
@@ -31,6 +34,7 @@ with open(os.environ["CONNECTIONS"], "a") as log:
 OURS = ("PREFECT", "MLFLOW", "GX_", "DO_NOT_TRACK", "CI", "PYTEST")  # some libraries keep quiet under CI or pytest
 
 
+@pytest.mark.server
 def test_no_connection_leaves_the_machine(tmp_path):
     (tmp_path / "watch").mkdir()
     (tmp_path / "watch" / "sitecustomize.py").write_text(WATCH)
@@ -39,7 +43,10 @@ def test_no_connection_leaves_the_machine(tmp_path):
     env = {
         name: value for name, value in os.environ.items() if not name.startswith(OURS) and "proxy" not in name.lower()
     }
-    env |= {"PYTHONPATH": str(tmp_path / "watch"), "CONNECTIONS": str(tmp_path / "connections")}
+    env |= {
+        "PYTHONPATH": os.pathsep.join([str(tmp_path / "watch"), str(ROOT)]),
+        "CONNECTIONS": str(tmp_path / "connections"),
+    }
     run = subprocess.run([BIN / "evenhand", "audit", config], env=env, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert len(run.stderr.splitlines()) < 15 and "INFO" not in run.stderr + run.stdout

@@ -5,12 +5,12 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from fairness.auditing.settings import public_config
 from fairness.config.schema import Config
 from fairness.data.reading import ReadOptions
 from fairness.model.rules import Threshold
 from fairness.model.store import stores_rows
-from tasks.predict import predict_file
-from tasks.tracking.recording import public_config
+from tasks.system.predictions import write_predictions
 from tests.fairness.helpers import audit
 from tests.samples import loan_settings, loans
 
@@ -23,7 +23,7 @@ def predicted(folder, frame, keep=()):
     model = audit(coded(600), loan_settings(data={"categorical": ["branch"]}, mitigation={"methods": []}))
     model = model.models["baseline"]
     frame.to_csv(folder / "new.csv", index=False)
-    _, notes = predict_file(model, str(folder / "new.csv"), ReadOptions(), folder / "out.csv", keep)
+    _, notes = write_predictions(model, str(folder / "new.csv"), ReadOptions(), folder / "out.csv", keep)
     return model, pd.read_csv(folder / "out.csv", dtype=str), notes
 
 

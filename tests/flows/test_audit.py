@@ -16,6 +16,7 @@ import pytest
 from fairness import assess
 from fairness.constraints import CONSTRAINTS, PARITIES
 from flows.cli import main
+from tests.projects import task_graph
 from tests.samples import loan_settings, loans, wage_settings, wages, write_project
 from tests.servers import BIN, free_port, running, wait_for
 
@@ -73,14 +74,21 @@ def test_the_parent_run_holds_the_record(audited):
         assert len(audited.client.get_metric_history(run_id, f"curve/{name}/sex/gap")) >= 10
 
 
-def test_the_steps_are_prefect_tasks(audited, prefect_api):
+def test_the_steps_are_connected_prefect_tasks(audited):
     flow_run = audited.client.get_run(audited.result["run_id"]).data.tags["prefect.flow_run_id"]
-
-    def names():
-        found = httpx.post(f"{prefect_api}/task_runs/filter", json={"flow_runs": {"id": {"any_": [flow_run]}}}).json()
-        return " ".join(run["name"] for run in found)
-
-    wait_for(lambda: all(step in names() for step in ("validate", "train", *METHODS, "record")), "the task runs")
+    mitigations = {f"mitigate-{method}" for method in METHODS}
+    assert task_graph(flow_run, "announce_audit") == {
+        "read_data": set(),
+        "validate_data": {"read_data"},
+        "split_data": {"read_data", "validate_data"},
+        "train_baseline": {"split_data"},
+        **{name: {"split_data", "train_baseline"} for name in mitigations},
+        "choose_winner": {"validate_data", "split_data", "train_baseline", *mitigations},
+        "compare_with_champion": {"choose_winner", "split_data"},
+        "record_audit": {"compare_with_champion"},
+        "save_result": {"record_audit"},
+        "announce_audit": {"record_audit"},
+    }
 
 
 def test_nothing_stored_holds_a_row_or_a_pickle(audited):
@@ -112,20 +120,21 @@ def test_what_is_served_is_what_was_assessed(audited, evenhand, monkeypatch, tmp
 
 
 LOAD = """
-import json, sys, mlflow, pandas as pd
-sys.path[:] = [entry for entry in sys.path if entry != sys.argv[1]]  # as if Evenhand were not installed
+import json, os, sys, mlflow, pandas as pd
+# As if Evenhand were not installed, nor those of its dependencies that a model's requirements leave out.
+sys.path[:] = [entry for entry in sys.path if not os.path.isdir(os.path.join(entry, "fairness"))]
+sys.modules.update(dict.fromkeys(["fairlearn", "prefect", "great_expectations", "openpyxl", "fsspec", "cronsim"]))
 frame = pd.read_csv("data.csv")[:200].astype({"job": "category"})
 frame.loc[0, ["job", "years"]] = None
-models = [mlflow.pyfunc.load_model(uri) for uri in sys.argv[2:]]
+models = [mlflow.pyfunc.load_model(uri) for uri in sys.argv[1:]]
 assert all(model.metadata.signature.inputs.input_names() for model in models)
-assert "library.zip" in sys.modules["fairness"].__file__
+assert "library.zip" in sys.modules["fairness.model.store"].__file__
 print(json.dumps([model.predict(frame).tolist() for model in models]))
 """
 
 
 def test_models_load_in_a_new_process_and_answer_over_http(audited, monkeypatch, tmp_path):
     from tasks.tracking.models import open_model
-    from tests.data_files import ROOT
 
     monkeypatch.setenv("EVENHAND_HOME", str(audited.home))
     frame = audited.frame[:200].astype({"job": object, "years": object})
@@ -135,7 +144,7 @@ def test_models_load_in_a_new_process_and_answer_over_http(audited, monkeypatch,
     env, port = {**os.environ, "MLFLOW_TRACKING_URI": audited.uri}, free_port()
     serve = [BIN / "mlflow", "models", "serve", "-m", uris[1], "--env-manager", "local", "-h", "127.0.0.1", "-p", port]
     with running(serve, tmp_path / "serve.log", env, cwd=tmp_path):
-        command = [sys.executable, "-c", LOAD, str(ROOT), *uris]
+        command = [sys.executable, "-c", LOAD, *uris]
         loaded = subprocess.run(command, env=env, cwd=audited.folder, capture_output=True, text=True)
         assert loaded.returncode == 0, loaded.stderr
         assert json.loads(loaded.stdout.splitlines()[-1]) == expected
@@ -143,6 +152,19 @@ def test_models_load_in_a_new_process_and_answer_over_http(audited, monkeypatch,
         body = {"dataframe_split": json.loads(frame.to_json(orient="split", index=False))}
         answer = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60)
     assert answer.json() == {"predictions": expected[1]}
+
+
+def test_a_model_loads_beside_a_users_own_fairness_module(audited, tmp_path):
+    (tmp_path / "fairness.py").write_text("MINE = True")
+    script = (
+        "import sys; sys.path.insert(0, '.'); import fairness, mlflow, pandas as pd\n"
+        "answers = mlflow.pyfunc.load_model(sys.argv[1]).predict(pd.read_csv(sys.argv[2]))\n"
+        "import fairness; print(fairness.MINE, *sorted(set(answers)))"
+    )
+    command = [sys.executable, "-c", script, audited.result["model_uri"], audited.folder / "data.csv"]
+    env = {**os.environ, "MLFLOW_TRACKING_URI": audited.uri}
+    done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.endswith("True no yes\n"), done.stderr
 
 
 def test_predict_refuses_clearly_and_leaves_no_file(audited, evenhand, monkeypatch, tmp_path):

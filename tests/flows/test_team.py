@@ -14,8 +14,8 @@ import pytest
 import sqlalchemy
 
 from tests.data_files import ROOT
-from tests.flows.operations.helpers import SECRET, Project, biased_loans, fair_loans, files_with, prefect_post
-from tests.flows.operations.postgres import postgres_server
+from tests.flows.postgres import postgres_server
+from tests.projects import SECRET, Project, biased_loans, fair_loans, files_with, prefect_post, task_graph
 from tests.samples import loans
 from tests.servers import BIN, free_port, running, wait_for
 
@@ -105,7 +105,10 @@ def test_dask_gives_the_same_results(project, evenhand, tmp_path, monkeypatch):
             remote = project.audit(frame, mitigation=mitigation, operations={"dask": cluster.scheduler_address})
         ran = [(task["key"].partition("-")[0], task["worker"]) for task in stream.data]
     assert findings(remote) == plain
-    assert sorted(name for name, _ in ran) == ["mitigate", "mitigate", "train"]
+    graph = task_graph(project.runs("audit")[-1].data.tags["prefect.flow_run_id"], "announce_audit")
+    assert graph["mitigate-frontier"] == {"split_data", "train_baseline"}
+    assert "mitigate-frontier" in graph["choose_winner"]
+    assert sorted(name for name, _ in ran) == ["mitigate", "mitigate", "train_baseline"]
 
     monkeypatch.setenv("EVENHAND_RETRY_SECONDS", "0")
     gone = evenhand("audit", project.config(operations={"dask": f"tcp://127.0.0.1:{free_port()}"}))

@@ -18,7 +18,7 @@ AT_LEAST_20 = {"type": "expect_column_values_to_be_between", "kwargs": {"column"
 
 def validate(folder, frame, settings=None):
     config = load_config(write_project(folder, frame, settings or loan_settings()))
-    return validate_table(read_data(config.data), config)
+    return validate_table(read_data(config.data), config).to_dict()
 
 
 def spoiled(column, value, rows=slice(None), frame=None):

@@ -1,0 +1,111 @@
+"""The decide stage: choose the winner, judge it on the test rows, and set it against the champion."""
+
+from collections.abc import Sequence
+
+from mlflow.entities.model_registry import ModelVersion
+
+from fairness.auditing.decision import decide
+from fairness.auditing.preparation import Splits, prepare
+from fairness.auditing.result import audit_result
+from fairness.config.schema import Config, ModelConfig
+from fairness.data.reading import describe_source
+from fairness.errors import InputError
+from fairness.lifecycle.champion import Champion, compare_models
+from fairness.model.served import Model
+from fairness.results.audit import AuditResult, ChampionComparison, Skipped
+from fairness.results.validation import Validation
+from fairness.training.candidates import Baseline, Candidate
+from tasks.read import read_data
+from tasks.stage import stage
+from tasks.system.faults import ServiceError, without_secrets
+from tasks.system.progress import progress
+from tasks.tracking.client import connect
+from tasks.tracking.models import open_model, trusted_types
+from tasks.tracking.registry import Registry
+
+
+@stage("Choosing and judging the winner")
+def choose_winner(
+    config: Config, validation: Validation, splits: Splits, baseline: Baseline, outcomes: Sequence[Candidate | Skipped]
+) -> AuditResult:
+    """Choose the winner on the development rows, and measure every candidate on the test rows.
+
+    The result is that of `fairness.audit`: it holds the models, and nothing is recorded yet.
+    """
+    result = audit_result(config, validation, splits, decide(splits, baseline, outcomes))
+    progress(f"Chose {result.selected} and assessed it on the test rows")
+    return result
+
+
+@stage("Comparing with the champion")
+def compare_with_champion(result: AuditResult, splits: Splits, model: ModelConfig | None = None) -> AuditResult:
+    """Return `result` with the champion's figures on the same test rows, if it is promotable and there is a champion.
+
+    This is done while the rows are at hand, since none are kept for the promotion. `model` is the config's section,
+    for the types that it trusts.
+    """
+    if not result.promotable:
+        return result
+    registry = Registry(connect(), result.name)
+    if (version := registry.champion()) is None:
+        return result
+    return result.but(champion=_compare(registry, version, trusted_types(model), splits, result, result.model))
+
+
+def comparison_for(
+    registry: Registry,
+    champion: ModelVersion,
+    audit: AuditResult,
+    challenger: Model,
+    trusted: Sequence[str],
+    data: str | None,
+) -> ChampionComparison:
+    """Return the audit's own comparison if it was with this champion, or else make one from its rows, read again.
+
+    `data` names a copy of the audited data, if that has moved.
+    """
+    recorded, identity = audit.champion, (str(champion.version), champion.source)
+    if recorded and not recorded.problem and (recorded.version, recorded.model_uri) == identity:
+        return recorded
+    config = _config_to_read(audit, data)
+    source = describe_source(config.data.path, config.data)
+    progress(f"The audit made no comparison with version {champion.version}; reading {source} again")
+    remedy = "name a copy with --data, or audit again"
+    try:
+        splits = prepare(read_data.fn(config.data), config)
+    except InputError:
+        return _uncompared(champion, f"the audit's data can no longer be read from {source} ({remedy})")
+    if splits.summary.digest != audit.data.digest:
+        return _uncompared(champion, f"{source} is not the data that was audited ({remedy})")
+    return _compare(registry, champion, trusted, splits, audit, challenger)
+
+
+def _config_to_read(audit: AuditResult, data: str | None) -> Config:
+    """With the default estimator: nothing is trained, and an import path from the store must not be run."""
+    config = audit.settings
+    source = config.data.model_copy(update={"path": data, "query": None}) if data else config.data
+    return config.model_copy(update={"data": source, "model": ModelConfig()})
+
+
+def _uncompared(champion: ModelVersion, problem: str) -> ChampionComparison:
+    return ChampionComparison(version=str(champion.version), model_uri=champion.source, problem=problem)
+
+
+def _compare(
+    registry: Registry,
+    version: ModelVersion,
+    trusted: Sequence[str],
+    splits: Splits,
+    audit: AuditResult,
+    challenger: Model,
+) -> ChampionComparison:
+    try:
+        champion_audit, model = registry.audit_of(version), open_model(registry.uri(version), trusted)
+    except ServiceError:
+        raise
+    except Exception as error:  # a damaged champion must not stop the audits that could replace it
+        said = without_secrets(str(error).partition("\n")[0])[:400].rstrip(".")
+        return _uncompared(version, f"it cannot be opened ({said})")
+    progress(f"Scoring the champion, version {version.version}, on the same test rows")
+    champion = Champion(str(version.version), str(version.source), model, champion_audit.result)
+    return compare_models(splits, challenger, audit, champion)

@@ -1,0 +1,113 @@
+"""A home and fitted estimators that the release of format 1 made, from the made-up data of tests/samples.py.
+
+The home has three versions: 1 was the first champion, 2 is the champion, and 3 was rolled back. It has one monitor
+run. Its store is a SQL dump, its plots are left out, and /FROZEN_ROOT stands for the folder that it was in.
+"""
+
+import json
+import pickle
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness.results.monitor import MonitorResult
+
+FOLDER = Path(__file__).parent / "format-1-stores"
+NAME = "frozen-home"
+
+
+def unpack(folder, made_in):
+    with tarfile.open(FOLDER / "home.tar.xz") as archive:
+        for member in archive:
+            path = folder / member.name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(archive.extractfile(member).read().replace(b"/FROZEN_ROOT", made_in.as_posix().encode()))
+    with closing(sqlite3.connect(folder / "home/mlflow.db")) as database:
+        database.executescript((folder / "home/mlflow.sql").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    unpack(tmp_path, made_in=tmp_path)
+    monkeypatch.setenv("EVENHAND_HOME", str(tmp_path / "home"))
+    return tmp_path
+
+
+@pytest.fixture
+def decides_as(evenhand, tmp_path):
+    """The versions whose frozen predictions the champion gives."""
+
+    def versions():
+        done = evenhand("predict", f"models:/{NAME}@champion", tmp_path / "batch.csv.gz", "--out", tmp_path / "p.csv")
+        assert done.code == 0, done.err
+        answers, frozen = pd.read_csv(tmp_path / "p.csv").prediction, pd.read_csv(tmp_path / "predictions.csv")
+        return [version for version in (1, 2, 3) if frozen[f"version_{version}"].equals(answers)]
+
+    return versions
+
+
+def champion(folder):
+    return int(mlflow.MlflowClient(f"sqlite:///{folder}/home/mlflow.db").get_registered_model(NAME).aliases["champion"])
+
+
+def test_the_champion_decides_as_it_did(old, decides_as):
+    assert 2 in decides_as()
+    served = mlflow.pyfunc.load_model(f"models:/{NAME}@champion").predict(pd.read_csv(old / "batch.csv.gz"))
+    assert list(served) == pd.read_csv(old / "predictions.csv").version_2.tolist()
+
+
+def test_the_audits_compare_as_they_did(old, evenhand):
+    assert json.loads(evenhand("compare", NAME, "--json").out) == json.loads((old / "comparison.json").read_text())
+
+
+def test_a_home_that_was_moved_keeps_its_champion(tmp_path, monkeypatch, evenhand, decides_as):
+    unpack(tmp_path, made_in=tmp_path / "gone")
+    monkeypatch.setenv("EVENHAND_HOME", str(tmp_path / "home"))
+    assert 2 in decides_as()
+    assert json.loads(evenhand("compare", NAME, "--json").out)["warnings"] == []
+    assert not (tmp_path / "gone").exists()
+
+
+def test_the_monitor_finds_the_same_and_continues_the_series(old, prefect_api):
+    from flows.monitor import monitor
+
+    then, now = (
+        json.loads((old / "monitor.json").read_text()),
+        monitor(str(old / "config.yaml"), str(old / "batch.csv.gz")),
+    )
+    assert MonitorResult.model_validate(then).to_dict() == then
+    for key in ("verdict", "breach", "scores", "summary", "shifts", "validation", "model_version", "audit_run_id"):
+        assert now[key] == then[key]
+    run = mlflow.MlflowClient(f"sqlite:///{old}/home/mlflow.db").get_run(now["run_id"])
+    assert run.data.metrics["batch"] == 1
+
+
+def test_rollback_and_promotion_go_on_from_its_history(old, prefect_api, evenhand, decides_as):
+    refused = evenhand("promote", NAME)
+    assert refused.code == 2 and "rolled back as version 3" in " ".join(refused.out.split())
+    assert evenhand("rollback", NAME).code == 0 and champion(old) == 1 and 1 in decides_as()
+    forced = evenhand("promote", NAME, "--force")
+    assert forced.code == 0 and "On the same" in forced.out and champion(old) == 3 and 3 in decides_as()
+
+    audited = evenhand("audit", old / "config.yaml", "--promote")
+    assert audited.code == 0 and "(version 3)" in " ".join(audited.out.split()) and champion(old) == 4
+    assert evenhand("rollback", NAME).code == 0 and champion(old) == 3
+
+
+@pytest.mark.parametrize("name", ["classifier-inferred", "classifier-prediction", "regressor"])
+def test_a_pickled_estimator_predicts_as_it_did(name):
+    with tarfile.open(FOLDER / "estimators.tar.xz") as archive:
+        estimator = pickle.load(archive.extractfile(f"{name}.pickle"))
+        rows = pd.read_csv(archive.extractfile(f"{name}.csv"))
+    features = rows[estimator.feature_names_in_]
+    assert rows.expected.nunique() > 1 and estimator.report_["assured"]
+    if name == "regressor":
+        np.testing.assert_allclose(estimator.predict(features), rows.expected, rtol=1e-9)
+    else:
+        assert estimator.predict(features, sensitive_features=rows[["sex"]]).tolist() == rows.expected.tolist()

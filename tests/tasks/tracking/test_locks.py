@@ -1,0 +1,87 @@
+"""The lock that keeps runs of one model apart, between homes that share a store."""
+
+import threading
+
+import pytest
+
+from tasks.system.faults import ServiceError
+from tasks.tracking import locks
+from tasks.tracking.client import connect, experiment_id
+from tests.servers import wait_for
+
+
+def test_homes_that_share_a_store_take_turns_and_outlast_a_dead_holder(empty_store, tmp_path, monkeypatch):
+    client = connect()
+    experiment, entered = experiment_id(client, "shared"), threading.Event()
+
+    def other_machine():
+        with locks.model_lock(client, experiment, "shared", "audit"):
+            entered.set()
+
+    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 3600)
+    waiting = []
+    monkeypatch.setattr("tasks.system.progress.listeners", [waiting.append])
+    with locks.model_lock(client, experiment, "shared", "audit") as confirm:
+        monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
+        other = threading.Thread(target=other_machine, daemon=True)
+        other.start()
+        wait_for(lambda: waiting, "the other to wait")
+        confirm()
+        assert not entered.is_set()
+        monkeypatch.setattr(locks, "SILENCE_SECONDS", 0)
+        assert entered.wait(60)
+        with pytest.raises(ServiceError, match="another took its place"):
+            confirm()
+        other.join(60)
+    assert client.get_experiment(experiment).tags == {}
+
+
+def test_a_late_heartbeat_does_not_bring_back_a_lock_that_was_taken(empty_store, tmp_path, monkeypatch):
+    client = connect()
+    experiment = experiment_id(client, "shared")
+    held_up, go_on, landed = (threading.Event() for _ in range(3))
+
+    class SlowNetwork:
+        def __getattr__(self, name):
+            return getattr(client, name)
+
+        def set_experiment_tag(self, *arguments):
+            is_heartbeat = threading.current_thread() is not threading.main_thread()
+            if is_heartbeat:
+                held_up.set()
+                go_on.wait(60)
+            client.set_experiment_tag(*arguments)
+            if is_heartbeat:
+                landed.set()
+
+    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(locks, "SILENCE_SECONDS", 0)
+    with locks.model_lock(SlowNetwork(), experiment, "shared", "audit") as confirm_first:
+        assert held_up.wait(60)
+        monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
+        with locks.model_lock(client, experiment, "shared", "audit") as confirm_second:
+            go_on.set()
+            assert landed.wait(60)
+            confirm_second()
+            with pytest.raises(ServiceError, match="another took its place"):
+                confirm_first()
+
+
+def test_a_holder_with_a_heartbeat_keeps_the_lock(empty_store, tmp_path, monkeypatch):
+    client = connect()
+    experiment, entered = experiment_id(client, "shared"), threading.Event()
+
+    def other_machine():
+        with locks.model_lock(client, experiment, "shared", "audit"):
+            entered.set()
+
+    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 0.02)
+    monkeypatch.setattr(locks, "SILENCE_SECONDS", 1)
+    monkeypatch.setattr(locks.random, "uniform", lambda low, high: 0.1)
+    with locks.model_lock(client, experiment, "shared", "audit"):
+        monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
+        other = threading.Thread(target=other_machine, daemon=True)
+        other.start()
+        assert not entered.wait(2)
+    other.join(60)
+    assert entered.is_set()
