@@ -11,8 +11,21 @@ from fairness.errors import InputError
 DEFAULT_NAME = "sensitive"
 
 
+def as_pandas(value: Any, index: pd.Index | None = None) -> Any:
+    """Return a Polars frame or series as a pandas one, with its names and this `index`; anything else as it is."""
+    if not type(value).__module__.startswith("polars.") or not hasattr(value, "to_pandas"):
+        return value
+    converted = value.to_pandas()
+    if isinstance(converted, pd.Series) and not converted.name:
+        converted.name = None
+    return converted if index is None else converted.set_axis(index)
+
+
 def aligned(inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """Put every pandas input in the order of the first; refuse what could only be matched by guessing."""
+    """Put every pandas input in the order of the first; refuse what could only be matched by guessing.
+
+    Polars inputs come back as pandas ones. Like lists and arrays, they are matched by position.
+    """
     for name, value in inputs.items():
         # Columns by name are lined up like any other input. A sparse matrix can be a Mapping too.
         if isinstance(value, Mapping) and not hasattr(value, "shape"):
@@ -39,10 +52,12 @@ def aligned(inputs: Mapping[str, Any]) -> dict[str, Any]:
                 "Give them the same index, or pass arrays that are in the same order."
             )
         result[name] = value.loc[index]
-    return result
+    return {name: as_pandas(value, indexed[first].index if indexed else None) for name, value in result.items()}
 
 
 def as_column(values: Any, name: str) -> pd.Series:
+    """Return one value per row as a Series. `name` is the argument's, for errors."""
+    values = as_pandas(values)
     if isinstance(values, pd.Series):
         return values
     if isinstance(values, list | tuple) and not any(isinstance(value, list | tuple) for value in values[:1]):
@@ -54,12 +69,16 @@ def as_column(values: Any, name: str) -> pd.Series:
 
 
 def as_frame(sensitive: Any, name: str = DEFAULT_NAME) -> pd.DataFrame:
-    """Sensitive columns with text names; `name` is for a single column that has none."""
-    if isinstance(sensitive, pd.DataFrame | Mapping):
-        frame = pd.DataFrame(sensitive) if isinstance(sensitive, Mapping) else sensitive
+    """Return the sensitive columns as a frame with text names; `name` is for a single column that has none."""
+    sensitive = as_pandas(sensitive)
+    if isinstance(sensitive, pd.DataFrame):
+        frame = sensitive
+    elif isinstance(sensitive, Mapping):
+        frame = pd.DataFrame({key: as_pandas(column) for key, column in sensitive.items()})
     elif isinstance(sensitive, pd.Series):
         frame = sensitive.to_frame(name if sensitive.name is None else sensitive.name)
     else:
+        _refuse_uneven_rows(sensitive)
         frame = pd.DataFrame(sensitive if isinstance(sensitive, list | tuple) else np.asarray(sensitive))
         frame.columns = [name] if frame.shape[1] == 1 else [f"{DEFAULT_NAME}_{i}" for i in range(frame.shape[1])]
     if len(frame) == 0:
@@ -67,3 +86,12 @@ def as_frame(sensitive: Any, name: str = DEFAULT_NAME) -> pd.DataFrame:
     if not frame.columns.is_unique or frame.shape[1] == 0:
         raise InputError("sensitive_features needs at least one column, each with a name of its own.")
     return frame if all(isinstance(column, str) for column in frame.columns) else frame.rename(columns=str)
+
+
+def _refuse_uneven_rows(rows: object) -> None:
+    """Rows of one length are a table. Others are cells that hold lists, which pandas would spread over columns."""
+    nested = (list, tuple, set, np.ndarray)
+    if not isinstance(rows, list | tuple) or not any(issubclass(kind, nested) for kind in set(map(type, rows))):
+        return
+    if len({len(row) if isinstance(row, nested) else None for row in rows}) > 1:
+        raise InputError("sensitive_features holds lists of different lengths; give one value a cell.")

@@ -11,12 +11,13 @@ import pandas as pd
 
 from fairness.data.arrays import Array, Floats, Hashes
 from fairness.data.values import as_number, factorize, value_key
+from fairness.errors import InputError
 
 _MISSING = np.uint64(0x7FF8000000000000)
 
 
 def mix(values: Hashes) -> Hashes:
-    """The SplitMix64 finaliser."""
+    """Scramble hashes with the SplitMix64 finaliser."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -24,10 +25,12 @@ def mix(values: Hashes) -> Hashes:
 
 
 def hash_text(text: str) -> int:
+    """Return a 64-bit hash of a text."""
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), "little")
 
 
 def hash_numbers(numbers: Array) -> Hashes:
+    """Return each number's bits as a float64, with one pattern for zero and one for missing."""
     floats = np.asarray(numbers, dtype=np.float64) + 0.0  # also turns -0.0 into 0.0
     return np.where(np.isnan(floats), _MISSING, floats.view(np.uint64))
 
@@ -40,12 +43,12 @@ def hash_ids(ids: pd.Series) -> tuple[Hashes, Array]:
 
 
 def hash_column(column: pd.Series) -> Hashes:
-    """A number hashes alike as an int, a float or text, so a column may change type as data grows."""
+    """Return a hash per cell. A number hashes alike as an int, a float or text, so a column may change type."""
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
         return hash_numbers(column.to_numpy(dtype=float, na_value=np.nan))
     try:
         factor = factorize(column)
-    except TypeError:  # cells that hold lists or dicts
+    except InputError:  # cells that hold lists or dicts
         factor = factorize(column.astype(str))
     numbers = np.array([*map(as_number, factor.keys), None], dtype=float)
     texts = np.array([*map(hash_text, factor.keys), _MISSING], dtype=np.uint64)
@@ -53,7 +56,7 @@ def hash_column(column: pd.Series) -> Hashes:
 
 
 def hash_frame(frame: pd.DataFrame) -> Hashes:
-    """Column order does not matter, column names do."""
+    """Return a hash per row. Column order does not matter, column names do."""
     total = np.zeros(len(frame), dtype=np.uint64)
     for name, column in frame.items():
         total += mix(hash_column(column) ^ np.uint64(hash_text(value_key(name) or "")))
@@ -61,7 +64,7 @@ def hash_frame(frame: pd.DataFrame) -> Hashes:
 
 
 def hash_rows(rows: Any) -> Hashes:
-    """For whatever an estimator takes. Numbers hash alike whether they come dense, sparse or in a frame."""
+    """Return a hash per row of whatever an estimator takes; alike for dense, sparse and framed numbers."""
     if hasattr(rows, "tocsr"):
         rows = rows.tocsr()
         terms = _cell_terms(hash_numbers(rows.data), rows.indices)

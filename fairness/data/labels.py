@@ -19,13 +19,15 @@ _ASK = "Say which is positive (data.positive in a config, --positive, or positiv
 
 @dataclass(frozen=True)
 class Outcomes:
+    """Each row's label and decision as codes, and notes on what was repaired."""
+
     labels: Ints | None  # 0, 1 or NO_LABEL
     decisions: Ints | None  # 0, 1, or -1 where there is no prediction
     notes: tuple[str, ...]
 
 
 def meaning(key: str | None) -> str | bool | None:
-    """The same for 1, true and yes, and for their opposites."""
+    """Return True for 1, true and yes, False for their opposites, and any other key as it is."""
     return _TRUTH.get(key or "", key)
 
 

@@ -1,14 +1,17 @@
-"""Find features that give away the label, or that stand in for a sensitive column."""
+"""Find features that give away the label, stand in for a sensitive column, or are not what they seem."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 from scipy.stats import rankdata
 
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.groups import Grouping
+from fairness.data.indicators import indicators_of
+from fairness.data.reading.spellings import NO_VALUE, read_cell
+from fairness.results.data import Leak, StandIn
 
 MOST_ROWS = 30_000
 LEAK_AUC = 0.93
@@ -16,10 +19,11 @@ LEAK_R2 = 0.9
 STAND_IN_AUC = 0.75
 BINS = 32
 LEAST_ID_ROWS = 100
+MOST_NAMED = 12
 
 
 def levels(values: Floats, categorical: bool) -> Ints:
-    """Codes of a feature's values, or of their quantile bins; missing is a level too."""
+    """Return codes of a feature's values, or of their quantile bins; missing is a level too."""
     distinct = pd.unique(values[~np.isnan(values)])
     if not categorical and len(distinct) > 2 * BINS:
         edges = np.nanquantile(values, np.linspace(0, 1, BINS + 1)[1:-1])
@@ -29,7 +33,7 @@ def levels(values: Floats, categorical: bool) -> Ints:
 
 
 def strength(codes: Ints, target: Array, regression: bool = False) -> float:
-    """AUC, or R², of each level's mean target, learned on every other row and scored on the rest."""
+    """Return the AUC, or R², of each level's mean target, learned on every other row and scored on the rest."""
     learn, score, target = codes[::2], codes[1::2], target.astype(float)
     prior = target[::2].mean()
     size = codes.max() + 1
@@ -45,6 +49,31 @@ def strength(codes: Ints, target: Array, regression: bool = False) -> float:
     return float((rankdata(guess)[truth == 1].mean() - (positives + 1) / 2) / (len(truth) - positives))
 
 
+def leaks_where_filled(values: Floats, labels: Array) -> bool:
+    """Return whether a feature is filled in for one outcome only, as a reason for denial is.
+
+    Such a column can have a low AUC, since it says nothing about the other rows. "Not filled in" may be a blank, or
+    one value that most rows have, such as 0 or "none". `labels` are 0 or 1.
+    """
+    filled = ~np.isnan(values)
+    # Honest features, too, can all but rule out a rare outcome, so the outcome must not be the usual one anyway.
+    if _has_one_outcome(filled, labels, most_elsewhere=0.75):
+        return True
+    codes = pd.factorize(values, use_na_sentinel=False)[0]
+    unusual = codes != np.bincount(codes).argmax()
+    return bool(unusual.mean() < 0.5) and _has_one_outcome(unusual, labels, most_elsewhere=0.5)
+
+
+def _has_one_outcome(rows: Bools, labels: Array, most_elsewhere: float) -> bool:
+    """Whether nine in ten of the rows share an outcome, beyond chance, and make a twentieth of all who have it."""
+    if min(rows.sum(), (~rows).sum()) < 10:
+        return False
+    outcome = labels == round(labels[rows].mean())
+    hits, share, elsewhere = outcome[rows].sum(), outcome[rows].mean(), outcome[~rows].mean()
+    stands_out = share >= 0.9 and 1 - share <= (1 - elsewhere) / 6 and elsewhere <= most_elsewhere
+    return bool(stands_out and hits >= outcome.sum() / 20 and bdtrc(hits - 1, rows.sum(), outcome.mean()) < 1e-6)
+
+
 def screen(
     matrix: Floats,
     names: Sequence[str],
@@ -52,27 +81,51 @@ def screen(
     labels: Array,
     columns: Sequence[Grouping],
     regression: bool,
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Leaks and stand-ins, strongest first. The rows must be in no meaningful order."""
-    rows = slice(MOST_ROWS)
-    leaks: list[dict[str, Any]] = []
-    stand_ins: list[dict[str, Any]] = []
-    for name, is_categorical, values in zip(names, categorical, matrix[rows].T, strict=True):
-        codes = levels(values, is_categorical)
-        power = strength(codes, labels[rows], regression)
-        if power >= (LEAK_R2 if regression else LEAK_AUC):
-            leaks.append({"feature": name, "measure": "r2" if regression else "auc", "strength": power})
+) -> tuple[list[Leak], list[StandIn]]:
+    """Return the features that may leak the label and those that stand in for a group, the strongest first.
+
+    Parameters
+    ----------
+    matrix
+        The encoded features, with the rows in no meaningful order.
+    names, categorical
+        Each feature's name, and whether its numbers are codes.
+    labels
+        0 or 1, or numbers for a `regression`.
+    columns
+        The groups of each sensitive column.
+    """
+    features = dict(zip(names, matrix[:MOST_ROWS].T, strict=True))
+    codes = {name: levels(features[name], is_code) for name, is_code in zip(names, categorical, strict=True)}
+    labels = labels[:MOST_ROWS]
+    leaks = []
+    for name, values in features.items():
+        power = strength(codes[name], labels, regression)
+        if regression and power >= LEAK_R2:
+            leaks.append(Leak(feature=name, measure="r2", strength=power))
+        elif not regression and (power >= LEAK_AUC or leaks_where_filled(values, labels)):
+            leaks.append(Leak(feature=name, measure="auc", strength=max(power, 0.5)))
+    stand_ins = _stand_ins(features, codes, columns)
+    return sorted(leaks, key=lambda leak: -leak.strength), sorted(stand_ins, key=lambda each: -each.strength)
+
+
+def _stand_ins(features: Mapping[str, Floats], codes: Mapping[str, Ints], columns: Sequence[Grouping]) -> list[StandIn]:
+    groups = {column.by[0]: column.codes[:MOST_ROWS] for column in columns}
+    indicators = indicators_of(features, groups)
+    found = []
+    for name in features:
         for column in columns:
-            groups = column.codes[rows]
-            largest = [code for code in np.argsort(-column.sizes())[:5] if (groups == code).mean() >= 0.02]
-            power = max((strength(codes, groups == code) for code in largest), default=0.0)
-            if power >= STAND_IN_AUC:
-                stand_ins.append({"feature": name, "sensitive": column.by[0], "measure": "auc", "strength": power})
-    return tuple(sorted(found, key=lambda item: -item["strength"]) for found in (leaks, stand_ins))  # type: ignore[return-value]
+            sensitive = column.by[0]
+            members = (groups[sensitive] == code for code in np.argsort(-column.sizes())[:5])
+            power = max((strength(codes[name], rows) for rows in members if rows.mean() >= 0.02), default=0.0)
+            if power >= STAND_IN_AUC or name in indicators[sensitive]:
+                power = max(power, indicators[sensitive].get(name, 0.0))
+                found.append(StandIn(feature=name, sensitive=sensitive, strength=power))
+    return found
 
 
 def id_notes(matrix: Floats, names: Sequence[str]) -> list[str]:
-    """Rare texts are pooled, but a tree keeps some of a column's numbers as its thresholds."""
+    """Return a warning for each feature that looks like a numeric id, some of which a tree would keep as thresholds."""
     rows = matrix[:MOST_ROWS]
     return [
         f"{name!r} has a different whole number in each row, like an id, and the model may keep some of them. "
@@ -82,13 +135,60 @@ def id_notes(matrix: Floats, names: Sequence[str]) -> list[str]:
     ]
 
 
-def screening_notes(leaks: Sequence[dict[str, Any]], stand_ins: Sequence[dict[str, Any]]) -> list[str]:
+def stray_words(column: pd.Series) -> list[str]:
+    """Return the words that keep a column of mostly numbers or dates from being read as such, the commonest first."""
+    if column.dtype.kind != "O":
+        return []
+    cells = column.dropna()
+    sample = cells.iloc[:: len(cells) // 200 + 1]  # spares a column of plain text the look at every value
+    if sum(read_cell(str(cell)) is not None for cell in sample) < len(sample) / 4:
+        return []
+    counts = cells.astype(str).value_counts()
+    counts = counts[~counts.index.str.lower().isin(NO_VALUE)]
+    unusual = counts[pd.to_numeric(counts.index, errors="coerce").isna()]
+    words = unusual[np.array([read_cell(cell) is None for cell in unusual.index], dtype=bool)]
+    # A few numbers beside a common word, as in 1, 2 and "more", are categories.
+    most = 0.5 if len(counts) - len(words) > 10 else 0.02
+    return list(words.index) if words.sum() <= max(most * counts.sum(), 1) else []
+
+
+def stray_word_notes(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """Return a warning for each of the named features that some words have turned from numbers into categories.
+
+    `frame` is the table in its own order. A warning names the row but not the word, which may be a person's.
+    """
+    notes = []
+    for name in names:
+        if words := stray_words(frame[name]):
+            rows = np.flatnonzero(frame[name].isin(words)) + 1
+            where = f"data row {rows[0]:,}"
+            if len(rows) > 1:
+                where += f" and {len(rows) - 1:,} more"
+            notes.append(
+                f"Column {name!r} holds numbers or dates, but text in {where}, so all of it is read as categories, "
+                "which can cost much accuracy. Correct the text, list it under data.missing, or name the column "
+                "under data.categorical."
+            )
+    return notes
+
+
+def describe_leak(leak: Leak) -> str:
+    """Return what a leak does, as the words that follow the feature's name."""
+    if leak.measure == "auc" and leak.strength < LEAK_AUC:
+        return "is filled in, or differs from its usual value, almost only for one value of the label"
+    return f"alone nearly gives away the label ({leak.measure.upper()} {leak.strength:.2f})"
+
+
+def screening_notes(leaks: Sequence[Leak], stand_ins: Sequence[StandIn]) -> list[str]:
+    """Return a warning for each leak, and one for each sensitive column that has stand-ins."""
     notes = [
-        f"{leak['feature']!r} alone nearly gives away the label ({leak['measure'].upper()} {leak['strength']:.2f}), "
-        "so it may leak it. If it is not known when the decision is made, add it to data.drop."
+        f"{leak.feature!r} {describe_leak(leak)}, so it may leak it. "
+        "If it is not known when the decision is made, add it to data.drop."
         for leak in leaks
     ]
-    for sensitive in dict.fromkeys(item["sensitive"] for item in stand_ins):
-        named = [f"{i['feature']!r} (AUC {i['strength']:.2f})" for i in stand_ins if i["sensitive"] == sensitive]
-        notes.append(f"Features that stand in for {sensitive!r}: {', '.join(named[:6])}.")
+    for sensitive in dict.fromkeys(each.sensitive for each in stand_ins):
+        named = [f"{each.feature!r} (AUC {each.strength:.2f})" for each in stand_ins if each.sensitive == sensitive]
+        if len(named) > MOST_NAMED:
+            named[MOST_NAMED:] = [f"and {len(named) - MOST_NAMED} more"]
+        notes.append(f"Features that stand in for {sensitive!r}: {', '.join(named)}.")
     return notes

@@ -42,6 +42,7 @@ def value_key(value: Any) -> str | None:
 
 
 def as_number(key: str) -> float | None:
+    """Return the finite number that a key spells, or None."""
     try:
         number = float(key)
     except ValueError:
@@ -60,11 +61,12 @@ class Factor:
     merged: tuple[tuple[str, ...], ...]  # the spellings of each value that had several
 
     def repairs(self, column: str) -> list[str]:
+        """Return a sentence for each value whose spellings were merged."""
         return [f"Column {column!r}: read {listing(same)} as one value." for same in self.merged[:20]]
 
 
 def factorize(column: Any, weights: Ints | None = None) -> Factor:
-    """`weights` says how many rows each entry stands for."""
+    """Return a column as codes into its distinct values. `weights` says how many rows each entry stands for."""
     shifted, raw_values = _distinct(column)
     raw_counts = np.bincount(shifted, weights, len(raw_values) + 1)[1:].astype(np.int64).tolist()
     members: dict[str, list[int]] = {}
@@ -95,7 +97,12 @@ def _distinct(column: Any) -> tuple[Ints, list[Any]]:
         low, high = values.min(), values.max()
         if int(high) - int(low) == 1:  # labels and decisions, which need no hashing
             return np.add(values == high, 1, dtype=np.intp), [low.item(), high.item()]
-    codes, uniques = pd.factorize(column)
+    try:
+        codes, uniques = pd.factorize(column)
+    except (TypeError, NotImplementedError):  # the second for Arrow's lists
+        name = getattr(column, "name", None)
+        subject = "A column" if name is None else f"Column {name!r}"
+        raise InputError(f"{subject} holds lists or records; give one value a cell.") from None
     codes += 1
     return codes, uniques.tolist()
 

@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fairness.data.arrays import Array, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.data.screening import LEAK_AUC, LEAK_R2, MOST_ROWS, levels, strength
+from fairness.data.indicators import indicators_of
+from fairness.data.screening import LEAK_AUC, LEAK_R2, MOST_ROWS, leaks_where_filled, levels, stray_words, strength
 from fairness.data.values import factorize
 from fairness.drafting import names
 from fairness.errors import InputError, listing
 
 TWIN_AUC = 0.98
-NO_ANSWER = {"unknown", "missing", "refused", "not known", "not available", "n.a.", "n/d", "-", "--", ".", "tbd"}
 
 
 @dataclass
 class Roles:
+    """The id, and by column the reason to drop it, to doubt it, or to read it as categories."""
+
     id: str | None = None
     id_reason: str = ""
     drop: dict[str, str] = field(default_factory=dict)
@@ -26,51 +28,40 @@ class Roles:
     categorical: dict[str, str] = field(default_factory=dict)
 
 
-def words_among_numbers(column: pd.Series) -> list[str]:
-    """The words that keep a column of mostly numbers from being read as numbers."""
-    if not pd.api.types.is_string_dtype(column):
-        return []
-    counts = column.value_counts()
-    is_number = pd.to_numeric(counts.index.astype(str).str.replace(",", ""), errors="coerce").notna()
-    if is_number.sum() <= 10 or counts[is_number].sum() < 0.5 * counts.sum():
-        return []
-    return [str(word) for word in counts.index[~is_number]]
-
-
-def missing_words(frame: pd.DataFrame, protected: Sequence[str]) -> list[str]:
-    """The setting covers every column, so a word that is also a label or a group stays a value."""
-    found = {word.lower() for name in frame if name not in protected for word in words_among_numbers(frame[name])}
-    taken = {str(value).lower() for name in protected for value in frame[name].unique()} if found else set()
-    return sorted(found & NO_ANSWER - taken)
-
-
 def sort_columns(frame: pd.DataFrame, labels: Array, groupings: Sequence[Grouping], regression: bool) -> Roles:
-    """`frame` holds the columns that are neither label nor sensitive."""
+    """Return the roles of the columns of `frame`, which holds the columns that are neither label nor sensitive."""
     roles = Roles()
     _find_ids(frame, groupings, roles)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(labels)))[:MOST_ROWS]
-    powers = {}
+    powers, sample = {}, {}
     for name in frame.columns.difference([*roles.drop, roles.id or ""], sort=False):
         column = frame[name]
         if column.nunique(dropna=False) < 2:
             roles.drop[name] = "is empty" if column.isna().all() else "has one value only"
             continue
-        if words := words_among_numbers(column):
-            doubt = f"CHECK: numbers mixed with {listing(words)}; if that means no value, list it under `missing`"
-            roles.categorical[name] = doubt if len(words) <= 5 else "codes, some of them with letters"
+        if words := stray_words(column):
+            _sort_mixed(column, words, roles)
         elif reason := _why_codes(column, labels, rows):
             roles.categorical[name] = reason
-        codes = _levels(column.iloc[rows], name in roles.categorical)
+        sample[name] = _as_numbers(column.iloc[rows])
+        codes = levels(sample[name], name in roles.categorical or column.dtype.kind not in "iufM")
         powers[name] = strength(codes, labels[rows], regression)
         if twin := next((each for each in groupings if _gives_away(codes, each.codes[rows])), None):
             roles.drop[name] = f"gives {listing(twin.by)} away, so using it would be using that column"
+    for sensitive, indicators in indicators_of(sample, {each.by[0]: each.codes[rows] for each in groupings}).items():
+        for name in indicators:
+            roles.drop.setdefault(name, f"one of the 0/1 columns that together give {sensitive!r} away")
     _find_leaks({name: power for name, power in powers.items() if name not in roles.drop}, regression, roles)
+    for name, values in sample.items():
+        if not regression and name not in roles.drop and leaks_where_filled(values, labels[rows]):
+            _drop_partial_leak(name, set(sample), roles)
     if not set(powers) - set(roles.drop):
         raise InputError(
             "No column is left to train on beside label, sensitive columns, ids and their copies. Add features; "
             "to judge decisions that are already made, use `evenhand assess`."
         )
     roles.categorical = {name: why for name, why in roles.categorical.items() if name not in roles.drop}
+    roles.doubtful = {name: why for name, why in roles.doubtful.items() if name not in roles.drop}
     return roles
 
 
@@ -93,7 +84,7 @@ def _find_ids(frame: pd.DataFrame, groupings: Sequence[Grouping], roles: Roles) 
             roles.drop[name] = "looks like an id"
         elif counts_up or (share == 1 and set(names.words(name)) & names.ROW_NUMBERS):
             roles.drop[name] = "looks like a row number"
-        elif is_text and share > 0.2 and distinct > 100 and not words_among_numbers(column):
+        elif is_text and share > 0.2 and distinct > 100 and not stray_words(column):
             roles.drop[name] = f"has {distinct:,} different texts, like names or ids"
             if share < 1 and _stays_in_group(frame[name], groupings):
                 people[name] = distinct
@@ -123,12 +114,29 @@ def _stays_in_group(ids: pd.Series, groupings: Sequence[Grouping]) -> bool:
     return True
 
 
-def _levels(column: pd.Series, categorical: bool) -> Ints:
+def _as_numbers(column: pd.Series) -> Floats:
+    """Numbers, seconds or codes, with NaN for missing."""
     if column.dtype.kind == "M":
         column = (column - column.min()).dt.total_seconds()
     if column.dtype.kind in "iuf":
-        return levels(column.to_numpy(dtype=float), categorical)
-    return factorize(column).codes + 1
+        numbers: Floats = column.to_numpy(dtype=float)
+        return numbers
+    codes = factorize(column).codes
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _sort_mixed(column: pd.Series, words: Sequence[str], roles: Roles) -> None:
+    name, rows = str(column.name), column.isin(words)
+    doubt = (
+        f"CHECK: numbers mixed with {listing(words)}, first in data row {rows.argmax() + 1:,}; if that is a slip, "
+        "correct it, and if it means no value, list it under `missing`"
+    )
+    if rows.sum() <= max(0.02 * len(rows), 1):
+        roles.doubtful[name] = doubt  # not under `categorical`, which would silence the audit's warning
+    elif len(words) <= 5:
+        roles.categorical[name] = doubt
+    else:
+        roles.categorical[name] = "codes, some of them with letters"
 
 
 def _why_codes(column: pd.Series, labels: Array, rows: Ints) -> str | None:
@@ -161,6 +169,14 @@ def _gives_away(codes: Ints, groups: Ints) -> bool:
     return len(common) > 1 and all(strength(codes, groups == code) >= TWIN_AUC for code in common)
 
 
+def _drop_partial_leak(name: str, features: set[str], roles: Roles) -> None:
+    reason = "CHECK: filled in almost only for one value of the label, as if after the decision"
+    if features - {name, *roles.drop}:
+        roles.drop[name] = reason
+    else:
+        roles.doubtful.setdefault(name, reason)
+
+
 def _find_leaks(powers: dict[str, float], regression: bool, roles: Roles) -> None:
     measure, chance, leak, strong = ("R2", 0.0, LEAK_R2, 0.5) if regression else ("AUC", 0.5, LEAK_AUC, 0.75)
     ranked = sorted(powers, key=lambda name: -powers[name])
@@ -168,9 +184,10 @@ def _find_leaks(powers: dict[str, float], regression: bool, roles: Roles) -> Non
     for name in ranked:
         if name not in honest:
             reason = f"CHECK: alone it nearly gives the label away ({measure} {powers[name]:.2f})"
-            (roles.drop if honest else roles.doubtful)[name] = reason
+            place = roles.drop if honest else roles.doubtful  # some feature must be left
+            place[name] = reason
         elif set(names.words(name)) & names.SCORES:
-            roles.doubtful[name] = "CHECK: may be another model's output, with that model's bias"
+            roles.doubtful.setdefault(name, "CHECK: may be another model's output, with that model's bias")
     if len(honest) > 1:
         best, second = (powers[name] for name in honest[:2])
         if best >= strong and best - chance >= 1.2 * (second - chance):

@@ -19,7 +19,7 @@ MOST_LEFT_OUT = 0.2
 
 
 def least_group_size(columns: Sequence[Ints]) -> int:
-    """0 if no group is too small. Every column keeps two groups and most of its rows."""
+    """Return a `min_group_size` for these group sizes, or 0. Every column keeps two groups and most of its rows."""
     rows = max(int(sizes.sum()) for sizes in columns)
     least = max(HOPELESS, min(THIN, int(MINOR_SHARE * rows)))
     for sizes in columns:

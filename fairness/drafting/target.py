@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fairness.constraints import TaskName
 from fairness.data.arrays import Array, Floats
 from fairness.data.groups import MAX_NUMBER_GROUPS, Grouping, GroupRule, group_rows
 from fairness.data.labels import NO_LABEL, binary_labels, numbers, positive_keys
@@ -15,6 +16,7 @@ from fairness.errors import InputError, listing
 
 MOST_CLASSES = 10
 MOST_CODES = 12
+RARE = 0.2
 MOST_UNLABELLED = 0.5  # beyond this, validation stops an audit
 AGE_EDGES = (25, 40, 60)
 LEAST_BIN_SHARE = 0.02
@@ -22,12 +24,30 @@ LEAST_BIN_SHARE = 0.02
 
 @dataclass(frozen=True)
 class Target:
+    """The label as the draft reads it. `guessed` says that the positive value is a guess."""
+
     values: Array  # 0 or 1, or numbers; NaN where there is no label
     positive: list[str]  # empty for regression
     guessed: bool = False
 
+    @property
+    def is_regression(self) -> bool:
+        """Whether the label is a quantity."""
+        return not self.positive
+
+    @property
+    def task(self) -> TaskName:
+        """The config's `task`."""
+        return "regression" if self.is_regression else "classification"
+
+    @property
+    def is_imbalanced(self) -> bool:
+        """Whether one of two outcomes is rare."""
+        return not self.is_regression and not RARE < np.nanmean(self.values) < 1 - RARE
+
 
 def read_target(column: pd.Series, positive: Sequence[str]) -> Target:
+    """Return the label as a quantity or as two classes. With no `positive`, the rarer of two values is guessed."""
     name, factor = str(column.name), factorize(column)
     if (share := float((factor.codes < 0).mean())) > MOST_UNLABELLED:
         raise InputError(f"The label {name!r} is missing in {share:.0%} of rows. Fill it in, or remove those rows.")
@@ -49,6 +69,7 @@ def read_target(column: pd.Series, positive: Sequence[str]) -> Target:
 
 
 def draft_grouping(column: pd.Series) -> tuple[Grouping, GroupRule]:
+    """Return a sensitive column's groups and the rule that makes them, with bins for a quantity."""
     name, rule = str(column.name), GroupRule()
     if column.isna().all():
         raise InputError(f"The sensitive column {name!r} is empty. Fill it in, or name another.")

@@ -27,31 +27,38 @@ def quoted(value: object) -> str:
 
 
 class Lines:
+    """The lines of a config. A comment that starts with CHECK is also listed in `checks`."""
+
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.checks: list[str] = []  # the guesses that a person should confirm
 
     def add(self, text: str, comment: str = "", about: str | None = None) -> None:
+        """Add a line with a comment beside it. In `checks`, `about` stands for the line."""
         self.lines.append(f"{text:<{COMMENT_COLUMN}}  # {_one_line(comment)}" if comment else text)
         if comment.startswith("CHECK"):
             self.checks.append(f"{about or text.strip()}: {comment.removeprefix('CHECK: ')}")
 
     def remark(self, text: str, indent: int = 0) -> None:
+        """Add a comment on lines of its own."""
         lead = " " * indent + "# "
         self.lines += textwrap.wrap(_one_line(text), WIDTH, initial_indent=lead, subsequent_indent=lead)
         if text.startswith("CHECK"):
             self.checks.append(text.removeprefix("CHECK: "))
 
     def columns(self, key: str, reasons: Mapping[str, str], state: str) -> None:
+        """Add a list of columns under a key of `data`, each with its reason. `state` says what the key does to them."""
         self.add(f"  {key}:")
         for name, reason in reasons.items():
             self.add(f"    - {quoted(name)}", reason, f"{name!r} is {state}")
 
     def settings(self, items: Iterable[tuple[str, object]]) -> None:
+        """Add keys of `data` with their values."""
         for key, value in items:
             self.add(f"  {key}: {quoted(value)}")
 
     def text(self) -> str:
+        """Return the config as text."""
         return "\n".join(self.lines) + "\n"
 
 

@@ -61,6 +61,13 @@ class AuditParts:
     impact: Sequence[GroupTable[GroupImpact]]
     uses: Mapping[str, str] = field(default_factory=SENSITIVE_USE.copy)
 
+    @property
+    def leaks(self) -> list[tuple[str, str]]:
+        """Each feature that may leak the label, and how."""
+        from fairness.data.screening import describe_leak  # late: scipy.stats would slow the report of `assess`
+
+        return [(leak.feature, describe_leak(leak)) for leak in self.result.data.leaks]
+
 
 @dataclass(frozen=True)
 class Page:

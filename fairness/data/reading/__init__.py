@@ -1,4 +1,14 @@
-"""The one reader, for every command. docs/data-files.md describes what it accepts."""
+"""The one reader, for every command. docs/data-files.md describes what it accepts.
+
+`read_table`, `read_batches` and `table_of` (in `tables`) give a typed `Table`, under the settings in `ReadOptions`.
+`conform` gives a served column the `ColumnFormat` that it had in training. `reader` takes a read through these steps:
+
+1. `sources` and `listing` find the files; `files` unpacks one and tells its format; `encoding` decodes it.
+2. `delimited`, `workbook`, `parquet`, `json_lines`, `sql` or `frames` hands it over as a `Part` (in `parts`).
+   In text and sheets, `dialect`, `layout` and `body` find the separator, the header and the rows of data.
+3. `names` picks the columns, `survey` settles each one's format from its `cells`, and `convert` makes the values,
+   by the rules in `spellings`. `limits` says what is refused as too large.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -22,6 +22,7 @@ def flags(condition: pa.Array) -> Any:
 
 
 def matching(values: pa.Array, pattern: str) -> Any:
+    """Return which values match the pattern as a whole."""
     return flags(pc.match_substring_regex(values, f"^(?:{pattern})$"))
 
 
@@ -44,10 +45,12 @@ class Words:
 
     @cached_property
     def trimmed(self) -> pa.Array:
+        """The distinct values without the spaces around them."""
         return pc.utf8_trim(self.written, PADDING)
 
     @cached_property
     def folded(self) -> pa.Array:
+        """The distinct values, trimmed and in lower case."""
         return pc.utf8_lower(self.trimmed)
 
     @cached_property
@@ -62,9 +65,11 @@ class Words:
 
     @cached_property
     def counts(self) -> Any:
+        """How many rows hold each distinct value."""
         return np.bincount(self.codes + 1, minlength=len(self.written) + 1)[1:]
 
     def among(self, folded: Any) -> Any:
+        """Return which distinct values are among these lower-case words."""
         return flags(pc.is_in(self.folded, pa.array(list(folded), pa.string())))
 
     def count(self, chosen: Any) -> int:
@@ -72,6 +77,7 @@ class Words:
         return int(self.counts[chosen].sum()) if chosen.any() else 0
 
     def first_row(self, chosen: Any) -> int:
+        """Return the index of the first row that holds one of the chosen values."""
         return int(np.append(chosen, False)[self.codes].argmax())
 
     def __len__(self) -> int:
@@ -82,6 +88,7 @@ Cells = Any  # Words, or an Arrow array of numbers, booleans or dates
 
 
 def prepare(array: pa.Array, missing: tuple[str, ...]) -> Cells:
+    """Return an array of numbers, booleans or dates as it is, and any other as `Words`."""
     if pa.types.is_dictionary(array.type) and kind_of(array.type.value_type):
         array = array.dictionary_decode()
     if not kind_of(array.type):
@@ -92,6 +99,7 @@ def prepare(array: pa.Array, missing: tuple[str, ...]) -> Cells:
 
 
 def largest_integer(array: pa.Array) -> int:
+    """Return the largest absolute value in an array of integers, and 0 for any other array."""
     if not pa.types.is_integer(array.type):
         return 0
     ends = pc.min_max(array).as_py()
@@ -99,6 +107,7 @@ def largest_integer(array: pa.Array) -> int:
 
 
 def words_of(array: pa.Array, missing: tuple[str, ...]) -> Words:
+    """Return an array of any type as text, with these markers for missing values."""
     if not pa.types.is_dictionary(array.type):
         if not kind_of(array.type):
             array = _as_text(array)

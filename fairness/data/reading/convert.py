@@ -20,6 +20,8 @@ from fairness.errors import InputError, listing
 
 @dataclass(frozen=True)
 class Conversion:
+    """Called with a batch of a column's cells, returns their values, and counts the repairs in `notes`."""
+
     name: str
     format: ColumnFormat
     whole: bool  # no fraction or gap is known anywhere in the column

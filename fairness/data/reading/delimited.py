@@ -25,6 +25,7 @@ _NO_DELIMITER = "\x1f"
 
 
 def open_delimited(stream: IO[bytes], label: str, encoding: str, options: ReadOptions, needed: Sequence[str]) -> Part:
+    """Find the separator and the header of a text file, guided by the `needed` names, and return it as a part."""
     wanted = SAMPLE_ROWS + (options.header_row or 0)
     head = ""
     for block in text_blocks(stream, label, encoding, 1 << 16):

@@ -35,6 +35,7 @@ def _unpadded(line: str, padded: re.Pattern[str]) -> str:
 
 
 def sample_rows(text: str, delimiter: str, most: int) -> list[tuple[int, list[str]]]:
+    """Return up to `most` rows, each with the number of its last line, stopping at one that cannot be parsed."""
     rows: list[tuple[int, list[str]]] = []
     try:
         for row in islice(records(io.StringIO(text), delimiter, strict=False), most):

@@ -42,7 +42,7 @@ _JSON = re.compile(r'\s*((```|//|#)[^\n]*\n\s*)*(\{\s*("[^\n]*"\s*:|\})|\[\s*(\{
 
 
 def open_part(file: str, options: ReadOptions, needed: Sequence[str], stack: ExitStack) -> Part:
-    """The part can be read, any number of times, until `stack` is closed."""
+    """Unpack and open one file of any format. It can be read, any number of times, until `stack` is closed."""
     label = describe_source(file)
     stream = _unpacked(stack.enter_context(open_file(file)), label, stack)
     head = _head(stream)

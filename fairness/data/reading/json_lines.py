@@ -16,6 +16,7 @@ BATCH_ROWS = 20_000
 
 
 def open_json(stream: IO[bytes], label: str, encoding: str) -> Part:
+    """Read all records into a part, with a column for every key that occurs."""
     records = _records(text_blocks(stream, label, encoding), label)
     names: dict[str, None] = {}
     batches: list[tuple[int, dict[str, pa.Array]]] = []

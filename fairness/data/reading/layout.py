@@ -18,6 +18,8 @@ _UNIT = re.compile(r"\(\D*\)|\[\D*\]|[^\w\s]{1,3}|k?g|[ckm]?m|h|min|s|years?|mon
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the table lies in a text file or sheet, and notes on the rows that were skipped."""
+
     names: list[str]  # as written; empty where a column has none
     width: int  # cells in a row; those beyond `names` must be empty
     start: int  # index of the first data row
@@ -74,7 +76,7 @@ class _Sample:
 def find_layout(
     rows: Sequence[Sequence[str]], label: str, options: ReadOptions, needed: Sequence[str], header: int | None
 ) -> Layout:
-    """`header` is the index of the row that the `header_row` setting points at."""
+    """Return where the table lies in these first rows. `header` is the index of the row that `header_row` names."""
     check_columns(max(map(len, rows), default=0), label)
     sample = _Sample(rows, options.missing)
     if not sample.filled:

@@ -14,6 +14,7 @@ MAX_EXPANSION = 200
 
 
 def check_columns(count: int, label: str) -> None:
+    """Refuse a table with too many columns."""
     if count > MAX_COLUMNS:
         raise InputError(
             f"{label} has {count:,} columns; the limit is {MAX_COLUMNS:,}. Keep only the columns you need."
@@ -21,6 +22,7 @@ def check_columns(count: int, label: str) -> None:
 
 
 def check_cells(count: int, label: str) -> None:
+    """Refuse a table with too many cells to hold in memory."""
     if count > MAX_TABLE_CELLS:
         raise InputError(
             f"{label} has more than {MAX_TABLE_CELLS:,} cells, the limit for a table that is held in memory. "
@@ -29,7 +31,7 @@ def check_cells(count: int, label: str) -> None:
 
 
 def check_text(size: int, label: str) -> None:
-    """Parquet and xlsx store a repeated text once, so their size says little about what they hold."""
+    """Refuse too many bytes of text. Parquet and xlsx store a repeated text once, so a small file can hold much."""
     if size > MAX_TEXT_BYTES:
         raise InputError(
             f"{label} expands to more than the limit of {MAX_TEXT_BYTES:,} bytes of text. "
@@ -38,6 +40,7 @@ def check_text(size: int, label: str) -> None:
 
 
 def check_expansion(packed: int, unpacked: int, label: str) -> None:
+    """Refuse a file that unpacks to far more bytes than it has."""
     if unpacked > max(FREE_EXPANSION_BYTES, packed * MAX_EXPANSION):
         raise InputError(
             f"{label} expands to more than {MAX_EXPANSION} times its size, which is the limit. "

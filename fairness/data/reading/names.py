@@ -13,6 +13,8 @@ from fairness.errors import InputError, did_you_mean, listing
 
 @dataclass
 class Column:
+    """A column to read: its name in the table, its position in the part, and its name as written there."""
+
     name: str
     position: int
     written: str
@@ -20,15 +22,17 @@ class Column:
 
     @property
     def unnamed(self) -> bool:
+        """Whether the file gives it no name."""
         return not tidy(self.written)
 
 
 def tidy(name: str) -> str:
+    """Return a name with single spaces, none around it, and its accents composed."""
     return " ".join(unicodedata.normalize("NFC", name).strip(PADDING).split())
 
 
 def choose_columns(part: Part, needed: Sequence[str], only_needed: bool, notes: Notes) -> list[Column]:
-    """In the file's order, with the needed ones under the names that the caller gave."""
+    """Return the columns to read, in the file's order, with the needed ones under the names that the caller gave."""
     names = [tidy(name) or f"column {place + 1}" for place, name in enumerate(part.names)]
     owners: dict[int, Column] = {}
     for wanted in dict.fromkeys(needed):

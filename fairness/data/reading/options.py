@@ -19,6 +19,8 @@ def setting(name: str) -> str:
 
 
 class ReadOptions(Section):
+    """How to read a source. What is left unset is found from the data."""
+
     # A URL typed in the wrong place must not come back in an error.
     model_config = ConfigDict(hide_input_in_errors=True)
 

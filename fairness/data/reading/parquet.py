@@ -20,6 +20,7 @@ _PROBE_ROWS = 1 << 15
 
 
 def open_parquet(stream: IO[bytes], label: str) -> Part:
+    """Return a Parquet file as a part, with a column for each partition folder in `label`."""
     try:
         plain = pq.ParquetFile(stream)
         metadata, schema = plain.metadata, plain.schema_arrow

@@ -19,21 +19,30 @@ class Notes:
         self._counts: dict[tuple[str, str], int] = {}
 
     def add(self, sentence: str) -> None:
+        """Note a repair that has no count; once, however often it is added."""
         self._counts[sentence, ""] = 0
 
     def count(self, sentence: str, count: int, noun: str = "cell") -> None:
+        """Add `count` cells, or whatever `noun` names, to a repair."""
         if count:
             self._counts[sentence, noun] = self._counts.get((sentence, noun), 0) + int(count)
 
     def merge(self, other: "Notes") -> None:
+        """Add the repairs and counts of `other`."""
         for key, count in other._counts.items():
             self._counts[key] = self._counts.get(key, 0) + count
 
     def sentences(self) -> tuple[str, ...]:
-        return tuple(
-            f"{sentence} ({count:,} {noun}{'s' * (count != 1)})." if noun else f"{sentence}."
-            for (sentence, noun), count in self._counts.items()
-        )
+        """Return each repair as a sentence, in the order in which they were first made."""
+        sentences = []
+        for (sentence, noun), count in self._counts.items():
+            if not noun:
+                sentences.append(f"{sentence}.")
+            elif count == 1:
+                sentences.append(f"{sentence} (1 {noun}).")
+            else:
+                sentences.append(f"{sentence} ({count:,} {noun}s).")
+        return tuple(sentences)
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,8 @@ class Part:
 def part_in_memory(
     label: str, names: Sequence[str], batches: Sequence[Sequence[pa.Array]], repairs: Notes | None = None
 ) -> Part:
+    """Return a part over batches that are already read, each with an array per name."""
+
     def read(positions: Sequence[int], notes: Notes) -> Iterator[list[pa.Array]]:
         if repairs:
             notes.merge(repairs)

@@ -30,6 +30,7 @@ class SourceUnavailableError(Exception):
 
 
 def is_url(source: str) -> bool:
+    """Return whether a source starts with a scheme, such as s3://."""
     return _URL.match(source) is not None
 
 

@@ -5,6 +5,8 @@ import unicodedata
 from datetime import UTC, datetime, time
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 SPACES = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200C)))
 PADDING = SPACES + "\0\ufeff"
 BLANKS = ("", "?")
@@ -31,10 +33,11 @@ class Reading(NamedTuple):
 
     @property
     def ambiguous(self) -> bool:
+        """Whether both conventions can read the cell, and disagree."""
         return None not in (self.first, self.second) and self.first != self.second
 
     def under(self, convention: str | None) -> str:
-        """The convention counts only where the cell itself leaves a choice."""
+        """Return the plain spelling. The convention counts only where the cell itself leaves a choice."""
         chosen = self.second if convention in (",", "month_first") else self.first
         return chosen or self.first or self.second or ""
 
@@ -62,6 +65,7 @@ def is_code(text: str) -> bool:
 
 
 def read_number(text: str) -> Reading | None:
+    """Return the readings of a number as people write it, or None if the text is not one."""
     if len(text) > 400:
         return None
     if not text.isascii():
@@ -72,20 +76,27 @@ def read_number(text: str) -> Reading | None:
     found = _NUMBER.fullmatch(text[1:-1].strip() if bracketed else text)
     if not found:
         return None
-    signs = found["sign"] + found["inner"] + found["last"] + "-" * bracketed
+    signs = found["sign"] + found["inner"] + found["last"]
+    if bracketed:  # as accountants write a negative number
+        signs += "-"
     unit = found["before"] or found["after"] or ""
     if len(signs) > 1 or (found["before"] and found["after"]):
         return None
     if len(unit) == 1 and unit != "%" and unicodedata.category(unit) != "Sc":
         return None
     # A percentage moves the exponent: dividing would round a second time.
-    power = int(found["power"] or 0) - 2 * (unit == "%")
+    power = int(found["power"] or 0)
+    if unit == "%":
+        power -= 2
     exponent = f"e{power}" if power or found["power"] else ""
     sign = "-" if signs == "-" else ""
     digits = found["digits"].removesuffix(".")
     point, comma = (_plain(digits, mark) for mark in ".,")
     if found["power"] and point and comma:  # nobody groups thousands before an exponent
-        point, comma = (None, comma) if "," in digits else (point, None if "." in digits else comma)
+        if "," in digits:
+            point = None
+        elif "." in digits:
+            comma = None
     if not point and not comma:
         return None
     return Reading("number", point and sign + point + exponent, comma and sign + comma + exponent, unit)
@@ -125,6 +136,7 @@ _OPEN_DATE = re.compile(
 
 
 def read_date(text: str) -> Reading | None:
+    """Return the readings of a date, with or without a time, or None if the text is not one."""
     if not 6 <= len(text) <= 60:
         return None
     text = text.translate(_ASCII).lower()
@@ -135,7 +147,9 @@ def read_date(text: str) -> Reading | None:
         first = second = _moment(found, found["day"], found["month"])
     else:
         return None
-    return Reading("date", first, second, "zone" if found["zone"] else "") if first or second else None
+    if not first and not second:
+        return None
+    return Reading("date", first, second, "zone" if found["zone"] else "")
 
 
 def _moment(found: re.Match[str], day: str, month: str) -> str | None:
@@ -154,10 +168,13 @@ def _moment(found: re.Match[str], day: str, month: str) -> str | None:
 
 
 def read_cell(text: str) -> Reading | None:
+    """Return the readings of a number or a date, or None for other text."""
     return read_number(text) or read_date(text)
 
 
 def numeric_markers(missing: tuple[str, ...]) -> list[float]:
     """The missing markers that are numbers, such as -999, which a typed column holds as numbers."""
     readings = filter(None, map(read_number, missing))
-    return [float(reading.under(".")) for reading in readings]
+    numbers = [float(reading.under(".")) for reading in readings]
+    # In a column of float32, 999999.4 is 999999.375.
+    return numbers + [float(np.float32(number)) for number in numbers if number % 1 > 0]

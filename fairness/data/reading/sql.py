@@ -32,6 +32,7 @@ def _url(options: ReadOptions) -> URL | None:
 
 
 def describe_database(options: ReadOptions) -> str:
+    """Return the query's database for logs and reports, without its credentials."""
     url = _url(options)
     # With an unescaped @, part of the password ends up in the host or the database name.
     if url is None or os.environ[options.url_env or ""].count("@") > (url.username is not None):
@@ -41,6 +42,7 @@ def describe_database(options: ReadOptions) -> str:
 
 
 def open_query(options: ReadOptions) -> Part:
+    """Run the query and return its rows as a part."""
     url, label = _url(options), f"The {describe_database(options)}"
     if url is None:
         state = "is not a database URL" if os.environ.get(options.url_env or "") else "is not set"

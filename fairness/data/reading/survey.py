@@ -56,14 +56,17 @@ class Survey:
 
     @property
     def settled(self) -> bool:
+        """Whether no further cell could change the format."""
         return self.forced in ("text", "boolean") or (self.forced is None and "text" in self.kinds)
 
     @property
     def mixed_units(self) -> bool:
+        """Whether the numbers are in several currencies, or only some are percentages."""
         return len(self.units - {""}) > 1 or self.units == {"", "%"}
 
     @property
     def kind(self) -> Kind:
+        """The kind that fits every cell so far."""
         if self.forced:
             return self.forced
         if len(self.kinds) > 1 or self.mixed_units:
@@ -73,11 +76,13 @@ class Survey:
         return next(iter(self.kinds), "text" if self.filled else "number")
 
     def add_type(self, stored: pa.DataType) -> None:
+        """Take in the type that a file's schema gives the column."""
         self.kinds.add(kind_of(stored) or "text")
         self.filled = True
         self.fractions |= pa.types.is_floating(stored)
 
     def add(self, cells: Cells) -> None:
+        """Take in a batch of the column's cells."""
         if self.settled:
             return
         if not isinstance(cells, Words):
@@ -129,7 +134,8 @@ class Survey:
             return
         self.kinds.add(reading.kind)
         if reading.ambiguous:
-            self.doubts.setdefault("/" if reading.kind == "date" else "," if "," in text else ".", text)
+            mark = "," if "," in text else "."
+            self.doubts.setdefault("/" if reading.kind == "date" else mark, text)
         elif reading.first != reading.second:
             self.shown.add(_CONVENTIONS[reading.kind][reading.first is None])
         if reading.kind == "number":
@@ -156,12 +162,14 @@ class Context:
 
 
 def conventions_shown(surveys: Iterable[Survey]) -> set[str]:
+    """Return the decimal marks and date orders that some cell of these columns leaves no doubt about."""
     return {shown for survey in surveys if survey.kind != "text" for shown in survey.shown}
 
 
 def settle(
     name: str, survey: Survey, known: ColumnFormat | None, missing: tuple[str, ...], context: Context
 ) -> ColumnFormat:
+    """Return a column's format, or refuse cells with two readings. `known` is its format in training, if any."""
     kind = survey.kind
     if kind not in _CONVENTIONS:
         return ColumnFormat(kind=kind, missing=missing)
@@ -182,7 +190,11 @@ def settle(
     shown = {given} if given else own or context.shown_elsewhere() & both
     if not given and _clashes(shown, bool(own), doubts, context):
         shown = both
-    chosen = next(iter(shown)) if len(shown) == 1 else None if own else trained
+    chosen = None
+    if len(shown) == 1:
+        (chosen,) = shown
+    elif not own:
+        chosen = trained
     if chosen is None and not shown and kind == "number":
         chosen = _customary(doubts, context)
     if chosen is None:

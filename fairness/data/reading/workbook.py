@@ -29,6 +29,7 @@ _NO_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<
 
 
 def open_workbook(stream: IO[bytes], label: str, options: ReadOptions, needed: Sequence[str]) -> Part:
+    """Read the sheet that `options` names, or else the one with the `needed` columns, into a part."""
     notes = Notes()
     try:
         archive = zipfile.ZipFile(stream)

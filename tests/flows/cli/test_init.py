@@ -74,7 +74,7 @@ def test_a_quantity_gets_a_loss_limit_above_the_plain_loss(init):
     config, _ = init(wages(1500), "--label", "pay", "--sensitive", "contract")
     frame = wages(1500)
     plain = np.linalg.lstsq(frame[["skill", "years"]], frame.pay)[1][0] / len(frame)
-    assert config.is_regression and 1.2 * plain < config.require[0].max_loss < 2 * plain
+    assert config.task == "regression" and 1.2 * plain < config.require[0].max_loss < 2 * plain
 
 
 def test_the_rarer_value_is_guessed_and_marked(init):
@@ -174,7 +174,7 @@ def test_public_files(init, name, label, sensitive, expected):
     config, text = init(public_file(name), "--label", label, *(f"--sensitive={column}" for column in sensitive))
     assert [words for words in expected if words not in text] == []
     if name.endswith(".csv"):  # the others take seconds to read again
-        assert validate_table(read_data(config.data), config)["success"]
+        assert validate_table(read_data(config.data), config).success
 
 
 def test_the_published_schema_is_current():
