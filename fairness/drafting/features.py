@@ -131,12 +131,12 @@ def _sort_mixed(column: pd.Series, words: Sequence[str], roles: Roles) -> None:
         f"CHECK: numbers mixed with {listing(words)}, first in data row {rows.argmax() + 1:,}; if that is a slip, "
         "correct it, and if it means no value, list it under `missing`"
     )
-    if rows.sum() <= max(0.02 * len(rows), 1):
-        roles.doubtful[name] = doubt  # not under `categorical`, which would silence the audit's warning
-    elif len(words) <= 5:
+    if len(words) > 5:
+        roles.categorical[name] = "codes, some of them with letters"
+    elif rows.sum() > max(0.02 * len(rows), 1):
         roles.categorical[name] = doubt
     else:
-        roles.categorical[name] = "codes, some of them with letters"
+        roles.doubtful[name] = doubt  # not under `categorical`, which would silence the audit's warning
 
 
 def _why_codes(column: pd.Series, labels: Array, rows: Ints) -> str | None:

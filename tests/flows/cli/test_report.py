@@ -7,6 +7,8 @@ import shlex
 import pytest
 
 from fairness.report import pages, summary
+from fairness.results.audit import AuditResult
+from fairness.results.monitor import MonitorResult
 from tasks.system.outputs import write_outputs
 from tests.flows.cli.helpers import ODD_NAMES, PLAIN, SCORED, decisions, selected
 
@@ -116,30 +118,26 @@ def test_size_grows_neither_with_rows_nor_with_groups(assess, tmp_path):
     assert page.count('<th scope="row"><bdi>hamlet') == 2 and "371 more groups" in page
 
 
-@pytest.mark.parametrize("valid", [True, False])
-def test_a_monitor_result(audits, open_page, tmp_path, valid):
+def test_a_monitor_result(audits, open_page, tmp_path):
     audit = audits["first"]
-    assessment = audit["candidates"][0]["assessment"] if valid else None
-    result = {
-        key: audit[key]
-        for key in ("format", "name", "run_id", "created", "model_uri", "validation", "config", "versions")
-    }
-    result |= {
-        "kind": "monitor", "model_version": 3, "verdict": "fail", "breach": True, "summary": ["A limit is breached."],
-        "notes": [], "assessment": assessment, "data": {"source": "new.csv", "rows": 10, "repairs": ["Trimmed."]},
+    result = audit | {
+        "model_version": "3", "audit_run_id": audit["run_id"], "verdict": "fail", "breach": True, "labelled": True,
+        "scores": {}, "summary": ["A limit is breached."], "notes": [],
+        "assessment": audit["candidates"][0]["assessment"],
+        "data": {"source": "new.csv", "rows": 10, "repairs": ["Trimmed."]},
         "shifts": [{"by": ["sex"], "group": ["male"], "training_share": 0.5, "share": 0.9, "shifted": True}],
     }  # fmt: skip
-    write_outputs(result, tmp_path)
+    write_outputs(MonitorResult.model_validate(result), tmp_path)
     page = open_page(tmp_path / "report.html")
     assert "Breach" in page.inner_text("#verdict") and "Trimmed." in page.inner_text("#data")
     assert re.search(r"male\s+50.0%\s+90.0%\s+! Shifted", page.inner_text("#shifts"))
-    assert page.locator("#limits").count() == valid
+    assert page.locator("#limits").count() == 1
 
 
 def test_a_pass_by_a_near_constant_model_is_not_shown_as_a_pass(audits):
     result = json.loads(json.dumps(audits["wages"])) | {"verdict": "pass", "promotable": False}
     winner_of(result)["beats_constant"] = False
-    page = pages.report_page(result)
+    page = pages.report_page(AuditResult.model_validate(result))
     assert "not fit to promote" in page and "Do not use this model" in page and "evenhand promote" not in page
 
 
@@ -147,7 +145,7 @@ def test_a_fault_in_drawing_keeps_the_result(audits, tmp_path, monkeypatch):
     monkeypatch.setattr(summary, "trade_off_charts", lambda result: 1 / 0)
     result = audits["first"] | {"name": "undrawable"}
     (tmp_path / "report.html").write_text("an earlier pass")
-    write_outputs(result, tmp_path)
+    write_outputs(AuditResult.model_validate(result), tmp_path)
     assert json.loads((tmp_path / "result.json").read_text()) == result
     assert "ZeroDivisionError" in (tmp_path / "report.html").read_text()
 
