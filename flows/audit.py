@@ -11,7 +11,6 @@ from tasks.orchestration.events import AUDIT_FLOW, data_named_by
 from tasks.orchestration.parameters import from_parameter
 from tasks.read import read_data
 from tasks.record import announce_audit, audit_run, record_audit, save_result
-from tasks.stage import opaque
 from tasks.system.outputs import output_folder
 from tasks.train import split_data, train_candidates
 from tasks.validate import validate_data
@@ -54,18 +53,18 @@ def audit(
     with audit_run(settings) as run:
         with validation_log(run) as log:
             table = read_data(settings.data)
-            validation = validate_data(opaque(table), settings)
+            validation = validate_data(table, settings)
             log(validation)
-            splits = split_data(opaque(table), settings, wait_for=[opaque(validation)])
+            splits = split_data(table, settings, wait_for=[validation])
         del table  # training needs the memory
         cache = TrainingCache(settings.name, training_key(settings, splits))
         methods, dask = settings.mitigation.methods, settings.operations.dask
         baseline, outcomes = train_candidates(splits.development, methods, cache, dask)
-        result = choose_winner(settings, opaque(validation), opaque(splits), opaque(baseline), [*map(opaque, outcomes)])
-        result = compare_with_champion(opaque(result), opaque(splits), settings.model)
-        result = record_audit(run, opaque(result), settings.model, cache.key)
+        result = choose_winner(settings, validation, splits, baseline, outcomes)
+        result = compare_with_champion(result, splits, settings.model)
+        result = record_audit(run, result, settings.model, cache.key)
         if folder:
-            save_result(opaque(result), folder)
+            save_result(result, folder)
     cache.clear()
-    announce_audit(run, opaque(result))
+    announce_audit(run, result)
     return result.to_dict()

@@ -5,7 +5,6 @@ from typing import Any
 from prefect import flow
 
 from tasks.record import compare_audits, read_audits, save_result
-from tasks.stage import opaque
 from tasks.system.outputs import output_folder
 
 
@@ -36,7 +35,7 @@ def compare(name: str, out: str | None = None, last: int = 20, between: list[str
     """
     folder = output_folder(out) if out else None
     history = read_audits(name, last, between or ())
-    comparison = compare_audits(opaque(history))
+    comparison = compare_audits(history)
     if folder:
-        save_result(opaque(comparison), folder)
+        save_result(comparison, folder)
     return comparison.to_dict()

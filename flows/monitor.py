@@ -17,7 +17,6 @@ from tasks.monitor import (
 from tasks.orchestration.parameters import from_parameter
 from tasks.read import read_batch
 from tasks.record import save_result
-from tasks.stage import opaque
 from tasks.system.outputs import output_folder
 from tasks.validate import validate_batch
 
@@ -49,14 +48,14 @@ def monitor(config: str, data: str | None = None, out: str | None = None) -> dic
     folder = output_folder(out) if out else None
     champion = open_champion(settings.name, settings.model)
     with monitor_run(settings.name) as run:
-        table = read_batch(settings.data, opaque(champion.model))
-        findings = assess_batch(opaque(table), settings, opaque(champion))
-        validation = validate_batch(opaque(table), settings, opaque(champion))
-        result = summarise_batch(run, settings, opaque(champion), opaque(findings), opaque(validation))
+        table = read_batch(settings.data, champion.model)
+        findings = assess_batch(table, settings, champion)
+        validation = validate_batch(table, settings, champion)
+        result = summarise_batch(run, settings, champion, findings, validation)
         if result.breach:  # first, so that no fault of recording can swallow it
-            raise_alarm(run, opaque(result), settings.operations)
-        record_batch(run, opaque(result))
-    publish_batch(run, opaque(result))
+            raise_alarm(run, result, settings.operations)
+        record_batch(run, result)
+    publish_batch(run, result)
     if folder:
-        save_result(opaque(result), folder)
+        save_result(result, folder)
     return result.to_dict()

@@ -16,7 +16,6 @@ from tasks.promote import (
     publish_decision,
     restore_previous,
 )
-from tasks.stage import opaque
 from tasks.system.faults import best_effort
 
 
@@ -65,9 +64,9 @@ def promote(
     options = PromotionOptions(from_parameter(data), force, uncompared, trust or ())
     with promotion_lock(name, settings) as promoter:
         audit = find_audit(promoter, run_id)
-        ruling = judge_challenger(promoter, opaque(audit), settings, options)
-        decision = apply_ruling(promoter, opaque(audit), ruling)
-    publish_decision(promoter, decision, opaque(audit))
+        ruling = judge_challenger(promoter, audit, settings, options)
+        decision = apply_ruling(promoter, audit, ruling)
+    publish_decision(promoter, decision, audit)
     return decision.to_dict()
 
 

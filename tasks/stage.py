@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import is_dataclass
 from functools import wraps
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
-from prefect import Task, task
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
-from prefect.utilities import annotations
+from prefect.utilities.annotations import opaque
+from pydantic import BaseModel
 
 from tasks.system.faults import plain_faults
 from tasks.system.progress import working_on
@@ -20,7 +22,8 @@ def stage(title: str, run_name: str | None = None) -> Callable[[Callable[P, T]],
     """Make a function a Prefect task that shows its progress and words its faults without credentials.
 
     The task has no cache key, since Prefect's default hashes whole tables and misses changes in called functions.
-    Its result may hold rows, so it is never persisted, whatever Prefect's settings say.
+    Its result may hold rows, so it is never persisted, whatever Prefect's settings say. Tables, splits and results
+    connect it to the tasks that made them, without Prefect walking through them.
 
     Parameters
     ----------
@@ -37,15 +40,28 @@ def stage(title: str, run_name: str | None = None) -> Callable[[Callable[P, T]],
             with working_on(title.format_map(arguments)), plain_faults():
                 return function(*args, **kwargs)
 
-        return task(cache_policy=NO_CACHE, persist_result=False, task_run_name=run_name)(run)
+        return _Stage(run, cache_policy=NO_CACHE, persist_result=False, task_run_name=run_name)
 
     return decorate
 
 
-def opaque(argument: T) -> T:
-    """Mark a task's argument so that Prefect links it to the task that made it, but does not search inside it.
+class _Stage(Task[P, T]):
+    """A task that marks its arguments as opaque, so that no flow has to."""
 
-    This is Prefect's `opaque`, typed as what the task receives. It saves time on results with many groups or
-    columns, and is never required.
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(*map(_marked, args), **{name: _marked(value) for name, value in kwargs.items()})
+
+    def submit(self, *args: Any, **kwargs: Any) -> Any:
+        return super().submit(*map(_marked, args), **{name: _marked(value) for name, value in kwargs.items()})
+
+
+def _marked(argument: Any) -> Any:
+    """Prefect links an `opaque` argument to the task that made it, but does not search inside it.
+
+    That search takes time with many groups or columns, and finds false links through shared values such as `()`.
     """
-    return cast(T, annotations.opaque(argument))
+    if isinstance(argument, list):
+        return [_marked(item) for item in argument]
+    if is_dataclass(argument) or isinstance(argument, BaseModel):
+        return opaque(argument)
+    return argument

@@ -36,7 +36,8 @@ def named_server() -> str | None:
                 ) from None
             if client.api_healthcheck() is not None:
                 raise ServiceError(
-                    f"Prefect at {shown_url(url)} does not answer. Start it, or unset PREFECT_API_URL to run without."
+                    f"Prefect at {shown_url(url)} does not answer. Start it, or unset PREFECT_API_URL, in the "
+                    "environment and in your Prefect profile, to run without."
                 ) from None
     return url
 

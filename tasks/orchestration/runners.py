@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 from joblib import cpu_count
 from prefect import Task
 from prefect.futures import PrefectFuture, as_completed
+from prefect.utilities.annotations import opaque
 from prefect.utilities.engine import collect_task_run_inputs_sync, link_state_to_task_run_result
 
 from fairness.errors import InputError
 from tasks.orchestration.cache import code_version
-from tasks.stage import opaque
 from tasks.system.faults import ServiceError, retry_delays
 from tasks.system.progress import progress, working_on
 
@@ -23,9 +23,8 @@ class Runner:
     """Runs tasks on the flow's own task runner, which by default uses threads."""
 
     def submit(self, task: Task[..., T], **arguments: object) -> PrefectFuture[T]:
-        """Start a task. Text arguments go as they are, and the rest as `opaque`."""
-        marked = {name: value if isinstance(value, str) else opaque(value) for name, value in arguments.items()}
-        return task.submit(**marked)
+        """Start a task with these arguments."""
+        return task.submit(**arguments)
 
     def results(self, futures: Sequence[PrefectFuture[T]]) -> Iterator[T]:
         """Yield the tasks' results in the order in which they finish."""
@@ -34,8 +33,10 @@ class Runner:
 
 
 class _DaskRunner(Runner):
-    """Sends each large argument to the workers once. Prefect follows results by identity, which a copy on a worker
-    has lost, so the links of its graph are made here."""
+    """Sends each large argument to the workers once.
+
+    Prefect follows results by identity, which a worker's copy has lost, so the links of its graph are made here.
+    """
 
     def __init__(self, runner: Any) -> None:
         self._runner = runner

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tomllib
 from hashlib import sha256
 from pathlib import Path
 
@@ -51,7 +52,25 @@ def configure_prefect() -> None:
     """Keep Prefect's state in our home, unless a server is named. Call it before Prefect is imported."""
     # Child processes started with `python -m` would otherwise import a tasks.py from the working directory.
     os.environ.setdefault("PYTHONSAFEPATH", "1")
-    if not os.environ.get("PREFECT_API_URL"):
+    if url := os.environ.get("PREFECT_API_URL") or _url_in_profile():
+        os.environ["PREFECT_API_URL"] = url
+    else:
         os.environ.setdefault("PREFECT_HOME", str(home() / "prefect"))
         os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_ENABLED", "true")
         os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")  # 20 trips under load
+
+
+def _url_in_profile() -> str | None:
+    """The server that `prefect config set` or `prefect cloud login` named.
+
+    Prefect cannot be asked: importing it fixes its home, and with our home it would not see the user's profiles.
+    """
+    folder = Path(os.environ.get("PREFECT_HOME") or "~/.prefect")
+    try:
+        with Path(os.environ.get("PREFECT_PROFILES_PATH") or folder / "profiles.toml").expanduser().open("rb") as file:
+            stored = tomllib.load(file)
+    except (OSError, RuntimeError, ValueError):  # Prefect too does without a file that it cannot read
+        return None
+    active = os.environ.get("PREFECT_PROFILE") or stored.get("active")
+    url: str | None = stored.get("profiles", {}).get(active, {}).get("PREFECT_API_URL")
+    return url

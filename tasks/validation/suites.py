@@ -101,7 +101,10 @@ def load_suite(path: Path) -> list[SuiteCheck]:
     checks = []
     for number, item in enumerate(stored["expectations"], 1):
         try:  # one at a time, since a suite skips those that it cannot read
-            expectation = ExpectationConfiguration(**item).to_domain_obj()
+            configuration = ExpectationConfiguration(**item)
+            # Filled in now, so that the record holds the values, and the monitor can run the expectation again.
+            configuration.process_suite_parameters(stored.get("suite_parameters") or {})
+            expectation = configuration.to_domain_obj()
         except Exception as error:  # its errors for a malformed expectation share no base class
             raise InputError(
                 f"validation.suite: {path} is not a valid suite. Correct its expectation {number}: {error}"

@@ -126,3 +126,11 @@ def test_a_file_that_cannot_be_read_leaves_no_cell_in_the_record(home, evenhand,
     assert evenhand("audit", config).code == 2
     [stored] = [path.read_text() for path in home.rglob("validation.json")]
     assert kept in stored and "Jane" not in stored and "1984" not in stored
+
+
+@pytest.mark.parametrize(("least", "holds"), [(0, True), (20, False)])
+def test_a_suites_parameters_are_filled_in(tmp_path, least, holds):
+    expectation = gx.expectations.ExpectColumnValuesToBeBetween(column="years", min_value={"$PARAMETER": "least"})
+    suite = gx.ExpectationSuite("mine", [expectation], suite_parameters={"least": least})
+    last = validate(tmp_path, loans(400), with_suite(tmp_path, suite.to_json_dict()))["checks"][-1]
+    assert (last["success"], last["arguments"]["min_value"]) == (holds, least)

@@ -1,0 +1,32 @@
+"""Which Prefect server a command uses."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from prefect.settings import PREFECT_API_URL, temporary_settings
+
+from tasks.local_servers.temporary import named_server
+from tasks.system.faults import ServiceError
+from tests.projects import web_server
+
+
+def test_a_server_named_only_in_a_profile_is_used(prefect_api, tmp_path):
+    (tmp_path / ".prefect").mkdir()
+    (tmp_path / ".prefect/profiles.toml").write_text(
+        f'active = "team"\n[profiles.team]\nPREFECT_API_URL = "{prefect_api}"\n'
+    )
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT")}
+    env |= {"HOME": str(tmp_path), "EVENHAND_HOME": str(tmp_path)}
+    command = [sys.executable, "-c", "from tasks.local_servers.temporary import named_server; print(named_server())"]
+    for profile, expected in (({}, prefect_api), ({"PREFECT_PROFILE": "ephemeral"}, "None")):
+        done = subprocess.run(command, env=env | profile, capture_output=True, text=True)
+        assert done.stdout.strip() == expected, done.stderr
+
+
+def test_a_refused_login_is_a_clear_error():
+    with web_server() as server, temporary_settings({PREFECT_API_URL: f"{server.url}/api"}):
+        server.failures = [401] * 5
+        with pytest.raises(ServiceError, match="PREFECT_API_AUTH_STRING"):
+            named_server()
