@@ -24,7 +24,7 @@ _QUOTED_PATH = re.compile(r'\b((?:path|suite) *: +)"([^"\n]*\\[^"\n]*)"')
 _ESCAPED_PATH = re.compile(r"(?:[^\\]|\\\\|\\x[0-9A-F]{2}|\\u[0-9A-Fa-f]{4}|\\U[0-9A-F]{8})*")
 
 
-class _NodeReader(Composer, yaml.CBaseLoader):  # type: ignore[misc]
+class _NodeReader(Composer, yaml.CBaseLoader):
     """LibYAML's parser, which takes tabs after a value. The composer is Python's, since deep nesting crashes C's."""
 
     def __init__(self, text: str) -> None:

@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import IO
 
 import chardet
@@ -26,7 +26,7 @@ def find_encoding(stream: IO[bytes], label: str, remedy: str = _REMEDY) -> str:
     """Return the one of `ENCODINGS` that the stream is in, or refuse it with the `remedy`."""
     chunks = _chunks(stream)
     # The start, and the next part that is not ASCII: a file's only accent may be on its last line.
-    sample = b"".join([next(chunks, b""), *islice((chunk for chunk in chunks if not chunk.isascii()), 1)])
+    sample = b"".join([next(chunks, b""), *islice(dropwhile(bytes.isascii, chunks), 2)])
     found = chardet.detect(
         sample, include_encodings=ENCODINGS, no_match_encoding=None, compat_names=False, prefer_superset=False
     )
@@ -43,7 +43,7 @@ def find_encoding(stream: IO[bytes], label: str, remedy: str = _REMEDY) -> str:
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     stream.seek(0)
-    return iter(lambda: stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES), b"")
+    return iter(lambda: stream.read(_SAMPLE_BYTES), b"")
 
 
 def text_blocks(

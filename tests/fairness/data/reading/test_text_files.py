@@ -115,6 +115,20 @@ def test_a_short_file_keeps_its_one_accent(read, encoding):
         assert values(read(f"g,y\n{word},1".encode(encoding))) == {"g": [word], "y": [1]}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+def test_an_accent_at_the_edge_of_the_sample(read, encoding):
+    for word in ("abcé", "abé"):  # in UTF-8, the first byte of é is the last of a block, or the last but one
+        text = "g,y\n" + "a,1\n" * 16_382 + f"{word}x,0\n" + "a,1\n" * 20_000
+        assert set(read(text.encode(encoding)).frame.g) == {"a", f"{word}x"}
+
+
+def test_control_characters_need_the_encoding_named(read):
+    padded = "g,y\nab\0\0\0\0,1\ncd\0\0\0\0,0\n"
+    with pytest.raises(InputError, match=r"control characters.*`encoding`"):
+        read(padded)
+    assert values(read(padded, encoding="utf-8"))["g"] == ["ab", "cd"]
+
+
 def test_the_only_accent_may_come_late(read):
     assert values(read(("g,y\n" + "a,1\n" * 30_000 + "é,0\n").encode("cp1252")))["g"][-1] == "é"
 
