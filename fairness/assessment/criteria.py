@@ -22,12 +22,20 @@ class Criteria:
     max_unknown: float = 0.2
     reference_gap: float = 0.1  # the limit shown beside parities that are not required
     joint_fail: bool = False  # share the chance of a wrong fail among all requirements, as an alarm must
+    planned_audits: int = 1  # share the chance of a wrong pass among this many audits
 
     def __post_init__(self) -> None:
         if not 0.5 < self.confidence < 1:
             raise InputError(f"confidence is {self.confidence}; give a number between 0.5 and 1, such as 0.95.")
         for requirement in self.requirements:
             self.task.check(requirement)
+
+    @property
+    def pass_confidence(self) -> float:
+        """The confidence of the bound that decides a pass."""
+        if self.planned_audits == 1:
+            return self.confidence
+        return 1 - (1 - self.confidence) / self.planned_audits
 
     @property
     def required_by(self) -> list[tuple[str, ...]]:

@@ -81,7 +81,7 @@ def _find(check: Check, evidence: Evidence, grouping: Grouping, criteria: Criter
     fail_alpha = 1 - criteria.confidence
     if criteria.joint_fail and check.required:
         fail_alpha /= len(set(criteria.requirements))
-    strictness = Strictness(criteria.confidence, fail_alpha, criteria.adverse)
+    strictness = Strictness(criteria.pass_confidence, fail_alpha, criteria.adverse)
     samples, sizes = evidence.samples(check, grouping), evidence.sizes(grouping)
     obstacle = obstacle or _too_many_missing(check, evidence.rows - int(sizes.sum()), evidence, criteria)
     finding = judge(check, samples, grouping, strictness, obstacle)

@@ -1,0 +1,99 @@
+"""Tell copies of a row from different people who look alike. docs/statistics.md gives the method.
+
+A copy adds no evidence, and a model that was trained on it knows its twin among the test rows by heart.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fairness.data.arrays import Array, Bools, Floats, Hashes, Ints
+from fairness.data.hashing import hash_column, mix
+
+Repeats = Literal["auto", "copies", "people"]
+# With this many distinct rows, chance makes every count a multiple of one number about once in a thousand times.
+LEAST_ROWS_FOR_MULTIPLES = 10
+# Columns that depend on each other agree more often than their shares alone would have it.
+DEPENDENCE_ALLOWANCE = 1.5
+ROW_ALLOWANCE = 4.0
+
+
+def cell_hashes(frame: pd.DataFrame) -> list[Hashes]:
+    """Return a hash of each cell, column by column, as `find_copies` takes them."""
+    return [hash_column(column) for _, column in frame.items()]
+
+
+def find_copies(columns: Sequence[Hashes], groups: Array, repeats: Repeats = "auto") -> Bools:
+    """Return which rows are surplus copies of an earlier row.
+
+    Parameters
+    ----------
+    columns
+        A hash of each cell, column by column. Rows are identical if all their hashes are.
+    groups
+        A code or hash for each row's combination of sensitive values. Copies are looked for in each by itself,
+        since one group's rows may have been copied alone.
+    repeats
+        "copies" marks every repeat and "people" none. "auto" marks those that chance does not explain.
+    """
+    terms = [mix(column ^ mix(np.array([position], dtype=np.uint64))) for position, column in enumerate(columns)]
+    whole: Hashes = reduce(np.add, terms)
+    distinct, first, codes, counts = _distinct(whole)
+    if repeats == "people" or len(distinct) == len(whole):
+        return np.zeros(len(whole), dtype=bool)
+    people: Ints = np.ones(len(distinct), dtype=np.int64)
+    if repeats == "auto":
+        people = _people_behind([term[first] for term in terms], counts, pd.factorize(groups[first])[0])
+    surplus: Bools = pd.Series(codes).groupby(codes).cumcount().to_numpy() >= people[codes]
+    return surplus
+
+
+def _distinct(hashes: Hashes) -> tuple[Hashes, Ints, Ints, Ints]:
+    """The distinct hashes, a row that has each, each row's number among them, and their counts."""
+    codes, distinct = pd.factorize(hashes)
+    first = np.empty(len(distinct), dtype=np.intp)
+    first[codes] = np.arange(len(codes))
+    return distinct, first, codes, np.bincount(codes)
+
+
+def _people_behind(terms: Sequence[Hashes], counts: Ints, groups: Ints) -> Ints:
+    """For each distinct row, how many of its `counts` rows are different people."""
+    for group in np.flatnonzero(np.bincount(groups) >= LEAST_ROWS_FOR_MULTIPLES):
+        counts = np.where(groups == group, counts // np.gcd.reduce(counts[groups == group]), counts)
+    if counts.max() == 1:
+        return counts
+    expected, explained = _chance_twins(terms, counts, groups)
+    # A common row keeps its twins even among copies: dropping them would change the population that is measured.
+    copied = ~explained[groups] & (expected < 1) & (counts - 1 > ROW_ALLOWANCE * expected)
+    return np.where(copied, 1, counts)
+
+
+def _chance_twins(terms: Sequence[Hashes], counts: Ints, groups: Ints) -> tuple[Floats, Bools]:
+    """The twins that chance would give each distinct row; and for each group, whether chance explains its repeats.
+
+    Different people who agree in all columns but one should often differ in that one. Copies never do. So the rows
+    that differ in one column alone show how many identical rows to expect, however the columns depend on each other.
+    """
+    whole, rows = reduce(np.add, terms), counts.sum()
+    expected, if_independent = np.zeros(len(counts)), np.full(len(counts), float(rows))
+    explained = np.zeros(groups.max() + 1, dtype=bool)
+    for term in terms:
+        share = (_total_by(term, counts) - counts) / np.maximum(rows - counts, 1)  # of other rows with this value
+        odds = share / np.maximum(1 - share, 1 / rows)
+        near = _total_by(whole - term, counts) - counts
+        expected = np.maximum(expected, near * odds)
+        if_independent *= share
+        # Each row counts once, however many rows are near it, so that a few common rows cannot hide the rest.
+        weights = counts / np.maximum(near + counts - 1, 1)
+        seen, by_chance = (np.bincount(groups, weights * each) for each in (counts - 1, near * np.minimum(odds, 3)))
+        explained |= seen <= DEPENDENCE_ALLOWANCE * by_chance
+    return np.maximum(expected, if_independent), explained
+
+
+def _total_by(keys: Hashes, counts: Ints) -> Floats:
+    codes = pd.factorize(keys)[0]
+    totals: Floats = np.bincount(codes, counts).astype(float)[codes]
+    return totals
