@@ -22,7 +22,7 @@ for name in ("MLFLOW_TRACKING_URI", "EVENHAND_HOME"):
     os.environ.pop(name, None)
 gc.set_threshold(200_000, 30, 100)  # as the command does
 SLOWEST_FIRST = ["test_serve", "test_team", "test_faults", "test_promote", "test_methods", "test_offline"]
-SERVER_FIXTURES = {"prefect_api", "browser"}
+SERVER_FIXTURES = {"prefect_api", "served", "browser"}
 # Tests that need no server but take several seconds each, by how their names start. `make quick` leaves them out.
 SLOW = ()
 

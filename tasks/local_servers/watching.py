@@ -34,7 +34,7 @@ class Watcher:
     def __init__(self, names: Collection[str]) -> None:
         self._names = names
         self._started = datetime.now(UTC)
-        self._seen: set[UUID] = set()
+        self._seen: dict[UUID, datetime] = {}
 
     def news(self) -> Iterator[str]:
         """Yield a line for each event since the last call, oldest first."""
@@ -44,9 +44,12 @@ class Watcher:
         except httpx.HTTPError:  # someone else's server may be restarting
             return
         for event in reversed(events):
-            if event.id not in self._seen and (line := self._describe(event)):
+            if event.id in self._seen:  # at the last call, or on another page if events came meanwhile
+                continue
+            self._seen[event.id] = event.occurred
+            if line := self._describe(event):
                 yield f"{event.occurred.astimezone():%Y-%m-%d %H:%M:%S}  {line[:500]}"
-        self._seen = {event.id for event in events}
+        self._seen = {key: occurred for key, occurred in self._seen.items() if occurred >= since}
 
     def _describe(self, event: Event) -> str | None:
         kind, resource, payload = event.event, event.resource, event.payload

@@ -58,7 +58,7 @@ class _DaskRunner(Runner):
 
     def _scatter(self, value: object) -> object:
         if id(value) not in self._scattered:
-            [remote] = self._runner.client.scatter([opaque(value)], broadcast=True, hash=False)
+            [remote] = self._runner.client.scatter([value], broadcast=True, hash=False)
             self._scattered[id(value)] = value, remote
         return self._scattered[id(value)][1]
 
