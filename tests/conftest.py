@@ -24,7 +24,21 @@ gc.set_threshold(200_000, 30, 100)  # as the command does
 SLOWEST_FIRST = ["test_serve", "test_team", "test_faults", "test_promote", "test_methods", "test_offline"]
 SERVER_FIXTURES = {"prefect_api", "served", "browser"}
 # Tests that need no server but take several seconds each, by how their names start. `make quick` leaves them out.
-SLOW = ()
+SLOW = (
+    "test_mitigation_lowers_each_parity",
+    "test_the_reduction_lowers_the_worst",
+    "test_a_gap_limit_means_between_groups",
+    "test_learners_take_raw_columns",
+    "test_a_row_gets_one_decision",
+    "test_refused_within_a_gigabyte",
+    "test_a_model_just_past_its_limit",
+    "test_the_order_of_rows_and_columns",
+    "test_limits_hold_",
+    "test_many_groups",
+    "test_rows_and_types",
+    "test_a_fresh_kernel",
+    "test_dask_processes_give",
+)
 
 
 def pytest_configure(config):
