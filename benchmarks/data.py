@@ -65,3 +65,28 @@ def cps_wages() -> Rows:
     frame = pd.read_csv(BUNDLED / "cps1988.csv.gz")
     features = pd.get_dummies(frame[["education", "experience", "smsa", "region"]], drop_first=True)
     return _rows(features.assign(squared=frame.experience**2 / 100), frame.log_wage, frame.parttime)
+
+
+@dataclass(frozen=True)
+class Population:
+    """A whole table as it is saved, and the `data` section that describes it."""
+
+    frame: pd.DataFrame
+    data: dict[str, object]
+    objective: str = "accuracy"
+
+
+def populations() -> dict[str, Population]:
+    """Adult, ACS income and credit default, each by sex."""
+    adult_frame = pd.read_csv(BUNDLED / "adult.csv.gz").drop(columns=["fnlwgt", "race"])
+    acs = pd.read_parquet(public_file("acs_income.parquet")).drop(columns="RAC1P").rename(columns={"SEX": "sex"})
+    credit = pd.read_excel(public_file("default of credit card clients.xlsx"), header=1).drop(columns="ID")
+    credit = credit.rename(columns={"SEX": "sex", "default payment next month": "defaulted"})
+    by_sex = {"sensitive": ["sex"]}
+    return {
+        "Adult": Population(adult_frame, {"label": "income", "positive": ">50K", **by_sex}),
+        "ACS": Population(acs.sample(100_000, random_state=0), {"label": "PINCP", **by_sex}),
+        "Credit default": Population(
+            credit, {"label": "defaulted", "positive_is": "adverse", **by_sex}, "balanced_accuracy"
+        ),
+    }
