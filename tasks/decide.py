@@ -14,7 +14,7 @@ from fairness.lifecycle.champion import Champion, compare_models
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult, ChampionComparison, Skipped
 from fairness.results.validation import Validation
-from fairness.training.candidates import Baseline, Candidate
+from fairness.training.candidates import Baseline, Proposal
 from tasks.read import read_data
 from tasks.stage import stage
 from tasks.system.faults import ServiceError, without_secrets
@@ -26,7 +26,7 @@ from tasks.tracking.registry import Registry
 
 @stage("Choosing and judging the winner")
 def choose_winner(
-    config: Config, validation: Validation, splits: Splits, baseline: Baseline, outcomes: Sequence[Candidate | Skipped]
+    config: Config, validation: Validation, splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Skipped]
 ) -> AuditResult:
     """Choose the winner on the development rows, and measure every candidate on the test rows.
 

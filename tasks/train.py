@@ -10,7 +10,7 @@ from fairness.config.schema import Config
 from fairness.data.reading import Table
 from fairness.mitigation.methods import run_method
 from fairness.results.audit import Skipped
-from fairness.training.candidates import Baseline, Candidate
+from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
 from tasks.orchestration.cache import TrainingCache
 from tasks.orchestration.runners import training_runner
@@ -34,7 +34,7 @@ def train_baseline(development: Development) -> Baseline:
 
 
 @stage("Mitigating with {method}", run_name="mitigate-{method}")
-def mitigate(method: str, development: Development, baseline: Baseline) -> Candidate | Skipped:
+def mitigate(method: str, development: Development, baseline: Baseline) -> Proposal | Skipped:
     """Run one of the methods of `mitigation.methods`. One that does not apply, or fails, gives the reason instead."""
     _one_blas_thread()
     return run_method(method, development, baseline)
@@ -42,7 +42,7 @@ def mitigate(method: str, development: Development, baseline: Baseline) -> Candi
 
 def train_candidates(
     development: Development, methods: Sequence[str], cache: TrainingCache, dask: str | None = None
-) -> tuple[Baseline, list[Candidate | Skipped]]:
+) -> tuple[Baseline, list[Proposal | Skipped]]:
     """Run `train_baseline`, then `mitigate` for all methods at once, but for what the cache holds. Call it in a flow.
 
     Parameters

@@ -71,3 +71,22 @@ def write_project(folder, frame, settings):
     frame.to_csv(folder / "data.csv", index=False)
     (folder / "config.yaml").write_text(yaml.safe_dump(settings), encoding="utf-8")
     return folder / "config.yaml"
+
+
+def coarse_loans(rows=4000, seed=0, bias=0.5):
+    """Different people who look alike: two features of four values each, one of which goes with sex."""
+    rng = np.random.default_rng(seed)
+    male = rng.random(rows) < 0.5
+    grade, club = (
+        rng.integers(4, size=rows),
+        np.clip(rng.integers(3, size=rows) + (rng.random(rows) < 0.7 * male), 0, 3),
+    )
+    odds = 0.9 * (grade - 1.5) + 0.3 * (club - 1.3) + bias * (2 * male - 1)
+    return pd.DataFrame(
+        {
+            "grade": grade,
+            "club": club,
+            "sex": np.where(male, "male", "female"),
+            "approved": np.where(odds + rng.logistic(size=rows) > 0, "yes", "no"),
+        }
+    )

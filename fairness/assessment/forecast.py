@@ -1,6 +1,6 @@
 """How likely a model is to pass the gate, from its out-of-sample figures and the test set's group sizes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -25,6 +25,7 @@ class Forecast:
 
     chance: float
     closeness: float  # a log chance that still ranks models whose chance rounds to 0
+    excesses: tuple[float, ...]  # per requirement, the standard errors by which these rows are beyond its limit
 
 
 @lru_cache(maxsize=32)
@@ -35,26 +36,29 @@ def normals(part: int, groups: int) -> Floats:
 
 
 def forecast(
-    evidence: Evidence, groupings: Groupings, criteria: Criteria, test_sizes: Mapping[tuple[str, ...], Ints]
+    evidence: Evidence, groupings: Groupings, criteria: Criteria, test_sizes: Callable[[str, tuple[str, ...]], Ints]
 ) -> Forecast:
-    """Simulate the gate at `test_sizes`, from a model's out-of-sample evidence.
+    """Simulate the gate from a model's out-of-sample evidence.
 
-    Requirements are treated as independent, which understates the chance when they move together.
+    `test_sizes(constraint, by)` gives the groups' test rows. Requirements are treated as independent, which
+    understates the chance when they move together.
     """
-    chance, closeness = 1.0, 0.0
+    chance, closeness, excesses = 1.0, 0.0, []
     for check in required_checks(evidence, criteria):
-        grouping = groupings[check.by]
-        growth = test_sizes[check.by] / np.maximum(grouping.sizes(), 1)
+        grouping, excess = groupings[check.by], -np.inf
+        growth = test_sizes(check.constraint, check.by) / np.maximum(grouping.sizes(), 1)
         for sample in evidence.samples(check, grouping):
             groups = np.array([g for g in grouping.judged if sample.size[g] and growth[g]], dtype=int)
             if len(groups) < max(len(grouping.judged), 2):
                 chance = 0.0
             if len(groups) >= 2:
                 sample = sample.take(groups).favourable(criteria.adverse and check.measure == "ratio")
-                part, room = _part(check, sample, growth[groups], criteria.confidence)
+                part, room = _part(check, sample, growth[groups], criteria.pass_confidence)
                 chance *= part
                 closeness += float(log_ndtr(room))
-    return Forecast(chance, closeness)
+                excess = max(excess, _excess(check, sample))
+        excesses.append(excess)
+    return Forecast(chance, closeness, tuple(excesses))
 
 
 def _part(check: Check, sample: Sample, growth: Floats, confidence: float) -> tuple[float, float]:
@@ -71,9 +75,23 @@ def _part(check: Check, sample: Sample, growth: Floats, confidence: float) -> tu
     return float((overshoot <= 0).mean()), float((slack / form.standard_error(sample.mean, both)).min())
 
 
+def _excess(check: Check, sample: Sample) -> float:
+    """By how many of their own standard errors these rows are beyond the limit."""
+    assert check.limit is not None
+    if check.measure == "loss":
+        mean = loss_bounds(sample, 0.5, 0.5)[0]
+        return float(((mean - check.limit) / (sample.unit * _spread(sample) / np.sqrt(sample.effective))).max())
+    form = Inequalities.of(sample.size, check.measure, check.limit, check.against)
+    return float(((form.side(sample.mean) - form.bound) / form.standard_error(sample.mean, sample.effective)).max())
+
+
+def _spread(sample: Sample) -> Floats:
+    spread: Floats = np.sqrt(np.maximum(sample.square - sample.mean**2, 1e-18) + 1 / (sample.effective + 2) ** 2)
+    return spread
+
+
 def loss_room(sample: Sample, limit: float, confidence: float, on_test: Floats, both: Floats) -> Floats:
     """Per group, the standard errors between the bound that the gate would compute and the limit."""
     _, _, high = loss_bounds(replace(sample, effective=on_test), confidence, confidence)
-    spread = np.sqrt(np.maximum(sample.square - sample.mean**2, 1e-18) + 1 / (sample.effective + 2) ** 2)
-    room: Floats = (limit - high) / (sample.unit * spread / np.sqrt(both))
+    room: Floats = (limit - high) / (sample.unit * _spread(sample) / np.sqrt(both))
     return room

@@ -11,8 +11,20 @@ def advice(result: AuditResult, mean_label: float) -> list[str]:
     for candidate in result.candidates:
         if candidate is winner or (candidate.method == "frontier" and not result.promotable):
             sentences += candidate.notes
+    if result.planned_audits > 1:
+        sentences.append(f"The confidence of a pass covers any {result.planned_audits} audits in a row.")
+    if winner.drawn_share:
+        sentences.append(
+            f"{winner.drawn_share:.1%} of rows are decided by a draw. Someone who is refused by one could draw again "
+            "by changing their details; mitigation.max_drawn_share: 0 rules that out."
+        )
     if result.promotable:
         return sentences
+    sentences += [
+        f"The {candidate.name} model cannot win: {guard.note}."
+        for candidate in result.candidates
+        for guard in candidate.broken_guards
+    ]
     weak = [candidate for candidate in result.candidates if not candidate.beats_constant]
     sentences += [
         f"The {candidate.name} model is near-constant: its {metric.replace('_', ' ')} is "

@@ -1,82 +1,136 @@
-"""The one decision of an audit: choose the winner first, then look at the test rows."""
+"""The one decision of an audit: fix an order of rules, then let the test rows say yes or no to each in turn.
+
+Testing stops at the first rule that does not pass. So a wrong pass needs the first unfair rule in the line to pass,
+which is no likelier than if it were the only rule.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fairness.assessment.engine import assess_observations
 from fairness.auditing.curves import measure_curve
-from fairness.auditing.impact import impact
+from fairness.auditing.gate import Gate, development_scores, without_pass
 from fairness.auditing.preparation import Splits
-from fairness.model.inputs import Inputs
 from fairness.model.served import Model
-from fairness.results.audit import CandidateResult, CurveResult, DevelopmentScores, Skipped
-from fairness.training.candidates import Baseline, Candidate
+from fairness.results.audit import CandidateResult, CurveResult, LinedUpRule, Skipped
+from fairness.training.candidates import Baseline, Proposal
+from fairness.training.development import Development
 from fairness.training.objectives import Objective
-from fairness.training.selection import Evaluation, choose_winner, evaluate, pareto_front
+from fairness.training.selection import Evaluation, evaluate, line_up, order, pareto_front
+
+NOT_REACHED = "the test stopped before this model's turn, so a pass could be luck. Gather more rows, and audit again"
 
 
 @dataclass(frozen=True)
 class Decision:
-    """Every candidate as measured on the test rows, and which one won."""
+    """One candidate of each method as measured on the test rows, which of them won, and the line that was tested."""
 
     winner: CandidateResult
     candidates: list[CandidateResult]  # the baseline first
+    line: list[LinedUpRule]
     skipped: list[Skipped]
     curves: list[CurveResult]
     models: Mapping[str, Model]  # by candidate name
 
 
-def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Candidate | Skipped]) -> Decision:
-    """Choose the winner on the development rows, then measure every candidate on the test rows."""
+def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Skipped]) -> Decision:
+    """Line up the methods' candidates on the development rows, test them in turn, and keep the last that passes."""
     development = splits.development
-    candidates = [baseline.candidate, *(item for item in outcomes if isinstance(item, Candidate))]
-    evaluations = [evaluate(candidate, development, baseline) for candidate in candidates]
-    winner = choose_winner(evaluations, development).candidate.method
+    proposals = {
+        each.method: each for each in (Proposal([baseline.candidate]), *outcomes) if isinstance(each, Proposal)
+    }
+    evaluations = [evaluate(each, development, baseline) for offer in proposals.values() for each in offer.candidates]
+    line = line_up(evaluations, development)
 
-    # From raw columns through the model that is logged, so that what is assessed is what is served.
-    models = {candidate.method: splits.model(candidate) for candidate in candidates}
-    interface = max((model.interface for model in models.values()), key=lambda each: len(each.columns))
-    inputs = interface.inputs(splits.test.frame)
-    at_gate = inputs if splits.gate is splits.test else interface.inputs(splits.gate.frame)
-    results = [_measure(evaluation, inputs, at_gate, splits, baseline) for evaluation in evaluations]
-    front = pareto_front([_coordinates(result, development.objective) for result in results])
-    results = [result.but(pareto=on_front) for result, on_front in zip(results, front, strict=True)]
+    # No test row has been read before this point, and the line does not change after it.
+    gate = Gate(splits, baseline, any(each.candidate.sensitive_use == "prediction" for each in evaluations))
+
+    def measure(evaluation: Evaluation) -> CandidateResult:
+        return gate.measure(evaluation, proposals[evaluation.candidate.method])[0]
+
+    tested: dict[Evaluation, CandidateResult] = {}
+    for evaluation in line:
+        tested[evaluation] = measure(evaluation)
+        if tested[evaluation].assessment.verdict != "pass":
+            break
+    passed = [each for each, result in tested.items() if result.assessment.verdict == "pass"]
+    winner = _winner(tested, passed, evaluations[0], measure(evaluations[0]), development.objective)
+
+    shown = {method: _representative(method, evaluations, [*passed, winner], development) for method in proposals}
+    results = {method: measure(evaluation) for method, evaluation in shown.items()}
+    chosen = results[winner.candidate.method]
+    if winner not in passed and chosen.assessment.verdict == "pass":
+        results[chosen.name] = chosen.but(assessment=without_pass(chosen.assessment, NOT_REACHED))
+    front = pareto_front([_coordinates(result, development.objective) for result in results.values()])
+    for (method, result), on_front in zip(results.items(), front, strict=True):
+        why = None if shown[method] is winner else _why_not(shown[method], result, winner, line, bool(passed))
+        results[method] = result.but(pareto=on_front, not_chosen=why)
     return Decision(
-        next(result for result in results if result.name == winner),
-        results,
-        [item for item in outcomes if isinstance(item, Skipped)],
-        [measure_curve(curve, inputs, splits) for candidate in candidates for curve in candidate.curves],
-        models,
+        results[chosen.name],
+        list(results.values()),
+        [_lined_up(each, tested.get(each), each is winner, development) for each in line],
+        [outcome for outcome in outcomes if isinstance(outcome, Skipped)],
+        [measure_curve(curve, gate.labelled, splits) for offer in proposals.values() for curve in offer.curves],
+        {method: gate.measure(evaluation, proposals[method])[1] for method, evaluation in shown.items()},
     )
 
 
-def _measure(
-    evaluation: Evaluation, inputs: Inputs, at_gate: Inputs, splits: Splits, baseline: Baseline
-) -> CandidateResult:
-    development, test, candidate = splits.development, splits.test, evaluation.candidate
-    objective, outputs = development.objective, candidate.rule.predict(inputs)
-    observations = splits.gate.observe(candidate.rule.predict(at_gate), development.errors(baseline.outputs))
-    groupings = {by: test.groupings[by] for by in development.groupings}
-    plain = baseline.candidate.rule.predict(inputs)
-    return CandidateResult.of(
-        objective.scores(test.labels, outputs),
-        name=candidate.method,
-        run_id=None,
-        model_uri=None,
-        method=candidate.method,
-        sensitive_use=candidate.sensitive_use,
-        beats_constant=evaluation.useful,
-        drawn_share=float(candidate.rule.drawn(inputs).mean()),
-        development=DevelopmentScores.of(
-            objective.scores(development.labels, candidate.out_of_sample), pass_chance=evaluation.forecast.chance
-        ),
-        notes=candidate.notes,
-        details=candidate.details,
-        assessment=assess_observations(observations, splits.gate.groupings, development.criteria),
-        impact=impact(test.labels, plain, outputs, groupings, development.criteria, objective),
-        pareto=False,
+def _winner(
+    tested: Mapping[Evaluation, CandidateResult],
+    passed: Sequence[Evaluation],
+    baseline: Evaluation,
+    plain: CandidateResult,
+    objective: Objective,
+) -> Evaluation:
+    """The last rule that passed and keeps the guards. Without one: the first if it is of use, else the baseline."""
+    if sensible := [each for each in passed if not tested[each].broken_guards]:
+        return sensible[-1]
+    first, result = next(iter(tested.items()))
+    own, others = _coordinates(result, objective), _coordinates(plain, objective)
+    if result.broken_guards or all(mine >= theirs for mine, theirs in zip(own, others, strict=True)):
+        return baseline
+    return first
+
+
+def _representative(
+    method: str, evaluations: Sequence[Evaluation], reached: Sequence[Evaluation], development: Development
+) -> Evaluation:
+    """The one candidate that the result shows for a method: the furthest that passed, or else its likeliest."""
+    if own := [each for each in reached if each.candidate.method == method]:
+        return own[-1]
+    own = [each for each in evaluations if each.candidate.method == method]
+    own = [each for each in own if each.useful] or own
+    return order([each for each in own if not each.broken_guards] or own, development)[0]
+
+
+def _why_not(
+    evaluation: Evaluation, result: CandidateResult, winner: Evaluation, line: Sequence[Evaluation], has_pass: bool
+) -> str:
+    if result.broken_guards:
+        return "; ".join(guard.note for guard in result.broken_guards)
+    if not evaluation.useful:
+        return "it is near-constant"
+    if any(evaluation.contradicted):
+        return "the development rows show that it breaks a limit"
+    if evaluation is line[0] and not has_pass:
+        return "it does not pass, and is no better than the baseline"
+    if not has_pass:
+        return "it was less likely to pass"
+    if evaluation.cost >= winner.cost:
+        return "the winner is better on the objective"
+    if evaluation.intrusion > winner.intrusion and evaluation not in line:
+        return "it is not measurably better, and uses the sensitive columns more or draws"
+    return "it was less likely to pass, and the test stopped at or before its turn"
+
+
+def _lined_up(each: Evaluation, result: CandidateResult | None, shipped: bool, development: Development) -> LinedUpRule:
+    return LinedUpRule(
+        method=each.candidate.method,
+        sensitive_use=each.candidate.sensitive_use,
+        development=development_scores(each, development),
+        verdict=result.assessment.verdict if result else None,
+        shipped=shipped,
     )
 
 

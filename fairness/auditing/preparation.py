@@ -9,22 +9,25 @@ from joblib import cpu_count
 
 from fairness.assessment.observations import Observations
 from fairness.auditing.labels import LabelColumn, read_labels
-from fairness.auditing.settings import criteria_of, objective_of
+from fairness.auditing.repeats import describe_repeats, set_copies_aside
+from fairness.auditing.settings import criteria_of, guards_of, objective_of
 from fairness.config.schema import Config, DataConfig
-from fairness.data.arrays import Array, Floats, Ints
-from fairness.data.features import Column, learn_feature
+from fairness.constraints import SensitiveUse
+from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.features import Column, encode, learn_feature
 from fairness.data.groups import Groupings, group_rows, reported_groupings
 from fairness.data.labels import person_codes
 from fairness.data.reading import Table, describe_source
 from fairness.data.roles import feature_columns, group_rule, is_categorical
-from fairness.data.screening import id_notes, screen
+from fairness.data.screening import id_notes, screen, stray_word_notes
 from fairness.data.splits import FOLDS, split_rows
 from fairness.errors import InputError
+from fairness.model.draws import draw_steps
 from fairness.model.inputs import Inputs
+from fairness.model.rules import Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
 from fairness.results.data import DataSummary, GroupSize
-from fairness.training.candidates import Candidate
-from fairness.training.development import Development
+from fairness.training.development import Development, GateSizes
 from fairness.training.learners import make_learner
 
 LEAST_DEVELOPMENT_ROWS = 15
@@ -65,31 +68,34 @@ class Splits:
     summary: DataSummary
     notes: tuple[str, ...]
 
-    def model(self, candidate: Candidate) -> Model:
-        """Return the candidate as a model that takes raw columns."""
-        if candidate.sensitive_use == "prediction":
-            return Model(self.interface, candidate.rule)
-        return Model(self.interface.without_groups(), candidate.rule)
+    def model(self, rule: Rule, sensitive_use: SensitiveUse) -> Model:
+        """Return a rule as a model that takes raw columns."""
+        if sensitive_use == "prediction":
+            return Model(self.interface, rule)
+        return Model(self.interface.without_groups(), rule)
 
 
 def prepare(table: Table, config: Config) -> Splits:
     """Read the labels and groups, split the rows, encode the features, and screen them for leaks."""
     data, criteria = config.data, criteria_of(config)
     label = read_labels(table.frame[data.label], data, config.task)
-    split = split_rows(table.frame, data)
+    kept, repeats = set_copies_aside(table.frame, data)
+    split = split_rows(table.frame, kept, repeats, data)
     labelled = criteria.task.has_label(label.values)[split.order]
     develop, test = split.order[labelled & ~split.is_test], split.order[labelled & split.is_test]
     folds = split.folds[labelled & ~split.is_test]
     _check_enough(label, develop, folds, len(test), data)
 
-    everyone, grouping_notes = _all_rows(table.frame, label.values, data, criteria.required_by)
+    everyone, grouping_notes = _all_rows(table.frame, label.values, kept, data, criteria.required_by)
     # The intersection of all columns is only reported, unless a requirement names it.
     judged = {by: each for by, each in everyone.groupings.items() if len(by) == 1 or by in criteria.required_by}
     developed, held_out = everyone.take(develop), everyone.take(test)
+    gate = held_out if labelled.all() else everyone.take(split.order[split.is_test])
     interface = _learn_interface(table, developed, label, criteria.required_by, config)
-    encoded = interface.without_groups().inputs(developed.frame)
+    matrix = encode(developed.frame, interface.features)
+    interface = interface.model_copy(update={"draw_steps": draw_steps(matrix)})
     development = Development(
-        Inputs(encoded.matrix, encoded.draws, {by: developed.groupings[by].codes for by in judged}),
+        Inputs(matrix, interface.draws(matrix), {by: developed.groupings[by].codes for by in judged}),
         developed.labels,
         folds,
         developed.people,
@@ -98,19 +104,20 @@ def prepare(table: Table, config: Config) -> Splits:
         make_learner(config.model, interface.features, config.task, config.seed),
         objective_of(config),
         config.mitigation.sensitive_use,
-        {by: held_out.groupings[by].sizes() for by in judged},
+        guards_of(config.mitigation),
+        GateSizes(*({by: rows.groupings[by].sizes() for by in judged} for rows in (gate, held_out))),
         n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
     )
 
     names = [feature.name for feature in interface.features]
     categorical = [feature.categories is not None for feature in interface.features]
     columns = [development.groupings[(name,)] for name in data.sensitive]
-    leaks, stand_ins = screen(encoded.matrix, names, categorical, developed.labels, columns, label.answers is None)
+    leaks, stand_ins = screen(matrix, names, categorical, developed.labels, columns, label.answers is None)
     summary = DataSummary(
         source=describe_source(data.path, data),
         digest=split.digest,
         test_digest=split.test_digest,
-        rows=len(labelled),
+        rows=len(table.frame),
         development_rows=len(develop),
         test_rows=len(test),
         unlabelled=int((~labelled).sum()),
@@ -120,26 +127,29 @@ def prepare(table: Table, config: Config) -> Splits:
         groups=[
             GroupSize(by=list(by), group=list(name), n=size)
             for by, grouping in judged.items()
-            for name, size in zip(grouping.groups, grouping.sizes().tolist(), strict=True)
+            for name, size in zip(grouping.groups, grouping.take(kept).sizes().tolist(), strict=True)
         ],
         repairs=[*table.repairs, *label.repairs, *(repair for each in judged.values() for repair in each.repairs)],
         leaks=leaks,
         stand_ins=stand_ins,
+        repeats=repeats,
     )
-    notes, gate = list(label.notes), held_out
+    notes = list(label.notes)
     if summary.unlabelled:
         notes.append(f"{summary.unlabelled:,} rows have no label; they are not trained on.")
-        gate = everyone.take(split.order[split.is_test])
-    notes += [*grouping_notes, *id_notes(encoded.matrix, names), *split.notes]
+    notes += stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
+    notes += [*grouping_notes, *id_notes(matrix, names), *split.notes, *describe_repeats(repeats)]
     return Splits(development, held_out, gate, interface, summary, tuple(notes))
 
 
 def _all_rows(
-    frame: pd.DataFrame, labels: Array, data: DataConfig, required_by: Sequence[tuple[str, ...]]
+    frame: pd.DataFrame, labels: Array, kept: Bools, data: DataConfig, required_by: Sequence[tuple[str, ...]]
 ) -> tuple[Rows, list[str]]:
     columns = [group_rows(name, frame[name], group_rule(name, data)) for name in data.sensitive]
     groupings, notes = reported_groupings(columns, required_by)
-    groupings = {by: grouping.without_small(data.min_group_size) for by, grouping in groupings.items()}
+    groupings = {
+        by: grouping.without_small(data.min_group_size, kept.astype(int)) for by, grouping in groupings.items()
+    }
     return Rows(frame, labels, person_codes(frame[data.id]) if data.id else None, groupings), notes
 
 

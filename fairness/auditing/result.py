@@ -33,6 +33,8 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         notes=[*validation.warnings, *splits.notes, *screening_notes(data.leaks, data.stand_ins), *assessment.notes],
         candidates=decision.candidates,
         skipped=decision.skipped,
+        line=decision.line,
+        planned_audits=config.planned_audits,
         constant=objective.scores(splits.test.labels, constant),
         curves=decision.curves,
         data=data,

@@ -7,8 +7,9 @@ from typing import Any
 
 import fairness
 from fairness.assessment.criteria import Criteria, is_adverse
-from fairness.config.schema import Config
+from fairness.config.schema import Config, MitigationConfig
 from fairness.data.reading import describe_source
+from fairness.training.guards import Guards
 from fairness.training.objectives import ErrorCost, MeanLoss, Objective
 
 _LIBRARIES = (
@@ -20,9 +21,16 @@ _SECRET_KEY = re.compile(r"(api|access|private)_?key|secret|passw|credential|tok
 def criteria_of(config: Config) -> Criteria:
     """Return the limits that the config holds a model to."""
     data = config.data
+    adverse = is_adverse(data.positive_is)
     return Criteria(
-        config.task_kind, config.requirements, config.confidence, is_adverse(data.positive_is), data.max_unknown
-    )
+        config.task_kind, config.requirements, config.confidence, adverse, data.max_unknown,
+        planned_audits=config.planned_audits,
+    )  # fmt: skip
+
+
+def guards_of(config: MitigationConfig) -> Guards:
+    """Return the limits on how a model may reach parity."""
+    return Guards(config.max_drawn_share, config.max_drop, config.levelling_down == "refuse")
 
 
 def objective_of(config: Config) -> Objective:

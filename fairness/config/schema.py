@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from fairness.assessment.task import TASKS, Task
 from fairness.config.operations import OperationsConfig
 from fairness.constraints import Names, PositiveIs, Requirement, Section, SensitiveUse, TaskName, one_or_many
+from fairness.data.copies import Repeats
 from fairness.data.reading.options import ReadOptions
 from fairness.data.values import are_edges, match_column
 from fairness.errors import did_you_mean
@@ -51,6 +52,8 @@ class DataConfig(ReadOptions):
     """Groups with fewer rows in the whole data are listed but left out of the verdicts."""
     max_unknown: float = Field(default=0.2, ge=0, lt=1)
     """A larger share of rows with no group bars a pass."""
+    repeats: Repeats = "auto"
+    """Whether identical rows are copies of one person, or different people. auto goes by how likely chance is."""
     test_share: float = Field(default=0.25, gt=0, lt=1)
     split_seed: int = Field(default=0, ge=0)
     """Salt of the split. Changing it moves rows between development and test."""
@@ -115,6 +118,12 @@ class MitigationConfig(Section):
     """The most that a model may do with the sensitive columns."""
     objective: ObjectiveSetting = "accuracy"
     """What a classifier should be best at: accuracy, balanced_accuracy, or the costs of its two errors."""
+    max_drawn_share: float = Field(default=0.05, ge=0, le=1)
+    """The largest share of rows that a model may decide by a draw. 0 means never, and 1 any share."""
+    max_drop: float | None = Field(default=None, ge=0)
+    """The most that a model may give up of the objective, against the baseline."""
+    levelling_down: Literal["allow", "refuse"] = "allow"
+    """refuse bars a model that narrows a gap without helping the worst-off group."""
 
 
 class ValidationConfig(Section):
@@ -139,6 +148,8 @@ class Config(Section):
     require: tuple[Requirement, ...] = Field(min_length=1)
     """The gate. Every other constraint and column is still assessed and reported."""
     confidence: float = Field(default=0.95, gt=0.5, lt=1)
+    planned_audits: int = Field(default=1, ge=1, le=10_000)
+    """The confidence of a pass covers any this many audits in a row. Set it when audits are scheduled."""
     mitigation: MitigationConfig = MitigationConfig()
     validation: ValidationConfig = ValidationConfig()
     operations: OperationsConfig = OperationsConfig()

@@ -9,6 +9,7 @@ from fairness.data.reading import Table, read_table, table_of
 from fairness.data.values import find_column, match_column, value_key
 from fairness.errors import InputError
 
+_LISTS = ("drop", "categorical")
 _REPEAT = re.compile(r" \([2-9]\)$")  # how the reader names a column that appears again
 
 
@@ -27,8 +28,14 @@ def frame_as_data(frame: object, config: DataConfig) -> Table:
     return table_of(frame, config, needed=role_columns(config), as_text=[config.id] if config.id else [])
 
 
-def feature_columns(columns: Sequence[str], config: DataConfig) -> list[str]:
-    """Return the features, sorted so that the order of a file's columns changes no model."""
+def feature_columns(columns: Sequence[str], config: DataConfig, *, lenient: bool = False) -> list[str]:
+    """Return the features, sorted so that the order of a file's columns changes no model.
+
+    Unless `lenient`, as for a later batch, every column that the config names must be there.
+    """
+    if lenient:
+        present = {key: tuple(name for name in getattr(config, key) if match_column(name, columns)) for key in _LISTS}
+        config = config.model_copy(update=present)
     dropped = [find_column(name, columns, "data.drop") for name in config.drop]
     named = {value_key(name) for name in dropped}
     dropped += [name for name in columns if value_key(_REPEAT.sub("", name)) in named]

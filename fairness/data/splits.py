@@ -10,10 +10,9 @@ from fairness.config.schema import DataConfig
 from fairness.data.arrays import Bools, Hashes, Ints
 from fairness.data.hashing import hash_frame, hash_ids, mix, uniform, with_occurrence
 from fairness.data.values import value_key
-from fairness.results.data import SplitRecipe
+from fairness.results.data import RepeatedRows, SplitRecipe
 
 FOLDS = 3
-MANY_REPEATS = 0.2
 SKETCH_ROWS = 256
 
 
@@ -21,7 +20,7 @@ SKETCH_ROWS = 256
 class Split:
     """Each row's side and fold, and digests of the rows."""
 
-    order: Ints  # the table's rows in an order that depends on their values alone; the rest follows it
+    order: Ints  # the kept rows, in an order that depends on their values alone; the rest follows it
     is_test: Bools
     folds: Ints
     digest: str
@@ -30,12 +29,17 @@ class Split:
     notes: tuple[str, ...]
 
 
-def split_rows(frame: pd.DataFrame, config: DataConfig) -> Split:
-    """Put each row on the development or the test side, and in a fold, by a hash of its id or its values."""
+def split_rows(frame: pd.DataFrame, kept: Bools, repeats: RepeatedRows, config: DataConfig) -> Split:
+    """Put each of the `kept` rows on the development or the test side, and in a fold.
+
+    Both follow from a hash of the row's id, or else of its values and its number among identical rows.
+    """
     hashes = hash_frame(frame)
     units = with_occurrence(hashes)
-    order = np.argsort(units, kind="stable")
-    recipe = SplitRecipe(split_seed=config.split_seed, test_share=config.test_share, id=config.id)
+    everything = np.argsort(units, kind="stable")
+    recipe = SplitRecipe(
+        split_seed=config.split_seed, test_share=config.test_share, id=config.id, repeats=repeats.read_as or "none"
+    )
     notes = []
     if config.id:
         ids, has_id = hash_ids(frame[config.id])
@@ -44,16 +48,11 @@ def split_rows(frame: pd.DataFrame, config: DataConfig) -> Split:
             notes.append(f"{(~has_id).sum():,} rows have no {config.id!r}; each is treated as its own person.")
     else:
         recipe = recipe.but(columns=sorted(value_key(name) or "" for name in frame.columns), sketch=_sketch(units))
-        repeats = 1 - len(pd.unique(hashes)) / len(hashes)
-        if repeats > MANY_REPEATS:
-            notes.append(
-                f"{repeats:.0%} of rows repeat another row. If they are the same people, the intervals are too "
-                "narrow and test rows were trained on: set data.id, or remove the repeats."
-            )
-    hashes, units = hashes[order], units[order]
-    is_test = uniform(units, "test", config.split_seed) < config.test_share
-    folds = (uniform(units, "fold", config.split_seed) * FOLDS).astype(np.intp)
-    return Split(order, is_test, folds, _digest(hashes), _digest(hashes[is_test]), recipe, tuple(notes))
+    order = everything[kept[everything]]
+    is_test = uniform(units[order], "test", config.split_seed) < config.test_share
+    folds = (uniform(units[order], "fold", config.split_seed) * FOLDS).astype(np.intp)
+    digests = _digest(hashes[everything]), _digest(hashes[order][is_test])
+    return Split(order, is_test, folds, *digests, recipe, tuple(notes))
 
 
 def _digest(hashes: Hashes) -> str:
@@ -74,6 +73,8 @@ def why_test_rows_may_be_seen(earlier: SplitRecipe, later: SplitRecipe) -> str |
     """Why a model split by the `earlier` recipe may have been trained on the `later` test rows, if it may."""
     if not same_sides(earlier, later):
         return "the rows were split by a different recipe"
+    if {earlier.repeats, later.repeats} == {"copies", "people"}:
+        return "identical rows counted as different people in one split, and as copies in the other"
     old, new = ([sketch[at : at + 8] for at in range(0, len(sketch), 8)] for sketch in (earlier.sketch, later.sketch))
     if any(value not in new for value in old if len(new) < SKETCH_ROWS or value < new[-1]):
         return "rows without ids were rewritten or removed, and a rewritten row can change sides"

@@ -8,11 +8,11 @@ from sklearn.base import clone
 from fairness.data.arrays import Ints
 from fairness.model.rules import Decorrelated
 from fairness.model.scorer import one_hot
-from fairness.training.candidates import Baseline, Candidate
+from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
 
-def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+def fit(development: Development, baseline: Baseline) -> Proposal:
     """Train the learner on features from which each group's mean shift has been taken."""
     from fairlearn.preprocessing import CorrelationRemover
 
@@ -38,4 +38,4 @@ def fit(development: Development, baseline: Baseline) -> list[Candidate]:
         return Decorrelated(encoder, tuple(grouping.by for grouping in groupings), shifts, estimator, threshold)
 
     rule, outputs = development.cross_fit(fit_rows, lambda rule, rows: rule.predict(inputs.take(rows)))
-    return [Candidate("correlation_remover", "prediction", rule, outputs)]
+    return Proposal([Candidate("correlation_remover", "prediction", rule, outputs)])

@@ -7,14 +7,14 @@ from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target, make_moment
 from fairness.model.rules import Rule
 from fairness.model.threads import one_thread
-from fairness.training.candidates import Baseline, Candidate
+from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
 GRID_SIZE = 15
 MAX_GROUPS = 8
 
 
-def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+def fit(development: Development, baseline: Baseline) -> Proposal:
     """Return a candidate for each point of a grid of multipliers."""
     from fairlearn.reductions import GridSearch
 
@@ -42,4 +42,5 @@ def fit(development: Development, baseline: Baseline) -> list[Candidate]:
         return np.column_stack([rule.predict(held_out) for rule in rules])
 
     rules, outputs = development.cross_fit(fit_rows, ask)
-    return [Candidate("grid_search", "training", rule, outputs[:, at], target.notes) for at, rule in enumerate(rules)]
+    candidates = [Candidate("grid_search", "training", rule, outputs[:, at]) for at, rule in enumerate(rules)]
+    return Proposal(candidates, target.notes)

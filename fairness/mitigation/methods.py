@@ -15,9 +15,8 @@ from fairness.mitigation import (
     threshold_optimizer,
 )
 from fairness.results.audit import Skipped
-from fairness.training.candidates import Baseline, Candidate
+from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
-from fairness.training.selection import best, evaluate
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +25,7 @@ logger = logging.getLogger(__name__)
 class Method:
     """A mitigation method in the form that it takes for one kind of task."""
 
-    fit: Callable[[Development, Baseline], list[Candidate]]
+    fit: Callable[[Development, Baseline], Proposal]
     sensitive_use: SensitiveUse  # the least use of the sensitive columns that it needs
 
 
@@ -47,11 +46,10 @@ METHODS: dict[str, dict[TaskName, Method]] = {
 }
 
 
-def run_method(name: str, development: Development, baseline: Baseline) -> Candidate | Skipped:
-    """The method's best candidate, or why there is none. One method's fault never sinks an audit."""
+def run_method(name: str, development: Development, baseline: Baseline) -> Proposal | Skipped:
+    """Return a method's candidates, or why it has none. One method's fault never sinks an audit."""
     try:
-        candidates = _applicable(name, development).fit(development, baseline)
-        return best([evaluate(candidate, development, baseline) for candidate in candidates]).candidate
+        return _applicable(name, development).fit(development, baseline)
     except NotApplicableError as error:
         return Skipped(method=name, status="skipped", reason=str(error))
     except Exception as error:

@@ -4,11 +4,11 @@ import numpy as np
 
 from fairness.data.arrays import Ints
 from fairness.model.rules import Rule
-from fairness.training.candidates import Baseline, Candidate
+from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
 
-def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+def fit(development: Development, baseline: Baseline) -> Proposal:
     """Train the learner with a weight for each combination of label and required groups."""
     development.learner.weight_name()
     inputs, labels = development.inputs, development.labels
@@ -22,4 +22,4 @@ def fit(development: Development, baseline: Baseline) -> list[Candidate]:
         return development.plain_rule(development.learner.fit(inputs.take(rows).matrix, label, weights))
 
     rule, decisions = development.cross_fit(fit_rows, lambda rule, rows: rule.predict(inputs.take(rows)))
-    return [Candidate("reweighing", "training", rule, decisions)]
+    return Proposal([Candidate("reweighing", "training", rule, decisions)])

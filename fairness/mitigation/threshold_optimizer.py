@@ -10,7 +10,7 @@ from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target
 from fairness.model.inputs import steady
 from fairness.model.rules import GroupThresholds
-from fairness.training.candidates import Baseline, Candidate
+from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
 SUPPORTED = (
@@ -32,7 +32,7 @@ class _Scores(BaseEstimator):  # type: ignore[misc]
         return scores[:, 0]
 
 
-def fit(development: Development, baseline: Baseline) -> list[Candidate]:
+def fit(development: Development, baseline: Baseline) -> Proposal:
     """Find a pair of thresholds for each group, for the requirement that the baseline misses by most."""
     from fairlearn.postprocessing import ThresholdOptimizer
 
@@ -64,7 +64,7 @@ def fit(development: Development, baseline: Baseline) -> list[Candidate]:
         return development.inputs.draws[rows] < steady(rule.chance_at(scores[rows], codes[rows]))
 
     rule, decisions = development.cross_fit(fit_rows, ask)
-    return [Candidate("threshold_optimizer", "prediction", rule, decisions, target.notes)]
+    return Proposal([Candidate("threshold_optimizer", "prediction", rule, decisions)], target.notes)
 
 
 def _steps(found: Any) -> tuple[float, list[float], list[float], list[float]]:

@@ -68,9 +68,9 @@ def choose_target(development: Development, baseline: Baseline, supported: Any =
 
 
 def _miss_and_aim(check: Check, samples: list[Sample], development: Development) -> tuple[float, float]:
-    assert check.limit is not None and development.test_sizes is not None
-    confidence = development.criteria.confidence
-    growth = development.test_sizes[check.by].sum() / development.groupings[check.by].sizes().sum()
+    assert check.limit is not None and development.gate is not None
+    confidence = development.criteria.pass_confidence
+    growth = development.gate.of(check.constraint, check.by).sum() / development.groupings[check.by].sizes().sum()
     # The gate's own margin, and about as much again for the luck of the test rows.
     widen = 2 / np.sqrt(max(growth, 1e-6))
     if check.measure == "loss":

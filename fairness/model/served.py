@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fairness.constraints import Section
-from fairness.data.arrays import Array, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.features import Column, Feature, encode
 from fairness.data.groups import GroupRule, known_group_codes
-from fairness.data.hashing import hash_rows, uniform
+from fairness.model.draws import draws
 from fairness.model.inputs import Inputs
 from fairness.model.rules import Rule
 
@@ -38,6 +38,7 @@ class Interface(Section):
     draw_key: int
     sensitive: tuple[GroupColumn, ...] = ()  # only at level "prediction"
     groupings: tuple[KnownGroups, ...] = ()
+    draw_steps: tuple[float, ...] = ()
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -51,7 +52,11 @@ class Interface(Section):
     def inputs(self, frame: pd.DataFrame) -> Inputs:
         """Encode raw columns for the rule."""
         matrix = encode(frame, self.features)
-        return Inputs(matrix, uniform(hash_rows(matrix), "draw", self.draw_key), self.group_codes(frame))
+        return Inputs(matrix, self.draws(matrix), self.group_codes(frame))
+
+    def draws(self, matrix: Floats) -> Floats:
+        """Return the draw of each encoded row."""
+        return draws(matrix, self.draw_steps, self.draw_key)
 
     def group_codes(self, frame: pd.DataFrame) -> dict[tuple[str, ...], Ints]:
         """Return each row's group, refusing one that training never saw."""

@@ -54,6 +54,13 @@ class GroupRowsNeeded(Record):
     group_rows_now: int
 
 
+class ConfidenceCost(Scores):
+    """The out-of-sample scores of the best rule that should hold at one level of `confidence`."""
+
+    confidence: float
+    drawn_share: float
+
+
 class MethodDetails(SparseRecord):
     """What a method found out about the limits."""
 
@@ -61,6 +68,8 @@ class MethodDetails(SparseRecord):
     out_of_reach: list[Requirement] = []
     attainable: list[Requirement] = []  # looser limits that a useful model meets
     rows_needed: GroupRowsNeeded | None = None
+    lottery_share: float | None = None  # where only a rule that draws this much meets the limits
+    confidence_costs: list[ConfidenceCost] = []
 
     @field_serializer("out_of_reach", "attainable")
     def _as_in_a_config(self, requirements: list[Requirement]) -> list[Mapping[str, object]]:
@@ -96,6 +105,23 @@ class Impact(Record):
     levelling_down: list[LevellingDown]
 
 
+class BrokenGuard(Record):
+    """A guard that keeps a candidate from winning, named by its config key, and how the candidate breaks it."""
+
+    guard: Literal["max_drawn_share", "max_drop", "levelling_down"]
+    note: str
+
+
+class LinedUpRule(Record):
+    """One rule in the order that was fixed for testing. Its `verdict` is None if the test stopped before it."""
+
+    method: str
+    sensitive_use: SensitiveUse
+    development: DevelopmentScores
+    verdict: Verdict | None
+    shipped: bool
+
+
 class CandidateResult(Scores):
     """One model of an audit, measured on the test rows. `run_id` and `model_uri` are None until it is logged."""
 
@@ -112,6 +138,8 @@ class CandidateResult(Scores):
     assessment: Assessment
     impact: Impact
     pareto: bool
+    broken_guards: list[BrokenGuard] = []
+    not_chosen: str | None = None  # why it is not the winner
 
 
 class Skipped(Record):
@@ -182,6 +210,8 @@ class AuditResult(ShowsItself, Record):
     notes: list[str]
     candidates: list[CandidateResult]  # the baseline first
     skipped: list[Skipped]
+    line: list[LinedUpRule] = []  # from the likeliest to pass to the most accurate
+    planned_audits: int = 1
     constant: Scores  # of the best single answer for everyone
     curves: list[CurveResult]
     data: DataSummary

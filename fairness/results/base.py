@@ -61,6 +61,9 @@ class KeyedRecord(SparseRecord):
     def __contains__(self, name: object) -> bool:
         return name in self.model_fields_set
 
+    def __eq__(self, other: object) -> bool:
+        return self.to_dict() == other if isinstance(other, dict) else super().__eq__(other)
+
 
 Mapping.register(KeyedRecord)  # so that pandas makes a table of a list of them
 

@@ -11,9 +11,19 @@ class SplitRecipe(SparseRecord):
     split_seed: int
     test_share: float
     id: str | None
+    repeats: Literal["copies", "people", "none"] = "people"  # only copies stay on one side
     # Without an id, a row's side follows from its values.
     columns: list[str] | None = None
     sketch: str = ""  # the smallest row hashes, cut short: enough to tell growth from rewriting
+
+
+class RepeatedRows(Record):
+    """What was made of rows that are identical to another. `read_as` is None if there are none."""
+
+    setting: Literal["auto", "copies", "people"]
+    read_as: Literal["copies", "people"] | None
+    copies: int  # rows that were set aside
+    alike: int  # rows that count as different people
 
 
 class GroupSize(Record):
@@ -68,3 +78,4 @@ class DataSummary(Record):
     repairs: list[str]
     leaks: list[Leak]
     stand_ins: list[StandIn]
+    repeats: RepeatedRows | None = None

@@ -1,5 +1,6 @@
 """What a mitigation method returns, and the baseline that every method starts from."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from fairness.constraints import SensitiveUse
@@ -29,15 +30,39 @@ class Curve:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A fitted rule that may become the winner."""
+    """A rule that may become the winner.
+
+    `rule` may be a function that fits it, for a rule that costs a fit of its own and draws nothing. It is called only
+    if the rule is tested or shown.
+    """
 
     method: str
     sensitive_use: SensitiveUse
-    rule: Rule
+    rule: Rule | Callable[[Development], Rule]
     out_of_sample: Array  # its outputs on the development rows, from fits that did not see them
+
+    def fitted(self, development: Development) -> Rule:
+        """Return the rule, fitting it now if that was put off."""
+        return self.rule if isinstance(self.rule, Rule) else self.rule(development)
+
+    def drawn_share(self, development: Development) -> float:
+        """Return the share of the development rows that it decides by a draw."""
+        return float(self.rule.drawn(development.inputs).mean()) if isinstance(self.rule, Rule) else 0.0
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What one method offers: one candidate, or several from the safest to the most accurate, and what it found out."""
+
+    candidates: Sequence[Candidate]
     notes: tuple[str, ...] = ()
     curves: tuple[Curve, ...] = ()
     details: MethodDetails = field(default_factory=MethodDetails)
+
+    @property
+    def method(self) -> str:
+        """The name of the method."""
+        return self.candidates[0].method
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The development rows, and cross-fitting on them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -10,16 +10,29 @@ import numpy as np
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.observations import Observations
-from fairness.constraints import SensitiveUse
+from fairness.constraints import CONSTRAINTS, SensitiveUse
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping, Groupings
 from fairness.model.inputs import Inputs
 from fairness.model.rules import Rule, Threshold
 from fairness.model.threads import run_all
+from fairness.training.guards import Guards
 from fairness.training.learners import Learner
 from fairness.training.objectives import ErrorCost, Objective, SkillScore
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class GateSizes:
+    """How many test rows each group has: the one thing about them that may shape a fit."""
+
+    everyone: Mapping[tuple[str, ...], Ints]
+    labelled: Mapping[tuple[str, ...], Ints]
+
+    def of(self, constraint: str, by: tuple[str, ...]) -> Ints:
+        """Return, per group, the test rows on which this constraint will be judged."""
+        return (self.labelled if CONSTRAINTS[constraint].needs_labels else self.everyone)[by]
 
 
 @dataclass(frozen=True)
@@ -35,7 +48,8 @@ class Development:
     learner: Learner
     objective: Objective
     sensitive_use: SensitiveUse
-    test_sizes: Mapping[tuple[str, ...], Ints] | None = None  # of the gate's groups; None where there is no gate
+    guards: Guards = field(default_factory=Guards)
+    gate: GateSizes | None = None  # None where no test rows follow, as for the estimators
     n_jobs: int | None = None
 
     @property
@@ -62,14 +76,21 @@ class Development:
         """The score above which an unmitigated classifier selects a row; None for a regressor."""
         return self.learner.threshold(self.objective, self.labels)
 
+    def sizes_to_judge(self, constraint: str, by: tuple[str, ...]) -> Ints:
+        """Return, per group, the rows on which a constraint will be judged; with no gate, as many as there are here."""
+        return self.gate.of(constraint, by) if self.gate else self.groupings[by].sizes()
+
     def errors(self, outputs: Array) -> Floats:
         """Return each output minus its label."""
         return np.subtract(outputs, self.labels, dtype=float)
 
     def evidence(self, outputs: Array, baseline: Array) -> Evidence:
         """Return the evidence in out-of-sample `outputs`. The `baseline`'s outputs set a loss's cap."""
-        observations = Observations(self.labels, outputs, self.people, reference_errors=self.errors(baseline))
-        return self.criteria.task.evidence(observations)
+        return self.criteria.task.evidence(self.observe(outputs, baseline))
+
+    def observe(self, outputs: Array, baseline: Array) -> Observations:
+        """Return out-of-sample `outputs` as the engine takes them. The `baseline`'s outputs set a loss's cap."""
+        return Observations(self.labels, outputs, self.people, reference_errors=self.errors(baseline))
 
     def skill_score(self, baseline: Array) -> SkillScore:
         """Return the scale from the best constant to the `baseline`'s out-of-sample outputs."""

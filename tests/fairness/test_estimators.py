@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fairness import FairClassifier, FairRegressor, InputError, LimitWarning, assess
-from tests.samples import loans, wages
+from tests.samples import coarse_loans, loans, wages
 
 FEATURES = ["skill", "club", "years"]
 NEW = loans(100_000, seed=999)
@@ -170,16 +170,44 @@ def test_objectives_move_the_decisions():
     assert shares[0] + 0.03 < shares[1] < shares[2] - 0.03
 
 
-def test_small_data_warns_and_still_holds():
+def test_small_data_gets_no_lottery_unless_that_is_allowed():
     with pytest.warns(LimitWarning, match="too small.*rows of"):
-        model = fitted([parity(max_gap=0.03)], loans(300))
-    assert met(model)
+        plain = fitted([parity(max_gap=0.03)], loans(300))
+    assert not plain.report_["assured"] and plain.report_["drawn_share"] <= 0.05 and plain.report_["accuracy"] > 0.68
+    with pytest.warns(LimitWarning, match="too small.*rows of"):
+        assert met(fitted([parity(max_gap=0.03)], loans(300), max_drawn_share=1))
 
 
 def test_many_decisions_by_draw_are_warned_of():
     with pytest.warns(LimitWarning, match="too small.*rows of"):
-        model = fitted([parity(max_gap=0.04)], loans(2500))
+        model = fitted([parity(max_gap=0.04)], loans(2500), max_drawn_share=1)
     assert model.report_["drawn_share"] > 0.1 and model.report_["accuracy"] > 0.68
+    with pytest.warns(LimitWarning, match="Only a lottery.*max_drawn_share is 0.*rows of.*could show"):
+        assert fitted([parity(max_gap=0.04)], loans(2500), max_drawn_share=0).report_["drawn_share"] == 0
+
+
+def test_each_level_of_confidence_has_its_price():
+    report = fitted([parity()]).report_
+    costs = {each["confidence"]: each["accuracy"] for each in report["confidence_costs"]}
+    assert costs[0.5] > costs[0.9] >= costs[0.95] == report["accuracy"] > costs[0.99]
+
+
+@pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+def test_assured_limits_hold_on_features_with_few_values():
+    new, columns, held = coarse_loans(100_000, seed=999), ["grade", "club"], []
+    for seed in range(30):
+        rows = coarse_loans(4000, seed)
+        model = FairClassifier(DecisionTreeClassifier(), [parity(max_gap=0.06)]).fit(
+            rows[columns], rows.approved, rows.sex
+        )
+        if model.report_["assured"]:
+            held.append(np.ptp(pd.Series(model.predict(new[columns]) == "yes").groupby(new.sex).mean()) <= 0.06)
+    assert len(held) >= 20 and len(held) - sum(held) <= 2
+
+
+def test_copies_add_no_assurance():
+    once, thrice = (fitted([parity()], pd.concat([loans(1500)] * times, ignore_index=True)) for times in (1, 3))
+    assert thrice.report_ == once.report_ | {"copies": 3000}
 
 
 def test_an_unreachable_loss_warns():

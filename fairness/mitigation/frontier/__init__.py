@@ -1,7 +1,8 @@
 """The frontier method: every trade-off from one set of cross-fitted scores. See docs/mitigation.md.
 
 For classifiers, `scores` fits the probabilities, `pool` holds the threshold rules found so far, `limits` writes the
-requirements as linear rows, `solver` mixes and prices rules, and `aiming` and `planning` choose among them.
+requirements as linear rows, `solver` mixes and prices rules, and `thresholds` turns a mixture into a plain rule.
+`aiming` and `softening` add margins, `planning` chooses what to offer, and `diagnosis` explains what stands in the way.
 `regressor` is the form for regression.
 """
 

@@ -1,4 +1,4 @@
-"""Find the cheapest rule whose limits hold with a stated chance, on new rows or at the gate."""
+"""Rules with more or less margin, and the chance that each one's limits hold, on new rows or at the gate."""
 
 from collections.abc import Sequence
 
@@ -8,123 +8,132 @@ from scipy.special import ndtri
 from fairness.assessment.forecast import normals
 from fairness.constraints import Requirement
 from fairness.data.arrays import Floats
-from fairness.mitigation.frontier.limits import limits_of
+from fairness.mitigation.frontier.limits import RateRows, limits_of
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 from fairness.mitigation.frontier.solver import TOLERANCE, solve
+from fairness.mitigation.frontier.thresholds import plainest
 
 ROUNDS = 12
 SETTLED = 0.08  # standard errors of spare margin that are not worth another round
+RUNGS = 14
+SAFEST_Z = 3.0
+MOST_ROOM_TAKEN = 0.97
 
 
 class Aim:
+    """The search for rules that meet `requirements` with the chance `level`."""
+
     def __init__(self, pool: Pool, requirements: Sequence[Requirement], level: float) -> None:
         self.pool, self.level = pool, level
         self.limits = [limit for requirement in requirements for limit in limits_of(requirement, pool)]
         self.least_z = float(ndtri(level))
 
     def certainties(self, blend: Blend) -> list[Floats]:
+        """Return, per limit, the effective sizes with which the blend's rates on new rows are known."""
         tally, disagreement = self.pool.expected(blend), self.pool.disagreement(blend)
         return [limit.certainty(tally, disagreement) for limit in self.limits]
 
     def deficit(self, tally: Floats, certainties: Sequence[Floats], z: float) -> float:
-        """The standard errors by which all rows must tighten to hold together; at most 0 when they do.
+        """Return the standard errors by which all rows must tighten to hold together; at most 0 when they do."""
+        return float(np.quantile(self._overshoots(tally, certainties, z), self.level))
 
-        Simulating the rows jointly counts only the pairs that are near their limit, which Bonferroni cannot.
-        """
+    def _overshoots(self, tally: Floats, certainties: Sequence[Floats], z: float) -> Floats:
+        """Simulating the rows jointly counts only the pairs that are near their limit, which Bonferroni cannot."""
         overshoots = []
         for part, (limit, certainty) in enumerate(zip(self.limits, certainties, strict=True)):
             rates = np.clip(limit.rates(tally), 0, 1)
             slack = limit.slack(tally, certainty, z) + z * limit.form.standard_error(rates, certainty)
             overshoots.append(limit.form.worst_overshoot(rates, certainty, slack, normals(part, len(rates))))
-        return float(np.quantile(np.max(overshoots, axis=0), self.level))
+        worst: Floats = np.max(overshoots, axis=0)
+        return worst
 
-    def holds(self, blend: Blend, z: float) -> bool:
-        certainties = self.certainties(blend)
-        if self.deficit(self.pool.expected(blend), certainties, z) > 0:
-            return False
-        # Identical rows share a draw, so the realised rates can stay apart from the mixture's on new rows too.
-        return len(blend.members) == 1 or self._realised_holds(blend, certainties, z)
+    def chance(self, blend: Blend) -> float:
+        """Return the chance that the blend's limits hold together."""
+        if not self.limits:
+            return 1.0
+        certainties, tallies = self.certainties(blend), [self.pool.expected(blend)]
+        if self.pool.drawn_share(blend):
+            tallies.append(self.pool.as_drawn(blend))
+        return min(float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) for tally in tallies)
 
-    def _realised_holds(self, blend: Blend, certainties: Sequence[Floats], z: float) -> bool:
-        return self.deficit(self.pool.tally(self.pool.decisions(blend)), certainties, z) <= 0
+    def ladder(self) -> list[Blend]:
+        """Return rules from the widest margin that leaves room for a model, in even steps, down to none."""
+        if not self.limits:
+            return [Blend.single(PLAIN)]
+        reference = self.attempt()
+        tally, certainties = self.pool.expected(reference), self.certainties(reference)
+        widest = [
+            limit.affordable_margin(tally, certainty, SAFEST_Z, MOST_ROOM_TAKEN)
+            for limit, certainty in zip(self.limits, certainties, strict=True)
+        ]
+        rungs = []
+        for share in np.linspace(0, 1, RUNGS):  # from the loosest, so that each search starts near the last
+            pairs = zip(self.limits, widest, strict=True)
+            rungs.append(plainest(self.pool, [limit.at_most(limit.form.bound - share * wide) for limit, wide in pairs]))
+        return rungs[::-1]
 
     def assured(self) -> Blend | None:
-        """None when no rule was found that holds."""
+        """Return the cheapest rule found that holds with the chance `level`, or None.
+
+        Unlike the ladder, this search also moves the rates to where their margins are narrower, as a ratio of low
+        rates needs.
+        """
         blend = Blend.single(PLAIN)
-        if not self.limits or self.holds(blend, self.least_z):
+        if self.chance(blend) >= self.level:
             return blend
+        if (found := self._mixture()) is None:
+            return None
+        blend, z = found
+        for extra in (0.0, 0.15, 0.4, 0.8):
+            blend = plainest(self.pool, self._with_margins(blend, z + extra))
+            if self.chance(blend) >= self.level:
+                return blend
+        return None
+
+    def lottery(self) -> Blend | None:
+        """Like `assured`, but with any share of rows decided by a draw."""
+        found = self._mixture()
+        return found[0] if found else None
+
+    def _with_margins(self, near: Blend, z: float) -> list[RateRows]:
+        tally = self.pool.expected(near)
+        pairs = zip(self.limits, self.certainties(near), strict=True)
+        return [limit.with_margin(tally, certainty, z) for limit, certainty in pairs]
+
+    def _mixture(self) -> tuple[Blend, float] | None:
+        """The cheapest mixture that holds, and the margin in standard errors at which it was found."""
         found: list[tuple[float, float, Blend]] = []
-        z, shortfall = self.least_z + 0.04, np.inf
-        blend = self.attempt()
-        certainties = self.certainties(blend)
-        for _ in range(ROUNDS):
-            tally = self.pool.expected(blend)
-            system = [limit.with_margin(tally, c, z) for limit, c in zip(self.limits, certainties, strict=True)]
-            solution = solve(self.pool, system)
-            gain = float(self.pool.cost(tally) - self.pool.cost(self.pool.expected(solution.blend)))
-            blend, certainties = solution.blend, self.certainties(solution.blend)
+        z, shortfall, blend = self.least_z + 0.04, np.inf, self.attempt()
+        for _ in range(ROUNDS if self.limits else 0):
+            solution = solve(self.pool, self._with_margins(blend, z))
+            before, after = (float(self.pool.cost(self.pool.expected(each))) for each in (blend, solution.blend))
+            blend = solution.blend
             if solution.shortfall > TOLERANCE:
                 if found or solution.shortfall > 0.97 * shortfall:
                     break
                 shortfall = solution.shortfall
                 continue
-            deficit = self.deficit(self.pool.expected(blend), certainties, z)
+            deficit = self.deficit(self.pool.expected(blend), self.certainties(blend), z)
             if deficit <= 0:
-                found.append((float(self.pool.cost(self.pool.expected(blend))), z, blend))
-                if deficit > -SETTLED and gain < 1e-3:
+                found.append((after, z, blend))
+                if deficit > -SETTLED and before - after < 1e-3:
                     break
             z = max(z + deficit + SETTLED / 2, self.least_z / 2)
             shortfall = np.inf
         if not found:
             return None
         _, z, blend = min(found, key=lambda entry: entry[0])
-        return self._simplest(blend, z)
+        return blend, z
 
-    def _simplest(self, mixture: Blend, z: float) -> Blend | None:
-        """A single rule within noise of the mixture; else a mixture that also holds as drawn."""
-        fallback, blend = None, mixture
-        for extra in (0.0, 0.15, 0.4, 0.8, 1.5):
-            tally, certainties = self.pool.expected(blend), self.certainties(blend)
-            if extra:
-                system = [lim.with_margin(tally, c, z + extra) for lim, c in zip(self.limits, certainties, strict=True)]
-                blend = solve(self.pool, system).blend
-            single = self._best_single(certainties, z)
-            if single is not None and self._within_noise(single, fallback or blend):
-                return single
-            if fallback is None and self.holds(blend, z):
-                fallback = blend
-            if fallback is not None and extra >= 0.4:
-                break
-        return fallback or single
-
-    def _best_single(self, certainties: Sequence[Floats], z: float) -> Blend | None:
-        tallies = self.pool.tallies
-        hopeful = ~self.pool.softness.any(axis=1)
-        for limit in self.limits:
-            hopeful &= limit.form.may_hold(limit.rates(tallies))
-        checked = 0
-        for member in np.flatnonzero(hopeful)[np.argsort(self.pool.cost(tallies[hopeful]), kind="stable")]:
-            pairs = zip(self.limits, certainties, strict=True)
-            if all(limit.slack(tallies[member], c, self.least_z).min() >= 0 for limit, c in pairs):
-                if self.deficit(tallies[member], certainties, z) <= 0 and self.holds(Blend.single(member), z):
-                    return Blend.single(member)
-                if (checked := checked + 1) > 40:
-                    break
-        return None
-
-    def _within_noise(self, single: Blend, mixture: Blend) -> bool:
-        development = self.pool.development
-        one, mixed = self.pool.chances(single), self.pool.chances(mixture)
-        stake = np.abs(
-            development.objective.costs(development.labels, one)
-            - development.objective.costs(development.labels, 1 - one)
-        )
-        error = np.sqrt((stake**2 * np.abs(one - mixed)).sum()) / len(one) / self.pool.cost_unit
-        return bool(self.pool.cost(self.pool.expected(single) - self.pool.expected(mixture)) <= error)
+    def with_margins_up_to(self, share: float, z: float = SAFEST_Z) -> list[RateRows]:
+        """Return the limits with margins of `z` standard errors, each cut to this share of its room."""
+        plain = Blend.single(PLAIN)
+        tally, pairs = self.pool.expected(plain), zip(self.limits, self.certainties(plain), strict=True)
+        return [
+            limit.at_most(limit.form.bound - limit.affordable_margin(tally, certainty, z, share))
+            for limit, certainty in pairs
+        ]
 
     def attempt(self) -> Blend:
-        """The limits with as much margin as leaves room for a model. It carries no assurance."""
-        plain = Blend.single(PLAIN)
-        pairs = zip(self.limits, self.certainties(plain), strict=True)
-        tally = self.pool.expected(plain)
-        return solve(self.pool, [limit.with_some_margin(tally, c, self.least_z) for limit, c in pairs]).blend
+        """Return the best mixture with margins that leave half of the room. It carries no assurance."""
+        return solve(self.pool, self.with_margins_up_to(0.5, self.least_z)).blend

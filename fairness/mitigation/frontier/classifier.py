@@ -10,27 +10,27 @@ from fairness.mitigation.frontier.planning import Planner
 from fairness.mitigation.frontier.pool import PLAIN, Pool
 from fairness.mitigation.frontier.scores import fit_scores
 from fairness.mitigation.frontier.solver import solve
-from fairness.results.audit import MethodDetails
-from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint
+from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
 from fairness.training.development import Development
 
 CURVE_POINTS = 11
 
 
 def make_pool(development: Development, baseline: Baseline) -> Pool:
+    """Fit the scores, and return a pool of the first rules on them."""
     return Pool(development, fit_scores(development, baseline, development.sensitive_use == "prediction"))
 
 
-def fit_classifier(development: Development, baseline: Baseline, with_curves: bool = True) -> list[Candidate]:
-    """Return the most accurate rule on the baseline's scores whose limits should hold on new rows."""
+def fit_classifier(development: Development, baseline: Baseline) -> Proposal:
+    """Return rules on the baseline's scores: a line of them, with curves, where a gate follows; else the best one."""
     if development.sensitive_use == "prediction" and development.unseen_groups():
         development = replace(development, sensitive_use="inferred")
     pool = make_pool(development, baseline)
-    plan = Planner(pool, development.skill_score(baseline.outputs)).plan()
-    rule, decisions = pool.rule(plan.blend), pool.decisions(plan.blend)
-    curves = trace_curves(pool) if with_curves else ()
-    details = MethodDetails.model_validate({"assured": plan.assured, **plan.details})
-    return [Candidate("frontier", development.sensitive_use, rule, decisions, tuple(plan.notes), curves, details)]
+    planner = Planner(pool, development.skill_score(baseline.outputs))
+    plan = planner.line() if development.gate else planner.single()
+    use = development.sensitive_use
+    candidates = [Candidate("frontier", use, pool.rule(blend), pool.decisions(blend)) for blend in plan.blends]
+    return Proposal(candidates, plan.notes, trace_curves(pool) if development.gate else (), plan.details)
 
 
 def trace_curves(pool: Pool) -> tuple[Curve, ...]:

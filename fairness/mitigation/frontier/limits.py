@@ -21,6 +21,7 @@ NEW_ROWS_ALLOWANCE = 0.1
 # them goes one way, because a fit on more rows learns more of the gap, and that part does not shrink with the rows.
 REFIT_NOISE = 0.5
 REFIT_DRIFT = 0.06
+GRAIN = 0.03
 _NUDGE = 1e-4
 
 
@@ -39,6 +40,7 @@ class Limit:
     gate_z: float
 
     def rates(self, tallies: Floats) -> Floats:
+        """Return the groups' rates under each tally."""
         return tallies @ self.slopes.T + self.offsets
 
     def refit_variance(self, disagreement: Floats) -> Floats:
@@ -57,12 +59,14 @@ class Limit:
         return certainty
 
     def margin(self, rates: Floats, certainty: Floats, z: float, nudge: tuple[float, float] = (0, 0)) -> Floats:
+        """Return what each row must stay under its bound by: `z` standard errors, and the gate's own margin."""
         margin = self.form.margin(rates, certainty, z, nudge)
         if self.on_test is not None:
             margin = margin + self.form.margin(rates, self.on_test, self.gate_z, nudge)
         return margin
 
     def slack(self, tally: Floats, certainty: Floats, z: float) -> Floats:
+        """Return how far each row is from its bound, after the margin."""
         rates = np.clip(self.rates(tally), 0, 1)
         return self.form.bound - self.form.side(rates) - self.margin(rates, certainty, z)
 
@@ -73,16 +77,20 @@ class Limit:
         return self.form.bound - self.form.side(np.full_like(rates, np.average(rates, weights=self.effective)))
 
     def at_most(self, bound: float | Floats) -> "RateRows":
+        """Return the rows with another bound."""
         return RateRows(self, self.form, np.broadcast_to(bound, len(self.form.up)))
 
-    def with_some_margin(self, tally: Floats, certainty: Floats, z: float) -> "RateRows":
-        """For data too small for the whole margin: it may take half of the room."""
+    def affordable_margin(self, tally: Floats, certainty: Floats, z: float, share: float) -> Floats:
+        """Return each row's margin, cut to a `share` of its room where the data is too small for all of it."""
         rates = np.clip(self.rates(tally), 0, 1)
-        margin = np.minimum(self.margin(rates, certainty, z), self.room(rates) / 2)
-        return self.at_most(self.form.bound - margin)
+        margin: Floats = np.minimum(self.margin(rates, certainty, z), share * self.room(rates))
+        return margin
 
     def with_margin(self, tally: Floats, certainty: Floats, z: float) -> "RateRows":
-        """The margin is concave in the rates, so its tangent at `tally` errs on the safe side."""
+        """Return the rows with their margins, as linear rows that are exact at `tally`.
+
+        The margin is concave in the rates, so its tangent at `tally` errs on the safe side.
+        """
         rates = np.clip(self.rates(tally), 0.002, 0.998)
         if self.requirement.measure == "ratio":
             rates = self._high_enough(rates, certainty, z)
@@ -114,16 +122,33 @@ class RateRows(NamedTuple):
 
     @property
     def groups(self) -> int:
+        """The number of rates that the rows compare."""
         return len(self.limit.groups)
 
+    @property
+    def grain(self) -> float:
+        """A small part of a standard error."""
+        return GRAIN / float(np.sqrt(self.limit.effective.min()))
+
+    def excess(self, tallies: Floats) -> Floats:
+        """Return by how much each tally breaks each row."""
+        return self.form.side(self.limit.rates(tallies)) - self.bounds
+
+    def moves(self, slopes: Floats) -> Floats:
+        """Return how the rows move if the tally moves by each column of `slopes`."""
+        return self.form.side((self.limit.slopes @ slopes).T).T
+
     def sides(self, pool: Pool, members: Ints, rows: Array) -> Floats:
+        """Return the left-hand sides: a line per member, a column per row."""
         return self.form.side(self.limit.rates(pool.tallies[members]), rows)
 
     def prices(self, pool: Pool, blend: Blend, rows: Array, duals: Floats) -> tuple[Floats, Floats]:
+        """Return what these duals add to the next rule's costs and softness."""
         return self.form.side(np.eye(self.groups), rows) @ duals @ self.limit.slopes, pool.sharp
 
 
 def limits_of(requirement: Requirement, pool: Pool) -> list[Limit]:
+    """Return a limit for each rate of the requirement that two groups or more have rows for."""
     development = pool.development
     grouping = development.groupings[requirement.by]
     start = pool.starts[requirement.by]
@@ -144,9 +169,10 @@ def limits_of(requirement: Requirement, pool: Pool) -> list[Limit]:
         if requirement.measure == "ratio" and development.criteria.adverse and rate.counts_selections:
             slopes, offsets = -slopes, 1 - offsets
         effective, on_test = sample.effective[groups], None
-        if development.test_sizes is not None:
-            on_test = effective * np.maximum(development.test_sizes[grouping.by], 1)[groups] / grouping.sizes()[groups]
+        if development.gate is not None:
+            test_sizes = np.maximum(development.gate.of(requirement.constraint, grouping.by), 1)
+            on_test = effective * test_sizes[groups] / grouping.sizes()[groups]
         form = Inequalities.of(sample.size[groups], requirement.measure, requirement.limit, requirement.against)
-        gate_z = float(ndtri(development.criteria.confidence))
+        gate_z = float(ndtri(development.criteria.pass_confidence))
         limits.append(Limit(requirement, rate, groups, form, slopes, offsets, effective, on_test, gate_z))
     return limits

@@ -1,171 +1,110 @@
-"""Decide which rule to offer, and explain it when the limits are costly or out of reach."""
+"""Decide which rules to offer: a line of them to an audit's gate, or one to an estimator, which has no test rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
-
-from fairness.assessment.sample_size import round_up
-from fairness.assessment.wording import group_name
-from fairness.constraints import Requirement
 from fairness.mitigation.frontier.aiming import Aim
+from fairness.mitigation.frontier.diagnosis import Diagnosis
 from fairness.mitigation.frontier.pool import Blend, Pool
 from fairness.mitigation.frontier.softening import soften
+from fairness.results.audit import ConfidenceCost, MethodDetails
 from fairness.training.objectives import SkillScore
 
-# Chances of passing the gate to aim at: the first unless it costs much more than the second, then lower ones.
-SAFE, LIKELY, LONG_SHOTS = 0.95, 0.86, (0.65,)
-# Shares of the plain model's gain over a constant.
-WORTH_PAYING = 0.05
-WORTH_A_DRAW = 0.02
-ATTAINABLE_GAIN = 0.5
+LIKELY, LONG_SHOT = 0.86, 0.65  # chances of passing the gate
+CONFIDENCE_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
+# Shares of the baseline's gain over a constant.
+WORTH_SOFTENING = 0.02
 COSTLY_MARGIN = 0.25
+SOFT_FROM = 0.05  # a soft rule that draws no more than this share is no better than a sharp one
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The rules on offer, and what there is to say about the limits."""
+
+    blends: list[Blend]
+    notes: tuple[str, ...]
+    details: MethodDetails
+
+
+@dataclass(frozen=True)
+class _Option:
     blend: Blend
-    assured: bool
-    notes: list[str] = field(default_factory=list)
-    details: dict[str, object] = field(default_factory=dict)
+    chance: float
+    gain: float
+    useful: bool
 
 
 class Planner:
-    def __init__(self, pool: Pool, skill_score: SkillScore) -> None:
-        self.pool, self.skill_score, self.development = pool, skill_score, pool.development
+    """Chooses among the pool's rules. `skill` tells a useful rule from a near-constant one."""
+
+    def __init__(self, pool: Pool, skill: SkillScore) -> None:
+        self.pool, self.skill, self.development = pool, skill, pool.development
         self.requirements = list(dict.fromkeys(self.development.criteria.requirements))
-        self.gated = self.development.test_sizes is not None
-        self.level = LIKELY if self.gated else self.development.criteria.confidence
+        level = LIKELY if self.development.gate else self.development.criteria.confidence
+        self.aim = Aim(pool, self.requirements, level)
+        self._options: dict[bytes, _Option] = {}
 
-    def plan(self) -> Plan:
-        aim = Aim(self.pool, self.requirements, self.level)
-        assured, attempt, softened = aim.assured(), aim.attempt(), False
-        if self.gated:
-            blend = self._for_gate(assured) or attempt
-            is_assured = self._useful(assured)
-        else:
-            chosen = self._softened(aim, assured, attempt)
-            blend, is_assured, softened = chosen or attempt, chosen is not None, chosen is not assured
-        unmeasured = self._unmeasured(aim)
-        plan = Plan(blend, is_assured and not unmeasured, unmeasured)
-        if not self._within_reach(self.requirements):
-            self._explain_conflict(plan)
-        elif not is_assured or softened or self._kept(attempt) - self._kept(blend) > COSTLY_MARGIN:
-            self._explain_small_data(plan, aim, attempt)
-        return plan
+    def line(self) -> Plan:
+        """Offer rules at limits from near zero to the user's own, for the gate to test in turn."""
+        for blend in self.aim.ladder():
+            self._consider(blend)
+        if not self._best_at(LIKELY):
+            self._consider(self.aim.assured())
+        if not self._best_at(LONG_SHOT):
+            self._consider(Aim(self.pool, self.requirements, LONG_SHOT).assured())
+        likely = self._best_at(LIKELY)
+        notes, details = self._diagnose(likely or self._likeliest(), assured=likely is not None, costly=False)
+        return Plan([option.blend for option in self._options.values()], notes, details)
 
-    def _softened(self, aim: Aim, sharp: Blend | None, attempt: Blend) -> Blend | None:
-        """Soft rules decide many rows by a draw, so they have to be clearly better."""
-        if sharp is None:
-            return soften(aim)
-        if self._kept(attempt) - self._kept(sharp) <= WORTH_A_DRAW:
-            return sharp
-        soft = soften(aim)
-        return soft if soft and self._kept(soft) - self._kept(sharp) > WORTH_A_DRAW else sharp
+    def single(self) -> Plan:
+        """Offer the most accurate rule that holds at the stated confidence; failing that, the likeliest of any use."""
+        for blend in (*self.aim.ladder(), self.aim.assured()):
+            self._consider(blend)
+        level, ideal = self.aim.level, self.skill.gain_kept(self.pool.row_costs(self.aim.attempt()))
+        chosen, softened = self._best_at(level), False
+        # A soft rule decides many rows by a draw, so it has to be clearly better.
+        least_gain = chosen.gain + WORTH_SOFTENING if chosen else -float("inf")
+        if ideal > least_gain and self.development.guards.max_drawn_share > SOFT_FROM:
+            soft = soften(self.aim)
+            if soft and self.pool.may_serve(soft) and (option := self._option(soft, level)).gain > least_gain:
+                chosen, softened = option, True
+                self._options[soft.key] = option
+        offered = chosen or self._likeliest()
+        costly = softened or ideal - offered.gain > COSTLY_MARGIN
+        notes, details = self._diagnose(offered, assured=chosen is not None, costly=costly)
+        return Plan([offered.blend], notes, details.but(confidence_costs=self._confidence_costs()))
 
-    def _for_gate(self, likely: Blend | None) -> Blend | None:
-        if likely is not None and self._useful(likely):
-            safe = Aim(self.pool, self.requirements, SAFE).assured()
-            affordable = safe and self._useful(safe) and self._kept(likely) - self._kept(safe) <= WORTH_PAYING
-            return safe if affordable else likely
-        shots = (Aim(self.pool, self.requirements, level).assured() for level in LONG_SHOTS)
-        return next(filter(self._useful, shots), None)
+    def _option(self, blend: Blend, chance: float) -> _Option:
+        costs = self.pool.row_costs(blend)
+        return _Option(blend, chance, self.skill.gain_kept(costs), self.skill.is_useful(costs))
 
-    def _costs(self, blend: Blend) -> Any:
-        return self.development.objective.costs(self.development.labels, self.pool.decisions(blend))
+    def _consider(self, blend: Blend | None) -> None:
+        if blend is not None and blend.key not in self._options:
+            self._options[blend.key] = self._option(blend, self.aim.chance(blend))
 
-    def _kept(self, blend: Blend) -> float:
-        return self.skill_score.gain_kept(self._costs(blend))
+    def _best_at(self, level: float) -> _Option | None:
+        """Near-constant rules count only where no rule at all is of use."""
+        holding = [option for option in self._of_use() if option.chance >= level]
+        return max(holding, key=lambda option: option.gain, default=None)
 
-    def _useful(self, blend: Blend | None) -> bool:
-        return blend is not None and self.skill_score.is_useful(self._costs(blend))
+    def _of_use(self) -> list[_Option]:
+        return [option for option in self._options.values() if option.useful] or list(self._options.values())
 
-    def _within_reach(self, requirements: Sequence[Requirement], least_gain: float = 0.0) -> bool:
-        """Whether a useful model meets the limits on these rows, whatever the evidence for it."""
-        aim = Aim(self.pool, requirements, self.level)
-        blend = aim.attempt()
-        tally = self.pool.expected(blend)
-        met = all(limit.form.may_hold(limit.rates(tally)) for limit in aim.limits)
-        return met and self._useful(blend) and self._kept(blend) >= least_gain
+    def _likeliest(self) -> _Option:
+        """No chance is assured here, so a point of it is worth no more than a point of the gain."""
+        return max(self._of_use(), key=lambda option: option.chance + option.gain)
 
-    def _unmeasured(self, aim: Aim) -> list[str]:
-        notes = []
-        for requirement in self.requirements:
-            judged = len(self.development.groupings[requirement.by].judged)
-            measured = [len(limit.groups) for limit in aim.limits if limit.requirement == requirement]
-            if measured != [judged] * len(requirement.definition.rates):
-                notes.append(
-                    f"{requirement} cannot be assured: it needs two groups or more, each with rows to measure."
+    def _confidence_costs(self) -> list[ConfidenceCost]:
+        development, costs = self.development, []
+        for level in sorted({*CONFIDENCE_LEVELS, self.aim.level}):
+            if option := self._best_at(level):
+                scores = development.objective.scores(development.labels, self.pool.decisions(option.blend))
+                costs.append(
+                    ConfidenceCost.of(scores, confidence=level, drawn_share=self.pool.drawn_share(option.blend))
                 )
-        return notes
+        return costs
 
-    def _explain_conflict(self, plan: Plan) -> None:
-        objective, labels = self.development.objective, self.development.labels
-        constant = objective.score(labels, np.full(len(labels), objective.best_constant(labels)))
-        beside = f"the best constant has {objective.metric.replace('_', ' ')} {constant:.3f}"
-        if not self._within_reach([]):
-            plan.notes.append(f"Even with no limits the model is not measurably better than a constant; {beside}.")
-            return
-        culprits = list(self.requirements)
-        for requirement in self.requirements:
-            if not self._within_reach(rest := [other for other in culprits if other != requirement]):
-                culprits = rest
-        names = " together with ".join(map(str, culprits))
-        verb = "These requirements conflict" if len(culprits) > 1 else "Out of reach"
-        plan.notes.append(f"{verb}: no model meets {names}, or only a near-constant one does; {beside}.")
-        plan.details["out_of_reach"] = [item.model_dump(mode="json", exclude_defaults=True) for item in culprits]
-        if attainable := self._attainable(culprits):
-            plan.notes.append(
-                f"Attainable, keeping half of the model's gain or more: {', '.join(map(str, attainable))}."
-            )
-            plan.details["attainable"] = [item.model_dump(mode="json", exclude_defaults=True) for item in attainable]
-
-    def _attainable(self, culprits: Sequence[Requirement]) -> list[Requirement] | None:
-        """The culprits' limits, each loosened by the same share of the way to no limit at all."""
-
-        def loosened(share: float) -> list[Requirement]:
-            return [_loosen(item, share) for item in culprits]
-
-        low, high = 0.0, 0.98
-        for _ in range(8):
-            middle = (low + high) / 2
-            low, high = (low, middle) if self._within_reach(loosened(middle), ATTAINABLE_GAIN) else (middle, high)
-        return loosened(high) if high < 0.98 else None
-
-    def _explain_small_data(self, plan: Plan, aim: Aim, attempt: Blend) -> None:
-        """Margins shrink as 1/sqrt(n): find the growth at which the widest fits in the room that `attempt` leaves."""
-        tally, needs = self.pool.expected(attempt), []
-        for limit, certainty in zip(aim.limits, aim.certainties(attempt), strict=True):
-            rates = np.clip(limit.rates(tally), 0, 1)
-            room = limit.form.bound - limit.form.side(rates) if limit.requirement.measure == "loss" else 0.0
-            room = np.maximum(room, 0.75 * limit.room(rates))
-            growth = (limit.margin(rates, certainty, aim.least_z + 0.3) / np.maximum(room, 1e-6)) ** 2
-            row = int(growth.argmax())
-            rise, drop = limit.form.reaches(rates, certainty, aim.least_z)
-            scarce = (limit.form.up if rise[row] >= drop[row] else limit.form.down)[row] % len(limit.groups)
-            needs.append((max(float(growth[row]), 1.5), limit.requirement, int(limit.groups[scarce])))
-        if not needs:
-            return
-        growth, requirement, code = max(needs, key=lambda need: need[0])
-        grouping = self.development.groupings[requirement.by]
-        test_sizes = self.development.test_sizes
-        now = int(grouping.sizes()[code] + (test_sizes[grouping.by][code] if test_sizes else 0))
-        need = {
-            "group": list(grouping.groups[code]),
-            "group_rows": round_up(now * growth),
-            "group_rows_now": now,
-        }
-        plan.details["rows_needed"] = {"by": list(grouping.by), **need}
-        cost = f" without giving up accuracy (it keeps {max(self._kept(plan.blend), 0):.0%} of the plain model's gain)"
-        plan.notes.append(
-            f"The data is too small to show that a model meets {requirement}{cost if plan.assured else ''}. "
-            f"It would take about {need['group_rows']:,} rows of {group_name(list(grouping.groups[code]))} "
-            f"(now {now:,}). Or loosen the limit, or merge small groups."
-        )
-
-
-def _loosen(requirement: Requirement, share: float) -> Requirement:
-    if requirement.measure == "ratio":
-        return requirement.with_limit(max(float(np.floor(requirement.limit * (1 - share) * 1000)) / 1000, 0.001))
-    return requirement.with_limit(float(np.ceil((requirement.limit + share * (1 - requirement.limit)) * 1000)) / 1000)
+    def _diagnose(self, offered: _Option, *, assured: bool, costly: bool) -> tuple[tuple[str, ...], MethodDetails]:
+        diagnosis = Diagnosis(self.aim, self.skill, self.requirements)
+        diagnosis.explain(assured=assured and offered.useful, costly=costly, gain=offered.gain)
+        return tuple(diagnosis.notes), diagnosis.details.but(assured=assured and not diagnosis.unmeasured)

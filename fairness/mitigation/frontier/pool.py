@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import sqrt
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fairness.model.inputs import steady
 from fairness.model.rules import Frontier, selects
 from fairness.training.development import Development
 
-# Every pool starts with these. The three before PLAIN are blind: they ignore the row.
+# Every pool starts with these. The three before PLAIN ignore the row.
 NOBODY, EVERYBODY, COIN, PLAIN = range(4)
 # Most learners' squared error on their own rows is at least this share of that on new rows.
 USUAL_FIT = 0.7
@@ -27,10 +28,17 @@ class Blend:
 
     @classmethod
     def single(cls, member: int) -> "Blend":
+        """Return the blend of one rule alone."""
         return cls(np.array([member]), np.ones(1))
 
     @property
+    def key(self) -> bytes:
+        """Equal for equal blends."""
+        return self.members.tobytes() + self.weights.round(6).tobytes()
+
+    @property
     def informative_share(self) -> float:
+        """The weight of the rules that look at the row."""
         return float(self.weights[self.members >= PLAIN].sum())
 
     def informative(self) -> "Blend":
@@ -44,8 +52,11 @@ class Blend:
 
 
 class Pool:
-    """A rule's tally sums its chance of selecting over the rows, laid out like the scorer's table: by label,
-    then by group and label. Cost and every rate are affine in the tally."""
+    """The threshold rules found so far, with the tally of each.
+
+    A rule's tally sums its chance of selecting over the rows, laid out like the scorer's table: by label, then by group
+    and label. Cost and every rate are affine in the tally.
+    """
 
     def __init__(self, development: Development, scores: Scores) -> None:
         self.development, self.scores = development, scores
@@ -75,44 +86,89 @@ class Pool:
             self._known.clear()  # so that each gets its place even if it decides like another
             self.add(costs, softness)
 
-    def tally(self, chances: Array) -> Floats:
+    def tally(self, chances: Array, rows: Ints | slice = slice(None)) -> Floats:
+        """Return the tally of a chance for each of `rows`."""
         weights = chances.astype(float, copy=False)
-        counts = [np.bincount(slots, weights, self.width + 2) for slots in self._slots]
+        counts = [np.bincount(slots[rows], weights, self.width + 2) for slots in self._slots]
         tally: Floats = np.sum(counts, axis=0)[: self.width]
         tally[:2] = counts[0].reshape(-1, 2).sum(axis=0)
         return tally
 
-    def add(self, costs: Floats, softness: Floats) -> None:
-        """A rule that selects the same counts as an earlier one adds nothing."""
+    def add(self, costs: Floats, softness: Floats) -> int:
+        """Add a rule, unless an earlier one selects the same counts, and return its number in the pool."""
         chances = selects(costs, softness, self.scores.out_of_sample)
         tally = self.tally(chances)
-        if self._known.setdefault(tally.round(3).tobytes(), len(self.costs)) == len(self.costs):
+        member = self._known.setdefault(tally.round(3).tobytes(), len(self.costs))
+        if member == len(self.costs):
             self.costs, self.softness = np.vstack([self.costs, costs]), np.vstack([self.softness, softness])
             self.tallies = np.vstack([self.tallies, tally])
             self.squares = np.vstack([self.squares, self.tally(chances**2) if softness.any() else tally])
+        return member
+
+    def tally_slopes(self, savings: Floats, bandwidth: float) -> Floats:
+        """Return how each entry of a rule's tally moves with each of its costs, smoothed over `bandwidth`."""
+        near = np.flatnonzero(np.abs(savings) < 5 * bandwidth)
+        density = 1 / (4 * bandwidth * np.cosh(savings[near] / (2 * bandwidth)) ** 2)
+        return -np.column_stack([self.tally(density * line, near) for line in self.scores.out_of_sample[:, near]])
 
     def cost(self, tallies: Floats) -> Floats:
         """Mean cost, less that of selecting nobody, in `cost_unit`."""
         return tallies @ self.objective / len(self.development.labels)
 
     def expected(self, blend: Blend) -> Floats:
+        """Return the blend's tally, averaged over its draws."""
         return blend.weights @ self.tallies[blend.members]
 
     def rule(self, blend: Blend) -> Frontier:
+        """Return the blend as a rule that can be served."""
         return Frontier(self.scores.scorer, self.costs[blend.members], self.softness[blend.members], blend.weights)
 
     def chances(self, blend: Blend) -> Floats:
+        """Return each row's chance of being selected, out of sample."""
         return steady(self.rule(blend).chance_at(self.scores.out_of_sample))
 
     def decisions(self, blend: Blend) -> Array:
-        """As realised by the rows' own draws."""
+        """Return each row's decision, as its own draw realises it."""
         return self.development.inputs.draws < self.chances(blend)
 
+    def row_costs(self, blend: Blend) -> Floats:
+        """Return each row's cost under the blend's realised decisions."""
+        return self.development.objective.costs(self.development.labels, self.decisions(blend))
+
+    def drawn_share(self, blend: Blend) -> float:
+        """Return the share of rows that the served rule would decide by a draw."""
+        if len(blend.members) == 1 and not self.softness[blend.members].any():
+            return 0.0
+        chances = steady(self.rule(blend).chance_at(self.scores.served))
+        return float(((chances > 0) & (chances < 1)).mean())
+
+    @cached_property
+    def most_drawn(self) -> float:
+        """`max_drawn_share`, less some to spare for new rows."""
+        most = self.development.guards.max_drawn_share
+        return max(most - 3 * sqrt(most * (1 - most) / len(self.development.labels)), most / 2)
+
+    def may_serve(self, blend: Blend) -> bool:
+        """Return whether the blend draws few enough rows."""
+        return self.drawn_share(blend) <= self.most_drawn
+
+    def as_drawn(self, blend: Blend) -> Floats:
+        """Return the blend's tally with the luck of the rows that share a draw, since that stays on new rows."""
+        return self.tally(np.where(self.twins > 0, self.decisions(blend), self.chances(blend)))
+
+    @cached_property
+    def draw_noise(self) -> float:
+        """How far the luck of a few shared draws may move the rate of the smallest group."""
+        return 0.25 / float(np.sqrt(self.sizes[2:][self.sizes[2:] > 0].min()))
+
     def disagreement(self, blend: Blend) -> Floats:
-        """Tallies of how far the served fit's chances are from the fold fits': the distance, and its square."""
+        """Tallies of how far the served fit's chances are from the fold fits': the distance, and its square.
+
+        Identical rows change together, so their squares count once for each of them.
+        """
         rule = self.rule(blend)
         distance = np.abs(rule.chance_at(self.scores.served) - rule.chance_at(self.scores.out_of_sample))
-        return np.array([self.not_by_heart * self.tally(distance), self.tally(distance**2)])
+        return np.array([self.not_by_heart * self.tally(distance), self.tally(distance**2 * self.scores.lookalikes)])
 
     @cached_property
     def not_by_heart(self) -> float:
@@ -125,6 +181,6 @@ class Pool:
 
     @cached_property
     def twins(self) -> Ints:
-        """For each row, how many others are identical to it and so share its draw."""
+        """For each row, how many others share its draw."""
         _, member, counts = np.unique(self.development.inputs.draws, return_inverse=True, return_counts=True)
         return counts[member] - 1

@@ -19,7 +19,7 @@ from fairness.data.arrays import Floats, Ints
 from fairness.model.rules import Average
 from fairness.model.threads import run_all
 from fairness.results.audit import GroupRowsNeeded, MethodDetails
-from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint
+from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
 from fairness.training.development import Development
 from fairness.training.objectives import MeanLoss
 
@@ -27,6 +27,7 @@ MAX_FITS = 8
 MAX_BOOST = 4.0
 CURVE_POINTS = 11
 GATE_CHANCE = 0.9
+MARGIN_SHARES = (1.6, 1.3, 1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)  # of the rules that are offered to a gate
 # The mix is picked for looking good on these rows, and "new rows" are themselves a finite sample.
 VARIANCE_ALLOWANCE = 1.25
 
@@ -95,8 +96,8 @@ class _Search:
     def margins(self, mix: Floats) -> Floats:
         """What each loss must stay under its limit by, shared among the bounds that are near theirs."""
         development, samples = self.development, self._samples(mix)
-        confidence, test_sizes = development.criteria.confidence, development.test_sizes
-        level = confidence if test_sizes is None else GATE_CHANCE
+        confidence, gate_sizes = development.criteria.pass_confidence, development.gate
+        level = confidence if gate_sizes is None else GATE_CHANCE
         here = [replace(sample, effective=sample.effective / VARIANCE_ALLOWANCE) for sample in samples]
         losses = self.losses(mix)
         reach = np.array([loss_bounds(sample, level, level)[2][0] for sample in here]) - losses
@@ -105,8 +106,8 @@ class _Search:
         margins = []
         for bound, sample, loss in zip(self.bounds, here, losses, strict=True):
             gate = 0.0
-            if test_sizes is not None:
-                growth = max(test_sizes[bound.check.by][bound.code], 1) / len(bound.rows)
+            if gate_sizes is not None:
+                growth = max(gate_sizes.labelled[bound.check.by][bound.code], 1) / len(bound.rows)
                 on_test = sample.effective * VARIANCE_ALLOWANCE * growth
                 gate = loss_bounds(replace(sample, effective=on_test), confidence, confidence)[2][0] - loss
                 sample = replace(sample, effective=1 / (1 / sample.effective + 1 / on_test))
@@ -214,13 +215,13 @@ class _Search:
         if losses[worst] >= bound.limit:
             details = details.but(out_of_reach=[requirement])
             return f"Out of reach: no model meets {subject}. {best}", details
-        sizes = self.development.test_sizes
-        now = len(bound.rows) + (int(sizes[bound.check.by][bound.code]) if sizes else 0)
+        sizes = self.development.gate
+        now = len(bound.rows) + (int(sizes.labelled[bound.check.by][bound.code]) if sizes else 0)
         rows = round_up(now * (margins[worst] / (bound.limit - losses[worst])) ** 2)
         needed = GroupRowsNeeded(by=list(bound.check.by), group=group, group_rows=rows, group_rows_now=now)
         details = details.but(rows_needed=needed)
         need = f"It would take about {rows:,} rows of {group_name(group)} (now {now:,})."
-        return f"The data is too small to show that a model meets {subject}. {need} {best}", details
+        return f"The data is too small to be confident that a model meets {subject}. {need} {best}", details
 
 
 def _measure(errors: Floats, loss: str) -> Callable[[Floats], tuple[float, Floats]]:
@@ -231,14 +232,21 @@ def _measure(errors: Floats, loss: str) -> Callable[[Floats], tuple[float, Float
     return lambda mix: (float(np.abs(mix @ errors).mean()), errors @ np.sign(mix @ errors) / errors.shape[1])
 
 
-def fit_regressor(development: Development, baseline: Baseline, with_curves: bool = True) -> list[Candidate]:
-    """Return the average of reweighted fits with the least overall loss whose group losses should hold on new rows."""
+def fit_regressor(development: Development, baseline: Baseline) -> Proposal:
+    """Return averages of reweighted fits: a line of them, with curves, where a gate follows; else the best one.
+
+    The best has the least overall loss among those whose group losses should hold on new rows.
+    """
     search = _Search(development, baseline)
     mix, assured = search.search(search.limits)
-    chosen = search.point(None, mix)
     notes, details = tuple[str, ...](), MethodDetails(assured=True)
     if not assured:
         note, details = search.explain(mix)
         notes = (note,)
-    curves = search.curves() if with_curves else ()
-    return [Candidate("frontier", "training", chosen.rule, chosen.out_of_sample, notes, curves, details)]
+    mixes, curves = [mix], tuple[Curve, ...]()
+    if development.gate:
+        curves, margins = search.curves(), search.margins(mix)
+        mixes += [search.best_mix(search.limits - share * margins, search.limits) for share in MARGIN_SHARES]
+    points = [search.point(None, each) for each in mixes]
+    candidates = [Candidate("frontier", "training", point.rule, point.out_of_sample) for point in points]
+    return Proposal(candidates, notes, curves, details)

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
+from fairness.data.hashing import hash_rows
 from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
 from fairness.training.candidates import Baseline
 from fairness.training.development import Development
@@ -19,17 +20,22 @@ MIN_CLASS_ROWS = 5
 MAX_CALIBRATION_CELLS = 20_000_000
 # A group's own slope is shrunk harder than its intercept.
 SLOPE_SCALE = 0.2
+LEAST_BLOCK = 20
 SAME_SHAPE = 0.99  # a correlation
 
 
 @dataclass(frozen=True)
 class Scores:
+    """The chances of each group and label for the development rows, and the scorer that gives them."""
+
     scorer: JointScorer
     out_of_sample: Floats  # the scorer's table, from fits that did not see the row
     served: Floats  # the same from the fits to be served, to see how far they differ
+    lookalikes: Ints  # for each row, the rows with the same features, itself included
 
 
 def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: bool) -> Scores:
+    """Calibrate the baseline's scores per group and, unless `groups_are_inputs`, learn to infer the groups."""
     groupings = development.required_groupings
     served = development.inputs.probabilities(baseline.estimator)
     scores = _on_served_scale(np.c_[1 - baseline.scores, baseline.scores], served)[:, 1]
@@ -44,7 +50,12 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
             memberships.append(membership)
             effects += _fit_effects(development.labels, odds, [grouping], estimator, membership)
     scorer = JointScorer(baseline.estimator, tuple(effects))
-    return Scores(scorer, scorer.table_at(scores, memberships), scorer.table(development.inputs))
+    by_fold, as_served = scorer.table_at(scores, memberships), scorer.table(development.inputs)
+    _, member, counts = np.unique(hash_rows(development.inputs.matrix), return_inverse=True, return_counts=True)
+    # The served fit decides a block of identical rows as one, where the fold fits would split it. No row of a large
+    # block moves that fit much, so there the served scores are as good as out of sample.
+    in_block = counts[member] >= LEAST_BLOCK
+    return Scores(scorer, np.where(in_block, as_served, by_fold), as_served, counts[member])
 
 
 def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:

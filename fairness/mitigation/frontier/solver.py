@@ -20,10 +20,12 @@ class Rows(Protocol):
     """Inequalities `sides <= bounds` that are linear in a blend's weights."""
 
     @property
-    def bounds(self) -> Floats: ...
+    def bounds(self) -> Floats:
+        """The right-hand sides."""
 
     @property
-    def groups(self) -> int: ...
+    def groups(self) -> int:
+        """The number of rates that the rows compare."""
 
     def sides(self, pool: Pool, members: Ints, rows: Array) -> Floats:
         """A line per member, a column per row."""
@@ -32,7 +34,23 @@ class Rows(Protocol):
         """What these duals add to the next rule's costs and softness."""
 
 
+class LinearRows(Rows, Protocol):
+    """Rows that are also linear in a rule's tally."""
+
+    @property
+    def grain(self) -> float:
+        """How closely a rule that draws nothing can be asked to meet them."""
+
+    def excess(self, tallies: Floats) -> Floats:
+        """Return by how much each tally breaks each row: a line per tally."""
+
+    def moves(self, slopes: Floats) -> Floats:
+        """Return how the rows move if the tally moves by each column of `slopes`."""
+
+
 class Solution(NamedTuple):
+    """The best mixture of the pool's rules for some rows."""
+
     blend: Blend
     value: float
     shortfall: float  # by how much the rows are broken; 0 if they can be met
@@ -40,6 +58,7 @@ class Solution(NamedTuple):
 
 
 def solve(pool: Pool, system: Sequence[Rows]) -> Solution:
+    """Return the cheapest mixture that meets the rows, adding rules to the pool until none improves on it."""
     if not system:
         return Solution(Blend.single(PLAIN), float(pool.cost(pool.tallies[PLAIN])), 0.0, pool.objective)
     active = [np.full(len(rows.bounds), len(rows.bounds) <= ROWS_AT_ONCE) for rows in system]

@@ -57,17 +57,6 @@ def test_hashes_never_change():
     assert uniform(hash_rows(np.array([[1.0, 0], [np.nan, 2]])), "draw", 0).round(6).tolist() == [0.79761, 0.085427]
 
 
-def test_the_test_rows_cannot_change_the_winner():
-    frame, settings = loans(), loan_settings(mitigation={"methods": ["frontier", "reweighing"]})
-    on_test = frame.person.isin(split(frame, settings).test.frame.person)
-    spoiled = frame.assign(approved=frame.approved.mask(on_test, "no"), skill=frame.skill.mask(on_test, 9.0))
-    first, second = audit(frame, settings), audit(spoiled, settings)
-    assert first.result["selected"] == second.result["selected"] == "frontier"
-    for name in first.models:
-        assert candidate(first, name)["development"] == candidate(second, name)["development"]
-        np.testing.assert_array_equal(first.models[name].predict(frame), second.models[name].predict(frame))
-
-
 def test_a_fair_baseline_is_not_replaced_by_luck():
     result = audit(loans(bias=0), loan_settings()).result
     assert (result["selected"], result["verdict"], result["promotable"]) == ("baseline", "pass", True)

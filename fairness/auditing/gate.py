@@ -1,0 +1,90 @@
+"""Measure one rule on the test rows."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from fairness.assessment.engine import assess_observations
+from fairness.auditing.impact import impact
+from fairness.auditing.preparation import Splits
+from fairness.data.arrays import Array
+from fairness.model.inputs import Inputs
+from fairness.model.served import Model
+from fairness.results.assessment import Assessment, verdict_of
+from fairness.results.audit import CandidateResult, DevelopmentScores
+from fairness.training.candidates import Baseline, Proposal
+from fairness.training.development import Development
+from fairness.training.selection import Evaluation
+
+CONTRADICTED = (
+    "the development rows are clearly beyond the limit, so these test rows are a lucky draw. Mitigate, or gather more "
+    "rows; another split_seed is no remedy"
+)
+
+
+class Gate:
+    """The test rows, read from their raw columns as a served model would, so what is assessed is what is served."""
+
+    def __init__(self, splits: Splits, baseline: Baseline, reads_groups: bool) -> None:
+        self._splits, self._baseline = splits, baseline
+        interface = splits.interface if reads_groups else splits.interface.without_groups()
+        self.labelled: Inputs = interface.inputs(splits.test.frame)
+        self._everyone = self.labelled if splits.gate is splits.test else interface.inputs(splits.gate.frame)
+        self._measured: dict[Evaluation, tuple[CandidateResult, Model]] = {}
+
+    def measure(self, evaluation: Evaluation, proposal: Proposal) -> tuple[CandidateResult, Model]:
+        """Return a candidate's figures and verdict on the test rows, and its model."""
+        if evaluation not in self._measured:
+            self._measured[evaluation] = self._measure(evaluation, proposal)
+        return self._measured[evaluation]
+
+    @cached_property
+    def _plain(self) -> Array:
+        return self._baseline.candidate.fitted(self._splits.development).predict(self.labelled)
+
+    def _measure(self, evaluation: Evaluation, proposal: Proposal) -> tuple[CandidateResult, Model]:
+        splits, candidate = self._splits, evaluation.candidate
+        development, test, objective = splits.development, splits.test, splits.development.objective
+        rule = candidate.fitted(development)
+        outputs = rule.predict(self.labelled)
+        gated = outputs if self._everyone is self.labelled else rule.predict(self._everyone)
+        observations = splits.gate.observe(gated, development.errors(self._baseline.outputs))
+        assessment = assess_observations(observations, splits.gate.groupings, development.criteria)
+        groupings = {by: test.groupings[by] for by in development.groupings}
+        changes = impact(test.labels, self._plain, outputs, groupings, development.criteria, objective)
+        drawn_share = float(rule.drawn(self._everyone).mean())
+        drop = float((objective.costs(test.labels, outputs) - objective.costs(test.labels, self._plain)).mean())
+        result = CandidateResult.of(
+            objective.scores(test.labels, outputs),
+            name=candidate.method,
+            run_id=None,
+            model_uri=None,
+            method=candidate.method,
+            sensitive_use=candidate.sensitive_use,
+            beats_constant=evaluation.useful,
+            drawn_share=drawn_share,
+            development=development_scores(evaluation, development),
+            notes=proposal.notes,
+            details=proposal.details,
+            assessment=without_pass(assessment, CONTRADICTED, evaluation.contradicted),
+            impact=changes,
+            pareto=False,
+            broken_guards=evaluation.broken_guards
+            or development.guards.broken(drawn_share, drop, changes.levelling_down),
+            not_chosen=None,
+        )
+        return result, splits.model(rule, candidate.sensitive_use)
+
+
+def development_scores(evaluation: Evaluation, development: Development) -> DevelopmentScores:
+    """Return a candidate's out-of-sample scores and its forecast chance of passing."""
+    scores = development.objective.scores(development.labels, evaluation.candidate.out_of_sample)
+    return DevelopmentScores.of(scores, pass_chance=evaluation.forecast.chance)
+
+
+def without_pass(assessment: Assessment, reason: str, barred: Sequence[bool] | None = None) -> Assessment:
+    """Return the assessment with its passes made inconclusive, for `reason`: all, or the `barred` requirements'."""
+    findings = list(assessment.constraints)  # the required ones come first
+    for position, finding in enumerate(assessment.required):
+        if finding.verdict == "pass" and (barred is None or barred[position]):
+            findings[position] = finding.but(verdict="inconclusive", reason=reason)
+    return assessment.but(constraints=findings, verdict=verdict_of(findings))

@@ -1,0 +1,60 @@
+"""Set aside the copies among a table's rows, before it is split."""
+
+import numpy as np
+import pandas as pd
+
+from fairness.config.schema import DataConfig
+from fairness.data.arrays import Bools, Hashes, Ints
+from fairness.data.copies import cell_hashes, find_copies
+from fairness.data.hashing import hash_frame, hash_ids, mix
+from fairness.data.roles import feature_columns
+from fairness.results.data import RepeatedRows
+
+
+def set_copies_aside(frame: pd.DataFrame, data: DataConfig) -> tuple[Bools, RepeatedRows]:
+    """Return which rows count, and what was made of the identical ones.
+
+    Under `auto`, rows that differ only in their id or in dropped columns, such as a row number, can be copies too.
+    A person's own identical rows all count: their id makes them one cluster already.
+    """
+    present = [name for name in (data.label, *data.sensitive) if name in frame]
+    used = [*present, *feature_columns(list(frame.columns), data, lenient=True)]
+    values = hash_frame(frame[used])
+    entry_of, entries = _entries(frame, values, data)
+    if len(pd.unique(values[entries])) == len(entries):
+        return np.ones(len(frame), dtype=bool), RepeatedRows(setting=data.repeats, read_as=None, copies=0, alike=0)
+    cells, groups = dict(zip(frame.columns, cell_hashes(frame), strict=True)), hash_frame(frame[list(data.sensitive)])
+    # In an order that follows from the values, so that the order of the file does not decide which copy stays.
+    entries = entries[np.argsort(hash_frame(frame)[entries], kind="stable")]
+    for names in [list(frame.columns), used] if data.repeats == "auto" else [list(frame.columns)]:
+        entries = entries[~find_copies([cells[name][entries] for name in names], groups[entries], data.repeats)]
+    kept = np.isin(entry_of, entries)
+    copies, alike = int((~kept).sum()), len(entries) - len(pd.unique(values[entries]))
+    return kept, RepeatedRows(
+        setting=data.repeats, read_as="copies" if copies else "people", copies=copies, alike=alike
+    )
+
+
+def _entries(frame: pd.DataFrame, values: Hashes, data: DataConfig) -> tuple[Ints, Ints]:
+    """For each row, the first row with the same id and values; and those first rows."""
+    rows = np.arange(len(frame))
+    if not data.id or data.id not in frame or pd.Index(values).is_unique:
+        return rows, rows
+    ids, has_id = hash_ids(frame[data.id])
+    entry_of = np.where(has_id, pd.Series(rows).groupby(mix(ids) ^ values).transform("min").to_numpy(), rows)
+    return entry_of, np.flatnonzero(entry_of == rows)
+
+
+def describe_repeats(repeats: RepeatedRows) -> list[str]:
+    """Return a note on what was made of identical rows, if there are any."""
+    why = "as data.repeats says" if repeats.setting != "auto" else None
+    notes = []
+    if repeats.copies:
+        why_copies = why or "far more than chance explains. If they are different people, set data.repeats: people"
+        notes.append(f"{repeats.copies:,} rows are copies of other rows and count only once, {why_copies}.")
+    if repeats.alike:
+        why_people = why or (
+            "since chance explains that many. If they are copies, the bounds are too narrow: set data.repeats: copies"
+        )
+        notes.append(f"{repeats.alike:,} rows look just like another row and count as different people, {why_people}.")
+    return notes

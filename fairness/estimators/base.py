@@ -1,0 +1,217 @@
+"""What the two estimators share: turning the arguments of `fit` into development rows, and serving the rule."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from fairness.assessment.criteria import Criteria, parse_requirements
+from fairness.assessment.engine import assess_observations
+from fairness.assessment.task import Task
+from fairness.assessment.wording import subject
+from fairness.constraints import SensitiveUse
+from fairness.data.arrays import Array, Ints
+from fairness.data.columns import aligned, as_column, as_frame, as_pandas
+from fairness.data.copies import Repeats, cell_hashes, find_copies
+from fairness.data.groups import Groupings, group_frame, known_group_codes, with_intersections
+from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurrence
+from fairness.data.labels import person_codes
+from fairness.data.splits import FOLDS
+from fairness.data.values import find_column
+from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
+from fairness.model.draws import draw_steps, draws
+from fairness.model.inputs import Inputs
+from fairness.results.audit import MethodDetails
+from fairness.training.candidates import Baseline, Candidate, Proposal, train_baseline
+from fairness.training.development import Development
+from fairness.training.guards import Guards
+from fairness.training.learners import LEARNERS, seeded
+from fairness.training.objectives import Objective
+
+Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
+
+
+class FitArguments(NamedTuple):
+    """The arguments of `fit`, with their rows lined up."""
+
+    X: Any
+    y: Any
+    sensitive_features: Any
+    ids: Any
+
+
+class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """The base of `FairClassifier` and `FairRegressor`."""
+
+    estimator: Any
+    require: Require
+    confidence: float
+    random_state: Any
+    n_jobs: int | None
+    _default: ClassVar[Any]
+    _task: ClassVar[Task]
+    _mitigate: Callable[[Development, Baseline], Proposal]
+    # Defaults for pickles of the first release, which lack these.
+    repeats: Repeats = "auto"
+    _draw_steps: tuple[float, ...] = ()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self._inner()).input_tags
+        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        return tags
+
+    def _inner(self) -> Any:
+        return self._default() if self.estimator is None else self.estimator
+
+    def _matrix(self, X: Any, reset: bool) -> Any:
+        """Frames and texts go to the estimator as they are, since it may be a pipeline that selects columns."""
+        X = as_pandas(X)
+        if isinstance(X, pd.DataFrame | pd.Series) or (isinstance(X, list) and X and isinstance(X[0], str)):
+            return validate_data(self, X, reset=reset, skip_check_array=True, ensure_2d=isinstance(X, pd.DataFrame))
+        return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+
+    def _target(self, y: Any) -> Array:
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        target: Array = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        return target
+
+    def _fit(
+        self, given: FitArguments, labels: Array, objective: Objective, use: SensitiveUse, adverse: bool, guards: Guards
+    ) -> None:
+        development, copies = self._development(given, labels, objective, use, adverse)
+        development = replace(development, guards=guards)
+        named = {name for by in development.groupings for name in by} & set(getattr(self, "feature_names_in_", ()))
+        if named and use != "prediction":
+            warnings.warn(
+                f"X holds the sensitive column {listing(named)}, so the model uses it to predict.", stacklevel=3
+            )
+        baseline = train_baseline(development)
+        proposal, obstacles = Proposal([baseline.candidate], details=MethodDetails(assured=True)), []
+        if development.criteria.requirements:
+            try:
+                proposal = self._mitigate(development, baseline)
+            except NotApplicableError as error:
+                raise InputError(f"{error}. Choose an estimator that does.") from None
+            obstacles = _obstacles(development, proposal.candidates[0], baseline)
+        [candidate], notes = proposal.candidates, [*proposal.notes, *obstacles]
+        self._rule = candidate.fitted(development)
+        self._groups = {
+            g.by: g.groups for g in development.required_groupings if candidate.sensitive_use == "prediction"
+        }
+        self.estimator_ = baseline.estimator
+        self.report_ = {
+            **proposal.details.to_dict(),
+            "assured": bool(proposal.details.assured) and not obstacles,
+            "notes": notes,
+            "copies": copies,
+            "drawn_share": candidate.drawn_share(development),
+            "baseline": objective.scores(development.labels, baseline.outputs).to_dict(),
+            **objective.scores(development.labels, candidate.out_of_sample).to_dict(),
+        }
+        if notes:
+            warnings.warn(" ".join(notes), LimitWarning, stacklevel=3)
+
+    def _development(
+        self, given: FitArguments, labels: Array, objective: Objective, use: SensitiveUse, adverse: bool
+    ) -> tuple[Development, int]:
+        """The rows to fit on, and how many were set aside as copies."""
+        matrix = self._matrix(given.X, reset=True)
+        if self.repeats not in get_args(Repeats):
+            raise InputError(f"repeats is {self.repeats!r}; give 'auto', 'copies' or 'people'.")
+        criteria, groupings = self._criteria(given, adverse)
+        seed = self.random_state
+        self._draw_key = int(seed if isinstance(seed, int) else check_random_state(seed).randint(2**31))
+        people = None if given.ids is None else person_codes(as_column(given.ids, "ids"))
+        copies = 0
+        if groupings and people is None:
+            kept = _distinct_people(matrix, labels, groupings, self.repeats)
+            copies = len(labels) - len(kept)
+            matrix, labels = _safe_indexing(matrix, kept), labels[kept]
+            groupings = {by: grouping.take(kept) for by, grouping in groupings.items()}
+        if len(labels) < FOLDS:
+            raise InputError(f"Cross-fitting needs {FOLDS} rows or more; got n_samples={len(labels)}.")
+        self._draw_steps = draw_steps(matrix)
+        codes = {by: grouping.codes for by, grouping in groupings.items()}
+        inputs = Inputs(matrix, draws(matrix, self._draw_steps, self._draw_key), codes)
+        learner = LEARNERS[self._task.name](seeded(self._inner(), self._draw_key))
+        folds = _folds(hash_rows(matrix), labels if is_classifier(self) else None, people, self._draw_key)
+        development = Development(
+            inputs, labels, folds, people, groupings, criteria, learner, objective, use, n_jobs=self.n_jobs
+        )
+        return development, copies
+
+    def _criteria(self, given: FitArguments, adverse: bool) -> tuple[Criteria, Groupings]:
+        items = self._requirements()
+        if not items:
+            if given.sensitive_features is not None:
+                raise InputError("sensitive_features were given but `require` is empty. Say which limits to meet.")
+            return Criteria(self._task, (), self.confidence), {}
+        if given.sensitive_features is None:
+            raise InputError(
+                "fit needs sensitive_features= to meet `require`. In a Pipeline or a search, turn on "
+                "sklearn.set_config(enable_metadata_routing=True) and pass it to the outer fit."
+            )
+        frame = as_frame(given.sensitive_features, parse_requirements(items, None)[0].by[0])
+        criteria = Criteria(self._task, parse_requirements(items, list(frame.columns)), self.confidence, adverse)
+        names = dict.fromkeys(name for by in criteria.required_by for name in by)
+        return criteria, with_intersections(group_frame(frame[list(names)], {}), criteria.required_by)
+
+    def _requirements(self) -> list[Mapping[str, object]]:
+        return [self.require] if isinstance(self.require, Mapping) else list(self.require or ())
+
+    def _predict(self, X: Any, sensitive_features: Any = None) -> Array:
+        check_is_fitted(self)
+        groups = {}
+        if self._groups:
+            if sensitive_features is None:
+                raise InputError('At sensitive_use="prediction", predict needs sensitive_features=.')
+            lined_up = aligned({"X": X, "sensitive_features": sensitive_features})["sensitive_features"]
+            frame = as_frame(lined_up, next(iter(self._groups))[0])
+            for by, known in self._groups.items():
+                values = {name: frame[find_column(name, frame.columns, "in sensitive_features")] for name in by}
+                groups[by] = known_group_codes(by, known, values, {})
+        matrix = self._matrix(X, reset=False)
+        return self._rule.predict(Inputs(matrix, draws(matrix, self._draw_steps, self._draw_key), groups))
+
+
+def lined_up_arguments(X: Any, y: Any, sensitive_features: Any, ids: Any) -> FitArguments:
+    """Return the arguments of `fit` with their rows in one order."""
+
+    def sized(value: Any) -> Any:
+        return value if value is None or sparse.issparse(value) or hasattr(value, "__len__") else np.asarray(value)
+
+    return FitArguments(**aligned({"X": sized(X), "y": sized(y), "sensitive_features": sensitive_features, "ids": ids}))
+
+
+def _distinct_people(matrix: Any, labels: Array, groupings: Groupings, repeats: Repeats) -> Ints:
+    """The rows that are no copy of another."""
+    is_table = isinstance(matrix, pd.DataFrame | np.ndarray)
+    features = cell_hashes(pd.DataFrame(matrix)) if is_table else [hash_rows(matrix)]
+    groups = hash_rows(np.column_stack([grouping.codes for grouping in groupings.values()]))
+    return np.flatnonzero(~find_copies([*features, hash_numbers(labels), groups], groups, repeats))
+
+
+def _obstacles(development: Development, candidate: Candidate, baseline: Baseline) -> list[str]:
+    """What would bar a pass in an assessment of the out-of-sample outputs, such as rows with no group."""
+    observations = development.observe(candidate.out_of_sample, baseline.outputs)
+    assessment = assess_observations(observations, development.groupings, development.criteria)
+    return [f"{subject(each)} cannot be assured: {each.reason}." for each in assessment.required if each.reason]
+
+
+def _folds(hashes: Any, classes: Array | None, people: Array | None, seed: int) -> Array:
+    """A person's rows stay together. Other rows are dealt in turn within each class, which tiny samples need."""
+    if people is not None:
+        return np.take(np.random.default_rng(seed).permutation(int(people.max()) + 1) % FOLDS, people)
+    order = uniform(with_occurrence(hashes), "fold", seed)
+    folds = np.empty(len(hashes), dtype=int)
+    folds[np.argsort(order if classes is None else order + classes, kind="stable")] = np.arange(len(hashes)) % FOLDS
+    return folds

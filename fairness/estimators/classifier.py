@@ -1,0 +1,169 @@
+"""`FairClassifier`."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+from sklearn.base import ClassifierMixin
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+
+from fairness.assessment.criteria import is_adverse
+from fairness.assessment.task import CLASSIFICATION
+from fairness.config.schema import ObjectiveSetting
+from fairness.constraints import SensitiveUse
+from fairness.data.arrays import Array
+from fairness.data.copies import Repeats
+from fairness.errors import InputError, listing
+from fairness.estimators.base import FairEstimator, Require, lined_up_arguments
+from fairness.mitigation import frontier
+from fairness.training.guards import Guards
+from fairness.training.objectives import ErrorCost
+
+
+class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
+    """The most accurate binary classifier whose limits hold on new rows at `confidence`.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier or pipeline; histogram gradient boosting by default.
+    require
+        The limits, as under `require` in a config. `by` names columns of `sensitive_features`.
+    sensitive_use
+        At "inferred" the model estimates a row's group from `X`. At "prediction" it reads the group, so `predict`
+        and `score` need `sensitive_features` too.
+    confidence
+        The chance with which the limits should hold on new rows.
+    random_state
+        Seeds the estimator, the folds and the draws.
+    objective
+        "accuracy", "balanced_accuracy", or costs such as ``{"false_positive": 1, "false_negative": 5}``.
+    positive
+        The positive class; `classes_[1]` by default.
+    positive_is
+        Whether a positive decision is "favourable" or "adverse" for the person.
+    n_jobs
+        How many fits run at once.
+    max_drawn_share
+        The largest share of rows that may be decided by a draw; 0 means never, and 1 any share.
+    repeats
+        Whether identical rows are "copies", which count once, or different "people". "auto" goes by how likely
+        chance is. With `ids`, those decide.
+
+    Attributes
+    ----------
+    report_
+        Whether the limits are `assured`, out-of-sample scores beside the baseline's, the share of rows decided by a
+        draw, what each level of confidence would cost (`confidence_costs`), and any `notes`, which are also raised as
+        a `LimitWarning`.
+    estimator_
+        The estimator, fitted with no mitigation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> rng = np.random.default_rng(0)
+    >>> male = rng.random(5000) < 0.5
+    >>> X = rng.normal(size=(5000, 2)) + np.c_[0 * male, 2 * male]
+    >>> y = 2 * X[:, 0] + male + rng.normal(size=5000) > 0.5
+    >>> require = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.05}]
+    >>> model = FairClassifier(LogisticRegression(), require).fit(X, y, sensitive_features={"sex": male})
+    >>> model.report_["assured"], model.predict([[2, 0], [-2, 0]]).tolist()
+    (True, [True, False])
+    """
+
+    _default = HistGradientBoostingClassifier
+    max_drawn_share: float = 0.05  # for pickles of the first release
+    _task = CLASSIFICATION
+    _mitigate = staticmethod(frontier.fit_classifier)
+    __metadata_request__fit = {"sensitive_features": True}
+    __metadata_request__predict = {"sensitive_features": True}
+    __metadata_request__score = {"sensitive_features": True}
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        require: Require = None,
+        sensitive_use: SensitiveUse = "inferred",
+        confidence: float = 0.95,
+        random_state: Any = 0,
+        *,
+        objective: str | Mapping[str, float] = "accuracy",
+        positive: Any = None,
+        positive_is: str = "favourable",
+        n_jobs: int | None = None,
+        max_drawn_share: float = 0.05,
+        repeats: Repeats = "auto",
+    ) -> None:
+        self.estimator = estimator
+        self.require = require
+        self.sensitive_use = sensitive_use
+        self.confidence = confidence
+        self.random_state = random_state
+        self.objective = objective
+        self.positive = positive
+        self.positive_is = positive_is
+        self.n_jobs = n_jobs
+        self.max_drawn_share = max_drawn_share
+        self.repeats = repeats
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, sensitive_features: Any = None, ids: Any = None) -> Self:
+        """Fit the estimator, and find the most accurate rule on its scores that meets `require`.
+
+        Parameters
+        ----------
+        X, y
+            As the estimator takes them. `X` should not hold the sensitive columns.
+        sensitive_features
+            One column, or a frame with the columns that `require` names.
+        ids
+            Identifies people who have several rows.
+        """
+        if self.sensitive_use not in ("inferred", "prediction"):
+            raise InputError(f"sensitive_use is {self.sensitive_use!r}; give 'inferred' or 'prediction'.")
+        if not isinstance(self.max_drawn_share, Real) or not 0 <= self.max_drawn_share <= 1:
+            raise InputError(f"max_drawn_share is {self.max_drawn_share!r}; give a share from 0 to 1, such as 0.05.")
+        adverse = is_adverse(self.positive_is)
+        try:
+            objective = ErrorCost.of(TypeAdapter(ObjectiveSetting).validate_python(self.objective))
+        except ValidationError:
+            raise InputError(
+                f"objective is {self.objective!r}; give 'accuracy', 'balanced_accuracy', or costs such as "
+                "{'false_positive': 1, 'false_negative': 5}."
+            ) from None
+        given = lined_up_arguments(X, y, sensitive_features, ids)
+        target = self._target(given.y)
+        check_classification_targets(target)
+        classes = np.unique(target)
+        if type_of_target(target) != "binary":
+            raise InputError(f"Only binary classification is supported. y holds {listing(classes)}; join some.")
+        if len(classes) < 2:
+            raise InputError(f"y holds only one class, {listing(classes)}. Give rows of both.")
+        if self.positive is not None and self.positive not in classes.tolist():
+            raise InputError(f"positive is {self.positive!r}, but y holds {listing(classes)}. Name one of those.")
+        self._labels: Array = classes[::-1] if self.positive == classes[0] else classes
+        labels = (target == self._labels[1]).astype(np.int8)
+        self._fit(given, labels, objective, self.sensitive_use, adverse, Guards(self.max_drawn_share))
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Any, sensitive_features: Any = None) -> Array:
+        """Return each row's class. `sensitive_features` is read only at level "prediction"."""
+        decisions = self._predict(X, sensitive_features)
+        labels: Array = self._labels[decisions.astype(int)]
+        return labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None) -> float:
+        """Return the accuracy of `predict` on these rows."""
+        return float(accuracy_score(y, self.predict(X, sensitive_features), sample_weight=sample_weight))

@@ -1,0 +1,79 @@
+"""What makes a fair model a sensible one. A candidate that breaks a guard cannot win."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.evidence import Decisions
+from fairness.assessment.observations import Observations
+from fairness.assessment.wording import figure
+from fairness.data.groups import Groupings
+from fairness.errors import listing
+from fairness.results.audit import BrokenGuard, LevellingDown
+
+LEAST_NARROWING = 0.01
+# Below this share of the narrowing, a rise of the worst-off group is incidental.
+LEAST_LIFT = 0.1
+
+
+@dataclass(frozen=True)
+class Guards:
+    """The limits on how a model may reach parity, as `mitigation` in a config sets them."""
+
+    max_drawn_share: float = 0.05
+    max_drop: float | None = None
+    refuse_levelling_down: bool = False
+
+    def broken(self, drawn_share: float, drop: float, flags: list[LevellingDown]) -> list[BrokenGuard]:
+        """Return the guards that a candidate breaks.
+
+        Parameters
+        ----------
+        drawn_share
+            The share of rows that it decides by a draw.
+        drop
+            How much worse than the baseline it is on the objective.
+        flags
+            Where it levels down.
+        """
+        broken = []
+        if drawn_share > self.max_drawn_share:
+            note = f"it decides {drawn_share:.1%} of rows by a draw, and max_drawn_share is {self.max_drawn_share:g}"
+            broken.append(BrokenGuard(guard="max_drawn_share", note=note))
+        if self.max_drop is not None and drop > self.max_drop:
+            note = f"it gives up {figure(drop)} of the objective, and max_drop is {self.max_drop:g}"
+            broken.append(BrokenGuard(guard="max_drop", note=note))
+        if self.refuse_levelling_down and flags:
+            note = "it narrows a gap only by making people worse off, and levelling_down is refuse"
+            broken.append(BrokenGuard(guard="levelling_down", note=note))
+        return broken
+
+
+def levelling_down(
+    baseline: Observations, candidate: Observations, groupings: Groupings, criteria: Criteria
+) -> list[LevellingDown]:
+    """Return the required parities whose gap the candidate narrows with no lift for the worst-off group."""
+    flags: list[LevellingDown] = []
+    parities = {(item.definition, item.by) for item in criteria.requirements if item.definition.is_parity}
+    if not parities:
+        return []
+    before, after = Decisions(baseline), Decisions(candidate)
+    for definition, by in sorted(parities, key=lambda pair: (pair[0].name, pair[1])):
+        grouping = groupings[by]
+        for rate in definition.rates:
+            old, new = (each.sample(rate, grouping).favourable(criteria.adverse).mean for each in (before, after))
+            groups = grouping.judged[~np.isnan(old[grouping.judged])]
+            if len(groups) < 2:
+                continue
+            old, new = (each[groups] if rate.counts_selections else 1 - each[groups] for each in (old, new))
+            narrowing = np.ptp(old) - np.ptp(new)
+            if narrowing >= LEAST_NARROWING and new.min() - old.min() < LEAST_LIFT * narrowing:
+                worse = [grouping.groups[code] for code in groups[new < old - LEAST_NARROWING / 2]]
+                note = (
+                    f"Levelling down: the gap in {rate.title} by {' and '.join(by)} narrows only by making "
+                    f"{listing(map(' / '.join, worse))} worse off; the worst-off group gains next to nothing."
+                )
+                names = [list(group) for group in worse]
+                flags.append(LevellingDown(constraint=definition.name, by=list(by), groups=names, note=note))
+    return flags
