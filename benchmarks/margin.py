@@ -50,8 +50,8 @@ def main() -> None:
             passed, held, score, ideal = np.array([_draw(population, rows, limit, seed) for seed in range(DRAWS)]).T
             shipped = passed == 1
             given_up = 100 * (ideal - score)[shipped]
-            table.append(
-                [name, f"{rows:,}, {limit}", f"{shipped.sum()}/{DRAWS}", int((shipped & (held == 0)).sum()),
-                 f"{100 * score[shipped].mean():.2f}", f"{given_up.mean():.2f} ± {given_up.std() / np.sqrt(len(given_up)):.2f}"]
-            )  # fmt: skip
+            error = given_up.std() / np.sqrt(len(given_up))
+            counts = [f"{shipped.sum()}/{DRAWS}", int((shipped & (held == 0)).sum())]
+            figures = [f"{100 * score[shipped].mean():.2f}", f"{given_up.mean():.2f} ± {error:.2f}"]
+            table.append([name, f"{rows:,}, {limit}", *counts, *figures])
     print_table(["data", "rows, limit", "passes", "wrong passes", "score %", "points given up"], table)

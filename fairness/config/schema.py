@@ -137,6 +137,19 @@ class ValidationConfig(Section):
     """Stop if a group of a sensitive column has fewer rows."""
 
 
+class CardConfig(Section):
+    """What only people can say about a model, for its model card. An empty field shows as not stated."""
+
+    purpose: str | None = None
+    """What the model decides, and about whom."""
+    owner: str | None = None
+    """Who answers for it."""
+    limits_rationale: str | None = None
+    """Why these constraints and limits were chosen."""
+    limitations: str | None = None
+    """Where it must not be used."""
+
+
 class Config(Section):
     """An Evenhand audit."""
 
@@ -153,6 +166,7 @@ class Config(Section):
     mitigation: MitigationConfig = MitigationConfig()
     validation: ValidationConfig = ValidationConfig()
     operations: OperationsConfig = OperationsConfig()
+    card: CardConfig = CardConfig()
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @property

@@ -18,7 +18,7 @@ AS_LIKELY = 0.01
 CHANCE_PER_GAIN = 0.25
 # Development rows that are this many standard errors beyond a limit contradict a pass.
 CONTRADICTION = 1.0
-# A less intrusive mitigation is as good as another unless it is worse at this confidence: within about a standard error.
+# A less intrusive mitigation is as good as another unless it is worse at this confidence: about a standard error.
 AS_GOOD = 0.85
 
 
