@@ -1,14 +1,23 @@
-"""How often the gate passes a model that is just past its limit, by simulation."""
+"""How often the gate passes a model that is just past its limit, and one with no gap at all, by simulation."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from benchmarks.measuring import print_table
 from fairness import assess
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.engine import assess_observations
+from fairness.assessment.observations import Observations
+from fairness.assessment.task import CLASSIFICATION
+from fairness.constraints import Requirement
+from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.groups import Grouping
 
-TRIALS = 4000
+TRIALS = 2000
+LIMIT = 0.1
 Trial = Callable[[np.random.Generator], str]
 
 
@@ -30,7 +39,42 @@ def _losses(sigma: float, sizes: list[int], rng: np.random.Generator) -> str:
     return assess(np.zeros(len(groups)), losses, groups, loss="absolute", max_loss=1).verdict
 
 
-CASES: dict[str, Trial] = {
+def _left_out(rate: float, size: int, rng: np.random.Generator) -> str:
+    groups = np.repeat([0, 1, 2], [3000, 3000, size])
+    decisions = rng.random(len(groups)) < np.take([0.5, 0.5, rate], groups)
+    grouping = Grouping(("g",), groups, (("a",), ("b",), ("small",)), frozenset([2]))
+    criteria = Criteria(CLASSIFICATION, (Requirement(constraint="demographic_parity", by=("g",), max_gap=LIMIT),))
+    return assess_observations(Observations(None, decisions), {("g",): grouping}, criteria).verdict
+
+
+@dataclass(frozen=True)
+class Blanks:
+    """A way to lose values, as chances per row. "The group" is the smaller one, which the model treats worse."""
+
+    columns: tuple[str, ...]
+    anywhere: float = 0.0
+    of_refusals: float = 0.0  # in both groups
+    of_its_refusals: float = 0.0
+    of_its_misses: float = 0.0  # its refusals with a positive label
+    constraint: str = "demographic_parity"
+    share: float = 0.15
+
+    def chances(self, groups: Ints, labels: Bools, decisions: Bools) -> Floats:
+        """Return each row's chance to lose its value."""
+        targeted = groups * (self.of_its_refusals + self.of_its_misses * labels)
+        return self.anywhere + ~decisions * (self.of_refusals + targeted)
+
+    def trial(self, gap: float, rng: np.random.Generator, rows: int = 10_000) -> str:
+        """Return the verdict on one sample with this true gap in the constraint's rate."""
+        groups, labels = (rng.random(rows) < self.share).astype(int), rng.random(rows) < 0.5
+        decisions = rng.random(rows) < np.where(labels, 0.7, 0.3) - gap * groups
+        values = {"label": labels.astype(float), "prediction": decisions.astype(float), "group": groups.astype(float)}
+        for column in self.columns:
+            values[column][rng.random(rows) < self.chances(groups, labels, decisions)] = np.nan
+        return assess(*values.values(), constraints=self.constraint, max_gap=LIMIT).verdict
+
+
+CLEAN: dict[str, Trial] = {
     "gap, 2,000 rows a group": partial(_rates, [0.501, 0.4], [2000, 2000], 1, {"max_gap": 0.1}),
     "gap, groups of 50 and 2,000, low rates": partial(_rates, [0.121, 0.02], [50, 2000], 1, {"max_gap": 0.1}),
     "gap, three identical rows a person": partial(_rates, [0.501, 0.4], [300, 300], 3, {"max_gap": 0.1}),
@@ -41,9 +85,42 @@ CASES: dict[str, Trial] = {
     "uncapped loss, sigma 1.5, 2,000 rows": partial(_losses, 1.5, [2000, 2000]),
     "uncapped loss, sigma 2, 2,000 rows": partial(_losses, 2.0, [2000, 2000]),
 }
+LEFT_OUT: dict[str, Trial] = {
+    "876 people, selected 0% against 50%": partial(_left_out, 0.0, 876),
+    "100 people, 25% against 50%": partial(_left_out, 0.25, 100),
+    "100 people, 39.9% against 50%": partial(_left_out, 0.399, 100),
+    "100 people, treated alike": partial(_left_out, 0.5, 100),
+}
+_LABELS = Blanks(("label",), constraint="true_positive_rate_parity")
+BLANKS = {
+    "none": Blanks(()),
+    "predictions: 0.5% at random": Blanks(("prediction",), anywhere=0.005),
+    "predictions: 5% of the group's refusals": Blanks(("prediction",), of_its_refusals=0.05),
+    "groups: 10% at random": Blanks(("group",), anywhere=0.1),
+    "groups: 10% of the group's refusals": Blanks(("group",), of_its_refusals=0.1),
+    "groups: both of those": Blanks(("group",), anywhere=0.1, of_its_refusals=0.1),
+    "groups: 10% at random, a group of 3%": Blanks(("group",), anywhere=0.1, share=0.03),
+    "groups: both, a group of 3%": Blanks(("group",), anywhere=0.1, of_its_refusals=0.25, share=0.03),
+    "predictions and groups: 5% of the group's refusals": Blanks(("prediction", "group"), of_its_refusals=0.05),
+    "none (TPR)": replace(_LABELS, columns=()),
+    "labels: 15% at random (TPR)": replace(_LABELS, anywhere=0.15),
+    "labels: 25% of all refusals (TPR)": replace(_LABELS, of_refusals=0.25),
+    "labels: 25% of the group's refusals (TPR)": replace(_LABELS, of_its_refusals=0.25),
+    "labels: 10% at random, 10% of its refusals (TPR)": replace(_LABELS, anywhere=0.1, of_its_refusals=0.1),
+    "labels: 25% of the group's misses (TPR)": replace(_LABELS, of_its_misses=0.25),
+    "labels: 10% at random, 10% of its misses (TPR)": replace(_LABELS, anywhere=0.1, of_its_misses=0.1),
+}
+
+
+def passes(trial: Trial) -> str:
+    """Return the share of trials that pass, as text."""
+    rng = np.random.default_rng(0)
+    return f"{np.mean([trial(rng) == 'pass' for _ in range(TRIALS)]):.1%}"
 
 
 def main() -> None:
-    rng = np.random.default_rng(0)
-    rows = [[name, f"{np.mean([trial(rng) == 'pass' for _ in range(TRIALS)]):.1%}"] for name, trial in CASES.items()]
-    print_table(["just past the limit", "passes"], rows)
+    """Print the share of passes on clean rows, with blanks, and with a left-out group."""
+    print_table(["just past the limit", "passes"], [[name, passes(trial)] for name, trial in CLEAN.items()])
+    rows = [[name, *(passes(partial(each.trial, gap)) for gap in (LIMIT + 0.001, 0))] for name, each in BLANKS.items()]
+    print_table(["blanks in 10,000 rows", "passes just past the limit", "passes at no gap"], rows)
+    print_table(["left out", "passes"], [[name, passes(trial)] for name, trial in LEFT_OUT.items()])

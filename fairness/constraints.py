@@ -35,7 +35,8 @@ SELECTION = Rate("selection_rate", "selection rate", (FP, TP, UNLABELLED_YES), t
 TPR = Rate("tpr", "true positive rate", (TP,), (FN, TP))
 FPR = Rate("fpr", "false positive rate", (FP,), (TN, FP))
 ERROR = Rate("error_rate", "error rate", (FP, FN), (TN, FP, FN, TP), counts_selections=False)
-RATES = (SELECTION, TPR, FPR, ERROR)
+PRECISION = Rate("precision", "precision", (TP,), (FP, TP), counts_selections=False)
+RATES = (SELECTION, TPR, FPR, ERROR, PRECISION)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """From a model's outputs to verdicts. Every entry point ends in `engine.assess_observations`.
 
 - `observations`, `criteria`, `task`: what the engine takes: the rows, the limits, and the kind of task.
-- `evidence`, `counts`: rows reduced to a mean and a sample size per group.
+- `evidence`: rows reduced to a mean and a sample size per group (`counts`), and to `figures`. It is `decisions`,
+  from `cells` and `rates`, or `losses`.
 - `intervals`, `contrasts`, `verdicts`: confidence bounds, the comparisons of groups, and the verdict on each limit.
+- `blanks`, `ungrouped`, `left_out`: what missing values and unjudged groups could hide.
 - `forecast`: the chance that a model will pass, before the test rows are read.
 - `wording`: findings as sentences.
 - `api` is `fairness.assess`; `files` is `evenhand assess`, which counts files in batches.

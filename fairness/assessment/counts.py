@@ -1,17 +1,16 @@
-"""Reduce rows to a mean and a sample size per group."""
+"""A mean and a sample size per group, and how weights and clusters shrink that size."""
 
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fairness.constraints import CELLS, Rate
 from fairness.data.arrays import Array, Floats, Ints
-from fairness.data.groups import Grouping
 
 # The estimate of how alike a person's rows are starts from "identical", with the weight of this many people.
 PRIOR_PEOPLE = 2.0
+# The typical weight of an event starts from that of all rows, with the weight of this many heavy rows.
+PRIOR_ROWS = 6.0
 
 
 @dataclass(frozen=True)
@@ -19,13 +18,14 @@ class Sample:
     """Per group, the mean of values in [0, 1]; NaN where the group has no rows."""
 
     name: str
-    size: Floats
+    size: Floats  # rows; with weights, their sum, on the scale at which the mean weight is 1
     effective: Floats  # independent rows that would tell as much
     mean: Floats
     square: Floats
     counts_selections: bool = False
     unit: float = 1.0  # a loss is divided by its cap to lie in [0, 1]
     excess: Floats | None = None  # mean loss beyond the cap, in the loss's own unit
+    of_class: str | None = None  # among several classes, the one that counts as positive
 
     def take(self, groups: Array) -> Self:
         """Return the sample of these groups alone."""
@@ -44,66 +44,71 @@ class Sample:
             return replace(self, mean=1 - self.mean, square=1 - self.mean)
         return self
 
+    def pooled(self) -> Self:
+        """Return the sample of all these groups as one. Each must have rows."""
+        shares = self.size[None] / self.size.sum()
+        return replace(
+            self,
+            size=self.size.sum(keepdims=True),
+            effective=1 / (shares**2 @ (1 / self.effective)),
+            mean=shares @ self.mean,
+            square=shares @ self.square,
+            excess=None if self.excess is None else shares @ self.excess,
+        )
 
-def share(part: Array, whole: Array) -> Floats:
-    """part / whole, NaN for 0/0."""
-    result: Floats = np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
+
+class Range(NamedTuple):
+    """Each group's mean as low, and as high, as the blanks in its rows allow."""
+
+    low: Sample
+    high: Sample
+
+    def take(self, groups: Array) -> "Range":
+        """Return the range of these groups alone."""
+        return Range(self.low.take(groups), self.high.take(groups))
+
+    def favourable(self, adverse: bool) -> "Range":
+        """The same range counted on the outcome that is good for the person."""
+        if adverse and self.low.counts_selections:
+            return Range(self.high.favourable(adverse), self.low.favourable(adverse))
+        return self
+
+
+def share(part: Array, whole: Array, if_empty: float = np.nan) -> Floats:
+    """Return part / whole, or `if_empty` where the whole is 0."""
+    result: Floats = np.divide(part, whole, out=np.full(np.broadcast(part, whole).shape, if_empty), where=whole > 0)
     return result
 
 
-def cell_counts(grouping: Grouping, cells: Ints, counts: Ints | None) -> Ints:
-    """A row per group, a column per cell. Counts of separate batches add up."""
-    slots = np.multiply(grouping.codes, CELLS, dtype=np.intp)
-    slots += cells + CELLS
-    table = np.bincount(slots, counts, (len(grouping.groups) + 1) * CELLS)
-    return table.astype(np.int64).reshape(-1, CELLS)[1:]
+def weighted_size(events: Floats, others: Floats) -> Floats:
+    """Return the effective size of a weighted rate: the rows that would give it the same variance, unweighted.
 
-
-@cache
-def _among(cells: tuple[int, ...]) -> Floats:
-    return np.isin(range(CELLS), cells).astype(float)
-
-
-def rate_sample(rate: Rate, counts: Ints, grouping: Grouping, cells: Ints, people: Ints | None) -> Sample:
-    """Return one rate per group, from `cell_counts`; with `people`, its size allows for their clusters."""
-    size: Floats = counts @ _among(rate.condition)
-    mean = share(counts @ _among(rate.event), size)
-    effective = size
-    if people is not None:
-        rows = np.isin(cells, rate.condition) & (grouping.codes >= 0)
-        events = np.isin(cells[rows], rate.event).astype(float)
-        effective = effective_sizes(grouping.codes[rows], people[rows], events, len(size))
-    return Sample(rate.name, size, effective, mean, mean, rate.counts_selections)
-
-
-def loss_sample(name: str, losses: Floats, cap: float, grouping: Grouping, people: Ints | None) -> Sample:
-    """Return each group's mean loss, cut off at `cap` and scaled to [0, 1], and the mean excess over the cap."""
-    rows = (grouping.codes >= 0) & ~np.isnan(losses)
-    codes, losses, groups = grouping.codes[rows], losses[rows], len(grouping.groups)
-    scaled = np.minimum(losses, cap) / cap
-    size = np.bincount(codes, minlength=groups).astype(float)
-    mean, square, excess = (
-        share(np.bincount(codes, values, groups), size) for values in (scaled, scaled**2, np.maximum(losses - cap, 0.0))
+    `events` and `others` each hold rows, the sum of their weights and that of the squares, along the first axis.
+    Kish's size would overstate the evidence where the rarer outcome has the heavier rows, as after down-sampling,
+    so the two outcomes are taken apart, as by Korn and Graubard. With few events this falls back on Kish's size.
+    """
+    rows, weight, square = events + others
+    heavy, rate = share(square, weight, 1.0), share(events[1], weight, 0.0)
+    of_events, of_others = (
+        (each[2] + PRIOR_ROWS * heavy**2) / (each[1] + PRIOR_ROWS * heavy) for each in (events, others)
     )
-    effective = size if people is None else effective_sizes(codes, people[rows], scaled, groups)
-    return Sample(name, size, effective, mean, square, unit=cap, excess=excess)
+    size: Floats = np.minimum(weight / ((1 - rate) * of_events + rate * of_others), rows)
+    return size
 
 
-def effective_sizes(codes: Ints, people: Ints, values: Floats, groups: int) -> Floats:
-    """Rows divided by the design effect: the variance between people over that between rows."""
+def cluster_effect(codes: Ints, people: Ints, values: Floats, weights: Floats, groups: int) -> Floats:
+    """Return each group's design effect: the variance between people over that between rows, and at least 1."""
     pairs, member = np.unique(people.astype(np.int64) * groups + codes, return_inverse=True)
     group = pairs % groups
-    rows, sums = np.bincount(member).astype(float), np.bincount(member, values)
-    size = np.bincount(group, rows, groups)
-    whole = np.maximum(size, 1.0)
-    mean = np.bincount(group, sums, groups) / whole
+    own, sums = np.bincount(member, weights), np.bincount(member, weights * values)
+    whole, squares = np.bincount(group, own, groups), np.bincount(codes, weights**2, groups)
+    mean = share(np.bincount(group, sums, groups), whole, 0.0)
     # A person with many rows pulls the mean towards themselves, which hides their own residual.
-    unseen = np.maximum(1 - rows / whole[group], 1e-9)
-    between = np.bincount(group, (sums - rows * mean[group]) ** 2 / unseen, groups)
+    unseen = np.maximum(1 - share(own, whole[group], 0.0), 1e-9)
+    between = np.bincount(group, (sums - own * mean[group]) ** 2 / unseen, groups)
     heads = np.maximum(np.bincount(group, minlength=groups), 2)
-    within = np.bincount(codes, (values - mean[codes]) ** 2, groups) / (1 - 1 / heads)
-    if_identical = np.maximum(np.bincount(group, rows**2, groups) / whole, 1.0)
-    prior = PRIOR_PEOPLE * if_identical
-    effect = np.where(if_identical > 1, (between + prior * if_identical) / (within + prior), 1.0)
-    effective: Floats = size / np.maximum(effect, 1.0)
-    return effective
+    within = np.bincount(codes, (weights * (values - mean[codes])) ** 2, groups) / (1 - 1 / heads)
+    if_identical = share(np.bincount(group, own**2, groups), squares, 1.0)
+    prior = PRIOR_PEOPLE * if_identical * share(squares, whole, 1.0) ** 2
+    effect = np.where(if_identical > 1 + 1e-9, (between + prior * if_identical) / (within + prior), 1.0)
+    return np.maximum(effect, 1.0)

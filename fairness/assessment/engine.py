@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairness.assessment.blanks import allow_for_blanks, too_many_blanks
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
+from fairness.assessment.left_out import with_outsiders
 from fairness.assessment.observations import Observations
 from fairness.assessment.sample_size import rows_needed
 from fairness.assessment.verdicts import Check, Strictness, judge
-from fairness.constraints import CONSTRAINTS, GROUP_LOSS
-from fairness.data.arrays import Bools
+from fairness.constraints import GROUP_LOSS
 from fairness.data.groups import Grouping, Groupings
 from fairness.errors import InputError, listing
-from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures, verdict_of
+from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures, UngroupedFigures, verdict_of
 from fairness.results.base import FORMAT
 
 
@@ -34,34 +35,31 @@ def assess_observations(
     notes
         Sentences to put before the assessment's own notes.
     """
-    notes, obstacle = list(notes), None
-    predicted = criteria.task.has_output(observations.outputs)
-    if not predicted.any():
-        raise InputError("No row has a prediction. Check the column.")
-    if not predicted.all():
-        obstacle = _too_few_predictions(observations, predicted, groupings, criteria)
-        rows, observations = observations.rows, observations.take(predicted)
-        groupings = {by: grouping.take(predicted) for by, grouping in groupings.items()}
-        notes.append(f"{rows - observations.rows:,} rows have no prediction and are not assessed.")
-
     evidence = criteria.task.evidence(observations)
+    if not evidence.rows:
+        raise InputError("No row has a prediction. Check the column.")
     required = required_checks(evidence, criteria)
-    unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in groupings.items()}
     findings = [
-        _find(check, evidence, groupings[check.by], criteria, obstacle)
+        _find(check, evidence, groupings[check.by], criteria)
         for check in required + _reported(evidence, groupings, criteria, required)
     ]
+    unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in groupings.items()}
+    groups = [figures for grouping in groupings.values() for figures in _group_figures(evidence, grouping, criteria)]
     everyone = Grouping((), np.zeros(len(observations.outputs), dtype=np.int8), ((),))
+    unpredicted = observations.rows - evidence.rows
     return Assessment(
         format=FORMAT,
         verdict=verdict_of(findings),
         rows=evidence.rows,
         confidence=criteria.confidence,
         unknown={by[0]: count for by, count in unknown.items() if len(by) == 1},
-        groups=[figures for grouping in groupings.values() for figures in _group_figures(evidence, grouping, criteria)],
+        ungrouped=[_ungrouped_figures(evidence, groupings[by], criteria) for by, count in unknown.items() if count],
+        groups=groups,
         constraints=findings,
-        notes=[*notes, *evidence.notes(), *_notes(evidence, groupings, unknown, required)],
+        notes=[*notes, *_blank_notes(evidence, unpredicted), *_group_notes(groupings, unknown, required)],
         unlabelled=evidence.unlabelled,
+        unpredicted=unpredicted,
+        constant=evidence.constant_note() is not None,
         positive_is="adverse" if criteria.adverse else "favourable",
         overall=Figures.model_validate(evidence.figures(everyone, criteria.confidence, criteria.adverse)[0]),
     )
@@ -77,15 +75,18 @@ def required_checks(evidence: Evidence, criteria: Criteria) -> list[Check]:
     return checks
 
 
-def _find(check: Check, evidence: Evidence, grouping: Grouping, criteria: Criteria, obstacle: str | None) -> Finding:
+def _find(check: Check, evidence: Evidence, grouping: Grouping, criteria: Criteria) -> Finding:
     fail_alpha = 1 - criteria.confidence
     if criteria.joint_fail and check.required:
         fail_alpha /= len(set(criteria.requirements))
     strictness = Strictness(criteria.pass_confidence, fail_alpha, criteria.adverse)
-    samples, sizes = evidence.samples(check, grouping), evidence.sizes(grouping)
-    obstacle = obstacle or _too_many_missing(check, evidence.rows - int(sizes.sum()), evidence, criteria)
+    samples, blanks = evidence.samples(check, grouping), evidence.blanks(check, grouping)
+    obstacle = too_many_blanks(check, blanks, grouping, criteria.max_unknown)
     finding = judge(check, samples, grouping, strictness, obstacle)
+    finding = allow_for_blanks(finding, check, evidence, grouping, blanks, strictness)
+    finding = with_outsiders(finding, check, evidence, grouping, blanks, strictness)
     if check.required and finding.verdict == "inconclusive" and finding.reason is None:
+        sizes = evidence.sizes(grouping)
         return finding.but(rows_needed=rows_needed(check, samples, grouping, strictness, sizes, evidence.rows))
     return finding
 
@@ -98,17 +99,9 @@ def _group_figures(evidence: Evidence, grouping: Grouping, criteria: Criteria) -
     ]
 
 
-def _too_few_predictions(
-    observations: Observations, predicted: Bools, groupings: Groupings, criteria: Criteria
-) -> str | None:
-    kept = observations.take(predicted)
-    if (missing := 1 - kept.rows / observations.rows) > criteria.max_unknown + 1e-9:
-        return f"{missing:.0%} of rows have no prediction"
-    for grouping in (groupings[by] for by in criteria.required_by):
-        lost = 1 - grouping.take(predicted).sizes(kept.counts) / grouping.sizes(observations.counts)
-        for code in grouping.judged[lost[grouping.judged] > criteria.max_unknown + 1e-9]:
-            return f"{lost[code]:.0%} of the rows of {' / '.join(grouping.groups[code])} have no prediction"
-    return None
+def _ungrouped_figures(evidence: Evidence, grouping: Grouping, criteria: Criteria) -> UngroupedFigures:
+    figures = evidence.figures(grouping.with_ungrouped, criteria.confidence, criteria.adverse)
+    return UngroupedFigures.model_validate({"by": grouping.by, **figures[-1]})
 
 
 def _reported(evidence: Evidence, groupings: Groupings, criteria: Criteria, required: list[Check]) -> list[Check]:
@@ -124,20 +117,19 @@ def _reported(evidence: Evidence, groupings: Groupings, criteria: Criteria, requ
     ]
 
 
-def _too_many_missing(check: Check, unknown: int, evidence: Evidence, criteria: Criteria) -> str | None:
-    unlabelled = evidence.unlabelled if CONSTRAINTS[check.constraint].needs_labels else 0
-    for count, what in ((unknown, "group"), (unlabelled, "label")):
-        if count > criteria.max_unknown * evidence.rows:
-            return f"{count / evidence.rows:.0%} of rows have no {what}; {criteria.max_unknown:.0%} is allowed"
-    return None
-
-
-def _notes(
-    evidence: Evidence, groupings: Groupings, unknown: Mapping[tuple[str, ...], int], required: list[Check]
-) -> list[str]:
+def _blank_notes(evidence: Evidence, unpredicted: int) -> list[str]:
     notes = []
+    if unpredicted:
+        notes.append(f"{unpredicted:,} rows have no prediction. The rates leave them out; the bounds assume the worst.")
+    if constant := evidence.constant_note():
+        notes.append(constant)
     if evidence.unlabelled:
         notes.append(f"{evidence.unlabelled:,} rows have no label; only figures that need none count them.")
+    return notes
+
+
+def _group_notes(groupings: Groupings, unknown: Mapping[tuple[str, ...], int], required: list[Check]) -> list[str]:
+    notes: list[str] = []
     for by, grouping in groupings.items():
         notes += grouping.repairs
         if len(by) == 1 and unknown[by]:

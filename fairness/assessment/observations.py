@@ -1,9 +1,13 @@
 """The rows that the engine judges."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.groups import Grouping
+
+_COLUMNS = ("labels", "outputs", "people", "counts", "weights", "squared_weights")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,14 @@ class Observations:
         How many rows each entry stands for, where a file was reduced to its distinct rows.
     reference_errors
         The errors from which a regression loss takes its default cap; by default those of these rows.
+    weights
+        How many people each row stands for, on any scale. With `counts`, the sum over the entry's rows.
+    squared_weights
+        With `counts` and `weights`, the sum of the squared weights of the entry's rows.
+    strata
+        Each row's stratum, by the columns that a requirement names as `within`.
+    classes
+        The names of the classes, if there are several. Labels and outputs are then codes into them, -1 for missing.
     """
 
     labels: Array | None
@@ -29,6 +41,10 @@ class Observations:
     people: Ints | None = None
     counts: Ints | None = None
     reference_errors: Floats | None = None
+    weights: Floats | None = None
+    squared_weights: Floats | None = None
+    strata: Mapping[tuple[str, ...], Grouping] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -37,5 +53,5 @@ class Observations:
 
     def take(self, rows: Array) -> Self:
         """Return the entries that `rows` picks."""
-        columns = {name: getattr(self, name) for name in ("labels", "outputs", "people", "counts")}
-        return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
+        columns = {name: column[rows] for name in _COLUMNS if (column := getattr(self, name)) is not None}
+        return replace(self, strata={within: each.take(rows) for within, each in self.strata.items()}, **columns)

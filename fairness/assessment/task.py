@@ -52,7 +52,7 @@ class Task(ABC):
 
     @abstractmethod
     def evidence(self, observations: Observations) -> Evidence:
-        """Return the evidence in observations that all have a prediction."""
+        """Return the evidence in these observations."""
 
 
 class Classification(Task):

@@ -1,12 +1,16 @@
 """Verdicts and findings in plain words."""
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
 from fairness.constraints import CONSTRAINTS, RATES
+from fairness.errors import listing
 from fairness.results.assessment import Assessment, Finding
 
 _RATE_TITLES = {rate.name: rate.title for rate in RATES}
+# Names that mean nothing without their column: answers, numbers and bins.
+_MUTE_NAME = re.compile(r"yes|no|true|false|y|n|[-+<>=\d. ]+(to[-<\d. ]+)?", re.IGNORECASE)
 
 
 class Measured(Protocol):
@@ -26,6 +30,14 @@ def group_name(group: Sequence[str] | None) -> str:
     return "everyone" if group is None else " / ".join(group)
 
 
+def group_label(by: Sequence[str], group: Sequence[str] | None) -> str:
+    """Return a group's name for a sentence: with its column where it would be unclear alone, as in "smoker = yes"."""
+    if group is None:
+        return group_name(group)
+    parts = zip(by, group, strict=True)
+    return group_name([f"{column} = {name}" if _MUTE_NAME.fullmatch(name) else name for column, name in parts])
+
+
 def figure(value: float | None) -> str:
     """Return a number with as many digits as a reader needs."""
     if value is None:
@@ -43,39 +55,70 @@ def subject(finding: Measured) -> str:
 
 
 def describe_finding(finding: Finding) -> str:
-    """Return a few sentences: the groups, the value with its bounds, the limit, and what is still missing."""
+    """Return a few sentences: the groups, the value with its bounds, the limit, and what bars a pass."""
     if finding.value is None or finding.rate is None:
         return f"{subject(finding)} cannot be judged: {finding.reason}."
     rate = _RATE_TITLES.get(finding.rate, finding.rate.replace("_", " "))
     value = f"{figure(finding.value)} (bounds {figure(finding.low)} to {figure(finding.high)})"
-    highest, lowest = group_name(finding.highest), group_name(finding.lowest)
+    highest, lowest = group_label(finding.by, finding.highest), group_label(finding.by, finding.lowest)
     measured = {
         "gap": f"the {rate} of {highest} is above that of {lowest} by {value}",
         "ratio": f"the ratio of {lowest} to {highest}, from the {rate}, is {value}",
         "loss": f"the worst group is {highest}, with a mean {rate} of {value}",
     }[finding.measure]
+    if finding.of_class is not None:
+        measured = f"for the class {finding.of_class!r}, which is the worst, {measured}"
     text = f"{subject(finding)}: {measured}"
     if finding.limit is not None:
         text += f"; the limit is {'at least ' if finding.measure == 'ratio' else ''}{finding.limit:g}"
     text += "."
+    if finding.worse_off is not None and finding.verdict != "pass":
+        text += f" In these rows, {group_label(finding.by, finding.worse_off)} is worse off."
     if (clearest := finding.clearest) and clearest != [finding.highest, finding.lowest][: len(clearest)]:
-        text += f" The evidence is clearest for {' against '.join(map(group_name, clearest))}."
+        names = (group_label(finding.by, group) for group in clearest)
+        text += f" The evidence is clearest for {' against '.join(names)}."
     if finding.loss_cap is not None:
         text += f" The bounds cap a row's loss at {figure(finding.loss_cap)}; the mean is uncapped."
     if finding.verdict == "inconclusive" and finding.limit is not None:
-        text += f" {_what_would_settle(finding)}"
+        text += f" {_why_unsettled(finding)}"
     return text
 
 
-def _what_would_settle(finding: Finding) -> str:
+def _why_unsettled(finding: Finding) -> str:
     if finding.reason:
         return f"It cannot pass: {finding.reason}."
-    if need := finding.rows_needed:
-        return (
-            f"If the rates stay as they are, about {need.rows:,} rows would show a {need.to}, "
-            f"{need.group_rows:,} of them from {group_name(need.group)} (now {need.group_rows_now:,})."
-        )
-    return "The value is too close to the limit to tell." if finding.required else "The rows are too few to tell."
+    if finding.required and finding.rows_needed is None:
+        return "The value is too close to the limit to tell."
+    return "The rows are too few to tell."
+
+
+def shortest_of_rows(assessment: Assessment) -> Finding | None:
+    """Return the finding whose `rows_needed` would settle the whole verdict, if more rows would settle it.
+
+    One fail settles it, while a pass needs every requirement. Only this one estimate is ever put in words.
+    """
+    if assessment.verdict != "inconclusive":
+        return None
+    unsettled = [finding for finding in assessment.required if finding.verdict == "inconclusive"]
+    needs = [(finding.rows_needed, finding) for finding in unsettled if finding.rows_needed]
+    if failing := [pair for pair in needs if pair[0].to == "fail"]:
+        return min(failing, key=lambda pair: pair[0].rows)[1]
+    if not needs or any(finding.reason for finding in unsettled):
+        return None
+    return max(needs, key=lambda pair: pair[0].rows)[1]
+
+
+def describe_rows_needed(finding: Finding) -> str:
+    """Return a finding's `rows_needed` as a sentence."""
+    need = finding.rows_needed
+    assert need is not None
+    premise = "If the rates stay as they are"
+    if need.if_equal:
+        premise = "A gap this large may be chance. If the groups are treated alike"
+    return (
+        f"{premise}, about {need.rows:,} rows would show a {need.to}, "
+        f"{need.group_rows:,} of them from {group_label(finding.by, need.group)} (now {need.group_rows_now:,})."
+    )
 
 
 def describe_verdict(assessment: Assessment, subject: str = "the model") -> list[str]:
@@ -83,9 +126,26 @@ def describe_verdict(assessment: Assessment, subject: str = "the model") -> list
     basis = f"{assessment.rows:,} rows"
     level = f"{assessment.confidence * 100:g}% confidence"
     headline = {
-        "pass": f"PASS: {basis} show, at {level}, that {subject} meets every limit.",
+        "pass": f"PASS: {basis} show, at {level}, that {subject} meets every limit{_exceptions(assessment)}.",
         "fail": f"FAIL: {basis} show, at {level}, that {subject} breaks a limit.",
         "inconclusive": f"INCONCLUSIVE: {basis} do not show, at {level}, whether {subject} meets its limits.",
     }[assessment.verdict]
     deciding = [finding for finding in assessment.required if finding.verdict == assessment.verdict]
-    return [headline, *map(describe_finding, deciding)]
+    # Summaries are cut short, so what the reader must act on comes first.
+    if shortest := shortest_of_rows(assessment):
+        rest = [describe_finding(finding) for finding in deciding if finding is not shortest]
+        return [headline, f"{describe_finding(shortest)} {describe_rows_needed(shortest)}", *rest]
+    return [headline, *map(describe_finding, sorted(deciding, key=lambda finding: finding.reason is None))]
+
+
+def _exceptions(assessment: Assessment) -> str:
+    """The end of a passing headline: the people whom it does not speak for."""
+    required = {tuple(finding.by) for finding in assessment.required}
+    parts = []
+    if left_out := [group for group in assessment.groups if group.left_out and tuple(group.by) in required]:
+        names = listing((group_label(group.by, group.group) for group in left_out), 6)
+        parts.append(f"{names} ({sum(group.n for group in left_out):,} rows, too few to judge)")
+    for rows in assessment.ungrouped:
+        if tuple(rows.by) in required:
+            parts.append(f"{rows.n:,} rows with no {' or '.join(rows.by)}")
+    return f", leaving out {' and '.join(parts)}" if parts else ""

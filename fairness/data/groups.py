@@ -45,6 +45,14 @@ class Grouping:
         """The codes of the groups that are not left out."""
         return np.array([code for code in range(len(self.groups)) if code not in self.left_out], dtype=int)
 
+    @cached_property
+    def with_ungrouped(self) -> "Grouping":
+        """The same groups, and after them the rows with no group, as one more that is left out."""
+        extra = len(self.groups)
+        codes = np.where(self.codes < 0, extra, self.codes)
+        # Groupings are told apart by `by`, and no other names a column twice.
+        return Grouping(self.by * 2, codes, (*self.groups, ()), self.left_out | {extra})
+
     def without_small(self, least: float, counts: Ints | None = None) -> Self:
         """Leave groups of fewer than `least` rows out of the verdicts; they are still listed."""
         return replace(self, left_out=frozenset(np.flatnonzero(self.sizes(counts) < least).tolist()))

@@ -1,6 +1,6 @@
 """What the reader of a report should do next."""
 
-from fairness.assessment.wording import group_name
+from fairness.assessment.wording import group_label, shortest_of_rows
 from fairness.errors import listing
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
@@ -85,13 +85,10 @@ def after_assessment(assessment: Assessment, small_groups_setting: str) -> list[
 def _to_settle(assessment: Assessment, rows: str, small_groups_setting: str) -> list[str]:
     unsettled = [finding for finding in assessment.required if finding.verdict == "inconclusive"]
     steps = ["Do not read this as a pass."]
-    if needs := [finding.rows_needed for finding in unsettled if finding.rows_needed]:
-        # One fail settles the verdict; a pass needs every requirement.
-        failing = [need for need in needs if need.to == "fail"]
-        need = min(failing, key=lambda each: each.rows) if failing else max(needs, key=lambda each: each.rows)
+    if (shortest := shortest_of_rows(assessment)) and (need := shortest.rows_needed):
         steps[0] += (
-            f" Gather more data: about {need.rows:,} {rows} would be needed "
-            f"at today's rates, above all from {group_name(need.group)}."
+            f" Gather more data: about {need.rows:,} {rows} would be needed, "
+            f"above all from {group_label(shortest.by, need.group)}."
         )
     if any(finding.reason for finding in unsettled):
         steps.append("Remove what bars a pass, as named above; more rows of the same kind may not help.")

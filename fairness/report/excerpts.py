@@ -80,9 +80,18 @@ def by_grouping(rows: Iterable[Row]) -> dict[Names, list[Row]]:
 
 
 def named_groups(assessment: Assessment, by: Sequence[str]) -> set[Names]:
-    """Return the groups at either end of a finding on this grouping."""
+    """Return the groups at either end of a finding on this grouping, and left-out ones that bar its pass."""
     findings = (finding for finding in assessment.constraints if tuple(finding.by) == tuple(by))
-    return {tuple(end) for finding in findings for end in (finding.highest, finding.lowest) if end}
+    named: set[Names] = set()
+    for finding in findings:
+        named |= {tuple(end) for end in (finding.highest, finding.lowest) if end}
+        named |= {tuple(breach.groups[0]) for breach in finding.left_out_breaches}
+    return named
+
+
+def ungrouped_figures(assessment: Assessment, by: Sequence[str]) -> Figures | None:
+    """Return the figures of the rows that have no group in this grouping, if there are any."""
+    return next((rows for rows in assessment.ungrouped if tuple(rows.by) == tuple(by)), None)
 
 
 def excerpt(
@@ -98,7 +107,13 @@ def cautions(assessment: Assessment) -> list[str]:
     found = []
     required = {tuple(finding.by) for finding in assessment.required}
     left_out = [group for group in assessment.groups if group.left_out and tuple(group.by) in required]
-    if left_out:
+    barring = [
+        (finding.by, group)
+        for finding in assessment.required
+        for breach in finding.left_out_breaches
+        for group in breach.groups
+    ]
+    if left_out := [group for group in left_out if (group.by, group.group) not in barring]:
         names = listing(f"{group_name(group.by)}: {group_name(group.group)}" for group in left_out)
         found.append(f"The verdict says nothing about these groups, which were left out as too small: {names}.")
     if free := [name for name in assessment.unknown if not any(name in by for by in required)]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fairness.assessment.wording import describe_verdict, group_name
+from fairness.assessment.wording import describe_verdict, group_name, shortest_of_rows
 from fairness.report import advice, sections
 from fairness.report.excerpts import group_columns
 from fairness.report.pages import render
@@ -36,6 +36,7 @@ def result_html(result: AuditResult | Assessment) -> str:
         assessment=assessment,
         opening=sections.opening(summary, assessment, result.verdict),
         limits=sections.limits(assessment),
+        shortest=shortest_of_rows(assessment),
         columns=group_columns(assessment),
         tables=sections.group_tables(assessment.groups, assessment),
         notes=result.notes,

@@ -15,10 +15,11 @@ from fairness.report.excerpts import (
     excerpt,
     group_columns,
     named_groups,
+    ungrouped_figures,
 )
 from fairness.report.law144 import ImpactTable, impact_tables
 from fairness.report.svg import ChartView
-from fairness.results.assessment import Assessment, Finding, GroupFigures
+from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures
 from fairness.results.audit import GroupImpact
 from fairness.results.base import Verdict
 from fairness.results.monitor import ShareShift
@@ -78,6 +79,7 @@ class GroupTable(Generic[Row]):
     rows: Sequence[Row]
     hidden: int
     unknown: int = 0
+    ungrouped: Figures | None = None  # the figures of those people
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,8 @@ def group_tables(rows: Sequence[Counted], assessment: Assessment) -> list[GroupT
     tables = []
     for by, own in list(by_grouping(rows).items())[:MOST_TABLES]:
         shown, hidden = excerpt(own, MOST_GROUPS, named_groups(assessment, by), lambda row: row.n)
-        tables.append(GroupTable(by, shown, hidden, assessment.rows - sum(row.n for row in own)))
+        unknown = assessment.rows - sum(row.n for row in own)
+        tables.append(GroupTable(by, shown, hidden, unknown, ungrouped_figures(assessment, by)))
     return tables
 
 

@@ -5,8 +5,18 @@ from collections.abc import Sequence
 
 from fairness.assessment.wording import Measured, describe_verdict, figure, group_name
 from fairness.errors import printable
-from fairness.report.excerpts import Names, by_grouping, cautions, clipped, excerpt, group_columns, named_groups
-from fairness.results.assessment import Assessment, Finding, GroupFigures
+from fairness.report.excerpts import (
+    GroupColumn,
+    Names,
+    by_grouping,
+    cautions,
+    clipped,
+    excerpt,
+    group_columns,
+    named_groups,
+    ungrouped_figures,
+)
+from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.base import Verdict
 
@@ -92,13 +102,17 @@ def _group_table(assessment: Assessment, by: Names, groups: Sequence[GroupFigure
         name = group_name(group.group)
         if group.left_out:
             name += " (left out)"
-        values = (column.value(group) for column in columns)
-        rows.append([name, f"{group.n:,}", *("-" if value is None else figure(value) for value in values)])
-    if unknown := assessment.rows - sum(group.n for group in groups):
-        rows.append(["(unknown)", f"{unknown:,}", *[""] * len(columns)])
+        rows.append(_figures_row(name, group, columns))
+    if ungrouped := ungrouped_figures(assessment, by):
+        rows.append(_figures_row("(unknown)", ungrouped, columns))
     if hidden:
         return f"{table(rows)}\nand {hidden:,} more groups, which --json lists"
     return table(rows)
+
+
+def _figures_row(name: str, figures: Figures, columns: Sequence[GroupColumn]) -> list[str]:
+    values = (column.value(figures) for column in columns)
+    return [name, f"{figures.n:,}", *("-" if value is None else figure(value) for value in values)]
 
 
 def _finding_row(finding: Finding) -> list[str]:

@@ -15,10 +15,21 @@ class RowsNeeded(KeyedRecord):
     to: Literal["pass", "fail"]
     group_rows: int
     group_rows_now: int
+    if_equal: bool = False  # the gap is within noise of none, so the estimate is for groups with equal rates
+
+
+class LeftOutBreach(Record):
+    """A left-out group, or several taken together, that is measurably outside a limit."""
+
+    groups: list[list[str]]
+    n: int
+    rate: str
+    of_class: str | None = None
+    value: float  # its gap or ratio against the judged groups, or its loss
 
 
 class Finding(Record):
-    """One constraint on one grouping. `low` and `high` are each a one-sided bound on `value`."""
+    """One constraint on one grouping. `low` and `high` are each a one-sided bound, which allows for blanks."""
 
     constraint: str
     by: list[str]
@@ -38,8 +49,11 @@ class Finding(Record):
     loss: LossName | None = None
     loss_cap: float | None = None
     capped_value: float | None = None
-    reason: str | None = None  # what bars a pass, whatever the bounds say
+    reason: str | None = None  # what bars a pass, other than too few rows, and the remedy
     rows_needed: RowsNeeded | None = None
+    worse_off: list[str] | None = None  # of `highest` and `lowest`, the one whose rate is bad for the person
+    left_out_breaches: list[LeftOutBreach] = []
+    of_class: str | None = None  # among several classes, the one that gives the value
 
 
 class CalibrationBand(Record):
@@ -50,10 +64,25 @@ class CalibrationBand(Record):
     base_rate: float
 
 
+class ClassFigures(Record):
+    """One class against the rest, in some rows. `selected` rows were given it, and `base_rate` truly have it."""
+
+    name: str
+    selected: int
+    base_rate: float | None
+    selection_rate: float | None
+    tpr: float | None
+    fpr: float | None
+    precision: float | None = None
+    intervals: dict[str, list[float] | None]
+
+
 class Figures(KeyedRecord):
     """The figures of some rows. Those that do not apply to the task are not written, and read as None."""
 
     n: int
+    effective_n: float | None = None  # with weights: the equally weighted rows that would tell as much (Kish)
+    classes: list[ClassFigures] = []
     # Of decisions.
     selected: int | None = None
     tp: int | None = None
@@ -91,6 +120,12 @@ class GroupFigures(Figures):
     left_out: bool
 
 
+class UngroupedFigures(Figures):
+    """The figures of the rows that have no group in the columns `by`."""
+
+    by: list[str]
+
+
 class ScoreSummary(Record):
     """How a column of scores was read: its cut-off, its median, and whether AUC is exact or from a histogram."""
 
@@ -119,10 +154,13 @@ class Assessment(ShowsItself, SparseRecord):
     rows: int
     confidence: float
     unknown: dict[str, int]  # rows with no group, per sensitive column
+    ungrouped: list[UngroupedFigures] = []  # their figures, for each grouping that has such rows
     groups: list[GroupFigures]
     constraints: list[Finding]
     notes: list[str]
     unlabelled: int
+    unpredicted: int = 0  # rows with no prediction, which `rows` does not count
+    constant: bool = False  # everyone gets the same output
     positive_is: PositiveIs
     overall: Figures
     repairs: list[str] = []  # from the command only

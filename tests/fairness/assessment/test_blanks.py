@@ -1,0 +1,201 @@
+"""Blanks and left-out groups may cost a pass, but never buy one."""
+
+import numpy as np
+import pytest
+
+from fairness import assess
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.engine import assess_observations
+from fairness.assessment.observations import Observations
+from fairness.assessment.task import CLASSIFICATION
+from fairness.assessment.wording import describe_verdict
+from fairness.constraints import Requirement
+from fairness.data.groups import group_rows
+from fairness.report.pages import report_page
+from fairness.report.terminal import assessment_text
+
+PARITY, TPR = "demographic_parity", "true_positive_rate_parity"
+
+
+def people(gap=0.0, share=0.15, rows=20_000, seed=0, rates=(0.3, 0.7)):
+    """Labels, decisions and groups; `rates` are the FPR and TPR, which are `gap` lower for the minority."""
+    rng = np.random.default_rng(seed)
+    minority, labels = rng.random(rows) < share, rng.random(rows) < 0.5
+    decisions = rng.random(rows) < np.where(labels, rates[1], rates[0]) - gap * minority
+    return labels, decisions, np.where(minority, "minority", "majority")
+
+
+def blanked(values, chance, seed=1):
+    lost = np.random.default_rng([seed, 99]).random(len(values)) < chance
+    return np.where(lost, None if values.dtype.kind == "U" else np.nan, values)
+
+
+def its_refusals(decisions, groups):
+    return ~decisions & (groups == "minority")
+
+
+@pytest.mark.parametrize(("gap", "lost"), [(0.3, 0.72), (0.11, 0.3)])
+def test_labels_missing_for_one_groups_refusals_give_no_pass(gap, lost):
+    labels, decisions, groups = people(gap, rows=60_000)
+    [found] = assess(blanked(labels, lost * its_refusals(decisions, groups)), decisions, groups, None, TPR).required
+    assert found.value < 0.05 and found.high > gap
+    assert found.verdict == "inconclusive"
+    assert "minority have no label" in found.reason and "supply" in found.reason
+
+
+def test_labels_missing_for_one_groups_misses_give_no_pass():
+    labels, decisions, groups = people(0.11, rows=60_000)
+    lost = 0.3 * (its_refusals(decisions, groups) & labels)
+    [found] = assess(blanked(labels, lost), decisions, groups, None, TPR).required
+    assert found.value < 0.05 and found.verdict == "inconclusive"
+
+
+def test_a_decision_with_no_label_at_all_counts_the_worst_way():
+    labels, decisions, groups = people(rates=(0.85, 0.98))
+    [found] = assess(blanked(labels, ~decisions), decisions, groups, None, TPR).required
+    assert (found.value, found.verdict) == (0, "inconclusive")
+
+
+def test_missing_labels_cause_no_fail_either():
+    labels, decisions, groups = people()
+    [found] = assess(blanked(labels, 0.7 * its_refusals(decisions, groups)), decisions, groups, None, TPR).required
+    assert found.value > 0.15 and found.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("limit", [{"max_gap": 0.1}, {"max_gap": 0.1, "against": "overall"}, {"min_ratio": 0.8}])
+@pytest.mark.parametrize("positive_is", ["favourable", "adverse"])
+@pytest.mark.parametrize(("column", "cause"), [(1, "minority have no prediction"), (2, "have no group in sensitive")])
+def test_refusals_that_lose_their_prediction_or_group_give_no_pass(column, cause, positive_is, limit):
+    columns = list(people(0.125, rows=60_000))
+    lost = 0.29 * its_refusals(*columns[1:])  # 18% of the group
+    if positive_is == "adverse":
+        columns[1] = ~columns[1]
+    columns[column] = blanked(columns[column], lost)
+    require = {"constraint": PARITY, "by": "sensitive", **limit}
+    [found] = assess(*columns, constraints=require, positive_is=positive_is).required
+    assert found.value > 0.88 if "min_ratio" in limit else found.value < 0.06
+    assert found.verdict == "inconclusive" and cause in found.reason
+
+
+def test_missing_predictions_count_the_best_way_for_a_fail():
+    _, decisions, groups = people(rows=60_000)
+    lost = 0.5 * (decisions & (groups == "minority"))
+    [found] = assess(None, blanked(decisions, lost), groups).required
+    assert found.value > 0.15 and (found.verdict, found.low) == ("inconclusive", 0)
+    assert assess(None, blanked(people(0.3)[1], 0.05), people(0.3)[2]).verdict == "fail"
+
+
+@pytest.mark.parametrize("rates", [(0.3, 0.7), (0.1, 0.2)])
+def test_many_rows_with_no_group_and_none_selected_are_shown_and_bar_a_pass(rates):
+    _, decisions, groups = people(share=0.5, rates=rates)
+    groups = blanked(groups, 0.19)
+    result = assess(None, decisions & np.not_equal(groups, None), groups)
+    assert result.verdict == "inconclusive" and "no group" in result.required[0].reason
+    [rows] = result.to_dict()["ungrouped"]
+    assert (rows["by"], rows["n"], rows["selection_rate"]) == (["sensitive"], result.unknown["sensitive"], 0)
+    assert f"(unknown)  {rows['n']:,}  0.000" in assessment_text(result)
+    assert "0.0%" in report_page(result).split("Unknown, in no group")[1].split("</tr>")[0]
+
+
+def test_a_few_odd_rows_with_no_group_cannot_break_the_limit():
+    _, decisions, groups = people(share=0.5)
+    groups = blanked(groups, 0.01)
+    result = assess(None, decisions & np.not_equal(groups, None), groups)
+    assert result.verdict == "pass"
+    assert f"leaving out {result.unknown['sensitive']} rows with no sensitive" in describe_verdict(result)[0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_blanks_at_random_still_pass(seed):
+    labels, decisions, groups = people(share=0.3, seed=seed)
+    result = assess(blanked(labels, 0.15, 10), blanked(decisions, 0.005, 11), blanked(groups, 0.1, 12))
+    assert result.verdict == "pass" and result.rows + result.unpredicted == 20_000
+
+
+@pytest.mark.parametrize(("column", "constraint"), [(0, TPR), (2, PARITY)])
+def test_a_little_by_decision_among_random_blanks_rarely_passes(column, constraint):
+    passed = 0
+    for seed in range(150):
+        columns = list(people(0.101, rows=8000, seed=seed))
+        columns[2] = columns[2] == "minority"
+        columns[column] = blanked(columns[column], 0.08 + 0.12 * (~columns[1] & columns[2]), seed)
+        passed += assess(*columns, constraints=constraint).verdict == "pass"
+    assert passed <= 13  # 5%, and two standard errors
+
+
+@pytest.mark.parametrize(("column", "cause"), [(1, "no prediction"), (2, "no group")])
+def test_large_losses_cannot_hide_in_blanks(column, cause):
+    _, _, groups = people()
+    errors = np.random.default_rng(2).normal(size=len(groups)) * np.where(groups == "minority", 1.1, 0.9)
+    columns = [np.zeros(len(groups)), errors, groups]
+    harmless = [columns[0], blanked(errors * 0.8, 0.005), blanked(groups, 0.1, 3)]
+    assert assess(*harmless, loss="squared", max_loss=1.1).verdict == "pass"
+    columns[column] = blanked(columns[column], (groups == "minority") & (np.abs(errors) > 2))
+    [found] = assess(*columns, loss="squared", max_loss=1.1).required
+    assert found.value < 1 and found.verdict == "inconclusive" and cause in found.reason
+
+
+def with_small_groups(small, lost=0, **limit):
+    """Two groups of 5,000 selected at 51%, and left-out ones from name=(selected, total)."""
+    counts = {"one": (2550, 5000), "two": (2550, 5000), **small}
+    decisions = np.concatenate([np.arange(total) < selected for selected, total in counts.values()]).astype(int)
+    decisions[len(decisions) - lost :] = -1
+    grouping = group_rows("g", np.repeat(list(counts), [total for _, total in counts.values()])).without_small(1000)
+    criteria = Criteria(CLASSIFICATION, (Requirement(constraint=PARITY, by="g", **limit or {"max_gap": 0.1}),))
+    return assess_observations(Observations(None, decisions), {("g",): grouping}, criteria)
+
+
+@pytest.mark.parametrize("limit", [{"max_gap": 0.1}, {"max_gap": 0.1, "against": "overall"}, {"min_ratio": 0.8}])
+def test_a_left_out_group_that_is_outside_the_limit_bars_a_pass(limit):
+    [found] = with_small_groups({"few": (0, 876), "rare": (9, 20)}, **limit).required
+    [breach] = found.left_out_breaches
+    assert (found.verdict, breach.groups, breach.n) == ("inconclusive", [["few"]], 876)
+    assert breach.value == pytest.approx(0 if "min_ratio" in limit else 0.51)
+    assert "'few'" in found.reason and "min_group_size" in found.reason
+
+
+def test_tiny_left_out_groups_are_also_tested_together():
+    [found] = with_small_groups({f"tiny {number}": (0, 4) for number in range(50)}).required
+    assert (found.verdict, [breach.n for breach in found.left_out_breaches]) == ("inconclusive", [200])
+
+
+def test_a_left_out_group_cannot_hide_its_refusals_as_missing_predictions():
+    [found] = with_small_groups({"few": (100, 800)}, lost=600).required
+    assert found.verdict == "inconclusive" and "'few'" in found.reason and not found.left_out_breaches
+
+
+def test_a_pass_names_who_was_left_out():
+    result = with_small_groups({"few": (11, 30)})
+    assert describe_verdict(result)[0].endswith("meets every limit, leaving out 'few' (30 rows, too few to judge).")
+
+
+def test_noise_between_identical_groups_forecasts_no_fail():
+    rng, groups = np.random.default_rng(0), np.repeat(list("abcde"), 200)
+    results = [assess(*(rng.random((2, 1000)) < 0.5), groups) for _ in range(40)]
+    needs = [finding.rows_needed for result in results for finding in result.required if finding.rows_needed]
+    assert sum(need.to == "fail" for need in needs) <= 1
+    rows = max(need.rows for need in needs if need.if_equal)
+    again = [assess(*(rng.random((2, rows)) < 0.5), np.arange(rows) % 5).verdict for _ in range(20)]
+    assert again.count("pass") >= 14
+
+
+def test_a_real_gap_still_forecasts_a_fail():
+    decisions = np.r_[np.arange(1000) < 500, np.arange(1000) < 385]
+    assert assess(None, decisions, np.repeat(["a", "b"], 1000)).required[0].rows_needed.to == "fail"
+
+
+def test_a_small_table_gets_one_estimate_of_the_rows_needed():
+    result = assess(*people(rows=300, share=0.4))
+    figures = {f"about {finding.rows_needed.rows:,} rows" for finding in result.required if finding.rows_needed}
+    assert len(figures) > 1
+    shown = assessment_text(result).replace("\n", " ") + report_page(result) + result._repr_html_()
+    assert sum(figure in shown for figure in figures) == 1
+
+
+@pytest.mark.parametrize(("positive_is", "worse_off"), [("adverse", "yes"), ("favourable", "no")])
+def test_groups_called_yes_and_no_are_named_with_their_column(positive_is, worse_off):
+    decisions = np.r_[np.arange(500) < 300, np.arange(500) < 100]
+    result = assess(None, decisions, {"smoker": np.repeat(["yes", "no"], 500)}, positive_is=positive_is)
+    sentence = describe_verdict(result)[1]
+    assert "of smoker = yes is above that of smoker = no" in sentence
+    assert f"smoker = {worse_off} is worse off" in sentence
