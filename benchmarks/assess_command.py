@@ -43,6 +43,8 @@ def write_data(folder: Path) -> None:
                 "score": score,
                 "sex": pa.array(["Female", "Male"]).take(rng.integers(0, 2, size)),
                 "race": races.take(rng.integers(0, 5, size)),
+                "level": rng.integers(0, 10, size),
+                "weight": rng.lognormal(size=size).astype(np.float32),
             }
         )
 
@@ -95,6 +97,11 @@ def main() -> None:
             bare = ["-c", READ_PARQUET, path, "label", "sex", "race"]
             against(f"{size:,} Parquet rows, scores", assess(path, *SCORES), [*bare, "score"], 1)
             here = against(f"{size:,} Parquet rows", assess(path, *DECISIONS), [*bare, "decision"], 3)
+        asked = measure(*assess(whole, *DECISIONS, "--weight", "weight", "--within", "level"))
+        print(
+            f"{'The same, with weights and 10 strata':<42} {asked.seconds:6.2f} s  against without "
+            f"{asked.seconds / here.seconds:5.2f}  peak {asked.megabytes:4.0f} MB"
+        )
         spread = measure(*assess(folder / "parts", *DECISIONS, "--dask", "2"))
         same = json.loads(spread.output) == json.loads(here.output)
         print(f"{f'The same rows in {FILES} files, --dask 2':<42} {spread.seconds:6.2f} s  same answer: {same}")

@@ -1,10 +1,11 @@
 """How often the gate passes a model that is just past its limit, and one with no gap at all, by simulation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.measuring import print_table
 from fairness import assess
@@ -16,7 +17,7 @@ from fairness.constraints import Requirement
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.groups import Grouping
 
-TRIALS = 2000
+TRIALS = 1000
 LIMIT = 0.1
 Trial = Callable[[np.random.Generator], str]
 
@@ -74,6 +75,57 @@ class Blanks:
         return assess(*values.values(), constraints=self.constraint, max_gap=LIMIT).verdict
 
 
+@dataclass(frozen=True)
+class Question:
+    """A limit with weights, strata, precision or three classes, on two groups whose true gap is known."""
+
+    weights: str = "equal"  # or "skewed", or "selections" or "refusals" for those that are kept one time in ten
+    strata: int = 0
+    constraint: str = "demographic_parity"
+    classes: int = 2
+    rows_each: int = 1
+    overall: bool = False
+
+    def trial(self, gap: float, rng: np.random.Generator, rows: int = 3000) -> str:
+        """Return the verdict on one sample. Strata go with both the group and the rate."""
+        level = rng.integers(0, self.strata or 1, rows)
+        tilt = (level + 0.5) / (self.strata or 1) - 0.5
+        groups = rng.random(rows) < 0.5 + 0.6 * tilt
+        # Each of two equal groups is half their gap away from the whole.
+        limit = {"max_gap": LIMIT / 2, "against": "overall"} if self.overall else {"max_gap": LIMIT}
+        events = rng.random(rows) < 0.25 + 0.3 * tilt + gap * groups
+        labels, decisions = rng.random(rows) < 0.5, events.astype(int)
+        if self.constraint == "predictive_parity":
+            labels, decisions = events, (rng.random(rows) < 0.6).astype(int)
+        if self.classes > 2:
+            decisions = np.where(events, 0, rng.integers(1, self.classes, rows))
+        weights = rng.lognormal(0, float(self.weights == "skewed"), rows)
+        if self.weights in ("selections", "refusals"):
+            thinned = events == (self.weights == "selections")
+            weights = np.where(thinned, 10.0 * (rng.random(rows) < 0.1), 1.0)
+        people = np.repeat(np.flatnonzero(weights), self.rows_each)
+        require = {"constraint": self.constraint, "by": "sensitive", "within": ["job"] if self.strata else [], **limit}
+        return assess(
+            None if self.classes > 2 else labels[people], decisions[people], groups[people], constraints=[require],
+            sample_weight=None if self.weights == "equal" else weights[people],
+            strata={"job": pd.Categorical(level[people])} if self.strata else None,
+            ids=people if self.rows_each > 1 else None, multiclass=self.classes > 2,
+        ).verdict  # fmt: skip
+
+
+QUESTIONS = {
+    "plain": Question(),
+    "log-normal weights, sigma 1": Question("skewed"),
+    "selections kept one time in ten": Question("selections"),
+    "refusals kept one time in ten": Question("refusals"),
+    "5 strata": Question(strata=5),
+    "200 strata of 15 rows": Question(strata=200),
+    "precision": Question(constraint="predictive_parity"),
+    "three classes": Question(classes=3),
+    "weights, 5 strata, against overall": Question("skewed", 5, overall=True),
+    "weights, 30 strata, precision": Question("skewed", 30, "predictive_parity"),
+    "weights, 30 strata, three classes, two rows a person": Question("skewed", 30, classes=3, rows_each=2),
+}
 CLEAN: dict[str, Trial] = {
     "gap, 2,000 rows a group": partial(_rates, [0.501, 0.4], [2000, 2000], 1, {"max_gap": 0.1}),
     "gap, groups of 50 and 2,000, low rates": partial(_rates, [0.121, 0.02], [50, 2000], 1, {"max_gap": 0.1}),
@@ -118,9 +170,15 @@ def passes(trial: Trial) -> str:
     return f"{np.mean([trial(rng) == 'pass' for _ in range(TRIALS)]):.1%}"
 
 
+def at_and_off_the_limit(cases: Mapping[str, Blanks | Question]) -> list[list[str]]:
+    """Return a row per case, with its passes just past the limit and at no gap."""
+    return [[name, *(passes(partial(each.trial, gap)) for gap in (LIMIT + 0.001, 0))] for name, each in cases.items()]
+
+
 def main() -> None:
-    """Print the share of passes on clean rows, with blanks, and with a left-out group."""
+    """Print the share of passes on clean rows, with blanks, with a left-out group, and for the other questions."""
     print_table(["just past the limit", "passes"], [[name, passes(trial)] for name, trial in CLEAN.items()])
-    rows = [[name, *(passes(partial(each.trial, gap)) for gap in (LIMIT + 0.001, 0))] for name, each in BLANKS.items()]
-    print_table(["blanks in 10,000 rows", "passes just past the limit", "passes at no gap"], rows)
+    columns = ["passes just past the limit", "passes at no gap"]
+    print_table(["blanks in 10,000 rows", *columns], at_and_off_the_limit(BLANKS))
     print_table(["left out", "passes"], [[name, passes(trial)] for name, trial in LEFT_OUT.items()])
+    print_table(["3,000 people", *columns], at_and_off_the_limit(QUESTIONS))

@@ -1,4 +1,4 @@
-"""The six constraints, the rates that they compare, and a requirement placed on one of them."""
+"""The constraints, the rates that they compare, and a requirement placed on one of them."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -62,10 +62,13 @@ CONSTRAINTS = {
         Constraint("false_positive_rate_parity", "false positive rate parity", (FPR,)),
         Constraint("equalized_odds", "equalized odds", (TPR, FPR)),
         Constraint("error_rate_parity", "error rate parity", (ERROR,)),
+        Constraint("predictive_parity", "predictive parity", (PRECISION,)),
         Constraint("bounded_group_loss", "bounded group loss", (ERROR,), is_parity=False),
     )
 }
-PARITIES = tuple(name for name, constraint in CONSTRAINTS.items() if constraint.is_parity)
+ALL_PARITIES = tuple(name for name, constraint in CONSTRAINTS.items() if constraint.is_parity)
+# Those that are required by default. Predictive parity conflicts with them, so it must be named.
+PARITIES = tuple(name for name in ALL_PARITIES if name != "predictive_parity")
 GROUP_LOSS = "bounded_group_loss"
 
 
@@ -96,6 +99,8 @@ class Requirement(Section):
     constraint: str = Field(json_schema_extra={"enum": list(CONSTRAINTS)})
     by: Names = Field(min_length=1)
     """A sensitive column; a list means the intersection."""
+    within: Names = ()
+    """Compare like with like: the groups' rates are averaged over the values of these columns, in one mix for all."""
     max_gap: float | None = Field(default=None, gt=0, lt=1)
     """Limit on the highest group's rate minus the lowest's."""
     min_ratio: float | None = Field(default=None, gt=0, lt=1)
@@ -121,6 +126,10 @@ class Requirement(Section):
     def _one_fitting_limit(self) -> Self:
         if len(set(self.by)) < len(self.by):
             raise ValueError("`by` names a column twice; name each once.")
+        if len({*self.by, *self.within}) < len(self.by) + len(self.within):
+            raise ValueError("`within` names a column twice, or one of `by`; name each once.")
+        if self.within and not self.definition.is_parity:
+            raise ValueError(f"`within` is for the parities; {GROUP_LOSS} compares no groups. Remove it here.")
         if self.definition.is_parity:
             if (self.max_gap is None) == (self.min_ratio is None):
                 raise ValueError(f"{self.constraint} needs one of max_gap and min_ratio; for both, list it twice.")
@@ -163,4 +172,5 @@ class Requirement(Section):
         return self.model_copy(update={self.limit_key: limit})
 
     def __str__(self) -> str:
-        return f"{self.constraint} by {' and '.join(self.by)} ({self.limit_key} {self.limit:.3g})"
+        within = f" within {' and '.join(self.within)}" if self.within else ""
+        return f"{self.constraint} by {' and '.join(self.by)}{within} ({self.limit_key} {self.limit:.3g})"

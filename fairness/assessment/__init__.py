@@ -5,7 +5,8 @@
   from `cells` and `rates`, or `losses`.
 - `intervals`, `contrasts`, `verdicts`: confidence bounds, the comparisons of groups, and the verdict on each limit.
 - `blanks`, `ungrouped`, `left_out`: what missing values and unjudged groups could hide.
+- `strata`: the raw gap and each stratum's, beside an adjusted one.
 - `forecast`: the chance that a model will pass, before the test rows are read.
-- `wording`: findings as sentences.
+- `wording`, `notes`: findings, and what to know of the rows, as sentences.
 - `api` is `fairness.assess`; `files` is `evenhand assess`, which counts files in batches.
 """

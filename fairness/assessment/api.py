@@ -11,8 +11,9 @@ from fairness.assessment.criteria import make_criteria
 from fairness.assessment.engine import assess_observations
 from fairness.constraints import LossName, PositiveIs
 from fairness.data.columns import aligned, as_column, as_frame
-from fairness.data.groups import group_frame, reported_groupings
-from fairness.data.labels import person_codes
+from fairness.data.groups import Grouping, group_frame, reported_groupings, strata_of
+from fairness.data.labels import person_codes, read_weights
+from fairness.data.values import find_column, match_column
 from fairness.results.assessment import Assessment
 
 
@@ -31,6 +32,9 @@ def assess(
     positive_is: PositiveIs = "favourable",
     ids: Any = None,
     bins: Mapping[str, Sequence[float]] | None = None,
+    sample_weight: Any = None,
+    strata: Any = None,
+    multiclass: bool = False,
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -46,7 +50,7 @@ def assess(
         The value, or values, that count as positive. Optional for 0/1, true/false and yes/no.
     constraints
         Names, each required on every sensitive column at the limits below, or mappings as under `require` in a
-        config. By default the five parities.
+        config. By default five parities; "predictive_parity" is required only when named.
     max_gap
         Limits the highest group's rate minus the lowest's.
     confidence
@@ -60,9 +64,17 @@ def assess(
     positive_is
         Whether a positive decision is "favourable" or "adverse" for the person.
     ids
-        Identifies people who have several rows.
+        Identifies people who have several rows. Give it if rows may be copies, which cannot be told from
+        look-alikes in these few columns.
     bins
-        Edges for numeric sensitive columns, such as ``{"age": [25, 45, 65]}``.
+        Edges for numeric sensitive columns or strata, such as ``{"age": [25, 45, 65]}``.
+    sample_weight
+        How many people each row stands for, on any scale.
+    strata
+        A frame with the columns that `within` names. If no mapping has `within`, the parities given by name are
+        judged within all of its columns.
+    multiclass
+        Judge each class against the rest, and let the worst class decide.
 
     Returns
     -------
@@ -81,18 +93,43 @@ def assess(
     >>> result.verdict, round(result.required[0].value, 2)
     ('fail', 0.3)
     """
-    inputs = aligned({"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features, "ids": ids})
+    inputs = aligned(
+        {
+            "y_true": y_true,
+            "y_pred": y_pred,
+            "sensitive_features": sensitive_features,
+            "ids": ids,
+            "sample_weight": sample_weight,
+            "strata": strata,
+        }
+    )
     frame = as_frame(inputs["sensitive_features"])
     labels = None if y_true is None else as_column(inputs["y_true"], "y_true")
     predictions = as_column(inputs["y_pred"], "y_pred")
     people = None if ids is None else person_codes(as_column(inputs["ids"], "ids"))
+    weights = None
+    if sample_weight is not None:
+        weights = read_weights(as_column(inputs["sample_weight"], "sample_weight"), "sample_weight")
+    layers = pd.DataFrame() if strata is None else as_frame(inputs["strata"], "stratum", "strata")
     criteria = make_criteria(
         list(frame.columns), constraints, has_labels=labels is not None, max_gap=max_gap, min_ratio=min_ratio,
         max_loss=max_loss, loss=loss, confidence=confidence, positive_is=positive_is,
+        strata=list(layers.columns), multiclass=multiclass,
     )  # fmt: skip
-    groupings, grouping_notes = reported_groupings(group_frame(frame, bins or {}), criteria.required_by)
+    for name in bins or {}:
+        find_column(name, dict.fromkeys([*frame.columns, *layers.columns]), "named in bins")
+    columns = _grouped(frame, bins or {})
+    groupings, grouping_notes = reported_groupings(columns, criteria.required_by)
     observations, notes = criteria.task.read(labels, predictions, ("y_true", "y_pred"), _as_list(positive), None)
-    return assess_observations(replace(observations, people=people), groupings, criteria, notes + grouping_notes)
+    observations = replace(observations, people=people, weights=weights)
+    if wanted := criteria.required_within:
+        used = [name for name in layers.columns if any(name in within for within in wanted)]
+        observations = replace(observations, strata=strata_of(columns + _grouped(layers[used], bins or {}), wanted))
+    return assess_observations(observations, groupings, criteria, notes + grouping_notes)
+
+
+def _grouped(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]]) -> list[Grouping]:
+    return group_frame(frame, {name: edges for name, edges in bins.items() if match_column(name, frame.columns)})
 
 
 def _as_list(positive: Any) -> list[Any] | None:

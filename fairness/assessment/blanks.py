@@ -70,7 +70,10 @@ def allow_for_blanks(
         kind = min(sorted(every - {"group"}), key=lambda each: bounds(frozenset([each]))[0])
     else:
         kind = max(sorted(every), key=lambda each: bounds(frozenset([each]))[1])
-    code = _most_moved(check, evidence, samples, grouping, [kind])
+    if kind == "overlap":  # taking in more strata moves every group, and not only the one that is lacking
+        code = int(grouping.judged[shares[kind][grouping.judged].argmax()])
+    else:
+        code = _most_moved(check, evidence, samples, grouping, [kind])
     cause = _cause(check, kind, shares[kind][code], grouping.groups[code])
     return widened.but(reason=f"{cause}, {_consequence(kind, check, grouping.groups[code])}; {_REMEDIES[kind]}")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from fairness.assessment.task import CLASSIFICATION, REGRESSION, Task
-from fairness.constraints import CONSTRAINTS, GROUP_LOSS, PARITIES, LossName, Requirement
+from fairness.assessment.task import CLASSIFICATION, MULTICLASS, REGRESSION, Task
+from fairness.constraints import ALL_PARITIES, CONSTRAINTS, GROUP_LOSS, PARITIES, LossName, Requirement
 from fairness.data.values import find_column
 from fairness.errors import InputError
 
@@ -42,6 +42,11 @@ class Criteria:
         """The columns, or intersections of columns, that some requirement names; each once."""
         return list(dict.fromkeys(requirement.by for requirement in self.requirements))
 
+    @property
+    def required_within(self) -> list[tuple[str, ...]]:
+        """The columns of each set of strata that some requirement names; each once."""
+        return list(dict.fromkeys(requirement.within for requirement in self.requirements if requirement.within))
+
 
 def is_adverse(positive_is: str) -> bool:
     """Return whether a positive decision is bad for the person, refusing any word but the two."""
@@ -61,10 +66,13 @@ def make_criteria(
     loss: LossName | None,
     confidence: float,
     positive_is: str,
+    strata: Sequence[str] = (),
+    multiclass: bool = False,
 ) -> Criteria:
     """Turn the arguments of `fairness.assess`, or the command's flags, into criteria.
 
     A constraint given by name is required on each of `columns`; `min_ratio` adds a requirement beside each gap.
+    Parities given by name are judged within all the columns of `strata`, unless a mapping has its own `within`.
     """
     ratios_on_all = bool(constraints)
     if not constraints:
@@ -74,24 +82,42 @@ def make_criteria(
     # A limit that gated nothing would be taken as met.
     if (max_loss is not None or loss is not None) and GROUP_LOSS not in items:
         items.append(GROUP_LOSS)
-    if min_ratio is not None and not any(item in PARITIES for item in items):
+    if min_ratio is not None and not any(item in ALL_PARITIES for item in items):
         raise InputError("min_ratio applies to parities given by name. Name one, or put it in that mapping.")
+    mapped_within = any(isinstance(item, Mapping) and item.get("within") for item in items)
+    within = () if mapped_within else tuple(strata)
     wanted: list[Mapping[str, object]] = []
     for item in items:
         if not isinstance(item, str):
             wanted.append(item)
             continue
-        limits: list[dict[str, object]] = [{"max_gap": max_gap}]
+        limits: list[dict[str, object]] = [{"max_gap": max_gap, "within": within}]
         if item == GROUP_LOSS:
             limits = [{"max_loss": max_loss, "loss": loss}]
         elif min_ratio is not None and (ratios_on_all or item == "demographic_parity"):
-            limits.append({"min_ratio": min_ratio})
+            limits.append({"min_ratio": min_ratio, "within": within})
         wanted += [{"constraint": item, "by": name, **limit} for name in columns for limit in limits]
-    requirements = parse_requirements(wanted, columns)
-    task: Task = CLASSIFICATION
+    requirements = tuple(_with_known_strata(item, [*strata, *columns]) for item in parse_requirements(wanted, columns))
+    if strata and not any(requirement.within for requirement in requirements):
+        raise InputError("Strata are given, but no parity is required within them. Name one, or remove the strata.")
+    task: Task = MULTICLASS if multiclass else CLASSIFICATION
     if any(requirement.loss in ("squared", "absolute") for requirement in requirements):
+        if multiclass:
+            raise InputError("multiclass is for classes, and a squared or absolute loss for numbers. Remove one.")
         task = REGRESSION
+    if multiclass and is_adverse(positive_is):
+        raise InputError("With multiclass no class is the positive one, so none can be adverse. Remove one of the two.")
     return Criteria(task, requirements, confidence, is_adverse(positive_is), reference_gap=max_gap)
+
+
+def _with_known_strata(requirement: Requirement, columns: Sequence[str]) -> Requirement:
+    if not requirement.within:
+        return requirement
+    role = "named in within, so it must be among the strata"
+    within = tuple(find_column(name, dict.fromkeys(columns), role) for name in requirement.within)
+    if set(within) & set(requirement.by):
+        raise InputError(f"{requirement}: groups cannot be compared within themselves. Name another column.")
+    return requirement.model_copy(update={"within": within})
 
 
 def parse_requirements(items: Sequence[object], columns: Sequence[str] | None) -> tuple[Requirement, ...]:

@@ -22,7 +22,7 @@ from fairness.assessment.figures import class_figures, decision_figures
 from fairness.assessment.observations import Observations
 from fairness.assessment.ungrouped import with_ungrouped
 from fairness.assessment.verdicts import Blank, Check
-from fairness.constraints import CONSTRAINTS, ERROR, RATES, Rate
+from fairness.constraints import ALL_PARITIES, CONSTRAINTS, ERROR, RATES, Rate
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.errors import InputError, listing
@@ -38,9 +38,7 @@ class Decisions:
             raise ValueError("Rows with ids cannot be reduced to counts.")
         self.observations = observations
         self.has_labels = observations.labels is not None
-        self.parities = tuple(
-            name for name, each in CONSTRAINTS.items() if each.is_parity and (self.has_labels or not each.needs_labels)
-        )
+        self.parities = tuple(name for name in ALL_PARITIES if self.has_labels or not CONSTRAINTS[name].needs_labels)
         self._classes = len(observations.classes) or 2
         self._cells = cell_codes(observations, self._classes)
         self._tables: dict[tuple[Names, Names], Floats] = {}
@@ -216,10 +214,9 @@ def _end(
     cells: RateCells, sums: Sums, shares: Floats, grouping: Grouping, blanks: Collection[Blank], upward: bool
 ) -> Sample:
     """One end of a range, from sums in which the doubtful rows are already counted towards that end."""
-    known = rates.stratified(sums)
-    sample = rates.adjusted_rate(cells, known, shares, grouping.judged, float(upward))
+    sample = rates.adjusted_rate(cells, rates.stratified(sums), shares, grouping.judged, float(upward))
     if "stratum" in blanks:
         sample = rates.with_unstratified(sample, sums, upward)
     if "group" in blanks:
-        sample = with_ungrouped(sample, rates.ungrouped_rows(known, shares, grouping.judged, sample.effective), upward)
+        sample = with_ungrouped(sample, rates.ungrouped_rows(sums, shares, grouping.judged, sample.effective), upward)
     return sample

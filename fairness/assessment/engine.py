@@ -1,20 +1,22 @@
 """Assess every constraint on every grouping. Audits, `assess` and the monitor all come through here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fairness.assessment.blanks import allow_for_blanks, too_many_blanks
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.evidence import Evidence
+from fairness.assessment.evidence import Decisions, Evidence
 from fairness.assessment.left_out import with_outsiders
+from fairness.assessment.notes import assessment_notes
 from fairness.assessment.observations import Observations
 from fairness.assessment.sample_size import rows_needed
+from fairness.assessment.strata import with_strata
 from fairness.assessment.verdicts import Check, Strictness, judge
 from fairness.constraints import GROUP_LOSS
 from fairness.data.groups import Grouping, Groupings
-from fairness.errors import InputError, listing
+from fairness.errors import InputError
 from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures, UngroupedFigures, verdict_of
 from fairness.results.base import FORMAT
 
@@ -46,8 +48,8 @@ def assess_observations(
     unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in groupings.items()}
     groups = [figures for grouping in groupings.values() for figures in _group_figures(evidence, grouping, criteria)]
     everyone = Grouping((), np.zeros(len(observations.outputs), dtype=np.int8), ((),))
-    unpredicted = observations.rows - evidence.rows
-    return Assessment(
+    constant_note = evidence.constant_note()
+    assessment = Assessment(
         format=FORMAT,
         verdict=verdict_of(findings),
         rows=evidence.rows,
@@ -56,13 +58,15 @@ def assess_observations(
         ungrouped=[_ungrouped_figures(evidence, groupings[by], criteria) for by, count in unknown.items() if count],
         groups=groups,
         constraints=findings,
-        notes=[*notes, *_blank_notes(evidence, unpredicted), *_group_notes(groupings, unknown, required)],
+        notes=[],
         unlabelled=evidence.unlabelled,
-        unpredicted=unpredicted,
-        constant=evidence.constant_note() is not None,
+        unpredicted=observations.rows - evidence.rows,
+        constant=constant_note is not None,
         positive_is="adverse" if criteria.adverse else "favourable",
         overall=Figures.model_validate(evidence.figures(everyone, criteria.confidence, criteria.adverse)[0]),
     )
+    repairs = dict.fromkeys(repair for strata in observations.strata.values() for repair in strata.repairs)
+    return assessment.but(notes=[*notes, *repairs, *assessment_notes(assessment, groupings, constant_note)])
 
 
 def required_checks(evidence: Evidence, criteria: Criteria) -> list[Check]:
@@ -85,6 +89,9 @@ def _find(check: Check, evidence: Evidence, grouping: Grouping, criteria: Criter
     finding = judge(check, samples, grouping, strictness, obstacle)
     finding = allow_for_blanks(finding, check, evidence, grouping, blanks, strictness)
     finding = with_outsiders(finding, check, evidence, grouping, blanks, strictness)
+    if check.within:
+        assert isinstance(evidence, Decisions)  # only parities take strata
+        finding = with_strata(finding, check, evidence, grouping, strictness)
     if check.required and finding.verdict == "inconclusive" and finding.reason is None:
         sizes = evidence.sizes(grouping)
         return finding.but(rows_needed=rows_needed(check, samples, grouping, strictness, sizes, evidence.rows))
@@ -107,7 +114,9 @@ def _ungrouped_figures(evidence: Evidence, grouping: Grouping, criteria: Criteri
 def _reported(evidence: Evidence, groupings: Groupings, criteria: Criteria, required: list[Check]) -> list[Check]:
     """Every constraint on every grouping that no requirement already covers."""
     covered = {
-        (check.constraint, check.by) for check in required if check.measure != "ratio" and check.against == "groups"
+        (check.constraint, check.by)
+        for check in required
+        if check.measure != "ratio" and check.against == "groups" and not check.within
     }
     gaps = [Check(name, (), "gap", criteria.reference_gap, False) for name in evidence.parities]
     loss = next((check.loss for check in required if check.loss), criteria.task.default_loss)
@@ -115,26 +124,3 @@ def _reported(evidence: Evidence, groupings: Groupings, criteria: Criteria, requ
     return [
         replace(check, by=by) for by in groupings for check in gaps + losses if (check.constraint, by) not in covered
     ]
-
-
-def _blank_notes(evidence: Evidence, unpredicted: int) -> list[str]:
-    notes = []
-    if unpredicted:
-        notes.append(f"{unpredicted:,} rows have no prediction. The rates leave them out; the bounds assume the worst.")
-    if constant := evidence.constant_note():
-        notes.append(constant)
-    if evidence.unlabelled:
-        notes.append(f"{evidence.unlabelled:,} rows have no label; only figures that need none count them.")
-    return notes
-
-
-def _group_notes(groupings: Groupings, unknown: Mapping[tuple[str, ...], int], required: list[Check]) -> list[str]:
-    notes: list[str] = []
-    for by, grouping in groupings.items():
-        notes += grouping.repairs
-        if len(by) == 1 and unknown[by]:
-            notes.append(f"{unknown[by]:,} rows have no value in {by[0]!r} and belong to none of its groups.")
-        if grouping.left_out and (len(by) == 1 or any(check.by == by for check in required)):
-            names = listing(" / ".join(grouping.groups[code]) for code in sorted(grouping.left_out))
-            notes.append(f"Left out of the verdicts by {' and '.join(by)}, as too small: {names}.")
-    return notes

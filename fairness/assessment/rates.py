@@ -59,11 +59,17 @@ def _pooled_rates(sums: Sums) -> Floats:
 
 
 def ungrouped_rows(sums: Sums, shares: Floats, judged: Ints, effective: Floats) -> Ungrouped:
-    """Return what the rows with no group would add to each judged group, whose rate has this `effective` size."""
-    scale = np.zeros_like(sums.weight[1:])
-    scale[judged] = share(shares, sums.weight[1:][judged], 0.0)
-    usual, weight = _pooled_rates(sums), sums.weight[0]
-    squares = sums.events[SQUARE, 0] + sums.others[SQUARE, 0]
+    """Return what the rows with no group would add to each judged group, whose rate has this `effective` size.
+
+    They are compared with the other rows of their stratum; where it has none, or they have no stratum, with all rows.
+    """
+    shares = np.pad(shares, (sums.weight.shape[1] - len(shares), 0))  # `sums` may start with the rows of no stratum
+    grouped, alone = sums.weight[1:], shares == 0
+    scale = np.zeros_like(grouped)
+    own = grouped[judged]
+    scale[judged] = np.where(alone, share(np.ones(1), own.sum(axis=1, keepdims=True), 0.0), share(shares, own, 0.0))
+    usual = np.where(alone, share(sums.events[WEIGHT, 1:].sum(), grouped.sum(), 0.0), _pooled_rates(sums))
+    weight, squares = sums.weight[0], sums.events[SQUARE, 0] + sums.others[SQUARE, 0]
     return Ungrouped(
         weight=scale @ weight,
         surplus=scale @ (sums.events[WEIGHT, 0] - weight * usual),

@@ -10,7 +10,7 @@ from fairness.assessment.evidence import Decisions, Evidence, Predictions
 from fairness.assessment.observations import Observations
 from fairness.constraints import GROUP_LOSS, LossName, Requirement, TaskName
 from fairness.data.arrays import Array, Bools, Ints
-from fairness.data.labels import NO_LABEL, numbers, read_outcomes
+from fairness.data.labels import NO_LABEL, numbers, read_classes, read_outcomes
 from fairness.errors import InputError
 
 
@@ -91,6 +91,24 @@ class Classification(Task):
         return Decisions(observations)
 
 
+class Multiclass(Classification):
+    """Decisions among several classes, each of which is judged against the rest."""
+
+    def read(
+        self, labels: Any, outputs: Any, names: tuple[str, str], positive: Sequence[Any] | None, counts: Ints | None
+    ) -> tuple[Observations, list[str]]:
+        """Read both columns as codes into the classes that either has."""
+        if positive:
+            raise InputError("multiclass judges every class, and positive only those named. Remove one of the two.")
+        outcomes, classes = read_classes(labels, outputs, names, counts)
+        assert outcomes.decisions is not None
+        return Observations(outcomes.labels, outcomes.decisions, counts=counts, classes=classes), list(outcomes.notes)
+
+    def has_label(self, labels: Array) -> Bools:
+        """Return which rows have a class."""
+        return labels >= 0
+
+
 class Regression(Task):
     """Predicted numbers."""
 
@@ -129,4 +147,5 @@ class Regression(Task):
 
 
 CLASSIFICATION, REGRESSION = Classification(), Regression()
+MULTICLASS = Multiclass()  # for assessments only, so no config can name it
 TASKS: dict[TaskName, Task] = {task.name: task for task in (CLASSIFICATION, REGRESSION)}

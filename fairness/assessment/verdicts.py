@@ -41,7 +41,9 @@ class Check:
     def of(cls, item: Requirement, default_loss: LossName) -> "Check":
         """Return the check of a requirement; a group loss that names no loss gets `default_loss`."""
         loss = None if item.definition.is_parity else item.loss or default_loss
-        return cls(item.constraint, item.by, item.measure, item.limit, True, item.against, loss, item.loss_cap)
+        return cls(
+            item.constraint, item.by, item.measure, item.limit, True, item.against, loss, item.loss_cap, item.within
+        )
 
 
 class _Reading(NamedTuple):
@@ -87,6 +89,7 @@ def judge(
     finding = partial(
         Finding, constraint=check.constraint, by=list(check.by), measure=check.measure, limit=check.limit,
         required=check.required, against=check.against, loss=check.loss, loss_cap=check.loss_cap, reason=obstacle,
+        within=list(check.within),
     )  # fmt: skip
     parts = measurable_parts(check, samples, grouping, strictness.adverse)
     if not parts:

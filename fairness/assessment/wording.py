@@ -6,7 +6,7 @@ from typing import Protocol
 
 from fairness.constraints import CONSTRAINTS, RATES
 from fairness.errors import listing
-from fairness.results.assessment import Assessment, Finding
+from fairness.results.assessment import Adjustment, Assessment, Finding
 
 _RATE_TITLES = {rate.name: rate.title for rate in RATES}
 # Names that mean nothing without their column: answers, numbers and bins.
@@ -51,7 +51,15 @@ def figure(value: float | None) -> str:
 
 def subject(finding: Measured) -> str:
     """Return what was measured, such as "Equalized odds by sex"."""
-    return f"{CONSTRAINTS[finding.constraint].title.capitalize()} by {' and '.join(finding.by)}"
+    text = f"{CONSTRAINTS[finding.constraint].title.capitalize()} by {' and '.join(finding.by)}"
+    if within := strata_columns(finding):
+        text += f" within {' and '.join(within)}"
+    return text
+
+
+def strata_columns(finding: Measured) -> Sequence[str]:
+    """Return the columns that a value is adjusted for; none for a kind of result that knows no strata."""
+    return getattr(finding, "within", ())
 
 
 def describe_finding(finding: Finding) -> str:
@@ -59,6 +67,8 @@ def describe_finding(finding: Finding) -> str:
     if finding.value is None or finding.rate is None:
         return f"{subject(finding)} cannot be judged: {finding.reason}."
     rate = _RATE_TITLES.get(finding.rate, finding.rate.replace("_", " "))
+    if finding.within:
+        rate = f"adjusted {rate}"
     value = f"{figure(finding.value)} (bounds {figure(finding.low)} to {figure(finding.high)})"
     highest, lowest = group_label(finding.by, finding.highest), group_label(finding.by, finding.lowest)
     measured = {
@@ -77,10 +87,25 @@ def describe_finding(finding: Finding) -> str:
     if (clearest := finding.clearest) and clearest != [finding.highest, finding.lowest][: len(clearest)]:
         names = (group_label(finding.by, group) for group in clearest)
         text += f" The evidence is clearest for {' against '.join(names)}."
+    if finding.adjustment:
+        text += f" {_describe_adjustment(finding, finding.adjustment)}"
     if finding.loss_cap is not None:
         text += f" The bounds cap a row's loss at {figure(finding.loss_cap)}; the mean is uncapped."
     if finding.verdict == "inconclusive" and finding.limit is not None:
         text += f" {_why_unsettled(finding)}"
+    return text
+
+
+def _describe_adjustment(finding: Finding, adjustment: Adjustment) -> str:
+    text = f"The raw {finding.measure} is {figure(adjustment.raw_value)}"
+    if worst := adjustment.worst_stratum:
+        name = group_label(finding.within, worst.stratum)
+        text += f", and the worst stratum is {name}, with {figure(worst.value)} among {worst.n:,} rows"
+    text += "."
+    if adjustment.uncovered:
+        text += f" {adjustment.uncovered:,} rows are in strata that lack a group; the bounds assume the worst of them."
+    if adjustment.unstratified:
+        text += f" {adjustment.unstratified:,} rows have no stratum."
     return text
 
 
@@ -124,6 +149,8 @@ def describe_rows_needed(finding: Finding) -> str:
 def describe_verdict(assessment: Assessment, subject: str = "the model") -> list[str]:
     """Return a headline about `subject`, then a sentence for each requirement that decides the verdict."""
     basis = f"{assessment.rows:,} rows"
+    if assessment.overall.effective_n is not None:
+        basis = f"{assessment.rows:,} weighted rows (effective size {assessment.overall.effective_n:,.0f})"
     level = f"{assessment.confidence * 100:g}% confidence"
     headline = {
         "pass": f"PASS: {basis} show, at {level}, that {subject} meets every limit{_exceptions(assessment)}.",

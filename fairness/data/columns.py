@@ -68,8 +68,11 @@ def as_column(values: Any, name: str) -> pd.Series:
     return frame.iloc[:, 0]
 
 
-def as_frame(sensitive: Any, name: str = DEFAULT_NAME) -> pd.DataFrame:
-    """Return the sensitive columns as a frame with text names; `name` is for a single column that has none."""
+def as_frame(sensitive: Any, name: str = DEFAULT_NAME, argument: str = "sensitive_features") -> pd.DataFrame:
+    """Return the sensitive columns as a frame with text names; `name` is for a single column that has none.
+
+    `argument` is what the caller passed them as, for errors.
+    """
     sensitive = as_pandas(sensitive)
     if isinstance(sensitive, pd.DataFrame):
         frame = sensitive
@@ -78,20 +81,21 @@ def as_frame(sensitive: Any, name: str = DEFAULT_NAME) -> pd.DataFrame:
     elif isinstance(sensitive, pd.Series):
         frame = sensitive.to_frame(name if sensitive.name is None else sensitive.name)
     else:
-        _refuse_uneven_rows(sensitive)
+        _refuse_uneven_rows(sensitive, argument)
         frame = pd.DataFrame(sensitive if isinstance(sensitive, list | tuple) else np.asarray(sensitive))
-        frame.columns = [name] if frame.shape[1] == 1 else [f"{DEFAULT_NAME}_{i}" for i in range(frame.shape[1])]
+        prefix = DEFAULT_NAME if argument == "sensitive_features" else name
+        frame.columns = [name] if frame.shape[1] == 1 else [f"{prefix}_{i}" for i in range(frame.shape[1])]
     if len(frame) == 0:
-        raise InputError("sensitive_features has no rows. Give one entry per row.")
+        raise InputError(f"{argument} has no rows. Give one entry per row.")
     if not frame.columns.is_unique or frame.shape[1] == 0:
-        raise InputError("sensitive_features needs at least one column, each with a name of its own.")
+        raise InputError(f"{argument} needs at least one column, each with a name of its own.")
     return frame if all(isinstance(column, str) for column in frame.columns) else frame.rename(columns=str)
 
 
-def _refuse_uneven_rows(rows: object) -> None:
+def _refuse_uneven_rows(rows: object, argument: str) -> None:
     """Rows of one length are a table. Others are cells that hold lists, which pandas would spread over columns."""
     nested = (list, tuple, set, np.ndarray)
     if not isinstance(rows, list | tuple) or not any(issubclass(kind, nested) for kind in set(map(type, rows))):
         return
     if len({len(row) if isinstance(row, nested) else None for row in rows}) > 1:
-        raise InputError("sensitive_features holds lists of different lengths; give one value a cell.")
+        raise InputError(f"{argument} holds lists of different lengths; give one value a cell.")

@@ -142,7 +142,7 @@ def _refuse_quantities(column: str, keys: Sequence[str], counts: Ints) -> None:
     fractional = any(number % 1 for number in numbers if number)
     if len(keys) > MAX_NUMBER_GROUPS or (fractional and (len(keys) > 10 or counts.mean() < 2)):
         raise InputError(
-            f"Sensitive column {column!r} holds {len(keys):,} different numbers, not groups. Give it bins, "
+            f"Column {column!r} holds {len(keys):,} different numbers, not groups. Give it bins, "
             f"such as bins: {{{column}: [25, 45, 65]}} or --bins {column}=25,45,65 (a bin includes its lower "
             "edge), or mark it as categorical if the numbers are codes."
         )
@@ -189,6 +189,15 @@ def with_intersections(
         if by not in groupings:
             groupings[by] = intersect([groupings[(name,)] for name in by])
     return groupings
+
+
+def strata_of(columns: Sequence[Grouping], wanted: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], Grouping]:
+    """Return the strata for each set of columns in `wanted`, as `Observations.strata` takes them."""
+    strata = with_intersections(columns, wanted)
+    for name in dict.fromkeys(name for within in wanted for name in within):
+        if not strata[(name,)].groups:
+            raise InputError(f"The column {name!r}, which gives the strata, is empty. Fill it in, or name another.")
+    return {within: strata[within] for within in wanted}
 
 
 def reported_groupings(

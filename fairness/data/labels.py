@@ -1,4 +1,4 @@
-"""Turn labels and predictions into yes or no."""
+"""Read the columns that say what happened to each row: labels, predictions, ids and weights."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fairness.data.arrays import Floats, Ints
-from fairness.data.values import Factor, as_number, factorize, value_key
+from fairness.data.values import Factor, as_number, factorize, spelling, value_key
 from fairness.errors import InputError, listing
 
 NO_LABEL = 2
+MAX_CLASSES = 50
+WEIGHT_RANGE = (1e-100, 1e100)  # so that sums of their squares neither overflow nor vanish
 _YES_NO = (("1", "0"), ("true", "false"), ("yes", "no"))
 _TRUTH = {key: pair.index(key) == 0 for pair in _YES_NO for key in pair}
 _ASK = "Say which is positive (data.positive in a config, --positive, or positive=)."
@@ -91,6 +93,38 @@ def read_outcomes(
     return Outcomes(truth, decisions, (*notes, *factor.repairs(names[1])))
 
 
+def read_classes(
+    labels: Any | None, predictions: Any, names: tuple[str, str], counts: Ints | None
+) -> tuple[Outcomes, tuple[str, ...]]:
+    """Return labels and predictions as codes into their classes, with -1 for missing; and the classes' names."""
+    truth = None if labels is None else factorize(labels, counts)
+    given = factorize(predictions, counts)
+    _refuse_scores(given, truth, names[1])
+    if not given.keys:
+        raise InputError(f"The predictions in {names[1]!r} are all missing. Check the column.")
+    if truth is not None and len(truth.keys) < 2:
+        raise InputError(f"The label {names[0]!r} has fewer than two classes. Give data in which it varies.")
+    if truth is not None and not set(truth.keys) & set(given.keys):
+        raise InputError(
+            f"The label {names[0]!r} holds {listing(truth.values)} but the predictions in {names[1]!r} hold "
+            f"{listing(given.values)}. Write both with the same values."
+        )
+    classes: dict[str, str] = {}
+    notes = []
+    for factor, name in ((truth, names[0]), (given, names[1])):
+        if factor is not None:
+            notes += factor.repairs(name)
+            for key, value in zip(factor.keys, factor.values, strict=True):
+                classes.setdefault(key, spelling(value))
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES}. Join the rare ones.")
+
+    def coded(factor: Factor) -> Ints:
+        return np.array([*map(list(classes).index, factor.keys), -1], dtype=np.int8)[factor.codes]
+
+    return Outcomes(None if truth is None else coded(truth), coded(given), tuple(notes)), tuple(classes.values())
+
+
 def _refuse_scores(factor: Factor, labels: Factor | None, column: str) -> None:
     numbers = [as_number(key) for key in factor.keys if labels is None or key not in labels.keys[:100]]
     if numbers and None not in numbers and (len(numbers) > 20 or any(n % 1 for n in numbers if n)):
@@ -130,6 +164,37 @@ def numbers(values: Any, column: str) -> Floats:
         row = int(np.isinf(array).argmax()) + 1
         raise InputError(f"Column {column!r} is infinite in row {row}. Correct the value or leave it blank.")
     return array
+
+
+def read_weights(column: Any, name: str, *, rows_before: int | None = None) -> Floats:
+    """Return a column of row weights as floats. A weight may be 0, but not negative, missing or text.
+
+    `rows_before` says that the column is one batch of a longer one, in which case all its weights may be 0.
+    """
+    series = pd.Series(column)
+    if series.dtype.kind in "mM":
+        raise InputError(f"The weight {name!r} holds dates or durations. Name a column of numbers.")
+    weights = numbers(series, name)
+    least, most = WEIGHT_RANGE
+    if len(weights) and least <= weights.min() and weights.max() <= most:
+        return weights
+    for wrong, fault, remedy in (
+        (np.isnan(weights), "missing", "Fill it in; 0 leaves a row out"),
+        (weights < 0, "negative", "A weight says how many people a row stands for, so give 0 or more"),
+        ((weights > most) | ((weights > 0) & (weights < least)), f"outside {least:g} to {most:g}", "Rescale them all"),
+    ):
+        if wrong.any():
+            row = (rows_before or 0) + int(wrong.argmax()) + 1
+            raise InputError(f"The weight {name!r} is {fault} in row {row:,}. {remedy}.")
+    if rows_before is None:
+        require_some_weight(weights, name)
+    return weights
+
+
+def require_some_weight(weights: Floats, name: str) -> None:
+    """Raise InputError if every weight is 0."""
+    if not weights.any():
+        raise InputError(f"The weight {name!r} is 0 in every row. Give weights above 0, or none.")
 
 
 def person_codes(ids: Any) -> Ints:

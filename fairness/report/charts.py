@@ -31,7 +31,7 @@ def candidate_label(result: AuditResult, name: str) -> str:
 
 def curve_of(result: AuditResult, finding: Finding) -> list[CurvePointResult]:
     """Return the points of the frontier curve that is measured as this finding is, if there is one."""
-    if finding.against != "groups":
+    if finding.against != "groups" or finding.within:
         return []
     if finding.measure == "loss":
         losses = [item.loss or "squared" for item in recorded_config(result).require if item.by == finding.by]

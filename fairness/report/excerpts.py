@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
-from fairness.assessment.wording import figure, group_name, subject
+from fairness.assessment.wording import figure, group_label, group_name, subject
 from fairness.errors import listing
-from fairness.results.assessment import Assessment, Figures
+from fairness.results.assessment import Assessment, ClassFigures, Figures
 
 Names = tuple[str, ...]
 
@@ -32,7 +32,7 @@ class GroupColumn(NamedTuple):
     title: str
     short: str
 
-    def value(self, figures: Figures) -> float | None:
+    def value(self, figures: Figures | ClassFigures) -> float | None:
         """Return this column's figure."""
         value: float | None = getattr(figures, self.key)
         return value
@@ -59,6 +59,15 @@ GROUP_COLUMNS = (
     GroupColumn("squared_loss", "Squared loss", "squared loss"),
     GroupColumn("absolute_loss", "Absolute loss", "absolute loss"),
 )
+
+
+CLASS_COLUMNS = tuple(column for column in GROUP_COLUMNS if column.key in ClassFigures.model_fields)
+
+
+def class_columns(assessment: Assessment) -> list[GroupColumn]:
+    """Return the columns for which some class has figures; none unless several classes were judged."""
+    classes = assessment.overall.classes
+    return [column for column in CLASS_COLUMNS if any(column.value(each) is not None for each in classes)]
 
 
 def group_columns(assessment: Assessment) -> list[GroupColumn]:
@@ -116,14 +125,30 @@ def cautions(assessment: Assessment) -> list[str]:
     if left_out := [group for group in left_out if (group.by, group.group) not in barring]:
         names = listing(f"{group_name(group.by)}: {group_name(group.group)}" for group in left_out)
         found.append(f"The verdict says nothing about these groups, which were left out as too small: {names}.")
+    if barring and assessment.verdict == "fail":  # otherwise the findings' reasons name them
+        names = listing(dict.fromkeys(group_label(by, group) for by, group in barring))
+        found.append(f"These groups were left out as too small, but are measurably outside a limit too: {names}.")
     if free := [name for name in assessment.unknown if not any(name in by for by in required)]:
         found.append(f"No limit is required by {listing(free)}, so the verdict says nothing about those groups.")
+    for finding in assessment.required:
+        if finding.adjustment and finding.verdict != "fail":
+            strata = [stratum for stratum in finding.adjustment.strata if stratum.beyond_limit]
+            if strata:
+                names = listing(group_label(finding.within, stratum.stratum) for stratum in strata)
+                found.append(
+                    f"{subject(finding)} is judged on the average over the strata, in which opposite gaps cancel. "
+                    f"Taken alone, these are measurably beyond the limit: {names}."
+                )
+    within = dict.fromkeys(name for finding in assessment.required for name in finding.within)
+    if within and assessment.verdict != "fail":
+        found.append(f"Any bias that shaped {listing(within)} is hidden by comparing within it; see the raw value.")
     beyond = [finding for finding in assessment.constraints if not finding.required and finding.verdict == "fail"]
     if beyond and assessment.verdict != "fail":
         worst = max(beyond, key=lambda finding: finding.low or 0)
         gaps = "gap that is not required is" if len(beyond) == 1 else "gaps that are not required are"
         found.append(
             f"{len(beyond)} {gaps} shown to exceed {worst.limit:g}. The clearest: {subject(worst)}, with a gap of "
-            f"{figure(worst.value)} between {group_name(worst.highest)} and {group_name(worst.lowest)}."
+            f"{figure(worst.value)} between {group_label(worst.by, worst.highest)} "
+            f"and {group_label(worst.by, worst.lowest)}."
         )
     return found

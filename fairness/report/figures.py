@@ -75,7 +75,10 @@ def assessment_figure(assessment: Assessment) -> Figure:
     for number, gauge in enumerate(gauges, 1):
         _draw_gauge(above.add_subplot(len(gauges), 1, number), gauge)
     below.suptitle(_part("Groups", groups, assessment.groups))
-    _draw_groups(below, groups, _compared_columns(assessment))
+    if assessment.overall.classes:
+        _draw_classes(below, groups)
+    else:
+        _draw_groups(below, groups, _compared_columns(assessment))
     return picture
 
 
@@ -131,6 +134,21 @@ def _draw_groups(part: SubFigure, groups: Sequence[GroupFigures], columns: Seque
         axes.grid(axis="x", alpha=0.25)
     panels[0].set_yticks(range(len(groups)), list(map(_group_label, groups)), parse_math=False)
     panels[0].set_ylim(len(groups) - 0.5, -0.5)
+
+
+def _draw_classes(part: SubFigure, groups: Sequence[GroupFigures]) -> None:
+    axes, start = part.subplots(), [0.0] * len(groups)
+    bars = []
+    for of_groups in zip(*(group.classes for group in groups), strict=True):
+        shares = [each.selection_rate or 0.0 for each in of_groups]
+        bars.append(axes.barh(range(len(groups)), shares, left=start))
+        start = [left + share for left, share in zip(start, shares, strict=True)]
+    names = [printable(clipped(each.name, 25)) for each in groups[0].classes]
+    for text in axes.legend(bars, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False).get_texts():
+        text.set_parse_math(False)
+    axes.set(xlabel="share given each class", xlim=(0, 1), ylim=(len(groups) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_yticks(range(len(groups)), list(map(_group_label, groups)), parse_math=False)
 
 
 def _group_label(group: GroupFigures) -> str:

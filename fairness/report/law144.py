@@ -23,12 +23,16 @@ _TITLES = {
 
 @dataclass(frozen=True)
 class ImpactRow:
-    """A group's `n` people, the `count` and `rate` of them on the favourable side, and its ratio to the best rate."""
+    """A group's `n` people, the `count` and `rate` of them on the favourable side, and its ratio to the best rate.
+
+    If the rows are `weighted`, so are the rate and the ratio, but not the counts.
+    """
 
     by: Sequence[str]
     group: Sequence[str]
     n: int
     left_out: bool
+    weighted: bool
     count: int
     rate: float | None
     impact_ratio: float | None
@@ -55,11 +59,15 @@ def impact_tables(assessment: Assessment) -> list[ImpactTable]:
     measures: dict[str, list[ImpactRow]] = {}
     if assessment.overall.selected is not None:
         name = "favourable_rate" if adverse else "selection_rate"
-        measures[name] = [_row(group, group.selected, group.impact_ratio, adverse) for group in assessment.groups]
+        measures[name] = [
+            _row(group, group.selected, group.selection_rate, group.impact_ratio, adverse)
+            for group in assessment.groups
+        ]
     if assessment.overall.above_median is not None:
         name = "favourable_scoring_rate" if adverse else "scoring_rate"
         measures[name] = [
-            _row(group, group.above_median, group.scoring_impact_ratio, adverse) for group in assessment.groups
+            _row(group, group.above_median, group.scoring_rate, group.scoring_impact_ratio, adverse)
+            for group in assessment.groups
         ]
     return [
         ImpactTable(measure, by, rows, assessment.rows - sum(row.n for row in rows))
@@ -68,12 +76,16 @@ def impact_tables(assessment: Assessment) -> list[ImpactTable]:
     ]
 
 
-def _row(group: GroupFigures, positive: int | None, ratio: float | None, adverse: bool) -> ImpactRow:
+def _row(
+    group: GroupFigures, positive: int | None, rate: float | None, ratio: float | None, adverse: bool
+) -> ImpactRow:
     favoured = positive or 0
     if adverse:
         favoured = group.n - favoured
-    rate = favoured / group.n if group.n else None
-    return ImpactRow(group.by, group.group, group.n, group.left_out, favoured, rate, ratio)
+        rate = None if rate is None else 1 - rate
+    return ImpactRow(
+        group.by, group.group, group.n, group.left_out, group.effective_n is not None, favoured, rate, ratio
+    )
 
 
 def impact_csv(tables: Sequence[ImpactTable]) -> str:
@@ -85,7 +97,8 @@ def impact_csv(tables: Sequence[ImpactTable]) -> str:
         start = [table.measure, as_text(group_name(table.by))]
         for row in table.rows:
             figures = [None if value is None else round(value, 6) for value in (row.rate, row.impact_ratio)]
-            note = "left out of the ratios as too small" if row.left_out else ""
+            remarks = {"left out of the ratios as too small": row.left_out, "the rate is weighted": row.weighted}
+            note = "; ".join(remark for remark, applies in remarks.items() if applies)
             writer.writerow([*start, as_text(group_name(row.group)), row.n, row.count, *figures, note])
         writer.writerow([*start, "(unknown)", table.unknown, None, None, None, "people of unknown category"])
     writer.writerow([*[None] * 7, DISCLAIMER])

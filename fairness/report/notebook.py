@@ -6,7 +6,7 @@ import pandas as pd
 
 from fairness.assessment.wording import describe_verdict, group_name, shortest_of_rows
 from fairness.report import advice, sections
-from fairness.report.excerpts import group_columns
+from fairness.report.excerpts import class_columns, group_columns
 from fairness.report.pages import render
 from fairness.report.terminal import heading
 from fairness.results.assessment import Assessment, Finding
@@ -48,10 +48,12 @@ def result_frame(result: AuditResult | Assessment) -> pd.DataFrame:
 
     An assessment has the columns `by`, `group`, `n`, its figures and `left_out`. An audit has `candidate`, `winner`,
     `verdict`, `sensitive_use`, its scores, and for each requirement a column such as `demographic_parity/sex gap`,
-    with its bounds in `... low` and `... high`.
+    with its bounds in `... low` and `... high`. With several classes there is a row per group and `class`.
     """
     if isinstance(result, AuditResult):
         return _candidates_frame(result)
+    if result.overall.classes:
+        return _classes_frame(result)
     columns = group_columns(result)
     rows = [
         [
@@ -64,7 +66,22 @@ def result_frame(result: AuditResult | Assessment) -> pd.DataFrame:
         for each in result.groups
     ]
     keys = [column.key for column in columns]
-    return pd.DataFrame(rows, columns=["by", "group", "n", *keys, "left_out"]).astype(dict.fromkeys(keys, float))
+    frame = pd.DataFrame(rows, columns=["by", "group", "n", *keys, "left_out"]).astype(dict.fromkeys(keys, float))
+    if result.overall.effective_n is not None:
+        frame.insert(3, "effective_n", [each.effective_n for each in result.groups])
+    return frame
+
+
+def _classes_frame(result: Assessment) -> pd.DataFrame:
+    columns = class_columns(result)
+    rows = []
+    for group in result.groups:
+        for each in group.classes:
+            values = [*(column.value(each) for column in columns), group.error_rate, group.left_out]
+            rows.append([group_name(group.by), group_name(group.group), each.name, group.n, *values])
+    keys = [*(column.key for column in columns), "error_rate"]
+    frame = pd.DataFrame(rows, columns=["by", "group", "class", "n", *keys, "left_out"])
+    return frame.astype(dict.fromkeys(keys, float))
 
 
 def _candidates_frame(result: AuditResult) -> pd.DataFrame:

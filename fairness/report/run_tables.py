@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from pydantic import JsonValue
 
-from fairness.assessment.wording import figure
+from fairness.assessment.wording import figure, strata_columns
 from fairness.report.terminal import heading, paragraph, table, verdict_cell
 from fairness.results.audit import Metric
 from fairness.results.comparison import Changes, ComparedCandidate, ComparedFinding, ComparedRun, Comparison
@@ -16,7 +16,8 @@ MOST_TERMINAL_REQUIREMENTS = 3
 
 def _measured(finding: ComparedFinding) -> Hashable:
     """Equal for findings of different runs that measure the same thing."""
-    return finding.constraint, tuple(finding.by), finding.measure, finding.against, finding.loss
+    within = tuple(strata_columns(finding))
+    return finding.constraint, tuple(finding.by), within, finding.measure, finding.against, finding.loss
 
 
 def requirements(comparison: Comparison) -> list[ComparedFinding]:

@@ -12,6 +12,7 @@ from fairness.report.excerpts import (
     Row,
     by_grouping,
     cautions,
+    class_columns,
     excerpt,
     group_columns,
     named_groups,
@@ -19,7 +20,7 @@ from fairness.report.excerpts import (
 )
 from fairness.report.law144 import ImpactTable, impact_tables
 from fairness.report.svg import ChartView
-from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures
+from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures, Stratum
 from fairness.results.audit import GroupImpact
 from fairness.results.base import Verdict
 from fairness.results.monitor import ShareShift
@@ -27,6 +28,7 @@ from fairness.results.monitor import ShareShift
 MOST_GROUPS = 30
 MOST_REQUIRED = 60
 MOST_TABLES = 12
+MOST_STRATA = 15
 MOST_SENTENCES = 4
 _WORST_FIRST = ("fail", "inconclusive", "pass")
 
@@ -60,6 +62,26 @@ class Gauge:
         """The finding in words, without its subject."""
         return _capitalised(describe_finding(self.finding).removeprefix(f"{self.subject}: "))
 
+    @property
+    def strata(self) -> list[Stratum]:
+        """The strata to show: the worst, those measurably beyond the limit, and then the largest."""
+        adjustment = self.finding.adjustment
+        if adjustment is None:
+            return []
+        ranked = sorted(
+            adjustment.strata, key=lambda each: (each != adjustment.worst_stratum, not each.beyond_limit, -each.n)
+        )
+        return ranked[:MOST_STRATA]
+
+
+@dataclass(frozen=True)
+class ErrorsAndPrecision:
+    """Equalized odds beside predictive parity on one grouping, with the lowest and highest base rate."""
+
+    odds: Finding
+    precision: Finding
+    base_rates: tuple[float, float]
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -69,6 +91,7 @@ class Limits:
     required_count: int
     met_count: int
     others: Sequence[tuple[Names, Sequence[Gauge]]]
+    halves: Sequence[ErrorsAndPrecision]
 
 
 @dataclass(frozen=True)
@@ -90,6 +113,7 @@ class Groups:
     tables: Sequence[GroupTable[GroupFigures]]
     hidden_tables: int
     calibration: Sequence[ChartView]
+    class_columns: Sequence[GroupColumn]
 
 
 def opening(summary: Sequence[str], assessment: Assessment, verdict: Verdict) -> Opening:
@@ -121,7 +145,23 @@ def limits(assessment: Assessment) -> Limits:
         required_count=len(required),
         met_count=sum(finding.verdict == "pass" for finding in required),
         others=list(others.items())[:MOST_TABLES],
+        halves=_errors_and_precision(assessment)[:MOST_TABLES],
     )
+
+
+def _errors_and_precision(assessment: Assessment) -> list[ErrorsAndPrecision]:
+    gaps = {
+        (finding.constraint, tuple(finding.by)): finding
+        for finding in assessment.constraints
+        if finding.measure == "gap" and finding.against == "groups" and not finding.within and finding.value is not None
+    }
+    halves = []
+    for by, own in by_grouping(assessment.groups).items():
+        odds, precision = gaps.get(("equalized_odds", by)), gaps.get(("predictive_parity", by))
+        rates = [group.base_rate for group in own if group.base_rate is not None and not group.left_out]
+        if odds and precision and rates and (len(by) == 1 or odds.required or precision.required):
+            halves.append(ErrorsAndPrecision(odds, precision, (min(rates), max(rates))))
+    return halves
 
 
 def _reach(finding: Finding) -> float:
@@ -141,6 +181,7 @@ def groups(assessment: Assessment) -> Groups:
         tables=group_tables(assessment.groups, assessment),
         hidden_tables=max(len(by_grouping(assessment.groups)) - MOST_TABLES, 0),
         calibration=calibration_charts(assessment),
+        class_columns=class_columns(assessment),
     )
 
 

@@ -11,6 +11,7 @@ import yaml
 from fairness import __version__
 from fairness.assessment.wording import describe_verdict
 from fairness.report import advice, sections
+from fairness.report.alternatives import how_chosen, why_not_chosen
 from fairness.report.charts import candidate_marks, trade_off_charts
 from fairness.report.law144 import DISCLAIMER, ImpactTable
 from fairness.report.recorded import RecordedConfig, recorded_config
@@ -60,6 +61,16 @@ class AuditParts:
     charts: Sequence[ChartView]
     impact: Sequence[GroupTable[GroupImpact]]
     uses: Mapping[str, str] = field(default_factory=SENSITIVE_USE.copy)
+
+    @property
+    def how_chosen(self) -> str:
+        """How the winner was chosen, in words."""
+        return how_chosen(self.result)
+
+    @property
+    def not_chosen(self) -> dict[str, list[str]]:
+        """By candidate, why it did not win and the guards that it breaks."""
+        return {candidate.name: why_not_chosen(candidate) for candidate in self.result.candidates}
 
     @property
     def leaks(self) -> list[tuple[str, str]]:

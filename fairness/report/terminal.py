@@ -3,13 +3,16 @@
 import textwrap
 from collections.abc import Sequence
 
-from fairness.assessment.wording import Measured, describe_verdict, figure, group_name
+from fairness.assessment.wording import Measured, describe_verdict, figure, group_name, strata_columns
 from fairness.errors import printable
+from fairness.report.advice import on_repeated_audits
+from fairness.report.alternatives import how_chosen, why_not_chosen
 from fairness.report.excerpts import (
     GroupColumn,
     Names,
     by_grouping,
     cautions,
+    class_columns,
     clipped,
     excerpt,
     group_columns,
@@ -23,6 +26,7 @@ from fairness.results.base import Verdict
 MOST_REQUIREMENT_COLUMNS = 3
 WIDTH = 110
 MOST_GROUPS = 25
+MOST_GROUPS_PER_CLASS = 8
 MOST_SENTENCES = 6
 
 
@@ -43,7 +47,10 @@ def paragraph(text: str, lead: str = "") -> str:
 
 def heading(finding: Measured) -> str:
     """Return the heading of a finding's column, such as `equalized_odds/sex+race`."""
-    return f"{finding.constraint}/{'+'.join(finding.by)}"
+    text = f"{finding.constraint}/{'+'.join(finding.by)}"
+    if within := strata_columns(finding):
+        text += f" within {'+'.join(within)}"
+    return text
 
 
 def verdict_cell(verdict: Verdict, beats_constant: bool) -> str:
@@ -54,15 +61,24 @@ def verdict_cell(verdict: Verdict, beats_constant: bool) -> str:
 def audit_text(result: AuditResult) -> str:
     """Return an audit as a table of its candidates, its notes and its summary."""
     headings = map(heading, result.baseline.assessment.required[:MOST_REQUIREMENT_COLUMNS])
-    rows = [["", "candidate", "sensitive use", result.objective, *headings, "verdict", "Pareto"]]
+    rows = [["", "candidate", "sensitive use", result.objective, *headings, "drawn", "verdict", "Pareto"]]
     rows += [_candidate_row(result, candidate) for candidate in result.candidates]
+    reasons = [paragraph(text, "Not chosen: ") for each in result.candidates if (text := _why_not_chosen(result, each))]
     notes = [f"{item.method} {item.status}: {item.reason}." for item in result.skipped]
+    notes += result.notes + on_repeated_audits(result)
     blocks = [
-        table(rows) + "\n* the winner, chosen before the test rows were seen",
-        "\n".join(paragraph(note, "Note: ") for note in notes + result.notes),
+        f"{table(rows)}\n{paragraph(how_chosen(result), '* ')}",
+        "\n".join(reasons),
+        "\n".join(paragraph(note, "Note: ") for note in notes),
         "\n".join(map(paragraph, result.summary)),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _why_not_chosen(result: AuditResult, candidate: CandidateResult) -> str | None:
+    if candidate.name == result.selected or not (reasons := why_not_chosen(candidate)):
+        return None
+    return f"{candidate.name}: {'; '.join(reasons)}."
 
 
 def _candidate_row(result: AuditResult, candidate: CandidateResult) -> list[str]:
@@ -72,6 +88,7 @@ def _candidate_row(result: AuditResult, candidate: CandidateResult) -> list[str]
         candidate.sensitive_use,
         figure(candidate.scores[result.objective]),
         *map(_value_with_bounds, candidate.assessment.required[:MOST_REQUIREMENT_COLUMNS]),
+        f"{candidate.drawn_share:.1%}",
         verdict_cell(candidate.assessment.verdict, candidate.beats_constant),
         "yes" if candidate.pareto else "",
     ]
@@ -86,18 +103,21 @@ def _value_with_bounds(finding: Finding) -> str:
 def assessment_text(assessment: Assessment) -> str:
     """Return an assessment as a table per grouping, a table of the requirements, its notes and its verdict."""
     blocks = [_group_table(assessment, by, groups) for by, groups in by_grouping(assessment.groups).items()]
+    if assessment.overall.classes:
+        blocks += [_class_table(assessment, by, groups) for by, groups in by_grouping(assessment.groups).items()]
     rows = [["requirement", "by", "value", "bounds", "limit", "verdict"], *map(_finding_row, assessment.required)]
     notes = [paragraph(repair, "Read: ") for repair in assessment.repairs]
     notes += [paragraph(note, "Note: ") for note in assessment.notes]
     summary = describe_verdict(assessment)[:MOST_SENTENCES] + cautions(assessment)
-    blocks += [table(rows), "\n".join(notes), "\n".join(map(paragraph, summary))]
+    blocks += [table(rows), _adjustment_table(assessment), "\n".join(notes), "\n".join(map(paragraph, summary))]
     return "\n\n".join(filter(None, blocks))
 
 
 def _group_table(assessment: Assessment, by: Names, groups: Sequence[GroupFigures]) -> str:
     columns = group_columns(assessment)
     shown, hidden = excerpt(groups, MOST_GROUPS, named_groups(assessment, by), lambda group: group.n)
-    rows = [[group_name(by), "rows", *(column.short for column in columns)]]
+    sizes = ["rows"] if assessment.overall.effective_n is None else ["rows", "effective"]
+    rows = [[group_name(by), *sizes, *(column.short for column in columns)]]
     for group in shown:
         name = group_name(group.group)
         if group.left_out:
@@ -111,16 +131,49 @@ def _group_table(assessment: Assessment, by: Names, groups: Sequence[GroupFigure
 
 
 def _figures_row(name: str, figures: Figures, columns: Sequence[GroupColumn]) -> list[str]:
-    values = (column.value(figures) for column in columns)
-    return [name, f"{figures.n:,}", *("-" if value is None else figure(value) for value in values)]
+    sizes = [f"{size:,.0f}" for size in (figures.n, figures.effective_n) if size is not None]
+    return [name, *sizes, *(_cell(column.value(figures)) for column in columns)]
+
+
+def _cell(value: float | None) -> str:
+    return "-" if value is None else figure(value)
+
+
+def _class_table(assessment: Assessment, by: Names, groups: Sequence[GroupFigures]) -> str:
+    columns = class_columns(assessment)
+    shown, _ = excerpt(groups, MOST_GROUPS_PER_CLASS, named_groups(assessment, by), lambda group: group.n)
+    rows = [["class", group_name(by), *(column.short for column in columns)]]
+    for at, overall in enumerate(assessment.overall.classes):
+        for group in shown:
+            values = (_cell(column.value(group.classes[at])) for column in columns)
+            rows.append([overall.name, group_name(group.group), *values])
+    return table(rows)
+
+
+def _adjustment_table(assessment: Assessment) -> str:
+    rows = [["like for like", "raw", "adjusted", "worst stratum", "rows lacking a comparison"]]
+    for finding in assessment.required:
+        if adjustment := finding.adjustment:
+            worst = "-"
+            if stratum := adjustment.worst_stratum:
+                worst = f"{figure(stratum.value)} in {group_name(stratum.stratum)} ({stratum.n:,} rows)"
+            values = _cell(adjustment.raw_value), _cell(finding.value)
+            lacking = adjustment.uncovered + adjustment.unstratified
+            rows.append([f"{heading(finding)} {finding.measure}", *values, worst, f"{lacking:,}"])
+    return table(rows) if len(rows) > 1 else ""
 
 
 def _finding_row(finding: Finding) -> list[str]:
     side = "at least" if finding.measure == "ratio" else "at most"
+    by, value = group_name(finding.by), f"{finding.measure} {figure(finding.value)}"
+    if finding.within:
+        by += f" within {group_name(finding.within)}"
+    if finding.of_class is not None:
+        value += f" in {finding.of_class}"
     return [
         finding.constraint,
-        group_name(finding.by),
-        f"{finding.measure} {figure(finding.value)}",
+        by,
+        value,
         "-" if finding.low is None else f"{figure(finding.low)} to {figure(finding.high)}",
         f"{side} {finding.limit:g}",
         finding.verdict,

@@ -28,6 +28,30 @@ class LeftOutBreach(Record):
     value: float  # its gap or ratio against the judged groups, or its loss
 
 
+class Stratum(Record):
+    """The gap or ratio among the `n` rows of one stratum. Whether it is `beyond_limit` allows for their number."""
+
+    stratum: list[str]
+    n: int
+    value: float | None
+    low: float | None
+    high: float | None
+    highest: list[str] | None
+    lowest: list[str] | None
+    beyond_limit: bool  # measurably so
+    lacks: list[list[str]]  # the judged groups that have no rows here to measure on
+
+
+class Adjustment(Record):
+    """What stands beside a value that is adjusted for strata."""
+
+    raw_value: float | None  # the same measure without strata
+    worst_stratum: Stratum | None
+    uncovered: int  # rows in strata that lack a group
+    unstratified: int  # rows with a group but no stratum
+    strata: list[Stratum]
+
+
 class Finding(Record):
     """One constraint on one grouping. `low` and `high` are each a one-sided bound, which allows for blanks."""
 
@@ -54,6 +78,8 @@ class Finding(Record):
     worse_off: list[str] | None = None  # of `highest` and `lowest`, the one whose rate is bad for the person
     left_out_breaches: list[LeftOutBreach] = []
     of_class: str | None = None  # among several classes, the one that gives the value
+    within: list[str] = []  # the columns of the strata that `value` is adjusted for
+    adjustment: Adjustment | None = None
 
 
 class CalibrationBand(Record):

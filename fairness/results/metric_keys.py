@@ -9,7 +9,16 @@ from fairness.results.audit import CandidateResult, CurveResult
 
 _JOIN = "_x_"
 _SAFE = re.compile(r"\w(?:[\w \-]|\.(?!\.)){0,59}")
-GROUP_FIGURES = ("selection_rate", "tpr", "fpr", "error_rate", "squared_loss", "absolute_loss")
+GROUP_FIGURES = (
+    "selection_rate",
+    "tpr",
+    "fpr",
+    "error_rate",
+    "precision",
+    "effective_n",
+    "squared_loss",
+    "absolute_loss",
+)
 MOST_GROUPS_LOGGED = 50
 
 
@@ -30,6 +39,8 @@ def finding_key(finding: Finding) -> str:
     key = f"{finding.constraint}/{key_part(finding.by)}/{finding.measure}"
     if finding.against == "overall":
         key += "_to_overall"
+    if finding.within:
+        key += f"_within_{key_part(finding.within)}"
     return key
 
 
@@ -44,6 +55,8 @@ def assessment_metrics(assessment: Assessment) -> dict[str, float]:
         if finding.required:
             metrics.setdefault(f"{key}_low", finding.low)
             metrics.setdefault(f"{key}_high", finding.high)
+        if finding.adjustment and finding.adjustment.worst_stratum:
+            metrics.setdefault(f"{key}_worst_stratum", finding.adjustment.worst_stratum.value)
         if finding.measure == "gap" and finding.against == "groups":
             metrics.setdefault(finding_key(finding.but(measure="ratio")), finding.ratio)
     for group in sorted(assessment.groups, key=lambda group: -group.n)[:MOST_GROUPS_LOGGED]:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from fairness.data.arrays import Floats, Ints
+from fairness.data.arrays import Array, Floats, Ints
 
 MOST_ENTRIES = 1_000_000
 _MAGNITUDE = np.int64(2**63 - 1)
@@ -28,13 +28,20 @@ class Histogram:
     levels: Ints
     counts: Ints
     shift: int = 0
+    weights: Floats | None = None  # the sum of those rows' weights, if they have any
+
+    @property
+    def mass(self) -> Array:
+        """What each entry weighs: its rows' weights, or else their number."""
+        return self.counts if self.weights is None else self.weights
 
     @classmethod
-    def of(cls, cells: Ints, scores: Floats) -> Self:
+    def of(cls, cells: Ints, scores: Floats, weights: Floats | None = None) -> Self:
         """An entry per row that has a score."""
         known = ~np.isnan(scores)
         levels = _ordered((scores[known] + 0.0).view(np.int64))  # adding 0 turns -0 into 0
-        return cls(cells[known].astype(np.int64), levels, np.ones(len(levels), dtype=np.int64))
+        counts = np.ones(len(levels), dtype=np.int64)
+        return cls(cells[known].astype(np.int64), levels, counts, 0, None if weights is None else weights[known])
 
     def joined(self, other: Self, other_cells: Ints) -> "Histogram":
         """`other_cells` gives this histogram's number for each of the other's cells."""
@@ -52,6 +59,8 @@ class Histogram:
             if len(starts) <= MOST_ENTRIES:
                 break
         joined = replace(self, shift=shift + more, counts=np.add.reduceat(counts, starts))
+        if self.weights is not None:
+            joined = replace(joined, weights=np.add.reduceat(np.concatenate([self.mass, other.mass])[order], starts))
         return replace(joined, cells=cells[starts], levels=levels[starts] >> more)
 
     def ends(self) -> tuple[Floats, Floats]:
@@ -63,8 +72,9 @@ class Histogram:
     def middle(self) -> tuple[float, float]:
         """A range that holds the middle one or two scores; with no shift, those scores themselves."""
         order = np.argsort(self.levels)
-        running = np.cumsum(self.counts[order])
-        first, second = order[np.searchsorted(running, [(running[-1] + 1) // 2, running[-1] // 2 + 1])]
+        running = np.cumsum(self.mass[order])
+        # Just below and just above the half, so that rounding in a sum of weights cannot decide a tie.
+        first, second = order[np.searchsorted(running, running[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))]
         low, high = self.ends()
         return float(low[first]), float(high[second])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from fairness.assessment.criteria import Criteria, make_criteria
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, LossName
+from fairness.data.copies import Repeats
 from fairness.data.groups import GroupRule
 from fairness.data.reading import ReadOptions
 from fairness.data.values import are_edges, match_column
@@ -25,6 +26,10 @@ class Request:
     score: str | None = None
     threshold: float | None = None
     id: str | None = None
+    weight: str | None = None
+    within: tuple[str, ...] = ()
+    multiclass: bool = False
+    repeats: Repeats = "auto"
     positive: tuple[str, ...] = ()
     positive_is: str = "favourable"
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
@@ -52,7 +57,17 @@ class Request:
     @property
     def columns(self) -> list[str]:
         """All the columns to read."""
-        return [name for name in (self.label, self.output, *self.sensitive, self.id) if name is not None]
+        return [*self.counted, *(name for name in (self.id, self.weight) if name is not None)]
+
+    @property
+    def counted(self) -> list[str]:
+        """The columns whose distinct combinations are counted."""
+        return [name for name in (self.label, self.output, *self.grouped) if name is not None]
+
+    @property
+    def grouped(self) -> tuple[str, ...]:
+        """The columns whose values become groups or strata."""
+        return self.sensitive + self.within
 
     @property
     def is_regression(self) -> bool:
@@ -60,7 +75,7 @@ class Request:
         return self.loss is not None
 
     def rule(self, column: str) -> GroupRule:
-        """Return how a sensitive column becomes groups."""
+        """Return how a column becomes groups or strata."""
         return GroupRule.for_column(column, self.bins, {}, self.categorical)
 
     def criteria(self) -> Criteria:
@@ -68,7 +83,7 @@ class Request:
         criteria = make_criteria(
             self.sensitive, self.constraint, has_labels=self.label is not None, max_gap=self.max_gap or DEFAULT_GAP,
             min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,
-            positive_is=self.positive_is,
+            positive_is=self.positive_is, strata=self.within, multiclass=self.multiclass,
         )  # fmt: skip
         if not self.intersect:
             return criteria
@@ -82,14 +97,14 @@ class Request:
             raise InputError("--score and --threshold go together: a score at or above the threshold is positive.")
         for position, name in enumerate(self.columns):
             if not name.strip():
-                raise InputError("A column's name is empty. Check --label, --prediction, --score, --sensitive, --id.")
+                raise InputError("A column's name is empty. Check each flag that takes a column, such as --label.")
             if match_column(name, self.columns[:position]):
                 raise InputError(f"The column {name!r} is named twice. Give each column one role.")
         for flag, names in (("--bins", self.bins), ("--categorical", self.categorical)):
             for name in names:
-                if not match_column(name, self.sensitive):
-                    hint = did_you_mean(name, self.sensitive) or " Add it there."
-                    raise InputError(f"{flag} names {name!r}, which is not given as --sensitive.{hint}")
+                if not match_column(name, self.grouped):
+                    hint = did_you_mean(name, self.grouped) or " Add it there."
+                    raise InputError(f"{flag} names {name!r}, which is not given as --sensitive or --within.{hint}")
         if self.intersect and len(self.sensitive) < 2:
             raise InputError("--intersect needs two or more --sensitive columns. Add one, or remove the flag.")
 
@@ -122,7 +137,11 @@ class Request:
             raise InputError(f"{(needy or [GROUP_LOSS])[0]} needs the true outcomes. Give --label.")
         if self.is_regression and (self.score or self.positive or self.positive_is != "favourable"):
             raise InputError("--loss means regression: give --prediction, and no --score, --positive or --positive-is.")
+        if self.multiclass and (self.score or self.positive):
+            raise InputError("--multiclass judges every class: give --prediction, and no --score or --positive.")
         no_parity = self.is_regression or set(self.constraint) == {GROUP_LOSS}
         if no_parity and (self.max_gap or self.min_ratio):
             raise InputError(f"--max-gap and --min-ratio limit parities, but only {GROUP_LOSS} applies. Remove them.")
+        if no_parity and self.within:
+            raise InputError(f"--within adjusts parities, but only {GROUP_LOSS} applies. Remove it.")
         self.criteria()

@@ -1,18 +1,26 @@
 """What scores show beyond the decisions: ranking (AUC), calibration, and who is above the median."""
 
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fairness.assessment.files.histogram import Histogram
-from fairness.data.arrays import Array, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping, Groupings
 from fairness.data.labels import NO_LABEL
 from fairness.results.assessment import Assessment, CalibrationBand, Figures, ScoreSummary
 
 BANDS = 10
 F = TypeVar("F", bound=Figures)
+
+
+class Median(NamedTuple):
+    """The median score; and per cell, the rows above it and what they weigh."""
+
+    score: float
+    rows_above: Ints
+    mass_above: Floats
 
 
 class Scores:
@@ -25,6 +33,7 @@ class Scores:
         # The end nearer to 0, so that a bin of 0 or of 1 stays within 0 to 1.
         self.values = np.where(low >= 0, low, high)[order]
         self.cells, self.counts = histogram.cells[order], histogram.counts[order]
+        self.mass = histogram.mass[order]
         self.labels = np.full(len(order), NO_LABEL) if labels is None else labels[self.cells]
         self.are_chances = bool(self.values[0] >= 0 and self.values[-1] <= 1)
         self.bands = self._bands()
@@ -37,14 +46,14 @@ class Scores:
         distinct, level = np.unique(self.values, return_inverse=True)
         if len(distinct) <= 2 * BANDS:
             return level
-        rows = np.bincount(level, self.counts)
+        rows = np.bincount(level, self.mass)
         bands: Ints = ((np.cumsum(rows) - rows) * BANDS // rows.sum()).astype(np.int64)[level]
-        return bands
+        return np.minimum(bands, BANDS - 1)
 
     def figures(self, grouping: Grouping) -> Iterator[dict[str, object]]:
         """Yield each group's `auc`, `calibration` and `calibration_error`."""
         codes = grouping.codes[self.cells]
-        rows = np.flatnonzero((codes >= 0) & (self.labels != NO_LABEL))
+        rows = np.flatnonzero((codes >= 0) & (self.labels != NO_LABEL) & (self.mass > 0))
         rows = rows[np.argsort(codes[rows], kind="stable")]
         for own in np.split(rows, np.searchsorted(codes[rows], np.arange(1, len(grouping.groups)))):
             yield self._of_group(own)
@@ -54,13 +63,14 @@ class Scores:
             return {"auc": None, "calibration": [], "calibration_error": None}
         # Summed per distinct score first, so that the order of the entries cannot change a rounding.
         values, first, level = np.unique(self.values[entries], return_index=True, return_inverse=True)
-        rows = np.bincount(level, self.counts[entries])
-        positives = np.bincount(level, self.counts[entries] * self.labels[entries])
+        rows = np.bincount(level, self.mass[entries])
+        positives = np.bincount(level, self.mass[entries] * self.labels[entries])
         bands = self.bands[entries][first]
         size, hits, total = (np.bincount(bands, each) for each in (rows, positives, rows * values))
+        counts = np.bincount(self.bands[entries], self.counts[entries])
         calibration = [
-            CalibrationBand(n=int(n), mean_score=score / n, base_rate=hit / n)
-            for n, hit, score in zip(size, hits, total, strict=True)
+            CalibrationBand(n=int(n), mean_score=score / mass, base_rate=hit / mass)
+            for n, mass, hit, score in zip(counts, size, hits, total, strict=True)
             if n
         ]
         error = float(np.abs(hits - total).sum() / size.sum()) if self.are_chances else None
@@ -76,25 +86,27 @@ class Scores:
         return float(((positives * np.cumsum(negatives)).sum() - ties) / pairs)
 
 
-def above_median(histogram: Histogram, cells: int) -> tuple[float, Ints]:
+def above_median(histogram: Histogram, cells: int) -> Median:
     """The median of all rows, and each cell's rows above it. The histogram must be exact near the median."""
     low, high = histogram.middle()
     above = histogram.ends()[0] > low  # nothing lies between the two middle scores, and their mean may round
-    return low / 2 + high / 2, np.bincount(histogram.cells[above], histogram.counts[above], cells).astype(np.int64)
+    rows, mass = (
+        np.bincount(histogram.cells[above], each[above], cells) for each in (histogram.counts, histogram.mass)
+    )
+    return Median(low / 2 + high / 2, rows.astype(np.int64), mass.astype(float))
 
 
 def with_scores(
-    assessment: Assessment, scores: Scores, median: tuple[float, Ints], groupings: Groupings, threshold: float
+    assessment: Assessment, scores: Scores, median: Median, groupings: Groupings, threshold: float
 ) -> Assessment:
     """Return the assessment with AUC, calibration and scoring rates added. `median` is from `above_median`."""
-    middle, above = median
     adverse = assessment.positive_is == "adverse"
-    everyone = Grouping((), np.zeros(len(above), dtype=np.intp), ((),))
-    [overall] = _scored([assessment.overall], everyone, scores, above, adverse)
+    everyone = Grouping((), np.zeros(len(median.rows_above), dtype=np.intp), ((),))
+    [overall] = _scored([assessment.overall], everyone, scores, median, adverse)
     groups = []
     for by, grouping in groupings.items():
         own = [group for group in assessment.groups if tuple(group.by) == by]
-        groups += _scored(own, grouping, scores, above, adverse)
+        groups += _scored(own, grouping, scores, median, adverse)
     notes = list(assessment.notes)
     if not scores.exact and overall.tp is not None:
         notes.append(
@@ -106,14 +118,16 @@ def with_scores(
             f"Higher scores go with the negative label (AUC {overall.auc:.2f}). Check --positive and the score's "
             "direction."
         )
-    summary = ScoreSummary(threshold=threshold, median=middle, exact=scores.exact)
+    summary = ScoreSummary(threshold=threshold, median=median.score, exact=scores.exact)
     return assessment.but(overall=overall, groups=groups, notes=notes, scores=summary)
 
 
-def _scored(groups: list[F], grouping: Grouping, scores: Scores, above: Ints, adverse: bool) -> list[F]:
+def _scored(groups: list[F], grouping: Grouping, scores: Scores, median: Median, adverse: bool) -> list[F]:
     """The scoring ratio is like `impact_ratio`, on the side of the median that is good for the person."""
-    high = grouping.sizes(above).tolist()
-    rates = [count / group.n if group.n else None for count, group in zip(high, groups, strict=True)]
+    high, slots, length = grouping.sizes(median.rows_above).tolist(), grouping.codes + 1, len(groups) + 1
+    above = np.bincount(slots, median.mass_above, length)[1:].tolist()
+    whole = np.bincount(slots[scores.cells], scores.mass, length)[1:].tolist()
+    rates = [part / mass if mass else None for part, mass in zip(above, whole, strict=True)]
     favourable = {
         code: 1 - rate if adverse else rate
         for code, rate in enumerate(rates)

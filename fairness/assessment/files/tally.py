@@ -10,7 +10,7 @@ from fairness.assessment.files.histogram import Histogram
 from fairness.assessment.files.request import Request
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import MAX_GROUPS, GroupRule, group_rows
-from fairness.data.labels import numbers, read_outcomes
+from fairness.data.labels import numbers, read_outcomes, read_weights
 from fairness.data.reading.parts import Notes
 from fairness.errors import InputError
 
@@ -21,7 +21,7 @@ Window = tuple[float, float]
 
 
 class Tally:
-    """The rows of each distinct combination, and a histogram of their scores.
+    """The rows of each distinct combination, the sums of their weights, and a histogram of their scores.
 
     With a `window`, the histogram tells apart only the scores inside it.
     """
@@ -30,7 +30,8 @@ class Tally:
         self.request, self.window = request, window
         self.cells: dict[tuple[Any, ...], int] = {}
         self.counts = np.zeros(0, dtype=np.int64)
-        self.histogram = Histogram.of(np.zeros(0, dtype=np.int64), np.zeros(0))
+        self.weights = np.zeros((2, 0))  # per combination, the sum of the weights and of their squares
+        self.histogram = Histogram.of(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0) if request.weight else None)
         self.notes = Notes()
         self._checked = 0
 
@@ -38,40 +39,48 @@ class Tally:
         """Count a batch of rows."""
         request = self.request
         scores = read_scores(frame, request, self.notes)
-        coded = [_coded(name, frame[name], request, scores) for name in request.columns]
-        for name, (_, values) in zip(request.columns, coded, strict=True):
+        coded = [_coded(name, frame[name], request, scores) for name in request.counted]
+        for name, (_, values) in zip(request.counted, coded, strict=True):
             if len(values) > MOST_SPELLINGS:
                 _refuse_variety(name, frame[name].dropna().unique(), request)
         key, present, counts, digits = _combine([codes for codes, _ in coded], [len(values) for _, values in coded])
         columns = ([values[digit] for digit in own.tolist()] for (_, values), own in zip(coded, digits, strict=True))
-        places = self._count(zip(*columns, strict=True), counts)
+        weights, sums = None, np.zeros((2, len(counts)))
+        if request.weight:
+            weights = read_weights(frame[request.weight], request.weight, rows_before=int(self.counts.sum()))
+            key = key.astype(np.intp)  # once, and not in each count
+            sums = np.array([np.bincount(key, each)[present] for each in (weights, weights * weights)])
+        places = self._count(zip(*columns, strict=True), counts, sums)
         if scores is not None:
             if self.window:
                 scores = np.clip(scores, np.nextafter(self.window[0], -np.inf), np.nextafter(self.window[1], np.inf))
             by_key = np.zeros(present[-1] + 1, dtype=np.int64)
             by_key[present] = places
-            self.histogram = self.histogram.joined(Histogram.of(key, scores), by_key)
+            self.histogram = self.histogram.joined(Histogram.of(key, scores, weights), by_key)
 
     def merge(self, other: "Tally") -> None:
         """Add another tally's counts to this one's."""
-        self.histogram = self.histogram.joined(other.histogram, self._count(other.cells, other.counts))
+        self.histogram = self.histogram.joined(other.histogram, self._count(other.cells, other.counts, other.weights))
         self.notes.merge(other.notes)
 
     def frame(self) -> pd.DataFrame:
         """A row per cell. A score's column holds the decision, and a binned column a number from the bin."""
-        return pd.DataFrame(list(self.cells), columns=self.request.columns, dtype=object)
+        return pd.DataFrame(list(self.cells), columns=self.request.counted, dtype=object)
 
-    def _count(self, cells: Iterable[tuple[Any, ...]], counts: Ints) -> Ints:
+    def _count(self, cells: Iterable[tuple[Any, ...]], counts: Ints, weights: Floats) -> Ints:
         places = np.array([self.cells.setdefault(cell, len(self.cells)) for cell in cells], dtype=np.int64)
         self.counts = np.pad(self.counts, (0, len(self.cells) - len(self.counts)))
         np.add.at(self.counts, places, counts)
+        self.weights = np.pad(self.weights, ((0, 0), (0, len(self.cells) - self.weights.shape[1])))
+        for own, added in zip(self.weights, weights, strict=True):
+            np.add.at(own, places, added)
         if len(self.cells) > max(MOST_SPELLINGS, 2 * self._checked) or len(self.cells) > MOST_CELLS:
             self._check_size()
         return places
 
     def _check_size(self) -> None:
         self._checked = len(self.cells)
-        for position, name in enumerate(self.request.columns):
+        for position, name in enumerate(self.request.counted):
             if len(values := {cell[position] for cell in self.cells}) > MOST_SPELLINGS:
                 _refuse_variety(name, np.array(list(values), dtype=object), self.request)
         if len(self.cells) > MOST_CELLS:
@@ -123,7 +132,7 @@ def _coded(name: str, column: pd.Series, request: Request, scores: Floats | None
     """Codes from 0, and the value of each."""
     if name == request.score and scores is not None:
         return decisions_of(scores, request.threshold) + 1, [-1, 0, 1]
-    if name in request.sensitive and (rule := request.rule(name)).edges:
+    if name in request.grouped and (rule := request.rule(name)).edges:
         return binned(name, column, rule)
     if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < MOST_SPELLINGS:
         return column.array.codes + 1, [None, *column.cat.categories.tolist()]
@@ -159,9 +168,9 @@ def _combine(columns: list[Ints], sizes: list[int]) -> tuple[Ints, Ints, Ints, l
 def _refuse_variety(name: str, values: Any, request: Request) -> None:
     """The usual messages come first, since they know the likely cause."""
     some = pd.Series(values[: MOST_SPELLINGS + 1], dtype=object)
-    if name in request.sensitive:
+    if name in request.grouped:
         group_rows(name, some, request.rule(name))
-    elif name == request.prediction:
+    elif name == request.prediction and not request.multiclass:
         read_outcomes(None, some, request.positive, ("", name))
     raise InputError(
         f"Column {name!r} has more than {MOST_SPELLINGS:,} different values, which is the limit. Check that it is "

@@ -34,6 +34,15 @@ def _column_and_edges(text: str) -> tuple[str, tuple[float, ...]]:
 @click.option("--threshold", metavar="T", type=float, help="A score at or above this is positive.")
 @click.option("--sensitive", metavar="COL", required=True, multiple=True, help="May be repeated.")
 @click.option("--id", metavar="COL", help="Identifies a person who may have several rows.")
+@click.option("--weight", metavar="COL", help="How many people a row stands for.")
+@click.option("--within", metavar="COL", multiple=True, help="Compare groups among rows that are alike in this column.")
+@click.option("--multiclass", is_flag=True, help="Judge each class against the rest; the worst class decides.")
+@click.option(
+    "--repeats",
+    type=click.Choice(["auto", "copies", "people"]),
+    default="auto",
+    help="Whether identical rows are copies, which count once, or different people; by default, as chance suggests.",
+)
 @click.option("--positive", metavar="VALUE", multiple=True, help="Of labels and predictions alike; may be repeated.")
 @click.option(
     "--positive-is", type=click.Choice(["favourable", "adverse"]), default="favourable", help="For the person."
@@ -41,8 +50,8 @@ def _column_and_edges(text: str) -> tuple[str, tuple[float, ...]]:
 @click.option(
     "--bins", metavar="COL=25,45,65", type=_column_and_edges, multiple=True, help="A bin includes its lower edge."
 )
-@click.option("--categorical", metavar="COL", multiple=True, help="This sensitive column's numbers are codes.")
-@click.option("--constraint", metavar="NAME", multiple=True, help="Require only these; by default all five parities.")
+@click.option("--categorical", metavar="COL", multiple=True, help="This column's numbers are codes.")
+@click.option("--constraint", metavar="NAME", multiple=True, help="Require only these; by default five parities.")
 @click.option("--max-gap", metavar="G", type=float, help="Highest group's rate minus lowest's (default 0.1).")
 @click.option(
     "--min-ratio", metavar="R", type=float, help="Also limit lowest over highest; 0.8 is the four-fifths rule."
@@ -54,7 +63,7 @@ def _column_and_edges(text: str) -> tuple[str, tuple[float, ...]]:
 @click.option("--confidence", metavar="C", default=0.95, show_default=True)
 @click.option("--json", is_flag=True, help="Print the assessment as JSON.")
 @click.option("--out", metavar="DIR", help="Write result.json, report.html and local-law-144.csv here.")
-@click.option("--check", is_flag=True, help="Exit with 3 on a fail and 4 if inconclusive.")
+@click.option("--check", is_flag=True, help="Exit with 3 on a fail, 4 if inconclusive, 5 if a constant passes.")
 @click.option("--dask", metavar="N|ADDRESS", help="Count a folder's files in N processes, or on this Dask scheduler.")
 @reading_flags
 def command(json: bool, out: str | None, check: bool, dask: str | None, **flags: Any) -> int:
@@ -80,7 +89,7 @@ def command(json: bool, out: str | None, check: bool, dask: str | None, **flags:
     print(as_json(assessment, ascii_only=True) if json else assessment_text(assessment))
     if folder and not json:
         print(f"\nReport: {printable(str(folder / 'report.html'))}")
-    return check_code(assessment.verdict) if check else DONE
+    return check_code(assessment.verdict, accurate=not assessment.constant) if check else DONE
 
 
 def _request(bins: tuple[tuple[str, tuple[float, ...]], ...], **flags: Any) -> "Request":

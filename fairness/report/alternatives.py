@@ -1,0 +1,31 @@
+"""How an audit's winner was found, and why the other candidates did not win."""
+
+from fairness.results.audit import AuditResult, CandidateResult
+
+
+def how_chosen(result: AuditResult) -> str:
+    """Return a sentence or two on how the winner was chosen."""
+    if not result.line:  # stored before rules were tested in a line
+        return "The winner was chosen before the test rows were seen."
+    tested = sum(rule.verdict is not None for rule in result.line)
+    order = (
+        "The order of the rules was fixed before the test rows were seen, "
+        f"and the test reached {tested} of {len(result.line)}."
+    )
+    if any(rule.shipped and rule.verdict == "pass" for rule in result.line):
+        return f"The winner is the last rule that passed and keeps the guards. {order}"
+    return f"No rule passed within the guards, so the winner is only the one that is shown. {order}"
+
+
+def why_not_chosen(candidate: CandidateResult) -> list[str]:
+    """Return why a candidate did not win, and each guard that it breaks by its config key, as clauses."""
+    reason = (candidate.not_chosen or "").rstrip(".")
+    guards = []
+    for broken in candidate.broken_guards:
+        note = broken.note.rstrip(".")
+        if broken.guard not in note:
+            note += f" ({broken.guard})"
+        guards.append(note)
+    if reason and not any(broken.note.rstrip(".") in reason for broken in candidate.broken_guards):
+        return [reason, *guards]
+    return guards

@@ -1,0 +1,38 @@
+"""The report and the terminal say how an audit's winner was chosen."""
+
+import pytest
+
+import fairness
+from fairness.report.pages import report_page
+from fairness.report.terminal import audit_text
+from fairness.results.audit import BrokenGuard
+from tests.samples import loan_settings, loans
+
+
+@pytest.fixture(scope="module")
+def audit():
+    return fairness.audit(loans(2500), loan_settings())
+
+
+def shown(result):
+    return [" ".join(text.replace("&#39;", "'").split()) for text in (report_page(result), audit_text(result))]
+
+
+def test_the_order_was_fixed_and_each_loser_has_its_reason(audit):
+    assert audit.verdict == "pass" and audit.baseline.not_chosen
+    for text in shown(audit):
+        assert "the last rule that passed" in text and "chosen before the test rows" not in text
+        assert audit.baseline.not_chosen.rstrip(".") in text
+    assert report_page(audit).count("not reached") == sum(rule.verdict is None for rule in audit.line)
+
+
+def test_a_broken_guard_is_named_by_its_key(audit):
+    broken = audit.baseline.but(broken_guards=[BrokenGuard(guard="max_drop", note="it loses 9 points")])
+    for text in shown(audit.but(candidates=[broken, *audit.candidates[1:]])):
+        assert "it loses 9 points (max_drop)" in text
+
+
+def test_scheduled_audits_point_to_planned_audits(audit):
+    scheduled = audit.but(config={**audit.config, "operations": {"audit_schedule": "0 3 1 * *"}})
+    for result, expected in ((audit, False), (scheduled, True), (scheduled.but(planned_audits=12), False)):
+        assert ["Set planned_audits" in text for text in shown(result)] == [expected] * 2

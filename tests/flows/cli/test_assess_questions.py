@@ -1,0 +1,99 @@
+"""`evenhand assess` with copies, weights, strata and several classes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import fairness
+from fairness.assessment.files import repeats
+from tests.flows.cli.helpers import PLAIN, SCORED, decisions, group, selected
+
+
+def bounds(result):
+    return np.array([[each["value"], each["low"], each["high"]] for each in result["constraints"]])
+
+
+@pytest.mark.parametrize("flags", [PLAIN, SCORED, "--label y --prediction s --sensitive g --loss squared --max-loss 1"])
+def test_an_export_that_is_there_twice_counts_once(assessed, tmp_path, flags):
+    rows, folder = decisions(), tmp_path / "exports"
+    folder.mkdir()
+    for name in ("march.csv", "march (1).csv"):
+        rows.to_csv(folder / name, index=False)
+    once = assessed(rows, flags)
+    for twice in (assessed(folder, flags), assessed(pd.concat([rows, rows[::-1]]), flags)):
+        assert twice["rows"] == 600 and bounds(twice) == pytest.approx(bounds(once))
+        assert "--repeats people" in twice["notes"][0]
+    assert not once["notes"] and assessed(folder, flags, "--repeats", "people")["rows"] == 1200
+
+
+def test_exports_that_overlap_count_each_row_once(assessed):
+    rows = decisions()
+    assert assessed(pd.concat([rows[:400], rows[300:]]), PLAIN)["rows"] == 600
+
+
+@pytest.mark.parametrize("columns", [["y", "p", "g"], ["y", "p", "g", "h", "age"]])
+def test_people_who_look_alike_all_count(assessed, columns):
+    rows = decisions(6000)[columns]
+    result = assessed(rows, PLAIN)
+    assert (result["rows"], result["verdict"], result["notes"]) == (6000, "pass", [])
+    assert assessed(rows, PLAIN, "--repeats", "copies")["rows"] == len(rows.drop_duplicates())
+
+
+def test_a_large_source_says_that_only_its_files_were_compared(assessed, tmp_path, monkeypatch):
+    monkeypatch.setattr(repeats, "MOST_ROWS", 100)
+    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
+        decisions(seed=seed).to_parquet(tmp_path / f"{name}.parquet")
+    result = assessed(tmp_path, PLAIN)
+    assert result["rows"] == 1200
+    assert "'b.parquet' is a copy of 'a.parquet'" in result["notes"][0] and "not searched" in result["notes"][1]
+
+
+@pytest.mark.parametrize(("chosen", "code"), [(0, 5), (2000, 5), (1000, 0)])
+def test_constant_decisions_do_not_pass_a_check(assess, chosen, code):
+    assert assess(selected(a=(chosen, 2000), b=(chosen, 2000)), "--prediction p --sensitive g --check").code == code
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+@pytest.mark.parametrize("multiclass", [False, True])
+def test_batches_give_what_python_gives(assessed, tmp_path, multiclass, with_ids):
+    rows = decisions(3000).assign(w=np.random.default_rng(1).lognormal(size=3000), person=np.arange(3000) // 2)
+    rows = rows.mask((np.random.default_rng(2).random(rows.shape) < 0.02) & rows.columns.isin(["y", "p", "g", "age"]))
+    flags = f"{PLAIN} --weight w --within age --within h --bins age=40"
+    if multiclass:
+        rows, flags = rows.assign(y=rows.y + (rows.s > 0.8), p=rows.p + (rows.s > 0.7)), f"{flags} --multiclass"
+    for part in range(3):
+        rows[part::3].to_csv(tmp_path / f"{part}.csv", index=False)
+    expected = fairness.assess(
+        rows.y, rows.p, rows[["g"]], sample_weight=rows.w, strata=rows[["age", "h"]], bins={"age": [40]},
+        multiclass=multiclass, ids=rows.person if with_ids else None,
+    )  # fmt: skip
+    result = assessed(tmp_path, flags, *(["--id", "person"] if with_ids else []))
+    assert bounds(result) == pytest.approx(bounds(expected.to_dict()), abs=1e-9)
+    assert result["constraints"][0]["within"] == ["age", "h"]
+
+
+def test_scores_are_weighted_too(assessed):
+    rows = decisions().assign(w=np.random.default_rng(1).integers(0, 5, 600))
+    result, own = assessed(rows, SCORED, "--weight", "w"), rows[rows.g == "a"]
+    median, found = rows.s.repeat(rows.w).median(), group(result, "a")
+    assert found["auc"] == pytest.approx(roc_auc_score(own.y, own.s, sample_weight=own.w))
+    assert result["scores"]["median"] == pytest.approx(median)
+    assert found["scoring_rate"] == pytest.approx(np.average(own.s > median, weights=own.w))
+    assert sum(band["n"] for band in found["calibration"]) == (own.w > 0).sum()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (f"{PLAIN} --weight h", "must hold numbers"),
+        (f"{PLAIN} --weight zero", "0 in every row"),
+        (f"{PLAIN} --within age", "--bins age="),
+        (f"{PLAIN} --within g", "named twice"),
+        (f"{SCORED} --multiclass", "--multiclass"),
+        (f"{PLAIN} --within h --loss squared --max-loss 1", "--within"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_name(assess, flags, message):
+    done = assess(decisions().assign(zero=0), flags)
+    assert done.code == 2 and message in done.err
