@@ -99,7 +99,7 @@ def evenhand_curves(estimator: Any, fit: Rows) -> tuple[Curve, ...]:
         None,
         {("group",): group_rows("group", fit.groups)},
         Criteria(CLASSIFICATION, (Requirement(constraint="demographic_parity", by=("group",), max_gap=0.05),)),
-        Classifier(estimator),
+        Classifier(estimator, group_estimator=learner()),
         ErrorCost(),
         "inferred",
     )

@@ -3,6 +3,8 @@
 from fairness.assessment.wording import figure
 from fairness.results.audit import AuditResult
 
+MUCH_MORE_OR_LESS = 0.3  # a relative change in the share selected
+
 
 def advice(result: AuditResult, mean_label: float) -> list[str]:
     """Return sentences on levelling down, on limits that are out of reach, and on near-constant models."""
@@ -11,6 +13,12 @@ def advice(result: AuditResult, mean_label: float) -> list[str]:
     for candidate in result.candidates:
         if candidate is winner or (candidate.method == "frontier" and not result.promotable):
             sentences += candidate.notes
+    own, today = (each.assessment.overall.selection_rate for each in (winner, result.baseline))
+    if own is not None and today and abs(own / today - 1) > MUCH_MORE_OR_LESS:
+        sentences.append(
+            f"It gives {own:.1%} of rows a positive decision, where the baseline gives {today:.1%}. To keep the "
+            "volume, set mitigation.select_share, or the costs of errors as mitigation.objective."
+        )
     if result.planned_audits > 1:
         sentences.append(f"The confidence of a pass covers any {result.planned_audits} audits in a row.")
     if winner.drawn_share:

@@ -127,7 +127,7 @@ def _why_not(
 def _lined_up(each: Evaluation, result: CandidateResult | None, shipped: bool, development: Development) -> LinedUpRule:
     return LinedUpRule(
         method=each.candidate.method,
-        sensitive_use=each.candidate.sensitive_use,
+        sensitive_use=development.use_of(each.candidate.sensitive_use),
         development=development_scores(each, development),
         verdict=result.assessment.verdict if result else None,
         shipped=shipped,

@@ -16,7 +16,7 @@ from fairness.data.arrays import Array
 from fairness.data.groups import Grouping, group_rows
 from fairness.data.labels import positive_keys
 from fairness.data.reading import Table
-from fairness.data.roles import feature_columns, group_rule, is_categorical, role_columns
+from fairness.data.roles import feature_columns, group_rule, is_categorical
 from fairness.data.values import Factor, as_number, factorize
 from fairness.errors import InputError, listing
 from fairness.results.validation import ExpectationResult, Validation
@@ -108,7 +108,7 @@ def derive_checks(table: Table, config: Config) -> tuple[pd.DataFrame, list[Data
             name,
             f"Column {name!r} is missing. Add it to the data.",
         )
-        for name in role_columns(data) + features
+        for name in data.role_columns + features
     ]
     checks.append(_filled(frame, data.label, MOST_UNLABELLED, "Fill the labels in, or remove those rows."))
     checks += {"classification": _class_label, "regression": _regression_label}[config.task](frame, config)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
+
 from fairness.assessment.engine import assess_observations
 from fairness.auditing.impact import impact
 from fairness.auditing.preparation import Splits
@@ -27,8 +29,10 @@ class Gate:
     def __init__(self, splits: Splits, baseline: Baseline, reads_groups: bool) -> None:
         self._splits, self._baseline = splits, baseline
         interface = splits.interface if reads_groups else splits.interface.without_groups()
-        self.labelled: Inputs = interface.inputs(splits.test.frame)
-        self._everyone = self.labelled if splits.gate is splits.test else interface.inputs(splits.gate.frame)
+        self.labelled: Inputs = interface.inputs(splits.test.frame, splits.original)
+        self._everyone = (
+            self.labelled if splits.gate is splits.test else interface.inputs(splits.gate.frame, splits.original)
+        )
         self._measured: dict[Evaluation, tuple[CandidateResult, Model]] = {}
 
     def measure(self, evaluation: Evaluation, proposal: Proposal) -> tuple[CandidateResult, Model]:
@@ -47,8 +51,12 @@ class Gate:
         rule = candidate.fitted(development)
         outputs = rule.predict(self.labelled)
         gated = outputs if self._everyone is self.labelled else rule.predict(self._everyone)
+        if development.learner.fixed:  # what today's system does with a row that has no score is not known
+            gated = np.where(np.isnan(self._everyone.matrix[:, 0]), np.nan if gated.dtype.kind == "f" else -1, gated)
         observations = splits.gate.observe(gated, development.errors(self._baseline.outputs))
         assessment = assess_observations(observations, splits.gate.groupings, development.criteria)
+        if development.obstacle:
+            assessment = without_pass(assessment, development.obstacle)
         groupings = {by: test.groupings[by] for by in development.groupings}
         changes = impact(test.labels, self._plain, outputs, groupings, development.criteria, objective)
         drawn_share = float(rule.drawn(self._everyone).mean())
@@ -59,12 +67,12 @@ class Gate:
             run_id=None,
             model_uri=None,
             method=candidate.method,
-            sensitive_use=candidate.sensitive_use,
+            sensitive_use=development.use_of(candidate.sensitive_use),
             beats_constant=evaluation.useful,
             drawn_share=drawn_share,
             development=development_scores(evaluation, development),
             notes=proposal.notes,
-            details=proposal.details,
+            details=proposal.details.but(assured=False) if development.obstacle else proposal.details,
             assessment=without_pass(assessment, CONTRADICTED, evaluation.contradicted),
             impact=changes,
             pareto=False,
@@ -72,7 +80,7 @@ class Gate:
             or development.guards.broken(drawn_share, drop, changes.levelling_down),
             not_chosen=None,
         )
-        return result, splits.model(rule, candidate.sensitive_use)
+        return result, splits.model(rule, candidate.sensitive_use, self._baseline.candidate.fitted(development))
 
 
 def development_scores(evaluation: Evaluation, development: Development) -> DevelopmentScores:

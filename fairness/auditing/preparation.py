@@ -1,60 +1,38 @@
 """From a table to development rows and test rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from joblib import cpu_count
 
-from fairness.assessment.observations import Observations
+from fairness.assessment.criteria import Criteria
 from fairness.auditing.labels import LabelColumn, read_labels
 from fairness.auditing.repeats import describe_repeats, set_copies_aside
+from fairness.auditing.rows import Rows, all_rows
 from fairness.auditing.settings import criteria_of, guards_of, objective_of
+from fairness.auditing.sources import Source, source_of
 from fairness.config.schema import Config, DataConfig
 from fairness.constraints import SensitiveUse
-from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.arrays import Floats, Ints
 from fairness.data.features import Column, encode, learn_feature
-from fairness.data.groups import Groupings, group_rows, reported_groupings
-from fairness.data.labels import person_codes
 from fairness.data.reading import Table, describe_source
-from fairness.data.roles import feature_columns, group_rule, is_categorical
+from fairness.data.roles import group_rule, is_categorical
 from fairness.data.screening import id_notes, screen, stray_word_notes
 from fairness.data.splits import FOLDS, split_rows
 from fairness.errors import InputError
 from fairness.model.draws import draw_steps
-from fairness.model.inputs import Inputs
+from fairness.model.original import Original
 from fairness.model.rules import Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
-from fairness.results.data import DataSummary, GroupSize
+from fairness.results.data import DataSummary, GivenModel, GroupSize
 from fairness.training.development import Development, GateSizes
-from fairness.training.learners import make_learner
+from fairness.training.memorising import SEEN
+from fairness.training.objectives import ErrorCost
+from fairness.training.orientation import with_class_weights
 
 LEAST_DEVELOPMENT_ROWS = 15
+PROBE_ROWS = 1000
 MOST_PARALLEL_FITS = FOLDS + 1
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Some rows of the table: their raw columns, labels, people and groups."""
-
-    frame: pd.DataFrame
-    labels: Array
-    people: Ints | None
-    groupings: Groupings  # each sensitive column, each required intersection, and the intersection of them all
-
-    def take(self, rows: Ints) -> "Rows":
-        """Return the rows at these positions."""
-        return Rows(
-            self.frame.take(rows).reset_index(drop=True),
-            self.labels[rows],
-            None if self.people is None else self.people[rows],
-            {by: grouping.take(rows) for by, grouping in self.groupings.items()},
-        )
-
-    def observe(self, outputs: Array, reference_errors: Floats | None = None) -> Observations:
-        """Return a model's outputs on these rows, as the engine takes them."""
-        return Observations(self.labels, outputs, self.people, reference_errors=reference_errors)
 
 
 @dataclass(frozen=True)
@@ -67,58 +45,55 @@ class Splits:
     interface: Interface  # with the sensitive columns, which only a model at level "prediction" keeps
     summary: DataSummary
     notes: tuple[str, ...]
+    developed: Rows  # the development rows' raw columns
+    encoded: Floats  # their features as numbers
+    original: Original | None = None
+    given_model: GivenModel | None = None
 
-    def model(self, rule: Rule, sensitive_use: SensitiveUse) -> Model:
-        """Return a rule as a model that takes raw columns."""
-        if sensitive_use == "prediction":
-            return Model(self.interface, rule)
-        return Model(self.interface.without_groups(), rule)
+    def model(self, rule: Rule, sensitive_use: SensitiveUse, unmitigated: Rule) -> Model:
+        """Return a rule as a model that takes raw columns, and only those that it reads."""
+        interface = self.interface if sensitive_use == "prediction" else self.interface.without_groups()
+        if self.given_model and self.given_model.score and sensitive_use == "none":
+            interface = interface.model_copy(update={"features": interface.features[:1], "draw_steps": ()})
+        return Model(interface, rule, unmitigated, self.original)
 
 
 def prepare(table: Table, config: Config) -> Splits:
-    """Read the labels and groups, split the rows, encode the features, and screen them for leaks."""
+    """Read the labels and groups, set copies aside, split the rows, encode the features, and screen them for leaks."""
     data, criteria = config.data, criteria_of(config)
     label = read_labels(table.frame[data.label], data, config.task)
+    source = source_of(table, label, config)
     kept, repeats = set_copies_aside(table.frame, data)
-    split = split_rows(table.frame, kept, repeats, data)
-    labelled = criteria.task.has_label(label.values)[split.order]
-    develop, test = split.order[labelled & ~split.is_test], split.order[labelled & split.is_test]
-    folds = split.folds[labelled & ~split.is_test]
-    _check_enough(label, develop, folds, len(test), data)
+    everyone, grouping_notes = all_rows(table.frame, label.values, kept, data, criteria.required_by)
+    if source.original:  # whether it gives scores, and so can be repaired, decides the split
+        _learn_interface(source, everyone.take(np.flatnonzero(kept)[:: max(kept.sum() // PROBE_ROWS, 1)]), criteria)
+    split = split_rows(table.frame, kept, repeats, data, source.develops)
 
-    everyone, grouping_notes = _all_rows(table.frame, label.values, kept, data, criteria.required_by)
-    # The intersection of all columns is only reported, unless a requirement names it.
-    judged = {by: each for by, each in everyone.groupings.items() if len(by) == 1 or by in criteria.required_by}
-    developed, held_out = everyone.take(develop), everyone.take(test)
+    labelled = criteria.task.has_label(label.values)[split.order]
+    # Where nothing is fitted or chosen, the test rows themselves are what is screened and described.
+    develop = labelled & (~split.is_test if source.develops else split.is_test)
+    test = split.order[labelled & split.is_test]
+    _check_enough(label, split.order[develop], split.folds[develop], len(test), data)
+    developed, held_out = everyone.take(split.order[develop]), everyone.take(test)
     gate = held_out if labelled.all() else everyone.take(split.order[split.is_test])
-    interface = _learn_interface(table, developed, label, criteria.required_by, config)
-    matrix = encode(developed.frame, interface.features)
-    interface = interface.model_copy(update={"draw_steps": draw_steps(matrix)})
-    development = Development(
-        Inputs(matrix, interface.draws(matrix), {by: developed.groupings[by].codes for by in judged}),
-        developed.labels,
-        folds,
-        developed.people,
-        {by: developed.groupings[by] for by in judged},
-        criteria,
-        make_learner(config.model, interface.features, config.task, config.seed),
-        objective_of(config),
-        config.mitigation.sensitive_use,
-        guards_of(config.mitigation),
-        GateSizes(*({by: rows.groupings[by].sizes() for by in judged} for rows in (gate, held_out))),
-        n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
-    )
+
+    interface = _learn_interface(source, developed, criteria)
+    encoded = encode(developed.frame, interface.features)
+    interface = interface.model_copy(update={"draw_steps": draw_steps(encoded)})
+    development = _development(source, interface, developed, split.folds[develop], (gate, held_out), criteria)
+    given_model = source.record(interface, development.inputs, developed.labels)
 
     names = [feature.name for feature in interface.features]
     categorical = [feature.categories is not None for feature in interface.features]
-    columns = [development.groupings[(name,)] for name in data.sensitive]
-    leaks, stand_ins = screen(matrix, names, categorical, developed.labels, columns, label.answers is None)
+    columns = [development.groupings[(name,)] for name in data.sensitive if name not in names]
+    leaks, stand_ins = screen(encoded, names, categorical, developed.labels, columns, label.answers is None)
+    judged = {by: everyone.groupings[by].take(kept) for by in development.groupings}
     summary = DataSummary(
         source=describe_source(data.path, data),
         digest=split.digest,
         test_digest=split.test_digest,
         rows=len(table.frame),
-        development_rows=len(develop),
+        development_rows=int(develop.sum()) if source.develops else 0,
         test_rows=len(test),
         unlabelled=int((~labelled).sum()),
         label_values=label.keys,
@@ -127,10 +102,12 @@ def prepare(table: Table, config: Config) -> Splits:
         groups=[
             GroupSize(by=list(by), group=list(name), n=size)
             for by, grouping in judged.items()
-            for name, size in zip(grouping.groups, grouping.take(kept).sizes().tolist(), strict=True)
+            for name, size in zip(grouping.groups, grouping.sizes().tolist(), strict=True)
         ],
         repairs=[*table.repairs, *label.repairs, *(repair for each in judged.values() for repair in each.repairs)],
-        leaks=leaks,
+        leaks=[
+            leak for leak in leaks if not (given_model and leak.feature == given_model.score and leak.strength < 0.99)
+        ],
         stand_ins=stand_ins,
         repeats=repeats,
     )
@@ -138,19 +115,43 @@ def prepare(table: Table, config: Config) -> Splits:
     if summary.unlabelled:
         notes.append(f"{summary.unlabelled:,} rows have no label; they are not trained on.")
     notes += stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
-    notes += [*grouping_notes, *id_notes(matrix, names), *split.notes, *describe_repeats(repeats)]
-    return Splits(development, held_out, gate, interface, summary, tuple(notes))
+    notes += [*grouping_notes, *id_notes(encoded, names), *split.notes, *describe_repeats(repeats)]
+    if not source.develops:
+        notes.append("The model is fitted already and nothing is chosen, so no rows are set apart for development.")
+    if given_model and given_model.seems_trained_on_these_rows:
+        development = replace(development, obstacle=f"{SEEN}, or say that it has not with model.unseen_rows: true")
+        notes.append(f"Warning: {development.obstacle}.")
+    return Splits(
+        development, held_out, gate, interface, summary, tuple(notes), developed, encoded, source.original, given_model
+    )
 
 
-def _all_rows(
-    frame: pd.DataFrame, labels: Array, kept: Bools, data: DataConfig, required_by: Sequence[tuple[str, ...]]
-) -> tuple[Rows, list[str]]:
-    columns = [group_rows(name, frame[name], group_rule(name, data)) for name in data.sensitive]
-    groupings, notes = reported_groupings(columns, required_by)
-    groupings = {
-        by: grouping.without_small(data.min_group_size, kept.astype(int)) for by, grouping in groupings.items()
-    }
-    return Rows(frame, labels, person_codes(frame[data.id]) if data.id else None, groupings), notes
+def _development(
+    source: Source, interface: Interface, rows: Rows, folds: Ints, tested: tuple[Rows, Rows], criteria: Criteria
+) -> Development:
+    """Of the `tested` rows, all and those with a label, it gets the groups' sizes alone."""
+    config = source.config
+    # The intersection of all columns is only reported, unless a requirement names it.
+    groupings = {by: each for by, each in rows.groupings.items() if len(by) == 1 or by in criteria.required_by}
+    inputs = interface.without_groups().inputs(rows.frame, source.original)
+    inputs.groups = {by: grouping.codes for by, grouping in groupings.items()}
+    learner, objective = source.learner(interface, inputs, rows.labels), objective_of(config)
+    if isinstance(objective, ErrorCost):
+        learner, objective = with_class_weights(learner, objective)
+    return Development(
+        inputs,
+        rows.labels,
+        folds,
+        rows.people,
+        groupings,
+        criteria,
+        learner,
+        objective,
+        config.mitigation.sensitive_use,
+        guards_of(config.mitigation),
+        GateSizes(*({by: side.groupings[by].sizes() for by in groupings} for side in tested)),
+        n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
+    )
 
 
 def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int, data: DataConfig) -> None:
@@ -166,21 +167,22 @@ def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int
         )
 
 
-def _learn_interface(
-    table: Table, rows: Rows, label: LabelColumn, required_by: Sequence[tuple[str, ...]], config: Config
-) -> Interface:
+def _learn_interface(source: Source, rows: Rows, criteria: Criteria) -> Interface:
+    table, config, required_by = source.table, source.config, criteria.required_by
+
     def column(name: str) -> Column:
         return Column(name=name, format=table.formats[name], written_name=table.written_names.get(name))
 
     features = [
-        learn_feature(source, source.values_in(rows.frame), rows.people, is_categorical(source.name, config.data))
-        for source in map(column, feature_columns(list(rows.frame.columns), config.data))
+        learn_feature(each, each.values_in(rows.frame), rows.people, is_categorical(each.name, config.data))
+        for each in map(column, source.columns)
     ]
     names = dict.fromkeys(name for by in required_by for name in by)
-    return Interface(
+    interface = Interface(
         features=tuple(features),
-        labels=label.answers,
+        labels=source.label.answers,
         draw_key=config.seed,
         sensitive=tuple(GroupColumn(**dict(column(name)), rule=group_rule(name, config.data)) for name in names),
         groupings=tuple(KnownGroups(by=by, groups=rows.groupings[by].groups) for by in required_by),
     )
+    return source.completed(interface, rows.frame)

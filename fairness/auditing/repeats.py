@@ -7,7 +7,7 @@ from fairness.config.schema import DataConfig
 from fairness.data.arrays import Bools, Hashes, Ints
 from fairness.data.copies import cell_hashes, find_copies
 from fairness.data.hashing import hash_frame, hash_ids, mix
-from fairness.data.roles import feature_columns
+from fairness.data.roles import OWN_TEST_ROW, feature_columns
 from fairness.results.data import RepeatedRows
 
 
@@ -26,7 +26,8 @@ def set_copies_aside(frame: pd.DataFrame, data: DataConfig) -> tuple[Bools, Repe
     cells, groups = dict(zip(frame.columns, cell_hashes(frame), strict=True)), hash_frame(frame[list(data.sensitive)])
     # In an order that follows from the values, so that the order of the file does not decide which copy stays.
     entries = entries[np.argsort(hash_frame(frame)[entries], kind="stable")]
-    for names in [list(frame.columns), used] if data.repeats == "auto" else [list(frame.columns)]:
+    whole = [name for name in frame.columns if name != OWN_TEST_ROW]
+    for names in [whole, used] if data.repeats == "auto" else [whole]:
         entries = entries[~find_copies([cells[name][entries] for name in names], groups[entries], data.repeats)]
     kept = np.isin(entry_of, entries)
     copies, alike = int((~kept).sum()), len(entries) - len(pd.unique(values[entries]))

@@ -21,6 +21,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
     development, winner, data = splits.development, decision.winner, splits.summary
     objective, assessment = development.objective, winner.assessment
     constant = np.full(len(splits.test.labels), objective.best_constant(development.labels))
+    features = decision.models[winner.name].interface.features
     result = AuditResult(
         name=config.name,
         task=config.task,
@@ -38,8 +39,9 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         constant=objective.scores(splits.test.labels, constant),
         curves=decision.curves,
         data=data,
+        given_model=splits.given_model,
         validation=validation,
-        feature_profile=feature_profile(development.inputs.matrix, splits.interface.features),
+        feature_profile=feature_profile(splits.encoded[:, : len(features)], features),
         config=public_config(config),
         versions=versions(),
     )

@@ -37,7 +37,7 @@ def objective_of(config: Config) -> Objective:
     """Return what a model should be best at. A regressor minimises the first requirement's loss."""
     if config.task == "regression":
         return MeanLoss(config.require[0].loss or "squared")
-    return ErrorCost.of(config.mitigation.objective)
+    return ErrorCost.of(config.mitigation.objective, config.mitigation.select_share)
 
 
 def public_config(config: Config) -> dict[str, Any]:
@@ -47,6 +47,12 @@ def public_config(config: Config) -> dict[str, Any]:
     settings["model"]["params"] = _masked(settings["model"]["params"])
     if settings["data"].get("path"):
         settings["data"]["path"] = describe_source(config.data.path, config.data)
+    if config.data.test_path:
+        settings["data"]["test_path"] = describe_source(config.data.test_path)
+    if config.model.is_given:
+        del settings["model"]["kind"]
+    if config.model.uri:
+        settings["model"]["uri"] = describe_source(config.model.uri)
     if config.operations.monitor_data:
         settings["operations"]["monitor_data"] = describe_source(config.operations.monitor_data)
     return settings

@@ -61,7 +61,7 @@ def _config_path(path: str | Path) -> Path:
 
 def _with_absolute_paths(settings: Mapping[str, Any], base: Path, data_path: str | None) -> dict[str, Any]:
     copy = dict(settings)
-    for section, key in (("data", "path"), ("validation", "suite")):
+    for section, key in (("data", "path"), ("data", "test_path"), ("validation", "suite")):
         if isinstance(copy.get(section), Mapping):
             copy[section] = dict(copy[section])
             given = copy[section].get(key)

@@ -1,5 +1,6 @@
 """What a config may hold. Attribute docstrings become the JSON Schema's descriptions."""
 
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -54,18 +55,38 @@ class DataConfig(ReadOptions):
     """A larger share of rows with no group bars a pass."""
     repeats: Repeats = "auto"
     """Whether identical rows are copies of one person, or different people. auto goes by how likely chance is."""
+    time: str | None = None
+    """The column of dates or numbers that orders the rows. The latest are then the test rows. It is not a feature."""
+    test_from: str | None = None
+    """With `time`: the rows from this date or number on are the test rows. By default the latest test_share."""
+    test_path: str | None = None
+    """A test set of your own, with the same columns. All rows of `path` are then development rows."""
     test_share: float = Field(default=0.25, gt=0, lt=1)
     split_seed: int = Field(default=0, ge=0)
     """Salt of the split. Changing it moves rows between development and test."""
+
+    @field_validator("test_from", mode="before")
+    @classmethod
+    def _date_as_text(cls, given: object) -> object:
+        return given.isoformat() if isinstance(given, date) else given
+
+    @property
+    def role_columns(self) -> list[str]:
+        """The columns that have a role other than feature."""
+        return [self.label, *self.sensitive, *filter(None, (self.id, self.time))]
 
     @model_validator(mode="after")
     def _roles_are_distinct(self) -> Self:
         if bool(self.path) == bool(self.query):
             raise ValueError("give either path, or query with url_env.")
-        roles = [self.label, *self.sensitive, *([self.id] if self.id else [])]
+        if self.test_from and not self.time:
+            raise ValueError("test_from needs time, which names the column of dates. Add it.")
+        if self.test_from and self.test_path:
+            raise ValueError("give test_from or test_path, not both.")
+        roles = self.role_columns
         for position, name in enumerate(roles):
             if match_column(name, roles[:position]):
-                raise ValueError(f"{name!r} is named twice among label, sensitive and id; give it one role.")
+                raise ValueError(f"{name!r} is named twice among label, sensitive, id and time; give it one role.")
         for key, names in (("bins", self.bins), ("merge", self.merge)):
             for name in names:
                 if not match_column(name, self.sensitive):
@@ -78,11 +99,21 @@ class DataConfig(ReadOptions):
 
 
 class ModelConfig(Section):
-    """The model to train."""
+    """The model: one to train (`kind`), a fitted one (`uri`), or a column of scores (`score`)."""
 
     kind: str = "gradient_boosting"
     """gradient_boosting, linear, random_forest, or the import path of an estimator or of a function making one."""
     params: dict[str, Any] = {}
+    inputs: Literal["encoded", "raw"] = "encoded"
+    """raw gives your estimator or pipeline the named columns as a DataFrame, with their types."""
+    uri: str | None = None
+    """A fitted model in MLflow, such as models:/credit/3. It is never refitted. Loading it runs its code."""
+    score: str | None = None
+    """A column that any system scored, on any scale. Higher means more positive."""
+    threshold: float | None = None
+    """The unmitigated model's cut-off, on its own scale; a score at or above it is positive. By default 0.5."""
+    unseen_rows: bool = False
+    """Says that the fitted model was not trained on these rows, where it does so well on them that it seems to be."""
     trusted_types: Names = ()
     """Types beyond Evenhand's own list that a stored model may hold."""
     allow_stored_rows: bool = False
@@ -97,6 +128,20 @@ class ModelConfig(Section):
                 f"sklearn.tree.DecisionTreeClassifier.{did_you_mean(kind, BUILT_IN_KINDS)}"
             )
         return kind
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the model is fitted already."""
+        return bool(self.uri or self.score)
+
+    @model_validator(mode="after")
+    def _one_way_in(self) -> Self:
+        trained = self.kind != BUILT_IN_KINDS[0] or self.params or self.inputs == "raw"
+        if sum(map(bool, (self.uri, self.score, trained))) > 1:
+            raise ValueError("give one of uri, score, and kind with its params and inputs.")
+        if self.inputs == "raw" and self.kind in BUILT_IN_KINDS:
+            raise ValueError("inputs: raw is for your own estimator or pipeline. Give its import path as kind.")
+        return self
 
 
 class Costs(Section):
@@ -124,6 +169,8 @@ class MitigationConfig(Section):
     """The most that a model may give up of the objective, against the baseline."""
     levelling_down: Literal["allow", "refuse"] = "allow"
     """refuse bars a model that narrows a gap without helping the worst-off group."""
+    select_share: float | None = Field(default=None, gt=0, lt=1)
+    """A fixed capacity: this share gets the positive decision, in the baseline and every candidate."""
 
 
 class ValidationConfig(Section):
@@ -192,6 +239,12 @@ class Config(Section):
             self.task_kind.check(requirement)
         if self.task == "regression" and (self.data.positive or self.mitigation.objective != "accuracy"):
             raise ValueError("data.positive and mitigation.objective are for classification; remove them.")
+        if self.task == "regression" and (self.mitigation.select_share or self.model.threshold is not None):
+            raise ValueError("mitigation.select_share and model.threshold are for classification; remove them.")
+        if self.mitigation.select_share and self.model.threshold is not None:
+            raise ValueError("mitigation.select_share sets the threshold. Remove it, or model.threshold.")
+        if self.model.score and match_column(self.model.score, [*self.data.role_columns, *self.data.drop]):
+            raise ValueError(f"model.score names {self.model.score!r}, which has another role under data. Give it one.")
         if self.operations.monitor_query and not self.data.url_env:
             raise ValueError("operations.monitor_query needs data.url_env, which names the database. Add it.")
         return self

@@ -4,6 +4,7 @@ import operator
 import re
 import warnings
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,13 @@ from fairness.constraints import Section
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.reading.formats import ColumnFormat, conform, conform_codes
 from fairness.data.reading.spellings import NO_VALUE
-from fairness.data.values import Factor, as_number, factorize, match_column
+from fairness.data.values import Factor, as_number, factorize, match_column, value_key
 from fairness.errors import InputError, did_you_mean, listing
 
 # A value that fewer people have is pooled, so that no model stores a name or an id.
 MIN_CATEGORY_PEOPLE = 10
 MAX_CATEGORIES = 250
-LEAST_ROWS_TO_WARN = 10
+LEAST_ROWS_TO_WARN = FEW_ROWS = 10
 _LEADING_ZEROS = re.compile(r"^0+(?=\d+$)")
 
 
@@ -74,6 +75,17 @@ class Feature(Column):
         if np.isinf(numbers).any():
             raise InputError(f"Column {self.name!r} holds an infinity. Correct the value or leave it blank.")
         return numbers
+
+    def plain_code(self, cell: object) -> float | None:
+        """Return what `encode` makes of an ordinary number or a known category, and None for any other cell."""
+        if self.format.missing:
+            return None
+        if self.categories is None:
+            is_plain = self.format.kind == "number" and isinstance(cell, int | float) and abs(cell) < 1e300
+            return float(cast(float, cell)) if is_plain else None
+        if self.format.kind == "text" and type(cell) is str and (key := value_key(cell)) in self.categories:
+            return self.categories.index(key)
+        return None
 
     def _warn_of_misreading(self, factor: Factor, unknown: Bools) -> None:
         categories, filled = self.categories or (), factor.counts.sum()
@@ -143,6 +155,9 @@ def learn_feature(column: Column, values: pd.Series, people: Ints | None, catego
 def encode(frame: pd.DataFrame, features: Sequence[Feature]) -> Floats:
     """Return the frame as a matrix with a column per feature."""
     matrix = np.empty((len(frame), len(features)))
+    # For a few rows, as in serving, taking a column from pandas costs more than the model does.
+    cells = dict(zip(frame.columns, frame.to_numpy(object).T.tolist(), strict=True)) if len(frame) < FEW_ROWS else {}
     for position, feature in enumerate(features):
-        matrix[:, position] = feature.encode(feature.values_in(frame))
+        codes = [feature.plain_code(cell) for cell in cells.get(feature.name, [None])]
+        matrix[:, position] = feature.encode(feature.values_in(frame)) if None in codes else codes
     return matrix

@@ -9,11 +9,13 @@ import pandas as pd
 from fairness.config.schema import DataConfig
 from fairness.data.arrays import Bools, Hashes, Ints
 from fairness.data.hashing import hash_frame, hash_ids, mix, uniform, with_occurrence
+from fairness.data.holdout import chosen_test_rows
 from fairness.data.values import value_key
 from fairness.results.data import RepeatedRows, SplitRecipe
 
 FOLDS = 3
 SKETCH_ROWS = 256
+ALL_ROWS = "all rows"
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,13 @@ class Split:
     notes: tuple[str, ...]
 
 
-def split_rows(frame: pd.DataFrame, kept: Bools, repeats: RepeatedRows, config: DataConfig) -> Split:
+def split_rows(
+    frame: pd.DataFrame, kept: Bools, repeats: RepeatedRows, config: DataConfig, develops: bool = True
+) -> Split:
     """Put each of the `kept` rows on the development or the test side, and in a fold.
 
-    Both follow from a hash of the row's id, or else of its values and its number among identical rows.
+    Both follow from a hash of the row's id, or else of its values and its number among identical rows, unless
+    the config names a time or a test set. Where nothing `develops`, every row is a test row.
     """
     hashes = hash_frame(frame)
     units = with_occurrence(hashes)
@@ -48,8 +53,17 @@ def split_rows(frame: pd.DataFrame, kept: Bools, repeats: RepeatedRows, config: 
             notes.append(f"{(~has_id).sum():,} rows have no {config.id!r}; each is treated as its own person.")
     else:
         recipe = recipe.but(columns=sorted(value_key(name) or "" for name in frame.columns), sketch=_sketch(units))
+    is_test = uniform(units, "test", config.split_seed) < config.test_share
+    if config.time or config.test_path:
+        chosen = chosen_test_rows(frame, kept, config)
+        is_test, kept = chosen.is_test, kept & ~chosen.set_aside
+        recipe, notes = recipe.but(time=config.time, test_from=chosen.start), [*notes, *chosen.notes]
+        if config.test_path:
+            recipe = recipe.but(test_set=_digest(np.sort(hashes[is_test])))
+    elif not develops:
+        is_test, recipe = np.ones(len(frame), dtype=bool), recipe.but(test_set=ALL_ROWS)
     order = everything[kept[everything]]
-    is_test = uniform(units[order], "test", config.split_seed) < config.test_share
+    is_test = is_test[order]
     folds = (uniform(units[order], "fold", config.split_seed) * FOLDS).astype(np.intp)
     digests = _digest(hashes[everything]), _digest(hashes[order][is_test])
     return Split(order, is_test, folds, *digests, recipe, tuple(notes))
@@ -69,8 +83,22 @@ def same_sides(earlier: SplitRecipe, later: SplitRecipe) -> bool:
     return all(getattr(earlier, key) == getattr(later, key) for key in ("split_seed", "test_share", "id", "columns"))
 
 
+def _tests_no_earlier(earlier: SplitRecipe, later: SplitRecipe) -> bool:
+    if earlier.time != later.time:
+        return False
+    if isinstance(earlier.test_from, float) and isinstance(later.test_from, float):
+        return later.test_from >= earlier.test_from
+    return str(later.test_from) >= str(earlier.test_from)  # ISO dates
+
+
 def why_test_rows_may_be_seen(earlier: SplitRecipe, later: SplitRecipe) -> str | None:
     """Why a model split by the `earlier` recipe may have been trained on the `later` test rows, if it may."""
+    if earlier.test_set == ALL_ROWS:  # no row was fitted on
+        return None
+    if earlier.test_set or later.test_set:
+        return None if earlier.test_set == later.test_set else "the test set is another one"
+    if earlier.time or later.time:
+        return None if _tests_no_earlier(earlier, later) else "the test rows start at another, earlier time"
     if not same_sides(earlier, later):
         return "the rows were split by a different recipe"
     if {earlier.repeats, later.repeats} == {"copies", "people"}:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
@@ -29,10 +31,12 @@ from fairness.errors import InputError, LimitWarning, NotApplicableError, listin
 from fairness.model.draws import draw_steps, draws
 from fairness.model.inputs import Inputs
 from fairness.results.audit import MethodDetails
+from fairness.training.building import group_learner_for
 from fairness.training.candidates import Baseline, Candidate, Proposal, train_baseline
 from fairness.training.development import Development
 from fairness.training.guards import Guards
-from fairness.training.learners import LEARNERS, seeded
+from fairness.training.learners import LEARNERS, Learner, seeded
+from fairness.training.memorising import SEEN, seems_trained_on
 from fairness.training.objectives import Objective
 
 Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
@@ -100,8 +104,10 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             try:
                 proposal = self._mitigate(development, baseline)
             except NotApplicableError as error:
-                raise InputError(f"{error}. Choose an estimator that does.") from None
+                raise InputError(f"The limits cannot be met: {error}. Choose another estimator.") from None
             obstacles = _obstacles(development, proposal.candidates[0], baseline)
+            if development.learner.fixed and _knows_the_rows(development, baseline):
+                obstacles.append(f"The limits cannot be assured: {SEEN}.")
         [candidate], notes = proposal.candidates, [*proposal.notes, *obstacles]
         self._rule = candidate.fitted(development)
         self._groups = {
@@ -142,12 +148,17 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self._draw_steps = draw_steps(matrix)
         codes = {by: grouping.codes for by, grouping in groupings.items()}
         inputs = Inputs(matrix, draws(matrix, self._draw_steps, self._draw_key), codes)
-        learner = LEARNERS[self._task.name](seeded(self._inner(), self._draw_key))
+        learner, objective = self._learner(matrix, labels, objective)
         folds = _folds(hash_rows(matrix), labels if is_classifier(self) else None, people, self._draw_key)
         development = Development(
             inputs, labels, folds, people, groupings, criteria, learner, objective, use, n_jobs=self.n_jobs
         )
         return development, copies
+
+    def _learner(self, matrix: Any, labels: Array, objective: Objective) -> tuple[Learner, Objective]:
+        fixed = "the estimator is frozen" if isinstance(self.estimator, FrozenEstimator) else None
+        estimator = self.estimator if fixed else seeded(self._inner(), self._draw_key)
+        return LEARNERS[self._task.name](estimator, fixed=fixed), objective
 
     def _criteria(self, given: FitArguments, adverse: bool) -> tuple[Criteria, Groupings]:
         items = self._requirements()
@@ -198,6 +209,12 @@ def _distinct_people(matrix: Any, labels: Array, groupings: Groupings, repeats: 
     features = cell_hashes(pd.DataFrame(matrix)) if is_table else [hash_rows(matrix)]
     groups = hash_rows(np.column_stack([grouping.codes for grouping in groupings.values()]))
     return np.flatnonzero(~find_copies([*features, hash_numbers(labels), groups], groups, repeats))
+
+
+def _knows_the_rows(development: Development, baseline: Baseline) -> bool:
+    inputs, order = development.inputs, np.random.default_rng(0).permutation(len(development.labels))
+    references = [group_learner_for(inputs.matrix, each, 0) for each in (LogisticRegression(), None)]
+    return seems_trained_on(baseline.scores[order], inputs.take(order), development.labels[order], references)
 
 
 def _obstacles(development: Development, candidate: Candidate, baseline: Baseline) -> list[str]:

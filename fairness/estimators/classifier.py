@@ -1,6 +1,7 @@
 """`FairClassifier`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from sklearn.base import ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
@@ -21,8 +23,12 @@ from fairness.data.copies import Repeats
 from fairness.errors import InputError, listing
 from fairness.estimators.base import FairEstimator, Require, lined_up_arguments
 from fairness.mitigation import frontier
+from fairness.model.adapters import Oriented
+from fairness.training.building import group_learner_for
 from fairness.training.guards import Guards
-from fairness.training.objectives import ErrorCost
+from fairness.training.learners import Learner
+from fairness.training.objectives import ErrorCost, Objective
+from fairness.training.orientation import oriented, with_class_weights
 
 
 class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
@@ -31,7 +37,8 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     Parameters
     ----------
     estimator
-        Any scikit-learn classifier or pipeline; histogram gradient boosting by default.
+        Any scikit-learn classifier or pipeline; histogram gradient boosting by default. A `FrozenEstimator` is
+        used as it is, and must not have been fitted on these rows.
     require
         The limits, as under `require` in a config. `by` names columns of `sensitive_features`.
     sensitive_use
@@ -154,9 +161,23 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
             raise InputError(f"positive is {self.positive!r}, but y holds {listing(classes)}. Name one of those.")
         self._labels: Array = classes[::-1] if self.positive == classes[0] else classes
         labels = (target == self._labels[1]).astype(np.int8)
+        if isinstance(self.estimator, FrozenEstimator) and not np.array_equal(self.estimator.classes_, classes):
+            raise InputError(
+                f"The frozen estimator's classes are {listing(self.estimator.classes_)}, but y holds "
+                f"{listing(classes)}. Write the labels as it was fitted on them."
+            )
         self._fit(given, labels, objective, self.sensitive_use, adverse, Guards(self.max_drawn_share))
         self.classes_ = classes
         return self
+
+    def _learner(self, matrix: Any, labels: Array, objective: Objective) -> tuple[Learner, Objective]:
+        assert isinstance(objective, ErrorCost)
+        learner, answers = super()._learner(matrix, labels, objective)[0], self._labels.tolist()
+        if self._requirements():
+            learner = replace(learner, group_estimator=group_learner_for(matrix, self.estimator, self._draw_key))
+        if learner.fixed:
+            return replace(learner, estimator=Oriented(self.estimator, flipped=answers[1] < answers[0])), objective
+        return with_class_weights(oriented(learner, answers, labels), objective)
 
     def predict(self, X: Any, sensitive_features: Any = None) -> Array:
         """Return each row's class. `sensitive_features` is read only at level "prediction"."""

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fairness.data.arrays import Ints
+from fairness.errors import NotApplicableError
 from fairness.model.rules import Decorrelated
 from fairness.model.scorer import one_hot
 from fairness.training.candidates import Baseline, Candidate, Proposal
@@ -17,6 +18,10 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     from fairlearn.preprocessing import CorrelationRemover
 
     inputs, labels, learner = development.inputs, development.labels, development.learner
+    if learner.dense_encoder is None:
+        raise NotApplicableError(
+            f"it retrains on changed features, and {learner.fixed or 'the model takes raw columns'}"
+        )
     groupings = development.required_groupings
     widths = [len(grouping.groups) for grouping in groupings]
     threshold = development.threshold
@@ -37,5 +42,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
         estimator = replace(learner, estimator=learner.dense_estimator).fit(matrix, labels[rows])
         return Decorrelated(encoder, tuple(grouping.by for grouping in groupings), shifts, estimator, threshold)
 
-    rule, outputs = development.cross_fit(fit_rows, lambda rule, rows: rule.predict(inputs.take(rows)))
+    rule, scores = development.cross_fit(fit_rows, lambda rule, rows: rule.score(inputs.take(rows)))
+    rule = replace(rule, threshold=development.threshold_on(scores))
+    outputs = scores if rule.threshold is None else scores > rule.threshold
     return Proposal([Candidate("correlation_remover", "prediction", rule, outputs)])

@@ -21,6 +21,7 @@ SEARCH_ROUNDS = 8
 
 def fit(development: Development, baseline: Baseline) -> Proposal:
     """Offer a line of models for the requirement that the baseline misses by most."""
+    development.learner.weight_name()
     target = choose_target(development, baseline)
     rows = target.rows(np.arange(len(development.labels)))
     # The development rows are in the order of their hashes, so the first are a fair sample.

@@ -21,6 +21,8 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     inputs, labels, learner = development.inputs, development.labels, development.learner
     weight_name, target = learner.weight_name(), choose_target(development, baseline)
     codes = target.grouping.codes
+    if development.select_share:
+        raise NotApplicableError("it cannot keep to select_share")
     if len(target.grouping.judged) > MAX_GROUPS:
         raise NotApplicableError(f"a grid over more than {MAX_GROUPS} groups is too coarse to be of use")
     # A multiplier beyond a group's share of the rows turns all of its labels one way.

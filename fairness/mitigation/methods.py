@@ -63,6 +63,8 @@ def _applicable(name: str, development: Development) -> Method:
     method = METHODS[name].get(development.criteria.task.name)
     if method is None:
         raise NotApplicableError(f"it is for {' and '.join(METHODS[name])} only")
+    if development.learner.fixed and development.learner.group_estimator is None:
+        raise NotApplicableError(development.learner.fixed)
     use = method.sensitive_use
     if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(development.sensitive_use):
         raise NotApplicableError(f"it needs sensitive_use: {use}, and the config allows {development.sensitive_use}")

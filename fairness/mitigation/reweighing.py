@@ -3,7 +3,6 @@
 import numpy as np
 
 from fairness.data.arrays import Ints
-from fairness.model.rules import Rule
 from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
@@ -15,11 +14,14 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     codes = np.column_stack([grouping.codes for grouping in development.required_groupings])
     joint = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
 
-    def fit_rows(rows: Ints) -> Rule:
+    def fit_rows(rows: Ints) -> object:
         group, label = joint[rows], labels[rows]
         expected = np.bincount(group)[group] * np.bincount(label)[label] / len(rows)
         weights = expected / np.bincount(2 * group + label)[2 * group + label]
-        return development.plain_rule(development.learner.fit(inputs.take(rows).matrix, label, weights))
+        return development.learner.fit(inputs.take(rows).matrix, label, weights)
 
-    rule, decisions = development.cross_fit(fit_rows, lambda rule, rows: rule.predict(inputs.take(rows)))
+    estimator, scores = development.cross_fit(
+        fit_rows, lambda fitted, rows: development.learner.scores(fitted, inputs.take(rows))
+    )
+    rule, decisions = development.plain_rule(estimator, scores)
     return Proposal([Candidate("reweighing", "training", rule, decisions)])

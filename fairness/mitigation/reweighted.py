@@ -13,8 +13,8 @@ from functools import partial
 import numpy as np
 
 from fairness.assessment.forecast import forecast
-from fairness.data.arrays import Array, Floats, Ints
-from fairness.model.rules import Rule, Threshold
+from fairness.data.arrays import Floats, Ints
+from fairness.model.rules import Average, Rule, Threshold
 from fairness.training.candidates import Baseline, Candidate
 from fairness.training.development import Development
 
@@ -39,29 +39,33 @@ class Prices:
         """Return the learner, fitted on these rows, or on all, at this strength."""
         rows = np.arange(len(self.base)) if rows is None else rows
         worth, labels = (self.base + strength * self.penalty)[rows], development.labels[rows]
+        weights = np.abs(worth)
         if development.threshold is not None:
             labels = (worth > 0).astype(labels.dtype)
-        weights = np.abs(worth) / np.abs(worth).mean()
+            weights = weights / np.take(development.learner.class_weights, labels)  # the learner applies those itself
+        weights = weights / weights.mean()
         return development.learner.fit(development.inputs.take(rows).matrix, labels, weights)
 
-    def rule(self, strength: float, development: Development) -> Rule:
+    def rule(self, strength: float, threshold: float | None, development: Development) -> Rule:
         """Return the rule to serve at this strength."""
         estimator = self.fit(strength, development)
-        return development.plain_rule(estimator) if development.threshold is None else Threshold(estimator)
+        return Average((estimator,), np.ones(1)) if threshold is None else Threshold(estimator, threshold)
 
 
 def line_of_models(method: str, prices: Prices, development: Development, baseline: Baseline) -> list[Candidate]:
     """Return candidates from a strength that is safely within the limits, if there is one, to one that is on them."""
     anchors = {0.0: _centred(baseline.scores, development.threshold)}
 
-    def outputs(strength: float) -> Array:
+    def candidate(strength: float) -> Candidate:
         known = sorted(anchors)
         shares = [np.interp(strength, known, each) for each in np.eye(len(known))]
-        scores = sum(share * anchors[at] for share, at in zip(shares, known, strict=True) if share)
-        return np.asarray(scores if development.threshold is None else scores > 0.5)
+        scores = np.array(shares) @ np.array([anchors[at] for at in known])
+        threshold = None if development.threshold is None else development.threshold_on(scores, 0.5)
+        outputs = scores if threshold is None else scores > threshold
+        return Candidate(method, "training", partial(prices.rule, strength, threshold), outputs)
 
     def excess(strength: float) -> float:
-        evidence = development.evidence(outputs(strength), baseline.outputs)
+        evidence = development.evidence(candidate(strength).out_of_sample, baseline.outputs)
         outlook = forecast(evidence, development.groupings, development.criteria, development.sizes_to_judge)
         return max(outlook.excesses)
 
@@ -79,7 +83,7 @@ def line_of_models(method: str, prices: Prices, development: Development, baseli
         return line_of_models(method, Prices(prices.base, prices.penalty * safest * 1.5), development, baseline)
     on_limit = next((at for at in np.linspace(0, safest, 21)[1:] if excess(at) <= 0), safest)
     strengths = dict.fromkeys(np.linspace(safest, on_limit, RUNGS).tolist())
-    return [Candidate(method, "training", partial(prices.rule, at), outputs(at)) for at in strengths]
+    return list(map(candidate, strengths))
 
 
 def _centred(scores: Floats, threshold: float | None) -> Floats:

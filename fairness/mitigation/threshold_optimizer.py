@@ -38,6 +38,8 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
 
     if development.objective.metric == "cost":
         raise NotApplicableError("it cannot take the costs of errors as its objective")
+    if development.select_share:
+        raise NotApplicableError("it cannot keep to select_share")
     target = choose_target(development, baseline, SUPPORTED)
     labels, codes, scores = development.labels, target.grouping.codes, baseline.scores
     constraint = target.check.constraint
@@ -56,7 +58,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
             tol=None if constraint == "equalized_odds" else target.as_gap(development.criteria.adverse),
         ).fit(scores[rows, None], labels[rows], sensitive_features=codes[rows])
         found = optimizer.interpolated_thresholder_.interpolation_dict
-        plain = (0.0, [1.0, 0.0], [1.0, 1.0], [development.threshold] * 2)
+        plain = (0.0, [1.0, 0.0], [1.0, 1.0], [development.threshold or 0.5] * 2)
         table = [_steps(found[code]) if code in found else plain for code in range(len(target.grouping.groups) + 1)]
         return GroupThresholds(baseline.estimator, target.grouping.by, *map(np.array, zip(*table, strict=True)))
 

@@ -1,12 +1,14 @@
 """What a rule sees of some rows, and how estimators are asked about them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import expit, softmax
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
 
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.model.threads import one_thread
@@ -14,19 +16,49 @@ from fairness.model.threads import one_thread
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
 class Inputs:
-    """Some rows as a rule sees them: the encoded features, a draw per row, and the groups if it may read them."""
+    """Some rows as a rule sees them.
 
-    matrix: Any
-    draws: Floats  # a hash of each row, in [0, 1)
-    groups: Mapping[tuple[str, ...], Ints] = field(default_factory=dict)
-    _answers: dict[int, tuple[Any, Any]] = field(default_factory=dict, repr=False, compare=False)
+    Parameters
+    ----------
+    matrix
+        What the label's estimator takes.
+    draws
+        A number in [0, 1) per row, or a function that makes them if a rule turns out to need them.
+    groups
+        Each row's group, for a rule that may read it.
+    encoded
+        The features as plain numbers, where `matrix` is something else, such as a frame of named columns.
+    """
+
+    def __init__(
+        self,
+        matrix: Any,
+        draws: Floats | Callable[[], Floats],
+        groups: Mapping[tuple[str, ...], Ints] | None = None,
+        encoded: Floats | None = None,
+    ) -> None:
+        self.matrix, self._draws, self.groups, self._encoded = matrix, draws, groups or {}, encoded
+        self._answers: dict[int, tuple[Any, Any]] = {}
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0]) if hasattr(self.matrix, "shape") else len(self.matrix)
+
+    @cached_property
+    def draws(self) -> Floats:
+        """Each row's draw."""
+        return self._draws() if callable(self._draws) else self._draws
+
+    @cached_property
+    def encoded(self) -> "Inputs":
+        """The same rows as Evenhand's own learners take them."""
+        return self if self._encoded is None else Inputs(self._encoded, lambda: self.draws, self.groups)
 
     def take(self, rows: Array) -> "Inputs":
         """Return the rows at these positions."""
         groups = {by: codes[rows] for by, codes in self.groups.items()}
-        return Inputs(_safe_indexing(self.matrix, rows), self.draws[rows], groups)
+        encoded = None if self._encoded is None else self._encoded[rows]
+        return Inputs(_safe_indexing(self.matrix, rows), lambda: self.draws[rows], groups, encoded)
 
     def once(self, asker: Any, compute: Callable[[], T]) -> T:
         """Return `compute()`, remembered per `asker`, since the points of a curve share their estimators."""
@@ -36,7 +68,7 @@ class Inputs:
         return answer
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Inputs, (self.matrix, self.draws, self.groups)  # object ids mean nothing in another process
+        return Inputs, (self.matrix, self.draws, self.groups, self._encoded)  # object ids mean nothing elsewhere
 
     def probabilities(self, estimator: Any, classes: int = 2) -> Floats:
         """Return a classifier's chance of each class on these rows."""
@@ -47,19 +79,36 @@ class Inputs:
         return self.once(estimator, lambda: numbers(estimator, self.matrix))
 
 
-def probabilities(estimator: Any, matrix: Any, classes: int = 2) -> Floats:
-    """A column per class 0..classes-1, from the best that the estimator offers."""
+def class_chances(estimator: Any, matrix: Any) -> Floats:
+    """Return a column for each of the estimator's own classes, from the best that it offers."""
     with one_thread():
         if hasattr(estimator, "predict_proba"):
-            known = estimator.predict_proba(matrix)
-        elif hasattr(estimator, "decision_function"):
+            return np.asarray(estimator.predict_proba(matrix), dtype=float)
+        if hasattr(estimator, "decision_function"):
             margins = estimator.decision_function(matrix)
-            known = expit(np.c_[-margins, margins]) if margins.ndim == 1 else softmax(margins, axis=1)
-        else:
-            known = np.asarray(estimator.predict(matrix))[:, None] == estimator.classes_
+            return np.asarray(expit(np.c_[-margins, margins]) if margins.ndim == 1 else softmax(margins, axis=1))
+        return np.asarray(np.asarray(estimator.predict(matrix))[:, None] == estimator.classes_, dtype=float)
+
+
+def probabilities(estimator: Any, matrix: Any, classes: int = 2) -> Floats:
+    """Return a column per class 0..classes-1, also for classes that the estimator never saw."""
+    known = class_chances(estimator, matrix)
     table = np.zeros((len(known), classes))
     table[:, np.asarray(estimator.classes_, dtype=int)] = known
     return steady(table)
+
+
+def weight_keyword(estimator: Any) -> str | None:
+    """Return the keyword of `fit` that carries sample weights to the estimator's last step, if that takes them."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (keyword := weight_keyword(last)) and f"{name}__{keyword}"
+    if hasattr(estimator, "flipped"):  # our own wrapper, which passes them on
+        return weight_keyword(estimator.estimator) and "sample_weight"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    is_search = hasattr(estimator, "estimator") and hasattr(estimator, "refit")  # it hands its keywords on
+    return weight_keyword(estimator.estimator) if is_search else None
 
 
 def numbers(estimator: Any, matrix: Any) -> Floats:

@@ -14,6 +14,8 @@ from fairness.model.inputs import Inputs, numbers, probabilities, steady
 from fairness.model.scorer import JointScorer
 from fairness.model.threads import one_thread
 
+LEAST_MARGIN = 1e-9
+
 
 class Rule(ABC):
     """A fitted way to turn inputs into outputs."""
@@ -24,7 +26,20 @@ class Rule(ABC):
 
     def drawn(self, inputs: Inputs) -> Bools:
         """The rows whose decision depends on the draw."""
-        return np.zeros(len(inputs.draws), dtype=bool)
+        return np.zeros(len(inputs), dtype=bool)
+
+    @abstractmethod
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the number that the rule starts from: a probability, a given score, or a prediction."""
+
+    def leaning(self, inputs: Inputs) -> Floats:
+        """Return a number that is higher the more the rule favours selecting a row, and about 0 at its threshold."""
+        return self.score(inputs) - 0.5
+
+    def margin(self, inputs: Inputs) -> Floats:
+        """Return the leaning, made positive for just the selected rows, also where a draw or a tie decided."""
+        leaning = self.leaning(inputs)
+        return np.where(self.predict(inputs), np.fmax(leaning, LEAST_MARGIN), np.minimum(leaning, -LEAST_MARGIN))
 
 
 class Vote(Rule):
@@ -36,7 +51,8 @@ class Vote(Rule):
 
     def predict(self, inputs: Inputs) -> Bools:
         """Select the rows whose draw is below their chance."""
-        return inputs.draws < steady(self.chance(inputs))
+        chance = steady(self.chance(inputs))
+        return inputs.draws < chance if ((chance > 0) & (chance < 1)).any() else chance > 0
 
     def drawn(self, inputs: Inputs) -> Bools:
         """Return the rows whose chance is neither 0 nor 1."""
@@ -55,6 +71,37 @@ class Threshold(Rule):
         """Select the rows whose probability is above the threshold."""
         return inputs.probabilities(self.estimator)[:, 1] > self.threshold
 
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the probability."""
+        return inputs.probabilities(self.estimator)[:, 1]
+
+    def leaning(self, inputs: Inputs) -> Floats:
+        """Return how far the probability is above the threshold."""
+        return self.score(inputs) - self.threshold
+
+
+@dataclass(frozen=True)
+class CutOff(Rule):
+    """A given score, which is the first column, cut on its own scale. A row with no score is not selected."""
+
+    threshold: float
+    inclusive: bool = True
+
+    def predict(self, inputs: Inputs) -> Bools:
+        """Select the rows whose score is above the threshold or, if `inclusive`, at it."""
+        # A score of 0.7 that was once a 32-bit number, or rounded to be steady, is still at a threshold of 0.7.
+        at = np.isclose(self.score(inputs), self.threshold, rtol=6e-8, atol=0)
+        return np.where(at, self.inclusive, self.score(inputs) > self.threshold)
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the given score."""
+        scores: Floats = inputs.matrix[:, 0]
+        return scores
+
+    def leaning(self, inputs: Inputs) -> Floats:
+        """Return how far the score is above the threshold."""
+        return self.score(inputs) - self.threshold
+
 
 @dataclass(frozen=True)
 class Average(Rule):
@@ -67,6 +114,10 @@ class Average(Rule):
         """Return the weighted mean of the predictions."""
         return _weighted_sum(self.weights, [inputs.numbers(estimator) for estimator in self.estimators])
 
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the prediction."""
+        return self.predict(inputs)
+
 
 @dataclass(frozen=True)
 class Mixture(Vote):
@@ -78,6 +129,10 @@ class Mixture(Vote):
     def chance(self, inputs: Inputs) -> Floats:
         """Return the weight of the classifiers that select the row."""
         return _weighted_sum(self.weights, [inputs.numbers(estimator) for estimator in self.estimators])
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the classifiers' mean probability."""
+        return _weighted_sum(self.weights, [probabilities(each, inputs.matrix)[:, 1] for each in self.estimators])
 
 
 @dataclass(frozen=True)
@@ -97,6 +152,16 @@ class GroupThresholds(Vote):
     def chance(self, inputs: Inputs) -> Floats:
         """Return the chance that the row's score and group give."""
         return self.chance_at(inputs.probabilities(self.estimator)[:, 1], inputs.groups[self.by])
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the probability."""
+        return inputs.probabilities(self.estimator)[:, 1]
+
+    def leaning(self, inputs: Inputs) -> Floats:
+        """Return how far the probability is above the mean threshold of the row's group."""
+        middle = (self.weights * self.thresholds).sum(axis=1) / np.maximum(self.weights.sum(axis=1), 1e-12)
+        leaning: Floats = self.score(inputs) - middle[inputs.groups[self.by]]
+        return leaning
 
     def chance_at(self, scores: Floats, groups: Array) -> Floats:
         """Like `chance`, for scores that are at hand."""
@@ -118,13 +183,21 @@ class Decorrelated(Rule):
 
     def predict(self, inputs: Inputs) -> Array:
         """Take the row's group shifts from its features, and ask the estimator."""
+        return self.score(inputs) if self.threshold is None else self.score(inputs) > self.threshold
+
+    def leaning(self, inputs: Inputs) -> Floats:
+        """Return how far the probability is above the threshold."""
+        return self.score(inputs) - (self.threshold or 0.0)
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the estimator's probability, or its prediction, for the shifted features."""
         with one_thread():
             matrix = self.encoder.transform(inputs.matrix)
         for by, shift in zip(self.groupings, self.shifts, strict=True):
             matrix = matrix - shift[inputs.groups[by]]
         if self.threshold is None:
             return numbers(self.estimator, matrix)
-        return probabilities(self.estimator, matrix)[:, 1] > self.threshold
+        return probabilities(self.estimator, matrix)[:, 1]
 
 
 @dataclass(frozen=True)
@@ -138,7 +211,18 @@ class Frontier(Vote):
 
     def chance(self, inputs: Inputs) -> Floats:
         """Return the weight of the threshold rules that select the row."""
-        return self.chance_at(inputs.once(self.scorer, lambda: self.scorer.table(inputs)))
+        return self.chance_at(self._table(inputs))
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the unmitigated classifier's probability."""
+        return inputs.probabilities(self.scorer.estimator)[:, 1]
+
+    def leaning(self, inputs: Inputs) -> Floats:
+        """Return the expected saving from selecting the row, with the limits priced in."""
+        return steady(-(self.weights @ self.costs) @ self._table(inputs))
+
+    def _table(self, inputs: Inputs) -> Floats:
+        return inputs.once(self.scorer, lambda: self.scorer.table(inputs))
 
     def chance_at(self, table: Floats) -> Floats:
         """Like `chance`, for a scorer's table that is at hand."""

@@ -39,7 +39,7 @@ class JointScorer:
         memberships = [
             one_hot(inputs.groups[effect.by], len(effect.slopes))
             if effect.estimator is None
-            else inputs.probabilities(effect.estimator, len(effect.slopes))
+            else inputs.encoded.probabilities(effect.estimator, len(effect.slopes))
             for effect in self.effects
         ]
         return self.table_at(inputs.probabilities(self.estimator)[:, 1], memberships)

@@ -1,17 +1,21 @@
 """A rule with all that it needs to take raw columns and answer in the user's own labels."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from fairness.constraints import Section
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.columns import as_pandas
 from fairness.data.features import Column, Feature, encode
 from fairness.data.groups import GroupRule, known_group_codes
 from fairness.model.draws import draws
-from fairness.model.inputs import Inputs
+from fairness.model.inputs import Inputs, steady
+from fairness.model.original import Original, Output
+from fairness.model.raw import RawColumn, raw_frame
 from fairness.model.rules import Rule
 
 Label = bool | int | float | str
@@ -30,8 +34,20 @@ class KnownGroups(Section):
     groups: tuple[tuple[str, ...], ...]
 
 
+class Carried(Section):
+    """How to read the scores of the fitted model that a repaired one carries."""
+
+    uri: str
+    output: Output
+    positive: tuple[int, ...] | tuple[str, ...]
+
+
 class Interface(Section):
-    """What a model takes and answers. It is stored inside logged models: new fields need defaults."""
+    """What a model takes and answers. It is stored inside logged models: new fields need defaults.
+
+    A rule's matrix is the encoded features. With `carried`, the fitted model's score is put before them; with `raw`
+    alone, the matrix is a frame of the named columns.
+    """
 
     features: tuple[Feature, ...]
     labels: tuple[Label, Label] | None  # negative, positive; None for regression
@@ -39,24 +55,32 @@ class Interface(Section):
     sensitive: tuple[GroupColumn, ...] = ()  # only at level "prediction"
     groupings: tuple[KnownGroups, ...] = ()
     draw_steps: tuple[float, ...] = ()
+    raw: tuple[RawColumn, ...] = ()
+    carried: Carried | None = None
 
     @property
     def columns(self) -> tuple[Column, ...]:
         """Every column that the model reads."""
-        return self.features + self.sensitive
+        names = {feature.name for feature in self.features}
+        return self.features + tuple(column for column in self.sensitive if column.name not in names)
 
     def without_groups(self) -> Self:
-        """Return the interface of a model that does not read the sensitive columns."""
+        """Return the interface of a model whose rule does not read the groups."""
         return self.model_copy(update={"sensitive": (), "groupings": ()})
 
-    def inputs(self, frame: pd.DataFrame) -> Inputs:
-        """Encode raw columns for the rule."""
-        matrix = encode(frame, self.features)
-        return Inputs(matrix, self.draws(matrix), self.group_codes(frame))
-
-    def draws(self, matrix: Floats) -> Floats:
-        """Return the draw of each encoded row."""
-        return draws(matrix, self.draw_steps, self.draw_key)
+    def inputs(self, frame: pd.DataFrame, original: Original | None = None) -> Inputs:
+        """Encode raw columns for the rule. `original` is the fitted model that `carried` describes."""
+        encoded, groups = encode(frame, self.features), self.group_codes(frame)
+        # A score's last digits may vary with the batch, so the draw follows from the features alone.
+        row_draws = partial(draws, encoded, self.draw_steps, self.draw_key)
+        if not self.raw:
+            return Inputs(encoded, row_draws, groups)
+        columns = raw_frame(frame, self.features, self.raw)
+        if self.carried is None:
+            return Inputs(columns, row_draws, groups, encoded)
+        assert original is not None
+        scores = original.scores(columns, self.carried.output, self.carried.positive)
+        return Inputs(np.column_stack([steady(scores), encoded]), row_draws, groups)
 
     def group_codes(self, frame: pd.DataFrame) -> dict[tuple[str, ...], Ints]:
         """Return each row's group, refusing one that training never saw."""
@@ -71,14 +95,20 @@ class Model:
 
     interface: Interface
     rule: Rule
+    unmitigated: Rule | None = None  # the baseline, for its scores; models of the first release have none
+    original: Original | None = None
 
-    def decide(self, frame: pd.DataFrame) -> Array:
+    def inputs(self, frame: Any) -> Inputs:
+        """Encode raw columns for the rule."""
+        return self.interface.inputs(as_pandas(frame), self.original)
+
+    def decide(self, frame: Any) -> Array:
         """Return whether each row is selected, or the predicted numbers."""
         if len(frame) == 0:
             return np.zeros(0, dtype=float if self.interface.labels is None else bool)
-        return self.rule.predict(self.interface.inputs(frame))
+        return self.rule.predict(self.inputs(frame))
 
-    def predict(self, frame: pd.DataFrame) -> Array:
+    def predict(self, frame: Any) -> Array:
         """Return each row's label as the training data wrote it, or the predicted numbers.
 
         Parameters
@@ -86,8 +116,26 @@ class Model:
         frame
             The feature columns, by name; at level "prediction" also the sensitive ones. Others are ignored.
         """
-        decided, labels = self.decide(frame), self.interface.labels
-        if labels is None:
+        return self._as_written(self.decide(frame))
+
+    def scores(self, frame: Any) -> pd.DataFrame:
+        """Return each row's `prediction`, the unmitigated model's own `score`, and its `margin` under this rule.
+
+        The margin ranks the rows, and is positive where the rule selects; a regressor has none. The limits hold for
+        the predictions, not for another cut-off on either number.
+        """
+        decided: Array = self.decide(frame[:0])
+        score: Floats = np.zeros(0)
+        margin: Floats = np.zeros(0)
+        if len(frame):
+            inputs = self.inputs(frame)
+            decided, score = self.rule.predict(inputs), (self.unmitigated or self.rule).score(inputs)
+            margin = np.full(len(frame), np.nan) if self.interface.labels is None else self.rule.margin(inputs)
+        columns = {"prediction": self._as_written(decided), "score": score, "margin": margin}
+        return pd.DataFrame(columns, index=getattr(frame, "index", None))
+
+    def _as_written(self, decided: Array) -> Array:
+        if (labels := self.interface.labels) is None:
             return decided
         is_text = any(isinstance(label, str) for label in labels)
         return np.take(np.array(labels, dtype=object if is_text else None), decided.astype(int))

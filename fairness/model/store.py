@@ -11,6 +11,7 @@ import skops.io
 
 from fairness.errors import InputError, listing
 from fairness.model import rules, scorer
+from fairness.model.original import NAMED_BY_USER, Original, same_model
 from fairness.model.served import Interface, Model
 
 FORMAT = 1
@@ -18,6 +19,7 @@ _PARTS = {
     part.__name__: part
     for part in (
         rules.Threshold,
+        rules.CutOff,
         rules.Average,
         rules.Mixture,
         rules.GroupThresholds,
@@ -29,21 +31,45 @@ _PARTS = {
 }
 # Beyond skops' own defaults. MLflow would take this list from the model itself, which protects no one.
 TRUSTED_TYPES = (
+    "builtins.bytearray",
+    "collections.OrderedDict",
+    "collections.defaultdict",
+    "fairness.model.adapters.GivenNumber",
+    "fairness.model.adapters.GivenScore",
+    "fairness.model.adapters.Oriented",
     "functools.partial",
+    "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "lightgbm.sklearn.LGBMRegressor",
     "numpy.dtype",
+    "numpy.number",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer._Scorer",
+    "sklearn.model_selection._split.KFold",
+    "sklearn.model_selection._split.StratifiedKFold",
     "sklearn.neighbors._ball_tree.BallTree",
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.tree._tree.Tree",
     "sklearn.utils.validation.check_array",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+    "xgboost.sklearn.XGBRegressor",
 )
-_TRUSTED_PREFIXES = ("sklearn._loss.", "_loss.Cy")
+_TRUSTED_PREFIXES = (
+    "sklearn._loss.",
+    "_loss.Cy",
+    "sklearn.metrics._classification.",
+    "sklearn.metrics._ranking.",
+    "sklearn.metrics._regression.",
+)
 _ROW_ATTRIBUTES = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_", "component_indices_")
 _UNNEEDED_ROW_ATTRIBUTES = ("_sample_weight", "oob_decision_function_", "oob_prediction_")
 
@@ -55,6 +81,7 @@ def save_model(model: Model, folder: Path) -> None:
         "format": FORMAT,
         "interface": model.interface.model_dump(mode="json"),
         "rule": _to_state(model.rule, estimators),
+        "unmitigated": _to_state(model.unmitigated, estimators),
     }
     for owner in _objects(estimators):
         for name in _UNNEEDED_ROW_ATTRIBUTES:
@@ -63,12 +90,15 @@ def save_model(model: Model, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.json").write_text(json.dumps(state, allow_nan=False), encoding="utf-8")
     skops.io.dump(estimators, folder / "estimators.skops", compression=8, compresslevel=1)
+    if model.original:
+        (folder / "original.zip").write_bytes(model.original.archive)
 
 
 def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
     """Read a model that `save_model` wrote, refusing any type that is not trusted.
 
-    `trusted` names the types that the user vouches for, beyond our own list. Logged models import this function.
+    `trusted` names the types that the user vouches for, beyond our own list, and the URI of a fitted model
+    that this one carries. Logged models import this function.
     """
     try:
         state = json.loads((folder / "model.json").read_text(encoding="utf-8"))
@@ -76,15 +106,38 @@ def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
         raise InputError(f"{folder} holds no readable Evenhand model ({error}). Check the model's URI.") from None
     if state["format"] > FORMAT:
         raise InputError(f"The model has format {state['format']}, from a later release. Upgrade Evenhand.")
-    allowed = {*TRUSTED_TYPES, *trusted}
+    trusted = list(trusted)
     found = skops.io.get_untrusted_types(file=folder / "estimators.skops")
-    if unknown := [name for name in found if name not in allowed and not name.startswith(_TRUSTED_PREFIXES)]:
+    if unknown := _untrusted(found, trusted):
         raise InputError(
             f"The model holds types that are not trusted: {', '.join(map(repr, unknown))}. If you know where it "
             "came from, name them in model.trusted_types, with --trust, or in EVENHAND_TRUSTED_TYPES."
         )
     estimators = skops.io.load(folder / "estimators.skops", trusted=found)
-    return Model(Interface.model_validate(state["interface"]), _from_state(state["rule"], estimators))
+    interface, original = Interface.model_validate(state["interface"]), None
+    if carried := interface.carried:
+        consent = any(name == NAMED_BY_USER or same_model(name, carried.uri) for name in trusted)
+        original = Original((folder / "original.zip").read_bytes(), carried.uri, consent)
+    rule, unmitigated = (_from_state(state.get(key), estimators) for key in ("rule", "unmitigated"))
+    return Model(interface, rule, unmitigated, original)
+
+
+def storage_problem(estimator: Any, trusted: Iterable[str] = ()) -> str | None:
+    """Say what would keep a model with this fitted estimator from being stored or opened again, if anything would."""
+    try:
+        found = skops.io.get_untrusted_types(data=skops.io.dumps(estimator))
+    except Exception as error:  # whatever the estimator's own way of being saved raises
+        return f"it cannot be saved without pickle ({type(error).__name__}). Use parts that skops can store"
+    if nameless := [name for name in found if "<" in name or name.startswith("__main__.")]:
+        return f"it holds {listing(nameless)}, which no other process can import. Define that in a module"
+    if unknown := _untrusted(found, trusted):
+        return f"it holds types that are not trusted: {', '.join(map(repr, unknown))}. Name them in model.trusted_types"
+    return None
+
+
+def _untrusted(found: Iterable[str], trusted: Iterable[str]) -> list[str]:
+    allowed = {*TRUSTED_TYPES, *trusted}
+    return [name for name in found if name not in allowed and not name.startswith(_TRUSTED_PREFIXES)]
 
 
 def stores_rows(rule: rules.Rule) -> bool:
@@ -121,8 +174,9 @@ def _to_state(value: Any, estimators: list[Any]) -> Any:
         return [_to_state(item, estimators) for item in value]
     if value is None or isinstance(value, str | int | float):
         return value
-    estimators.append(value)
-    return {"estimator": len(estimators) - 1}
+    if not any(value is known for known in estimators):
+        estimators.append(value)
+    return {"estimator": next(at for at, known in enumerate(estimators) if known is value)}
 
 
 def _from_state(state: Any, estimators: list[Any]) -> Any:

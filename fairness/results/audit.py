@@ -9,7 +9,7 @@ from fairness.constraints import Measure, Requirement, SensitiveUse, TaskName
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
-from fairness.results.data import DataSummary, FeatureProfile
+from fairness.results.data import DataSummary, FeatureProfile, GivenModel
 from fairness.results.validation import Validation
 
 if TYPE_CHECKING:
@@ -215,6 +215,7 @@ class AuditResult(ShowsItself, Record):
     constant: Scores  # of the best single answer for everyone
     curves: list[CurveResult]
     data: DataSummary
+    given_model: GivenModel | None = None
     audits_of_test_rows: int | None = None
     validation: Validation | None = None
     champion: ChampionComparison | None = None

@@ -12,6 +12,10 @@ class SplitRecipe(SparseRecord):
     test_share: float
     id: str | None
     repeats: Literal["copies", "people", "none"] = "people"  # only copies stay on one side
+    # Where the test rows are not a random share.
+    time: str | None = None
+    test_from: str | float | None = None
+    test_set: str | None = None  # the digest of the user's own, or "all rows" for a fitted model that is only assessed
     # Without an id, a row's side follows from its values.
     columns: list[str] | None = None
     sketch: str = ""  # the smallest row hashes, cut short: enough to tell growth from rewriting
@@ -59,6 +63,16 @@ class FeatureProfile(SparseRecord):
     low: float | None = None
     high: float | None = None
     within: float | None = None
+
+
+class GivenModel(Record):
+    """A fitted model or a score that an audit started from."""
+
+    score: str | None  # the column
+    uri: str | None  # with an alias resolved to its version
+    threshold: float | None
+    seems_trained_on_these_rows: bool
+    digest: str | None = None  # of the fitted model's files
 
 
 class DataSummary(Record):

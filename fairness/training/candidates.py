@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Array, Floats
-from fairness.model.rules import Rule
+from fairness.model.rules import CutOff, Rule
 from fairness.results.audit import MethodDetails
 from fairness.training.development import Development
 
@@ -86,6 +86,9 @@ def train_baseline(development: Development) -> Baseline:
         lambda rows: learner.fit(inputs.take(rows).matrix, labels[rows]),
         lambda fitted, rows: learner.scores(fitted, inputs.take(rows)),
     )
-    threshold = development.threshold
-    outputs = scores if threshold is None else scores > threshold
-    return Baseline(Candidate("baseline", "none", development.plain_rule(estimator), outputs), estimator, scores)
+    rule, outputs = development.plain_rule(estimator, scores)
+    if cut_off := learner.cut_off:
+        if development.select_share:
+            cut_off = CutOff(development.threshold_on(cut_off.score(inputs)) or 0.0)
+        rule, outputs = cut_off, cut_off.predict(inputs)
+    return Baseline(Candidate("baseline", "none", rule, outputs), estimator, scores)

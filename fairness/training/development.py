@@ -51,6 +51,7 @@ class Development:
     guards: Guards = field(default_factory=Guards)
     gate: GateSizes | None = None  # None where no test rows follow, as for the estimators
     n_jobs: int | None = None
+    obstacle: str | None = None  # why no model may pass on these rows, whatever its bounds
 
     @property
     def required_groupings(self) -> list[Grouping]:
@@ -96,11 +97,29 @@ class Development:
         """Return the scale from the best constant to the `baseline`'s out-of-sample outputs."""
         return SkillScore.of(self.objective, self.labels, baseline, self.people, self.criteria.confidence)
 
-    def plain_rule(self, estimator: object) -> Rule:
-        """Return the rule that uses a fitted estimator as it is."""
-        if (threshold := self.threshold) is None:
-            return self.learner.ensemble((estimator,), np.ones(1))
-        return Threshold(estimator, threshold)
+    @property
+    def select_share(self) -> float | None:
+        """The share of rows that every classifier must select, if that is fixed."""
+        return self.objective.select_share if isinstance(self.objective, ErrorCost) else None
+
+    def threshold_on(self, scores: Floats, default: float | None = None) -> float | None:
+        """Return the threshold that selects `select_share` of these scores; without one, `default` or `threshold`."""
+        if self.select_share is None:
+            return self.threshold if default is None else default
+        values, counts = np.unique(np.nan_to_num(scores, nan=-np.inf), return_counts=True)
+        above = 1 - np.cumsum(counts) / counts.sum()  # tied rows get one decision, so the share may be a little off
+        last = int(np.abs(above[:-1] - self.select_share).argmin()) if len(values) > 1 else 0
+        return float(np.mean(values[last : last + 2]) if np.isfinite(values[last]) else values[-1])
+
+    def plain_rule(self, estimator: object, scores: Floats) -> tuple[Rule, Array]:
+        """Return the rule that uses a fitted estimator as it is, and its outputs for these out-of-sample `scores`."""
+        if (threshold := self.threshold_on(scores)) is None:
+            return self.learner.ensemble((estimator,), np.ones(1)), scores
+        return Threshold(estimator, threshold), scores > threshold
+
+    def use_of(self, rule_use: SensitiveUse) -> SensitiveUse:
+        """Return a candidate's use of the sensitive columns, given its rule's: the model under it may read them."""
+        return "prediction" if self.learner.reads_sensitive else rule_use
 
     def out_of_fold(self, fit: Callable[[Ints], T], ask: Callable[[T, Ints], Array]) -> Array:
         """Each row's answer from a fit that did not see it. Both callables take row numbers."""

@@ -52,13 +52,14 @@ class ErrorCost(Objective):
     metric: Metric = "accuracy"
     false_positive: float = 1.0
     false_negative: float = 1.0
+    select_share: float | None = None  # a fixed capacity
 
     @classmethod
-    def of(cls, setting: ObjectiveSetting) -> Self:
+    def of(cls, setting: ObjectiveSetting, select_share: float | None = None) -> Self:
         """Return the objective that `mitigation.objective` names."""
         if isinstance(setting, Costs):
-            return cls("cost", setting.false_positive, setting.false_negative)
-        return cls(setting)
+            return cls("cost", setting.false_positive, setting.false_negative, select_share)
+        return cls(setting, select_share=select_share)
 
     def error_costs(self, labels: Array) -> tuple[float, float]:
         """Return the cost of a false positive and of a false negative."""
@@ -78,8 +79,8 @@ class ErrorCost(Objective):
         return np.where(labels == 1, false_negative * (1.0 - outputs), false_positive * outputs)
 
     def best_constant(self, labels: Array) -> float:
-        """Return 1 if selecting everybody costs less than selecting nobody, else 0."""
-        return float(labels.mean() > self.threshold(labels) + 1e-9)
+        """Return 1 if selecting everybody costs less than selecting nobody, else 0; with a capacity, that chance."""
+        return self.select_share or float(labels.mean() > self.threshold(labels) + 1e-9)
 
     def scores(self, labels: Array, outputs: Array) -> Scores:
         """Return plain and balanced accuracy, and the cost if that is the objective."""

@@ -4,11 +4,14 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 import sklearn
+from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
@@ -183,7 +186,7 @@ def test_many_decisions_by_draw_are_warned_of():
         model = fitted([parity(max_gap=0.04)], loans(2500), max_drawn_share=1)
     assert model.report_["drawn_share"] > 0.1 and model.report_["accuracy"] > 0.68
     with pytest.warns(LimitWarning, match="Only a lottery.*max_drawn_share is 0.*rows of.*could show"):
-        assert fitted([parity(max_gap=0.04)], loans(2500), max_drawn_share=0).report_["drawn_share"] == 0
+        assert fitted([parity(max_gap=0.025)], loans(2500), max_drawn_share=0).report_["drawn_share"] == 0
 
 
 def test_each_level_of_confidence_has_its_price():
@@ -236,6 +239,60 @@ def test_any_estimator_and_input():
         model = FairClassifier(estimator, [parity()]).fit(prepare(rows), rows.approved, rows.sex.tolist())
         decisions = pickle.loads(pickle.dumps(model)).predict(prepare(NEW))
         assert assess(None, decisions, NEW.sex).required[0].value < 0.1
+
+
+def test_the_learner_fits_the_label_alone():
+    rows = loans(3000)
+    for estimator in (LogisticRegression(solver="liblinear"), LGBMClassifier(objective="binary", verbose=-1)):
+        assert len(set(fitted([parity(by="job", max_gap=0.2)], rows, estimator).predict(rows[FEATURES]))) == 2
+
+
+@pytest.mark.parametrize("positive", ["yes", "no"])
+def test_class_weights_keep_their_meaning(positive):
+    rows, weighted = loans(3000), LogisticRegression(class_weight={"no": 1, "yes": 3})
+    alone = sklearn.clone(weighted).fit(rows[FEATURES], rows.approved).predict(NEW[FEATURES])
+    free = FairClassifier(weighted, positive=positive).fit(rows[FEATURES], rows.approved)
+    assert (free.predict(NEW[FEATURES]) == alone).all()
+    fair = fitted([parity()], rows, weighted, positive=positive).predict(NEW[FEATURES])
+    unweighted = fitted([parity()], rows, positive=positive).predict(NEW[FEATURES])
+    assert (unweighted == "yes").mean() + 0.1 < (alone == "yes").mean() < (fair == "yes").mean() + 0.05
+
+
+@pytest.mark.parametrize("positive", ["yes", "no"])
+def test_a_frozen_estimator_is_used_as_it_is(positive):
+    earlier = loans(3000, seed=5)
+    model = LogisticRegression().fit(earlier[FEATURES], earlier.approved)
+    before = model.coef_.copy()
+    fair = fitted([parity()], estimator=FrozenEstimator(model), positive=positive)
+    assert met(fair, positive=positive) and fair.report_["assured"] and (model.coef_ == before).all()
+    assert fair.report_["accuracy"] > 0.75
+
+
+def test_a_frozen_estimator_that_has_seen_the_rows_is_not_assured():
+    rows = loans(3000)
+    forest = RandomForestClassifier(20, random_state=0).fit(rows[FEATURES], rows.approved)
+    with pytest.warns(LimitWarning, match="trained on them"):
+        assert not fitted([parity()], rows, FrozenEstimator(forest)).report_["assured"]
+
+
+def test_monotonic_constraints_are_warned_of_where_groups_are_inferred():
+    rising = HistGradientBoostingClassifier(max_iter=15, monotonic_cst=[1, 1, 0])
+    with pytest.warns(LimitWarning, match="monotonic"):
+        fitted([parity()], loans(3000), rising)
+
+
+def test_polars_frames_keep_their_names():
+    rows, columns = loans(3000), [*FEATURES, "job"]
+    pipeline = make_pipeline(
+        make_column_transformer((OneHotEncoder(), ["job"]), (StandardScaler(), FEATURES)), LogisticRegression()
+    )
+    answers = [
+        FairClassifier(pipeline, [parity()])
+        .fit(frame[columns], frame["approved"], frame[["sex"]])
+        .predict(frame[columns])
+        for frame in (rows, polars.from_pandas(rows))
+    ]
+    np.testing.assert_array_equal(*answers)
 
 
 def test_misuse_is_refused():

@@ -12,8 +12,13 @@ from fairness.mitigation.frontier.scores import fit_scores
 from fairness.mitigation.frontier.solver import solve
 from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
 from fairness.training.development import Development
+from fairness.training.orientation import is_monotonic
 
 CURVE_POINTS = 11
+NOT_MONOTONIC = (
+    "The learner's monotonic constraints do not hold for a rule that infers groups: raising a feature can turn a "
+    "decision either way. They hold at sensitive_use: training, and within each group at prediction."
+)
 
 
 def make_pool(development: Development, baseline: Baseline) -> Pool:
@@ -30,7 +35,10 @@ def fit_classifier(development: Development, baseline: Baseline) -> Proposal:
     plan = planner.line() if development.gate else planner.single()
     use = development.sensitive_use
     candidates = [Candidate("frontier", use, pool.rule(blend), pool.decisions(blend)) for blend in plan.blends]
-    return Proposal(candidates, plan.notes, trace_curves(pool) if development.gate else (), plan.details)
+    notes = plan.notes
+    if use == "inferred" and is_monotonic(development.learner):
+        notes += (NOT_MONOTONIC,)
+    return Proposal(candidates, notes, trace_curves(pool) if development.gate else (), plan.details)
 
 
 def trace_curves(pool: Pool) -> tuple[Curve, ...]:

@@ -15,6 +15,7 @@ from fairness.results.audit import GroupRowsNeeded, MethodDetails
 from fairness.training.objectives import SkillScore
 
 ATTAINABLE_GAIN = 0.5  # of the baseline's gain over a constant
+WORTH_MENTIONING = 0.1  # of the same, that a lottery must add to a rule that is assured without one
 
 
 class Diagnosis:
@@ -37,10 +38,9 @@ class Diagnosis:
         if not self._within_reach(self.requirements):
             self._explain_conflict()
             return
-        if not assured:
-            self._explain_lottery()
+        self._explain_lottery(gain + WORTH_MENTIONING if assured else 0.0)
         self._explain_small_data(gain if assured else None)
-        if not assured:
+        if not assured or gain < ATTAINABLE_GAIN:
             self._name_attainable(self.requirements, self._assurable, "This data could show")
 
     def _is_measured(self, requirement: Requirement) -> bool:
@@ -81,14 +81,14 @@ class Diagnosis:
         self.details = self.details.but(out_of_reach=culprits)
         self._name_attainable(culprits, self._within_reach, "Attainable")
 
-    def _explain_lottery(self) -> None:
+    def _explain_lottery(self, least_gain: float) -> None:
         most = self.development.guards.max_drawn_share
         lottery = self.aim.lottery() if most < 1 else None
-        if most < 1 and not self.development.gate and not (lottery and self._is_good(lottery, 0.0)):
+        if most < 1 and not self.development.gate and not (lottery and self._is_good(lottery, least_gain)):
             lottery = soften(self.aim)
-        if lottery and self._is_good(lottery, 0.0) and (share := self.pool.drawn_share(lottery)) > most:
+        if lottery and self._is_good(lottery, least_gain) and (share := self.pool.drawn_share(lottery)) > most:
             self.notes.append(
-                f"Only a lottery is likely to meet the limits: a rule that decides {share:.0%} of rows by a draw, "
+                f"Only a lottery is likely to meet the limits at little cost: a rule that decides {share:.0%} of rows by a draw, "
                 f"where max_drawn_share is {most:g}."
             )
             self.details = self.details.but(lottery_share=share)

@@ -82,7 +82,10 @@ class Pool:
         self.tallies, self.squares = np.zeros((0, self.width)), np.zeros((0, self.width))
         self._known: dict[bytes, int] = {}
         one = np.r_[1.0, 1.0, self.sharp[2:]]
-        for costs, softness in ((one, self.sharp), (-one, self.sharp), (-one / 2, one), (self.objective, self.sharp)):
+        plain = self.objective
+        if development.select_share:  # a price on every selection, which fills the capacity
+            plain = plain + one * (development.threshold_on(-plain @ scores.out_of_sample) or 0.0)
+        for costs, softness in ((one, self.sharp), (-one, self.sharp), (-one / 2, one), (plain, self.sharp)):
             self._known.clear()  # so that each gets its place even if it decides like another
             self.add(costs, softness)
 

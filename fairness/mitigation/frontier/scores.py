@@ -14,6 +14,7 @@ from fairness.data.hashing import hash_rows
 from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
 from fairness.training.candidates import Baseline
 from fairness.training.development import Development
+from fairness.training.learners import Classifier
 
 # Learners that hold out a stratified share for early stopping fail on a class of a row or two.
 MIN_CLASS_ROWS = 5
@@ -51,7 +52,7 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
             effects += _fit_effects(development.labels, odds, [grouping], estimator, membership)
     scorer = JointScorer(baseline.estimator, tuple(effects))
     by_fold, as_served = scorer.table_at(scores, memberships), scorer.table(development.inputs)
-    _, member, counts = np.unique(hash_rows(development.inputs.matrix), return_inverse=True, return_counts=True)
+    _, member, counts = np.unique(hash_rows(development.inputs.encoded.matrix), return_inverse=True, return_counts=True)
     # The served fit decides a block of identical rows as one, where the fold fits would split it. No row of a large
     # block moves that fit much, so there the served scores are as good as out of sample.
     in_block = counts[member] >= LEAST_BLOCK
@@ -59,14 +60,15 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
 
 
 def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
-    inputs, codes, groups = development.inputs, grouping.codes, len(grouping.groups)
+    inputs, codes, groups = development.inputs.encoded, grouping.codes, len(grouping.groups)
+    learner = Classifier(development.learner.group_estimator)
 
     def fit(rows: Ints) -> Any:
         known = rows[codes[rows] >= 0]
         common = known[np.bincount(codes[known], minlength=groups)[codes[known]] >= MIN_CLASS_ROWS]
         if len(common) == 0:
-            return development.learner.fit(inputs.take(rows).matrix, np.zeros(len(rows), dtype=int))
-        return development.learner.fit(inputs.take(common).matrix, codes[common])
+            return learner.fit(inputs.take(rows).matrix, np.zeros(len(rows), dtype=int))
+        return learner.fit(inputs.take(common).matrix, codes[common])
 
     served, by_fold = development.cross_fit(fit, lambda fitted, rows: inputs.take(rows).probabilities(fitted, groups))
     return served, _on_served_scale(by_fold, inputs.probabilities(served, groups))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.mitigation.frontier.capacity import capacity_rows
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 
 # The price of breaking a limit, far above what any accuracy is worth. It keeps the LP feasible.
@@ -59,6 +60,7 @@ class Solution(NamedTuple):
 
 def solve(pool: Pool, system: Sequence[Rows]) -> Solution:
     """Return the cheapest mixture that meets the rows, adding rules to the pool until none improves on it."""
+    system = [*system, *capacity_rows(pool)] if system else system
     if not system:
         return Solution(Blend.single(PLAIN), float(pool.cost(pool.tallies[PLAIN])), 0.0, pool.objective)
     active = [np.full(len(rows.bounds), len(rows.bounds) <= ROWS_AT_ONCE) for rows in system]

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from fairness.data.arrays import Floats, Ints
+from fairness.mitigation.frontier.capacity import capacity_rows
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 from fairness.mitigation.frontier.solver import PENALTY, LinearRows, solve
 
@@ -30,6 +31,7 @@ def plainest(pool: Pool, system: Sequence[LinearRows]) -> Blend:
     If no such rule meets the rows, it is the one that comes closest.
     """
     mixed = solve(pool, system).blend
+    system = [*system, *capacity_rows(pool)]
     search = _Search(pool, system, float(_merit(pool, system, pool.expected(mixed)[None])[0]))
     part = mixed.informative()
     centre = part.weights @ pool.costs[part.members]

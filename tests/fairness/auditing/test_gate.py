@@ -65,7 +65,7 @@ def test_a_model_of_the_old_split_may_have_seen_the_copies():
 
 
 def test_lucky_test_rows_buy_no_pass():
-    frame, settings = loans(6000, bias=0.5), loan_settings(mitigation=PLAIN, require=require(0.1))
+    frame, settings = loans(6000, bias=0.8), loan_settings(mitigation=PLAIN, require=require(0.1))
     on_test = frame.person.isin(split(frame, settings).test.frame.person)
     lucky = frame.assign(club=frame.club.mask(on_test, 1.3))  # the test rows alone show no gap
     result = audit(lucky, settings)
@@ -142,7 +142,7 @@ def test_max_drop_caps_the_loss(lined_up):
     drop = lined_up.baseline.accuracy - lined_up.winner.accuracy
     capped = audit(loans(), loan_settings(mitigation={"max_drop": drop / 4}))
     assert (capped.selected, capped.promotable) == ("baseline", False)
-    assert capped.candidate("frontier").broken_guards[0].guard == "max_drop" or capped.verdict == "fail"
+    assert capped.candidate("frontier").broken_guards[0].guard == "max_drop"
     assert audit(loans(), loan_settings(mitigation={"max_drop": 3 * drop})).selected == "frontier"
 
 

@@ -14,3 +14,22 @@ class BreaksOnWeights(LogisticRegression):
         if sample_weight is not None:
             raise RuntimeError("weights are broken")
         return super().fit(X, y)
+
+
+def named_columns(booster="linear"):
+    """A team's own pipeline, which picks its columns by name and type."""
+    from sklearn.compose import make_column_transformer
+    from sklearn.preprocessing import OneHotEncoder
+
+    if booster == "lightgbm":
+        from lightgbm import LGBMClassifier
+
+        return LGBMClassifier(n_estimators=15, verbose=-1)
+    if booster == "xgboost":
+        from xgboost import XGBClassifier
+
+        return XGBClassifier(n_estimators=10, max_depth=3, enable_categorical=True)
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["job"]), (StandardScaler(), ["skill", "club", "years"])
+    )
+    return make_pipeline(encoder, LogisticRegression())

@@ -1,0 +1,117 @@
+"""Find out what a fitted MLflow model takes, and how to read what it gives."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fairness.auditing.labels import LabelColumn
+from fairness.config.schema import DataConfig
+from fairness.data.labels import meaning
+from fairness.data.reading import Table
+from fairness.data.values import find_column, match_column, value_key
+from fairness.errors import InputError, listing
+from fairness.model.original import Original, Output
+from fairness.model.rules import CutOff
+from fairness.model.served import Carried
+
+_DTYPES = {"integer": "int32", "long": "int64", "float": "float32", "double": "float64", "boolean": "bool"}
+
+
+def columns_of(original: Original, table: Table, features: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the table's columns that the model takes, each with the model's name for it; and their declared types.
+
+    They come from its signature, or else from the names that it was fitted on, or else are all the `features`.
+    """
+    schema, native = original.pyfunc.metadata.get_input_schema(), original.native
+    wanted, dtypes = _fitted_names(native), {}
+    if schema and schema.has_input_names() and not schema.is_tensor_spec():
+        wanted = schema.input_names()
+        dtypes = {spec.name: dtype for spec in schema.inputs if (dtype := _DTYPES.get(getattr(spec.type, "name", "")))}
+    if wanted is None:
+        if (count := getattr(native, "n_features_in_", len(features))) != len(features):
+            raise InputError(
+                f"The model {original.uri} takes {count} unnamed columns, and the data has {len(features)} features. "
+                "Log it with a signature, or list the others under data.drop; it gets them in the order of the file."
+            )
+        return {name: table.written_names.get(name, name) for name in features}, {}
+    columns = list(table.frame.columns)
+    # LightGBM writes the spaces in its names as underscores.
+    spaced = {name.replace(" ", "_"): name for name in columns}
+    role = f"an input of {original.uri}"
+    return {
+        match_column(name, columns) or spaced.get(name) or find_column(name, columns, role): name for name in wanted
+    }, dtypes
+
+
+def _fitted_names(native: object) -> list[str] | None:
+    names = getattr(native, "feature_names_in_", getattr(native, "feature_names", None))
+    if names is None and hasattr(native, "feature_name"):
+        names = native.feature_name()
+    if names is None or all(name == f"Column_{position}" for position, name in enumerate(names)):
+        return None
+    return list(map(str, names))
+
+
+def carried_reading(original: Original, sample: pd.DataFrame, label: LabelColumn, data: DataConfig) -> Carried:
+    """Try the model on a sample of its inputs, and return how to turn its answers into scores."""
+    native = original.native
+    output: Output = "number"
+    if label.answers and hasattr(native, "predict_proba"):
+        output = "probability"
+    elif label.answers and hasattr(native, "decision_function"):
+        output = "margin"
+    try:
+        answers = original.answers(sample, output).reshape(len(sample), -1)
+    except Exception as error:  # whatever the model's own code raises; further lines can quote the data
+        said = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"The model {original.uri} cannot score the data: {type(error).__name__}: {said}. Check its columns and "
+            "their types; those that it takes as categories go under data.categorical."
+        ) from None
+    if label.answers is None:
+        if answers.shape[1] != 1 or hasattr(native, "classes_"):
+            raise InputError(f"The model {original.uri} does not give one number per row. Check `task`.")
+        return Carried(uri=original.uri, output="number", positive=())
+    positive = {meaning(value_key(value)) for value in data.positive or label.answers[1:]}
+    if (
+        output == "number"
+        and answers.shape[1] == 1
+        and (answers.dtype.kind not in "fiu" or len(np.unique(answers)) <= 2)
+    ):
+        keys = [value_key(value) or "" for value in data.positive or label.answers[1:]]
+        given = {meaning(value_key(value)) for value in pd.unique(answers[:, 0])}
+        is_coded = given <= {False, True} and not positive <= {False, True}
+        return Carried(uri=original.uri, output="decision", positive=("1",) if is_coded else tuple(keys))
+    if output == "number" and (answers.dtype.kind not in "fiu" or answers.shape[1] > 2):
+        raise InputError(
+            f"The model {original.uri} gives {answers.shape[1]} columns, and it is not clear which is the score. "
+            "Have it give one number per row, or the two classes' probabilities."
+        )
+    classes = getattr(native, "classes_", None)
+    if classes is None and native is not None:  # a bare booster, fitted on 0 and 1
+        output, classes = "probability" if 0 <= answers.min() <= answers.max() <= 1 else "number", (0, 1)
+    return Carried(uri=original.uri, output=output, positive=_positions(classes, positive, original.uri))
+
+
+def _positions(classes: Sequence[object] | None, positive: set[str | bool | None], uri: str) -> tuple[int, ...]:
+    """Of classes 0 and 1 for labels that are words, 1 is taken as positive; the scores must bear that out."""
+    if classes is None:
+        return (1,)
+    keys = [meaning(value_key(name)) for name in classes]
+    if positions := tuple(position for position, key in enumerate(keys) if key in positive):
+        return positions
+    if keys == [False, True]:
+        return (1,)
+    raise InputError(f"The model {uri} has the classes {listing(classes)}, none of them data.positive. Name one.")
+
+
+def default_threshold(original: Original, carried: Carried) -> CutOff:
+    """Return the cut-off with which the model's own `predict` decides."""
+    if carried.output == "margin":
+        return CutOff(0.0, inclusive=carried.positive == (0,))
+    own = getattr(original.native, "best_threshold_", getattr(original.native, "threshold", None))
+    if carried.output == "probability" and isinstance(own, float):
+        return CutOff(1 - own, inclusive=False) if carried.positive == (0,) else CutOff(own)
+    # A tie goes to the first class.
+    return CutOff(0.5, inclusive=carried.output != "probability" or carried.positive == (0,))

@@ -1,0 +1,249 @@
+"""The three ways in: a model to train, a column of scores, or a fitted model. Each says what it reads and learns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairness.auditing.fetching import fetch_model
+from fairness.auditing.fitted import carried_reading, columns_of, default_threshold
+from fairness.auditing.labels import LabelColumn
+from fairness.auditing.raw_columns import raw_columns
+from fairness.config.schema import Config
+from fairness.data.arrays import Array, Floats
+from fairness.data.reading import Table
+from fairness.data.roles import feature_columns
+from fairness.data.values import find_column, match_column
+from fairness.errors import InputError, listing
+from fairness.model.adapters import GivenNumber, GivenScore
+from fairness.model.inputs import Inputs
+from fairness.model.original import Original
+from fairness.model.raw import raw_frame
+from fairness.model.rules import CutOff
+from fairness.model.served import Interface
+from fairness.results.data import GivenModel
+from fairness.training.building import group_learner, make_estimator, make_learner
+from fairness.training.learners import LEARNERS, Classifier, Learner, Regressor
+from fairness.training.memorising import seems_trained_on
+from fairness.training.orientation import oriented
+
+REPAIRING_METHODS = {"frontier": ("inferred", "prediction"), "threshold_optimizer": ("prediction",)}
+
+
+class Source(ABC):
+    """Where the model comes from.
+
+    Attributes
+    ----------
+    columns
+        The features, in the order of the model's inputs.
+    original
+        The fitted model, if there is one.
+    """
+
+    columns: list[str]
+    original: Original | None = None
+
+    def __init__(self, table: Table, label: LabelColumn, config: Config) -> None:
+        self.table, self.label, self.config = table, label, config
+        self.columns = feature_columns(list(table.frame.columns), config.data)
+
+    @property
+    def develops(self) -> bool:
+        """Whether anything is fitted or chosen. If not, every row can be a test row."""
+        return True
+
+    def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
+        """Return the interface with what this source needs beyond the encoded features, learned from `frame`."""
+        return interface
+
+    @abstractmethod
+    def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
+        """Return the learner for the development rows."""
+
+    def record(self, interface: Interface, inputs: Inputs, labels: Array) -> GivenModel | None:
+        """Return what the result says of a model that was given."""
+        return None
+
+
+class Trained(Source):
+    """`model.kind`: an estimator that Evenhand fits."""
+
+    def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
+        """With `inputs: raw`, add the columns that the pipeline gets, in the order of the file."""
+        if self.config.model.inputs == "encoded":
+            return interface
+        estimator = make_estimator(self.config.model, LEARNERS[self.config.task])
+        names = {name: self.table.written_names.get(name, name) for name in frame.columns if name in self.columns}
+        raw = raw_columns(names, {}, interface.features, frame, self.config.data, estimator, fix_categories=True)
+        return interface.model_copy(update={"raw": raw})
+
+    def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
+        """Return the config's estimator, with its settings in terms of the user's classes."""
+        config = self.config
+        learner = make_learner(config.model, _categories(interface), config.task, config.seed)
+        if (threshold := config.model.threshold) is not None and not 0 < threshold < 1:
+            raise InputError("model.threshold of a model that is trained here is a probability. Give one, such as 0.3.")
+        learner = replace(learner, plain_threshold=threshold)
+        return oriented(learner, self.label.answers, labels) if self.label.answers else learner
+
+
+class Given(Source):
+    """A model that is never refitted. Its score is the first column of the inputs."""
+
+    cut_off: CutOff
+    decisions_only = False
+    reads_sensitive = False
+
+    @property
+    def develops(self) -> bool:
+        """Whether a method can repair it, or a capacity has to become a threshold."""
+        mitigation = self.config.mitigation
+        repairs = any(mitigation.sensitive_use in REPAIRING_METHODS.get(name, ()) for name in mitigation.methods)
+        return bool(self.label.answers and not self.decisions_only and (repairs or mitigation.select_share))
+
+    def _learner(self, is_category: Sequence[bool], inputs: Inputs, labels: Array) -> Learner:
+        scores = inputs.matrix[:, 0]
+        if np.isnan(scores).all() or (self.label.answers is None and np.isnan(scores).any()):
+            raise InputError(f"{np.isnan(scores).sum():,} rows have no score. Give each row one, or remove those rows.")
+        if self.label.answers is None:
+            return Regressor(GivenNumber(), fixed="the model is fitted already", reads_sensitive=self.reads_sensitive)
+        self._check_scores(scores, labels)
+        learner = Classifier(
+            GivenScore(),
+            group_estimator=group_learner(is_category, self.config.seed),
+            fixed="the model is fitted already",
+            cut_off=self.cut_off,
+            reads_sensitive=self.reads_sensitive,
+        )
+        if self.decisions_only:
+            why = "the model gives decisions only, and a repair needs scores that rank the rows"
+            return replace(learner, group_estimator=None, fixed=why)
+        return learner
+
+    def _check_scores(self, scores: Floats, labels: Array) -> None:
+        known = ~np.isnan(scores)
+        ranks = pd.Series(scores[known][:50_000]).rank().to_numpy()
+        if np.ptp(ranks) and np.corrcoef(ranks, labels[known][:50_000])[0, 1] < -3 / np.sqrt(len(ranks)):
+            raise InputError(
+                "Higher scores go with the negative label, but a higher score must mean more positive. Check "
+                "data.positive and data.positive_is, or negate the score."
+            )
+        share = self.cut_off.predict(Inputs(scores[known, None], np.zeros(0))).mean()
+        is_chance = scores[known].min() >= 0 and scores[known].max() <= 1
+        if self.config.mitigation.select_share and self.decisions_only:
+            raise InputError("mitigation.select_share needs scores, and the model gives decisions only. Remove it.")
+        if self.config.mitigation.select_share or self.decisions_only:
+            return
+        if (self.config.model.threshold is None and self.cut_off.threshold == 0.5 and not is_chance) or (
+            self.config.model.threshold is not None and share in (0, 1)
+        ):
+            raise InputError(
+                f"The scores run from about {scores[known].min():.2g} to {scores[known].max():.2g}, so a threshold of "
+                f"{self.cut_off.threshold:g} makes no sense. Give today's cut-off as model.threshold."
+            )
+
+
+class ScoreColumn(Given):
+    """`model.score`: a column that any system scored."""
+
+    def __init__(self, table: Table, label: LabelColumn, config: Config) -> None:
+        super().__init__(table, label, config)
+        score = find_column(config.model.score or "", self.columns, "model.score")
+        if table.formats[score].kind not in ("number", "boolean") or match_column(score, config.data.categorical):
+            raise InputError(f"model.score: column {score!r} must hold numbers. Correct it, or name another.")
+        self.decisions_only = bool(label.answers) and table.frame[score].nunique() <= 2
+        self.cut_off = CutOff(0.5 if config.model.threshold is None else config.model.threshold)
+        # Other columns serve only to infer groups.
+        infers = self.develops and config.mitigation.sensitive_use == "inferred"
+        self.columns = [score, *(name for name in self.columns if infers and name != score)]
+
+    def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
+        """Read a score of true and false as a number."""
+        score = interface.features[0]
+        as_number = score.model_copy(
+            update={"categories": None, "format": score.format.model_copy(update={"kind": "number"})}
+        )
+        return interface.model_copy(update={"features": (as_number, *interface.features[1:])})
+
+    def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
+        """Return the learner that calibrates the score."""
+        return self._learner(_categories(interface), inputs, labels)
+
+    def record(self, interface: Interface, inputs: Inputs, labels: Array) -> GivenModel:
+        """Name the column. What its system was trained on cannot be told, since its inputs are not known."""
+        threshold = self.cut_off.threshold if self.label.answers else None
+        return GivenModel(score=self.columns[0], uri=None, threshold=threshold, seems_trained_on_these_rows=False)
+
+
+class FittedModel(Given):
+    """`model.uri`: a fitted model in MLflow."""
+
+    original: Original
+
+    def __init__(self, table: Table, label: LabelColumn, config: Config) -> None:
+        super().__init__(table, label, config)
+        self.original = fetch_model(config.model.uri or "")
+        in_file_order = [name for name in table.frame.columns if name in self.columns]
+        self._names, self._dtypes = columns_of(self.original, table, in_file_order)
+        self.columns = list(self._names)
+        if barred := [name for name in self.columns if name not in (*in_file_order, *config.data.sensitive)]:
+            raise InputError(
+                f"The model {self.original.uri} reads {listing(barred)}, which the config drops or gives another role. "
+                "A fitted model cannot do without; take it out of data.drop, or retrain."
+            )
+        sensitive = [name for name in self.columns if name in config.data.sensitive]
+        self.reads_sensitive = bool(sensitive)
+        if sensitive and config.mitigation.sensitive_use != "prediction":
+            raise InputError(
+                f"The model {self.original.uri} reads the sensitive column {listing(sensitive)}, so its level is "
+                "prediction. Allow that with mitigation.sensitive_use: prediction, or retrain without it."
+            )
+
+    def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
+        """Add the columns that the model takes, and try it on some rows to see what it gives."""
+        data, native = self.config.data, self.original.native
+        raw = raw_columns(self._names, self._dtypes, interface.features, frame, data, native, fix_categories=False)
+        sample = raw_frame(frame[:2000], interface.features, raw)
+        carried = carried_reading(self.original, sample, self.label, data)
+        self.decisions_only = carried.output == "decision"
+        self.cut_off = default_threshold(self.original, carried)
+        if self.config.model.threshold is not None and not self.decisions_only:
+            self.cut_off = CutOff(self.config.model.threshold)
+        return interface.model_copy(update={"raw": raw, "carried": carried})
+
+    def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
+        """Return the learner that calibrates the model's scores."""
+        return self._learner([False, *_categories(interface)], inputs, labels)
+
+    def record(self, interface: Interface, inputs: Inputs, labels: Array) -> GivenModel:
+        """Give the model's version, and say whether it seems to know these rows."""
+        references: list[Any] = []
+        if self.label.answers:
+            references = [group_learner(_categories(interface), 0, linear=linear) for linear in (True, False)]
+        features = Inputs(inputs.matrix[:, 1:], np.zeros(len(labels)))
+        seen = not self.config.model.unseen_rows and seems_trained_on(inputs.matrix[:, 0], features, labels, references)
+        return GivenModel(
+            score=None,
+            uri=self.original.uri,
+            threshold=self.cut_off.threshold if self.label.answers else None,
+            seems_trained_on_these_rows=seen,
+            digest=sha256(self.original.archive).hexdigest()[:16],
+        )
+
+
+def source_of(table: Table, label: LabelColumn, config: Config) -> Source:
+    """Return the way in that the config's `model` section names."""
+    if config.model.uri:
+        return FittedModel(table, label, config)
+    if config.model.score:
+        return ScoreColumn(table, label, config)
+    return Trained(table, label, config)
+
+
+def _categories(interface: Interface) -> list[bool]:
+    return [feature.categories is not None for feature in interface.features]
