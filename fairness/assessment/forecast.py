@@ -43,9 +43,9 @@ def forecast(
     `test_sizes(constraint, by)` gives the groups' test rows. Requirements are treated as independent, which
     understates the chance when they move together.
     """
-    chance, closeness, excesses = 1.0, 0.0, []
+    chance, closeness = 1.0, 0.0
     for check in required_checks(evidence, criteria):
-        grouping, excess = groupings[check.by], -np.inf
+        grouping = groupings[check.by]
         growth = test_sizes(check.constraint, check.by) / np.maximum(grouping.sizes(), 1)
         for sample in evidence.samples(check, grouping):
             groups = np.array([g for g in grouping.judged if sample.size[g] and growth[g]], dtype=int)
@@ -56,9 +56,21 @@ def forecast(
                 part, room = _part(check, sample, growth[groups], criteria.pass_confidence)
                 chance *= part
                 closeness += float(log_ndtr(room))
-                excess = max(excess, _excess(check, sample))
-        excesses.append(excess)
-    return Forecast(chance, closeness, tuple(excesses))
+    return Forecast(chance, closeness, excesses(evidence, groupings, criteria))
+
+
+def excesses(evidence: Evidence, groupings: Groupings, criteria: Criteria) -> tuple[float, ...]:
+    """Return, per requirement, by how many of their own standard errors these rows are beyond its limit."""
+    found = []
+    for check in required_checks(evidence, criteria):
+        grouping, own = groupings[check.by], [-np.inf]
+        for sample in evidence.samples(check, grouping):
+            if len(groups := grouping.judged[sample.size[grouping.judged] > 0]) >= 2:
+                own.append(
+                    _excess(check, sample.take(groups).favourable(criteria.adverse and check.measure == "ratio"))
+                )
+        found.append(max(own))
+    return tuple(found)
 
 
 def _part(check: Check, sample: Sample, growth: Floats, confidence: float) -> tuple[float, float]:
@@ -76,7 +88,6 @@ def _part(check: Check, sample: Sample, growth: Floats, confidence: float) -> tu
 
 
 def _excess(check: Check, sample: Sample) -> float:
-    """By how many of their own standard errors these rows are beyond the limit."""
     assert check.limit is not None
     if check.measure == "loss":
         mean = loss_bounds(sample, 0.5, 0.5)[0]

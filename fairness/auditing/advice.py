@@ -4,6 +4,7 @@ from fairness.assessment.wording import figure
 from fairness.results.audit import AuditResult
 
 MUCH_MORE_OR_LESS = 0.3  # a relative change in the share selected
+DIFFERENT_BASE_RATES = 0.03
 
 
 def advice(result: AuditResult, mean_label: float) -> list[str]:
@@ -26,6 +27,7 @@ def advice(result: AuditResult, mean_label: float) -> list[str]:
             f"{winner.drawn_share:.1%} of rows are decided by a draw. Someone who is refused by one could draw again "
             "by changing their details; mitigation.max_drawn_share: 0 rules that out."
         )
+    sentences += _precision_against_odds(result)
     if result.promotable:
         return sentences
     sentences += [
@@ -42,4 +44,24 @@ def advice(result: AuditResult, mean_label: float) -> list[str]:
     ]
     if weak and metric == "accuracy" and not 0.2 < mean_label < 0.8:
         sentences.append("The labels are lopsided; consider mitigation.objective: balanced_accuracy.")
+    return sentences
+
+
+def _precision_against_odds(result: AuditResult) -> list[str]:
+    """With different base rates, only a perfect model has both equal precision and equalized odds."""
+    assessment, sentences = result.winner.assessment, []
+    for by in {
+        tuple(each.by): each.by for each in assessment.required if each.constraint == "predictive_parity"
+    }.values():
+        required = {each.constraint for each in assessment.required if each.by == by}
+        has_odds = (
+            "equalized_odds" in required or {"true_positive_rate_parity", "false_positive_rate_parity"} <= required
+        )
+        rates = [each.base_rate for each in assessment.groups if each.by == by and each.base_rate and not each.left_out]
+        if has_odds and rates and max(rates) - min(rates) > DIFFERENT_BASE_RATES:
+            sentences.append(
+                f"Predictive parity and equalized odds by {' and '.join(by)} conflict: base rates run from "
+                f"{min(rates):.0%} to {max(rates):.0%}, so an imperfect model can close one gap only by widening the "
+                "other. Decide which error matters more."
+            )
     return sentences

@@ -5,9 +5,9 @@ import numpy as np
 from fairness.assessment.observations import Observations
 from fairness.assessment.verdicts import Check, loss_bounds
 from fairness.auditing.preparation import Splits
+from fairness.auditing.rows import Rows
 from fairness.constraints import CONSTRAINTS
 from fairness.data.arrays import Array
-from fairness.data.groups import Grouping
 from fairness.model.inputs import Inputs
 from fairness.results.audit import CurvePointResult, CurveResult, TradeOff
 from fairness.training.candidates import Curve
@@ -23,19 +23,22 @@ def measure_curve(curve: Curve, inputs: Inputs, splits: Splits) -> CurveResult:
             next(item for item in development.criteria.requirements if item.by == curve.by), task.default_loss
         )
 
-    def trade_off(labels: Array, outputs: Array, grouping: Grouping) -> TradeOff:
-        evidence, values = task.evidence(Observations(labels, outputs)), []
+    def trade_off(rows: Rows, outputs: Array) -> TradeOff:
+        labels, grouping = rows.labels, rows.groupings[curve.by]
+        evidence, values = task.evidence(Observations(labels, outputs, weights=rows.weights)), []
         for sample in evidence.samples(evidence.settle(check), grouping):
             sample = sample.take(grouping.judged[sample.size[grouping.judged] > 0])
             if check.measure == "loss" and len(sample.size):
                 values.append(float(loss_bounds(sample, 0.5, 0.5)[0].max()))
             elif len(sample.size) > 1:
                 values.append(float(np.ptp(sample.mean)))
-        return TradeOff.of(development.objective.scores(labels, outputs), value=max(values, default=None))
+        return TradeOff.of(
+            development.objective.on(rows.weights).scores(labels, outputs), value=max(values, default=None)
+        )
 
     points = []
     for point in curve.points:
-        tested = trade_off(test.labels, point.rule.predict(inputs), test.groupings[curve.by])
-        developed = trade_off(development.labels, point.out_of_sample, development.groupings[curve.by])
+        tested = trade_off(test, point.rule.predict(inputs))
+        developed = trade_off(splits.developed, point.out_of_sample)
         points.append(CurvePointResult.of(tested, value=tested.value, limit=point.limit, development=developed))
     return CurveResult(constraint=curve.constraint, by=list(curve.by), measure=check.measure, points=points)

@@ -47,7 +47,7 @@ class Gate:
 
     def _measure(self, evaluation: Evaluation, proposal: Proposal) -> tuple[CandidateResult, Model]:
         splits, candidate = self._splits, evaluation.candidate
-        development, test, objective = splits.development, splits.test, splits.development.objective
+        development, test, objective = splits.development, splits.test, splits.test_objective
         rule = candidate.fitted(development)
         outputs = rule.predict(self.labelled)
         gated = outputs if self._everyone is self.labelled else rule.predict(self._everyone)
@@ -58,7 +58,7 @@ class Gate:
         if development.obstacle:
             assessment = without_pass(assessment, development.obstacle)
         groupings = {by: test.groupings[by] for by in development.groupings}
-        changes = impact(test.labels, self._plain, outputs, groupings, development.criteria, objective)
+        changes = impact(test, self._plain, outputs, groupings, development.criteria, objective)
         drawn_share = float(rule.drawn(self._everyone).mean())
         drop = float((objective.costs(test.labels, outputs) - objective.costs(test.labels, self._plain)).mean())
         result = CandidateResult.of(

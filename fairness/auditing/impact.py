@@ -4,7 +4,7 @@ import numpy as np
 
 from fairness.assessment.counts import share
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.observations import Observations
+from fairness.auditing.rows import Rows
 from fairness.data.arrays import Array, Floats
 from fairness.data.groups import Grouping, Groupings
 from fairness.results.audit import GroupImpact, Impact
@@ -13,7 +13,7 @@ from fairness.training.objectives import Objective
 
 
 def impact(
-    labels: Array,
+    rows: Rows,
     plain: Array,
     outputs: Array,
     groupings: Groupings,
@@ -21,9 +21,10 @@ def impact(
     objective: Objective,
 ) -> Impact:
     """Per group, the rows that gain or lose the favourable outcome; for regression, a lower or higher loss."""
+    labels, weights = rows.labels, np.ones(len(plain)) if rows.weights is None else rows.weights
     changes: dict[str, Array]
     if objective.metric == "loss":
-        change = objective.costs(labels, outputs) - objective.costs(labels, plain)
+        change = objective.on(None).costs(labels, outputs) - objective.on(None).costs(labels, plain)
         benefit, changes, flags = -change, {"loss_change": change}, []
     else:
         benefit = (outputs.astype(float) - plain) * (-1 if criteria.adverse else 1)
@@ -31,14 +32,14 @@ def impact(
             "favourable_change": benefit,
             "accuracy_change": (outputs == labels) * 1.0 - (plain == labels),
         }
-        flags = levelling_down(Observations(labels, plain), Observations(labels, outputs), groupings, criteria)
+        flags = levelling_down(rows.observe(plain), rows.observe(outputs), groupings, criteria)
     groups = []
     for by, grouping in groupings.items():
-        sizes = grouping.sizes()
+        sizes, whole = grouping.sizes(), _sums(grouping, weights)
         gained, lost = _sums(grouping, benefit > 0), _sums(grouping, benefit < 0)
-        means = {name: share(_sums(grouping, values), sizes) for name, values in changes.items()}
+        means = {name: share(_sums(grouping, values * weights), whole) for name, values in changes.items()}
         for code, name in enumerate(grouping.groups):
-            own = {key: float(mean[code]) if sizes[code] else None for key, mean in means.items()}
+            own = {key: float(mean[code]) if whole[code] else None for key, mean in means.items()}
             counts = {"n": int(sizes[code]), "gained": int(gained[code]), "lost": int(lost[code])}
             groups.append(GroupImpact.model_validate({"by": by, "group": name, **counts, **own}))
     return Impact(groups=groups, levelling_down=flags)

@@ -81,6 +81,8 @@ def train(development: Development) -> Baseline:
     """Train the baseline, and turn a learner's complaint about its settings or inputs into an InputError."""
     try:
         return train_baseline(development)
+    except InputError:
+        raise
     except (ValueError, TypeError) as error:
         cause = str(error).partition("\n")[0][:300]  # further lines of a library's message can quote the data
         raise InputError(f"The model cannot be trained: {cause} Check model.kind and model.params.") from None

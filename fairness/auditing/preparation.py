@@ -27,7 +27,7 @@ from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
 from fairness.results.data import DataSummary, GivenModel, GroupSize
 from fairness.training.development import Development, GateSizes
 from fairness.training.memorising import SEEN
-from fairness.training.objectives import ErrorCost
+from fairness.training.objectives import ErrorCost, Objective
 from fairness.training.orientation import with_class_weights
 
 LEAST_DEVELOPMENT_ROWS = 15
@@ -50,6 +50,11 @@ class Splits:
     original: Original | None = None
     given_model: GivenModel | None = None
 
+    @property
+    def test_objective(self) -> Objective:
+        """The objective on the labelled test rows."""
+        return self.development.objective.on(self.test.weights)
+
     def model(self, rule: Rule, sensitive_use: SensitiveUse, unmitigated: Rule) -> Model:
         """Return a rule as a model that takes raw columns, and only those that it reads."""
         interface = self.interface if sensitive_use == "prediction" else self.interface.without_groups()
@@ -64,7 +69,7 @@ def prepare(table: Table, config: Config) -> Splits:
     label = read_labels(table.frame[data.label], data, config.task)
     source = source_of(table, label, config)
     kept, repeats = set_copies_aside(table.frame, data)
-    everyone, grouping_notes = all_rows(table.frame, label.values, kept, data, criteria.required_by)
+    everyone, grouping_notes = all_rows(table.frame, label.values, kept, data, criteria)
     if source.original:  # whether it gives scores, and so can be repaired, decides the split
         _learn_interface(source, everyone.take(np.flatnonzero(kept)[:: max(kept.sum() // PROBE_ROWS, 1)]), criteria)
     split = split_rows(table.frame, kept, repeats, data, source.develops)
@@ -135,7 +140,7 @@ def _development(
     groupings = {by: each for by, each in rows.groupings.items() if len(by) == 1 or by in criteria.required_by}
     inputs = interface.without_groups().inputs(rows.frame, source.original)
     inputs.groups = {by: grouping.codes for by, grouping in groupings.items()}
-    learner, objective = source.learner(interface, inputs, rows.labels), objective_of(config)
+    learner, objective = source.learner(interface, inputs, rows.labels), objective_of(config).on(rows.weights)
     if isinstance(objective, ErrorCost):
         learner, objective = with_class_weights(learner, objective)
     return Development(
@@ -151,6 +156,7 @@ def _development(
         guards_of(config.mitigation),
         GateSizes(*({by: side.groupings[by].sizes() for by in groupings} for side in tested)),
         n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
+        strata=rows.strata,
     )
 
 

@@ -17,7 +17,7 @@ def set_copies_aside(frame: pd.DataFrame, data: DataConfig) -> tuple[Bools, Repe
     Under `auto`, rows that differ only in their id or in dropped columns, such as a row number, can be copies too.
     A person's own identical rows all count: their id makes them one cluster already.
     """
-    present = [name for name in (data.label, *data.sensitive) if name in frame]
+    present = [name for name in (data.label, *data.sensitive, data.weight) if name in frame]
     used = [*present, *feature_columns(list(frame.columns), data, lenient=True)]
     values = hash_frame(frame[used])
     entry_of, entries = _entries(frame, values, data)

@@ -36,7 +36,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         skipped=decision.skipped,
         line=decision.line,
         planned_audits=config.planned_audits,
-        constant=objective.scores(splits.test.labels, constant),
+        constant=splits.test_objective.scores(splits.test.labels, constant),
         curves=decision.curves,
         data=data,
         given_model=splits.given_model,

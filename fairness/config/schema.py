@@ -41,12 +41,14 @@ class DataConfig(ReadOptions):
     sensitive: Names = Field(min_length=1)
     id: str | None = None
     """The column that identifies a person. Rows with one id stay on one side of every split."""
+    weight: str | None = None
+    """The column that says how many people each row stands for, on any scale. It is not a feature."""
     drop: Names = ()
     """Columns that are not features."""
     categorical: Names = ()
     """Columns of numbers that are codes, not quantities."""
     bins: dict[str, tuple[float, ...]] = {}
-    """Edges for a numeric sensitive column. A bin includes its lower edge."""
+    """Edges for a numeric sensitive column or stratum. A bin includes its lower edge."""
     merge: dict[str, dict[str, Values]] = {}
     """Per sensitive column, new groups and the values that each one joins."""
     min_group_size: int = Field(default=0, ge=0)
@@ -73,7 +75,7 @@ class DataConfig(ReadOptions):
     @property
     def role_columns(self) -> list[str]:
         """The columns that have a role other than feature."""
-        return [self.label, *self.sensitive, *filter(None, (self.id, self.time))]
+        return [self.label, *self.sensitive, *filter(None, (self.id, self.time, self.weight))]
 
     @model_validator(mode="after")
     def _roles_are_distinct(self) -> Self:
@@ -86,12 +88,9 @@ class DataConfig(ReadOptions):
         roles = self.role_columns
         for position, name in enumerate(roles):
             if match_column(name, roles[:position]):
-                raise ValueError(f"{name!r} is named twice among label, sensitive, id and time; give it one role.")
-        for key, names in (("bins", self.bins), ("merge", self.merge)):
-            for name in names:
-                if not match_column(name, self.sensitive):
-                    hint = did_you_mean(name, self.sensitive)
-                    raise ValueError(f"{key} names {name!r}, which is not under sensitive.{hint}")
+                raise ValueError(
+                    f"{name!r} is named twice among label, sensitive, id, time and weight; give it one role."
+                )
         for name, edges in self.bins.items():
             if not are_edges(edges):
                 raise ValueError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
@@ -235,6 +234,14 @@ class Config(Section):
             if not match_column(name, self.data.sensitive):
                 hint = did_you_mean(name, self.data.sensitive) or " Add it there."
                 raise ValueError(f"require names {name!r}, which is not under data.sensitive.{hint}")
+        strata = [name for requirement in self.require for name in requirement.within]
+        for key, names in (("bins", self.data.bins), ("merge", self.data.merge)):
+            for name in names:
+                if not match_column(name, dict.fromkeys([*self.data.sensitive, *strata])):
+                    hint = did_you_mean(name, self.data.sensitive)
+                    raise ValueError(f"data.{key} names {name!r}, which is not under sensitive or within.{hint}")
+        if match_column(self.data.label, strata):
+            raise ValueError("within names the label. For parity given the label, require equalized_odds.")
         for requirement in self.require:
             self.task_kind.check(requirement)
         if self.task == "regression" and (self.data.positive or self.mitigation.objective != "accuracy"):

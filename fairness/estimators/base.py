@@ -19,12 +19,12 @@ from fairness.assessment.engine import assess_observations
 from fairness.assessment.task import Task
 from fairness.assessment.wording import subject
 from fairness.constraints import SensitiveUse
-from fairness.data.arrays import Array, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.columns import aligned, as_column, as_frame, as_pandas
 from fairness.data.copies import Repeats, cell_hashes, find_copies
-from fairness.data.groups import Groupings, group_frame, known_group_codes, with_intersections
+from fairness.data.groups import Groupings, group_frame, known_group_codes, strata_of, with_intersections
 from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurrence
-from fairness.data.labels import person_codes
+from fairness.data.labels import person_codes, read_weights
 from fairness.data.splits import FOLDS
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
@@ -49,6 +49,8 @@ class FitArguments(NamedTuple):
     y: Any
     sensitive_features: Any
     ids: Any
+    sample_weight: Any
+    strata: Any
 
 
 class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -120,8 +122,8 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             "notes": notes,
             "copies": copies,
             "drawn_share": candidate.drawn_share(development),
-            "baseline": objective.scores(development.labels, baseline.outputs).to_dict(),
-            **objective.scores(development.labels, candidate.out_of_sample).to_dict(),
+            "baseline": development.objective.scores(development.labels, baseline.outputs).to_dict(),
+            **development.objective.scores(development.labels, candidate.out_of_sample).to_dict(),
         }
         if notes:
             warnings.warn(" ".join(notes), LimitWarning, stacklevel=3)
@@ -137,12 +139,15 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         self._draw_key = int(seed if isinstance(seed, int) else check_random_state(seed).randint(2**31))
         people = None if given.ids is None else person_codes(as_column(given.ids, "ids"))
-        copies = 0
+        weights, strata, copies = None, self._strata(given, criteria), 0
+        if given.sample_weight is not None:
+            weights = read_weights(as_column(given.sample_weight, "sample_weight"), "sample_weight")
         if groupings and people is None:
-            kept = _distinct_people(matrix, labels, groupings, self.repeats)
+            kept = _distinct_people(matrix, labels, weights, groupings, self.repeats)
             copies = len(labels) - len(kept)
             matrix, labels = _safe_indexing(matrix, kept), labels[kept]
-            groupings = {by: grouping.take(kept) for by, grouping in groupings.items()}
+            groupings, strata = ({by: own.take(kept) for by, own in each.items()} for each in (groupings, strata))
+            weights = None if weights is None else weights[kept]
         if len(labels) < FOLDS:
             raise InputError(f"Cross-fitting needs {FOLDS} rows or more; got n_samples={len(labels)}.")
         self._draw_steps = draw_steps(matrix)
@@ -151,7 +156,17 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         learner, objective = self._learner(matrix, labels, objective)
         folds = _folds(hash_rows(matrix), labels if is_classifier(self) else None, people, self._draw_key)
         development = Development(
-            inputs, labels, folds, people, groupings, criteria, learner, objective, use, n_jobs=self.n_jobs
+            inputs,
+            labels,
+            folds,
+            people,
+            groupings,
+            criteria,
+            learner,
+            objective.on(weights),
+            use,
+            n_jobs=self.n_jobs,
+            strata=strata,
         )
         return development, copies
 
@@ -176,6 +191,21 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         names = dict.fromkeys(name for by in criteria.required_by for name in by)
         return criteria, with_intersections(group_frame(frame[list(names)], {}), criteria.required_by)
 
+    def _strata(self, given: FitArguments, criteria: Criteria) -> Groupings:
+        wanted = criteria.required_within
+        if bool(wanted) != (given.strata is not None):
+            raise InputError(
+                "`within` in a requirement and strata= go together: a frame with the columns that it names."
+            )
+        if not wanted:
+            return {}
+        frame = as_frame(given.strata, wanted[0][0], "strata")
+        names = dict.fromkeys(name for within in wanted for name in within)
+        columns = {
+            name: frame[find_column(name, frame.columns, "named in within, so it must be in strata")] for name in names
+        }
+        return strata_of(group_frame(pd.DataFrame(columns), {}), wanted)
+
     def _requirements(self) -> list[Mapping[str, object]]:
         return [self.require] if isinstance(self.require, Mapping) else list(self.require or ())
 
@@ -194,19 +224,22 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self._rule.predict(Inputs(matrix, draws(matrix, self._draw_steps, self._draw_key), groups))
 
 
-def lined_up_arguments(X: Any, y: Any, sensitive_features: Any, ids: Any) -> FitArguments:
-    """Return the arguments of `fit` with their rows in one order."""
+def lined_up_arguments(*arguments: Any) -> FitArguments:
+    """Return the arguments of `fit`, in the order of `FitArguments`, with their rows in one order."""
 
     def sized(value: Any) -> Any:
         return value if value is None or sparse.issparse(value) or hasattr(value, "__len__") else np.asarray(value)
 
-    return FitArguments(**aligned({"X": sized(X), "y": sized(y), "sensitive_features": sensitive_features, "ids": ids}))
+    return FitArguments(**aligned(dict(zip(FitArguments._fields, map(sized, arguments), strict=True))))
 
 
-def _distinct_people(matrix: Any, labels: Array, groupings: Groupings, repeats: Repeats) -> Ints:
+def _distinct_people(
+    matrix: Any, labels: Array, weights: Floats | None, groupings: Groupings, repeats: Repeats
+) -> Ints:
     """The rows that are no copy of another."""
     is_table = isinstance(matrix, pd.DataFrame | np.ndarray)
     features = cell_hashes(pd.DataFrame(matrix)) if is_table else [hash_rows(matrix)]
+    features += [] if weights is None else [hash_numbers(weights)]
     groups = hash_rows(np.column_stack([grouping.codes for grouping in groupings.values()]))
     return np.flatnonzero(~find_copies([*features, hash_numbers(labels), groups], groups, repeats))
 

@@ -42,8 +42,9 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     require
         The limits, as under `require` in a config. `by` names columns of `sensitive_features`.
     sensitive_use
-        At "inferred" the model estimates a row's group from `X`. At "prediction" it reads the group, so `predict`
-        and `score` need `sensitive_features` too.
+        At "training" the model is the estimator itself, fitted on other weights; it must take `sample_weight`. At
+        "inferred" it estimates a row's group from `X`. At "prediction" it reads the group, so `predict` and `score`
+        need `sensitive_features` too.
     confidence
         The chance with which the limits should hold on new rows.
     random_state
@@ -89,7 +90,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     max_drawn_share: float = 0.05  # for pickles of the first release
     _task = CLASSIFICATION
     _mitigate = staticmethod(frontier.fit_classifier)
-    __metadata_request__fit = {"sensitive_features": True}
+    __metadata_request__fit = {"sensitive_features": True, "strata": True}
     __metadata_request__predict = {"sensitive_features": True}
     __metadata_request__score = {"sensitive_features": True}
 
@@ -125,7 +126,15 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None, ids: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        ids: Any = None,
+        sample_weight: Any = None,
+        strata: Any = None,
+    ) -> Self:
         """Fit the estimator, and find the most accurate rule on its scores that meets `require`.
 
         Parameters
@@ -136,9 +145,13 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
             One column, or a frame with the columns that `require` names.
         ids
             Identifies people who have several rows.
+        sample_weight
+            How many people each row stands for, on any scale.
+        strata
+            A frame with the columns that `within` names. `predict` does not need them.
         """
-        if self.sensitive_use not in ("inferred", "prediction"):
-            raise InputError(f"sensitive_use is {self.sensitive_use!r}; give 'inferred' or 'prediction'.")
+        if self.sensitive_use not in ("training", "inferred", "prediction"):
+            raise InputError(f"sensitive_use is {self.sensitive_use!r}; give 'training', 'inferred' or 'prediction'.")
         if not isinstance(self.max_drawn_share, Real) or not 0 <= self.max_drawn_share <= 1:
             raise InputError(f"max_drawn_share is {self.max_drawn_share!r}; give a share from 0 to 1, such as 0.05.")
         adverse = is_adverse(self.positive_is)
@@ -149,7 +162,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
                 f"objective is {self.objective!r}; give 'accuracy', 'balanced_accuracy', or costs such as "
                 "{'false_positive': 1, 'false_negative': 5}."
             ) from None
-        given = lined_up_arguments(X, y, sensitive_features, ids)
+        given = lined_up_arguments(X, y, sensitive_features, ids, sample_weight, strata)
         target = self._target(given.y)
         check_classification_targets(target)
         classes = np.unique(target)

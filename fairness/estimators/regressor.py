@@ -70,11 +70,19 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.repeats = repeats
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None, ids: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        ids: Any = None,
+        sample_weight: Any = None,
+        strata: Any = None,
+    ) -> Self:
         """Fit the estimator with more weight on groups over their limit. The arguments are as for `FairClassifier`."""
         if self.sensitive_use not in ("training", "inferred", "prediction"):
             raise InputError(f"sensitive_use is {self.sensitive_use!r}; the regressor needs 'training' or above.")
-        given = lined_up_arguments(X, y, sensitive_features, ids)
+        given = lined_up_arguments(X, y, sensitive_features, ids, sample_weight, strata)
         first = parse_requirements(self._requirements()[:1], None)
         objective = MeanLoss("absolute" if first and first[0].loss == "absolute" else "squared")
         self._fit(given, self._target(given.y).astype(float), objective, "training", False, Guards())

@@ -89,7 +89,7 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
     if problem := why_another_question(champion.audit.settings, config):
         return comparison.but(problem=problem)
     test, gate = splits.test, splits.gate
-    objective, criteria = splits.development.objective, splits.development.criteria
+    objective, criteria = splits.test_objective, splits.development.criteria
     try:
         held = champion.model.decide(test.frame)
         at_gate = held if gate is test else champion.model.decide(gate.frame)

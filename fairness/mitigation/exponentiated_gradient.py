@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairness.data.arrays import Floats, Ints
-from fairness.mitigation.reweighted import Prices, line_of_models
+from fairness.mitigation.reweighted import ModelLine, Prices
 from fairness.mitigation.translation import Target, choose_target, make_moment
 from fairness.model.threads import one_thread
 from fairness.training.candidates import Baseline, Proposal
@@ -27,7 +27,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     # The development rows are in the order of their hashes, so the first are a fair sample.
     multipliers = _search(target, development, rows[: max(SEARCH_ROWS, ROWS_PER_GROUP * len(target.grouping.judged))])
     prices = _prices(target, development, rows, multipliers)
-    return Proposal(line_of_models("exponentiated_gradient", prices, development, baseline), target.notes)
+    return Proposal(ModelLine("exponentiated_gradient", prices, development, baseline).candidates(), target.notes)
 
 
 def _search(target: Target, development: Development, rows: Ints) -> pd.Series:

@@ -27,6 +27,7 @@ class Method:
 
     fit: Callable[[Development, Baseline], Proposal]
     sensitive_use: SensitiveUse  # the least use of the sensitive columns that it needs
+    takes_weights: bool = False
 
 
 def _for_both_tasks(method: Method) -> dict[TaskName, Method]:
@@ -35,10 +36,10 @@ def _for_both_tasks(method: Method) -> dict[TaskName, Method]:
 
 METHODS: dict[str, dict[TaskName, Method]] = {
     "frontier": {
-        "classification": Method(frontier.fit_classifier, "inferred"),
-        "regression": Method(frontier.fit_regressor, "training"),
+        "classification": Method(frontier.fit_classifier, "training", takes_weights=True),
+        "regression": Method(frontier.fit_regressor, "training", takes_weights=True),
     },
-    "reweighing": {"classification": Method(reweighing.fit, "training")},
+    "reweighing": {"classification": Method(reweighing.fit, "training", takes_weights=True)},
     "exponentiated_gradient": _for_both_tasks(Method(exponentiated_gradient.fit, "training")),
     "grid_search": _for_both_tasks(Method(grid_search.fit, "training")),
     "threshold_optimizer": {"classification": Method(threshold_optimizer.fit, "prediction")},
@@ -65,6 +66,8 @@ def _applicable(name: str, development: Development) -> Method:
         raise NotApplicableError(f"it is for {' and '.join(METHODS[name])} only")
     if development.learner.fixed and development.learner.group_estimator is None:
         raise NotApplicableError(development.learner.fixed)
+    if development.weights is not None and not method.takes_weights:
+        raise NotApplicableError("it cannot take row weights")
     use = method.sensitive_use
     if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(development.sensitive_use):
         raise NotApplicableError(f"it needs sensitive_use: {use}, and the config allows {development.sensitive_use}")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fairness.data.arrays import Ints
+from fairness.assessment.counts import share
+from fairness.data.arrays import Floats, Ints
 from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
@@ -10,18 +11,16 @@ from fairness.training.development import Development
 def fit(development: Development, baseline: Baseline) -> Proposal:
     """Train the learner with a weight for each combination of label and required groups."""
     development.learner.weight_name()
-    inputs, labels = development.inputs, development.labels
+    labels = development.labels
     codes = np.column_stack([grouping.codes for grouping in development.required_groupings])
     joint = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
 
-    def fit_rows(rows: Ints) -> object:
-        group, label = joint[rows], labels[rows]
-        expected = np.bincount(group)[group] * np.bincount(label)[label] / len(rows)
-        weights = expected / np.bincount(2 * group + label)[2 * group + label]
-        return development.learner.fit(inputs.take(rows).matrix, label, weights)
+    def factors(rows: Ints) -> Floats:
+        def size(cells: Ints) -> Floats:
+            return np.bincount(cells, development.weights_of(rows)).astype(float)[cells]
 
-    estimator, scores = development.cross_fit(
-        fit_rows, lambda fitted, rows: development.learner.scores(fitted, inputs.take(rows))
-    )
-    rule, decisions = development.plain_rule(estimator, scores)
+        group, label = joint[rows], labels[rows]
+        return share(size(group) * size(label), size(2 * group + label), 0.0)
+
+    rule, decisions = development.plain_rule(*development.cross_fit_scores(factors))
     return Proposal([Candidate("reweighing", "training", rule, decisions)])

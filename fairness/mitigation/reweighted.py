@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from fairness.assessment.forecast import forecast
+from fairness.assessment.forecast import excesses
 from fairness.data.arrays import Floats, Ints
 from fairness.model.rules import Average, Rule, Threshold
 from fairness.training.candidates import Baseline, Candidate
@@ -20,7 +20,7 @@ from fairness.training.development import Development
 
 MOST_ANCHORS = 3
 MOST_GROWTH = 4.0
-RUNGS = 8
+RUNGS = 10
 # In standard errors of the development rows: how far inside the limits the strongest rule should be.
 SAFE_EXCESS = -7.0
 
@@ -43,7 +43,7 @@ class Prices:
         if development.threshold is not None:
             labels = (worth > 0).astype(labels.dtype)
             weights = weights / np.take(development.learner.class_weights, labels)  # the learner applies those itself
-        weights = weights / weights.mean()
+        weights = weights / (weights.mean() or 1.0)
         return development.learner.fit(development.inputs.take(rows).matrix, labels, weights)
 
     def rule(self, strength: float, threshold: float | None, development: Development) -> Rule:
@@ -52,38 +52,49 @@ class Prices:
         return Average((estimator,), np.ones(1)) if threshold is None else Threshold(estimator, threshold)
 
 
-def line_of_models(method: str, prices: Prices, development: Development, baseline: Baseline) -> list[Candidate]:
-    """Return candidates from a strength that is safely within the limits, if there is one, to one that is on them."""
-    anchors = {0.0: _centred(baseline.scores, development.threshold)}
+class ModelLine:
+    """The models on some prices. Making one cross-fits a few strengths, in search of one that is safely fair."""
 
-    def candidate(strength: float) -> Candidate:
-        known = sorted(anchors)
+    def __init__(self, method: str, prices: Prices, development: Development, baseline: Baseline) -> None:
+        self._method, self._prices, self._development, self._baseline = method, prices, development, baseline
+        self._anchors = {0.0: _centred(baseline.scores, development.threshold)}
+        strength, unmitigated = 1.0, self._excess(0.0)
+        for _ in range(MOST_ANCHORS):
+            self.cross_fit(strength)
+            self.safest, reached = _safest(self._excess, max(self._anchors))
+            if self.safest < min(at for at in self._anchors if at) / 2:  # too far from either fit to be told from them
+                strength = 1.4 * self.safest
+            elif reached <= SAFE_EXCESS or self.safest < max(self._anchors) or reached >= unmitigated:
+                break
+            else:
+                strength *= min(1.1 * (unmitigated - SAFE_EXCESS) / (unmitigated - reached), MOST_GROWTH)
+
+    def cross_fit(self, strength: float) -> None:
+        """Make the out-of-sample scores at this strength real ones."""
+        development = self._development
+        if strength not in self._anchors:
+            self._anchors[strength] = development.out_of_fold(
+                partial(self._prices.fit, strength, development),
+                lambda fitted, rows: development.learner.scores(fitted, development.inputs.take(rows)),
+            )
+
+    def candidate(self, strength: float) -> Candidate:
+        """Return the model at one strength, with scores that are interpolated between the cross-fitted ones."""
+        development, known = self._development, sorted(self._anchors)
         shares = [np.interp(strength, known, each) for each in np.eye(len(known))]
-        scores = np.array(shares) @ np.array([anchors[at] for at in known])
+        scores = np.array(shares) @ np.array([self._anchors[at] for at in known])
         threshold = None if development.threshold is None else development.threshold_on(scores, 0.5)
         outputs = scores if threshold is None else scores > threshold
-        return Candidate(method, "training", partial(prices.rule, strength, threshold), outputs)
+        return Candidate(self._method, "training", partial(self._prices.rule, strength, threshold), outputs)
 
-    def excess(strength: float) -> float:
-        evidence = development.evidence(candidate(strength).out_of_sample, baseline.outputs)
-        outlook = forecast(evidence, development.groupings, development.criteria, development.sizes_to_judge)
-        return max(outlook.excesses)
+    def candidates(self) -> list[Candidate]:
+        """Return models from the safest strength to one that is on the limits."""
+        on_limit = next((at for at in np.linspace(0, self.safest, 21)[1:] if self._excess(at) <= 0), self.safest)
+        return [self.candidate(at) for at in dict.fromkeys(np.linspace(self.safest, on_limit, RUNGS).tolist())]
 
-    strength = 1.0
-    for _ in range(MOST_ANCHORS):
-        anchors[strength] = development.out_of_fold(
-            partial(prices.fit, strength, development),
-            lambda fitted, rows: development.learner.scores(fitted, development.inputs.take(rows)),
-        )
-        safest, reached = _safest(excess, max(anchors))
-        if reached <= SAFE_EXCESS or safest < max(anchors) or reached >= excess(0.0):
-            break
-        strength *= min(1.1 * (excess(0.0) - SAFE_EXCESS) / (excess(0.0) - reached), MOST_GROWTH)
-    if len(anchors) == 2 and 0 < safest < 0.5:  # too far from either fit to be told from them
-        return line_of_models(method, Prices(prices.base, prices.penalty * safest * 1.5), development, baseline)
-    on_limit = next((at for at in np.linspace(0, safest, 21)[1:] if excess(at) <= 0), safest)
-    strengths = dict.fromkeys(np.linspace(safest, on_limit, RUNGS).tolist())
-    return list(map(candidate, strengths))
+    def _excess(self, strength: float) -> float:
+        evidence = self._development.evidence(self.candidate(strength).out_of_sample, self._baseline.outputs)
+        return max(excesses(evidence, self._development.groupings, self._development.criteria))
 
 
 def _centred(scores: Floats, threshold: float | None) -> Floats:
@@ -98,6 +109,6 @@ def _centred(scores: Floats, threshold: float | None) -> Floats:
 def _safest(excess: Callable[[float], float], strongest: float) -> tuple[float, float]:
     """The least strength that is safely within the limits, or else the one that comes closest; and its excess."""
     grid = np.linspace(0, strongest, 21)[1:]
-    excesses = np.array([excess(strength) for strength in grid])
-    best = int(np.maximum(excesses, SAFE_EXCESS).argmin())
-    return float(grid[best]), float(excesses[best])
+    found = np.array([excess(strength) for strength in grid])
+    best = int(np.maximum(found, SAFE_EXCESS).argmin())
+    return float(grid[best]), float(found[best])

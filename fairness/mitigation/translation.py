@@ -10,6 +10,7 @@ from fairness.assessment.contrasts import Inequalities
 from fairness.assessment.counts import Sample
 from fairness.assessment.engine import required_checks
 from fairness.assessment.verdicts import Check, loss_bounds
+from fairness.constraints import GROUP_LOSS
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.errors import NotApplicableError
@@ -57,14 +58,19 @@ def choose_target(development: Development, baseline: Baseline, supported: Any =
         samples = [
             each.take(grouping.judged[each.size[grouping.judged] > 0]) for each in evidence.samples(check, grouping)
         ]
-        if (supported is None or check.constraint in supported) and all(len(each.size) > 1 for each in samples):
+        is_supported = check.constraint in (supported or (*MOMENTS, GROUP_LOSS)) and not check.within
+        if is_supported and all(len(each.size) > 1 for each in samples):
             miss, limit = _miss_and_aim(check, samples, development)
             note = f"Fitted to {check.constraint} by {' and '.join(check.by)} alone: it takes one constraint."
             options.append((miss, Target(check, grouping, samples, limit, (note,) if len(checks) > 1 else ())))
     if not options:
-        names = ", ".join(dict.fromkeys(check.constraint for check in checks))
+        names = ", ".join(dict.fromkeys(map(_title, checks)))
         raise NotApplicableError(f"it cannot work on {names} with these groups")
     return max(options, key=lambda option: option[0])[1]
+
+
+def _title(check: Check) -> str:
+    return f"{check.constraint} within strata" if check.within else check.constraint
 
 
 def _miss_and_aim(check: Check, samples: list[Sample], development: Development) -> tuple[float, float]:

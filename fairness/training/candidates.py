@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 
 from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Array, Floats
+from fairness.errors import InputError
+from fairness.model.inputs import weight_keyword
 from fairness.model.rules import CutOff, Rule
 from fairness.results.audit import MethodDetails
 from fairness.training.development import Development
+from fairness.training.learners import last_step
 
 
 @dataclass(frozen=True)
@@ -81,11 +84,11 @@ class Baseline:
 
 def train_baseline(development: Development) -> Baseline:
     """Fit the learner on all development rows, and once per fold for out-of-sample scores."""
-    inputs, labels, learner = development.inputs, development.labels, development.learner
-    estimator, scores = development.cross_fit(
-        lambda rows: learner.fit(inputs.take(rows).matrix, labels[rows]),
-        lambda fitted, rows: learner.scores(fitted, inputs.take(rows)),
-    )
+    inputs, learner = development.inputs, development.learner
+    if development.weights is not None and not learner.fixed and weight_keyword(learner.estimator) is None:
+        name = type(last_step(learner.estimator)).__name__
+        raise InputError(f"The rows have weights, but {name} takes no sample_weight. Choose an estimator that does.")
+    estimator, scores = development.cross_fit_scores(lambda rows: None)
     rule, outputs = development.plain_rule(estimator, scores)
     if cut_off := learner.cut_off:
         if development.select_share:

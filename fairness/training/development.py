@@ -52,6 +52,29 @@ class Development:
     gate: GateSizes | None = None  # None where no test rows follow, as for the estimators
     n_jobs: int | None = None
     obstacle: str | None = None  # why no model may pass on these rows, whatever its bounds
+    strata: Groupings = field(default_factory=dict)  # by the columns of `within`
+
+    @property
+    def weights(self) -> Floats | None:
+        """How many people each row stands for, with a mean of 1; None if the rows have no weights."""
+        return self.objective.weights
+
+    def weights_of(self, rows: Ints, factors: Floats | None = None) -> Floats | None:
+        """Return the weights for a fit on these rows: their own, times a method's `factors`, with a mean of 1."""
+        if self.weights is not None:
+            factors = self.weights[rows] if factors is None else factors * self.weights[rows]
+        return None if factors is None else factors / (factors.mean() or 1.0)
+
+    def fit(self, rows: Ints, factors: Floats | None = None) -> object:
+        """Return the learner, fitted on the labels of these rows. `factors` multiply their weights."""
+        return self.learner.fit(self.inputs.take(rows).matrix, self.labels[rows], self.weights_of(rows, factors))
+
+    def cross_fit_scores(self, factors: Callable[[Ints], Floats | None]) -> tuple[object, Floats]:
+        """Return the learner fitted on all rows, and its out-of-fold scores. `factors` are as for `fit`, by rows."""
+        return self.cross_fit(
+            lambda rows: self.fit(rows, factors(rows)),
+            lambda fitted, rows: self.learner.scores(fitted, self.inputs.take(rows)),
+        )
 
     @property
     def required_groupings(self) -> list[Grouping]:
@@ -91,7 +114,8 @@ class Development:
 
     def observe(self, outputs: Array, baseline: Array) -> Observations:
         """Return out-of-sample `outputs` as the engine takes them. The `baseline`'s outputs set a loss's cap."""
-        return Observations(self.labels, outputs, self.people, reference_errors=self.errors(baseline))
+        errors = self.errors(baseline)
+        return Observations(self.labels, outputs, self.people, None, errors, self.weights, strata=self.strata)
 
     def skill_score(self, baseline: Array) -> SkillScore:
         """Return the scale from the best constant to the `baseline`'s out-of-sample outputs."""
@@ -106,7 +130,8 @@ class Development:
         """Return the threshold that selects `select_share` of these scores; without one, `default` or `threshold`."""
         if self.select_share is None:
             return self.threshold if default is None else default
-        values, counts = np.unique(np.nan_to_num(scores, nan=-np.inf), return_counts=True)
+        values, member = np.unique(np.where(np.isnan(scores), -np.inf, scores), return_inverse=True)
+        counts = np.bincount(member, self.weights)
         above = 1 - np.cumsum(counts) / counts.sum()  # tied rows get one decision, so the share may be a little off
         last = int(np.abs(above[:-1] - self.select_share).argmin()) if len(values) > 1 else 0
         return float(np.mean(values[last : last + 2]) if np.isfinite(values[last]) else values[-1])

@@ -8,6 +8,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Decisions
 from fairness.assessment.observations import Observations
 from fairness.assessment.wording import figure
+from fairness.constraints import PARITIES
 from fairness.data.groups import Groupings
 from fairness.errors import listing
 from fairness.results.audit import BrokenGuard, LevellingDown
@@ -55,7 +56,7 @@ def levelling_down(
 ) -> list[LevellingDown]:
     """Return the required parities whose gap the candidate narrows with no lift for the worst-off group."""
     flags: list[LevellingDown] = []
-    parities = {(item.definition, item.by) for item in criteria.requirements if item.definition.is_parity}
+    parities = {(item.definition, item.by) for item in criteria.requirements if item.constraint in PARITIES}
     if not parities:
         return []
     before, after = Decisions(baseline), Decisions(candidate)

@@ -58,6 +58,11 @@ class Learner(ABC):
     def ensemble(self, estimators: tuple[Any, ...], weights: Floats) -> Rule:
         """Return the rule that combines the predictions of several fitted estimators."""
 
+    @property
+    def can_retrain(self) -> bool:
+        """Whether methods that fit it again with weights can use it."""
+        return not self.fixed and weight_keyword(self.estimator) is not None
+
     def weight_name(self) -> str:
         """Return the keyword that carries sample weights to the final step; raise NotApplicableError if none."""
         if self.fixed:
@@ -70,11 +75,13 @@ class Learner(ABC):
 
     def fit(self, matrix: Any, labels: Array, weights: Floats | None = None) -> Any:
         """Return a fitted clone of the estimator."""
-        if weights is None:
+        if weights is None or (self.fixed and weight_keyword(self.estimator) is None):
             with one_thread():
                 return clone(self.estimator).fit(matrix, labels)
         with one_thread(), config_context(enable_metadata_routing=False):
-            return clone(self.estimator).fit(matrix, labels, **{self.weight_name(): weights})
+            return clone(self.estimator).fit(
+                matrix, labels, **{weight_keyword(self.estimator) or self.weight_name(): weights}
+            )
 
 
 class Classifier(Learner):

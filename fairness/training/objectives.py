@@ -1,7 +1,7 @@
 """What a model should be good at, as a cost per row, and whether one model is measurably better than another."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -17,10 +17,19 @@ from fairness.results.audit import Metric, Scores
 LEAST_GAIN_KEPT = 0.1
 
 
+@dataclass(frozen=True)
 class Objective(ABC):
     """A cost per row, whose mean a model should keep low. Users see it under the name `metric`."""
 
     metric: Metric
+    weights: Floats | None = field(default=None, kw_only=True, compare=False)  # of the rows, with a mean of 1
+
+    def on(self, weights: Floats | None) -> Self:
+        """Return the objective for rows with these weights, or with none."""
+        return replace(self, weights=None if weights is None else weights / (weights.mean() or 1.0))
+
+    def _weighted(self, costs: Array) -> Floats:
+        return costs if self.weights is None else costs * self.weights
 
     @abstractmethod
     def costs(self, labels: Array, outputs: Array) -> Floats:
@@ -65,7 +74,7 @@ class ErrorCost(Objective):
         """Return the cost of a false positive and of a false negative."""
         if self.metric != "balanced_accuracy":
             return self.false_positive, self.false_negative
-        base_rate = float(np.clip(labels.mean(), 1e-9, 1 - 1e-9))
+        base_rate = float(np.clip(self._weighted(labels).mean(), 1e-9, 1 - 1e-9))
         return 0.5 / (1 - base_rate), 0.5 / base_rate
 
     def threshold(self, labels: Array) -> float:
@@ -76,32 +85,36 @@ class ErrorCost(Objective):
     def costs(self, labels: Array, outputs: Array) -> Floats:
         """Return each row's cost. `outputs` may also be chances of a positive decision."""
         false_positive, false_negative = self.error_costs(labels)
-        return np.where(labels == 1, false_negative * (1.0 - outputs), false_positive * outputs)
+        return self._weighted(np.where(labels == 1, false_negative * (1.0 - outputs), false_positive * outputs))
 
     def best_constant(self, labels: Array) -> float:
         """Return 1 if selecting everybody costs less than selecting nobody, else 0; with a capacity, that chance."""
-        return self.select_share or float(labels.mean() > self.threshold(labels) + 1e-9)
+        return self.select_share or float(self._weighted(labels).mean() > self.threshold(labels) + 1e-9)
 
     def scores(self, labels: Array, outputs: Array) -> Scores:
         """Return plain and balanced accuracy, and the cost if that is the objective."""
         objectives = ErrorCost("accuracy"), ErrorCost("balanced_accuracy"), self
-        return Scores.model_validate({each.metric: each.score(labels, outputs) for each in objectives})
+        return Scores.model_validate({each.metric: each.on(self.weights).score(labels, outputs) for each in objectives})
 
 
 @dataclass(frozen=True)
 class MeanLoss(Objective):
     """A regressor's objective: its mean squared or absolute error."""
 
+    metric: Metric = field(default="loss", kw_only=True)
     loss: LossName = "squared"
-    metric: Metric = "loss"
 
     def costs(self, labels: Array, outputs: Array) -> Floats:
         """Return each row's loss."""
-        return LOSSES[self.loss](outputs - labels)
+        return self._weighted(LOSSES[self.loss](outputs - labels))
 
     def best_constant(self, labels: Array) -> float:
         """Return the mean for the squared loss, and the median for the absolute."""
-        return float(np.mean(labels) if self.loss == "squared" else np.median(labels))
+        if self.loss == "squared":
+            return float(self._weighted(labels).mean())
+        if self.weights is None:
+            return float(np.median(labels))
+        return float(np.quantile(labels, 0.5, weights=self.weights, method="inverted_cdf"))
 
     def scores(self, labels: Array, outputs: Array) -> Scores:
         """Return the mean loss."""

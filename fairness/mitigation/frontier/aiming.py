@@ -1,14 +1,15 @@
 """Rules with more or less margin, and the chance that each one's limits hold, on new rows or at the gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.forecast import normals
-from fairness.constraints import Requirement
-from fairness.data.arrays import Floats
-from fairness.mitigation.frontier.limits import RateRows, limits_of
+from fairness.constraints import PRECISION, Requirement
+from fairness.data.arrays import Array, Floats
+from fairness.mitigation.frontier.limits import Limit, RateRows, limits_of
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 from fairness.mitigation.frontier.solver import TOLERANCE, solve
 from fairness.mitigation.frontier.thresholds import plainest
@@ -25,11 +26,36 @@ class Aim:
 
     def __init__(self, pool: Pool, requirements: Sequence[Requirement], level: float) -> None:
         self.pool, self.level = pool, level
-        self.limits = [limit for requirement in requirements for limit in limits_of(requirement, pool)]
+        self._limits = {requirement: limits_of(requirement, pool) for requirement in requirements}
         self.least_z = float(ndtri(level))
+        self._curved = [item for item in requirements if PRECISION in item.definition.rates]
+
+    @property
+    def limits(self) -> list[Limit]:
+        """The requirements as linear rows; those on precision around the rule last given to `centre_on`."""
+        return [limit for limits in self._limits.values() for limit in limits]
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the limits are the same around any rule."""
+        return not self._curved
+
+    def centre_on(self, blend: Blend) -> None:
+        """Make the limits on precision exact at this rule."""
+        self._limits |= {
+            requirement: limits_of(requirement, self.pool, self.pool.decisions(blend)) for requirement in self._curved
+        }
+
+    def _settled(self, find: Callable[[], Blend], rounds: int) -> Blend:
+        """Search for the common precision by solving again around each answer, as Newton's method does."""
+        for _ in range(1 if self.is_linear else rounds):
+            blend = find()
+            self.centre_on(blend)
+        return blend
 
     def certainties(self, blend: Blend) -> list[Floats]:
         """Return, per limit, the effective sizes with which the blend's rates on new rows are known."""
+        self.centre_on(blend)
         tally, disagreement = self.pool.expected(blend), self.pool.disagreement(blend)
         return [limit.certainty(tally, disagreement) for limit in self.limits]
 
@@ -56,6 +82,13 @@ class Aim:
             tallies.append(self.pool.as_drawn(blend))
         return min(float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) for tally in tallies)
 
+    def chance_of(self, out_of_sample: Array, served: Array) -> float:
+        """Like `chance`, for a model outside the pool: its decisions by the fold fits, and by the fit to be served."""
+        self._limits |= {item: limits_of(item, self.pool, out_of_sample) for item in self._curved}
+        tally, disagreement = self.pool.tally(out_of_sample), self.pool.disagreement_of(out_of_sample, served)
+        certainties = [limit.certainty(tally, disagreement) for limit in self.limits]
+        return float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) if self.limits else 1.0
+
     def ladder(self) -> list[Blend]:
         """Return rules from the widest margin that leaves room for a model, in even steps, down to none."""
         if not self.limits:
@@ -66,11 +99,13 @@ class Aim:
             limit.affordable_margin(tally, certainty, SAFEST_Z, MOST_ROOM_TAKEN)
             for limit, certainty in zip(self.limits, certainties, strict=True)
         ]
-        rungs = []
-        for share in np.linspace(0, 1, RUNGS):  # from the loosest, so that each search starts near the last
+
+        def rung(share: float) -> Blend:
             pairs = zip(self.limits, widest, strict=True)
-            rungs.append(plainest(self.pool, [limit.at_most(limit.form.bound - share * wide) for limit, wide in pairs]))
-        return rungs[::-1]
+            return plainest(self.pool, [limit.at_most(limit.form.bound - share * wide) for limit, wide in pairs])
+
+        # From the loosest, so that each search starts near the last.
+        return [self._settled(partial(rung, share), 2) for share in np.linspace(0, 1, RUNGS)][::-1]
 
     def assured(self) -> Blend | None:
         """Return the cheapest rule found that holds with the chance `level`, or None.
@@ -97,8 +132,10 @@ class Aim:
 
     def _with_margins(self, near: Blend, z: float) -> list[RateRows]:
         tally = self.pool.expected(near)
-        pairs = zip(self.limits, self.certainties(near), strict=True)
-        return [limit.with_margin(tally, certainty, z) for limit, certainty in pairs]
+        certainties = self.certainties(near)
+        return [
+            limit.with_margin(tally, certainty, z) for limit, certainty in zip(self.limits, certainties, strict=True)
+        ]
 
     def _mixture(self) -> tuple[Blend, float] | None:
         """The cheapest mixture that holds, and the margin in standard errors at which it was found."""
@@ -125,15 +162,19 @@ class Aim:
         _, z, blend = min(found, key=lambda entry: entry[0])
         return blend, z
 
-    def with_margins_up_to(self, share: float, z: float = SAFEST_Z) -> list[RateRows]:
+    def with_margins_up_to(self, share: float, z: float = SAFEST_Z, near: Blend | None = None) -> list[RateRows]:
         """Return the limits with margins of `z` standard errors, each cut to this share of its room."""
-        plain = Blend.single(PLAIN)
-        tally, pairs = self.pool.expected(plain), zip(self.limits, self.certainties(plain), strict=True)
+        near = near or Blend.single(PLAIN)
+        tally, certainties = self.pool.expected(near), self.certainties(near)
         return [
             limit.at_most(limit.form.bound - limit.affordable_margin(tally, certainty, z, share))
-            for limit, certainty in pairs
+            for limit, certainty in zip(self.limits, certainties, strict=True)
         ]
 
-    def attempt(self) -> Blend:
-        """Return the best mixture with margins that leave half of the room. It carries no assurance."""
-        return solve(self.pool, self.with_margins_up_to(0.5, self.least_z)).blend
+    def attempt(self, share: float = 0.5, z: float | None = None) -> Blend:
+        """Return the best mixture whose margins take at most `share` of the room. It carries no assurance."""
+        blend = Blend.single(PLAIN)
+        for _ in range(1 if self.is_linear else 5):
+            blend = solve(self.pool, self.with_margins_up_to(share, z or self.least_z, blend)).blend
+        self.centre_on(blend)
+        return blend

@@ -6,13 +6,15 @@ import numpy as np
 
 from fairness.constraints import PARITIES, Requirement
 from fairness.mitigation.frontier.limits import limits_of
-from fairness.mitigation.frontier.planning import Planner
+from fairness.mitigation.frontier.ordinary import assured_model, is_as_good, ordinary_line
+from fairness.mitigation.frontier.planning import LIKELY, Planner
 from fairness.mitigation.frontier.pool import PLAIN, Pool
 from fairness.mitigation.frontier.scores import fit_scores
 from fairness.mitigation.frontier.solver import solve
 from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
 from fairness.training.development import Development
 from fairness.training.orientation import is_monotonic
+from fairness.training.selection import evaluate
 
 CURVE_POINTS = 11
 NOT_MONOTONIC = (
@@ -27,24 +29,49 @@ def make_pool(development: Development, baseline: Baseline) -> Pool:
 
 
 def fit_classifier(development: Development, baseline: Baseline) -> Proposal:
-    """Return rules on the baseline's scores: a line of them, with curves, where a gate follows; else the best one."""
+    """Return rules that meet the requirements: a line of them where a gate follows, else the best one.
+
+    At level "training" they are ordinary models. Above it they are thresholds on the baseline's scores, unless an
+    audit finds that ordinary models do as well.
+    """
     if development.sensitive_use == "prediction" and development.unseen_groups():
         development = replace(development, sensitive_use="inferred")
+    if development.sensitive_use == "training":
+        development.learner.weight_name()
     pool = make_pool(development, baseline)
     planner = Planner(pool, development.skill_score(baseline.outputs))
-    plan = planner.line() if development.gate else planner.single()
-    use = development.sensitive_use
+    if development.sensitive_use == "training":
+        return _ordinary(planner, baseline)
+    plan, use = planner.line() if development.gate else planner.single(), development.sensitive_use
     candidates = [Candidate("frontier", use, pool.rule(blend), pool.decisions(blend)) for blend in plan.blends]
-    notes = plan.notes
-    if use == "inferred" and is_monotonic(development.learner):
-        notes += (NOT_MONOTONIC,)
-    return Proposal(candidates, notes, trace_curves(pool) if development.gate else (), plan.details)
+    curves = trace_curves(pool) if development.gate else ()
+    if development.gate and development.learner.can_retrain and len(candidates) > 1:
+        ordinary = ordinary_line(planner.aim, baseline).candidates()
+        if is_as_good(ordinary, candidates, development, baseline):
+            return Proposal(ordinary, plan.notes, curves, plan.details)
+    warnings = (NOT_MONOTONIC,) if use == "inferred" and is_monotonic(development.learner) else ()
+    return Proposal(candidates, plan.notes + warnings, curves, plan.details)
+
+
+def _ordinary(planner: Planner, baseline: Baseline) -> Proposal:
+    development, line = planner.development, ordinary_line(planner.aim, baseline)
+    if development.gate:
+        candidates = line.candidates()
+        likeliest = max(
+            (evaluate(each, development, baseline) for each in candidates), key=lambda each: each.forecast.chance
+        )
+        assured, costs = likeliest.forecast.chance >= LIKELY, likeliest.costs
+    else:
+        chosen, assured = assured_model(line, planner.aim, baseline)
+        candidates, costs = [chosen], development.objective.costs(development.labels, chosen.out_of_sample)
+    notes, details = planner.diagnose(costs, assured=assured, costly=False)
+    return Proposal(candidates, notes, details=details)
 
 
 def trace_curves(pool: Pool) -> tuple[Curve, ...]:
     """Each parity on each required grouping, from the plain model's gap down to none, with no margins."""
     curves = []
-    for by in pool.starts:
+    for by in pool.development.criteria.required_by:
         for constraint in PARITIES:
             requirement = Requirement(constraint=constraint, by=by, max_gap=0.5)
             limits = limits_of(requirement, pool)

@@ -61,7 +61,7 @@ class Diagnosis:
 
     def _assurable(self, requirements: Sequence[Requirement], least_gain: float) -> bool:
         aim = Aim(self.pool, requirements, self.aim.level)
-        blend = plainest(self.pool, aim.with_margins_up_to(0.9))
+        blend = plainest(self.pool, aim.with_margins_up_to(0.9, near=None if aim.is_linear else aim.attempt(0.9)))
         return aim.chance(blend) >= aim.level and self._is_good(blend, least_gain)
 
     def _explain_conflict(self) -> None:
@@ -88,8 +88,8 @@ class Diagnosis:
             lottery = soften(self.aim)
         if lottery and self._is_good(lottery, least_gain) and (share := self.pool.drawn_share(lottery)) > most:
             self.notes.append(
-                f"Only a lottery is likely to meet the limits at little cost: a rule that decides {share:.0%} of rows by a draw, "
-                f"where max_drawn_share is {most:g}."
+                f"Only a lottery is likely to meet the limits at little cost: a rule that decides {share:.0%} of "
+                f"rows by a draw, where max_drawn_share is {most:g}."
             )
             self.details = self.details.but(lottery_share=share)
 
@@ -117,7 +117,7 @@ class Diagnosis:
         """Margins shrink as 1/sqrt(n): find the growth at which the widest fits in the room that a model leaves."""
         aim, attempt = self.aim, self.aim.attempt()
         tally, needs = self.pool.expected(attempt), []
-        for limit, certainty in zip(aim.limits, aim.certainties(attempt), strict=True):
+        for certainty, limit in zip(aim.certainties(attempt), aim.limits, strict=True):
             rates = np.clip(limit.rates(tally), 0, 1)
             room = limit.form.bound - limit.form.side(rates) if limit.requirement.measure == "loss" else 0.0
             room = np.maximum(room, 0.75 * limit.room(rates))

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.contrasts import Inequalities
+from fairness.assessment.counts import Sample
 from fairness.assessment.evidence import Decisions
-from fairness.assessment.observations import Observations
-from fairness.constraints import Rate, Requirement
+from fairness.constraints import PRECISION, Rate, Requirement
 from fairness.data.arrays import Array, Floats, Ints
-from fairness.mitigation.frontier.pool import Blend, Pool
+from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 
 # Factors on a rate's variance. Rules are picked for looking good on these rows.
 PICKING_ALLOWANCE = 1.05
@@ -147,25 +147,32 @@ class RateRows(NamedTuple):
         return self.form.side(np.eye(self.groups), rows) @ duals @ self.limit.slopes, pool.sharp
 
 
-def limits_of(requirement: Requirement, pool: Pool) -> list[Limit]:
-    """Return a limit for each rate of the requirement that two groups or more have rows for."""
+def limits_of(requirement: Requirement, pool: Pool, near: Array | None = None) -> list[Limit]:
+    """Return a limit for each rate of the requirement that two groups or more have rows for.
+
+    Precision is a ratio of two sums, so its limit is linear only around the decisions `near`, at which it is exact.
+    """
     development = pool.development
     grouping = development.groupings[requirement.by]
-    start = pool.starts[requirement.by]
-    # Which of a person's rows a rule selects is not known yet, so the plain rule's design effect stands in.
-    plain = Decisions(Observations(development.labels, pool.scores.out_of_sample[1] > 0.5, development.people))
+    # Which of a person's rows a rule selects is not known yet, so this rule's design effect stands in.
+    decisions = pool.decisions(Blend.single(PLAIN)) if near is None else near
+    evidence = Decisions(development.observe(decisions, decisions))
     limits = []
     for rate in requirement.definition.rates:
-        sample = plain.sample(rate, grouping)
+        sample = evidence.sample(rate, grouping, requirement.within)
+        if rate == PRECISION:
+            sample = _with_everyone_selected_once(sample)
         groups = grouping.judged[sample.size[grouping.judged] > 0]
         if len(groups) < 2:
             continue
-        slopes, offsets = np.zeros((len(groups), pool.width)), np.zeros(len(groups))
+        adjusted = (requirement.within, rate.name) if requirement.within and rate != PRECISION else ((), "")
+        start = pool.starts[requirement.by, *adjusted]
+        slopes = np.zeros((len(groups), pool.width))
         for label in (0, 1):
-            slots = start + 2 * groups + label
             if_rejected, if_selected = (float(2 * label + decision in rate.event) for decision in (0, 1))
-            slopes[np.arange(len(groups)), slots] = (if_selected - if_rejected) / sample.size[groups]
-            offsets += if_rejected * pool.sizes[slots] / sample.size[groups]
+            change = label - sample.mean[groups] if rate == PRECISION else if_selected - if_rejected
+            slopes[np.arange(len(groups)), start + 2 * groups + label] = change / sample.size[groups]
+        offsets = sample.mean[groups] - slopes @ pool.tally(decisions)
         if requirement.measure == "ratio" and development.criteria.adverse and rate.counts_selections:
             slopes, offsets = -slopes, 1 - offsets
         effective, on_test = sample.effective[groups], None
@@ -176,3 +183,12 @@ def limits_of(requirement: Requirement, pool: Pool) -> list[Limit]:
         gate_z = float(ndtri(development.criteria.pass_confidence))
         limits.append(Limit(requirement, rate, groups, form, slopes, offsets, effective, on_test, gate_z))
     return limits
+
+
+def _with_everyone_selected_once(sample: Sample) -> Sample:
+    """A group in which no one is selected has no precision. One made-up row stands in, on which nothing can hold."""
+    empty = sample.size == 0
+    mean = np.where(empty, 0.5, sample.mean)
+    return replace(
+        sample, size=np.where(empty, 1.0, sample.size), effective=np.where(empty, 1.0, sample.effective), mean=mean
+    )

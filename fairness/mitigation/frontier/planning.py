@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fairness.data.arrays import Floats
 from fairness.mitigation.frontier.aiming import Aim
 from fairness.mitigation.frontier.diagnosis import Diagnosis
 from fairness.mitigation.frontier.pool import Blend, Pool
@@ -53,7 +54,9 @@ class Planner:
         if not self._best_at(LONG_SHOT):
             self._consider(Aim(self.pool, self.requirements, LONG_SHOT).assured())
         likely = self._best_at(LIKELY)
-        notes, details = self._diagnose(likely or self._likeliest(), assured=likely is not None, costly=False)
+        notes, details = self.diagnose(
+            self.pool.row_costs((likely or self._likeliest()).blend), assured=likely is not None, costly=False
+        )
         return Plan([option.blend for option in self._options.values()], notes, details)
 
     def single(self) -> Plan:
@@ -71,7 +74,7 @@ class Planner:
                 self._options[soft.key] = option
         offered = chosen or self._likeliest()
         costly = softened or ideal - offered.gain > COSTLY_MARGIN
-        notes, details = self._diagnose(offered, assured=chosen is not None, costly=costly)
+        notes, details = self.diagnose(self.pool.row_costs(offered.blend), assured=chosen is not None, costly=costly)
         return Plan([offered.blend], notes, details.but(confidence_costs=self._confidence_costs()))
 
     def _option(self, blend: Blend, chance: float) -> _Option:
@@ -104,7 +107,10 @@ class Planner:
                 )
         return costs
 
-    def _diagnose(self, offered: _Option, *, assured: bool, costly: bool) -> tuple[tuple[str, ...], MethodDetails]:
+    def diagnose(self, costs: Floats, *, assured: bool, costly: bool) -> tuple[tuple[str, ...], MethodDetails]:
+        """Return what there is to say about the limits, given the offered rule's cost on each row."""
         diagnosis = Diagnosis(self.aim, self.skill, self.requirements)
-        diagnosis.explain(assured=assured and offered.useful, costly=costly, gain=offered.gain)
+        diagnosis.explain(
+            assured=assured and self.skill.is_useful(costs), costly=costly, gain=self.skill.gain_kept(costs)
+        )
         return tuple(diagnosis.notes), diagnosis.details.but(assured=assured and not diagnosis.unmeasured)

@@ -6,12 +6,17 @@ from math import sqrt
 
 import numpy as np
 
+from fairness.assessment.counts import share
+from fairness.assessment.evidence import Decisions
+from fairness.constraints import PRECISION
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.groups import Grouping
 from fairness.mitigation.frontier.scores import Scores
 from fairness.model.inputs import steady
 from fairness.model.rules import Frontier, selects
 from fairness.training.development import Development
 
+Names = tuple[str, ...]
 # Every pool starts with these. The three before PLAIN ignore the row.
 NOBODY, EVERYBODY, COIN, PLAIN = range(4)
 # Most learners' squared error on their own rows is at least this share of that on new rows.
@@ -55,22 +60,37 @@ class Pool:
     """The threshold rules found so far, with the tally of each.
 
     A rule's tally sums its chance of selecting over the rows, laid out like the scorer's table: by label, then by group
-    and label. Cost and every rate are affine in the tally.
+    and label. For each rate within strata, its adjusted sums follow. Cost and every rate but precision are
+    affine in the tally.
     """
 
     def __init__(self, development: Development, scores: Scores) -> None:
         self.development, self.scores = development, scores
         labels = development.labels.astype(np.intp)
-        self.width = len(scores.out_of_sample)
-        self.starts: dict[tuple[str, ...], int] = {}
-        self._slots = []
-        start = 2
+        self.starts: dict[tuple[Names, Names, str], int] = {}
+        self._blocks: list[tuple[Ints, Floats | None]] = []
+        width = 2
         for grouping in development.required_groupings:
-            self.starts[grouping.by] = start
-            # Rows with no group go to the two slots past the end.
-            self._slots.append(np.where(grouping.codes < 0, self.width, start + 2 * grouping.codes) + labels)
-            start += 2 * len(grouping.groups)
+            width = self._add_block((grouping.by, (), ""), grouping, development.weights, width)
+        self._scored = width
+        evidence = Decisions(development.observe(labels, labels))
+        for item in development.criteria.requirements:
+            for rate in (rate for rate in item.definition.rates if item.within and rate != PRECISION):
+                grouping = development.groupings[item.by]
+                sizes = np.r_[evidence.sample(rate, grouping, item.within).size, 0.0][grouping.codes]
+                weights = evidence.coefficients(rate, grouping, item.within) * sizes
+                width = self._add_block((item.by, item.within, rate.name), grouping, weights, width)
+        self.width = width
         self.sizes = self.tally(np.ones(len(labels)))
+        # A rule does not read the stratum, so it prices an adjusted entry like the plain one of its group and label.
+        self._to_scored = np.eye(self.width, self._scored)
+        for (by, within, _), start in self.starts.items():
+            own, entries = self.starts[by, (), ""], np.arange(2 * len(development.groupings[by].groups))
+            if within:
+                self._to_scored[start + entries, own + entries] = share(
+                    self.sizes[start + entries], self.sizes[own + entries], 0.0
+                )
+        self.table = scores.out_of_sample if self.width == self._scored else self._to_scored @ scores.out_of_sample
 
         false_positive, false_negative = development.error_costs
         self.cost_unit = (false_positive + false_negative) / 2
@@ -84,22 +104,43 @@ class Pool:
         one = np.r_[1.0, 1.0, self.sharp[2:]]
         plain = self.objective
         if development.select_share:  # a price on every selection, which fills the capacity
-            plain = plain + one * (development.threshold_on(-plain @ scores.out_of_sample) or 0.0)
+            plain = plain + one * (development.threshold_on(-plain @ self.table) or 0.0)
         for costs, softness in ((one, self.sharp), (-one, self.sharp), (-one / 2, one), (plain, self.sharp)):
             self._known.clear()  # so that each gets its place even if it decides like another
             self.add(costs, softness)
 
+    def _add_block(self, key: tuple[Names, Names, str], grouping: Grouping, weights: Floats | None, start: int) -> int:
+        """Add an entry for each group and label to the tally, and return where they end."""
+        if key in self.starts:
+            return start
+        self.starts[key] = start
+        # Rows with no group go to the first two entries, which the first block fills with everyone.
+        slots = np.where(grouping.codes < 0, 0, start + 2 * grouping.codes) + self.development.labels
+        self._blocks.append((slots, weights))
+        return start + 2 * len(grouping.groups)
+
     def tally(self, chances: Array, rows: Ints | slice = slice(None)) -> Floats:
         """Return the tally of a chance for each of `rows`."""
-        weights = chances.astype(float, copy=False)
-        counts = [np.bincount(slots[rows], weights, self.width + 2) for slots in self._slots]
-        tally: Floats = np.sum(counts, axis=0)[: self.width]
+        counts = [
+            np.bincount(slots[rows], chances if weights is None else chances * weights[rows], self.width)
+            for slots, weights in self._blocks
+        ]
+        tally: Floats = np.sum(counts, axis=0)
         tally[:2] = counts[0].reshape(-1, 2).sum(axis=0)
         return tally
 
+    def true_costs(self, costs: Floats) -> Floats:
+        """Return what selecting each row costs under a rule's `costs`, with its true label and groups put in."""
+        by_group = np.r_[0.0, 0.0, costs[2:]]
+        own = costs[self.development.labels] * (1.0 if self.development.weights is None else self.development.weights)
+        total: Floats = own + sum(
+            by_group[slots] * (1.0 if weights is None else weights) for slots, weights in self._blocks
+        )
+        return total
+
     def add(self, costs: Floats, softness: Floats) -> int:
         """Add a rule, unless an earlier one selects the same counts, and return its number in the pool."""
-        chances = selects(costs, softness, self.scores.out_of_sample)
+        chances = selects(costs, softness, self.table)
         tally = self.tally(chances)
         member = self._known.setdefault(tally.round(3).tobytes(), len(self.costs))
         if member == len(self.costs):
@@ -112,7 +153,7 @@ class Pool:
         """Return how each entry of a rule's tally moves with each of its costs, smoothed over `bandwidth`."""
         near = np.flatnonzero(np.abs(savings) < 5 * bandwidth)
         density = 1 / (4 * bandwidth * np.cosh(savings[near] / (2 * bandwidth)) ** 2)
-        return -np.column_stack([self.tally(density * line, near) for line in self.scores.out_of_sample[:, near]])
+        return -np.column_stack([self.tally(density * line, near) for line in self.table[:, near]])
 
     def cost(self, tallies: Floats) -> Floats:
         """Mean cost, less that of selecting nobody, in `cost_unit`."""
@@ -124,7 +165,8 @@ class Pool:
 
     def rule(self, blend: Blend) -> Frontier:
         """Return the blend as a rule that can be served."""
-        return Frontier(self.scores.scorer, self.costs[blend.members], self.softness[blend.members], blend.weights)
+        costs, softness = (each[blend.members] @ self._to_scored for each in (self.costs, self.softness))
+        return Frontier(self.scores.scorer, costs, softness, blend.weights)
 
     def chances(self, blend: Blend) -> Floats:
         """Return each row's chance of being selected, out of sample."""
@@ -170,7 +212,11 @@ class Pool:
         Identical rows change together, so their squares count once for each of them.
         """
         rule = self.rule(blend)
-        distance = np.abs(rule.chance_at(self.scores.served) - rule.chance_at(self.scores.out_of_sample))
+        return self.disagreement_of(rule.chance_at(self.scores.out_of_sample), rule.chance_at(self.scores.served))
+
+    def disagreement_of(self, out_of_sample: Array, served: Array) -> Floats:
+        """Like `disagreement`, for any chances."""
+        distance = np.abs(np.subtract(served, out_of_sample, dtype=float))
         return np.array([self.not_by_heart * self.tally(distance), self.tally(distance**2 * self.scores.lookalikes)])
 
     @cached_property

@@ -80,13 +80,19 @@ class _Search:
         self.predictions = np.vstack([self.predictions, answers])
 
     def _fit(self, weights: Floats, rows: Ints) -> Any:
-        development = self.development
-        matrix = development.inputs.take(rows).matrix
-        return development.learner.fit(matrix, development.labels[rows], weights[rows] / weights[rows].mean())
+        return self.development.fit(rows, weights[rows])
+
+    def _scaled(self, errors: Floats, loss: str, rows: Ints) -> Floats:
+        """Errors of these rows whose plain mean loss is the weighted one."""
+        weights = self.development.weights_of(rows)
+        if weights is None:
+            return errors[..., rows]
+        return errors[..., rows] * (np.sqrt(weights) if loss == "squared" else weights)
 
     def losses(self, mix: Floats) -> Floats:
         errors = mix @ self.predictions[: len(mix)] - self.development.labels
-        return np.array([LOSSES[str(bound.check.loss)](errors[bound.rows]).mean() for bound in self.bounds])
+        kinds = [(str(bound.check.loss), bound.rows) for bound in self.bounds]
+        return np.array([LOSSES[loss](self._scaled(errors, loss, rows)).mean() for loss, rows in kinds])
 
     def _samples(self, mix: Floats) -> list[Sample]:
         evidence = self.development.evidence(mix @ self.predictions[: len(mix)], self.baseline.outputs)
@@ -121,9 +127,9 @@ class _Search:
             return np.ones(1)
         errors = self.predictions - labels
         assert isinstance(self.development.objective, MeanLoss)
-        parts = [(errors, str(self.development.objective.loss))]
-        parts += [(errors[:, bound.rows], str(bound.check.loss)) for bound in self.bounds]
-        measures = [_measure(part, loss) for part, loss in parts]
+        parts: list[tuple[Ints, str]] = [(np.arange(len(labels)), self.development.objective.loss)]
+        parts += [(bound.rows, str(bound.check.loss)) for bound in self.bounds]
+        measures = [_measure(self._scaled(errors, loss, rows), loss) for rows, loss in parts]
         unit = max(measures[0](np.eye(fits)[0])[0], 1e-300)
         penalty = 200.0
 

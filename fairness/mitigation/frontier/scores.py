@@ -43,13 +43,13 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
     odds = log_odds(scores)
     if groups_are_inputs:
         memberships = [one_hot(grouping.codes, len(grouping.groups)) for grouping in groupings]
-        effects = _fit_effects(development.labels, odds, groupings, None, None)
+        effects = _fit_effects(development, odds, groupings, None, None)
     else:
         memberships, effects = [], []
         for grouping in groupings:
             estimator, membership = _fit_membership(development, grouping)
             memberships.append(membership)
-            effects += _fit_effects(development.labels, odds, [grouping], estimator, membership)
+            effects += _fit_effects(development, odds, [grouping], estimator, membership)
     scorer = JointScorer(baseline.estimator, tuple(effects))
     by_fold, as_served = scorer.table_at(scores, memberships), scorer.table(development.inputs)
     _, member, counts = np.unique(hash_rows(development.inputs.encoded.matrix), return_inverse=True, return_counts=True)
@@ -68,7 +68,7 @@ def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, 
         common = known[np.bincount(codes[known], minlength=groups)[codes[known]] >= MIN_CLASS_ROWS]
         if len(common) == 0:
             return learner.fit(inputs.take(rows).matrix, np.zeros(len(rows), dtype=int))
-        return learner.fit(inputs.take(common).matrix, codes[common])
+        return learner.fit(inputs.take(common).matrix, codes[common], development.weights_of(common))
 
     served, by_fold = development.cross_fit(fit, lambda fitted, rows: inputs.take(rows).probabilities(fitted, groups))
     return served, _on_served_scale(by_fold, inputs.probabilities(served, groups))
@@ -92,20 +92,20 @@ def _on_served_scale(by_fold: Floats, served: Floats) -> Floats:
 
 
 def _fit_effects(
-    labels: Ints, odds: Floats, groupings: Sequence[Grouping], estimator: Any, membership: Floats | None
+    development: Development, odds: Floats, groupings: Sequence[Grouping], estimator: Any, membership: Floats | None
 ) -> list[GroupEffect]:
     """A logistic model of the label on the plain score and the true groups.
 
     It gives P(label | row, group) without retraining the learner, and calibrates one whose scores are not
     probabilities.
     """
-    widths = [len(grouping.groups) for grouping in groupings]
+    labels, widths = development.labels, [len(grouping.groups) for grouping in groupings]
     step = -(-len(labels) * 3 * sum(widths) // MAX_CALIBRATION_CELLS)
     rows = np.concatenate([np.flatnonzero(labels == label)[::step] for label in (0, 1)])
     members = np.hstack([one_hot(g.codes[rows], width) for g, width in zip(groupings, widths, strict=True)])
     inferred = np.zeros((len(rows), 0)) if membership is None else membership[rows]
     design = np.hstack([odds[rows, None], members, SLOPE_SCALE * members * odds[rows, None], inferred])
-    model = LogisticRegression(solver="newton-cholesky").fit(design, labels[rows])
+    model = LogisticRegression(solver="newton-cholesky").fit(design, labels[rows], development.weights_of(rows))
     slope, intercepts, slopes, rest = np.split(model.coef_[0], np.cumsum([1, sum(widths), sum(widths)]))
     cuts = np.cumsum(widths)[:-1]
     return [

@@ -80,7 +80,7 @@ class _Search:
             if stride < LEAST_STRIDE or merit <= self.target + WORTH_A_SEARCH:
                 break
             if slopes is None:
-                savings = -costs @ self.pool.scores.out_of_sample
+                savings = -costs @ self.pool.table
                 if not (spread := float(savings.std())):
                     break
                 slopes = [self.pool.tally_slopes(own, spread * max(stride / 4, 0.03)) for own in savings]
