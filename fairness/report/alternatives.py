@@ -18,14 +18,6 @@ def how_chosen(result: AuditResult) -> str:
 
 
 def why_not_chosen(candidate: CandidateResult) -> list[str]:
-    """Return why a candidate did not win, and each guard that it breaks by its config key, as clauses."""
-    reason = (candidate.not_chosen or "").rstrip(".")
-    guards = []
-    for broken in candidate.broken_guards:
-        note = broken.note.rstrip(".")
-        if broken.guard not in note:
-            note += f" ({broken.guard})"
-        guards.append(note)
-    if reason and not any(broken.note.rstrip(".") in reason for broken in candidate.broken_guards):
-        return [reason, *guards]
-    return guards
+    """Return why a candidate did not win, and each guard that it breaks, as clauses."""
+    reasons = [candidate.not_chosen] if candidate.not_chosen else []
+    return reasons + [broken.note for broken in candidate.broken_guards if broken.note not in "".join(reasons)]

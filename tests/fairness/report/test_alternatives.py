@@ -27,9 +27,9 @@ def test_the_order_was_fixed_and_each_loser_has_its_reason(audit):
 
 
 def test_a_broken_guard_is_named_by_its_key(audit):
-    broken = audit.baseline.but(broken_guards=[BrokenGuard(guard="max_drop", note="it loses 9 points")])
+    broken = audit.baseline.but(broken_guards=[BrokenGuard(guard="max_drop", note="max_drop is 0.03")])
     for text in shown(audit.but(candidates=[broken, *audit.candidates[1:]])):
-        assert "it loses 9 points (max_drop)" in text
+        assert "max_drop is 0.03" in text
 
 
 def test_scheduled_audits_point_to_planned_audits(audit):
