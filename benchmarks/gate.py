@@ -18,6 +18,7 @@ from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.groups import Grouping
 
 TRIALS = 1000
+CLEAN_TRIALS = 4000
 LIMIT = 0.1
 Trial = Callable[[np.random.Generator], str]
 
@@ -177,7 +178,9 @@ def at_and_off_the_limit(cases: Mapping[str, Blanks | Question]) -> list[list[st
 
 def main() -> None:
     """Print the share of passes on clean rows, with blanks, with a left-out group, and for the other questions."""
-    print_table(["just past the limit", "passes"], [[name, passes(trial)] for name, trial in CLEAN.items()])
+    rng = np.random.default_rng(0)
+    clean = {name: np.mean([trial(rng) == "pass" for _ in range(CLEAN_TRIALS)]) for name, trial in CLEAN.items()}
+    print_table(["just past the limit", "passes"], [[name, f"{share:.1%}"] for name, share in clean.items()])
     columns = ["passes just past the limit", "passes at no gap"]
     print_table(["blanks in 10,000 rows", *columns], at_and_off_the_limit(BLANKS))
     print_table(["left out", "passes"], [[name, passes(trial)] for name, trial in LEFT_OUT.items()])

@@ -46,6 +46,7 @@ class Decisions:
         width = self._classes + 1
         self._totals = np.bincount(self._cells, observations.counts, width**2).reshape(width, width)
         self.rows = int(self._totals[:, :-1].sum())
+        self._unpredicted = int(self._totals[:, -1].sum())
         self.unlabelled = int(self._totals[-1, :-1].sum()) if self.has_labels else 0
 
     def settle(self, check: Check) -> Check:
@@ -94,10 +95,12 @@ class Decisions:
     def blanks(self, check: Check, grouping: Grouping) -> dict[Blank, Floats]:
         """Return the kinds of blank that bear on the check, each with the share of every group that it concerns."""
         table = self._table(grouping, check.within)
+        if not (self.unlabelled or self._unpredicted or check.within or table[WEIGHT, 0].any()):
+            return {}
         weight = table[WEIGHT].sum(axis=1)
         sizes = weight.sum(axis=(1, 2))
         found: dict[Blank, Floats] = {}
-        if self._totals[:, -1].any():
+        if self._unpredicted:
             found["prediction"] = share(weight[1:, :, -1].sum(axis=1), sizes[1:], 0.0)
         if self.unlabelled and CONSTRAINTS[check.constraint].needs_labels:
             # Precision needs no label of those who were refused.

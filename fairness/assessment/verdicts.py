@@ -208,7 +208,7 @@ def _missing_evidence(samples: Sequence[Sample], grouping: Grouping) -> str | No
 def _paired(ends: Range, against: str) -> tuple[Contrasts, Floats, Floats, Callable[[Floats], tuple[Floats, Floats]]]:
     """The pairs, each sample's lowest and highest rate, and how far their bounds drop and rise at a given z."""
     pairs = Contrasts(np.maximum(ends.low.size, ends.high.size), against)
-    low, high = (np.clip(pairs.rates(end.mean), 0, 1) for end in ends)
+    low, high = np.array([pairs.rates(end.mean) for end in ends]).clip(0, 1)
     effective = np.array([pairs.effective(end.effective) for end in ends])
 
     def reach(z: Floats) -> tuple[Floats, Floats]:
