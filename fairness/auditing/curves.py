@@ -1,5 +1,7 @@
 """Measure a trade-off curve, on the test rows and on the development rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fairness.assessment.observations import Observations
@@ -12,10 +14,20 @@ from fairness.model.inputs import Inputs
 from fairness.results.audit import CurvePointResult, CurveResult, TradeOff
 from fairness.training.candidates import Curve
 
+MOST_ROWS = 50_000
 
-def measure_curve(curve: Curve, inputs: Inputs, splits: Splits) -> CurveResult:
-    """Return each point's scores beside its gap, or its worst group's loss. `inputs` are of the test rows."""
-    development, test = splits.development, splits.test
+
+def measure_curves(curves: Sequence[Curve], inputs: Inputs, splits: Splits) -> list[CurveResult]:
+    """Measure the curves on the labelled test rows, whose `inputs` these are; of very many, on a random part."""
+    test = splits.test
+    if curves and len(inputs) > MOST_ROWS:
+        test, inputs = test.take(np.arange(MOST_ROWS)), inputs.take(np.arange(MOST_ROWS))
+    return [_measure(curve, test, inputs, splits) for curve in curves]
+
+
+def _measure(curve: Curve, test: Rows, inputs: Inputs, splits: Splits) -> CurveResult:
+    """Return each point's scores beside its gap, or its worst group's loss. `inputs` are of the `test` rows."""
+    development = splits.development
     task = development.criteria.task
     check = Check(curve.constraint, curve.by, "gap", None, False)
     if not CONSTRAINTS[curve.constraint].is_parity:

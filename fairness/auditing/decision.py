@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairness.auditing.curves import measure_curve
+from fairness.auditing.curves import measure_curves
 from fairness.auditing.gate import Gate, development_scores, without_pass
 from fairness.auditing.preparation import Splits
 from fairness.model.served import Model
@@ -71,7 +71,7 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
         list(results.values()),
         [_lined_up(each, tested.get(each), each is winner, development) for each in line],
         [outcome for outcome in outcomes if isinstance(outcome, Skipped)],
-        [measure_curve(curve, gate.labelled, splits) for offer in proposals.values() for curve in offer.curves],
+        measure_curves([curve for offer in proposals.values() for curve in offer.curves], gate.labelled, splits),
         {method: gate.measure(evaluation, proposals[method])[1] for method, evaluation in shown.items()},
     )
 

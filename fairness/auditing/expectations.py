@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from fairness.config.schema import Config
-from fairness.data.arrays import Array
 from fairness.data.groups import Grouping, group_rows
 from fairness.data.labels import positive_keys
 from fairness.data.reading import Table
@@ -133,14 +133,14 @@ def _filled(frame: pd.DataFrame, name: str, most: float | None, remedy: str, sto
     )
 
 
-def label_keys(factor: Factor) -> Array:
+def label_keys(factor: Factor) -> ExtensionArray:
     """Return each row's label, free of spelling variants."""
-    return np.array([*factor.keys, None], dtype=object)[factor.codes]
+    return pd.array([*factor.keys, None], dtype="str").take(factor.codes)
 
 
-def group_names(grouping: Grouping) -> Array:
+def group_names(grouping: Grouping) -> ExtensionArray:
     """Return each row's group of one sensitive column, or None."""
-    return np.array([*(group for (group,) in grouping.groups), None], dtype=object)[grouping.codes]
+    return pd.array([*(group for (group,) in grouping.groups), None], dtype="str").take(grouping.codes)
 
 
 def _varies(name: str, values: Any) -> DataCheck:

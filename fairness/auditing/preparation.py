@@ -1,5 +1,6 @@
 """From a table to development rows and test rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from fairness.auditing.settings import criteria_of, guards_of, objective_of
 from fairness.auditing.sources import Source, source_of
 from fairness.config.schema import Config, DataConfig
 from fairness.constraints import SensitiveUse
-from fairness.data.arrays import Floats, Ints
+from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.features import Column, encode, learn_feature
 from fairness.data.reading import Table, describe_source
 from fairness.data.roles import group_rule, is_categorical
@@ -32,6 +33,7 @@ from fairness.training.orientation import with_class_weights
 
 LEAST_DEVELOPMENT_ROWS = 15
 PROBE_ROWS = 1000
+THRESHOLD_ROWS, THRESHOLD_GROUP_ROWS = 60_000, 20_000
 MOST_PARALLEL_FITS = FOLDS + 1
 
 
@@ -77,7 +79,11 @@ def prepare(table: Table, config: Config) -> Splits:
     labelled = criteria.task.has_label(label.values)[split.order]
     # Where nothing is fitted or chosen, the test rows themselves are what is screened and described.
     develop = labelled & (~split.is_test if source.develops else split.is_test)
-    test = split.order[labelled & split.is_test]
+    test, available = split.order[labelled & split.is_test], int(develop.sum())
+    if config.model.is_given and source.develops:
+        develop = _enough_for_thresholds(
+            develop, [everyone.groupings[by].codes[split.order] for by in criteria.required_by]
+        )
     _check_enough(label, split.order[develop], split.folds[develop], len(test), data)
     developed, held_out = everyone.take(split.order[develop]), everyone.take(test)
     gate = held_out if labelled.all() else everyone.take(split.order[split.is_test])
@@ -121,6 +127,8 @@ def prepare(table: Table, config: Config) -> Splits:
         notes.append(f"{summary.unlabelled:,} rows have no label; they are not trained on.")
     notes += stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
     notes += [*grouping_notes, *id_notes(encoded, names), *split.notes, *describe_repeats(repeats)]
+    if develop.sum() < available:
+        notes.append(f"Thresholds need no more than {develop.sum():,} of the {available:,} development rows.")
     if not source.develops:
         notes.append("The model is fitted already and nothing is chosen, so no rows are set apart for development.")
     if given_model and given_model.seems_trained_on_these_rows:
@@ -129,6 +137,14 @@ def prepare(table: Table, config: Config) -> Splits:
     return Splits(
         development, held_out, gate, interface, summary, tuple(notes), developed, encoded, source.original, given_model
     )
+
+
+def _enough_for_thresholds(develop: Bools, groupings: Sequence[Ints]) -> Bools:
+    """Where only thresholds are fitted, rows past a point add time and no accuracy. The rows are in random order."""
+    sizes = np.concatenate([np.bincount(codes[develop] + 1)[1:] for codes in groupings])
+    enough = max(THRESHOLD_ROWS, develop.sum() * THRESHOLD_GROUP_ROWS / sizes[sizes > 0].min(initial=len(develop)))
+    kept: Bools = develop & (np.cumsum(develop) <= enough)
+    return kept
 
 
 def _development(

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fairness.config.schema import DataConfig
 from fairness.data.arrays import Bools, Hashes, Ints
-from fairness.data.copies import cell_hashes, find_copies
+from fairness.data.copies import cell_hashes, find_copies, row_hashes
 from fairness.data.hashing import hash_frame, hash_ids, mix
 from fairness.data.roles import OWN_TEST_ROW, feature_columns
 from fairness.results.data import RepeatedRows
@@ -19,18 +19,22 @@ def set_copies_aside(frame: pd.DataFrame, data: DataConfig) -> tuple[Bools, Repe
     """
     present = [name for name in (data.label, *data.sensitive, data.weight) if name in frame]
     used = [*present, *feature_columns(list(frame.columns), data, lenient=True)]
-    values = hash_frame(frame[used])
+    cells = dict(zip(used, cell_hashes(frame[used]), strict=True))
+    values = row_hashes(list(cells.values()))
     entry_of, entries = _entries(frame, values, data)
-    if len(pd.unique(values[entries])) == len(entries):
+    distinct = len(pd.unique(values[entries]))
+    if distinct == len(entries):
         return np.ones(len(frame), dtype=bool), RepeatedRows(setting=data.repeats, read_as=None, copies=0, alike=0)
-    cells, groups = dict(zip(frame.columns, cell_hashes(frame), strict=True)), hash_frame(frame[list(data.sensitive)])
-    # In an order that follows from the values, so that the order of the file does not decide which copy stays.
-    entries = entries[np.argsort(hash_frame(frame)[entries], kind="stable")]
+    others = frame.drop(columns=used)
+    cells |= zip(others.columns, cell_hashes(others), strict=True)
+    groups = row_hashes([cells[name] for name in data.sensitive])
     whole = [name for name in frame.columns if name != OWN_TEST_ROW]
-    for names in [whole, used] if data.repeats == "auto" else [whole]:
+    if len(used) < frame.shape[1]:  # the copies can differ, so the order of the file must not decide which one stays
+        entries = entries[np.argsort(hash_frame(frame)[entries], kind="stable")]
+    for names in [whole, used] if data.repeats == "auto" and len(used) < len(whole) else [whole]:
         entries = entries[~find_copies([cells[name][entries] for name in names], groups[entries], data.repeats)]
-    kept = np.isin(entry_of, entries)
-    copies, alike = int((~kept).sum()), len(entries) - len(pd.unique(values[entries]))
+    kept = np.bincount(entries, minlength=len(frame))[entry_of] > 0
+    copies, alike = int((~kept).sum()), len(entries) - distinct
     return kept, RepeatedRows(
         setting=data.repeats, read_as="copies" if copies else "people", copies=copies, alike=alike
     )

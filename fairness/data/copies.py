@@ -19,11 +19,17 @@ LEAST_ROWS_FOR_MULTIPLES = 10
 # Columns that depend on each other agree more often than their shares alone would have it.
 DEPENDENCE_ALLOWANCE = 1.5
 ROW_ALLOWANCE = 4.0
+MANY_ROWS, SAMPLED_ROWS = 400_000, 30_000
 
 
 def cell_hashes(frame: pd.DataFrame) -> list[Hashes]:
     """Return a hash of each cell, column by column, as `find_copies` takes them."""
     return [hash_column(column) for _, column in frame.items()]
+
+
+def row_hashes(columns: Sequence[Hashes]) -> Hashes:
+    """Return a hash of each row, from those of its cells."""
+    return reduce(np.add, _terms(columns))
 
 
 def find_copies(columns: Sequence[Hashes], groups: Array, repeats: Repeats = "auto") -> Bools:
@@ -39,7 +45,9 @@ def find_copies(columns: Sequence[Hashes], groups: Array, repeats: Repeats = "au
     repeats
         "copies" marks every repeat and "people" none. "auto" marks those that chance does not explain.
     """
-    terms = [mix(column ^ mix(np.array([position], dtype=np.uint64))) for position, column in enumerate(columns)]
+    if repeats == "auto" and len(groups) > MANY_ROWS and not _sample_has_copies(columns, groups):
+        return np.zeros(len(groups), dtype=bool)
+    terms = _terms(columns)
     whole: Hashes = reduce(np.add, terms)
     distinct, first, codes, counts = _distinct(whole)
     if repeats == "people" or len(distinct) == len(whole):
@@ -49,6 +57,21 @@ def find_copies(columns: Sequence[Hashes], groups: Array, repeats: Repeats = "au
         people = _people_behind([term[first] for term in terms], counts, pd.factorize(groups[first])[0])
     surplus: Bools = pd.Series(codes).groupby(codes).cumcount().to_numpy() >= people[codes]
     return surplus
+
+
+def _terms(columns: Sequence[Hashes]) -> list[Hashes]:
+    """A row's hash is the sum of its terms, so that any column can be left out of it."""
+    return [mix(column ^ mix(np.array([position], dtype=np.uint64))) for position, column in enumerate(columns)]
+
+
+def _sample_has_copies(columns: Sequence[Hashes], groups: Array) -> bool:
+    """A large table is first tried on some values of its most varied column, and on all rows of its small groups."""
+    varied = max(columns, key=lambda column: len(pd.unique(column[:SAMPLED_ROWS])))
+    codes = pd.factorize(groups)[0]
+    rows = mix(varied) % (np.bincount(codes) // SAMPLED_ROWS + 1).astype(np.uint64)[codes] == 0
+    if len(pd.unique(varied[:SAMPLED_ROWS])) < SAMPLED_ROWS / 10 or rows.sum() > MANY_ROWS:
+        return True
+    return bool(find_copies([column[rows] for column in columns], codes[rows]).any())
 
 
 def _distinct(hashes: Hashes) -> tuple[Hashes, Ints, Ints, Ints]:

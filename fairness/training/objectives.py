@@ -93,8 +93,14 @@ class ErrorCost(Objective):
 
     def scores(self, labels: Array, outputs: Array) -> Scores:
         """Return plain and balanced accuracy, and the cost if that is the objective."""
-        objectives = ErrorCost("accuracy"), ErrorCost("balanced_accuracy"), self
-        return Scores.model_validate({each.metric: each.on(self.weights).score(labels, outputs) for each in objectives})
+        # Each follows from the shares of the two errors, so the rows are counted once.
+        sizes = np.bincount(labels, self.weights, 2) / len(labels)
+        selected = np.bincount(labels, self._weighted(outputs), 2) / len(labels)
+        errors = np.array([selected[0], sizes[1] - selected[1]])
+        scores = {"accuracy": 1 - errors.sum(), "balanced_accuracy": 1 - (errors / np.maximum(sizes, 1e-9)).mean()}
+        if self.metric == "cost":
+            scores["cost"] = errors @ (self.false_positive, self.false_negative)
+        return Scores.model_validate(scores)
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,9 @@ def _improves(later: Evaluation, earlier: Evaluation, development: Development) 
     if later.intrusion < earlier.intrusion and later.cost >= earlier.cost:
         is_baseline = later.candidate.sensitive_use == "none"
         return not measurably_lower(earlier.costs, later.costs, people, confidence if is_baseline else AS_GOOD)
+    if later.intrusion == earlier.intrusion and later.candidate.method != earlier.candidate.method:
+        # Another method's rule has luck of its own on the test rows, so it adds a chance of stopping early.
+        return measurably_lower(later.costs, earlier.costs, people, AS_GOOD)
     return later.cost < earlier.cost
 
 
