@@ -7,7 +7,17 @@ import warnings
 from importlib import import_module
 
 # Those that measure memory come first, since a child process inherits its parent's peak.
-NAMES = ("assess_command", "audit_scale", "assess_call", "gate", "adult_splits", "speed", "accuracy", "holding")
+NAMES = (
+    "assess_command",
+    "audit_scale",
+    "assess_call",
+    "gate",
+    "adult_splits",
+    "speed",
+    "accuracy",
+    "holding",
+    "monitor",
+)
 
 
 def main() -> None:

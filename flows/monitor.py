@@ -13,17 +13,20 @@ from tasks.monitor import (
     raise_alarm,
     record_batch,
     summarise_batch,
+    weigh_batch,
 )
 from tasks.orchestration.parameters import from_parameter
-from tasks.read import read_batch
+from tasks.read import read_batch, read_labels
 from tasks.record import save_result
 from tasks.system.outputs import output_folder
 from tasks.validate import validate_batch
 
 
 @flow(name="evenhand-monitor", persist_result=False)
-def monitor(config: str, data: str | None = None, out: str | None = None) -> dict[str, Any]:
-    """Assess the champion on a new batch, with or without labels.
+def monitor(
+    config: str, data: str | None = None, out: str | None = None, labels: str | None = None, decision: str | None = None
+) -> dict[str, Any]:
+    """Assess the champion on a new batch, with or without labels, and add it to the evidence so far.
 
     Parameters
     ----------
@@ -33,6 +36,10 @@ def monitor(config: str, data: str | None = None, out: str | None = None) -> dic
         The batch: a file, folder, glob or URL. By default the one that the config's `operations` section names.
     out
         A folder for result.json and report.html.
+    labels
+        A file of outcomes that came later, joined to the batch by id.
+    decision
+        The batch's column with the decisions that were really made, to judge in place of the champion's.
 
     Returns
     -------
@@ -44,17 +51,18 @@ def monitor(config: str, data: str | None = None, out: str | None = None) -> dic
     >>> monitor("config.yaml", "batch.csv")["breach"]
     False
     """
-    settings = batch_config(config, from_parameter(data))
-    folder = output_folder(out) if out else None
+    settings = batch_config(config, from_parameter(data), from_parameter(labels), decision)
+    folder, operations = output_folder(out) if out else None, settings.operations
     champion = open_champion(settings.name, settings.model)
     with monitor_run(settings.name) as run:
-        table = read_batch(settings.data, champion.model)
-        findings = assess_batch(table, settings, champion)
+        table = read_batch(settings.data, champion.model, operations.monitor_decision)
+        outcomes = read_labels(operations.monitor_labels, settings.data) if operations.monitor_labels else None
+        findings = assess_batch(table, settings, champion, outcomes)
         validation = validate_batch(table, settings, champion)
-        result = summarise_batch(run, settings, champion, findings, validation)
-        if result.breach:  # first, so that no fault of recording can swallow it
-            raise_alarm(run, result, settings.operations)
-        record_batch(run, result)
+        ledger = weigh_batch(run, settings, champion, findings)
+        result = summarise_batch(run, settings, champion, findings, ledger, validation)
+        raise_alarm(run, result, operations)  # first, so that no fault of recording can swallow it
+        record_batch(run, result, ledger)
     publish_batch(run, result)
     if folder:
         save_result(result, folder)

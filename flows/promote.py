@@ -6,6 +6,7 @@ from prefect import flow
 
 from fairness.config.loading import load_config
 from fairness.errors import InputError
+from tasks.orchestration.events import is_unattended
 from tasks.orchestration.parameters import from_parameter
 from tasks.promote import (
     PromotionOptions,
@@ -17,6 +18,7 @@ from tasks.promote import (
     restore_previous,
 )
 from tasks.system.faults import best_effort
+from tasks.tracking.promoter import SignOff
 
 
 @flow(name="evenhand-promote", persist_result=False)
@@ -28,6 +30,9 @@ def promote(
     force: bool = False,
     uncompared: bool = False,
     trust: list[str] | None = None,
+    by: str | None = None,
+    note: str | None = None,
+    automatic: bool = False,
 ) -> dict[str, Any]:
     """Make an audit's winner the champion, or record why not. A refusal is a result, not a failed run.
 
@@ -42,11 +47,15 @@ def promote(
     data
         A copy of the audited data, if it is needed for a comparison and has moved.
     force
-        Also promote a model that is older than the champion, or was rolled back.
+        Also promote a model that is older than the champion, was trained on older data, or was rolled back.
     uncompared
         Also promote a model that cannot be compared soundly with the champion.
     trust
         Further types that the models may hold.
+    by, note
+        Who approves it and why, for the version's history.
+    automatic
+        Record that nobody was asked. A deployment's run always does, unless it has `by`.
 
     Returns
     -------
@@ -62,7 +71,8 @@ def promote(
     if settings and settings.name != name:
         raise InputError(f"{config} is now the config of {settings.name!r}, not of {name!r}. Deploy it again.")
     options = PromotionOptions(from_parameter(data), force, uncompared, trust or ())
-    with promotion_lock(name, settings) as promoter:
+    sign_off = SignOff(by, note, by is None and (automatic or is_unattended()))
+    with promotion_lock(name, settings, sign_off) as promoter:
         audit = find_audit(promoter, run_id)
         ruling = judge_challenger(promoter, audit, settings, options)
         decision = apply_ruling(promoter, audit, ruling)
@@ -71,7 +81,9 @@ def promote(
 
 
 @flow(name="evenhand-rollback", persist_result=False)
-def rollback(name: str, trust: list[str] | None = None) -> dict[str, Any]:
+def rollback(
+    name: str, trust: list[str] | None = None, by: str | None = None, note: str | None = None
+) -> dict[str, Any]:
     """Restore the champion before the present one.
 
     Parameters
@@ -80,6 +92,8 @@ def rollback(name: str, trust: list[str] | None = None) -> dict[str, Any]:
         The name in the model's config.
     trust
         Further types that the restored model may hold.
+    by, note
+        Who decides it and why, for the history of both versions.
 
     Returns
     -------
@@ -91,7 +105,7 @@ def rollback(name: str, trust: list[str] | None = None) -> dict[str, Any]:
     >>> rollback("loans")["decision"]
     'restored'
     """
-    with promotion_lock(name) as promoter:
+    with promotion_lock(name, sign_off=SignOff(by, note, by is None and is_unattended())) as promoter:
         decision = restore_previous(promoter, trust or ())
     with best_effort():  # the restored version may have lost its audit, or never had one
         publish_decision(promoter, decision)

@@ -67,17 +67,26 @@ def comparison_for(
     recorded, identity = audit.champion, (str(champion.version), champion.source)
     if recorded and not recorded.problem and (recorded.version, recorded.model_uri) == identity:
         return recorded
+    progress(f"The audit made no comparison with version {champion.version}")
+    try:
+        splits = splits_again(audit, data)
+    except InputError as error:
+        return _uncompared(champion, f"{error} (name a copy with --data, or audit again)")
+    return _compare(registry, champion, trusted, splits, audit, challenger)
+
+
+def splits_again(audit: AuditResult, data: str | None) -> Splits:
+    """Read and split an audit's data again, or the copy that `data` names. Raises `InputError` if it is not there."""
     config = _config_to_read(audit, data)
     source = describe_source(config.data.path, config.data)
-    progress(f"The audit made no comparison with version {champion.version}; reading {source} again")
-    remedy = "name a copy with --data, or audit again"
+    progress(f"Reading {source} again")
     try:
         splits = prepare(read_data.fn(config.data), config)
     except InputError:
-        return _uncompared(champion, f"the audit's data can no longer be read from {source} ({remedy})")
+        raise InputError(f"the audit's data can no longer be read from {source}") from None
     if splits.summary.digest != audit.data.digest:
-        return _uncompared(champion, f"{source} is not the data that was audited ({remedy})")
-    return _compare(registry, champion, trusted, splits, audit, challenger)
+        raise InputError(f"{source} is not the data that was audited")
+    return splits
 
 
 def _config_to_read(audit: AuditResult, data: str | None) -> Config:

@@ -3,47 +3,61 @@
 import tempfile
 import time
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
-
-from mlflow.entities import Run
 
 from fairness.config.loading import load_config
 from fairness.config.operations import OperationsConfig
 from fairness.config.schema import Config, ModelConfig
+from fairness.data.features import UnknownValuesWarning
 from fairness.data.reading import Table
 from fairness.data.reading.sources import is_url
 from fairness.errors import InputError
 from fairness.lifecycle import monitoring
+from fairness.lifecycle.alarms import describe_drop
 from fairness.lifecycle.champion import Champion
 from fairness.lifecycle.monitoring import BatchFindings
+from fairness.lifecycle.watch import Ledger
 from fairness.results.metric_keys import MOST_GROUPS_LOGGED, assessment_metrics, key_part
 from fairness.results.monitor import MonitorResult
 from fairness.results.validation import Validation
 from tasks.orchestration.artifacts import publish_verdict
-from tasks.orchestration.events import AUDIT_REQUESTED, BREACHED, announce, audit_deployment, emit
+from tasks.orchestration.events import ACCURACY_DROPPED, AUDIT_REQUESTED, BREACHED, announce, audit_deployment, emit
 from tasks.stage import stage
 from tasks.system.outputs import write_outputs
-from tasks.system.progress import progress
-from tasks.tracking.client import KIND_TAG, connect, find_runs, log_series, set_tags
+from tasks.system.progress import collected_warnings, progress
+from tasks.tracking.client import connect, log_series, set_tags
+from tasks.tracking.ledgers import load_ledger, save_ledger, series_run
+from tasks.tracking.lineage import load_provenance
 from tasks.tracking.models import open_model, trusted_types
 from tasks.tracking.registry import Registry, fitted
 from tasks.tracking.runs import OpenRun, exclusive_run
 
-SERIES_KIND = "monitor-series"
 REQUESTED_TAG = "evenhand.audit_requested_at"
 
 
-def batch_config(path: str, data: str | None = None) -> Config:
-    """Load the config at `path` with a batch in place of its training data: `data`, or the one in `operations`."""
+def batch_config(path: str, data: str | None = None, labels: str | None = None, decision: str | None = None) -> Config:
+    """Load the config at `path` with a batch in place of its training data.
+
+    `data`, `labels` and `decision` replace `monitor_data`, `monitor_labels` and `monitor_decision` in `operations`.
+    """
     config = load_config(path, data)
     operations = config.operations
-    if data:
-        return config
-    if query := operations.monitor_query:
-        return config.model_copy(update={"data": config.data.model_copy(update={"path": "", "query": query})})
-    if not (batch := operations.monitor_data):
+
+    def beside_config(source: str) -> str:
+        return source if is_url(source) else str(Path(path).parent / Path(source).expanduser())
+
+    if not data and operations.monitor_query:
+        source = config.data.model_copy(update={"path": "", "query": operations.monitor_query})
+        config = config.model_copy(update={"data": source})
+    elif not data and operations.monitor_data:
+        config = load_config(path, beside_config(operations.monitor_data))
+    elif not data:
         raise InputError(f"{path} names no batch to monitor. Set operations.monitor_data or monitor_query.")
-    return load_config(path, batch if is_url(batch) else str(Path(path).parent / Path(batch).expanduser()))
+    if not labels and operations.monitor_labels:
+        labels = beside_config(operations.monitor_labels)
+    columns = {"monitor_labels": labels, "monitor_decision": decision or operations.monitor_decision}
+    return config.model_copy(update={"operations": operations.model_copy(update=columns)})
 
 
 def monitor_run(name: str) -> AbstractContextManager[OpenRun]:
@@ -59,42 +73,60 @@ def open_champion(name: str, model: ModelConfig | None = None) -> Champion:
         raise InputError(f"{name!r} has no champion to monitor. Run `evenhand audit CONFIG --promote` first.")
     # By its number, so that a promotion meanwhile cannot mix two versions.
     uri, audit = registry.uri(version), registry.audit_of(version)
-    return Champion(str(version.version), uri, open_model(uri, trusted_types(model)), audit.result)
+    entries = [each.id for each in registry.history(version.version) if each.decision in ("promoted", "restored")]
+    model_in_service, provenance = open_model(uri, trusted_types(model)), load_provenance(registry.client, audit)
+    return Champion(str(version.version), uri, model_in_service, audit.result, "".join(entries[-1:]), provenance)
 
 
 @stage("Assessing the champion")
-def assess_batch(table: Table, config: Config, champion: Champion) -> BatchFindings:
-    """Judge the champion's decisions on a batch by the limits of `config`, and look for shifts in group shares."""
-    findings = monitoring.assess_batch(table, config, champion.model, champion.audit)
+def assess_batch(table: Table, config: Config, champion: Champion, labels: Table | None = None) -> BatchFindings:
+    """Judge the decisions on a batch by the limits of `config`, and look for shifts in group shares.
+
+    `labels` are outcomes that came later, from `read_labels`.
+    """
+    with collected_warnings(UnknownValuesWarning) as warnings:
+        findings = monitoring.assess_batch(table, config, champion.model, champion.audit, labels)
     progress(f"Assessed version {champion.version} on the batch")
-    return findings
+    return replace(findings, notes=findings.notes + warnings)
+
+
+@stage("Adding up the evidence")
+def weigh_batch(run: OpenRun, config: Config, champion: Champion, findings: BatchFindings) -> Ledger:
+    """Add a batch's new rows to the evidence of the earlier ones. Nothing is stored until `record_batch`."""
+    return monitoring.weigh_batch(load_ledger(run, config.operations.monitor_decision), findings, config, champion)
 
 
 @stage("Summarising the batch")
 def summarise_batch(
-    run: OpenRun, config: Config, champion: Champion, findings: BatchFindings, validation: Validation
+    run: OpenRun, config: Config, champion: Champion, findings: BatchFindings, ledger: Ledger, validation: Validation
 ) -> MonitorResult:
-    """Put a batch's findings and validation together as the result of `run`."""
-    return monitoring.monitor_result(findings, validation, champion, config, run.run_id)
+    """Put a batch's findings, the evidence and the validation together as the result of `run`."""
+    return monitoring.monitor_result(findings, ledger, validation, champion, config, run.run_id)
 
 
 @stage("Raising the alarm")
 def raise_alarm(run: OpenRun, result: MonitorResult, operations: OperationsConfig) -> None:
-    """Announce a breach, and ask a deployment for a new audit unless one was asked for within the cool-down."""
-    series = _series_run(run)
+    """Announce a breach or a drop in accuracy, if there is one and the batch had anything new.
+
+    A breach asks a deployment for a new audit, unless one was asked for within the cool-down.
+    """
+    evidence = result.evidence
+    about = {"name": result.name, "version": result.model_version, "model_uri": result.model_uri}
+    about |= {"run_id": result.run_id, "data": result.data.source}
+    if evidence and evidence.new_labels and evidence.accuracy and evidence.accuracy.dropped:
+        payload = {**about, "reasons": [describe_drop(evidence.accuracy)]}
+        announce(ACCURACY_DROPPED, result.name, payload, operations.webhook_for(ACCURACY_DROPPED))
+    if not result.breach:
+        return
+    if evidence and evidence.horizon > 1 and not (evidence.new_rows or evidence.new_labels):
+        progress("The breach stands, and is not announced again: the batch has nothing new")
+        return
+    series = series_run(run)
     hours_since = (time.time() - float(series.data.tags.get(REQUESTED_TAG, 0))) / 3600
     hours_left = operations.cooldown_hours - hours_since
     requested = hours_left <= 0 and audit_deployment(result.name) is not None
-    payload = {
-        "name": result.name,
-        "version": result.model_version,
-        "model_uri": result.model_uri,
-        "run_id": result.run_id,
-        "data": result.data.source,
-        "reasons": fitted(result.summary),
-        "audit_requested": requested,
-    }
-    announce(BREACHED, result.name, payload, operations.webhook_env)
+    breach = {**about, "reasons": fitted(result.summary), "audit_requested": requested}
+    announce(BREACHED, result.name, breach, operations.webhook_env)
     if requested:
         emit(AUDIT_REQUESTED, result.name, {"name": result.name, "run_id": result.run_id})
         set_tags(run.client, series.info.run_id, {REQUESTED_TAG: str(time.time())})
@@ -104,9 +136,12 @@ def raise_alarm(run: OpenRun, result: MonitorResult, operations: OperationsConfi
 
 
 @stage("Recording the batch")
-def record_batch(run: OpenRun, result: MonitorResult) -> None:
-    """Log a batch's result to its own MLflow run, and as the next step of the model's series."""
-    series = _series_run(run)
+def record_batch(run: OpenRun, result: MonitorResult, ledger: Ledger) -> None:
+    """Log a batch's result to its own MLflow run and as the next step of the model's series, and store the evidence.
+
+    The evidence comes last, so the rows of a run that was killed are still new to the next.
+    """
+    series = series_run(run)
     step = int(series.data.metrics.get("batch", -1)) + 1
     with tempfile.TemporaryDirectory() as scratch:
         write_outputs(result, Path(scratch))
@@ -121,6 +156,7 @@ def record_batch(run: OpenRun, result: MonitorResult) -> None:
         "model_version": result.model_version,
     }
     set_tags(run.client, run.run_id, tags)
+    save_ledger(run, result.decisions.column if result.decisions else None, ledger)
 
 
 @stage("Publishing the verdict")
@@ -132,7 +168,12 @@ def publish_batch(run: OpenRun, result: MonitorResult) -> None:
 
 def _batch_metrics(result: MonitorResult) -> dict[str, float]:
     largest = sorted(result.shifts, key=lambda shift: -shift.training_share)[:MOST_GROUPS_LOGGED]
+    evidence = result.evidence
+    added_up = evidence.model_dump(include={"alarm_line", "new_rows", "new_labels"}) if evidence else {}
     return {
+        **added_up,
+        "evidence": evidence.value if evidence else 0.0,
+        "accuracy_dropped": int(result.accuracy_dropped),
         "rows": result.data.rows,
         "breach": int(result.breach),
         "model_version": int(result.model_version),
@@ -142,13 +183,3 @@ def _batch_metrics(result: MonitorResult) -> dict[str, float]:
         **assessment_metrics(result.assessment),
         **{f"group/{key_part(shift.by)}/{key_part(shift.group)}/share": shift.share for shift in largest},
     }
-
-
-def _series_run(run: OpenRun) -> Run:
-    """The one run of a model whose metrics get a step for each batch. The monitor's lock keeps it single."""
-    client, experiment = run.client, run.experiment
-    found = find_runs(client, experiment, SERIES_KIND, "FINISHED")
-    found = found or find_runs(client, experiment, SERIES_KIND, "RUNNING")
-    series = found[0] if found else client.create_run(experiment, tags={KIND_TAG: SERIES_KIND}, run_name="monitoring")
-    client.set_terminated(series.info.run_id)
-    return series

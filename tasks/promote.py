@@ -13,16 +13,20 @@ from fairness.config.schema import Config
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
 from fairness.lifecycle.promotion import Ruling, check_limits, check_order, check_verdict, weigh, with_caveats
+from fairness.lifecycle.provenance import why_older
 from fairness.results.promotion import Promotion
 from tasks.decide import comparison_for
 from tasks.orchestration.artifacts import publish_link, publish_verdict, run_url
+from tasks.orchestration.events import is_unattended
+from tasks.repeat import rolled_back_twin
 from tasks.stage import stage
 from tasks.system.faults import plain_faults
 from tasks.tracking.audits import Audit, chosen_audit, known_experiment, latest_audit, load_audit
 from tasks.tracking.client import connect
+from tasks.tracking.lineage import data_age
 from tasks.tracking.locks import model_lock
 from tasks.tracking.models import open_model, trusted_types
-from tasks.tracking.promoter import Promoter, recorded_webhook
+from tasks.tracking.promoter import Promoter, SignOff, recorded_webhook
 from tasks.tracking.registry import Registry
 
 
@@ -35,7 +39,7 @@ class PromotionOptions:
     data
         A copy of the audited data, if it is needed for a comparison and has moved.
     force
-        Promote a model that is older than the champion, or was rolled back.
+        Promote a model that is older than the champion, was trained on older data, or was rolled back.
     uncompared
         Promote a model that cannot be compared soundly with the champion.
     trust
@@ -49,10 +53,11 @@ class PromotionOptions:
 
 
 @contextmanager
-def promotion_lock(name: str, config: Config | None = None) -> Iterator[Promoter]:
+def promotion_lock(name: str, config: Config | None = None, sign_off: SignOff | None = None) -> Iterator[Promoter]:
     """Wait until nobody else is moving the champion of `name`, and yield the `Promoter` that the tasks here take.
 
-    The webhook is that of `config`, or else the one recorded with the model's audits.
+    The webhook is that of `config`, or else the one recorded with the model's audits. `sign_off` says who
+    decides and why.
     """
     with plain_faults():
         client = connect(create=False)
@@ -60,7 +65,8 @@ def promotion_lock(name: str, config: Config | None = None) -> Iterator[Promoter
         with model_lock(client, experiment, name, "promotion") as confirm_lock:
             registry = Registry(client, name)
             webhook_env = config.operations.webhook_env if config else recorded_webhook(registry, experiment)
-            yield Promoter(registry, experiment, confirm_lock, webhook_env)
+            sign_off = sign_off or SignOff(automatic=is_unattended())
+            yield Promoter(registry, experiment, confirm_lock, webhook_env, sign_off, config.card if config else None)
 
 
 @stage("Finding the audit")
@@ -89,17 +95,21 @@ def judge_challenger(
     if refusal := check_verdict(result) or check_limits(result, in_force):
         return refusal
     champion_audit = _audit_if_known(registry, champion)
-    out_of_order = check_order(_newer_version(audit, champion, champion_audit), registry.rolled_back_as(audit))
+    older_than, older_data = _newer_version(audit, champion, champion_audit), None
+    if champion_audit:
+        older_data = why_older(data_age(registry.client, audit), data_age(registry.client, champion_audit))
+    out_of_order = check_order(older_than, registry.rolled_back_as(audit), older_data)
     if out_of_order and not options.force:
         return out_of_order
     trusted = trusted_types(config.model if config else None, options.trust)
     model = open_model(str(result.model_uri), trusted)  # a model that does not load is never promoted
-    comparison = None
-    if champion:
-        source = options.data
-        if not source and config and describe_source(config.data.path) == result.data.source:
-            source = config.data.path  # with the credentials that the record lacks
-        comparison = comparison_for(registry, champion, result, model, trusted, source)
+    source = options.data
+    if not source and config and describe_source(config.data.path) == result.data.source:
+        source = config.data.path  # with the credentials that the record lacks
+    out_of_order = out_of_order or check_order(None, rolled_back_twin(registry, audit, model, trusted, source))
+    if out_of_order and not options.force:
+        return out_of_order
+    comparison = comparison_for(registry, champion, result, model, trusted, source) if champion else None
     ruling = weigh(result, comparison, options.uncompared)
     return with_caveats(ruling, result, champion_audit.result if champion_audit else None, out_of_order)
 

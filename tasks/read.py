@@ -9,7 +9,7 @@ from fairness.config.schema import DataConfig
 from fairness.data import roles
 from fairness.data.reading import SourceUnavailableError, Table
 from fairness.errors import InputError
-from fairness.lifecycle import monitoring
+from fairness.lifecycle import batches
 from fairness.model.served import Model
 from tasks.stage import stage
 from tasks.system.faults import ServiceError, retry_delays, retry_policy
@@ -31,9 +31,18 @@ def read_data(data: DataConfig) -> Table:
 
 
 @stage("Reading the batch")
-def read_batch(data: DataConfig, model: Model) -> Table:
-    """Read the batch that `data` names, with each column as `model` read it in training, and with retries."""
-    return _fetch(partial(monitoring.read_batch, data, model))
+def read_batch(data: DataConfig, model: Model, decision: str | None = None) -> Table:
+    """Read the batch that `data` names, with each column as `model` read it in training, and with retries.
+
+    `decision` names a further column that it must have.
+    """
+    return _fetch(partial(batches.read_batch, data, model, decision))
+
+
+@stage("Reading the labels")
+def read_labels(source: str, data: DataConfig) -> Table:
+    """Read outcomes that came later: the id and the label that `data` names, from a file, folder, glob or URL."""
+    return _fetch(partial(batches.read_outcomes, source, data))
 
 
 def _fetch(read: Callable[[], Table]) -> Table:

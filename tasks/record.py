@@ -1,17 +1,22 @@
 """The record stage: log an audit to MLflow, announce it, write its files, and read recorded audits back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from prefect.runtime import flow_run
+
+from fairness.config.operations import OperationsConfig
 from fairness.config.schema import Config, ModelConfig
+from fairness.errors import InputError
 from fairness.lifecycle.history import History, compare_runs
 from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
 from fairness.results.monitor import MonitorResult
 from tasks.orchestration.artifacts import publish_verdict
-from tasks.orchestration.events import AUDIT_ENDED, emit
+from tasks.orchestration.events import AUDIT_BROKE, AUDIT_ENDED, announce
 from tasks.stage import stage
+from tasks.system.faults import best_effort
 from tasks.system.outputs import write_comparison, write_outputs
 from tasks.system.progress import progress
 from tasks.tracking.history import read_history
@@ -24,10 +29,19 @@ def audit_run(config: Config) -> Iterator[OpenRun]:
     """Wait for any other audit of this model to end, then keep an MLflow run open for the block.
 
     The run starts with the config logged, and can be promoted only if the block ends well after `record_audit`.
+    If the block raises, that is announced.
     """
-    with exclusive_run(config.name, "audit") as run:
-        log_config(run, config)
-        yield run
+    try:
+        with exclusive_run(config.name, "audit") as run:
+            log_config(run, config)
+            yield run
+    except Exception as error:
+        # Not the message, which may quote a cell of the data.
+        problem = "bad input" if isinstance(error, InputError) else type(error).__name__
+        payload = {"name": config.name, "problem": problem, "flow_run_id": flow_run.id}
+        with best_effort():
+            announce(AUDIT_BROKE, config.name, payload, config.operations.webhook_for(AUDIT_BROKE))
+        raise
 
 
 @stage("Logging to MLflow")
@@ -43,8 +57,8 @@ def record_audit(run: OpenRun, result: AuditResult, model: ModelConfig, training
     model
         The config's `model` section.
     training_key
-        From `tasks.orchestration.cache.training_key`. With it, a model that was rolled back is known again when a
-        later audit trains the same one.
+        From `tasks.orchestration.cache.training_key`. With it, a later audit of the same data, config and code is
+        known as unchanged.
     """
     recorded = log_audit(run, result.but(training_key=training_key), model)
     progress(f"Logged {sum(each.model_uri is not None for each in recorded.candidates)} models to MLflow")
@@ -62,8 +76,14 @@ def announce_audit(run: OpenRun, result: AuditResult) -> None:
         title = f"{candidate.name} (selected)" if candidate.name == result.selected else candidate.name
         assessments[title] = candidate.assessment
     publish_verdict("audit", result.name, result.summary, assessments, run.url)
-    payload = result.model_dump(include={"name", "run_id", "verdict", "selected", "promotable", "model_uri"})
-    emit(AUDIT_ENDED[result.verdict], result.name, payload)
+    event = AUDIT_ENDED[result.verdict]
+    operations = OperationsConfig.model_validate(result.config.get("operations", {}))
+    announce(event, result.name, verdict_payload(result), operations.webhook_for(event))
+
+
+def verdict_payload(result: AuditResult) -> Mapping[str, object]:
+    """Return what the events about an audit say of it."""
+    return result.model_dump(include={"name", "run_id", "verdict", "selected", "promotable", "model_uri"})
 
 
 @stage("Writing the report")

@@ -26,10 +26,10 @@ def fair_loans(rows=3000, seed=0, start=0):
     return frame.assign(interview=(frame["skill"] + np.random.default_rng(seed + 99).normal(size=rows)).round(4))
 
 
-def biased_loans(rows=3000, seed=1):
+def biased_loans(rows=3000, seed=1, slip=1.5):
     """Women's scores have slipped, so a model that was fair now turns more of them down."""
     frame = fair_loans(rows, seed, start=100_000)
-    slip = 1.5 * (frame["sex"] == "female")
+    slip = slip * (frame["sex"] == "female")
     return frame.assign(skill=frame["skill"] - slip, interview=frame["interview"] - slip)
 
 

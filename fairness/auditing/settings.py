@@ -53,8 +53,8 @@ def public_config(config: Config) -> dict[str, Any]:
         del settings["model"]["kind"]
     if config.model.uri:
         settings["model"]["uri"] = describe_source(config.model.uri)
-    if config.operations.monitor_data:
-        settings["operations"]["monitor_data"] = describe_source(config.operations.monitor_data)
+    for key in settings["operations"].keys() & {"monitor_data", "monitor_labels"}:
+        settings["operations"][key] = describe_source(settings["operations"][key])
     return settings
 
 

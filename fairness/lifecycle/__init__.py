@@ -2,6 +2,9 @@
 
 - `champion`: set an earlier model against a challenger on the same rows.
 - `promotion`: the rules by which a challenger becomes the champion.
-- `monitoring`, `drift`: assess the champion on a new batch, and see how the batch differs from the training data.
+- `provenance`: tell which of two audits had the older data, and whether a batch was trained on.
+- `monitoring`: assess the champion on a new batch, which `batches` reads and `drift` sets against the training data.
+- `watch`: add up the evidence over batches. `fingerprints` finds the new rows, `betting` weighs them, and `alarms`
+  puts the outcome in words.
 - `history`: compare the audits of one name.
 """

@@ -1,7 +1,7 @@
 """Judge a model that was trained earlier, and set it against a challenger on the same test rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,13 +11,24 @@ from fairness.assessment.observations import Observations
 from fairness.auditing.preparation import Splits
 from fairness.config.schema import Config
 from fairness.constraints import SENSITIVE_USES, Requirement
+from fairness.data.arrays import Array
 from fairness.data.groups import Groupings
 from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.data.values import match_column, value_key
+from fairness.lifecycle.provenance import Provenance
 from fairness.model.served import Model
 from fairness.results.assessment import Assessment, Finding
 from fairness.results.audit import AuditResult, ChampionComparison
 from fairness.training.objectives import measurably_lower
+
+# The share of decisions that may differ in what is still the same model. Another release, or a limit that was barely
+# touched, picks another point of the same curve. On other data it is another model soonest, or a steady learner could
+# never replace one that was rolled back.
+MOST_CHANGED_BY_SAME_RECIPE = 0.15
+MOST_CHANGED_ON_SAME_DATA = 0.02
+MOST_CHANGED_ON_OTHER_DATA = 0.005
+SAME_LIMIT = 0.1  # of the limit
+SAME_NUMBER = 0.02  # of the predictions' standard deviation
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,8 @@ class Champion:
     uri: str
     model: Model
     audit: AuditResult
+    since: str = ""  # the id of the decision that put it in service
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 def why_another_question(trained: Config, now: Config) -> str | None:
@@ -58,19 +71,24 @@ def features_among(audit: AuditResult, names: Sequence[str]) -> list[str]:
 def assess_again(
     observations: Observations, groupings: Groupings, criteria: Criteria, audit: AuditResult
 ) -> Assessment:
-    """Assess a model on rows other than those of its `audit`.
+    """Assess a model on rows other than those of its `audit`."""
+    observations, criteria = with_recorded_caps(observations, criteria, audit)
+    return assess_observations(observations, groupings, criteria)
 
-    A regression loss is capped where the audit capped it: a cap taken from these rows would rise with their errors.
-    """
+
+def with_recorded_caps(
+    observations: Observations, criteria: Criteria, audit: AuditResult
+) -> tuple[Observations, Criteria]:
+    """Cap a regression loss where the audit capped it: a cap taken from new rows would rise with their errors."""
     capped = [finding for finding in audit.winner.assessment.constraints if finding.loss_cap is not None]
     if not capped:
-        return assess_observations(observations, groupings, criteria)
+        return observations, criteria
     requirements = tuple(_with_recorded_cap(item, capped) for item in criteria.requirements)
     # The error whose loss is the recorded cap, for the losses that have no cap of their own.
     error = np.array([capped[0].loss_cap]) ** (0.5 if capped[0].loss == "squared" else 1)
     labels = np.full(len(observations.outputs), np.nan) if observations.labels is None else observations.labels
     observations = replace(observations, labels=labels, reference_errors=error)
-    return assess_observations(observations, groupings, replace(criteria, requirements=requirements))
+    return observations, replace(criteria, requirements=requirements)
 
 
 def _with_recorded_cap(item: Requirement, findings: Sequence[Finding]) -> Requirement:
@@ -110,4 +128,34 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
         champion_uses_too_much=uses_too_much(champion.audit, config),
         champion_uses_dropped=features_among(champion.audit, config.data.drop),
         may_have_seen_rows=why_test_rows_may_be_seen(champion.audit.data.split, audit.data.split),
+    )
+
+
+def decides_alike(splits: Splits, challenger: Model, audit: AuditResult, earlier: Champion) -> bool:
+    """Say whether the winner of `audit` is an `earlier` model over again, by their decisions on its test rows."""
+    if why_another_question(earlier.audit.settings, audit.settings):
+        return False
+    try:
+        theirs: Array = earlier.model.decide(splits.gate.frame).astype(float)
+    except Exception:  # it needs columns or values that these rows lack, so it is another model
+        return False
+    ours = challenger.decide(splits.gate.frame).astype(float)
+    changed = float(np.mean(np.abs(ours - theirs) > SAME_NUMBER * ours.std()))
+    if earlier.audit.data.digest != audit.data.digest:
+        return changed <= MOST_CHANGED_ON_OTHER_DATA
+    if _same_recipe(earlier.audit, audit):
+        return changed <= MOST_CHANGED_BY_SAME_RECIPE
+    return changed <= MOST_CHANGED_ON_SAME_DATA
+
+
+def _same_recipe(first: AuditResult, second: AuditResult) -> bool:
+    """The same features, learner and mitigation, under nearly the same limits."""
+    old, new = first.settings, second.settings
+    if (first.data.features, old.model, old.mitigation) != (second.data.features, new.model, new.mitigation):
+        return False
+    if first.data.given_model != second.data.given_model or len(old.require) != len(new.require):
+        return False
+    return all(
+        before.with_limit(after.limit) == after and abs(after.limit - before.limit) <= SAME_LIMIT * before.limit
+        for before, after in zip(old.requirements, new.requirements, strict=True)
     )

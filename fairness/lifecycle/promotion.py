@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 from fairness.assessment.wording import figure
+from fairness.auditing.settings import guards_of
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
 from fairness.data.values import value_key
 from fairness.errors import listing
-from fairness.lifecycle.champion import uses_too_much, why_another_question
+from fairness.lifecycle.champion import features_among, uses_too_much, why_another_question
 from fairness.results.assessment import Finding
 from fairness.results.audit import AuditResult, ChampionComparison
 from fairness.results.promotion import Cause
@@ -42,13 +43,22 @@ def check_limits(audit: AuditResult, current: Config) -> Ruling | None:
     return None
 
 
-def check_order(older_than: str | None, rolled_back_as: str | None) -> Ruling | None:
-    """Refuse a model that is `older_than` the champion or was `rolled_back_as` a version. Both are version numbers."""
+def check_order(older_than: str | None, rolled_back_as: str | None, older_data: str | None = None) -> Ruling | None:
+    """Refuse a model that is `older_than` the champion or was `rolled_back_as` a version. Both are version numbers.
+
+    `older_data` says why its data is older than the champion's, if it is.
+    """
     if rolled_back_as:
         reason = f"This model was rolled back as version {rolled_back_as}. Give --force to promote it again."
         return Ruling((reason,), "rolled_back")
     if older_than:
         reason = f"The champion, version {older_than}, comes from a later audit. Give --force to displace it."
+        return Ruling((reason,), "older")
+    if older_data:
+        reason = (
+            f"It was trained on older data than the champion: {older_data}. Add the new rows to the config's data, "
+            "or give --force."
+        )
         return Ruling((reason,), "older")
     return None
 
@@ -113,7 +123,7 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
         return [changed]
     unmet = [
         f"data.{key} differs"
-        for key in ("positive_is", "bins", "merge", "id", "missing")
+        for key in ("positive_is", "bins", "merge", "id", "missing", "weight")
         if getattr(audited.data, key) != getattr(current.data, key)
     ]
     unmet += [
@@ -125,6 +135,12 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
         unmet.append("confidence is now higher")
     if uses_too_much(audit, current):
         unmet.append(f"it uses the sensitive columns beyond sensitive_use: {current.mitigation.sensitive_use}")
+    if current.planned_audits > audited.planned_audits:
+        unmet.append("planned_audits is now higher")
+    data = current.data
+    if dropped := features_among(audit, [*data.drop, *filter(None, (data.time, data.weight))]):
+        unmet.append(f"it reads {listing(dropped)}, which the config now drops")
+    unmet += _unmet_repeats(audit, current) + _broken_guards(audit, current)
     findings = audit.winner.assessment.required
     default_loss = current.task_kind.default_loss
     return unmet + [
@@ -132,10 +148,42 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
     ]
 
 
+def _unmet_repeats(audit: AuditResult, current: Config) -> list[str]:
+    """Counting identical rows as people gives the narrowest bounds, and counting them as copies the widest."""
+    strictness, repeats = ["people", "auto", "copies"].index, audit.data.repeats
+    if repeats is None:  # an earlier release counted every row, and did not record whether any were identical
+        stricter = current.data.repeats == "copies"
+    else:
+        stricter = repeats.alike > 0 and strictness(current.data.repeats) > strictness(repeats.setting)
+    return [f"it may have counted copies as people, and data.repeats is now {current.data.repeats}"] if stricter else []
+
+
+def _broken_guards(audit: AuditResult, current: Config) -> list[str]:
+    """A guard that the audit kept on its development rows is met. A stricter one is judged on the test rows."""
+    winner, now = audit.winner, guards_of(current.mitigation)
+    drop = audit.baseline.scores[audit.objective] - winner.scores[audit.objective]
+    if audit.objective in ("cost", "loss"):
+        drop = -drop
+    then = audit.config.get("mitigation", {})
+    return [
+        broken.note
+        for broken in now.broken(winner.drawn_share, drop, winner.impact.levelling_down)
+        if not _was_kept(then.get(broken.guard), getattr(current.mitigation, broken.guard))
+    ]
+
+
+def _was_kept(then: float | str | None, now: float | str) -> bool:
+    if then is None or isinstance(then, str) or isinstance(now, str):
+        return then == now
+    return then <= now
+
+
 def _shows(finding: Finding, item: Requirement, default_loss: str) -> bool:
     loss = None if item.definition.is_parity else item.loss or default_loss
     asked = item.constraint, item.measure, item.against, loss, set(map(value_key, item.by))
     found = finding.constraint, finding.measure, finding.against, finding.loss, set(map(value_key, finding.by))
+    if set(map(value_key, item.within)) != set(map(value_key, finding.within)):
+        return False
     if asked != found or finding.verdict != "pass" or (item.loss_cap or 0) > (finding.loss_cap or 0):
         return False
     if item.measure == "ratio":

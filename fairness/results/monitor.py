@@ -1,8 +1,8 @@
-"""A monitor run: the champion, assessed on one new batch."""
+"""A monitor run: the champion, assessed on one new batch, and the evidence of all its batches so far."""
 
 from typing import Any, Literal
 
-from fairness.constraints import TaskName
+from fairness.constraints import LossName, Measure, TaskName
 from fairness.results.assessment import Assessment
 from fairness.results.audit import Scores
 from fairness.results.base import FORMAT, Record, Verdict
@@ -27,8 +27,105 @@ class BatchSummary(Record):
     repairs: list[str]
 
 
+class Reading(Record):
+    """A gap, ratio or loss on the new rows of one batch, with its one-sided bounds."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+class BatchPoint(Record):
+    """One batch in the history: the evidence after it, and a reading for each limit that it could speak to."""
+
+    number: int
+    created: str
+    evidence: float
+    readings: list[Reading | None]
+
+
+class LimitEvidence(Record):
+    """The evidence that one limit is broken, and the rate and groups that give most of it. None is everyone else."""
+
+    constraint: str
+    by: list[str]
+    measure: Measure
+    limit: float
+    evidence: float
+    rate: str | None
+    highest: list[str] | None
+    lowest: list[str] | None
+
+
+class AccuracyWatch(Record):
+    """The evidence that the champion's mean loss is above `ceiling`, the upper bound of what its audit measured."""
+
+    loss: LossName
+    audited: float
+    ceiling: float
+    latest: float | None  # on the newest labels
+    evidence: float
+    alarm_line: float
+    dropped: bool
+
+
+class RunningEvidence(Record):
+    """The evidence over all batches under this champion and these limits, and what the latest batch added."""
+
+    horizon: int
+    since: str
+    batches: int  # those that had something new
+    value: float
+    alarm_line: float
+    alarm: bool
+    limits: list[LimitEvidence]
+    accuracy: AccuracyWatch | None
+    history: list[BatchPoint]
+    new_rows: int
+    new_labels: int
+    returning_rows: int  # new rows of people who were in an earlier batch
+    overlap_known: bool  # if not, rows of earlier batches may have been counted again
+
+
+class JoinedGroup(Record):
+    """The rows of one group, and how many of them were given a label by the join."""
+
+    by: list[str]
+    group: list[str]
+    n: int
+    joined: int
+
+
+class JoinedLabels(Record):
+    """What a file of later outcomes added to a batch."""
+
+    source: str
+    joined: int
+    unmatched: int  # people in the file who are not in the batch
+    groups: list[JoinedGroup]
+
+
+class GroupOverrides(Record):
+    """The rows of one group whose decision was `raised` to positive or `lowered` from it, against the champion's."""
+
+    by: list[str]
+    group: list[str]
+    n: int
+    raised: int
+    lowered: int
+    missing: int
+
+
+class Overrides(Record):
+    """How the decisions that were really made differ from the champion's."""
+
+    column: str
+    differing: int
+    groups: list[GroupOverrides]
+
+
 class MonitorResult(Record):
-    """The verdict on the champion for one batch, and how the batch differs from the training data."""
+    """The `verdict` on the champion for one batch, and whether all its batches together show a `breach`."""
 
     format: int = FORMAT
     kind: Literal["monitor"] = "monitor"
@@ -51,3 +148,8 @@ class MonitorResult(Record):
     data: BatchSummary
     config: dict[str, Any]  # as it was recorded, with the keys of that release
     versions: dict[str, str]
+    evidence: RunningEvidence | None = None
+    accuracy_dropped: bool = False
+    trained_share: float | None = None  # of the rows that were in the champion's audit; None if that cannot be told
+    labels: JoinedLabels | None = None
+    decisions: Overrides | None = None

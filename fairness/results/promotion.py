@@ -24,3 +24,13 @@ class Promotion(Record):
     previous_version: str | None  # the champion before the decision
     run_id: str | None
     decided: str
+    by: str | None = None  # who signed it, in their own word
+    note: str | None = None
+    automatic: bool = False  # no person was asked
+
+    @property
+    def signature(self) -> str:
+        """Who decided, as a phrase."""
+        if self.by:
+            return f"by {self.by}"
+        return "automatically" if self.automatic else "by someone who gave no name"

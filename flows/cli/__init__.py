@@ -14,15 +14,28 @@ import click
 
 from fairness import __version__
 from fairness.errors import InputError, printable
-from flows.cli.commands import assess, audit, compare, init, monitor, predict, promote, rollback, serve, trigger
+from flows.cli.commands import (
+    assess,
+    audit,
+    compare,
+    endpoint,
+    export,
+    init,
+    monitor,
+    predict,
+    promote,
+    rollback,
+    serve,
+    trigger,
+)
 from flows.cli.exit_codes import BAD_INPUT, FAULT, INTERRUPTED
 from tasks.system.faults import ServiceError, plain_faults, without_secrets
 
+_COMMANDS = (assess, audit, compare, endpoint, export, init, monitor, predict, promote, rollback, serve, trigger)
+
 
 @click.group(
-    commands=[
-        module.command for module in (assess, audit, compare, init, monitor, predict, promote, rollback, serve, trigger)
-    ],
+    commands=[module.command for module in _COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     epilog="Exit codes: 0 done, 1 unexpected fault, 2 bad input. With --check, and on a refused promotion: "
     "3 fail, 4 inconclusive, 5 within its limits but not accurate enough.",

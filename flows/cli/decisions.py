@@ -33,4 +33,6 @@ def report_decision(decision: "Promotion") -> int:
         print(f"{decision.decision.upper()}: models:/{decision.name}@champion is version {decision.version}.")
     for reason in decision.reasons:
         print(paragraph(reason, "  "))
+    if decision.by or decision.note or decision.automatic:
+        print(paragraph(f"Decided {decision.signature}. {decision.note or ''}", "  "))
     return _REFUSAL_CODES[decision.cause] if decision.cause else DONE

@@ -40,7 +40,7 @@ def code_version() -> str:
 
 def training_key(config: Config, splits: Splits) -> str:
     """Return a key that is equal for two audits that would train the same models, wherever they and their data are."""
-    left_out: Any = {"operations": True, "validation": True, "data": {"path", "query", "url_env"}}
+    left_out: Any = {"operations": True, "card": True, "validation": True, "data": {"path", "query", "url_env"}}
     parts = [
         splits.summary.digest,
         splits.interface.model_dump(mode="json"),

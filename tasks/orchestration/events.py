@@ -23,17 +23,25 @@ AUDIT_ENDED = {
     "fail": "evenhand.audit.failed",
     "inconclusive": "evenhand.audit.inconclusive",
 }
+AUDIT_UNCHANGED = "evenhand.audit.unchanged"
+AUDIT_BROKE = "evenhand.audit.broke"
 DECIDED = {
     "promoted": "evenhand.model.promoted",
     "refused": "evenhand.model.refused",
     "restored": "evenhand.model.rolled-back",
 }
 BREACHED = "evenhand.monitor.breached"
+ACCURACY_DROPPED = "evenhand.monitor.accuracy-dropped"
 WEBHOOK_FAILED = "evenhand.webhook.failed"
 RESOURCE_PREFIX = "evenhand.model."
 ORIGIN_LABEL = "evenhand.origin"  # deployment or manual
 AUDIT_FLOW = "evenhand-audit"
 MOST_PATH_CHARACTERS = 4096
+
+
+def is_unattended() -> bool:
+    """Say whether this flow run comes from a deployment, and not from someone's command or program."""
+    return bool(deployment.id)
 
 
 def emit(kind: str, name: str, payload: Mapping[str, object], event_id: str | None = None) -> Event:
@@ -44,7 +52,7 @@ def emit(kind: str, name: str, payload: Mapping[str, object], event_id: str | No
     resource = {
         "prefect.resource.id": RESOURCE_PREFIX + name,
         "prefect.resource.name": name,
-        ORIGIN_LABEL: "deployment" if deployment.id else "manual",
+        ORIGIN_LABEL: "deployment" if is_unattended() else "manual",
     }
     related = [{"prefect.resource.id": f"prefect.flow-run.{flow_run.id}", "prefect.resource.role": "flow-run"}]
     event = Event.model_validate(

@@ -5,11 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairness.data.features import UnknownValuesWarning
 from fairness.data.reading import read_batches
 from fairness.data.reading.options import ReadOptions
+from fairness.data.values import value_key
 from fairness.errors import InputError
 from fairness.model.served import Model
 from tasks.system.outputs import whole_file
+from tasks.system.progress import collected_warnings
 
 ROWS_AT_ONCE = 100_000
 
@@ -19,10 +22,12 @@ def write_predictions(
 ) -> tuple[int, list[str]]:
     """Write a CSV with the columns in `keep` and a prediction for each row of `source`.
 
-    Return the number of rows, and the repairs made while reading.
+    Return the number of rows, and notes: the repairs made while reading, and columns that the model does not know.
     """
     if out.exists() and Path(source).exists() and out.samefile(source):
         raise InputError(f"--out {out} is the data itself, which would be lost. Name another file.")
+    if "prediction" in map(value_key, keep):
+        raise InputError("--keep prediction would be overwritten by the model's own. Rename that column in the data.")
     # A category that is not a number, or neither true nor false, is the model's to pool and not the reader's to refuse.
     known = {
         column.name: column.format.model_copy(update={"kind": "text"})
@@ -33,7 +38,7 @@ def write_predictions(
     needed = list(dict.fromkeys([*known, *keep]))
     as_text = [name for name in keep if name not in known]
     rows, repairs = 0, dict[str, None]()
-    with whole_file(out) as file:
+    with whole_file(out) as file, collected_warnings(UnknownValuesWarning) as warnings:
         for table in read_batches(source, options, needed=needed, only_needed=True, as_text=as_text, known=known):
             repairs |= dict.fromkeys(table.repairs)
             for start in range(0, len(table.frame), ROWS_AT_ONCE):
@@ -45,7 +50,7 @@ def write_predictions(
                 rows += len(frame)
     if not keep and any(repair.startswith(("Skipped empty rows", "Skipped repeats")) for repair in repairs):
         repairs["Skipped rows get no prediction, so join the output on an id (--keep), not by position."] = None
-    return rows, list(repairs)
+    return rows, [*repairs, *warnings]
 
 
 def _without_formulas(column: pd.Series) -> pd.Series:

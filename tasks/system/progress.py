@@ -2,8 +2,10 @@
 
 import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 listeners: list[Callable[[str], None]] = []  # each is called with every progress line
 _under_way: list[tuple[str, float]] = []
@@ -28,6 +30,24 @@ def progress(message: str, level: int = logging.INFO) -> None:
 def warn(message: str) -> None:
     """Report a problem that does not stop the run."""
     progress(f"Warning: {message}", logging.WARNING)
+
+
+@contextmanager
+def collected_warnings(category: type[Warning]) -> Iterator[list[str]]:
+    """Yield a list that gathers each distinct warning of one kind, which would else be lost in the log file."""
+    messages: list[str] = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", category)
+        show_others = warnings.showwarning
+
+        def gather(message: Warning | str, *details: Any, **more: Any) -> None:
+            if not isinstance(message, category):
+                show_others(message, *details, **more)
+            elif str(message) not in messages:
+                messages.append(str(message))
+
+        warnings.showwarning = gather
+        yield messages
 
 
 @contextmanager

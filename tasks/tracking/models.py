@@ -1,6 +1,7 @@
 """Log a model to MLflow, and open one from there."""
 
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
+from sklearn.exceptions import InconsistentVersionWarning
 
 import fairness
 from fairness.config.schema import BUILT_IN_KINDS, ModelConfig
@@ -21,6 +23,7 @@ from fairness.errors import InputError
 from fairness.model.served import Interface, Model
 from fairness.model.store import load_model, save_model
 from tasks.system.faults import retrying
+from tasks.system.progress import collected_warnings, warn
 from tasks.tracking.client import connect
 
 _NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
@@ -68,7 +71,15 @@ def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
             raise InputError(
                 f"Cannot open the model {uri!r}: {error} Check the URI, and EVENHAND_HOME or MLFLOW_TRACKING_URI."
             ) from None
-        return load_model(Path(root) / "artifacts" / "model", trusted)
+        with collected_warnings(InconsistentVersionWarning) as mismatches:
+            model = load_model(Path(root) / "artifacts" / "model", trusted)
+    if mismatches:
+        saved_with = "".join(re.findall(r"from version (\S+)", mismatches[0])[:1]) or "another version"
+        warn(
+            f"{uri} was saved with scikit-learn {saved_with}, but this is {version('scikit-learn')}, so its decisions "
+            "may differ from those that were audited. Install that version, or audit again."
+        )
+    return model
 
 
 def _signature(interface: Interface) -> ModelSignature:

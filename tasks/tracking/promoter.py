@@ -1,13 +1,15 @@
 """Carry out a decision about the champion, so that a kill at any moment leaves it completable."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from mlflow.entities.model_registry import ModelVersion
 
+from fairness.config.schema import CardConfig
 from fairness.errors import InputError
 from fairness.lifecycle.promotion import Ruling
 from fairness.results.promotion import Outcome, Promotion
@@ -16,6 +18,26 @@ from tasks.tracking import registry as tags
 from tasks.tracking.audits import Audit, latest_audit
 from tasks.tracking.models import open_model
 from tasks.tracking.registry import Registry, fitted
+
+MOST_NAME_CHARACTERS, MOST_NOTE_CHARACTERS = 200, 1000  # a decision has to fit in one tag
+
+
+@dataclass(frozen=True)
+class SignOff:
+    """Who decides about the champion and why, in their own words; or that nobody was asked."""
+
+    by: str | None = None
+    note: str | None = None
+    automatic: bool = False
+
+    def __post_init__(self) -> None:
+        for flag, text, most in (("--by", self.by, MOST_NAME_CHARACTERS), ("--note", self.note, MOST_NOTE_CHARACTERS)):
+            if text is not None and not text.strip():
+                raise InputError(f"{flag} is empty. Fill it in, or leave it out.")
+            if text and not "".join(text.split()).isprintable():
+                raise InputError(f"{flag} holds control characters. Give plain text.")
+            if len(json.dumps(text, ensure_ascii=False)) - len('""') > most:
+                raise InputError(f"{flag} is longer than {most:,} characters. Shorten it, or point to a document.")
 
 
 @dataclass(frozen=True)
@@ -26,13 +48,19 @@ class Promoter:
     experiment: str
     confirm_lock: Callable[[], None]
     webhook_env: str | None
+    sign_off: SignOff = field(default_factory=SignOff)
+    card: CardConfig | None = None  # for the model card, in place of the audit's own
 
     def apply(self, audit: Audit, ruling: Ruling) -> Promotion:
         """Register the audit's winner, and promote it or record its refusal."""
         registry = self.registry
         champion = registry.champion()
         if champion and registry.comes_from(champion, audit):
-            return self._decision("unchanged", ruling, audit.run_id, champion, champion)
+            decision = self._decision("unchanged", ruling, audit.run_id, champion, champion)
+            if decision.by or decision.note:  # someone signs for what was promoted automatically
+                registry.add_to_history(champion.version, decision)
+                self._write_card(champion.version)
+            return decision
         version = next((each for each in registry.versions() if registry.comes_from(each, audit)), None)
         if version is None and audit.result.model_uri:
             version = registry.register(audit, "refused" if ruling.cause else "approved", fitted(ruling.reasons))
@@ -72,11 +100,13 @@ class Promoter:
         if displaced and decision.decision == "restored":
             self.registry.tag(displaced, tags.ROLLED_BACK_TAG, "true")
             self.registry.record(displaced, decision.but(decision="rolled_back"))
+            self._write_card(displaced)
         elif displaced:
             self.registry.tag(number, tags.PREVIOUS_TAG, displaced)
         if champion.tags.get(tags.ROLLED_BACK_TAG):
             self.registry.untag(number, tags.ROLLED_BACK_TAG)
         self.registry.record(number, decision)
+        self._write_card(number)
         self._announce(decision)
         self.registry.untag(number, tags.PENDING_TAG)
         return decision
@@ -84,11 +114,18 @@ class Promoter:
     def _refuse(self, decision: Promotion) -> None:
         """The same refusal again is no news."""
         history = self.registry.history(decision.version) if decision.version else []
-        if history and (history[-1].cause, history[-1].reasons) == (decision.cause, decision.reasons):
+        gist = {"cause", "reasons", "by", "note"}
+        if history and history[-1].model_dump(include=gist) == decision.model_dump(include=gist):
             return
         self._announce(decision)
         if decision.version:
             self.registry.record(decision.version, decision)
+            self._write_card(decision.version)
+
+    def _write_card(self, number: str) -> None:
+        """A version whose audit is lost keeps the card that it has."""
+        with suppress(InputError):
+            self.registry.write_card(number, self.card)
 
     def _announce(self, decision: Promotion) -> None:
         payload = decision.model_dump(mode="json", exclude={"id"})
@@ -113,6 +150,9 @@ class Promoter:
             previous_version=str(champion.version) if champion else None,
             run_id=run_id,
             decided=datetime.now(UTC).isoformat(timespec="seconds"),
+            by=self.sign_off.by,
+            note=self.sign_off.note,
+            automatic=self.sign_off.automatic,
         )
 
 

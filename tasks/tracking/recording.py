@@ -19,6 +19,7 @@ from tasks.system.faults import retrying
 from tasks.system.outputs import write_outputs
 from tasks.tracking.client import KIND_TAG, all_pages, log_series, set_tags, tracked_run
 from tasks.tracking.models import log_model
+from tasks.tracking.registry import TRAINING_TAG
 from tasks.tracking.runs import OpenRun
 
 SPLIT_TAG = "evenhand.split"
@@ -47,13 +48,14 @@ def log_audit(run: OpenRun, result: AuditResult, config: ModelConfig) -> AuditRe
     """Log a result that holds its models, and return it with the fields that come from MLflow filled in."""
     result = result.but(candidates=[_log_candidate(run, result, each, config) for each in result.candidates])
     model_uri, notes = result.winner.model_uri, list(result.notes)
-    audits = 1 + _earlier_audits(run, _split_key(result.data.split))
+    audits = 1 + _earlier_audits(run)
     if model_uri is None:
         notes.append(_NOT_LOGGED)
-    if audits > 1:
+    if audits > result.planned_audits:
+        covered = "one audit" if result.planned_audits == 1 else f"any {result.planned_audits} audits in a row"
         notes.append(
-            f"This is audit {audits} of {result.name!r} with this split, under which a row stays a test row. "
-            "The confidence holds per audit: the more audits, the likelier that one passes by luck."
+            f"This is audit {audits} of {result.name!r}, and the confidence covers {covered}: the more audits, the "
+            "likelier that one passes by luck. Set planned_audits to the number that it should cover."
         )
     result = result.but(
         run_id=run.run_id,
@@ -109,6 +111,7 @@ def _log_parent(run: OpenRun, result: AuditResult) -> None:
         "selected": result.selected,
         "data.digest": data.digest,
         SPLIT_TAG: _split_key(data.split),
+        TRAINING_TAG: result.training_key or run.run_id,
         "mlflow.note.content": result.summary[0],
     }
     set_tags(client, run.run_id, tags)
@@ -119,7 +122,7 @@ def _split_key(recipe: SplitRecipe) -> str:
     return f"{hash_text(json.dumps([recipe.split_seed, recipe.id, recipe.columns])):016x}"
 
 
-def _earlier_audits(run: OpenRun, split_key: str) -> int:
-    """Deleted runs count too: they have seen the rows."""
-    wanted = f"tags.`{SPLIT_TAG}` = '{split_key}'"
+def _earlier_audits(run: OpenRun) -> int:
+    """Those that reached a verdict, under any split or seed. Deleted runs count too: each was a chance to pass."""
+    wanted = f"tags.`{KIND_TAG}` = 'audit' and tags.verdict != ''"
     return len(all_pages(partial(run.client.search_runs, [run.experiment], wanted, ViewType.ALL)))

@@ -1,14 +1,18 @@
 """A model's versions in the MLflow registry, the decisions recorded on them, and the champion alias."""
 
 import json
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from fairness.config.schema import CardConfig
 from fairness.errors import InputError
+from fairness.report.card import ModelCard, fitted_markdown, model_card
 from fairness.results.promotion import Promotion
 from tasks.system.faults import best_effort
 from tasks.tracking.audits import Audit, load_audit
@@ -23,7 +27,9 @@ HISTORY_TAG = "evenhand.history."
 PREVIOUS_TAG = "evenhand.previous_champion"
 ROLLED_BACK_TAG = "evenhand.rolled_back"
 PENDING_TAG = "evenhand.pending"  # a decision that is yet to be announced
+CARD_FILE = "card.json"
 MOST_REASON_CHARACTERS = 3000  # a tag holds 5,000
+MOST_DESCRIPTION_CHARACTERS = 5000
 
 
 def fitted(reasons: Sequence[str]) -> list[str]:
@@ -70,10 +76,7 @@ class Registry:
         return load_audit(self.client, version.tags[AUDIT_TAG])
 
     def rolled_back_as(self, audit: Audit) -> str | None:
-        """Return the number of a version that was rolled back and is the same model as the audit's winner.
-
-        Models are known by what they were trained from: the next audit of unchanged data makes the same one again.
-        """
+        """Return the number of a version that was rolled back and had the audit's data, config and code."""
         key = audit.result.training_key or audit.run_id
         for version in self.versions():
             if version.tags.get(TRAINING_TAG) == key and version.tags.get(ROLLED_BACK_TAG):
@@ -117,10 +120,31 @@ class Registry:
         return [Promotion.model_validate_json(tags[key]) for key in sorted(tags) if key.startswith(HISTORY_TAG)]
 
     def record(self, number: str, decision: Promotion) -> None:
-        """Add a decision to a version's history. It is safe to repeat."""
-        earlier = [each for each in self.history(number) if each.id != decision.id]
+        """Make a decision a version's standing, and add it to its history. It is safe to repeat."""
         self.tag(number, REASONS_TAG, " ".join(decision.reasons))
         self.tag(number, DECISION_TAG, decision.decision)
+        self.add_to_history(number, decision)
+
+    def write_card(self, number: str, stated: CardConfig | None) -> None:
+        """Make the model card a version's description. What was `stated` replaces the words of its audit's config."""
+        audit = self.audit_of(self.client.get_model_version(self.name, str(number)))
+        if stated is not None:
+            self.client.log_text(audit.run_id, stated.model_dump_json(), CARD_FILE)
+        card = fitted_markdown(self.card(audit, self.history(number)), MOST_DESCRIPTION_CHARACTERS)
+        self.client.update_model_version(self.name, str(number), card)
+
+    def card(self, audit: Audit, decisions: Sequence[Promotion]) -> ModelCard:
+        """Return the card of an audit's winner, in the words of the last config that it was ruled on under."""
+        stated = None
+        if any(file.path == CARD_FILE for file in self.client.list_artifacts(audit.run_id)):
+            with tempfile.TemporaryDirectory() as scratch:
+                file = Path(self.client.download_artifacts(audit.run_id, CARD_FILE, scratch))
+                stated = CardConfig.model_validate_json(file.read_bytes())
+        return model_card(audit.result, stated, decisions)
+
+    def add_to_history(self, number: str, decision: Promotion) -> None:
+        """Add an entry to a version's history, and leave its standing as it is."""
+        earlier = [each for each in self.history(number) if each.id != decision.id]
         self.tag(number, f"{HISTORY_TAG}{len(earlier) + 1:04d}", json.dumps(decision.to_dict(), ensure_ascii=False))
 
     def tag(self, number: str, key: str, value: str) -> None:

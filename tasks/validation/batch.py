@@ -6,12 +6,12 @@ from fairness.auditing.expectations import DataCheck, Expectation, group_names, 
 from fairness.config.schema import Config
 from fairness.data.reading import Table
 from fairness.data.values import factorize
-from fairness.lifecycle.monitoring import batch_groupings
+from fairness.lifecycle.batches import batch_groupings
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult
 from fairness.results.data import FeatureProfile
 from fairness.results.validation import ExpectationResult, Validation
-from tasks.validation.suites import run_checks
+from tasks.validation.suites import run_checks, run_own_checks
 
 SLACK = 0.1  # how much of the rows may leave the training data's profile, beyond chance
 _NEEDS_BOTH_OUTCOMES = (
@@ -37,8 +37,7 @@ def check_batch(table: Table, config: Config, model: Model, audit: AuditResult) 
     ]
     results = run_checks(_as_in_training(frame, config, audit), derived, "derived")
     if own := [_again(check) for check in stored if check.suite == "user"]:
-        written = {raw: frame[name] for name, raw in table.written_names.items() if name in frame}
-        results += run_checks(frame.assign(**written), own, "user")
+        results += run_own_checks(table, data, own)
     if profile := [check for entry in audit.feature_profile for check in _like(entry, model, len(frame))]:
         encoded = {feature.name: feature.encode(feature.values_in(frame)) for feature in model.interface.features}
         results += run_checks(pd.DataFrame(encoded), profile, "profile")

@@ -1,10 +1,12 @@
 """Run Great Expectations, and keep from its results only what holds no cell of the data."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import great_expectations as gx
 import pandas as pd
@@ -12,11 +14,12 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from fairness.auditing.expectations import DataCheck, Expectation, derive_checks
-from fairness.config.schema import Config
-from fairness.data.reading import Table
+from fairness.config.schema import Config, DataConfig
+from fairness.data.reading import Table, read_table
 from fairness.errors import InputError
 from fairness.results.validation import ExpectationResult, Validation
 
+_ON_TEXT = re.compile("strftime|dateutil|regex|like_pattern|lengths")
 _COUNTS = ("element_count", "unexpected_count", "unexpected_percent")
 
 
@@ -35,10 +38,35 @@ def validate_table(table: Table, config: Config) -> Validation:
     frame, checks = derive_checks(table, config)
     results = run_checks(frame, checks, "derived")
     if config.validation.suite:
-        # The user's suite may spell a column as the file does.
-        written = {raw: table.frame[name] for name, raw in table.written_names.items()}
-        results += run_checks(table.frame.assign(**written), load_suite(Path(config.validation.suite)), "user")
+        results += run_own_checks(table, config.data, load_suite(Path(config.validation.suite)))
     return Validation.of(results)
+
+
+def run_own_checks(table: Table, data: DataConfig, checks: Sequence[DataCheck | SuiteCheck]) -> list[ExpectationResult]:
+    """Run the user's own checks on the table that `data` names, with dates in the form that each check needs."""
+    names = {raw: name for name, raw in table.written_names.items() if name in table.frame}
+    dates = [name for name, column in table.formats.items() if column.kind == "date" and name in table.frame]
+    forms = [_date_form(check) if names.get(check.column, check.column) in dates else "typed" for check in checks]
+    results: dict[int, ExpectationResult] = {}
+    for form in dict.fromkeys(forms):
+        frame, places = table.frame, [at for at in range(len(checks)) if forms[at] == form]
+        if form == "text":
+            frame = read_table(data.path, data, needed=dates, only_needed=True, as_text=dates).frame
+        elif form == "days":
+            frame = frame.assign(**{name: frame[name].dt.date for name in dates})
+        written = {raw: frame[name] for raw, name in names.items() if name in frame}  # as the file spells them
+        found = run_checks(frame.assign(**written), [checks[at] for at in places], "user")
+        results |= dict(zip(places, found, strict=True))
+    return [results[at] for at in range(len(checks))]
+
+
+def _date_form(check: DataCheck | SuiteCheck) -> Literal["text", "days", "typed"]:
+    """Great Expectations checks a format on text alone, and compares a bound with no time of day with days alone."""
+    expectation = _runnable(check)
+    if _ON_TEXT.search(expectation.expectation_type):
+        return "text"
+    bounds = [getattr(expectation, name, None) for name in ("min_value", "max_value")]
+    return "days" if any(type(bound) is date for bound in bounds) else "typed"
 
 
 def run_checks(

@@ -1,10 +1,11 @@
 """The monitor, on batches for real champions."""
 
 import json
+from zipfile import ZipFile
 
 import pytest
 
-from tests.projects import biased_loans, fair_loans, parity, prefect_artifacts, task_graph
+from tests.projects import biased_loans, fair_loans, files_with, parity, prefect_artifacts, task_graph
 from tests.samples import wage_settings, wages
 
 ODDS = {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.25}
@@ -12,9 +13,9 @@ ODDS = {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.25}
 
 @pytest.fixture
 def monitor(evenhand, tmp_path):
-    def run(config, frame):
+    def run(config, frame, *flags):
         frame.to_csv(tmp_path / "batch.csv", index=False)
-        outcome = evenhand("monitor", config, tmp_path / "batch.csv", "--out", tmp_path / "out", "--check")
+        outcome = evenhand("monitor", config, tmp_path / "batch.csv", "--out", tmp_path / "out", "--check", *flags)
         assert outcome.code != 1, outcome.err
         outcome.result = json.loads((tmp_path / "out/result.json").read_text()) if outcome.code != 2 else None
         return outcome
@@ -49,8 +50,8 @@ def test_batches_with_and_without_labels_make_a_series(project, monitor, webhook
 
     graph = task_graph(project.runs("monitor")[-1].data.tags["prefect.flow_run_id"], "save_result")
     assert graph["assess_batch"] == graph["validate_batch"] == {"open_champion", "read_batch"}
-    assert graph["summarise_batch"] == {"open_champion", "assess_batch", "validate_batch"}
-    assert graph["raise_alarm"] == graph["record_batch"] == {"summarise_batch"}
+    assert graph["summarise_batch"] == {"open_champion", "assess_batch", "weigh_batch", "validate_batch"}
+    assert graph["raise_alarm"] == {"summarise_batch"} and graph["record_batch"] == {"summarise_batch", "weigh_batch"}
 
     (series,) = project.runs("monitor-series")
     history = project.client.get_metric_history(series.info.run_id, "demographic_parity/sex/gap")
@@ -83,4 +84,35 @@ def test_a_regression_loss_keeps_its_training_time_cap(project, monitor):
     config, batch = project.config(wages(), **settings), wages(seed=1)
     worse = monitor(config, batch.assign(pay=batch["pay"] * 3))
     assert worse.code == 3 and worse.result["assessment"]["constraints"][0]["loss_cap"] == cap
-    assert monitor(config, batch.drop(columns="pay")).code == 4
+    unlabelled = monitor(config, batch.drop(columns="pay")).result
+    assert unlabelled["verdict"] == "inconclusive" and unlabelled["breach"]  # nothing new speaks against it
+
+
+def test_evidence_adds_up_in_mlflow_and_starts_anew_with_other_limits(
+    project, monitor, evenhand, webhook, home, tmp_path
+):
+    project.promoted()
+    operations = {"webhook_env": "ROLLOUT", "webhook_also": ["monitor.accuracy-dropped"]}
+    config, drifting = project.config(operations=operations), biased_loans(2400, slip=0.8)
+    first = monitor(config, drifting[:300].drop(columns="approved"))
+    assert first.result["verdict"] == "fail" and not first.result["breach"] and first.code == 4
+
+    drifting.assign(approved=drifting["approved"].sample(frac=1, random_state=0).to_numpy())[
+        ["person", "approved"]
+    ].to_csv(tmp_path / "labels.csv", index=False)
+    for _ in range(2):  # the file has grown, and then comes again
+        grown = monitor(config, drifting.drop(columns="approved"), "--labels", tmp_path / "labels.csv")
+        assert grown.code == 3 and grown.result["evidence"]["batches"] == 2 and grown.result["accuracy_dropped"]
+    assert grown.result["evidence"]["new_rows"] == 0 and grown.result["labels"]["joined"] == 2400
+    events = [post["event"].removeprefix("evenhand.") for post in webhook.posts]
+    assert events == ["model.promoted", "monitor.accuracy-dropped", "monitor.breached"]
+    assert not files_with(drifting["person"][7], home)
+
+    made = monitor(project.config(require=parity(0.2)), fair_loans().assign(final="yes"), "--decision", "final")
+    assert made.result["evidence"]["batches"] == 1 and not made.result["breach"]
+    assert made.result["trained_share"] == 1 and "was trained on" in made.out
+    assert made.result["decisions"]["differing"] > 1000
+
+    assert evenhand("export", project.name, "--out", tmp_path / "review.zip").code == 0
+    batches = json.loads(ZipFile(tmp_path / "review.zip").read("monitoring/batches.json"))
+    assert [batch["breach"] for batch in batches] == [False, True, True, False]

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import mlflow
+import pandas as pd
 
 from tests.projects import ROUGH, SECRET, fair_loans, files_with, parity, prefect_artifacts, task_graph
 from tests.samples import loans
@@ -15,7 +16,7 @@ def said(outcome):
 
 
 def test_a_pass_is_promoted_once_and_announced(project, evenhand, webhook, home, tmp_path):
-    first = evenhand("audit", project.config(), "--promote", "--out", tmp_path / "out")
+    first = evenhand("audit", project.config(card={"purpose": "Small loans"}), "--promote", "--out", tmp_path / "out")
     assert first.code == 0 and "PROMOTED" in first.out
     result = json.loads((tmp_path / "out/result.json").read_text())
     assert project.champion() == result["run_id"]
@@ -41,6 +42,14 @@ def test_a_pass_is_promoted_once_and_announced(project, evenhand, webhook, home,
         shown = prefect_artifacts(flow_run.removeprefix("prefect.flow-run."))
         assert "| demographic_parity | sex |" in shown and f"/runs/{result['run_id']})" in shown
     assert not files_with(SECRET, home)
+
+    assert evenhand("promote", project.name, "--by", "risk_committee", "--note", "See <b>minute</b> 4").code == 0
+    version = project.versions()[1]
+    history = [json.loads(tag) for key, tag in sorted(version.tags.items()) if ".history." in key]
+    assert [(each["automatic"], each["by"]) for each in history] == [(True, None), (False, "risk_committee")]
+    assert "promoted automatically" in version.description and r"See \<b\>minute" in version.description
+    assert "## Purpose\n\nSmall loans" in version.description and "## Owner\n\n*not stated*" in version.description
+    assert evenhand("promote", project.name, "--note", "x" * 1001).code == 2
     graph = task_graph(event["related"][0]["prefect.resource.id"].rpartition(".")[2], "publish_decision")
     assert graph["apply_ruling"] == {"find_audit", "judge_challenger"} and "apply_ruling" in graph["publish_decision"]
 
@@ -88,8 +97,12 @@ def test_a_less_accurate_challenger_needs_a_champion_that_no_longer_passes(proje
 
 
 def test_a_new_champion_is_compared_on_the_audited_rows_or_not_at_all(project, evenhand, tmp_path):
+    from flows.promote import promote
+
     good, rough = project.audit(), project.audit(data=ROUGH)
-    assert evenhand("promote", project.name, "--run", good["run_id"][:8]).code == 0
+    dropped = evenhand("promote", project.name, "--run", good["run_id"][:8])
+    assert dropped.code == 4 and "reads 'skill', which the config now drops" in said(dropped)
+    assert promote(project.name, good["run_id"], str(project.config()))["decision"] == "promoted"
     source = Path(rough["data"]["source"])
     copy = source.rename(tmp_path / "copy.csv")
     gone = evenhand("promote", project.name)
@@ -115,16 +128,18 @@ def test_order_rollback_and_tightened_limits(project, evenhand, webhook):
     assert project.champion() == late["run_id"]
 
     for restored in (second, first):
-        assert evenhand("rollback", project.name).code == 0
+        assert evenhand("rollback", project.name, "--by", "on call").code == 0
         assert project.champion() == restored["run_id"]
     assert "no earlier champion" in evenhand("rollback", project.name).err
     last = webhook.posts[-1]
     assert (last["event"], last["version"], last["previous_version"]) == ("evenhand.model.rolled-back", "1", "2")
     history = [json.loads(tag) for key, tag in sorted(project.versions()[3].tags.items()) if ".history." in key]
     assert [entry["decision"] for entry in history] == ["refused", "promoted", "rolled_back"]
+    assert history[-1]["by"] == last["by"] == "on call"
 
-    same_again = evenhand("audit", project.config(seed=2), "--promote")
-    assert same_again.code == 2 and "rolled back as version 2" in said(same_again)
+    same_again = evenhand("audit", project.config(require=parity(0.16), data={"split_seed": 1}), "--promote")
+    assert same_again.code == 2 and "rolled back as version" in said(same_again)
+    assert "This is audit 4 of" in said(same_again) and "planned_audits" in said(same_again)
 
     project.audit(require=parity(0.03))
     stale = evenhand("promote", project.name, "--run", second["run_id"], "--force")
@@ -152,3 +167,26 @@ def test_a_webhook_is_retried_and_its_failure_undoes_nothing(project, evenhand, 
     assert outcome.code == 0 and "HTTP 404" in outcome.err and SECRET not in outcome.err
     assert project.champion() == project.versions()[2].run_id
     assert project.events("evenhand.webhook.failed")[0]["payload"]["event"] == "evenhand.model.promoted"
+
+
+def test_an_unattended_loop_neither_goes_back_nor_repeats_itself(project, evenhand, webhook):
+    from flows.audit import audit
+
+    also = {"webhook_env": "ROLLOUT", "webhook_also": ["audit.failed", "audit.broke"]}
+    old, grown = project.config(operations=also), pd.concat([fair_loans(), fair_loans(500, seed=8, start=9000)])
+    champion = project.promoted(grown)
+    scheduled = evenhand("audit", old, "--promote")
+    assert scheduled.code == 2 and "older data" in said(scheduled) and project.champion() == champion["run_id"]
+
+    old.write_text(old.read_text() + "card: {owner: Credit risk}\n")
+    again = audit(str(old), retrain=False)
+    assert again["run_id"] == project.runs("audit")[-1].info.run_id and len(project.runs("audit")) == 2
+    assert "nothing was trained" in again["notes"][0] and project.events("evenhand.audit.unchanged")
+    assert evenhand("promote", project.name, "--force").code == 0
+
+    webhook.posts.clear()
+    loans(3000).to_csv(old.with_name("data.csv"), index=False)
+    assert audit(str(old), retrain=False)["verdict"] == "fail"
+    old.with_name("data.csv").write_text("person\n")
+    assert evenhand("audit", old).code == 2
+    assert [post["event"] for post in webhook.posts] == ["evenhand.audit.failed", "evenhand.audit.broke"]

@@ -19,18 +19,41 @@ from tests.projects import SECRET, Project, biased_loans, fair_loans, files_with
 from tests.samples import loans
 from tests.servers import BIN, free_port, running, wait_for
 
+ADMIN, PASSWORD = ("admin", "for-this-test-only"), SECRET * 2
+
 
 class MlflowServer(ExitStack):
     def __init__(self, database, folder):
         super().__init__()
         self.database, self.folder, self.port = database, folder, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        settings = {
+            "default_permission": "EDIT",
+            "database_uri": f"sqlite:///{folder}/users.db",
+            "admin_username": "admin",
+            "admin_password": ADMIN[1],
+            "auth_cache_ttl_seconds": 600,
+        }
+        (folder / "auth.ini").write_text(
+            "[mlflow]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
+        )
+
+    def let_team_edit(self, name):
+        """Whoever makes a thing may manage it, so the administrator makes them."""
+        for path, body in (
+            ("users/create", {"username": "team", "password": PASSWORD}),
+            ("experiments/create", {"name": name}),
+            ("registered-models/create", {"name": name}),
+        ):
+            httpx.post(f"{self.url}/api/2.0/mlflow/{path}", json=body, auth=ADMIN, timeout=60).raise_for_status()
 
     def start(self):
-        command = [BIN / "mlflow", "server", "-h", "127.0.0.1", "-p", self.port, "-w", 1]
+        command = [BIN / "mlflow", "server", "-h", "127.0.0.1", "-p", self.port, "-w", 1, "--app-name", "basic-auth"]
         environment = {
             "MLFLOW_BACKEND_STORE_URI": self.database,
             "MLFLOW_ARTIFACTS_DESTINATION": str(self.folder / "artifacts"),
+            "MLFLOW_AUTH_CONFIG_PATH": str(self.folder / "auth.ini"),
+            "MLFLOW_FLASK_SERVER_SECRET_KEY": "for-this-test",
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         }
         self.process = self.enter_context(running(command, self.folder / "log", environment, f"{self.url}/health"))
@@ -40,14 +63,17 @@ class MlflowServer(ExitStack):
         self.process.wait()
 
 
-def test_postgres_as_source_and_store_through_an_outage(project, evenhand, home, tmp_path_factory, monkeypatch):
+def test_postgres_as_source_and_store_with_the_edit_right_through_an_outage(
+    project, evenhand, home, tmp_path_factory, monkeypatch
+):
     with postgres_server() as database, MlflowServer(database, tmp_path_factory.mktemp("mlflow")) as server:
         server.start()
+        server.let_team_edit(project.name)
         engine = sqlalchemy.create_engine(database, poolclass=sqlalchemy.NullPool)
         fair_loans().to_sql("loans", engine, index=False)
         biased_loans().to_sql("recent", engine, index=False)
         monkeypatch.setenv("WAREHOUSE", database)
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url.replace("//", f"//team:{SECRET}@"))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url.replace("//", f"//team:{PASSWORD}@"))
         source = {"path": "", "query": "select * from loans", "url_env": "WAREHOUSE"}
         config = project.config(data=source, operations={"monitor_query": "select * from recent"})
         outcomes = [evenhand("audit", config, "--promote"), evenhand("monitor", config, "--check")]
@@ -75,6 +101,7 @@ def test_postgres_as_source_and_store_through_an_outage(project, evenhand, home,
         assert list(project.versions()) == [1] and project.champion() == champion
         assert evenhand("promote", project.name).code == 0 and evenhand("rollback", project.name).code == 0
         assert project.champion() == champion
+        assert project.versions()[1].tags["evenhand.pending"] == ""  # emptied, since deleting it was refused
 
         logged = [run.to_dictionary() for kind in ("audit", "monitor") for run in project.runs(kind)]
         shown = [prefect_post(f"/{kind}/filter", {}) for kind in ("artifacts", "flow_runs", "logs")]

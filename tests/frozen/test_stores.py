@@ -9,12 +9,15 @@ import pickle
 import sqlite3
 import tarfile
 from contextlib import closing
+from hashlib import sha256
 from pathlib import Path
+from zipfile import ZipFile
 
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from fairness.results.monitor import MonitorResult
 
@@ -62,6 +65,12 @@ def test_the_champion_decides_as_it_did(old, decides_as):
     assert list(served) == pd.read_csv(old / "predictions.csv").version_2.tolist()
 
 
+def test_another_version_of_scikit_learn_is_warned_of_on_the_terminal(old, evenhand, monkeypatch):
+    monkeypatch.setattr("sklearn.base.__version__", "99.0")
+    done = evenhand("predict", f"models:/{NAME}@champion", old / "batch.csv.gz", "--out", old / "p.csv")
+    assert done.code == 0 and done.err.count("was saved with scikit-learn 1.") == 1
+
+
 def test_the_audits_compare_as_they_did(old, evenhand):
     assert json.loads(evenhand("compare", NAME, "--json").out) == json.loads((old / "comparison.json").read_text())
 
@@ -81,7 +90,7 @@ def test_the_monitor_finds_the_same_and_continues_the_series(old, prefect_api):
         json.loads((old / "monitor.json").read_text()),
         monitor(str(old / "config.yaml"), str(old / "batch.csv.gz")),
     )
-    assert MonitorResult.model_validate(then).to_dict() == then
+    assert MonitorResult.model_validate(then).model_dump(mode="json", exclude_unset=True) == then
     for key in ("verdict", "breach", "scores", "summary", "shifts", "validation", "model_version", "audit_run_id"):
         assert now[key] == then[key]
     run = mlflow.MlflowClient(f"sqlite:///{old}/home/mlflow.db").get_run(now["run_id"])
@@ -98,6 +107,25 @@ def test_rollback_and_promotion_go_on_from_its_history(old, prefect_api, evenhan
     audited = evenhand("audit", old / "config.yaml", "--promote")
     assert audited.code == 0 and "(version 3)" in " ".join(audited.out.split()) and champion(old) == 4
     assert evenhand("rollback", NAME).code == 0 and champion(old) == 3
+
+
+def test_a_model_that_it_rolled_back_is_known_by_its_decisions(old, prefect_api, evenhand):
+    config = yaml.safe_load((old / "config.yaml").read_text())
+    config["require"][0]["max_gap"] += 0.01
+    (old / "looser.yaml").write_text(yaml.safe_dump(config))
+    again = evenhand("audit", old / "looser.yaml", "--promote")
+    assert again.code == 2 and "rolled back as version 3" in " ".join(again.out.split()) and champion(old) == 2
+
+
+def test_the_champion_is_exported_with_checksums_and_no_row(old, evenhand):
+    assert evenhand("export", NAME, "--out", old / "review.zip").code == 0
+    with ZipFile(old / "review.zip") as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    sums = dict(line.split()[::-1] for line in files.pop("SHA256SUMS").decode().splitlines())
+    assert sums == {name: sha256(data).hexdigest() for name, data in files.items()}
+    assert {"report.html", "config.yaml", "validation.json", "versions.json", "monitoring/latest.html"} < set(files)
+    assert [each["decision"] for each in json.loads(files["decisions.json"])] == ["promoted", "restored"]
+    assert b"*not stated*" in files["model-card.md"] and b"P000" not in b"".join(files.values())
 
 
 @pytest.mark.parametrize("name", ["classifier-inferred", "classifier-prediction", "regressor"])

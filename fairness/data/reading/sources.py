@@ -74,6 +74,19 @@ def expand_source(source: str) -> list[str]:
     return sorted(files)
 
 
+def last_modified(source: str) -> float | None:
+    """Return when a source's newest file last changed, in seconds since 1970, or None if that cannot be told."""
+    if _is_http(source):
+        return None
+    try:
+        if not is_url(source):
+            return max(Path(file).stat().st_mtime for file in expand_source(source))
+        system, _ = _file_system(source)
+        return max(float(system.modified(file).timestamp()) for file in expand_source(source))
+    except Exception:  # each kind of store has errors of its own, which reading the source will report
+        return None
+
+
 def _local_files(path: Path) -> Collection[str]:
     if path.is_dir():
         return data_files(str(path), (), _local_entries)

@@ -43,7 +43,8 @@ def command(config: str, data: str | None, out: str | None, promote: bool, check
             path = str(Path(config).absolute())
             result = AuditResult.model_validate(audit(path, as_parameter(data), out))
             if promote:
-                decision = Promotion.model_validate(promote_flow(name, result.run_id, path, as_parameter(data)))
+                ruled = promote_flow(name, result.run_id, path, as_parameter(data), automatic=True)
+                decision = Promotion.model_validate(ruled)
     print(f"\n{audit_text(result)}\n")
     if out:
         print(f"Report: {Path(out) / 'report.html'}")

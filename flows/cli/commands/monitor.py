@@ -4,15 +4,19 @@ from pathlib import Path
 
 import click
 
-from flows.cli.exit_codes import DONE, check_code
+from flows.cli.exit_codes import DONE, FAIL, INCONCLUSIVE
 
 
 @click.command("monitor")
 @click.argument("config")
 @click.argument("data", required=False)
+@click.option("--labels", metavar="FILE", help="Outcomes that came later, joined to the batch by data.id.")
+@click.option("--decision", metavar="COL", help="Judge the decisions that were really made, not the champion's.")
 @click.option("--out", metavar="DIR", help="Write result.json and report.html here.")
-@click.option("--check", is_flag=True, help="Exit with 3 on a breach, and 4 if it is inconclusive.")
-def command(config: str, data: str | None, out: str | None, check: bool) -> int:
+@click.option("--check", is_flag=True, help="Exit with 3 on a breach, and else 4 unless the batch passes.")
+def command(
+    config: str, data: str | None, labels: str | None, decision: str | None, out: str | None, check: bool
+) -> int:
     """Assess the champion on a new batch, with or without labels.
 
     DATA is by default the batch that the config's `operations` section names.
@@ -33,13 +37,23 @@ def command(config: str, data: str | None, out: str | None, check: bool) -> int:
             from flows.monitor import monitor
             from tasks.orchestration.parameters import as_parameter
 
-            result = MonitorResult.model_validate(monitor(str(Path(config).absolute()), as_parameter(data), out))
+            path = str(Path(config).absolute())
+            result = MonitorResult.model_validate(
+                monitor(path, as_parameter(data), out, as_parameter(labels), decision)
+            )
     print()
     for note in result.notes:
         print(paragraph(note, "Note: "))
     for sentence in result.summary:
         print(paragraph(sentence))
-    print(f"\nModel:  {result.model_uri}")
+    print()
+    if (evidence := result.evidence) and evidence.horizon > 1:
+        print(
+            f"Evidence after batch {evidence.batches:,}: {evidence.value:,.1f}; a breach is {evidence.alarm_line:,.0f}"
+        )
+    print(f"Model:  {result.model_uri}")
     if out:
         print(f"Report: {Path(out) / 'report.html'}")
-    return check_code(result.verdict) if check else DONE
+    if check and result.breach:
+        return FAIL
+    return INCONCLUSIVE if check and result.verdict != "pass" else DONE

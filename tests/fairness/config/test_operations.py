@@ -3,6 +3,7 @@
 import pytest
 
 from fairness.config.loading import load_config
+from fairness.config.operations import OperationsConfig
 from fairness.errors import InputError
 from tests.projects import SECRET, fair_loans
 from tests.samples import loan_settings, write_project
@@ -16,6 +17,8 @@ from tests.samples import loan_settings, write_project
         ({"monitor_schedule": "0 6 * * *"}, "needs monitor_data"),
         ({"monitor_query": "select 1"}, "needs data.url_env"),
         ({"webhook_env": f"https://hooks.example/{SECRET}"}, "not the URL"),
+        ({"webhook_also": ["audit.failed"]}, "needs webhook_env"),
+        ({"alarm_horizon": 0}, "alarm_horizon"),
         ({"dask": "yes"}, "give local"),
         ({"cooldown_hours": 0}, "greater than 0"),
     ],
@@ -24,3 +27,18 @@ def test_bad_settings_are_refused(tmp_path, operations, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         load_config(write_project(tmp_path, fair_loans(5), loan_settings(operations=operations)))
     assert SECRET not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "cron", ["0 3 * * 5L", "0 3 * * L5", "0 3 * * sat-sun", "0 3 */2 * 1", "0 3 L * *", "H 3 * * *", "0 3 LW * *"]
+)
+def test_a_schedule_is_taken_if_prefect_takes_it(cron):
+    from prefect.client.schemas.schedules import CronSchedule
+
+    def taken(make, **fields):
+        try:
+            return bool(make(**fields))
+        except ValueError:
+            return False
+
+    assert taken(OperationsConfig, audit_schedule=cron) == taken(CronSchedule, cron=cron)

@@ -40,6 +40,11 @@ BETTER_CHAMPION = {
         ({"data": {"merge": {"sex": {"all": ["male", "female"]}}}}, False),
         ({"data": {"label": "repaid"}}, False),
         ({"data": {"sensitive": ["sex", "job"]}}, False),
+        ({"data": {"drop": ["club"]}}, False),
+        ({"data": {"repeats": "copies"}}, False),
+        ({"planned_audits": 12}, False),
+        ({"mitigation": {"max_drop": 0.0}}, False),
+        ({"mitigation": {"max_drop": 0.5}}, True),
         ({"data": {"path": "elsewhere.csv"}, "seed": 4}, True),
     ],
 )
@@ -73,3 +78,9 @@ def test_the_comparison_decides(changes, uncompared, cause):
     ruling = weigh(AUDIT, ChampionComparison(model_uri=None, **BETTER_CHAMPION | changes), uncompared)
     assert ruling.cause == cause
     assert ("may have been trained on" in " ".join(ruling.reasons)) == ("may_have_seen_rows" in changes)
+
+
+def test_a_lottery_of_an_earlier_release_is_refused_under_the_default_guard():
+    lottery, config = with_winner(AUDIT, drawn_share=0.54), Config.model_validate(loan_settings())
+    assert "max_drawn_share is 0.05" in unmet_limits(lottery, config)[0]
+    assert not unmet_limits(lottery, Config.model_validate(loan_settings(mitigation={"max_drawn_share": 1})))

@@ -4,7 +4,11 @@ import os
 import re
 import signal
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import groupby
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -25,16 +29,18 @@ from tests.projects import (
 from tests.servers import BIN, free_port, running, wait_for
 
 PATIENCE = 300
+DRIFTING = biased_loans(4000, slip=0.8)
 
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory, new_home):
     folder, home = tmp_path_factory.mktemp("served"), new_home()
     (folder / "tasks.py").write_text("raise SystemExit('the wrong tasks module')")
-    operations = {"webhook_env": "ROLLOUT", "monitor_schedule": "* * * * *", "monitor_data": "../batch.csv"}
-    project = Project(folder, operations=operations)
+    schedules = {"audit_schedule": "* * * * *", "monitor_schedule": "* * * * *", "monitor_data": "../batch.csv"}
+    mitigation = {"methods": ["frontier"], "sensitive_use": "prediction"}
+    project = Project(folder, operations={"webhook_env": "ROLLOUT", **schedules}, mitigation=mitigation)
     config, log = project.config(), folder / "serve.log"
-    biased_loans().to_csv(folder / "batch.csv", index=False)
+    DRIFTING[:150].to_csv(folder / "batch.csv", index=False)
     with pytest.MonkeyPatch.context() as patch, web_server() as webhook:
         patch.setenv("EVENHAND_HOME", str(home))
         patch.setenv("ROLLOUT", f"{webhook.url}/{SECRET}")
@@ -65,31 +71,42 @@ def command(served, *arguments):
     return subprocess.run(arguments, cwd=served.folder, capture_output=True, text=True, timeout=PATIENCE)
 
 
-def send(served, resource, payload):
+def send(served, resource, payload, kind="evenhand.data.arrived"):
     now = datetime.now(UTC).isoformat()
-    event = {"id": str(uuid4()), "event": "evenhand.data.arrived", "occurred": now, "payload": payload}
+    event = {"id": str(uuid4()), "event": kind, "occurred": now, "payload": payload}
     prefect_post("/events", [event | {"resource": {"prefect.resource.id": resource}}], served.api)
+
+
+def stop_schedule(served, flow):
+    deployment = httpx.get(f"{served.api}/deployments/name/evenhand-{flow}/{served.project.name}").json()
+    schedule = f"{served.api}/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
+    httpx.patch(schedule, json={"active": False}).raise_for_status()
+
+
+def was_scheduled(served, flow_run_id):
+    return httpx.get(f"{served.api}/flow_runs/{flow_run_id}").json()["auto_scheduled"]
 
 
 @pytest.fixture(scope="module")
 def first_audit(served):
-    fair_loans(3200).to_csv(served.folder / "new.csv", index=False)
-    sent = command(served, "trigger", served.project.name, "new.csv")
-    assert sent.returncode == 0, sent.stderr
+    wait_for(lambda: served.project.runs("audit"), "the schedule", PATIENCE)
+    stop_schedule(served, "audit")
     served.printed("evenhand.model.promoted, version 1")
     return served.project.runs("audit")[0]
 
 
-def test_an_event_leads_to_a_champion_that_answers_over_http(served, first_audit):
+def test_a_schedule_leads_to_a_champion_that_answers_over_http(served, first_audit):
     project, audit = served.project, first_audit
     assert project.versions()[1].run_id == audit.info.run_id
-    assert audit.data.params["data.path"] == str(served.folder / "new.csv")
+    assert was_scheduled(served, audit.data.tags["prefect.flow_run_id"])
+    assert "Set planned_audits" in served.log.read_text()
+    assert "promoted automatically" in project.versions()[1].description
     assert wait_for(lambda: served.webhook.posts, "the webhook")[0]["event"] == "evenhand.model.promoted"
     links = prefect_post("/artifacts/filter", {}, served.api)
     assert any(f"{served.ui}/#/experiments/1/runs/{audit.info.run_id}" in artifact["data"] for artifact in links)
     assert httpx.get(f"{served.ui}/api/2.0/mlflow/runs/get", params={"run_id": audit.info.run_id}).is_success
 
-    port, rows = free_port(), fair_loans(2)[["skill", "club", "years", "job", "interview"]].assign(skill=[3.0, -3.0])
+    port, rows = free_port(), fair_loans(2).drop(columns=["person", "approved"]).assign(skill=[3.0, -3.0])
     serve = [BIN / "mlflow", "models", "serve", "-m", f"models:/{project.name}@champion", "--env-manager", "local"]
     address, store = f"http://127.0.0.1:{port}", {"MLFLOW_TRACKING_URI": served.ui}
     with running([*serve, "-h", "127.0.0.1", "-p", port], served.folder / "model.log", store, f"{address}/ping"):
@@ -106,21 +123,51 @@ def test_events_that_cannot_be_acted_on_are_shown(served):
     assert unknown.returncode == 1 and "Nothing is listening for 'lonas'" in unknown.stderr
 
 
-def test_a_scheduled_monitor_finds_a_breach_which_starts_one_audit(served, first_audit):
-    project = served.project
-    served.printed("evenhand.audit.requested")
-    deployment = httpx.get(f"{served.api}/deployments/name/evenhand-monitor/{project.name}").json()
-    prefect_post(f"/deployments/{deployment['id']}/pause_deployment", {}, served.api)
+@contextmanager
+def client_of_endpoint(served):
+    """Yields the answers that a client gets, which asks without a break."""
+    port, answers, done = free_port(), [], threading.Event()
+    address, request = f"http://127.0.0.1:{port}", {"dataframe_records": DRIFTING[:5].to_dict("records")}
 
-    by_hand = command(served, "monitor", served.config, "batch.csv", "--check")
-    assert by_hand.returncode == 3 and "cool-down" in by_hand.stderr
-    breaches = project.events("evenhand.monitor.breached", 2, served.api)
-    assert [event["payload"]["audit_requested"] for event in breaches] == [True] + [False] * (len(breaches) - 1)
-    scheduled = breaches[0]["related"][0]["prefect.resource.id"].removeprefix("prefect.flow-run.")
-    assert httpx.get(f"{served.api}/flow_runs/{scheduled}").json()["auto_scheduled"]
-    project.events("evenhand.audit.passed", 2, served.api)
+    def ask():
+        while not done.wait(0.2):
+            try:
+                answers.append(httpx.post(f"{address}/invocations", json=request, timeout=60).json())
+            except httpx.HTTPError as error:
+                answers.append({"error": error})
+
+    start = [BIN / "evenhand", "endpoint", served.project.name, "--port", port, "--poll", 0.5]
+    with running(start, served.folder / "endpoint.log", health=f"{address}/ping"), ThreadPoolExecutor(1) as pool:
+        pool.submit(ask)
+        try:
+            wait_for(lambda: answers, "the first answer")
+            yield answers
+        finally:
+            done.set()
+
+
+def test_drift_leads_to_one_breach_an_audit_and_a_new_version_under_a_running_client(served, first_audit):
+    project = served.project
+    with client_of_endpoint(served) as answers:
+        DRIFTING.to_csv(served.config.with_name("data.csv"), index=False)
+        DRIFTING[:3000].to_csv(served.folder / "grown.csv", index=False)
+        (served.folder / "grown.csv").replace(served.folder / "batch.csv")
+        served.printed("evenhand.audit.requested")
+        stop_schedule(served, "monitor")
+        wait_for(lambda: answers[-1].get("model_version") == "2", "the new version", PATIENCE)
+    assert [version for version, _ in groupby(each.get("model_version") for each in answers)] == ["1", "2"]
+
+    (breach,) = project.events("evenhand.monitor.breached", 1, served.api)
+    assert was_scheduled(served, breach["related"][0]["prefect.resource.id"].removeprefix("prefect.flow-run."))
     assert len(project.events("evenhand.audit.requested", 1, served.api)) == 1
-    assert project.runs("audit")[1].data.params["data.path"] == str(served.config.with_name("data.csv"))
+    assert project.champion() == project.runs("audit")[1].info.run_id
+
+    send(served, f"evenhand.model.{project.name}", {}, "evenhand.audit.requested")
+    biased_loans(1000, seed=2, slip=3).to_csv(served.folder / "worse.csv", index=False)
+    by_hand = command(served, "monitor", served.config, "worse.csv", "--check")
+    assert by_hand.returncode == 3 and "cool-down" in by_hand.stderr and "after batch 1:" in by_hand.stdout
+    served.printed("evenhand.audit.unchanged")
+    assert len(project.runs("audit")) == 2
 
 
 def test_ctrl_c_stops_all_that_was_started(served):

@@ -5,11 +5,12 @@ import subprocess
 import sys
 
 import pytest
-from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
+from tasks.local_servers.launching import _TEMPORARY_PREFECT
 from tasks.local_servers.temporary import named_server
 from tasks.system.faults import ServiceError
-from tests.projects import web_server
+from tests.servers import free_port, running
 
 
 def test_a_server_named_only_in_a_profile_is_used(prefect_api, tmp_path):
@@ -25,8 +26,12 @@ def test_a_server_named_only_in_a_profile_is_used(prefect_api, tmp_path):
         assert done.stdout.strip() == expected, done.stderr
 
 
-def test_a_refused_login_is_a_clear_error():
-    with web_server() as server, temporary_settings({PREFECT_API_URL: f"{server.url}/api"}):
-        server.failures = [401] * 5
-        with pytest.raises(ServiceError, match="PREFECT_API_AUTH_STRING"):
+def test_a_server_that_wants_a_login_says_which_setting_is_missing(prefect_api, tmp_path):
+    """It shares the database of `prefect_api`, which saves the migrations."""
+    port, login = free_port(), "team:for-this-test"
+    url, command = f"http://127.0.0.1:{port}/api", [sys.executable, "-c", _TEMPORARY_PREFECT, port]
+    with running(command, tmp_path / "log", {"PREFECT_SERVER_API_AUTH_STRING": login}, f"{url}/health"):
+        with temporary_settings({PREFECT_API_URL: url}), pytest.raises(ServiceError, match="PREFECT_API_AUTH_STRING"):
             named_server()
+        with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: login}):
+            assert named_server() == url

@@ -1,10 +1,12 @@
 """`evenhand predict` on files that differ from the training data, and what a record withholds."""
 
 import pandas as pd
+import pytest
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from fairness import InputError
 from fairness.auditing.settings import public_config
 from fairness.config.schema import Config
 from fairness.data.reading import ReadOptions
@@ -40,6 +42,16 @@ def test_kept_ids_still_join_but_are_no_formulas(tmp_path):
     ids = ["007", "+44 20", "-5", "=1+1", "@SUM(A1)"]
     _, answers, _ = predicted(tmp_path, coded(5).assign(person=ids), ["person"])
     assert answers.person.tolist() == ["007", "+44 20", "-5", "'=1+1", "'@SUM(A1)"]
+
+
+def test_a_kept_column_is_never_overwritten(tmp_path):
+    with pytest.raises(InputError, match="--keep prediction"):
+        predicted(tmp_path, coded(5).assign(prediction="earlier"), ["prediction"])
+
+
+def test_a_column_that_the_model_does_not_know_is_warned_of(tmp_path):
+    _, _, notes = predicted(tmp_path, coded(50).assign(job="pilot"))
+    assert sum("Most values of column 'job' are unknown" in note for note in notes) == 1
 
 
 def test_skipped_rows_are_warned_of(tmp_path):

@@ -134,3 +134,16 @@ def test_a_suites_parameters_are_filled_in(tmp_path, least, holds):
     suite = gx.ExpectationSuite("mine", [expectation], suite_parameters={"least": least})
     last = validate(tmp_path, loans(400), with_suite(tmp_path, suite.to_json_dict()))["checks"][-1]
     assert (last["success"], last["arguments"]["min_value"]) == (holds, least)
+
+
+@pytest.mark.parametrize(("written", "holds"), [("%Y-%m-%d", True), ("%d.%m.%Y", False)])
+def test_expectations_on_how_dates_are_written_get_their_text(tmp_path, written, holds):
+    formatted = {"column": "applied", "strftime_format": written}
+    expectations = [
+        {"type": "expect_column_values_to_match_strftime_format", "kwargs": formatted},
+        {"type": "expect_column_values_to_be_dateutil_parseable", "kwargs": {"column": "applied"}},
+        {"type": "expect_column_values_to_be_between", "kwargs": {"column": "applied", "min_value": "2025-01-01"}},
+    ]
+    frame = loans(400).assign(applied=[f"2025-03-{day % 28 + 1:02d}" for day in range(400)])
+    checks = validate(tmp_path, frame, with_suite(tmp_path, {"name": "dates", "expectations": expectations}))["checks"]
+    assert [check["success"] for check in checks if check["suite"] == "user"] == [holds, True, True]

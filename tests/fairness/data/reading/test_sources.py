@@ -247,3 +247,13 @@ def test_a_database_that_is_down_is_worth_a_retry(query, monkeypatch):
             query("select 1")
     assert_discreet(caught.value)
     assert describe_source("", ReadOptions(query="select 1", url_env="DB")) == f"query on postgresql://{place}"
+
+
+def test_a_real_delta_table_is_not_read_with_its_deleted_rows(tmp_path):
+    from deltalake import DeltaTable, write_deltalake
+
+    write_deltalake(tmp_path, pd.DataFrame({"person": [1, 2, 3], "year": [2024, 2024, 2025]}), partition_by="year")
+    DeltaTable(tmp_path).delete("person = 1")
+    for source in (tmp_path, tmp_path / "year=2024", tmp_path / "*/*.parquet"):
+        with pytest.raises(InputError, match="Delta Lake"):
+            read_table(str(source))

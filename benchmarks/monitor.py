@@ -1,0 +1,111 @@
+"""The monitor over a year of daily batches, against known truths: false alarms at the limit, and days to a breach."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from benchmarks.measuring import print_table
+from fairness.assessment.criteria import Criteria, parse_requirements
+from fairness.assessment.observations import Observations
+from fairness.assessment.task import CLASSIFICATION, REGRESSION
+from fairness.data.groups import Grouping
+from fairness.data.labels import NO_LABEL
+from fairness.lifecycle.fingerprints import RowHashes
+from fairness.lifecycle.watch import Batch, Ledger, add_batch
+
+ROWS, DAYS, LIMIT = 200, 365, 0.05
+YEARS = int(os.environ.get("EVENHAND_SIMULATED_YEARS", 40))
+GAP = {"constraint": "demographic_parity", "by": "group", "max_gap": LIMIT}
+ODDS = {"constraint": "equalized_odds", "by": "group", "max_gap": LIMIT}
+ERRORS = {"constraint": "error_rate_parity", "by": "group", "max_gap": LIMIT}
+RATIO = {"constraint": "demographic_parity", "by": "group", "min_ratio": 0.8}
+LOSS = {"constraint": "bounded_group_loss", "by": "group", "max_loss": 1.0, "loss": "squared", "loss_cap": 8.0}
+
+
+@dataclass(frozen=True)
+class World:
+    """Where batches come from. Labels are independent of decisions, so a gap is the same in every rate."""
+
+    rates: Sequence[float]  # of selection in each group; for a loss, its mean
+    shares: Sequence[float] = (0.5, 0.5)
+    require: Sequence[Mapping[str, object]] = field(default_factory=lambda: [GAP])
+    rows_each: int = 1  # identical rows of each person
+    returning: float = 0.0  # the share of people who are the same each day, and get the same decision
+    unlabelled: float = 0.0  # the share of the last group's refusals that has no label
+    fair_days: int = 0  # before the rates apply, all groups have the first
+
+    def batch(self, rng: np.random.Generator, day: int, regulars: int) -> Batch:
+        """Draw one day's rows. `regulars` seeds the people who return."""
+        people = ROWS // self.rows_each
+        back = int(self.returning * people)
+        draws = np.r_[np.random.default_rng(regulars).random((back, 3)), rng.random((people - back, 3))]
+        ids = np.r_[np.arange(back), day * ROWS + np.arange(back, people)].astype(np.uint64) + np.uint64(1)
+        draws, ids = np.repeat(draws, self.rows_each, axis=0), np.repeat(ids, self.rows_each)
+        codes = np.searchsorted(np.cumsum(self.shares)[:-1], draws[:, 0])
+        rates = np.array(self.rates)[codes if day > self.fair_days else 0 * codes]
+        outputs, labels = draws[:, 1] < rates, (draws[:, 2] < 0.5).astype(np.int8)
+        labels[(codes == len(self.shares) - 1) & ~outputs & (rng.random(len(ids)) < self.unlabelled)] = NO_LABEL
+        if LOSS in self.require:
+            outputs, labels = np.sqrt(-rates * np.log(draws[:, 1])), np.zeros(len(ids))
+        seen = Observations(labels, outputs, np.arange(len(ids)) // self.rows_each if self.rows_each > 1 else None)
+        grouping = Grouping(("group",), codes, tuple((f"group {code}",) for code in range(len(self.shares))))
+        hashes = RowHashes(rng.integers(2**63, size=len(ids), dtype=np.uint64), ids, 0.0, 0.0)
+        return Batch(seen, seen, {("group",): grouping}, hashes)
+
+    def first_alarm(self, seed: int, days: int = DAYS) -> float:
+        """Return the day of the first alarm, counted from the end of the fair days; infinity if there is none."""
+        task = REGRESSION if LOSS in self.require else CLASSIFICATION
+        criteria = Criteria(task, parse_requirements(self.require, None))
+        rng, ledger = np.random.default_rng([seed, 1]), Ledger(basis="")
+        first_days = ledger.decisions, ledger.outcomes
+        for day in range(1, days + 1):
+            ledger = add_batch(ledger, self.batch(rng, day, seed), criteria, DAYS, None, "")
+            if ledger.evidence and ledger.evidence.alarm:
+                return day - self.fair_days
+            if day == 1:
+                first_days = ledger.decisions, ledger.outcomes
+            # Only the first day's people ever return, so the memory of the others would just cost time.
+            ledger = ledger.but(decisions=first_days[0], outcomes=first_days[1])
+        return np.inf
+
+
+AT_THE_LIMIT = {
+    "two equal groups": World([0.525, 0.475]),
+    "a group of 10 rows a day": World([0.3, 0.25], [0.95, 0.05]),
+    "rare selection, a group of 4 rows a day": World([0.02, 0.07], [0.98, 0.02]),
+    "four groups, three requirements": World([0.5, 0.5, 0.45, 0.45], [0.5, 0.05, 0.4, 0.05], [GAP, ODDS, ERRORS]),
+    "against everyone": World([0.56, 0.46], require=[{**GAP, "against": "overall"}]),
+    "ratio 0.8": World([0.5, 0.4], [0.8, 0.2], [RATIO]),
+    "squared loss": World([1.0, 1.0], [0.9, 0.1], [LOSS]),
+    "ids, five identical rows each": World([0.525, 0.475], rows_each=5),
+    "ids, half of the people return daily": World([0.525, 0.475], returning=0.5),
+    "70% of one group's refusals unlabelled": World([0.475, 0.525], require=[ODDS], unlabelled=0.7),
+}  # fmt: skip
+PAST_THE_LIMIT = {
+    "gap 0.15": World([0.575, 0.425]),
+    "gap 0.4": World([0.7, 0.3]),
+    "gap 0.15, after 60 fair days": World([0.575, 0.425], fair_days=60),
+    "gap 0.1": World([0.55, 0.45]),
+    "gap 0.15, groups of 70% and 30%": World([0.45, 0.3], [0.7, 0.3]),
+    "gap 0.15, rates 0.2 and 0.05": World([0.2, 0.05]),
+    "gap 0.15, three requirements": World([0.575, 0.425], require=[GAP, ODDS, ERRORS]),
+    "gap 0.15, a group of 10 rows a day": World([0.4, 0.25], [0.95, 0.05]),
+    "gap 0.4, a group of 10 rows a day": World([0.7, 0.3], [0.95, 0.05]),
+    "ratio 0.6": World([0.5, 0.3], require=[RATIO]),
+    "squared loss 1.5": World([1.0, 1.5], require=[LOSS]),
+    "gap 0.15, ids, two identical rows each": World([0.575, 0.425], rows_each=2),
+}
+
+
+def _table(worlds: Mapping[str, World], heading: str, summary: Callable[[np.ndarray], str]) -> None:
+    days = {name: np.array([world.first_alarm(seed) for seed in range(YEARS)]) for name, world in worlds.items()}
+    print_table([f"{ROWS} rows a day", heading], [[name, summary(found)] for name, found in days.items()])
+
+
+def main() -> None:
+    """Print the two tables."""
+    _table(PAST_THE_LIMIT, "day of the alarm, median", lambda days: f"{np.median(days):g}")
+    print(flush=True)
+    _table(AT_THE_LIMIT, "years with a false alarm", lambda days: f"{np.isfinite(days).sum()} of {len(days)}")

@@ -1,0 +1,178 @@
+"""From a batch's columns to what is judged: its groups, its outcomes, and the decisions that were made."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fairness.config.schema import Config, DataConfig
+from fairness.data.arrays import Array
+from fairness.data.groups import Grouping, Groupings, group_rows, with_intersections
+from fairness.data.labels import NO_LABEL, meaning, numbers
+from fairness.data.reading import Table, read_table
+from fairness.data.reading.options import ReadOptions
+from fairness.data.roles import group_rule
+from fairness.data.values import Factor, factorize, match_column, value_key
+from fairness.errors import InputError, listing
+from fairness.lifecycle.drift import group_key, trained_sizes
+from fairness.model.served import Model
+from fairness.results.data import GroupSize
+from fairness.results.monitor import GroupOverrides, JoinedGroup, JoinedLabels, Overrides
+
+# A new value that fewer rows have may be somebody's stray text, so no result names it.
+LEAST_ROWS_TO_NAME = 3
+RARE = "(rare new values)"
+
+
+def read_batch(data: DataConfig, model: Model, decision: str | None = None) -> Table:
+    """Read a batch with each column as `model` read it in training. The label and the id may be absent.
+
+    `decision` names a further column that must be there.
+    """
+    known = {column.name: column.format for column in model.interface.columns}
+    needed = list(dict.fromkeys([*known, *data.sensitive, *filter(None, [data.weight, decision])]))
+    table = read_table(data.path, data, needed=needed, as_text=[data.id] if data.id else [], known=known)
+    optional = {match_column(name, table.frame.columns): name for name in (data.label, data.id) if name}
+    return replace(table, frame=table.frame.rename(columns=optional))
+
+
+def read_outcomes(source: str, data: DataConfig) -> Table:
+    """Read the id and the label from a file of outcomes. It has a header and a layout of its own."""
+    if not data.id:
+        raise InputError("Labels are joined by id, but the config names none. Set data.id.")
+    options = ReadOptions(missing=data.missing, decimal=data.decimal)
+    return read_table(source, options, needed=[data.id, data.label], only_needed=True, as_text=[data.id])
+
+
+def join_labels(frame: pd.DataFrame, outcomes: pd.DataFrame, data: DataConfig) -> tuple[pd.DataFrame, Array, int]:
+    """Fill in a batch's labels from `outcomes`, which win over its own.
+
+    Return the batch, which of its rows were joined, and how many people of `outcomes` it does not have.
+    """
+    if not data.id or data.id not in frame:
+        raise InputError(f"Labels are joined by id, but the batch has no column {data.id!r}. Add it.")
+    labels = factorize(outcomes[data.label])
+    given = pd.DataFrame({"id": _id_keys(outcomes[data.id]), "code": labels.codes}).dropna().drop_duplicates()
+    given = given[given["code"] >= 0]
+    if twice := int(given["id"].duplicated().sum()):
+        raise InputError(
+            f"The labels give more than one outcome for {twice:,} of the ids in {data.id!r}, so they cannot be joined. "
+            "Keep one outcome per id, or put the labels in the batch itself."
+        )
+    ids = _id_keys(frame[data.id])
+    codes = ids.map(given.set_index("id")["code"]).fillna(-1).to_numpy(dtype=int)
+    joined = pd.Series(np.array([*labels.values, None], dtype=object)[codes], index=frame.index)
+    if data.label in frame:
+        joined = joined.where(codes >= 0, frame[data.label].astype(object))
+    return frame.assign(**{data.label: joined.infer_objects()}), codes >= 0, int((~given["id"].isin(ids)).sum())
+
+
+def _id_keys(ids: pd.Series) -> pd.Series:
+    factor = factorize(ids)
+    return pd.Series(np.array([*factor.keys, None], dtype=object)[factor.codes], dtype=object)
+
+
+def joined_labels(source: str, joined: Array, unmatched: int, groupings: Groupings) -> JoinedLabels:
+    """Count, per group, the rows that `join_labels` found a label for."""
+    groups = [
+        JoinedGroup(by=list(by), group=list(group), n=size, joined=found)
+        for by, grouping in groupings.items()
+        for group, size, found in zip(
+            grouping.groups, grouping.sizes().tolist(), grouping.take(joined).sizes().tolist(), strict=True
+        )
+    ]
+    return JoinedLabels(source=source, joined=int(joined.sum()), unmatched=unmatched, groups=groups)
+
+
+def overrides(column: str, made: Array, predicted: Array, groupings: Groupings, config: Config) -> Overrides:
+    """Count, per group, the decisions that were `made` above and below those that the champion `predicted`."""
+    known = config.task_kind.has_output(made)
+    differs = known & ~np.isclose(made.astype(float), predicted.astype(float), rtol=1e-6)
+    kinds = [np.ones_like(known), differs & (made > predicted), differs & (made < predicted), ~known]
+    groups = [
+        GroupOverrides(by=list(by), group=list(group), n=size, raised=raised, lowered=lowered, missing=missing)
+        for by, grouping in groupings.items()
+        for group, size, raised, lowered, missing in zip(
+            grouping.groups, *(grouping.take(rows).sizes().tolist() for rows in kinds), strict=True
+        )
+    ]
+    return Overrides(column=column, differing=int(differs.sum()), groups=groups)
+
+
+def batch_groupings(frame: pd.DataFrame, config: Config, training: Sequence[GroupSize]) -> Groupings:
+    """Return the batch's groups, with those of `training` that it lacks: a group that is absent must bar a pass."""
+    data = config.data
+    rules = {name: group_rule(name, data).model_copy(update={"categorical": True}) for name in data.sensitive}
+    columns = [group_rows(name, frame[name], rule) for name, rule in rules.items()]
+    columns = [each if rules[each.by[0]].edges else _without_stray_text(each, training) for each in columns]
+    groupings = with_intersections(columns, [item.by for item in config.requirements])
+    return {by: _with_trained(each, trained_sizes(training, by), data.min_group_size) for by, each in groupings.items()}
+
+
+def _without_stray_text(grouping: Grouping, training: Sequence[GroupSize]) -> Grouping:
+    known = set(map(group_key, trained_sizes(training, grouping.by)))
+    names = [
+        group if size >= LEAST_ROWS_TO_NAME or group_key(group) in known else (RARE,)
+        for group, size in zip(grouping.groups, grouping.sizes(), strict=True)
+    ]
+    if (RARE,) not in names:
+        return grouping
+    position = {name: code for code, name in enumerate(dict.fromkeys(names))}
+    codes = np.array([*(position[name] for name in names), -1])[grouping.codes]
+    return replace(grouping, codes=codes, groups=tuple(position), repairs=())  # the repairs quote spellings
+
+
+def _with_trained(grouping: Grouping, trained: Mapping[tuple[str, ...], int], least: int) -> Grouping:
+    names = {group_key(group): group for group in trained}
+    for group in grouping.groups:
+        names.setdefault(group_key(group), group)
+    position = {key: code for code, key in enumerate(names)}
+    codes = np.array([*(position[group_key(group)] for group in grouping.groups), -1])[grouping.codes]
+    joined = replace(grouping, codes=codes, groups=tuple(names.values()))
+    # A group that was judged in training stays judged, however few of its rows one batch has.
+    sizes = np.maximum(joined.sizes(), [trained.get(group, 0) for group in joined.groups])
+    return replace(joined, left_out=frozenset(np.flatnonzero(sizes < least).tolist()))
+
+
+def read_answers(
+    frame: pd.DataFrame, name: str, data: DataConfig, model: Model, trained: list[str] | None, notes: list[str]
+) -> Array | None:
+    """Return a column of labels or decisions as 1, 0 and NO_LABEL, or as numbers; or None if it is absent or empty.
+
+    Unlike training data, a batch may hold one outcome only, or one that is not settled yet. `trained` lists the
+    labels of training, and a sentence on any others is added to `notes`.
+    """
+    if name not in frame or frame[name].isna().all():
+        return None
+    if model.interface.labels is None:
+        return numbers(frame[name], name)
+    factor, what = factorize(frame[name]), "label" if name == data.label else "decision"
+    named = {meaning(value_key(value)) for value in data.positive or (True,)}
+    seen = {meaning(key) for key in trained or factor.keys}
+    new = [code for code, key in enumerate(factor.keys) if meaning(key) not in seen]
+    if len(new) == len(factor.keys):
+        raise InputError(
+            f"The {what} {name!r} holds {_naming(factor, new)}, but the champion was trained on "
+            f"{listing(model.interface.labels)}. Write the {what}s as in training."
+        )
+    if new:
+        notes.append(f"Training had no label {_naming(factor, new)}; rows with it count as having no {what}.")
+    sides = [each in named if each in seen else NO_LABEL for each in map(meaning, factor.keys)]
+    answers: Array = np.array([*sides, NO_LABEL], dtype=np.int8)[factor.codes]
+    return answers
+
+
+def read_decisions(
+    frame: pd.DataFrame, name: str, data: DataConfig, model: Model, trained: list[str] | None, notes: list[str]
+) -> Array:
+    """Like `read_answers`, for the decisions that were really made, which must be there. A missing one is -1 or NaN."""
+    if (made := read_answers(frame, name, data, model, trained, notes)) is None:
+        raise InputError(f"The column {name!r} holds no decisions. Name the one that does.")
+    return made if model.interface.labels is None else np.where(made == NO_LABEL, -1, made)
+
+
+def _naming(factor: Factor, codes: Sequence[int]) -> str:
+    return listing(
+        dict.fromkeys(factor.values[at] if factor.counts[at] >= LEAST_ROWS_TO_NAME else RARE for at in codes)
+    )

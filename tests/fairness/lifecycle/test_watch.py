@@ -1,0 +1,161 @@
+"""Evidence over batches: what adds up, what is not counted twice, and what raises no alarm."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairness
+from benchmarks.monitor import AT_THE_LIMIT, PAST_THE_LIMIT
+from fairness.config.schema import Config
+from fairness.data.reading import Table, format_of
+from fairness.errors import InputError
+from fairness.lifecycle.champion import Champion
+from fairness.lifecycle.fingerprints import RowHashes, Seen
+from fairness.lifecycle.monitoring import assess_batch, monitor_result, weigh_batch
+from fairness.lifecycle.watch import Ledger
+from fairness.report.evidence import evidence_charts
+from fairness.results.validation import Validation
+from tests.projects import biased_loans, fair_loans, parity
+from tests.samples import loan_settings
+
+ODDS = {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.15}
+
+
+@pytest.fixture(scope="module")
+def champion():
+    audit = fairness.audit(fair_loans(), loan_settings(mitigation={"methods": []}))
+    return Champion("1", "models:/loans/1", audit.model, audit)
+
+
+def table(frame):
+    return Table(frame.reset_index(drop=True), {name: format_of(frame[name]) for name in frame}, (), {})
+
+
+class Monitor:
+    """Its ledger goes through JSON between batches, as it does in MLflow."""
+
+    def __init__(self, champion, **changes):
+        self.champion, self.config, self.stored = champion, Config.model_validate(loan_settings(**changes)), None
+
+    def __call__(self, frame, labels=None):
+        champion, outcomes = self.champion, None if labels is None else table(labels)
+        findings = assess_batch(table(frame), self.config, champion.model, champion.audit, outcomes)
+        ledger = weigh_batch(self.stored and Ledger.model_validate_json(self.stored), findings, self.config, champion)
+        self.stored = ledger.model_dump_json()
+        return monitor_result(findings, ledger, Validation.of([]), champion, self.config, "0" * 32)
+
+
+@pytest.mark.parametrize(("name", "days"), [("gap 0.15", 14), ("gap 0.4", 3)])
+def test_a_gap_is_found_in_time(name, days):
+    assert np.median([PAST_THE_LIMIT[name].first_alarm(seed, 30) for seed in range(21)]) <= days
+
+
+@pytest.mark.parametrize("name", AT_THE_LIMIT)
+def test_a_model_at_its_limit_raises_no_alarm(name):
+    assert AT_THE_LIMIT[name].first_alarm(seed=0, days=100) == np.inf
+
+
+def test_a_steady_gap_that_no_batch_shows_is_a_breach_and_fades_once_mended(champion):
+    monitor, rows = Monitor(champion), biased_loans(6000, slip=0.65)
+    results = (monitor(rows[start : start + 100]) for start in range(0, 6000, 100))
+    breach = next(each for each in results if each.breach and each.verdict == "inconclusive")
+    assert (
+        breach.summary[0].startswith("BREACH") and "of male is more than 0.15 above that of female" in breach.summary[1]
+    )
+    assert [chart.title for chart in evidence_charts(breach.evidence)] == [
+        "Evidence of a breach",
+        "Demographic parity by sex",
+    ]
+    assert not [monitor(fair_loans(1000, seed, seed * 1000)) for seed in (3, 4, 5)][-1].breach
+
+
+@pytest.mark.parametrize("dropped", [[], ["person"]])
+def test_no_row_counts_twice(champion, dropped):
+    rows = biased_loans(900, slip=0.5).drop(columns=dropped)
+    apart, overlapping = Monitor(champion), Monitor(champion)
+    expected = [apart(rows[start : start + 300]).evidence.value for start in (0, 300, 600)]
+    windows = [
+        pd.concat([rows[:300]] * (1 + len(dropped))),
+        rows[:300][::-1],
+        rows[:600],
+        rows[450:].sample(frac=1, random_state=0),
+    ]
+    found = [overlapping(window).evidence for window in windows]
+    assert [each.new_rows for each in found] == [300, 0, 300, 300]
+    assert [each.value for each in found] == pytest.approx([expected[0], *expected])
+
+
+def test_look_alikes_are_known_by_their_order_or_said_to_be_unknown():
+    rows, seen, found = (
+        pd.DataFrame(np.random.default_rng(0).integers(4, size=(2000, 2)), columns=["a", "b"]),
+        Seen(),
+        [],
+    )
+    for window in (rows[:500], rows[:500][::-1], rows[:800], rows[600:1100], rows[1100:]):
+        new, seen = seen.meet(RowHashes.of(window, ["a", "b"], None))
+        found.append((new.rows.sum(), new.certain))
+    assert found == [(500, True), (0, True), (300, True), (300, True), (900, False)]
+
+
+def test_late_labels_add_to_the_limits_that_need_them_and_to_no_other(champion):
+    monitor, rows = Monitor(champion, require=[*parity(0.6), ODDS]), biased_loans(2000)
+    batch, labels = rows.drop(columns="approved"), rows[["person", "approved"]]
+    before, half, after = monitor(batch), monitor(batch, labels[:1000]), monitor(batch, labels.sample(frac=1))
+    assert not before.breach and half.verdict != "pass" and after.breach
+    assert [(each.evidence.new_rows, each.evidence.new_labels) for each in (half, after)] == [(0, 1000), (0, 1000)]
+    assert [reading is None for reading in after.evidence.history[-1].readings] == [True, False]
+    joined = {each.group[0]: each.joined for each in half.labels.groups if each.by == ["sex"]}
+    assert joined == rows[:1000]["sex"].value_counts().to_dict()
+    with pytest.raises(InputError, match="more than one outcome"):
+        monitor(batch, pd.concat([labels, labels.assign(approved="no")]))
+
+
+def test_overrides_are_judged_and_counted_per_group(champion):
+    rows = fair_loans(2000, seed=5)
+    rows["final"] = champion.model.predict(rows)
+    lowered = (rows["sex"] == "female") & (rows["final"] == "yes") & (rows.index % 4 > 0)
+    rows.loc[lowered, "final"] = "no"
+    result = Monitor(champion, operations={"monitor_decision": "final"})(rows)
+    assert result.breach and not result.accuracy_dropped and not Monitor(champion)(rows).breach
+    changes = {each.group[0]: (each.raised, each.lowered) for each in result.decisions.groups if each.by == ["sex"]}
+    assert changes == {"female": (0, lowered.sum()), "male": (0, 0)}
+
+
+def test_a_drop_in_accuracy_is_no_breach(champion):
+    monitor, rows = Monitor(champion), fair_loans(4000, seed=6)
+    assert not monitor(rows[:2000]).accuracy_dropped
+    result = monitor(rows[2000:].assign(approved=lambda each: each["approved"].mask(each.index % 3 == 0, "no")))
+    assert result.accuracy_dropped and not result.breach and "Accuracy has measurably dropped" in result.summary[-1]
+
+
+@pytest.mark.parametrize("horizon", [1, 365])
+def test_a_left_out_group_is_watched(champion, horizon):
+    rows = fair_loans(3000, seed=7)
+    rows.loc[:99, ["sex", "skill", "interview"]] = "other", -3.0, -3.0
+    result = Monitor(champion, data={"min_group_size": 200}, operations={"alarm_horizon": horizon})(rows)
+    assert result.breach and result.verdict == "inconclusive" and result.summary[0].startswith("BREACH")
+
+
+def test_planned_audits_do_not_widen_the_bounds_of_a_batch(champion):
+    rows = fair_loans(500, seed=8)
+    assert Monitor(champion, planned_audits=50)(rows).assessment == Monitor(champion)(rows).assessment
+
+
+def test_stray_text_is_in_no_result(champion):
+    monitor, rows = Monitor(champion), fair_loans(500, seed=9)
+    rows.loc[0, "sex"], rows.loc[1, "approved"] = "call 555 0100", "see note 555 0100"
+    result = monitor(rows)
+    assert "555 0100" not in result.model_dump_json() + monitor.stored
+    assert result.assessment.rows == sum(each.n for each in result.assessment.groups if each.by == ["sex"])
+
+
+def test_weights_and_strata_count_as_in_an_audit(champion):
+    rows = fair_loans(4000, seed=10)
+    selected, female = champion.model.decide(rows), rows["sex"] == "female"
+    weighted = rows.assign(stands_for=np.where(female & ~selected, 5, 1))
+    assert Monitor(champion, data={"weight": "stands_for"})(weighted).breach and not Monitor(champion)(weighted).breach
+
+    rows = rows.assign(level=np.where(rows["skill"] > 0, "senior", "junior"))
+    rows = rows[~(female & (rows["skill"] > 0) & (rows.index % 5 > 0))]
+    like_with_like = Monitor(champion, require=[{**parity(0.15)[0], "within": "level"}])
+    assert Monitor(champion)(rows).breach and not like_with_like(rows).breach
