@@ -44,7 +44,7 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
     line = line_up(evaluations, development)
 
     # No test row has been read before this point, and the line does not change after it.
-    gate = Gate(splits, baseline, any(each.candidate.sensitive_use == "prediction" for each in evaluations))
+    gate = Gate(splits, baseline, development.sensitive_use == "prediction" and not development.unseen_groups())
 
     def measure(evaluation: Evaluation) -> CandidateResult:
         return gate.measure(evaluation, proposals[evaluation.candidate.method])[0]

@@ -194,7 +194,7 @@ def read_weights(column: Any, name: str, *, rows_before: int | None = None) -> F
 def require_some_weight(weights: Floats, name: str) -> None:
     """Raise InputError if every weight is 0."""
     if not weights.any():
-        raise InputError(f"The weight {name!r} is 0 in every row. Give weights above 0, or none.")
+        raise InputError(f"The weight {name!r} is 0 in every row. Give weights above zero, or none.")
 
 
 def person_codes(ids: Any) -> Ints:

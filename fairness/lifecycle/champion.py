@@ -153,7 +153,7 @@ def _same_recipe(first: AuditResult, second: AuditResult) -> bool:
     old, new = first.settings, second.settings
     if (first.data.features, old.model, old.mitigation) != (second.data.features, new.model, new.mitigation):
         return False
-    if first.data.given_model != second.data.given_model or len(old.require) != len(new.require):
+    if first.given_model != second.given_model or len(old.require) != len(new.require):
         return False
     return all(
         before.with_limit(after.limit) == after and abs(after.limit - before.limit) <= SAME_LIMIT * before.limit

@@ -61,6 +61,13 @@ class GroupedRegressor(WithGroups, FairRegressor):
     pass
 
 
+def checks_that_do_not_apply(estimator):
+    if type(estimator) is not FairClassifier:
+        return {}
+    why = "scaling all weights changes nothing, so a weight of 2 is not a repeated row for a penalised learner"
+    return {f"check_sample_weight_equivalence_on_{kind}_data": why for kind in ("dense", "sparse")}
+
+
 @pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
 @parametrize_with_checks(
     [
@@ -68,7 +75,8 @@ class GroupedRegressor(WithGroups, FairRegressor):
         FairRegressor(LinearRegression()),
         GroupedClassifier(LogisticRegression(), [parity(max_gap=0.9)]),
         GroupedRegressor(LinearRegression(), [parity("bounded_group_loss", max_loss=1e5)]),
-    ]
+    ],
+    expected_failed_checks=checks_that_do_not_apply,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

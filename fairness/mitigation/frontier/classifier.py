@@ -1,5 +1,6 @@
 """The frontier method for classifiers."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint,
 from fairness.training.development import Development
 from fairness.training.orientation import is_monotonic
 from fairness.training.selection import evaluate
+
+logger = logging.getLogger(__name__)
 
 CURVE_POINTS = 11
 NOT_MONOTONIC = (
@@ -46,11 +49,20 @@ def fit_classifier(development: Development, baseline: Baseline) -> Proposal:
     candidates = [Candidate("frontier", use, pool.rule(blend), pool.decisions(blend)) for blend in plan.blends]
     curves = trace_curves(pool) if development.gate else ()
     if development.gate and development.learner.can_retrain and len(candidates) > 1:
-        ordinary = ordinary_line(planner.aim, baseline).candidates()
+        ordinary = _ordinary_candidates(planner, baseline)
         if is_as_good(ordinary, candidates, development, baseline):
             return Proposal(ordinary, plan.notes, curves, plan.details)
     warnings = (NOT_MONOTONIC,) if use == "inferred" and is_monotonic(development.learner) else ()
     return Proposal(candidates, plan.notes + warnings, curves, plan.details)
+
+
+def _ordinary_candidates(planner: Planner, baseline: Baseline) -> list[Candidate]:
+    """None if the learner breaks on weights, since the thresholds need no refit and still stand."""
+    try:
+        return list(ordinary_line(planner.aim, baseline).candidates())
+    except Exception:
+        logger.exception("The learner could not be fitted with weights")
+        return []
 
 
 def _ordinary(planner: Planner, baseline: Baseline) -> Proposal:
