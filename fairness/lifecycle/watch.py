@@ -250,6 +250,7 @@ def _limit_evidence(check: Check, added_up: Accounts, alone: Accounts, line: flo
     return LimitEvidence(
         constraint=check.constraint,
         by=list(check.by),
+        within=list(check.within),
         measure=check.measure,
         limit=check.limit,
         evidence=_shown(_level(log_wealth(added_up), log_wealth(alone)), line),

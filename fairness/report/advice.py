@@ -76,9 +76,13 @@ def after_monitoring(result: MonitorResult) -> list[str]:
         steps.append("Look into the breach now. Audit a new model on recent data, or return to an earlier champion.")
     elif result.verdict == "pass":
         steps.append("No limit is breached. Keep monitoring.")
+    elif result.verdict == "fail":
+        steps.append("Check this batch for a fault in the data, and watch the next ones: a real gap will add up.")
+    if result.accuracy_dropped:
+        steps.append("Find out why accuracy has dropped, and consider a new audit on recent data.")
     if any(shift.shifted for shift in result.shifts):
         steps.append("The mix of groups has moved since training. Check the source, and consider a new audit.")
-    if result.verdict == "inconclusive":
+    if result.verdict == "inconclusive" and not result.breach:
         steps += _to_settle(result.assessment, "rows", _CONFIG_SETTINGS)
     return steps
 

@@ -121,7 +121,7 @@ def opening(summary: Sequence[str], assessment: Assessment, verdict: Verdict) ->
     # Only the sentences on single findings are cut short, since the limits' section repeats them.
     findings = set(describe_verdict(assessment)[1:])
     cut = set([sentence for sentence in summary if sentence in findings][MOST_SENTENCES:])
-    headline = _capitalised(summary[0].removeprefix(f"{verdict.upper()}: "))
+    headline = _capitalised(summary[0].removeprefix(f"{verdict.upper()}: ").removeprefix("BREACH: "))
     return Opening(headline, [each for each in summary[1:] if each not in cut], len(cut), cautions(assessment))
 
 

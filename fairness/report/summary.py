@@ -13,6 +13,7 @@ from fairness.assessment.wording import describe_verdict
 from fairness.report import advice, sections
 from fairness.report.alternatives import how_chosen, why_not_chosen
 from fairness.report.charts import candidate_marks, trade_off_charts
+from fairness.report.evidence import evidence_charts
 from fairness.report.law144 import DISCLAIMER, ImpactTable
 from fairness.report.recorded import RecordedConfig, recorded_config
 from fairness.report.sections import Groups, GroupTable, Limits, Opening
@@ -95,6 +96,7 @@ class Page:
     source: Source
     audit: AuditParts | None = None
     monitor: MonitorResult | None = None
+    over_time: Sequence[ChartView] = ()
     shifts: Sequence[GroupTable[ShareShift]] = ()
     law: Sequence[tuple[ImpactTable, int]] = ()  # each with the number of its rows that are not shown
     disclaimer: str = DISCLAIMER
@@ -162,6 +164,7 @@ def _monitor_page(result: MonitorResult) -> Page:
         notes=result.notes,
         source=_source_of_run(result, "evenhand monitor CONFIG DATA"),
         monitor=result,
+        over_time=evidence_charts(result.evidence) if result.evidence else (),
         shifts=sections.shift_tables(result.shifts),
     )
 

@@ -20,6 +20,7 @@ class ComparedFinding(Record):
     high: float | None
     limit: float | None
     verdict: Verdict
+    within: list[str] = Field(default=[], exclude_if=lambda columns: not columns)  # written only where there are strata
 
 
 class ComparedCandidate(Scores):

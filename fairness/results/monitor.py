@@ -55,6 +55,7 @@ class LimitEvidence(Record):
     rate: str | None
     highest: list[str] | None
     lowest: list[str] | None
+    within: list[str] = []
 
 
 class AccuracyWatch(Record):

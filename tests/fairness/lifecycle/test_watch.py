@@ -14,6 +14,7 @@ from fairness.lifecycle.fingerprints import RowHashes, Seen
 from fairness.lifecycle.monitoring import assess_batch, monitor_result, weigh_batch
 from fairness.lifecycle.watch import Ledger
 from fairness.report.evidence import evidence_charts
+from fairness.report.pages import report_page
 from fairness.results.validation import Validation
 from tests.projects import biased_loans, fair_loans, parity
 from tests.samples import loan_settings
@@ -159,3 +160,15 @@ def test_weights_and_strata_count_as_in_an_audit(champion):
     rows = rows[~(female & (rows["skill"] > 0) & (rows.index % 5 > 0))]
     like_with_like = Monitor(champion, require=[{**parity(0.15)[0], "within": "level"}])
     assert Monitor(champion)(rows).breach and not like_with_like(rows).breach
+
+
+def test_the_report_shows_the_evidence_the_labels_and_the_overrides(champion):
+    require = [{**parity(0.15)[0], "within": "job"}]
+    monitor, rows = Monitor(champion, require=require, operations={"monitor_decision": "final"}), biased_loans(600)
+    rows["final"] = champion.model.predict(rows)
+    monitor(rows[:300])
+    page = report_page(monitor(rows[300:].drop(columns="approved"), rows[["person", "approved"]]))
+    section = page.partition('<section id="evidence">')[2].partition("</section>")[0]
+    for shown in ("2 batches", "alarm line, 7,300", "by sex within job", "limit, 0.15", "Labels joined", "Lowered"):
+        assert shown in section
+    assert section.count("<svg") == 2
