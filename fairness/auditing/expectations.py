@@ -17,6 +17,7 @@ from fairness.data.groups import Grouping, group_rows
 from fairness.data.labels import positive_keys
 from fairness.data.reading import Table
 from fairness.data.roles import feature_columns, group_rule, is_categorical
+from fairness.data.stray_text import without_stray_text
 from fairness.data.values import Factor, as_number, factorize
 from fairness.errors import InputError, listing
 from fairness.results.validation import ExpectationResult, Validation
@@ -100,7 +101,7 @@ def refuse_invalid(validation: Validation) -> None:
 def derive_checks(table: Table, config: Config) -> tuple[pd.DataFrame, list[DataCheck]]:
     """The checks, and the frame that they run on: labels and groups in it are free of spelling variants."""
     data = config.data
-    frame = table.frame.copy(deep=False)
+    frame = without_stray_text(table, data).frame.copy(deep=False)
     features = feature_columns(list(frame.columns), data)
     checks = [
         DataCheck(

@@ -20,6 +20,7 @@ from fairness.data.reading import Table, describe_source
 from fairness.data.roles import group_rule, is_categorical
 from fairness.data.screening import id_notes, screen, stray_word_notes
 from fairness.data.splits import FOLDS, split_rows
+from fairness.data.stray_text import without_stray_text
 from fairness.errors import InputError
 from fairness.model.draws import draw_steps
 from fairness.model.original import Original
@@ -68,13 +69,14 @@ class Splits:
 def prepare(table: Table, config: Config) -> Splits:
     """Read the labels and groups, set copies aside, split the rows, encode the features, and screen them for leaks."""
     data, criteria = config.data, criteria_of(config)
+    as_read, table = table.frame, without_stray_text(table, data)
     label = read_labels(table.frame[data.label], data, config.task)
     source = source_of(table, label, config)
     kept, repeats = set_copies_aside(table.frame, data)
     everyone, grouping_notes = all_rows(table.frame, label.values, kept, data, criteria)
     if source.original:  # whether it gives scores, and so can be repaired, decides the split
         _learn_interface(source, everyone.take(np.flatnonzero(kept)[:: max(kept.sum() // PROBE_ROWS, 1)]), criteria)
-    split = split_rows(table.frame, kept, repeats, data, source.develops)
+    split = split_rows(as_read, kept, repeats, data, source.develops)
 
     labelled = criteria.task.has_label(label.values)[split.order]
     # Where nothing is fitted or chosen, the test rows themselves are what is screened and described.
