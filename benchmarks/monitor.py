@@ -13,7 +13,8 @@ from fairness.assessment.task import CLASSIFICATION, REGRESSION
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 from fairness.lifecycle.fingerprints import RowHashes
-from fairness.lifecycle.watch import Batch, Ledger, add_batch
+from fairness.lifecycle.watch import Ledger, add_batch
+from fairness.lifecycle.waves import Batch
 
 ROWS, DAYS, LIMIT = 200, 365, 0.05
 YEARS = int(os.environ.get("EVENHAND_SIMULATED_YEARS", 40))
@@ -59,15 +60,15 @@ class World:
         task = REGRESSION if LOSS in self.require else CLASSIFICATION
         criteria = Criteria(task, parse_requirements(self.require, None))
         rng, ledger = np.random.default_rng([seed, 1]), Ledger(basis="")
-        first_days = ledger.decisions, ledger.outcomes
+        first_day = ledger.memory
         for day in range(1, days + 1):
             ledger = add_batch(ledger, self.batch(rng, day, seed), criteria, DAYS, None, "")
             if ledger.evidence and ledger.evidence.alarm:
                 return day - self.fair_days
             if day == 1:
-                first_days = ledger.decisions, ledger.outcomes
+                first_day = ledger.memory
             # Only the first day's people ever return, so the memory of the others would just cost time.
-            ledger = ledger.but(decisions=first_days[0], outcomes=first_days[1])
+            ledger = ledger.but(memory=first_day)
         return np.inf
 
 

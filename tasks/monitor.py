@@ -118,7 +118,7 @@ def raise_alarm(run: OpenRun, result: MonitorResult, operations: OperationsConfi
         announce(ACCURACY_DROPPED, result.name, payload, operations.webhook_for(ACCURACY_DROPPED))
     if not result.breach:
         return
-    if evidence and evidence.horizon > 1 and not (evidence.new_rows or evidence.new_labels):
+    if evidence and evidence.horizon > 1 and not evidence.has_news:
         progress("The breach stands, and is not announced again: the batch has nothing new")
         return
     series = series_run(run)

@@ -79,6 +79,11 @@ def counting_notes(evidence: RunningEvidence, rows: int, trained_share: float | 
     if evidence.new_rows < rows:
         note = f"{rows - evidence.new_rows:,} of {rows:,} rows were in an earlier batch, and are not counted again."
         notes.append(f"{note} {evidence.new_labels:,} labels are new." if evidence.new_labels else note)
+    if evidence.changed_decisions:
+        notes.append(
+            f"{evidence.changed_decisions:,} earlier rows have another decision now, so the whole batch was judged "
+            "again. That can raise the alarm, but does not add up over batches."
+        )
     if evidence.returning_rows:
         notes.append(
             f"{evidence.returning_rows:,} new rows are of people who were in an earlier batch. They can raise the "
@@ -86,7 +91,7 @@ def counting_notes(evidence: RunningEvidence, rows: int, trained_share: float | 
         )
     if not evidence.overlap_known:
         notes.append(
-            "Many rows look alike, so an overlap with earlier batches is only seen where the rows keep their order. "
+            "Many rows look alike, so an overlap with earlier batches may go unseen unless the rows keep their order. "
             "All count as new. If batches can overlap, give each row an id and name it as data.id."
         )
     return notes

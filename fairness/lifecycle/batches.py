@@ -85,10 +85,33 @@ def joined_labels(source: str, joined: Array, unmatched: int, groupings: Groupin
     return JoinedLabels(source=source, joined=int(joined.sum()), unmatched=unmatched, groups=groups)
 
 
+def champion_decisions(frame: pd.DataFrame, model: Model, notes: list[str]) -> Array:
+    """Return the model's decisions. One that reads the groups refuses a row of a new group, which then has none."""
+    interface, known = model.interface, np.ones(len(frame), dtype=bool)
+    columns = [
+        group_rows(each.name, each.values_in(frame), each.rule.model_copy(update={"categorical": True}))
+        for each in interface.sensitive
+    ]
+    groupings = with_intersections(columns, [each.by for each in interface.groupings])
+    for trained in interface.groupings:
+        grouping, keys = groupings[trained.by], set(map(group_key, trained.groups))
+        known &= np.array([*(group_key(group) in keys for group in grouping.groups), True])[grouping.codes]
+    if known.all() or not known.any():  # with none, the model's own refusal says what is wrong
+        return model.decide(frame)
+    notes.append(f"{(~known).sum():,} rows are of a group that the champion never saw, so it gives them no decision.")
+    decided = np.full(len(frame), np.nan if interface.labels is None else -1)
+    decided[known] = model.decide(frame[known])
+    return decided
+
+
 def overrides(column: str, made: Array, predicted: Array, groupings: Groupings, config: Config) -> Overrides:
     """Count, per group, the decisions that were `made` above and below those that the champion `predicted`."""
     known = config.task_kind.has_output(made)
-    differs = known & ~np.isclose(made.astype(float), predicted.astype(float), rtol=1e-6)
+    differs = (
+        known
+        & config.task_kind.has_output(predicted)
+        & ~np.isclose(made.astype(float), predicted.astype(float), rtol=1e-6)
+    )
     kinds = [np.ones_like(known), differs & (made > predicted), differs & (made < predicted), ~known]
     groups = [
         GroupOverrides(by=list(by), group=list(group), n=size, raised=raised, lowered=lowered, missing=missing)

@@ -1,7 +1,7 @@
 """Recognise rows that were seen before, without keeping any.
 
-A fingerprint is a few bytes of a hash of a whole row. No value can be read from it: it only lets someone who holds
-the row already see that it was there.
+A fingerprint is a few bytes of a hash of a whole row, or of an id. No value can be read from it, but someone who
+holds or guesses the row or the id can see that it was there.
 """
 
 from base64 import b64decode, b64encode
@@ -21,6 +21,7 @@ from fairness.results.base import Record
 MOST_REMEMBERED = 1_000_000  # rows; the oldest are forgotten first
 MOST_FILES = 1000
 MOST_CHANCE_TWINS = 0.01  # beyond this share of look-alikes, equal values do not show that a row is the same
+OVERLAP_ERRORS = 4.0
 MARKER_ROWS = 24
 LEAST_DISTINCT_IN_MARKER = 4
 _BYTES = 6
@@ -95,7 +96,7 @@ class Novelty:
 
 
 class _File(Record):
-    """An earlier batch of look-alike rows: its length, and hashes of it all, of its start and of its end."""
+    """An earlier batch: its length, and hashes of it all, of its start and of its end."""
 
     rows: int
     digest: int
@@ -110,26 +111,43 @@ class Seen(Record):
 
     rows: Prints = NO_PRINTS
     people: Prints = NO_PRINTS
-    files: list[_File] = []  # only once rows have looked alike
+    # Only of batches with rows that have no id.
+    files: list[_File] = []
+    latest: Prints = NO_PRINTS
+    look_alike: bool = False
 
     def meet(self, hashes: RowHashes) -> tuple[Novelty, "Seen"]:
         """Return what is new in a batch, and the memory with the batch in it."""
         whole, people = hashes.whole, shortened(hashes.ids)
-        prints, files = shortened(with_occurrence(whole)), self.files
+        prints, anonymous = shortened(with_occurrence(whole)), hashes.ids == 0
         if not len(whole):
             return Novelty(np.zeros(0, dtype=bool), np.zeros(0, dtype=bool), True), self
-        new, certain = ~np.isin(prints, self.rows), True
-        # Dropping each row that looks like an earlier one would leave the unusual people, who may have another gap.
-        if not hashes.ids.all() and (files or hashes.look_alike(len(self.rows) + len(whole))):
-            new = np.where(hashes.ids == 0, _unseen_stretch(whole, files), new)
-            certain = not files or not new.all()
+        new, certain, seen = ~np.isin(prints, self.rows), True, self
+        if anonymous.any():
+            # Dropping each row that looks like an earlier one would leave the unusual people, who may have another gap.
+            look_alike = self.look_alike or hashes.look_alike(len(self.rows) + len(whole))
+            if look_alike:
+                new = np.where(anonymous, self._unseen_among_look_alikes(whole, prints), new)
+                certain = not self.files or not new.all()
             edges = _markers(whole)
             this = _File(rows=len(whole), digest=int(whole.sum()), head=edges.get(0), tail=edges.get(len(whole)))
-            files = [*(file for file in files if file != this), this][-MOST_FILES:]
-        first_time = new & ~((hashes.ids != 0) & np.isin(people, self.people))
+            files = [*(file for file in self.files if file != this), this][-MOST_FILES:]
+            seen = self.but(files=files, latest=prints[-MOST_REMEMBERED:], look_alike=look_alike)
+        first_time = new & (anonymous | ~np.isin(people, self.people))
         rows = np.append(self.rows, prints[new])[-MOST_REMEMBERED:]
-        known = np.append(self.people, np.unique(people[first_time & (hashes.ids != 0)]))[-MOST_REMEMBERED:]
-        return Novelty(new, first_time, certain), Seen(rows=rows, people=known, files=files)
+        known = np.append(self.people, np.unique(people[first_time & ~anonymous]))[-MOST_REMEMBERED:]
+        return Novelty(new, first_time, certain), seen.but(rows=rows, people=known)
+
+    def _unseen_among_look_alikes(self, whole: Hashes, prints: Hashes) -> Bools:
+        """By their order; or else by their values, if far more of the latest batch is here than chance explains."""
+        new = _unseen_stretch(whole, self.files)
+        if not new.all() or not len(self.latest):
+            return new
+        by_chance = pd.Series(whole).duplicated(keep=False).mean()  # that any one row has its like in this batch
+        noise = np.sqrt((1 / len(self.latest) + 1 / len(whole)) / 4)
+        if np.isin(self.latest, prints).mean() > by_chance + OVERLAP_ERRORS * noise:
+            return ~np.isin(prints, self.latest)
+        return new
 
 
 def _stretches(hashes: Hashes) -> Hashes:

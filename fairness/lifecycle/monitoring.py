@@ -27,7 +27,8 @@ from fairness.lifecycle.champion import Champion, why_another_question, with_rec
 from fairness.lifecycle.drift import share_shifts
 from fairness.lifecycle.fingerprints import RowHashes
 from fairness.lifecycle.provenance import share_trained_on
-from fairness.lifecycle.watch import Batch, Ledger, add_batch, error_ceiling
+from fairness.lifecycle.watch import Ledger, add_batch, error_ceiling
+from fairness.lifecycle.waves import Batch
 from fairness.model.served import Model
 from fairness.results.assessment import Assessment, Finding, verdict_of
 from fairness.results.audit import AuditResult, Scores
@@ -71,12 +72,11 @@ def assess_batch(
     joined, unmatched = np.zeros(len(frame), dtype=bool), 0
     if outcomes:
         frame, joined, unmatched = batches.join_labels(frame, outcomes.frame, data)
-    columns = [*audit.data.features, *data.sensitive, *filter(None, [data.time])]
     kept, repeats = set_copies_aside(frame, data)
     frame, notes = frame[kept].reset_index(drop=True), describe_repeats(repeats)
 
     labels = batches.read_answers(frame, data.label, data, model, audit.data.label_values, notes)
-    predicted = model.decide(frame)
+    predicted = batches.champion_decisions(frame, model, notes)
     made = batches.read_decisions(frame, column, data, model, audit.data.label_values, notes) if column else predicted
     people = person_codes(frame[data.id]) if data.id and data.id in frame else None
     if data.id and people is None:
@@ -90,6 +90,7 @@ def assess_batch(
     judged = [item for item in criteria.requirements if labels is not None or not item.definition.needs_labels]
     assessed = assess_observations(observations, groupings, replace(criteria, requirements=tuple(judged)))
     source = describe_source(config.operations.monitor_labels or "")
+    hashes = RowHashes.of(frame, [*audit.data.features, *data.sensitive, *filter(None, [data.time])], data.id)
     return BatchFindings(
         BatchSummary(source=describe_source(data.path, data), rows=len(table.frame), repairs=list(table.repairs)),
         _with_unjudged(assessed, [item for item in criteria.requirements if item not in judged]),
@@ -98,7 +99,7 @@ def assess_batch(
         share_shifts(groupings, audit.data.groups, criteria.confidence),
         notes,
         table.frame,
-        Batch(observations, replace(observations, outputs=predicted), groupings, RowHashes.of(frame, columns, data.id)),
+        Batch(observations, replace(observations, outputs=predicted), groupings, hashes, column is not None),
         criteria,
         batches.joined_labels(source, joined[kept], unmatched, groupings) if outcomes else None,
         batches.overrides(column, made, predicted, groupings, config) if column else None,
@@ -181,7 +182,9 @@ def _now() -> str:
 def _scores(labels: Array | None, outputs: Array, weights: Floats | None, config: Config) -> Scores:
     if labels is None:
         return Scores()
-    known = config.task_kind.has_label(labels)
+    known = config.task_kind.has_label(labels) & config.task_kind.has_output(outputs)
+    if not known.any():
+        return Scores()
     objective = objective_of(config).on(None if weights is None else weights[known])
     scores = objective.scores(labels[known], outputs[known]).scores
     if np.ptp(labels[known]) == 0:

@@ -86,6 +86,12 @@ class RunningEvidence(Record):
     new_labels: int
     returning_rows: int  # new rows of people who were in an earlier batch
     overlap_known: bool  # if not, rows of earlier batches may have been counted again
+    changed_decisions: int = 0  # earlier rows whose decision has been filled in or changed since
+
+    @property
+    def has_news(self) -> bool:
+        """Whether the latest batch had anything that no earlier one did."""
+        return bool(self.new_rows or self.new_labels or self.changed_decisions)
 
 
 class JoinedGroup(Record):
