@@ -22,6 +22,8 @@ GAP = {"constraint": "demographic_parity", "by": "group", "max_gap": LIMIT}
 ODDS = {"constraint": "equalized_odds", "by": "group", "max_gap": LIMIT}
 ERRORS = {"constraint": "error_rate_parity", "by": "group", "max_gap": LIMIT}
 RATIO = {"constraint": "demographic_parity", "by": "group", "min_ratio": 0.8}
+PRECISION = {"constraint": "predictive_parity", "by": "group", "max_gap": LIMIT}
+WITHIN = {**GAP, "within": "level"}
 LOSS = {"constraint": "bounded_group_loss", "by": "group", "max_loss": 1.0, "loss": "squared", "loss_cap": 8.0}
 
 
@@ -36,6 +38,9 @@ class World:
     returning: float = 0.0  # the share of people who are the same each day, and get the same decision
     unlabelled: float = 0.0  # the share of the last group's refusals that has no label
     fair_days: int = 0  # before the rates apply, all groups have the first
+    selected_weight: int = 1  # one in this many of the selected is in the batch, and stands for them all
+    weight_spread: float = 0.0  # of log-normal weights that have nothing to do with the decision
+    levels: int = 0  # strata; the first group is mostly in those where more are selected
 
     def batch(self, rng: np.random.Generator, day: int, regulars: int) -> Batch:
         """Draw one day's rows. `regulars` seeds the people who return."""
@@ -45,15 +50,28 @@ class World:
         ids = np.r_[np.arange(back), day * ROWS + np.arange(back, people)].astype(np.uint64) + np.uint64(1)
         draws, ids = np.repeat(draws, self.rows_each, axis=0), np.repeat(ids, self.rows_each)
         codes = np.searchsorted(np.cumsum(self.shares)[:-1], draws[:, 0])
-        rates = np.array(self.rates)[codes if day > self.fair_days else 0 * codes]
+        rates, strata = np.array(self.rates)[codes if day > self.fair_days else 0 * codes], {}
+        if self.levels:
+            level = (self.levels * rng.random(len(ids)) ** np.where(codes == 0, 0.7, 1.3)).astype(int)
+            strata = {("level",): Grouping(("level",), level, tuple((str(at),) for at in range(self.levels)))}
+            rates = rates + 0.3 * (level / self.levels - 0.5)
+        rates = rates / (rates + self.selected_weight * (1 - rates)) if self.selected_weight > 1 else rates
         outputs, labels = draws[:, 1] < rates, (draws[:, 2] < 0.5).astype(np.int8)
+        if PRECISION in self.require:
+            outputs, labels = labels == 1, outputs.astype(np.int8)
         labels[(codes == len(self.shares) - 1) & ~outputs & (rng.random(len(ids)) < self.unlabelled)] = NO_LABEL
         if LOSS in self.require:
             outputs, labels = np.sqrt(-rates * np.log(draws[:, 1])), np.zeros(len(ids))
-        seen = Observations(labels, outputs, np.arange(len(ids)) // self.rows_each if self.rows_each > 1 else None)
+        persons = np.arange(len(ids)) // self.rows_each if self.rows_each > 1 else None
+        seen = Observations(labels, outputs, persons, weights=self._weights(rng, outputs), strata=strata)
         grouping = Grouping(("group",), codes, tuple((f"group {code}",) for code in range(len(self.shares))))
         hashes = RowHashes(rng.integers(2**63, size=len(ids), dtype=np.uint64), ids, 0.0, 0.0)
         return Batch(seen, seen, {("group",): grouping}, hashes)
+
+    def _weights(self, rng: np.random.Generator, selected: np.ndarray) -> np.ndarray | None:
+        if self.weight_spread:
+            return rng.lognormal(0, self.weight_spread, len(selected))
+        return np.where(selected, self.selected_weight, 1.0) if self.selected_weight > 1 else None
 
     def first_alarm(self, seed: int, days: int = DAYS) -> float:
         """Return the day of the first alarm, counted from the end of the fair days; infinity if there is none."""
@@ -72,6 +90,7 @@ class World:
         return np.inf
 
 
+MOSTLY_TWO = (0.48, 0.48, 0.02, 0.02)
 AT_THE_LIMIT = {
     "two equal groups": World([0.525, 0.475]),
     "a group of 10 rows a day": World([0.3, 0.25], [0.95, 0.05]),
@@ -83,6 +102,10 @@ AT_THE_LIMIT = {
     "ids, five identical rows each": World([0.525, 0.475], rows_each=5),
     "ids, half of the people return daily": World([0.525, 0.475], returning=0.5),
     "70% of one group's refusals unlabelled": World([0.475, 0.525], require=[ODDS], unlabelled=0.7),
+    "precision": World([0.725, 0.675], [0.8, 0.2], [PRECISION]),
+    "the selected weigh 20, a group of 10 rows a day": World([0.3, 0.25], [0.95, 0.05], selected_weight=20),
+    "the selected weigh 5": World([0.3, 0.25], [0.7, 0.3], selected_weight=5),
+    "within 10 strata, two groups of 4 rows a day": World([0.5, 0.45, 0.45, 0.5], MOSTLY_TWO, [WITHIN], levels=10),
 }  # fmt: skip
 PAST_THE_LIMIT = {
     "gap 0.15": World([0.575, 0.425]),
@@ -97,6 +120,11 @@ PAST_THE_LIMIT = {
     "ratio 0.6": World([0.5, 0.3], require=[RATIO]),
     "squared loss 1.5": World([1.0, 1.5], require=[LOSS]),
     "gap 0.15, ids, two identical rows each": World([0.575, 0.425], rows_each=2),
+    "gap 0.15 in precision": World([0.775, 0.625], require=[PRECISION]),
+    "gap 0.15, log-normal weights": World([0.575, 0.425], weight_spread=0.5),
+    "gap 0.15 within 10 strata, two groups of 4 rows a day": World(
+        [0.575, 0.425, 0.5, 0.5], MOSTLY_TWO, [WITHIN], levels=10
+    ),
 }
 
 

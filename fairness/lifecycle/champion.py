@@ -9,6 +9,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.engine import assess_observations
 from fairness.assessment.observations import Observations
 from fairness.auditing.preparation import Splits
+from fairness.auditing.settings import guards_of
 from fairness.config.schema import Config
 from fairness.constraints import SENSITIVE_USES, Requirement
 from fairness.data.arrays import Array
@@ -66,6 +67,42 @@ def features_among(audit: AuditResult, names: Sequence[str]) -> list[str]:
     """Return those of the columns `names` that are features of an audit's models."""
     features = audit.data.features
     return [found for name in names if (found := match_column(name, features)) is not None]
+
+
+def dropped_features(audit: AuditResult, config: Config) -> list[str]:
+    """Return the features of an audit's models that `config` no longer allows as features."""
+    data = config.data
+    return features_among(audit, [*data.drop, *filter(None, (data.time, data.weight))])
+
+
+def unmet_mitigation(audit: AuditResult, config: Config) -> list[str]:
+    """Return the guards, capacity or cut-off of `config` that an audit's winner does not keep, each as a clause.
+
+    A guard that the audit kept on its development rows is met. A stricter one is judged on its test rows.
+    """
+    winner, mitigation, audited = audit.winner, config.mitigation, audit.settings
+    drop = audit.baseline.scores[audit.objective] - winner.scores[audit.objective]
+    if audit.objective in ("cost", "loss"):
+        drop = -drop
+    then = audit.config.get("mitigation", {})  # as recorded: an earlier release kept no guard
+    unmet = [
+        broken.note
+        for broken in guards_of(mitigation).broken(winner.drawn_share, drop, winner.impact.levelling_down)
+        if not _was_kept(then.get(broken.guard), getattr(mitigation, broken.guard))
+    ]
+    if mitigation.select_share and mitigation.select_share != audited.mitigation.select_share:
+        unmet.append(f"it was not made for select_share {mitigation.select_share:g}")
+    # Another model has a scale of its own, so only the same one's cut-off can be compared.
+    same_scale = all(getattr(audited.model, key) == getattr(config.model, key) for key in ("kind", "uri", "score"))
+    if same_scale and config.model.threshold not in (None, audited.model.threshold):
+        unmet.append(f"it was not made for model.threshold {config.model.threshold:g}")
+    return unmet
+
+
+def _was_kept(then: float | str | None, now: float | str) -> bool:
+    if then is None or isinstance(then, str) or isinstance(now, str):
+        return then == now
+    return then <= now
 
 
 def assess_again(
@@ -126,7 +163,8 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
         champion_is_better=measurably_lower(costs[0], costs[1], test.people, criteria.confidence),
         champion_verdict=assess_again(gate.observe(at_gate), gate.groupings, criteria, audit).verdict,
         champion_uses_too_much=uses_too_much(champion.audit, config),
-        champion_uses_dropped=features_among(champion.audit, config.data.drop),
+        champion_uses_dropped=dropped_features(champion.audit, config),
+        champion_breaks=unmet_mitigation(champion.audit, config),
         may_have_seen_rows=why_test_rows_may_be_seen(champion.audit.data.split, audit.data.split),
     )
 

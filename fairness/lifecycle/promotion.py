@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from fairness.assessment.left_out import LEAST_UNGROUPED_SHARE
 from fairness.assessment.wording import figure
-from fairness.auditing.settings import guards_of
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
 from fairness.data.values import value_key
 from fairness.errors import listing
-from fairness.lifecycle.champion import features_among, uses_too_much, why_another_question
+from fairness.lifecycle.champion import dropped_features, unmet_mitigation, uses_too_much, why_another_question
 from fairness.results.assessment import Finding
 from fairness.results.audit import AuditResult, ChampionComparison
 from fairness.results.promotion import Cause
@@ -86,6 +86,8 @@ def weigh(audit: AuditResult, comparison: ChampionComparison | None, uncompared:
         reasons.append(f"The champion may have been trained on some of these rows, which flatters it: {seen}.")
     if comparison.champion_uses_too_much:
         return Ruling((passed, *reasons, "The champion uses the sensitive columns more than the config now allows."))
+    if broken := comparison.champion_breaks:
+        return Ruling((passed, *reasons, f"The champion is not what the config now allows: {'; '.join(broken)}."))
     if comparison.champion_verdict != "pass":
         lapsed = f"The champion no longer passes: its verdict on these rows is {comparison.champion_verdict}."
         return Ruling((passed, *reasons, lapsed))
@@ -137,14 +139,16 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
         unmet.append(f"it uses the sensitive columns beyond sensitive_use: {current.mitigation.sensitive_use}")
     if current.planned_audits > audited.planned_audits:
         unmet.append("planned_audits is now higher")
-    data = current.data
-    if dropped := features_among(audit, [*data.drop, *filter(None, (data.time, data.weight))]):
+    if current.data.time and current.data.time != audited.data.time:
+        unmet.append("it was not tested on the latest rows by data.time")
+    if current.data.test_path and not audited.data.test_path:
+        unmet.append("it was not tested on the rows of data.test_path")
+    if dropped := dropped_features(audit, current):
         unmet.append(f"it reads {listing(dropped)}, which the config now drops")
-    unmet += _unmet_repeats(audit, current) + _broken_guards(audit, current)
+    unmet += _unmet_repeats(audit, current) + unmet_mitigation(audit, current)
     findings = audit.winner.assessment.required
-    default_loss = current.task_kind.default_loss
     return unmet + [
-        str(item) for item in current.requirements if not any(_shows(each, item, default_loss) for each in findings)
+        str(item) for item in current.requirements if not any(_shows(audit, each, item, current) for each in findings)
     ]
 
 
@@ -158,34 +162,29 @@ def _unmet_repeats(audit: AuditResult, current: Config) -> list[str]:
     return [f"it may have counted copies as people, and data.repeats is now {current.data.repeats}"] if stricter else []
 
 
-def _broken_guards(audit: AuditResult, current: Config) -> list[str]:
-    """A guard that the audit kept on its development rows is met. A stricter one is judged on the test rows."""
-    winner, now = audit.winner, guards_of(current.mitigation)
-    drop = audit.baseline.scores[audit.objective] - winner.scores[audit.objective]
-    if audit.objective in ("cost", "loss"):
-        drop = -drop
-    then = audit.config.get("mitigation", {})
-    return [
-        broken.note
-        for broken in now.broken(winner.drawn_share, drop, winner.impact.levelling_down)
-        if not _was_kept(then.get(broken.guard), getattr(current.mitigation, broken.guard))
-    ]
-
-
-def _was_kept(then: float | str | None, now: float | str) -> bool:
-    if then is None or isinstance(then, str) or isinstance(now, str):
-        return then == now
-    return then <= now
-
-
-def _shows(finding: Finding, item: Requirement, default_loss: str) -> bool:
-    loss = None if item.definition.is_parity else item.loss or default_loss
+def _shows(audit: AuditResult, finding: Finding, item: Requirement, current: Config) -> bool:
+    loss = None if item.definition.is_parity else item.loss or current.task_kind.default_loss
     asked = item.constraint, item.measure, item.against, loss, set(map(value_key, item.by))
     found = finding.constraint, finding.measure, finding.against, finding.loss, set(map(value_key, finding.by))
     if set(map(value_key, item.within)) != set(map(value_key, finding.within)):
         return False
     if asked != found or finding.verdict != "pass" or (item.loss_cap or 0) > (finding.loss_cap or 0):
         return False
-    if item.measure == "ratio":
-        return finding.low is not None and finding.low >= item.limit
-    return finding.high is not None and finding.high <= item.limit
+    sign, bound = (-1, finding.low) if item.measure == "ratio" else (1, finding.high)
+    if bound is None or finding.limit is None or sign * bound > sign * item.limit:
+        return False
+    return sign * finding.limit <= sign * item.limit or _bound_tells_all(audit, finding)
+
+
+def _bound_tells_all(audit: AuditResult, finding: Finding) -> bool:
+    """Say whether a finding's bound also answers for a tighter limit than the one that was tested.
+
+    It does not if the rule was one of several that were tested in turn, or if some people are outside the bound:
+    left-out groups and rows with no group were only held against the audit's own limit.
+    """
+    assessment = audit.winner.assessment
+    if sum(rule.verdict is not None for rule in audit.line) > 1:
+        return False
+    if any(assessment.unknown.get(column, 0) >= LEAST_UNGROUPED_SHARE * assessment.rows for column in finding.by):
+        return False
+    return not any(group.left_out and group.by == finding.by for group in assessment.groups)

@@ -186,6 +186,7 @@ class ChampionComparison(SparseRecord):
     champion_verdict: Verdict | None = None
     champion_uses_too_much: bool = False
     champion_uses_dropped: list[str] = []
+    champion_breaks: list[str] = []  # guards and other settings of this audit's config that it does not keep
     may_have_seen_rows: str | None = None
 
 

@@ -2,11 +2,17 @@
 
 import pytest
 
+import fairness
+from fairness.auditing.preparation import prepare
 from fairness.config.schema import Config
+from fairness.data.roles import frame_as_data
+from fairness.lifecycle.champion import Champion, compare_models
+from fairness.lifecycle.history import History, StoredRun, compare_runs
 from fairness.lifecycle.promotion import check_verdict, unmet_limits, weigh
-from fairness.results.audit import AuditResult, ChampionComparison
+from fairness.report.run_tables import requirements
+from fairness.results.audit import AuditResult, ChampionComparison, LinedUpRule
 from tests.data_files import ROOT
-from tests.projects import parity
+from tests.projects import fair_loans, parity
 from tests.samples import loan_settings
 
 FROZEN = AuditResult.model_validate_json((ROOT / "tests/frozen/format-1/result.json").read_bytes())
@@ -33,6 +39,12 @@ BETTER_CHAMPION = {
         ({"require": parity(0.07)}, False),
         ({"require": [{"constraint": "demographic_parity", "by": "region", "max_gap": 0.5}]}, False),
         ({"require": [*parity(0.15), {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.5}]}, False),
+        ({"require": [{**parity(0.15)[0], "within": "job"}]}, False),
+        ({"data": {"time": "applied"}}, False),
+        ({"data": {"test_path": "holdout.csv"}}, False),
+        ({"mitigation": {"select_share": 0.2}}, False),
+        ({"model": {"threshold": 0.3}}, False),
+        ({"model": {"kind": "random_forest", "threshold": 0.3}}, True),
         ({"confidence": 0.99}, False),
         ({"confidence": 0.9}, True),
         ({"mitigation": {"sensitive_use": "training"}}, False),
@@ -66,6 +78,7 @@ def test_a_pass_that_is_near_constant_or_not_logged_is_refused():
         ({"champion_is_better": False}, False, None),
         ({"champion_verdict": "inconclusive"}, False, None),
         ({"champion_uses_too_much": True}, False, None),
+        ({"champion_breaks": ["it draws"]}, False, None),
         ({"champion_uses_dropped": ["leak"]}, False, "less_accurate"),
         ({"champion_uses_dropped": ["leak"]}, True, None),
         ({"may_have_seen_rows": "another recipe"}, False, "less_accurate"),
@@ -84,3 +97,48 @@ def test_a_lottery_of_an_earlier_release_is_refused_under_the_default_guard():
     lottery, config = with_winner(AUDIT, drawn_share=0.54), Config.model_validate(loan_settings())
     assert "max_drawn_share is 0.05" in unmet_limits(lottery, config)[0]
     assert not unmet_limits(lottery, Config.model_validate(loan_settings(mitigation={"max_drawn_share": 1})))
+
+
+def test_a_pass_within_strata_is_no_pass_without_them():
+    adjusted = with_winner(AUDIT, assessment=AUDIT.winner.assessment.but(constraints=[FINDING.but(within=["job"])]))
+    assert unmet_limits(adjusted, Config.model_validate(loan_settings()))
+    within = [{**parity(0.15)[0], "within": "job"}]
+    assert not unmet_limits(adjusted, Config.model_validate(loan_settings(require=within)))
+    runs = [
+        StoredRun(str(number), "", "finished", audit.but(config=FROZEN.config))
+        for number, audit in enumerate((AUDIT, adjusted))
+    ]
+    assert [each.within for each in requirements(compare_runs(History("loans", runs, None, None, 0)))] == [["job"], []]
+
+
+def test_a_tighter_limit_needs_a_new_audit_where_the_bound_does_not_tell_all():
+    assessment, winner = AUDIT.winner.assessment, AUDIT.winner
+    rule = LinedUpRule(
+        method="frontier", sensitive_use="none", development=winner.development, verdict="pass", shipped=True
+    )
+    small = assessment.groups[0].but(by=["sex"], group=["other"], left_out=True)
+    for audit in (
+        AUDIT.but(line=[rule.but(shipped=False), rule]),
+        with_winner(AUDIT, assessment=assessment.but(groups=[*assessment.groups, small])),
+        with_winner(AUDIT, assessment=assessment.but(unknown={"sex": assessment.rows // 10})),
+    ):
+        assert unmet_limits(audit, Config.model_validate(loan_settings(require=parity(0.08))))
+        assert not unmet_limits(audit, Config.model_validate(loan_settings(require=parity(FINDING.limit))))
+
+
+def test_a_champion_that_is_a_lottery_or_ignores_the_capacity_blocks_no_challenger():
+    rows, plain = fair_loans(), loan_settings(mitigation={"methods": []})
+    best = fairness.audit(rows, plain)
+
+    def ruling(champion, settings):
+        audit = fairness.audit(rows, settings)
+        splits = prepare(frame_as_data(rows, audit.settings.data), audit.settings)
+        comparison = compare_models(splits, audit.model, audit, Champion("1", "", best.model, champion))
+        assert comparison.champion_is_better and comparison.champion_verdict == "pass"
+        return weigh(audit, comparison, uncompared=False)
+
+    rough = loan_settings(mitigation={"methods": []}, data={"drop": ["skill"]})
+    assert ruling(best, rough).cause == "less_accurate"
+    lottery = best.but(candidates=[best.winner.but(drawn_share=0.54)], config=plain)
+    assert ruling(lottery, rough).reasons[-1].endswith("by a draw, and max_drawn_share is 0.05.")
+    assert ruling(best, loan_settings(mitigation={"methods": [], "select_share": 0.2})).cause is None

@@ -17,7 +17,7 @@ from fairness.report.evidence import evidence_charts
 from fairness.report.pages import report_page
 from fairness.results.validation import Validation
 from tests.projects import biased_loans, fair_loans, parity
-from tests.samples import loan_settings
+from tests.samples import loan_settings, loans
 
 ODDS = {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.15}
 
@@ -172,3 +172,49 @@ def test_the_report_shows_the_evidence_the_labels_and_the_overrides(champion):
     for shown in ("2 batches", "alarm line, 7,300", "by sex within job", "limit, 0.15", "Labels joined", "Lowered"):
         assert shown in section
     assert section.count("<svg") == 2
+
+
+def test_tiny_groups_do_not_hide_a_gap_within_strata():
+    world = PAST_THE_LIMIT["gap 0.15 within 10 strata, two groups of 4 rows a day"]
+    assert np.median([world.first_alarm(seed, 30) for seed in range(5)]) <= 25
+
+
+def test_look_alikes_that_come_again_in_another_order_count_once():
+    rows, seen, found = pd.DataFrame(np.random.default_rng(0).integers(30, size=(3000, 3))).add_prefix("x"), Seen(), []
+    for end in (100, 200, 1000, 2000, 3000):  # they only begin to look alike as the file grows
+        new, seen = seen.meet(RowHashes.of(rows[:end].sample(frac=1, random_state=end), list(rows), None))
+        found.append((new.rows.sum(), new.certain))
+    assert seen.look_alike and found == [(100, True), (100, True), (800, True), (1000, True), (1000, True)]
+
+
+def test_decisions_that_are_filled_in_later_are_judged(champion):
+    monitor, rows = Monitor(champion, operations={"monitor_decision": "final"}), fair_loans(2000, seed=11)
+    final, reviewed = pd.Series(champion.model.predict(rows)), (rows["sex"] == "female") & (rows.index % 4 > 0)
+    assert not monitor(rows.assign(final=final.mask(reviewed))).breach
+    after = monitor(rows.assign(final=final.mask(reviewed, "no")))
+    assert after.breach and (after.evidence.new_rows, after.evidence.changed_decisions) == (0, reviewed.sum())
+    assert not monitor(rows.assign(final=final.mask(reviewed, "no"))).evidence.has_news
+
+
+def test_labels_that_come_one_decision_at_a_time_show_a_breach_together(champion):
+    monitor, rows = Monitor(champion, require=[ODDS]), biased_loans(2000)
+    batch, labels = rows.drop(columns="approved"), rows[["person", "approved"]]
+    assert not monitor(batch, labels[champion.model.decide(rows)]).breach
+    assert monitor(batch, labels).breach
+
+
+def test_labels_of_one_outcome_alone_raise_no_false_alarm(champion):
+    """Fewer women are qualified, but the qualified are treated alike. Only they have a label so far."""
+    rows = fair_loans(8000, seed=12)
+    rows = rows[(rows["sex"] == "male") | (rows["approved"] == "no") | (rows.index % 4 == 0)]
+    monitor = Monitor(champion, require=[{**ODDS, "constraint": "true_positive_rate_parity", "max_gap": 0.05}])
+    assert not monitor(rows.assign(approved=rows["approved"].where(rows["approved"] == "yes"))).breach
+
+
+def test_a_new_group_does_not_stop_the_watch_on_a_model_that_reads_groups():
+    audit = fairness.audit(loans(2000), loan_settings(mitigation={"sensitive_use": "prediction"}))
+    rows = loans(500, seed=1, start=9000)
+    rows.loc[0, "sex"] = "call 555 0100"
+    result = Monitor(Champion("1", "", audit.model, audit))(rows)
+    assert audit.winner.sensitive_use == "prediction" and result.assessment.unpredicted == 1
+    assert "never saw" in result.notes[0] and "555 0100" not in result.model_dump_json()

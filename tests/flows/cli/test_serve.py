@@ -78,9 +78,10 @@ def send(served, resource, payload, kind="evenhand.data.arrived"):
 
 
 def stop_schedule(served, flow):
-    deployment = httpx.get(f"{served.api}/deployments/name/evenhand-{flow}/{served.project.name}").json()
+    deployment = httpx.get(f"{served.api}/deployments/name/evenhand-{flow}/{served.project.name}", timeout=60).json()
     schedule = f"{served.api}/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
-    httpx.patch(schedule, json={"active": False}).raise_for_status()
+    # Prefect answers 503 while its SQLite file is busy.
+    wait_for(lambda: httpx.patch(schedule, json={"active": False}, timeout=60).is_success, "the schedule to stop")
 
 
 def was_scheduled(served, flow_run_id):
