@@ -59,7 +59,7 @@ class Remembered(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
-class _GivenScores(ClassifierMixin, BaseEstimator):
+class GivenScores(ClassifierMixin, BaseEstimator):
     def fit(self, scores: Array, y: Array) -> Self:
         self.classes_ = np.array([0, 1])
         return self
@@ -90,9 +90,8 @@ def inputs(rows: Rows) -> Inputs:
     return Inputs(rows.X, uniform(hash_rows(rows.X), "draw", 0))
 
 
-def evenhand_curves(estimator: Any, fit: Rows) -> tuple[Curve, ...]:
-    """The five curves that an audit records at level "inferred", cross-fitting included."""
-    development = Development(
+def development_of(estimator: Any, fit: Rows) -> Development:
+    return Development(
         inputs(fit),
         fit.y,
         np.arange(len(fit.y)) % 3,
@@ -103,6 +102,11 @@ def evenhand_curves(estimator: Any, fit: Rows) -> tuple[Curve, ...]:
         ErrorCost(),
         "inferred",
     )
+
+
+def evenhand_curves(estimator: Any, fit: Rows) -> tuple[Curve, ...]:
+    """The five curves that an audit records at level "inferred", cross-fitting included."""
+    development = development_of(estimator, fit)
     return trace_curves(make_pool(development, train_baseline(development)))
 
 
@@ -110,7 +114,7 @@ def threshold_optimizer(fit: Rows, new: Rows, constraint: str, limit: float) -> 
     """It has no tolerance for equalized odds, and aims at none."""
     scores, new_scores = _scores(fit, new)
     tolerance = None if constraint == "equalized_odds" else limit
-    model = ThresholdOptimizer(estimator=_GivenScores(), constraints=constraint, tol=tolerance)
+    model = ThresholdOptimizer(estimator=GivenScores(), constraints=constraint, tol=tolerance)
     model.fit(scores, fit.y, sensitive_features=fit.groups)
     return model.predict(new_scores, sensitive_features=new.groups, random_state=0)
 
@@ -134,7 +138,7 @@ def oxonfair(fit: Rows, new: Rows, constraint: str, limit: float) -> Array:
         "true_positive_rate_parity": group_metrics.true_pos_rate.max_diff,
         "equalized_odds": group_metrics.equalized_odds_max,
     }[constraint]
-    model = FairPredictor(_GivenScores().fit(scores, fit.y), {"data": scores, "target": fit.y, "groups": fit.groups})
+    model = FairPredictor(GivenScores().fit(scores, fit.y), {"data": scores, "target": fit.y, "groups": fit.groups})
     model.fit(group_metrics.accuracy, metric, limit)
     return model.predict({"data": new_scores, "target": new.y, "groups": new.groups})
 
@@ -146,10 +150,6 @@ def fit_exponentiated_gradient(fit: Rows, constraint: str, limit: float) -> Any:
         learner(), getattr(reductions, MOMENTS[constraint])(difference_bound=bound)
     )
     return model.fit(fit.X, fit.y, sensitive_features=fit.groups)
-
-
-def exponentiated_gradient(fit: Rows, new: Rows, constraint: str, limit: float) -> Array:
-    return fit_exponentiated_gradient(fit, constraint, limit).predict(new.X, random_state=0)
 
 
 OURS: dict[str, Contestant] = {f"Evenhand, {level}": partial(evenhand, level) for level in ("prediction", "inferred")}

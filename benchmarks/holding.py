@@ -8,26 +8,23 @@ from benchmarks import contestants
 from benchmarks.data import acs_income
 from benchmarks.measuring import gap, print_table
 
-DRAWS, SLOW_DRAWS, LIMIT = 40, 2, 0.05
-SLOW = "ExponentiatedGradient"
+DRAWS, LIMIT = 20, 0.05
 SETTINGS = [(constraint, by) for constraint in ("demographic_parity", "equalized_odds") for by in ("sex", "race")]
 
 
 def main() -> None:
     data = {by: acs_income(by) for by in ("sex", "race")}
     entrants = {"no mitigation": contestants.plain, **contestants.OURS, **contestants.POST_PROCESSORS}
-    entrants[SLOW] = contestants.exponentiated_gradient
     results = defaultdict(list)
     for draw in range(DRAWS):
         contestants.MEMORY.clear()
         for constraint, by in SETTINGS:
             fit, new = data[by].split(draw, 30_000, 150_000)
             for name, entrant in entrants.items():
-                if name != SLOW or draw < SLOW_DRAWS:
-                    decisions = entrant(fit, new, constraint, LIMIT)
-                    results[name, constraint, by].append(
-                        (gap(constraint, new, decisions) <= LIMIT, (decisions == new.y).mean())
-                    )
+                decisions = entrant(fit, new, constraint, LIMIT)
+                results[name, constraint, by].append(
+                    (gap(constraint, new, decisions) <= LIMIT, (decisions == new.y).mean())
+                )
     rows = []
     for name in entrants:
         cells = [np.array(results[name, *setting]) for setting in SETTINGS]
