@@ -14,7 +14,7 @@ from tasks.read import read_data
 from tasks.record import announce_audit, audit_run, record_audit, save_result
 from tasks.repeat import announce_unchanged, find_unchanged, record_provenance, record_twins
 from tasks.system.outputs import output_folder
-from tasks.train import split_data, train_candidates
+from tasks.train import check_storage, split_data, train_candidates
 from tasks.validate import validate_data
 from tasks.validation.log import validation_log
 
@@ -76,6 +76,7 @@ def audit(
             return earlier.to_dict()
         record_provenance(run, table, splits, settings, modified)
         del table  # training needs the memory
+        check_storage(splits.development, settings.model)
         methods, dask = settings.mitigation.methods, settings.operations.dask
         baseline, outcomes = train_candidates(splits.development, methods, cache, dask)
         result = choose_winner(settings, validation, splits, baseline, outcomes)

@@ -4,7 +4,7 @@ A flow of your own can call any of these; docs/operations.md has an example.
 
 - `read`: `read_data`, `read_batch`, `read_labels`
 - `validate`: `validate_data`, `validate_batch`
-- `train`: `split_data`, `train_baseline`, `mitigate`, and `train_candidates`, which runs the last two
+- `train`: `split_data`, `check_storage`, `train_baseline`, `mitigate`, and `train_candidates`, which runs the last two
 - `decide`: `choose_winner`, `compare_with_champion`
 - `record`: `audit_run`, `record_audit`, `announce_audit`, `save_result`
 - `repeat`: `find_unchanged`, `record_provenance`, `record_twins`, which keep an unattended loop from repeating itself

@@ -90,10 +90,11 @@ def splits_again(audit: AuditResult, data: str | None) -> Splits:
 
 
 def _config_to_read(audit: AuditResult, data: str | None) -> Config:
-    """With the default estimator: nothing is trained, and an import path from the store must not be run."""
+    """With the default estimator: nothing is trained, and an import path or URI from the store must not be run."""
     config = audit.settings
     source = config.data.model_copy(update={"path": data, "query": None}) if data else config.data
-    return config.model_copy(update={"data": source, "model": ModelConfig()})
+    model = config.model if config.model.score else ModelConfig()
+    return config.model_copy(update={"data": source, "model": model})
 
 
 def _uncompared(champion: ModelVersion, problem: str) -> ChampionComparison:
@@ -110,6 +111,8 @@ def _compare(
 ) -> ChampionComparison:
     try:
         champion_audit, model = registry.audit_of(version), open_model(registry.uri(version), trusted)
+        if model.original:
+            model.original.load()
     except ServiceError:
         raise
     except Exception as error:  # a damaged champion must not stop the audits that could replace it

@@ -16,6 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from fairness.errors import InputError
+from fairness.model.original import NAMED_BY_USER
 from fairness.model.served import Model
 from tasks.system.faults import without_secrets
 from tasks.tracking.audits import known_experiment
@@ -41,7 +42,8 @@ class ChampionFollower:
     def __init__(self, name: str, trust: Sequence[str], say: Callable[[str], None]) -> None:
         client = connect(create=False)
         known_experiment(client, name)
-        self._registry, self._trusted, self._say = Registry(client, name), trusted_types(named=trust), say
+        self._registry, self._say = Registry(client, name), say
+        self._trusted = trusted_types(named=[*trust, NAMED_BY_USER])
         self.problem: str | None = None  # why the model in service may not be the champion
         self.serving = self._champion(None)
 
@@ -67,10 +69,7 @@ class ChampionFollower:
             raise InputError(f"{self._registry.name!r} has no champion. Run `evenhand audit CONFIG --promote` first.")
         if loaded and loaded.version == str(version.version):
             return loaded
-        model = open_model(self._registry.uri(version), self._trusted)
-        if model.original:  # it loads on first use, which must not be a client's request
-            _ = model.original.pyfunc
-        return Serving(str(version.version), model)
+        return Serving(str(version.version), open_model(self._registry.uri(version), self._trusted))
 
 
 def scoring_app(follower: ChampionFollower, most_bytes: int) -> Starlette:

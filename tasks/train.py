@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fairness.auditing import pipeline
 from fairness.auditing.preparation import Splits, prepare
-from fairness.config.schema import Config
+from fairness.config.schema import BUILT_IN_KINDS, Config, ModelConfig
 from fairness.data.reading import Table
 from fairness.mitigation.methods import run_method
 from fairness.results.audit import Skipped
@@ -15,7 +16,10 @@ from fairness.training.development import Development
 from tasks.orchestration.cache import TrainingCache
 from tasks.orchestration.runners import training_runner
 from tasks.stage import stage
-from tasks.system.progress import progress
+from tasks.system.progress import progress, warn
+from tasks.tracking.models import storage_warning
+
+TRIAL_ROWS = 300
 
 
 @stage("Splitting the rows")
@@ -24,6 +28,20 @@ def split_data(table: Table, config: Config) -> Splits:
     splits = prepare(table, config)
     progress(f"Split into {len(splits.development.labels):,} development and {len(splits.test.labels):,} test rows")
     return splits
+
+
+@stage("Checking that the model can be stored")
+def check_storage(development: Development, model: ModelConfig) -> str | None:
+    """Fit the user's own estimator on a few rows, and warn of anything that would keep it from being stored."""
+    if model.kind in BUILT_IN_KINDS:
+        return None
+    try:
+        fitted = development.fit(np.arange(min(len(development.labels), TRIAL_ROWS)))
+    except Exception:  # it may need more rows; training says so if that is not the cause
+        fitted = development.learner.estimator
+    if problem := storage_warning(fitted, model):
+        warn(problem)
+    return problem
 
 
 @stage("Training the baseline")

@@ -94,7 +94,7 @@ def prepare(table: Table, config: Config) -> Splits:
     encoded = encode(developed.frame, interface.features)
     interface = interface.model_copy(update={"draw_steps": draw_steps(encoded)})
     development = _development(source, interface, developed, split.folds[develop], (gate, held_out), criteria)
-    given_model = source.record(interface, development.inputs, developed.labels)
+    given_model = _given_model(source, interface, development, held_out)
 
     names = [feature.name for feature in interface.features]
     categorical = [feature.categories is not None for feature in interface.features]
@@ -139,6 +139,14 @@ def prepare(table: Table, config: Config) -> Splits:
     return Splits(
         development, held_out, gate, interface, summary, tuple(notes), developed, encoded, source.original, given_model
     )
+
+
+def _given_model(source: Source, interface: Interface, development: Development, test: Rows) -> GivenModel | None:
+    """Where the user chose the test rows, a fitted model may have seen those alone."""
+    given, data = source.record(interface, development.inputs, development.labels), source.config.data
+    if given and source.original and not given.seems_trained_on_these_rows and (data.time or data.test_path):
+        return source.record(interface, interface.without_groups().inputs(test.frame, source.original), test.labels)
+    return given
 
 
 def _enough_for_thresholds(develop: Bools, groupings: Sequence[Ints]) -> Bools:

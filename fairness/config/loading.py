@@ -67,6 +67,10 @@ def _with_absolute_paths(settings: Mapping[str, Any], base: Path, data_path: str
             given = copy[section].get(key)
             if isinstance(given, str | Path) and given:
                 copy[section][key] = _absolute(str(given), base)
+    model = copy.get("model")
+    # Anything with a scheme, such as models:/ or runs:/, is MLflow's to resolve.
+    if isinstance(model, Mapping) and (uri := model.get("uri")) and isinstance(uri, str | Path) and ":" not in str(uri):
+        copy["model"] = {**model, "uri": _absolute(str(uri), base)}
     if data_path and isinstance(data := copy.get("data"), dict):
         data.pop("query", None)
         data.pop("url_env", None)

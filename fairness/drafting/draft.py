@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairness.auditing.preparation import Splits, prepare
-from fairness.config.schema import Config, DataConfig, ModelConfig
+from fairness.config.schema import Config, DataConfig, MitigationConfig, ModelConfig
 from fairness.constraints import Requirement
 from fairness.data.groups import Grouping, GroupRule
 from fairness.data.reading import ReadOptions, Table, describe_source, read_table
-from fairness.data.values import match_column
+from fairness.data.values import find_column, match_column
 from fairness.drafting import names
 from fairness.drafting.features import Roles, sort_columns
 from fairness.drafting.limits import least_group_size
 from fairness.drafting.missing import MissingGuess, guess_missing
+from fairness.drafting.model import inputs_of, keeping, repair_of, takes_raw_columns, write_model
 from fairness.drafting.requirements import write_mitigation, write_requirements
 from fairness.drafting.target import Target, draft_grouping, read_target
 from fairness.drafting.writing import Lines, quoted
@@ -36,6 +37,7 @@ class DraftRequest:
     positive: Sequence[str]
     positive_is: str | None
     options: ReadOptions
+    model: ModelConfig | None = None  # the team's own; by default a built-in one that suits the data
 
 
 def draft_config(request: DraftRequest) -> Lines:
@@ -47,6 +49,8 @@ def draft_config(request: DraftRequest) -> Lines:
     options = request.options
     table = read_table(request.source, options, needed=needed)
     missing = guess_missing(table.frame, needed)
+    if takes_raw_columns(request.model):
+        missing = MissingGuess([], {})
     if missing.values:
         options = options.model_copy(update={"missing": (*options.missing, *missing.values)})
         table = read_table(request.source, options, needed=needed)
@@ -58,11 +62,11 @@ def draft_config(request: DraftRequest) -> Lines:
         raise InputError(
             f"{listing(request.sensitive)} has one group only, so there is nothing to compare. Name another."
         )
-    roles = sort_columns(frame.drop(columns=needed), target.values, groupings, target.is_regression)
+    model = request.model or ModelConfig(kind="gradient_boosting" if len(frame) >= LEAST_BOOSTING_ROWS else "linear")
+    roles, repair = _roles_and_repair(table, needed, target, groupings, model)
     least = least_group_size([grouping.sizes() for grouping in compared])
     rules = {grouping.by[0]: rule for grouping, rule in drafted}
-    kind = "gradient_boosting" if len(frame) >= LEAST_BOOSTING_ROWS else "linear"
-    splits = _rehearse(table, request, target, roles, rules, least, kind)
+    splits = _rehearse(table, _data_config(request, target, roles, rules, least), target, model, repair)
 
     lines = Lines()
     lines.remark(f"Drafted by `evenhand init` from {len(frame):,} rows. It runs as it stands, but CHECK marks a guess.")
@@ -75,10 +79,9 @@ def draft_config(request: DraftRequest) -> Lines:
     _label(lines, request, target)
     _groups(lines, groupings, rules, least, roles)
     _features(lines, roles, rules)
-    lines.add("\nmodel:")
-    lines.add(f"  kind: {kind}", "gradient_boosting, linear, random_forest, or an estimator's import path")
+    write_model(lines, model)
     write_requirements(lines, splits, compared, target)
-    write_mitigation(lines, splits, compared, target)
+    write_mitigation(lines, splits, compared, target, repair)
     return lines
 
 
@@ -86,22 +89,40 @@ def _name(stem: str) -> str:
     return re.sub(r"[^\w.-]+", "-", stem).strip("-.")[:100] or "model"
 
 
+def _roles_and_repair(
+    table: Table, needed: list[str], target: Target, groupings: list[Grouping], model: ModelConfig
+) -> tuple[Roles, MitigationConfig | None]:
+    """The other columns' roles and, for a model that is fitted already, how to repair it."""
+    others = table.frame.drop(columns=needed)
+    if model.score:
+        others = others.drop(columns=find_column(model.score, list(others.columns), "the score"))
+    roles = sort_columns(others, target.values, groupings, target.is_regression, need_features=not model.is_given)
+    features = [name for name in others.columns if name not in (*roles.drop, roles.id)]
+    inputs = inputs_of(model, table, features)
+    if takes_raw_columns(model):
+        roles = keeping(roles, inputs)
+    if not model.is_given:
+        return roles, None
+    return roles, repair_of(bool(set(inputs) & set(needed)), bool(inputs or features), target.is_regression)
+
+
 def _rehearse(
-    table: Table,
-    request: DraftRequest,
-    target: Target,
-    roles: Roles,
-    rules: dict[str, GroupRule],
-    least: int,
-    kind: str,
+    table: Table, data: DataConfig, target: Target, model: ModelConfig, repair: MitigationConfig | None
 ) -> Splits:
     """The audit's own split, which refuses what the audit would and gives the test rows' real group sizes."""
-    by = request.sensitive[0]
+    by = data.sensitive[0]
     if target.is_regression:
         requirement = Requirement(constraint="bounded_group_loss", by=(by,), max_loss=1)
     else:
         requirement = Requirement(constraint="demographic_parity", by=(by,), max_gap=0.1)
-    data = DataConfig(
+    config = Config(name="draft", task=target.task, data=data, model=model, require=(requirement,))
+    return prepare(table, config.model_copy(update={"mitigation": repair or config.mitigation}))
+
+
+def _data_config(
+    request: DraftRequest, target: Target, roles: Roles, rules: dict[str, GroupRule], least: int
+) -> DataConfig:
+    return DataConfig(
         path="table",
         label=request.label,
         positive=tuple(target.positive) or None,
@@ -112,8 +133,6 @@ def _rehearse(
         categorical=(*roles.categorical, *(name for name, rule in rules.items() if rule.categorical)),
         bins={name: rule.edges for name, rule in rules.items() if rule.edges},
     )
-    config = Config(name="draft", task=target.task, data=data, model=ModelConfig(kind=kind), require=(requirement,))
-    return prepare(table, config)
 
 
 def _source(lines: Lines, request: DraftRequest, options: ReadOptions) -> None:

@@ -28,7 +28,9 @@ class Roles:
     categorical: dict[str, str] = field(default_factory=dict)
 
 
-def sort_columns(frame: pd.DataFrame, labels: Array, groupings: Sequence[Grouping], regression: bool) -> Roles:
+def sort_columns(
+    frame: pd.DataFrame, labels: Array, groupings: Sequence[Grouping], regression: bool, need_features: bool = True
+) -> Roles:
     """Return the roles of the columns of `frame`, which holds the columns that are neither label nor sensitive."""
     roles = Roles()
     _find_ids(frame, groupings, roles)
@@ -55,10 +57,10 @@ def sort_columns(frame: pd.DataFrame, labels: Array, groupings: Sequence[Groupin
     for name, values in sample.items():
         if not regression and name not in roles.drop and leaks_where_filled(values, labels[rows]):
             _drop_partial_leak(name, set(sample), roles)
-    if not set(powers) - set(roles.drop):
+    if need_features and not set(powers) - set(roles.drop):
         raise InputError(
             "No column is left to train on beside label, sensitive columns, ids and their copies. Add features; "
-            "to judge decisions that are already made, use `evenhand assess`."
+            "to judge decisions that are already made, use `evenhand assess`, and for scores, --score."
         )
     roles.categorical = {name: why for name, why in roles.categorical.items() if name not in roles.drop}
     roles.doubtful = {name: why for name, why in roles.doubtful.items() if name not in roles.drop}

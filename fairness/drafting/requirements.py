@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fairness.auditing.preparation import Splits
+from fairness.config.schema import MitigationConfig
 from fairness.data.arrays import Floats
 from fairness.data.groups import Grouping
 from fairness.drafting.limits import GAPS, decidable_gap, decidable_loss
+from fairness.drafting.model import write_repair
 from fairness.drafting.target import Target
 from fairness.drafting.writing import Lines, quoted
 from fairness.training.candidates import train_baseline
@@ -33,6 +35,7 @@ def write_requirements(lines: Lines, splits: Splits, compared: Sequence[Grouping
     else:
         rate = 0.5 if target.is_imbalanced else float(splits.development.labels.mean())
         _gap_limits(lines, sizes, rate, splits.summary.split.test_share, "rows" if shrink == 1 else "people")
+    lines.add("# planned_audits: 12", "if you will audit on a schedule: the confidence then covers that many")
 
 
 def _loss_limits(lines: Lines, splits: Splits, sizes: Mapping[str, Floats]) -> None:
@@ -73,12 +76,27 @@ def _is_heavy_tailed(errors: Floats) -> bool:
     return len(squares) >= 100 and bool(squares[-(len(squares) // 100) :].sum() > squares.sum() / 3)
 
 
-def write_mitigation(lines: Lines, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
-    """Add the methods that suit the task and the size of the data."""
+def write_mitigation(
+    lines: Lines, splits: Splits, compared: Sequence[Grouping], target: Target, repair: MitigationConfig | None
+) -> None:
+    """Add the methods that suit the task and the size of the data, or else the `repair` of a fitted model."""
+    lines.add("\nmitigation:")
+    if repair:
+        write_repair(lines, repair)
+    else:
+        _methods(lines, splits, compared, target)
+    if target.is_imbalanced and not repair:
+        lines.add("  objective: balanced_accuracy", "one outcome is rare, so accuracy would reward a constant")
+    elif target.is_imbalanced:
+        lines.add(
+            "  objective: balanced_accuracy", "CHECK: one outcome is rare; to keep today's volume, set select_share"
+        )
+
+
+def _methods(lines: Lines, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
     methods = ["frontier"] if target.is_regression else ["frontier", "reweighing"]
     groups = sum(len(grouping.groups) for grouping in compared)
     small = splits.summary.rows <= MOST_REDUCTION_ROWS and groups <= MOST_REDUCTION_GROUPS
-    lines.add("\nmitigation:")
     if small:
         lines.add(f"  methods: {quoted([*methods, 'exponentiated_gradient'])}")
     else:
@@ -89,5 +107,3 @@ def write_mitigation(lines: Lines, splits: Splits, compared: Sequence[Grouping],
         lines.add(
             "  sensitive_use: inferred", "CHECK: the model may estimate a person's group; some law restricts that"
         )
-    if target.is_imbalanced:
-        lines.add("  objective: balanced_accuracy", "one outcome is rare, so accuracy would reward a constant")

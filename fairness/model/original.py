@@ -70,6 +70,10 @@ class Original:
                 f"({', '.join(self.requirements[:12])})."
             ) from None
 
+    def load(self) -> None:
+        """Load the model now, not on first use. Raise InputError if it may not be, or cannot be."""
+        _ = self.pyfunc
+
     @cached_property
     def native(self) -> Any:
         """The scikit-learn, LightGBM or XGBoost object inside, which gives scores where `pyfunc` gives classes."""

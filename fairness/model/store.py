@@ -1,6 +1,7 @@
 """A model on disk: `model.json` for the interface and rule, `estimators.skops` for the estimators. No pickle."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -75,7 +76,7 @@ _UNNEEDED_ROW_ATTRIBUTES = ("_sample_weight", "oob_decision_function_", "oob_pre
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """Write the model's two files into `folder`."""
+    """Write the model's files into `folder`. Raise InputError if an estimator cannot be saved."""
     estimators: list[Any] = []
     state = {
         "format": FORMAT,
@@ -89,7 +90,11 @@ def save_model(model: Model, folder: Path) -> None:
                 setattr(owner, name, None)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.json").write_text(json.dumps(state, allow_nan=False), encoding="utf-8")
-    skops.io.dump(estimators, folder / "estimators.skops", compression=8, compresslevel=1)
+    try:
+        packed = skops.io.dumps(estimators, compression=8, compresslevel=1)
+    except Exception as error:  # whatever the estimator's own way of being saved raises
+        raise InputError(f"The reason: {_unsavable(error)}.") from None
+    (folder / "estimators.skops").write_bytes(packed)
     if model.original:
         (folder / "original.zip").write_bytes(model.original.archive)
 
@@ -122,12 +127,20 @@ def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
     return Model(interface, rule, unmitigated, original)
 
 
-def storage_problem(estimator: Any, trusted: Iterable[str] = ()) -> str | None:
-    """Say what would keep a model with this fitted estimator from being stored or opened again, if anything would."""
+def packages_needed(folder: Path) -> list[str]:
+    """Return the packages, other than scikit-learn's own, whose types a saved model holds."""
+    found = {name.partition(".")[0] for name in skops.io.get_untrusted_types(file=folder / "estimators.skops")}
+    return sorted(found - {"fairness", "sklearn", "numpy", "scipy", "_loss", *sys.stdlib_module_names})
+
+
+def storage_problem(fitted: object, trusted: Iterable[str] = ()) -> str | None:
+    """Say what would keep a fitted rule or estimator from being stored or opened again, if anything would."""
+    estimators: list[Any] = []
+    _to_state(fitted, estimators)
     try:
-        found = skops.io.get_untrusted_types(data=skops.io.dumps(estimator))
+        found = skops.io.get_untrusted_types(data=skops.io.dumps(estimators))
     except Exception as error:  # whatever the estimator's own way of being saved raises
-        return f"it cannot be saved without pickle ({type(error).__name__}). Use parts that skops can store"
+        return _unsavable(error)
     if nameless := [name for name in found if "<" in name or name.startswith("__main__.")]:
         return f"it holds {listing(nameless)}, which no other process can import. Define that in a module"
     if unknown := _untrusted(found, trusted):
@@ -135,15 +148,19 @@ def storage_problem(estimator: Any, trusted: Iterable[str] = ()) -> str | None:
     return None
 
 
+def _unsavable(error: Exception) -> str:
+    return f"it cannot be saved without pickle ({type(error).__name__}), so use parts that skops can store"
+
+
 def _untrusted(found: Iterable[str], trusted: Iterable[str]) -> list[str]:
     allowed = {*TRUSTED_TYPES, *trusted}
     return [name for name in found if name not in allowed and not name.startswith(_TRUSTED_PREFIXES)]
 
 
-def stores_rows(rule: rules.Rule) -> bool:
-    """Whether an estimator keeps training rows, as nearest neighbours and kernel methods do."""
+def stores_rows(fitted: object) -> bool:
+    """Return whether a rule or estimator keeps training rows, as nearest neighbours and kernel methods do."""
     estimators: list[Any] = []
-    _to_state(rule, estimators)
+    _to_state(fitted, estimators)
     return any(name in getattr(owner, "__dict__", {}) for owner in _objects(estimators) for name in _ROW_ATTRIBUTES)
 
 

@@ -100,7 +100,7 @@ def make_estimator(config: ModelConfig, learner: type[Learner]) -> Any:
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise InputError(
             f"model.kind: cannot make a scikit-learn estimator from {config.kind!r}: {error}. "
-            "Check the import path and model.params, and that its package is installed."
+            "Check the import path and model.params, and that its package is installed or on PYTHONPATH."
         ) from None
     if not fits_task:
         wanted = learner.estimator_type

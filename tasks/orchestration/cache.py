@@ -45,6 +45,7 @@ def training_key(config: Config, splits: Splits) -> str:
         splits.summary.digest,
         splits.interface.model_dump(mode="json"),
         config.model_dump(mode="json", exclude=left_out),
+        splits.given_model and splits.given_model.digest,  # an alias may have moved
         code_version(),
         _estimator_version(config.model.kind),
     ]

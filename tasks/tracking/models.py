@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from importlib.metadata import packages_distributions, version
 from io import BytesIO
@@ -14,14 +14,16 @@ import mlflow
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+from packaging.utils import canonicalize_name
 from sklearn.exceptions import InconsistentVersionWarning
 
 import fairness
 from fairness.config.schema import BUILT_IN_KINDS, ModelConfig
+from fairness.data.reading import describe_source
 from fairness.errors import InputError
 from fairness.model.served import Interface, Model
-from fairness.model.store import load_model, save_model
+from fairness.model.store import load_model, packages_needed, save_model, storage_problem, stores_rows
 from tasks.system.faults import retrying
 from tasks.system.progress import collected_warnings, warn
 from tasks.tracking.client import connect
@@ -32,13 +34,39 @@ _NOT_SERVED = ("assessment", "auditing", "drafting", "lifecycle", "mitigation", 
 
 
 def trusted_types(config: ModelConfig | None = None, named: Iterable[str] = ()) -> list[str]:
-    """Return the types that a model may hold beyond the built-in ones: the environment's, `named`, and the config's."""
-    from_environment = os.environ.get("EVENHAND_TRUSTED_TYPES", "").replace(",", " ").split()
-    return [*from_environment, *named, *((*config.trusted_types, config.kind) if config else ())]
+    """Return what a model may hold beyond the built-in types: the environment's, `named`, and the config's.
+
+    Each is a type, or the URI of a fitted model that a repaired one carries.
+    """
+    trusted = [*os.environ.get("EVENHAND_TRUSTED_TYPES", "").replace(",", " ").split(), *named]
+    if config:
+        trusted += [*config.trusted_types, describe_source(config.uri) if config.uri else config.kind]
+    return trusted
 
 
-def log_model(model: Model, name: str, run: Run, config: ModelConfig) -> str:
-    """Log a model to a run, and return its URI. Call it before logging the run's metrics, which MLflow would copy."""
+def refuse_stored_rows(fitted: object, config: ModelConfig) -> None:
+    """Raise InputError if a fitted rule or estimator holds training rows, and the config does not allow that."""
+    if not config.allow_stored_rows and stores_rows(fitted):
+        raise InputError("Its estimator stores training rows. Choose another, or set model.allow_stored_rows: true.")
+
+
+def storage_warning(fitted: object, config: ModelConfig) -> str | None:
+    """Say what would keep a fitted rule or estimator of the user's own kind from being stored and opened again."""
+    if config.kind in BUILT_IN_KINDS:
+        return None
+    try:
+        refuse_stored_rows(fitted, config)
+    except InputError as error:
+        return f"The model will be judged, but not logged. {error}"
+    problem = storage_problem(fitted, trusted_types(config))
+    return problem and f"The model cannot be promoted or served as it is: {problem}."
+
+
+def log_model(model: Model, name: str, run: Run) -> str:
+    """Log a model to a run, and return its URI. Raise InputError if it cannot be saved.
+
+    Call it before logging the run's metrics, which MLflow would copy.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
         save_model(model, folder)
@@ -54,13 +82,16 @@ def log_model(model: Model, name: str, run: Run, config: ModelConfig) -> str:
             python_model=str(Path(__file__).with_name("served_model.py")),
             artifacts={"model": str(folder)},
             signature=_signature(model.interface),
-            pip_requirements=_requirements(config),  # inferring them takes seconds
+            pip_requirements=_requirements(model, folder),  # inferring them takes seconds
         )
     return str(info.model_uri)
 
 
 def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
-    """Load a logged model with this release's code. The code that the model carries is not run."""
+    """Load a logged model with this release's code.
+
+    No code of the model's is run, unless it carries a fitted model that is among the `trusted`.
+    """
     if not Path(uri).exists():
         connect(create=False)
     with tempfile.TemporaryDirectory() as scratch:
@@ -73,6 +104,8 @@ def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
             ) from None
         with collected_warnings(InconsistentVersionWarning) as mismatches:
             model = load_model(Path(root) / "artifacts" / "model", trusted)
+            if model.original and model.original.consent:
+                model.original.load()  # now, so that one that cannot be loaded is never promoted or served
     if mismatches:
         saved_with = "".join(re.findall(r"from version (\S+)", mismatches[0])[:1]) or "another version"
         warn(
@@ -90,15 +123,25 @@ def _signature(interface: Interface) -> ModelSignature:
         inputs += [ColSpec(AnyType(), name, required=len(names) == 1) for name in names]
     kinds = {bool: "boolean", int: "long", float: "double", str: "string"}
     output = "double" if interface.labels is None else kinds[type(interface.labels[0])]
-    return ModelSignature(Schema(list(inputs)), Schema([ColSpec(output, "prediction")]))
+    params = ParamSchema([ParamSpec("scores", "boolean", default=False)])
+    return ModelSignature(Schema(list(inputs)), Schema([ColSpec(output, "prediction")]), params)
 
 
-def _requirements(config: ModelConfig) -> list[str]:
+def _requirements(model: Model, folder: Path) -> list[str]:
     """Evenhand itself is not listed: the model carries the library, and no index holds our package."""
     names = list(_NEEDED_TO_SERVE)
-    if config.kind not in BUILT_IN_KINDS:
-        names += packages_distributions().get(config.kind.replace(":", ".").partition(".")[0], [])
-    return [f"{name}=={version(name)}" for name in dict.fromkeys(names) if name != "evenhand"]
+    for package in packages_needed(folder):
+        names += _distributions().get(package, [])
+    pins = {canonicalize_name(name): f"{name}=={version(name)}" for name in names}
+    # Where the carried model pins another version of one of these, ours stands: it is what was audited.
+    for line in model.original.requirements if model.original else ():
+        pins.setdefault(canonicalize_name(re.split(r"[\[<>=!~;@]", line)[0].strip()), line)
+    return [line for name, line in pins.items() if name != "evenhand"]
+
+
+@cache
+def _distributions() -> Mapping[str, list[str]]:
+    return packages_distributions()
 
 
 @cache

@@ -10,7 +10,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Param, ViewType
 from fairness.auditing.settings import public_config, versions
 from fairness.config.schema import Config, ModelConfig
 from fairness.data.hashing import hash_text
-from fairness.model.store import stores_rows
+from fairness.errors import InputError
 from fairness.report.plots import save_plots
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.data import SplitRecipe
@@ -18,16 +18,12 @@ from fairness.results.metric_keys import candidate_metrics, curve_series
 from tasks.system.faults import retrying
 from tasks.system.outputs import write_outputs
 from tasks.tracking.client import KIND_TAG, all_pages, log_series, set_tags, tracked_run
-from tasks.tracking.models import log_model
+from tasks.tracking.models import log_model, refuse_stored_rows, storage_warning
 from tasks.tracking.registry import TRAINING_TAG
 from tasks.tracking.runs import OpenRun
 
 SPLIT_TAG = "evenhand.split"
 _MOST_PARAM_CHARACTERS = 6000
-_NOT_LOGGED = (
-    "The model was not logged, because its estimator stores training rows. "
-    "Choose another, or set model.allow_stored_rows: true."
-)
 
 
 def log_config(run: OpenRun, config: Config) -> None:
@@ -50,7 +46,9 @@ def log_audit(run: OpenRun, result: AuditResult, config: ModelConfig) -> AuditRe
     model_uri, notes = result.winner.model_uri, list(result.notes)
     audits = 1 + _earlier_audits(run)
     if model_uri is None:
-        notes.append(_NOT_LOGGED)
+        notes.append(result.winner.notes[-1])
+    elif problem := storage_warning(result.model.rule, config):
+        notes.append(problem)
     if audits > result.planned_audits:
         covered = "one audit" if result.planned_audits == 1 else f"any {result.planned_audits} audits in a row"
         notes.append(
@@ -81,10 +79,11 @@ def _log_candidate(
     }
     with tracked_run(client, parent.experiment, candidate.name, tags) as run:
         run_id = run.info.run_id
-        if config.allow_stored_rows or not stores_rows(model.rule):
-            candidate = candidate.but(model_uri=retrying(partial(log_model, model, candidate.name, run, config)))
-        else:
-            candidate = candidate.but(notes=[*candidate.notes, _NOT_LOGGED])
+        try:
+            refuse_stored_rows(model.rule, config)
+            candidate = candidate.but(model_uri=retrying(partial(log_model, model, candidate.name, run)))
+        except InputError as error:
+            candidate = candidate.but(notes=[*candidate.notes, f"The model was not logged. {error}"])
         params = [Param("method", candidate.method), Param("sensitive_use", candidate.sensitive_use)]
         client.log_batch(run_id, params=params)
         log_series(client, run_id, {key: [value] for key, value in candidate_metrics(candidate).items()})

@@ -4,12 +4,17 @@ import os
 import shlex
 import shutil
 import sys
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from flows.cli.decisions import report_decision
 from flows.cli.exit_codes import DONE, check_code
+
+if TYPE_CHECKING:
+    from fairness.results.audit import AuditResult
 
 
 @click.command("audit")
@@ -21,7 +26,6 @@ from flows.cli.exit_codes import DONE, check_code
 def command(config: str, data: str | None, out: str | None, promote: bool, check: bool) -> int:
     """Train, assess, mitigate and record a model, as CONFIG describes."""
     from fairness.config.loading import load_config
-    from fairness.report.terminal import audit_text
     from fairness.results.audit import AuditResult
     from fairness.results.promotion import Promotion
     from flows.cli.console import quiet_libraries
@@ -33,7 +37,7 @@ def command(config: str, data: str | None, out: str | None, promote: bool, check
     name = load_config(config, data).name
     out = out and str(output_folder(out))
     decision = None
-    with quiet_libraries():
+    with ExitStack() as afterwards, quiet_libraries():
         show(f"Auditing {name}; connecting to Prefect and MLflow")
         with prefect_server("flows.audit", "tasks.validation.suites"):
             from flows.audit import audit
@@ -42,19 +46,25 @@ def command(config: str, data: str | None, out: str | None, promote: bool, check
 
             path = str(Path(config).absolute())
             result = AuditResult.model_validate(audit(path, as_parameter(data), out))
+            afterwards.callback(_show, result, out)  # whatever stops a promotion must not hide the verdict
             if promote:
                 ruled = promote_flow(name, result.run_id, path, as_parameter(data), automatic=True)
                 decision = Promotion.model_validate(ruled)
+    if decision:
+        print()
+        return report_decision(decision)
+    return check_code(result.verdict, result.winner.beats_constant) if check else DONE
+
+
+def _show(result: "AuditResult", out: str | None) -> None:
+    from fairness.report.terminal import audit_text
+
     print(f"\n{audit_text(result)}\n")
     if out:
         print(f"Report: {Path(out) / 'report.html'}")
     if result.model_uri:
         print(f"Model:  {result.model_uri}")
     print(f"MLflow: {_how_to_open_mlflow()}")
-    if decision:
-        print()
-        return report_decision(decision)
-    return check_code(result.verdict, result.winner.beats_constant) if check else DONE
 
 
 def _how_to_open_mlflow() -> str:

@@ -12,6 +12,7 @@ from flows.cli.exit_codes import DONE
 from flows.cli.reading_flags import reading_flags
 
 if TYPE_CHECKING:
+    from fairness.config.schema import ModelConfig
     from fairness.data.reading.options import ReadOptions
 
 
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 @click.option("--sensitive", metavar="COL", multiple=True, required=True, help="May be repeated.")
 @click.option("--positive", metavar="VALUE", multiple=True, help="The label's positive value; may be repeated.")
 @click.option("--positive-is", type=click.Choice(["favourable", "adverse"]), help="For the person; guessed by default.")
+@click.option("--uri", metavar="URI", help="Audit this fitted MLflow model. Loading it runs its code.")
+@click.option("--score", metavar="COL", help="Audit this column of scores.")
+@click.option("--threshold", type=float, help="Today's cut-off, on the model's own scale.")
+@click.option("--kind", metavar="PATH", help="Train this: a built-in kind, or the import path of your estimator.")
+@click.option("--inputs", type=click.Choice(["encoded", "raw"]), help="raw gives it the named columns.")
 @click.option("--out", metavar="CONFIG", required=True, help="The YAML file to write.")
 @click.option("--force", is_flag=True, help="Replace CONFIG if it exists.")
 @reading_flags
@@ -30,6 +36,11 @@ def command(
     sensitive: tuple[str, ...],
     positive: tuple[str, ...],
     positive_is: Literal["favourable", "adverse"] | None,
+    uri: str | None,
+    score: str | None,
+    threshold: float | None,
+    kind: str | None,
+    inputs: str | None,
     out: str,
     force: bool,
     options: "ReadOptions",
@@ -47,13 +58,16 @@ def command(
     file = _config_file(out, data, force)
     stem = file.stem if options.query else Path(describe_source(data)).name.partition(".")[0]
     columns = list(dict.fromkeys(sensitive))
+    model = _own_model(uri=uri, score=score, threshold=threshold, kind=kind, inputs=inputs)
     request = DraftRequest(
-        data, _from_folder(data, file.parent), stem, label, columns, list(positive), positive_is, options
+        data, _from_folder(data, file.parent), stem, label, columns, list(positive), positive_is, options, model
     )
     try:
         draft = draft_config(request)
     except SourceUnavailableError as error:
         raise InputError(str(error)) from None
+    except InputError as error:
+        raise InputError(str(error).replace("model.threshold", "--threshold")) from None
     parse_config(draft.text(), file)  # what cannot be loaded is not written
     write_files(file.parent, {file.name: draft.text()})
     print(f"Wrote {printable(out)}. Confirm these guesses, marked CHECK there:")
@@ -61,6 +75,29 @@ def command(
         print(paragraph(check, "- "))
     print(f"\nThen run: {printable(shlex.join(['evenhand', 'audit', out, '--out', 'report']))}")
     return DONE
+
+
+def _own_model(**flags: str | float | None) -> "ModelConfig | None":
+    """The model that the flags name, if they name one, with MLflow connected where it lies there."""
+    from pydantic import ValidationError
+
+    from fairness.config.messages import explain
+    from fairness.config.schema import ModelConfig
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    if not given:
+        return None
+    if (uri := str(given.get("uri", ""))) and ":" not in uri:
+        given["uri"] = str(Path(uri).expanduser().resolve())
+    try:
+        model = ModelConfig.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"The model's flags: {explain(error.errors())}") from None
+    if uri.startswith(("models:", "runs:")):
+        from tasks.tracking.client import connect
+
+        connect(create=False)
+    return model
 
 
 def _config_file(out: str, data: str, force: bool) -> Path:

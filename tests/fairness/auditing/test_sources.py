@@ -150,6 +150,14 @@ def test_a_model_that_has_seen_the_rows_cannot_pass(saved):
     assert audit(loans(bias=0, seed=1), settings({"uri": uri}, mitigation={"methods": []})).verdict == "pass"
 
 
+def test_a_model_that_has_seen_only_the_later_rows_cannot_pass(saved):
+    rows = loans(bias=0).assign(month=np.repeat([1, 2], 2000))
+    later = rows[rows.month == 2]
+    uri = saved(mlflow.sklearn, RandomForestClassifier(20, random_state=0).fit(later[NUMBERS], later.approved))
+    result = audit(rows, settings({"uri": uri}, data={"time": "month", "test_from": "2"}, mitigation=AT_PREDICTION))
+    assert result.given_model.seems_trained_on_these_rows and result.verdict == "inconclusive"
+
+
 def test_a_model_that_reads_a_sensitive_column_needs_level_prediction(saved):
     def coded(rows):
         return rows.assign(sex=(rows.sex == "male").astype(int))

@@ -33,3 +33,9 @@ def named_columns(booster="linear"):
         (OneHotEncoder(handle_unknown="ignore"), ["job"]), (StandardScaler(), ["skill", "club", "years"])
     )
     return make_pipeline(encoder, LogisticRegression())
+
+
+def with_a_lambda(booster):
+    from sklearn.preprocessing import FunctionTransformer
+
+    return make_pipeline(FunctionTransformer(lambda rows: rows[["skill", "years"]]), named_columns(booster))
