@@ -55,7 +55,7 @@ def monitor(
     folder, operations = output_folder(out) if out else None, settings.operations
     champion = open_champion(settings.name, settings.model)
     with monitor_run(settings.name) as run:
-        table = read_batch(settings.data, champion.model, operations.monitor_decision)
+        table = read_batch(settings.data, champion.model, operations.monitor_decision, champion.provenance.time_format)
         outcomes = read_labels(operations.monitor_labels, settings.data) if operations.monitor_labels else None
         findings = assess_batch(table, settings, champion, outcomes)
         validation = validate_batch(table, settings, champion)

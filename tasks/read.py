@@ -8,6 +8,7 @@ from tenacity import retry_if_exception_type
 from fairness.config.schema import DataConfig
 from fairness.data import roles
 from fairness.data.reading import SourceUnavailableError, Table
+from fairness.data.reading.formats import ColumnFormat
 from fairness.errors import InputError
 from fairness.lifecycle import batches
 from fairness.model.served import Model
@@ -31,12 +32,14 @@ def read_data(data: DataConfig) -> Table:
 
 
 @stage("Reading the batch")
-def read_batch(data: DataConfig, model: Model, decision: str | None = None) -> Table:
+def read_batch(
+    data: DataConfig, model: Model, decision: str | None = None, time_format: ColumnFormat | None = None
+) -> Table:
     """Read the batch that `data` names, with each column as `model` read it in training, and with retries.
 
-    `decision` names a further column that it must have.
+    `decision` names a further column that it must have. `time_format` is how training read `data.time`.
     """
-    return _fetch(partial(batches.read_batch, data, model, decision))
+    return _fetch(partial(batches.read_batch, data, model, decision, time_format))
 
 
 @stage("Reading the labels")

@@ -33,7 +33,9 @@ UNCHANGED_KIND = "unchanged-audit"
 @stage("Noting the data's age")
 def record_provenance(run: OpenRun, table: Table, splits: Splits, config: Config, modified: float | None) -> None:
     """Keep fingerprints of an audit's rows, and the time at which its files were last `modified`."""
-    log_provenance(run.client, run.run_id, provenance_of(table.frame, splits.summary.features, config.data, modified))
+    provenance = provenance_of(table.frame, splits.summary.features, config.data, modified)
+    time_format = table.formats[config.data.time] if config.data.time else None
+    log_provenance(run.client, run.run_id, provenance.but(time_format=time_format))
 
 
 @stage("Looking for the same audit")

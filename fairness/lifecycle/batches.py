@@ -11,6 +11,7 @@ from fairness.data.arrays import Array
 from fairness.data.groups import Grouping, Groupings, group_rows, with_intersections
 from fairness.data.labels import NO_LABEL, meaning, numbers
 from fairness.data.reading import Table, read_table
+from fairness.data.reading.formats import ColumnFormat
 from fairness.data.reading.options import ReadOptions
 from fairness.data.roles import group_rule
 from fairness.data.values import Factor, factorize, match_column, value_key
@@ -25,15 +26,19 @@ LEAST_ROWS_TO_NAME = 3
 RARE = "(rare new values)"
 
 
-def read_batch(data: DataConfig, model: Model, decision: str | None = None) -> Table:
-    """Read a batch with each column as `model` read it in training. The label and the id may be absent.
+def read_batch(
+    data: DataConfig, model: Model, decision: str | None = None, time_format: ColumnFormat | None = None
+) -> Table:
+    """Read a batch with each column as `model` read it in training. The label, id and time may be absent.
 
-    `decision` names a further column that must be there.
+    `decision` names a further column that must be there. `time_format` is how training read `data.time`.
     """
     known = {column.name: column.format for column in model.interface.columns}
     needed = list(dict.fromkeys([*known, *data.sensitive, *filter(None, [data.weight, decision])]))
+    if data.time and time_format:
+        known.setdefault(data.time, time_format)
     table = read_table(data.path, data, needed=needed, as_text=[data.id] if data.id else [], known=known)
-    optional = {match_column(name, table.frame.columns): name for name in (data.label, data.id) if name}
+    optional = {match_column(name, table.frame.columns): name for name in (data.label, data.id, data.time) if name}
     return replace(table, frame=table.frame.rename(columns=optional))
 
 
@@ -81,6 +86,7 @@ def joined_labels(source: str, joined: Array, unmatched: int, groupings: Groupin
         for group, size, found in zip(
             grouping.groups, grouping.sizes().tolist(), grouping.take(joined).sizes().tolist(), strict=True
         )
+        if size
     ]
     return JoinedLabels(source=source, joined=int(joined.sum()), unmatched=unmatched, groups=groups)
 
@@ -119,6 +125,7 @@ def overrides(column: str, made: Array, predicted: Array, groupings: Groupings, 
         for group, size, raised, lowered, missing in zip(
             grouping.groups, *(grouping.take(rows).sizes().tolist() for rows in kinds), strict=True
         )
+        if size
     ]
     return Overrides(column=column, differing=int(differs.sum()), groups=groups)
 

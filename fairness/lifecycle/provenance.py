@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 from fairness.config.schema import DataConfig
 from fairness.data.arrays import Hashes
 from fairness.data.hashing import hash_frame, with_occurrence
+from fairness.data.reading.formats import ColumnFormat
 from fairness.lifecycle.fingerprints import NO_PRINTS, Prints, RowHashes, shortened
 from fairness.results.audit import AuditResult
 from fairness.results.base import Record
@@ -26,6 +27,7 @@ class Provenance(Record):
 
     modified: float | None = None  # seconds since 1970; None for a query, or a store that does not say
     latest: float | None = None  # in `data.time`: the mean of the last few rows, which is nobody's own
+    time_format: ColumnFormat | None = None  # one day's dates seldom show whether the day or the month is first
     rows: Prints = NO_PRINTS
     by_id: bool = False  # the fingerprints cover the ids too, since the values alone look alike
     look_alike: bool = False  # and there are no ids, so a match shows nothing

@@ -149,5 +149,6 @@ def _not_shown(result: AuditResult) -> list[str]:
 
 
 def _decided(decision: Promotion) -> str:
-    line = f"{decision.decided}: {decision.decision.replace('_', ' ')} {decision.signature}."
+    done = "signed" if decision.decision == "unchanged" else decision.decision.replace("_", " ")
+    line = f"{decision.decided}: {done} {decision.signature}."
     return f"{line} {decision.note}" if decision.note else line

@@ -24,7 +24,8 @@ def check_batch(table: Table, config: Config, model: Model, audit: AuditResult) 
     """Run on a batch the expectations that the training data of `model` met, as its `audit` records them."""
     frame, data = table.frame, config.data
     labelled = data.label in frame and frame[data.label].notna().any()
-    optional = {data.id} - set(frame.columns) | (set() if labelled else {data.label})
+    unread = set(audit.data.features) - {column.name for column in model.interface.columns}  # as beside a score
+    optional = {data.id, data.time, *unread} - set(frame.columns) | (set() if labelled else {data.label})
     recorded = audit.validation.checks if audit.validation else []
     stored = [check for check in recorded if check.column not in optional]
     derived = [
@@ -38,7 +39,8 @@ def check_batch(table: Table, config: Config, model: Model, audit: AuditResult) 
     results = run_checks(_as_in_training(frame, config, audit), derived, "derived")
     if own := [_again(check) for check in stored if check.suite == "user"]:
         results += run_own_checks(table, data, own)
-    if profile := [check for entry in audit.feature_profile for check in _like(entry, model, len(frame))]:
+    entries = [entry for entry in audit.feature_profile if entry.column not in unread]
+    if profile := [check for entry in entries for check in _like(entry, model, len(frame))]:
         encoded = {feature.name: feature.encode(feature.values_in(frame)) for feature in model.interface.features}
         results += run_checks(pd.DataFrame(encoded), profile, "profile")
     return Validation.of(results)

@@ -3,6 +3,7 @@
 import json
 from zipfile import ZipFile
 
+import pandas as pd
 import pytest
 
 from tests.projects import biased_loans, fair_loans, files_with, parity, prefect_artifacts, task_graph
@@ -116,3 +117,13 @@ def test_evidence_adds_up_in_mlflow_and_starts_anew_with_other_limits(
     assert evenhand("export", project.name, "--out", tmp_path / "review.zip").code == 0
     batches = json.loads(ZipFile(tmp_path / "review.zip").read("monitoring/batches.json"))
     assert [batch["breach"] for batch in batches] == [False, True, True, False]
+
+
+def test_a_score_tested_on_later_rows_is_watched_on_one_days_scores(project, monitor):
+    rows, day = fair_loans(), biased_loans(1000)
+    dates = (pd.Timestamp("2025-01-01") + pd.to_timedelta(rows.index // 10, "D")).strftime("%d/%m/%Y")
+    settings = {"data": {"time": "applied"}, "model": {"kind": "gradient_boosting", "score": "skill", "threshold": 0}}
+    project.promoted(rows.assign(applied=dates), **settings)
+    batch = day[["person", "skill", "sex", "region"]].assign(applied="04/03/2026")  # which could be in March or April
+    result = monitor(project.config(**settings), batch).result
+    assert result["breach"] and result["validation"]["success"]

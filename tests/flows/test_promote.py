@@ -47,6 +47,7 @@ def test_a_pass_is_promoted_once_and_announced(project, evenhand, webhook, home,
     version = project.versions()[1]
     history = [json.loads(tag) for key, tag in sorted(version.tags.items()) if ".history." in key]
     assert [(each["automatic"], each["by"]) for each in history] == [(True, None), (False, "risk_committee")]
+    assert r"signed by risk\_committee" in version.description
     assert "promoted automatically" in version.description and r"See \<b\>minute" in version.description
     assert "## Purpose\n\nSmall loans" in version.description and "## Owner\n\n*not stated*" in version.description
     assert evenhand("promote", project.name, "--note", "x" * 1001).code == 2

@@ -48,9 +48,8 @@ def command(
         print(paragraph(sentence))
     print()
     if (evidence := result.evidence) and evidence.horizon > 1:
-        print(
-            f"Evidence after batch {evidence.batches:,}: {evidence.value:,.1f}; a breach is {evidence.alarm_line:,.0f}"
-        )
+        standing = f"{evidence.value:,.1f}, against an alarm line of {evidence.alarm_line:,.0f}"
+        print(f"Evidence after batch {evidence.batches:,}: {standing}: {'BREACH' if result.breach else 'no breach'}")
     print(f"Model:  {result.model_uri}")
     if out:
         print(f"Report: {Path(out) / 'report.html'}")
