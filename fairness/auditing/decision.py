@@ -9,11 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairness.auditing.alternatives import alternative
 from fairness.auditing.curves import measure_curves
 from fairness.auditing.gate import Gate, development_scores, without_pass
 from fairness.auditing.preparation import Splits
+from fairness.data.arrays import Array
 from fairness.model.served import Model
-from fairness.results.audit import CandidateResult, CurveResult, LinedUpRule, Skipped
+from fairness.results.audit import Alternative, BrokenGuard, CandidateResult, CurveResult, LinedUpRule, Skipped
 from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
 from fairness.training.objectives import Objective
@@ -32,6 +34,8 @@ class Decision:
     skipped: list[Skipped]
     curves: list[CurveResult]
     models: Mapping[str, Model]  # by candidate name
+    alternatives: list[Alternative]
+    out_of_sample: Array  # the winner's outputs on the development rows
 
 
 def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Skipped]) -> Decision:
@@ -64,8 +68,17 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
         results[chosen.name] = chosen.but(assessment=without_pass(chosen.assessment, NOT_REACHED))
     front = pareto_front([_coordinates(result, development.objective) for result in results.values()])
     for (method, result), on_front in zip(results.items(), front, strict=True):
-        why = None if shown[method] is winner else _why_not(shown[method], result, winner, line, bool(passed))
+        why = (
+            None
+            if shown[method] is winner
+            else _why_not(shown[method], result.broken_guards, winner, line, bool(passed))
+        )
         results[method] = result.but(pareto=on_front, not_chosen=why)
+    alternatives = []
+    for each in evaluations:
+        guards = (tested.get(each) or each).broken_guards
+        why = None if each is winner else _why_not(each, guards, winner, line, bool(passed))
+        alternatives.append(alternative(each, line, tested.get(each), why, development, baseline))
     return Decision(
         results[chosen.name],
         list(results.values()),
@@ -73,6 +86,8 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
         [outcome for outcome in outcomes if isinstance(outcome, Skipped)],
         measure_curves([curve for offer in proposals.values() for curve in offer.curves], gate.labelled, splits),
         {method: gate.measure(evaluation, proposals[method])[1] for method, evaluation in shown.items()},
+        alternatives,
+        winner.candidate.out_of_sample,
     )
 
 
@@ -105,10 +120,14 @@ def _representative(
 
 
 def _why_not(
-    evaluation: Evaluation, result: CandidateResult, winner: Evaluation, line: Sequence[Evaluation], has_pass: bool
+    evaluation: Evaluation,
+    broken: Sequence[BrokenGuard],
+    winner: Evaluation,
+    line: Sequence[Evaluation],
+    has_pass: bool,
 ) -> str:
-    if result.broken_guards:
-        return "; ".join(guard.note for guard in result.broken_guards)
+    if broken:
+        return "; ".join(guard.note for guard in broken)
     if not evaluation.useful:
         return "it is near-constant"
     if any(evaluation.contradicted):

@@ -79,8 +79,11 @@ class Gate:
             broken_guards=evaluation.broken_guards
             or development.guards.broken(drawn_share, drop, changes.levelling_down),
             not_chosen=None,
+            without=candidate.without,
+            drivers=[],
         )
-        return result, splits.model(rule, candidate.sensitive_use, self._baseline.candidate.fitted(development))
+        unmitigated = self._baseline.candidate.fitted(development)
+        return result, splits.model(rule, candidate.sensitive_use, unmitigated, candidate.without)
 
 
 def development_scores(evaluation: Evaluation, development: Development) -> DevelopmentScores:

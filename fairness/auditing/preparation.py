@@ -58,11 +58,13 @@ class Splits:
         """The objective on the labelled test rows."""
         return self.development.objective.on(self.test.weights)
 
-    def model(self, rule: Rule, sensitive_use: SensitiveUse, unmitigated: Rule) -> Model:
+    def model(self, rule: Rule, sensitive_use: SensitiveUse, unmitigated: Rule, without: Sequence[str] = ()) -> Model:
         """Return a rule as a model that takes raw columns, and only those that it reads."""
         interface = self.interface if sensitive_use == "prediction" else self.interface.without_groups()
         if self.given_model and self.given_model.score and sensitive_use == "none":
             interface = interface.model_copy(update={"features": interface.features[:1], "draw_steps": ()})
+        if without:  # the baseline would need the dropped columns, so the scores are the rule's own
+            return Model(interface.without_features(without), rule)
         return Model(interface, rule, unmitigated, self.original)
 
 
@@ -183,6 +185,8 @@ def _development(
         GateSizes(*({by: side.groupings[by].sizes() for by in groupings} for side in tested)),
         n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
         strata=rows.strata,
+        interface=interface.without_groups(),
+        feature_search_fits=config.mitigation.feature_search_fits,
     )
 
 

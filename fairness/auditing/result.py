@@ -7,6 +7,7 @@ import numpy as np
 from fairness.assessment.wording import describe_verdict
 from fairness.auditing.advice import advice
 from fairness.auditing.decision import Decision
+from fairness.auditing.explanation import with_explanations
 from fairness.auditing.preparation import Splits
 from fairness.auditing.settings import public_config, versions
 from fairness.config.schema import Config
@@ -22,6 +23,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
     objective, assessment = development.objective, winner.assessment
     constant = np.full(len(splits.test.labels), objective.best_constant(development.labels))
     features = decision.models[winner.name].interface.features
+    positions = [data.features.index(feature.name) for feature in features]
     result = AuditResult(
         name=config.name,
         task=config.task,
@@ -35,15 +37,17 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         candidates=decision.candidates,
         skipped=decision.skipped,
         line=decision.line,
+        alternatives=decision.alternatives,
         planned_audits=config.planned_audits,
         constant=splits.test_objective.scores(splits.test.labels, constant),
         curves=decision.curves,
         data=data,
         given_model=splits.given_model,
         validation=validation,
-        feature_profile=feature_profile(splits.encoded[:, : len(features)], features),
+        feature_profile=feature_profile(splits.encoded[:, positions], features),
         config=public_config(config),
         versions=versions(),
     )
     summary = result.summary + advice(result, float(development.labels.mean()))
-    return result.but(summary=summary).with_models(decision.models)
+    result = result.but(summary=summary).with_models(decision.models)
+    return with_explanations(result, config, splits, decision.out_of_sample)

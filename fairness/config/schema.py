@@ -20,6 +20,7 @@ MethodName = Literal[
     "grid_search",
     "threshold_optimizer",
     "correlation_remover",
+    "feature_search",
 ]
 NAME_PATTERN = r"^\w[\w .-]{0,99}$"
 BUILT_IN_KINDS = ("gradient_boosting", "linear", "random_forest")
@@ -170,6 +171,17 @@ class MitigationConfig(Section):
     """refuse bars a model that narrows a gap without helping the worst-off group."""
     select_share: float | None = Field(default=None, gt=0, lt=1)
     """A fixed capacity: this share gets the positive decision, in the baseline and every candidate."""
+    feature_search_fits: int = Field(default=32, ge=4, le=4000)
+    """The most fits that feature_search may make. Each set of features that it tries takes four."""
+
+
+class ExplainConfig(Section):
+    """What an audit explains beyond its verdict. Neither changes the verdict."""
+
+    drivers: bool = True
+    """Split each required gap among the features, for the baseline and the winner."""
+    subgroups: bool = True
+    """Search for subgroups that the winner serves much worse than the rest."""
 
 
 class ValidationConfig(Section):
@@ -210,6 +222,7 @@ class Config(Section):
     planned_audits: int = Field(default=1, ge=1, le=10_000)
     """The confidence of a pass covers any this many audits in a row. Set it when audits are scheduled."""
     mitigation: MitigationConfig = MitigationConfig()
+    explain: ExplainConfig = ExplainConfig()
     validation: ValidationConfig = ValidationConfig()
     operations: OperationsConfig = OperationsConfig()
     card: CardConfig = CardConfig()

@@ -9,6 +9,7 @@ from fairness.errors import NotApplicableError, listing
 from fairness.mitigation import (
     correlation_remover,
     exponentiated_gradient,
+    feature_search,
     frontier,
     grid_search,
     reweighing,
@@ -44,6 +45,7 @@ METHODS: dict[str, dict[TaskName, Method]] = {
     "grid_search": _for_both_tasks(Method(grid_search.fit, "training")),
     "threshold_optimizer": {"classification": Method(threshold_optimizer.fit, "prediction")},
     "correlation_remover": _for_both_tasks(Method(correlation_remover.fit, "prediction")),
+    "feature_search": _for_both_tasks(Method(feature_search.fit, "training", takes_weights=True)),
 }
 
 

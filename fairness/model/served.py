@@ -1,5 +1,6 @@
 """A rule with all that it needs to take raw columns and answer in the user's own labels."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -16,6 +17,7 @@ from fairness.model.draws import draws
 from fairness.model.inputs import Inputs, steady
 from fairness.model.original import Original, Output
 from fairness.model.raw import RawColumn, raw_frame
+from fairness.model.reference import Reference
 from fairness.model.rules import Rule
 
 Label = bool | int | float | str
@@ -68,14 +70,33 @@ class Interface(Section):
         """Return the interface of a model whose rule does not read the groups."""
         return self.model_copy(update={"sensitive": (), "groupings": ()})
 
+    def without_features(self, names: Collection[str]) -> Self:
+        """Return the interface of a model that does not read these features, and draws nothing."""
+        kept = [position for position, feature in enumerate(self.features) if feature.name not in names]
+        raw = (
+            each.model_copy(update={"feature": kept.index(each.feature)}) for each in self.raw if each.feature in kept
+        )
+        features = tuple(self.features[position] for position in kept)
+        return self.model_copy(update={"features": features, "raw": tuple(raw), "draw_steps": ()})
+
     def inputs(self, frame: pd.DataFrame, original: Original | None = None) -> Inputs:
         """Encode raw columns for the rule. `original` is the fitted model that `carried` describes."""
         encoded, groups = encode(frame, self.features), self.group_codes(frame)
+        columns = raw_frame(frame, self.features, self.raw) if self.raw else None
+        return self.assemble(encoded, columns, groups, original)
+
+    def assemble(
+        self,
+        encoded: Floats,
+        columns: pd.DataFrame | None,
+        groups: Mapping[tuple[str, ...], Ints],
+        original: Original | None,
+    ) -> Inputs:
+        """Return the rule's inputs from the encoded features, the `raw` columns if it has any, and the groups."""
         # A score's last digits may vary with the batch, so the draw follows from the features alone.
         row_draws = partial(draws, encoded, self.draw_steps, self.draw_key)
-        if not self.raw:
+        if columns is None:
             return Inputs(encoded, row_draws, groups)
-        columns = raw_frame(frame, self.features, self.raw)
         if self.carried is None:
             return Inputs(columns, row_draws, groups, encoded)
         assert original is not None
@@ -97,6 +118,7 @@ class Model:
     rule: Rule
     unmitigated: Rule | None = None  # the baseline, for its scores; models of the first release have none
     original: Original | None = None
+    reference: Reference | None = None  # for reasons; regressors and models of the first release have none
 
     def inputs(self, frame: Any) -> Inputs:
         """Encode raw columns for the rule."""

@@ -11,8 +11,9 @@ import numpy as np
 import skops.io
 
 from fairness.errors import InputError, listing
-from fairness.model import rules, scorer
+from fairness.model import reduced, rules, scorer
 from fairness.model.original import NAMED_BY_USER, Original, same_model
+from fairness.model.reference import Reference
 from fairness.model.served import Interface, Model
 
 FORMAT = 1
@@ -26,6 +27,8 @@ _PARTS = {
         rules.GroupThresholds,
         rules.Decorrelated,
         rules.Frontier,
+        reduced.Reduced,
+        reduced.Held,
         scorer.JointScorer,
         scorer.GroupEffect,
     )
@@ -83,6 +86,7 @@ def save_model(model: Model, folder: Path) -> None:
         "interface": model.interface.model_dump(mode="json"),
         "rule": _to_state(model.rule, estimators),
         "unmitigated": _to_state(model.unmitigated, estimators),
+        "reference": model.reference and model.reference.model_dump(mode="json"),
     }
     for owner in _objects(estimators):
         for name in _UNNEEDED_ROW_ATTRIBUTES:
@@ -124,7 +128,8 @@ def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
         consent = any(name == NAMED_BY_USER or same_model(name, carried.uri) for name in trusted)
         original = Original((folder / "original.zip").read_bytes(), carried.uri, consent)
     rule, unmitigated = (_from_state(state.get(key), estimators) for key in ("rule", "unmitigated"))
-    return Model(interface, rule, unmitigated, original)
+    reference = Reference.model_validate(state["reference"]) if state.get("reference") else None
+    return Model(interface, rule, unmitigated, original, reference)
 
 
 def packages_needed(folder: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 - `assessment`: `Assessment`, one model's decisions judged against limits, with its `Finding`s and `GroupFigures`.
 - `audit`: `AuditResult`, with a `CandidateResult` per model; `data` and `validation` describe its rows.
+- `explanation`: an audit's `GapDrivers` and `Subgroup`s.
 - `comparison`, `promotion`, `monitor`: `Comparison`, `Promotion` and `MonitorResult`.
 - `metric_keys`: the names under which figures are logged to MLflow.
 - `base`: what they all share.

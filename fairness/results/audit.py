@@ -10,6 +10,7 @@ from fairness.errors import InputError
 from fairness.results.assessment import Assessment
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
 from fairness.results.data import DataSummary, FeatureProfile, GivenModel
+from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
 from fairness.results.validation import Validation
 
 if TYPE_CHECKING:
@@ -122,6 +123,20 @@ class LinedUpRule(Record):
     shipped: bool
 
 
+class Alternative(Scores):
+    """One rule that an audit tried, with its out-of-sample figures on the development rows."""
+
+    method: str
+    without: list[str]  # the features that it does not read
+    sensitive_use: SensitiveUse
+    values: list[float | None]  # its gap, ratio or loss, for each required finding in turn
+    drawn_share: float
+    pass_chance: float
+    turn: int | None  # its place in the line, from 1; None if it had none
+    verdict: Verdict | None  # on the test rows, if the line got that far
+    not_chosen: str | None  # None for the winner
+
+
 class CandidateResult(Scores):
     """One model of an audit, measured on the test rows. `run_id` and `model_uri` are None until it is logged."""
 
@@ -140,6 +155,8 @@ class CandidateResult(Scores):
     pareto: bool
     broken_guards: list[BrokenGuard] = []
     not_chosen: str | None = None  # why it is not the winner
+    without: list[str] = []  # the features that it does not read
+    drivers: list[GapDrivers] = []  # of the baseline and the winner
 
 
 class Skipped(Record):
@@ -212,6 +229,9 @@ class AuditResult(ShowsItself, Record):
     candidates: list[CandidateResult]  # the baseline first
     skipped: list[Skipped]
     line: list[LinedUpRule] = []  # from the likeliest to pass to the most accurate
+    alternatives: list[Alternative] = []
+    subgroups: list[Subgroup] = []
+    unexplained: Unexplained | None = None  # None in results that were stored before audits explained anything
     planned_audits: int = 1
     constant: Scores  # of the best single answer for everyone
     curves: list[CurveResult]

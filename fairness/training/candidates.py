@@ -43,6 +43,7 @@ class Candidate:
     sensitive_use: SensitiveUse
     rule: Rule | Callable[[Development], Rule]
     out_of_sample: Array  # its outputs on the development rows, from fits that did not see them
+    without: tuple[str, ...] = ()  # the features that it does not read
 
     def fitted(self, development: Development) -> Rule:
         """Return the rule, fitting it now if that was put off."""

@@ -15,6 +15,7 @@ from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping, Groupings
 from fairness.model.inputs import Inputs
 from fairness.model.rules import Rule, Threshold
+from fairness.model.served import Interface
 from fairness.model.threads import run_all
 from fairness.training.guards import Guards
 from fairness.training.learners import Learner
@@ -53,6 +54,8 @@ class Development:
     n_jobs: int | None = None
     obstacle: str | None = None  # why no model may pass on these rows, whatever its bounds
     strata: Groupings = field(default_factory=dict)  # by the columns of `within`
+    interface: Interface | None = None  # what the inputs' columns are; the estimators have none
+    feature_search_fits: int = 0
 
     @property
     def weights(self) -> Floats | None:

@@ -10,6 +10,7 @@ from fairness.data.reading import read_batches
 from fairness.data.reading.options import ReadOptions
 from fairness.data.values import value_key
 from fairness.errors import InputError
+from fairness.explaining.reasons import give_reasons, notes_on_reasons, reason_columns
 from fairness.model.served import Model
 from tasks.system.outputs import whole_file
 from tasks.system.progress import collected_warnings
@@ -18,16 +19,27 @@ ROWS_AT_ONCE = 100_000
 
 
 def write_predictions(
-    model: Model, source: str, options: ReadOptions, out: Path, keep: Sequence[str] = ()
+    model: Model,
+    source: str,
+    options: ReadOptions,
+    out: Path,
+    keep: Sequence[str] = (),
+    *,
+    scores: bool = False,
+    reasons: int = 0,
 ) -> tuple[int, list[str]]:
     """Write a CSV with the columns in `keep` and a prediction for each row of `source`.
 
+    With `scores`, it has `score` and `margin` too; with `reasons`, that many columns from `reason_1` on.
     Return the number of rows, and notes: the repairs made while reading, and columns that the model does not know.
     """
     if out.exists() and Path(source).exists() and out.samefile(source):
         raise InputError(f"--out {out} is the data itself, which would be lost. Name another file.")
-    if "prediction" in map(value_key, keep):
-        raise InputError("--keep prediction would be overwritten by the model's own. Rename that column in the data.")
+    own = ["prediction", *(("score", "margin") if scores else ()), *reason_columns(reasons)]
+    for name in keep:
+        if value_key(name) in own:
+            raise InputError(f"--keep {name} would be overwritten by the model's own. Rename that column in the data.")
+    notes = notes_on_reasons(model) if reasons else []
     # A category that is not a number, or neither true nor false, is the model's to pool and not the reader's to refuse.
     known = {
         column.name: column.format.model_copy(update={"kind": "text"})
@@ -43,14 +55,21 @@ def write_predictions(
             repairs |= dict.fromkeys(table.repairs)
             for start in range(0, len(table.frame), ROWS_AT_ONCE):
                 frame = table.frame.iloc[start : start + ROWS_AT_ONCE]
-                answers: pd.DataFrame = frame[list(keep)].assign(prediction=model.predict(frame))
-                for name in keep:
-                    answers[name] = _without_formulas(answers[name])
+                answers = _answers(model, frame, keep, scores, reasons)
                 answers.to_csv(file, index=False, header=rows == 0, lineterminator="\n")
                 rows += len(frame)
     if not keep and any(repair.startswith(("Skipped empty rows", "Skipped repeats")) for repair in repairs):
         repairs["Skipped rows get no prediction, so join the output on an id (--keep), not by position."] = None
-    return rows, [*repairs, *warnings]
+    return rows, [*repairs, *warnings, *notes]
+
+
+def _answers(model: Model, frame: pd.DataFrame, keep: Sequence[str], scores: bool, reasons: int) -> pd.DataFrame:
+    parts = [_without_formulas(frame[name]) for name in keep]
+    parts.append(model.scores(frame) if scores else pd.Series(model.predict(frame), frame.index, name="prediction"))
+    if reasons:
+        # A column's name may look like a formula, a number or a date.
+        parts.append(give_reasons(model, frame, reasons).replace(r"^(\s*[-+=@]|[\W\d]+$)", r"'\1", regex=True))
+    return pd.concat(parts, axis=1)
 
 
 def _without_formulas(column: pd.Series) -> pd.Series:

@@ -1,0 +1,34 @@
+"""The record of each rule that an audit tried, by any method."""
+
+from collections.abc import Sequence
+
+from fairness.explaining.gaps import required_findings
+from fairness.results.audit import Alternative, CandidateResult
+from fairness.training.candidates import Baseline
+from fairness.training.development import Development
+from fairness.training.selection import Evaluation
+
+
+def alternative(
+    evaluation: Evaluation,
+    line: Sequence[Evaluation],
+    tested: CandidateResult | None,
+    not_chosen: str | None,
+    development: Development,
+    baseline: Baseline,
+) -> Alternative:
+    """Return a rule's figures on the development rows, and what became of it. `tested` is its result at the gate."""
+    candidate = evaluation.candidate
+    observations = development.observe(candidate.out_of_sample, baseline.outputs)
+    return Alternative.of(
+        development.objective.scores(development.labels, candidate.out_of_sample),
+        method=candidate.method,
+        without=candidate.without,
+        sensitive_use=development.use_of(candidate.sensitive_use),
+        values=[each.value for each in required_findings(observations, development.groupings, development.criteria)],
+        drawn_share=evaluation.drawn_share,
+        pass_chance=evaluation.forecast.chance,
+        turn=line.index(evaluation) + 1 if evaluation in line else None,
+        verdict=tested.assessment.verdict if tested else None,
+        not_chosen=not_chosen,
+    )

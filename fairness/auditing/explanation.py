@@ -1,0 +1,165 @@
+"""Add to an audit's result what explains it. The verdict is settled by then, and no fault here can touch it."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from fairness.assessment.observations import Observations
+from fairness.auditing.preparation import Splits
+from fairness.auditing.rows import Rows
+from fairness.config.schema import Config
+from fairness.data.arrays import Array, Ints
+from fairness.data.features import MIN_CATEGORY_PEOPLE, UnknownValuesWarning
+from fairness.data.roles import feature_columns, group_rule, is_categorical
+from fairness.errors import NotApplicableError
+from fairness.explaining.attributes import Attribute, column_attribute, group_attribute
+from fairness.explaining.drivers import Explained, gap_drivers
+from fairness.explaining.shapley import Mixer
+from fairness.explaining.subgroups import LEAST_PEOPLE, find_subgroups
+from fairness.explaining.summaries import one_row_each, reference_cells
+from fairness.model.inputs import Inputs
+from fairness.model.reference import Reference
+from fairness.model.served import Model
+from fairness.results.audit import AuditResult
+from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+SCORE_ONLY = (
+    "the model is a column of scores, and Evenhand cannot see how the features make them. "
+    "Give the model itself as model.uri"
+)
+# Rows are in random order, so the first of them are a sample.
+MOST_SUBGROUP_ROWS, LEAST_SUBGROUP_ROWS, MOST_SUBGROUP_CELLS = 40_000, 5000, 1_000_000
+MOST_REFERENCE_ROWS = 5000
+
+
+def with_explanations(result: AuditResult, config: Config, splits: Splits, out_of_sample: Array) -> AuditResult:
+    """Return the result with its drivers and subgroups, and its models with what they need to give reasons.
+
+    `out_of_sample` are the winner's outputs on the development rows.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnknownValuesWarning)  # the gate has read these rows, and warned
+        drivers, no_drivers = _attempt(partial(_drivers, result, config, splits))
+        subgroups, no_subgroups = _attempt(partial(_subgroups, result.model, config, splits, out_of_sample))
+        reference, _ = _attempt(partial(_reference, config, splits, out_of_sample))
+    explained = result.but(
+        candidates=[each.but(drivers=(drivers or {}).get(each.name, [])) for each in result.candidates],
+        subgroups=subgroups or [],
+        unexplained=Unexplained(drivers=no_drivers, subgroups=no_subgroups),
+    )
+    return explained.with_models({name: _with_reference(model, reference) for name, model in result.models.items()})
+
+
+def _attempt(step: Callable[[], T]) -> tuple[T | None, str | None]:
+    """A step's answer, or why there is none."""
+    try:
+        return step(), None
+    except NotApplicableError as error:
+        return None, str(error)
+    except Exception as error:  # a user's model may refuse a made-up row; its message could quote the data
+        logger.debug("Explaining failed", exc_info=True)
+        return None, f"computing them failed with {type(error).__name__}"
+
+
+def _drivers(result: AuditResult, config: Config, splits: Splits) -> dict[str, list[GapDrivers]]:
+    if not config.explain.drivers:
+        raise NotApplicableError("explain.drivers is false")
+    if config.model.score:
+        raise NotApplicableError(SCORE_ONLY)
+    found, rows = {}, splits.gate
+    for name in dict.fromkeys((result.baseline.name, result.selected)):
+        model = result.models[name]
+        mixer = Mixer.of(model, rows.frame)
+        inputs = mixer.inputs()
+        observations = rows.observe(_outputs(model, inputs, splits))
+        explained = Explained(model.rule, mixer, inputs, observations, rows.groupings, config.data.sensitive)
+        # As many made-up rows as the data has real ones, so that the cost keeps in step with that of training.
+        found[name] = gap_drivers(explained, result.candidate(name).assessment.required, result.data.rows)
+    return found
+
+
+def _outputs(model: Model, inputs: Inputs, splits: Splits) -> Array:
+    """As at the gate, a row to which a given model gives no score has no output."""
+    outputs = model.rule.predict(inputs)
+    if not splits.development.learner.fixed:
+        return outputs
+    return np.where(np.isnan(inputs.matrix[:, 0]), np.nan if outputs.dtype.kind == "f" else -1, outputs)
+
+
+def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Array) -> list[Subgroup]:
+    if not config.explain.subgroups:
+        raise NotApplicableError("explain.subgroups is false")
+    development, criteria = splits.development, splits.development.criteria
+    most = int(np.clip(MOST_SUBGROUP_CELLS // splits.test.frame.shape[1], LEAST_SUBGROUP_ROWS, MOST_SUBGROUP_ROWS))
+    searchable, testable = _counted(splits.developed), _counted(splits.test)
+    if not splits.summary.development_rows:  # all rows are test rows, so a third of them is kept back to confirm
+        kept_back = development.folds[testable] == 0
+        searchable, testable = testable[~kept_back], testable[kept_back]
+    searched, held_out = splits.developed.take(searchable[:most]), splits.test.take(testable[:most])
+    if min(len(one_row_each(rows.people, len(rows.labels))) for rows in (searched, held_out)) < 3 * LEAST_PEOPLE:
+        raise NotApplicableError("there are too few rows: a subgroup could point to a person")
+
+    def joined(first: Array | None, second: Array | None) -> Array | None:
+        return None if first is None or second is None else np.concatenate([first, second])
+
+    observations = Observations(
+        joined(searched.labels, held_out.labels),
+        np.concatenate([out_of_sample[searchable[:most]], model.decide(held_out.frame)]),
+        people=joined(searched.people, held_out.people),
+        weights=joined(searched.weights, held_out.weights),
+    )
+    confirming = np.arange(len(observations.outputs)) >= len(searched.labels)
+    loss = "zero_one" if config.task == "classification" else config.require[0].loss or "squared"
+    return find_subgroups(_attributes(config, splits, searched, held_out), observations, confirming, criteria, loss)
+
+
+def _counted(rows: Rows) -> Ints:
+    return np.arange(len(rows.labels)) if rows.weights is None else np.flatnonzero(rows.weights)
+
+
+def _attributes(config: Config, splits: Splits, searched: Rows, held_out: Rows) -> list[Attribute]:
+    """Every feature of the data, also one that the model does not read, and every sensitive column."""
+    data, frame = config.data, pd.concat([searched.frame, held_out.frame], ignore_index=True)
+    defining = one_row_each(searched.people, len(searched.labels))
+    # That a model errs most near its threshold is no news, so a given score defines no subgroup.
+    score = splits.given_model and splits.given_model.score
+    names = [name for name in feature_columns(list(frame.columns), data, lenient=True) if name != score]
+    attributes = [column_attribute(frame[name], is_categorical(name, data), defining) for name in names]
+    for name in data.sensitive:
+        if group_rule(name, data).edges and frame[name].dtype.kind in "iuf":  # finer than its bins
+            attributes.append(column_attribute(frame[name], False, defining))
+        else:
+            groupings = [rows.groupings[(name,)] for rows in (searched, held_out)]
+            attributes.append(
+                group_attribute(groupings[0], np.concatenate([each.codes for each in groupings]), defining)
+            )
+    return attributes
+
+
+def _reference(config: Config, splits: Splits, out_of_sample: Array) -> Reference:
+    """Of the people to whom the winner gives the favourable decision, or of everyone if those are very few."""
+    if config.task == "regression":
+        raise NotApplicableError("a number is neither favourable nor unfavourable")
+    adverse, rows = splits.development.criteria.adverse, splits.developed
+    everyone = one_row_each(rows.people, len(rows.labels))
+    favoured = everyone[out_of_sample[everyone] != adverse]
+    chosen = favoured if len(favoured) >= 4 * MIN_CATEGORY_PEOPLE else everyone
+    cells = reference_cells(splits.interface.features, rows.frame.take(chosen[:MOST_REFERENCE_ROWS]))
+    return Reference(cells=cells, adverse=adverse, sensitive=config.data.sensitive)
+
+
+def _with_reference(model: Model, reference: Reference | None) -> Model:
+    if reference is None:
+        return model
+    names = {feature.name for feature in model.interface.features}
+    cells = {name: own for name, own in reference.cells.items() if name in names}
+    return replace(model, reference=reference.model_copy(update={"cells": cells}))

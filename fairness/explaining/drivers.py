@@ -1,0 +1,172 @@
+"""Split a gap among the features, by Shapley values of the decision averaged over each group.
+
+Pairs of rows are sampled, one from each side of the gap, and each pair is walked in a random order of the features.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fairness.assessment.evidence import LOSSES
+from fairness.assessment.observations import Observations
+from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.groups import Groupings
+from fairness.explaining.gaps import Gap, gap_of
+from fairness.explaining.shapley import Mixer, walk
+from fairness.model.inputs import Inputs, steady
+from fairness.model.rules import Rule, Vote
+from fairness.results.assessment import Finding
+from fairness.results.explanation import Driver, DriverKind, GapDrivers
+
+DRAW, LABEL = "(draw)", "(label)"
+LEAST_PAIRS, MOST_PAIRS = 200, 4000
+LEAST_STEPS = 8000  # fewer cost no less, since asking a model has a fixed cost
+_OFFSET = 0.381966  # so that no sampled point falls on the edge between two cells
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A rule on some rows. `observations` hold its outputs for `inputs`, which are the rows of `mixer`."""
+
+    rule: Rule
+    mixer: Mixer
+    inputs: Inputs
+    observations: Observations
+    groupings: Groupings
+    sensitive: Collection[str] = ()
+
+    def expected(self, inputs: Inputs) -> Floats:
+        """Return the rule's outputs, with the chance of a positive decision in place of a draw."""
+        if isinstance(self.rule, Vote):
+            return steady(self.rule.chance(inputs))
+        return self.rule.predict(inputs).astype(float)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """`expected` for the rows themselves."""
+        return self.expected(self.inputs)
+
+    @cached_property
+    def people(self) -> Ints:
+        """A code per person."""
+        people = self.observations.people
+        return np.arange(len(self.inputs)) if people is None else people
+
+
+def gap_drivers(explained: Explained, findings: Sequence[Finding], steps: int) -> list[GapDrivers]:
+    """Return the drivers of each finding that has a value.
+
+    Parameters
+    ----------
+    findings
+        Of the explained rule on the explained rows.
+    steps
+        About how many made-up rows the model may be asked about, for all findings together.
+    """
+    measured = [each for each in findings if each.value is not None and each.rate is not None]
+    keys = [(*each.by, *each.within, each.rate, str(each.highest), str(each.lowest)) for each in measured]
+    distinct = dict(zip(keys, measured, strict=True))  # a gap and a ratio often compare the same two rates
+    pairs = max(steps, LEAST_STEPS) // max(len(distinct) * len(explained.mixer.parts), 1)
+    pairs = min(max(pairs, LEAST_PAIRS), MOST_PAIRS)
+    found = {key: _drivers(explained, finding, pairs) for key, finding in distinct.items()}
+    return [found[key].but(constraint=finding.constraint) for key, finding in zip(keys, measured, strict=True)]
+
+
+def _drivers(explained: Explained, finding: Finding, pairs: int) -> GapDrivers:
+    gap = gap_of(finding, explained.observations, explained.groupings[tuple(finding.by)])
+    drivers = _walked(explained, gap, finding.loss, pairs)
+    if isinstance(explained.rule, Vote) and explained.rule.drawn(explained.inputs).any():
+        drivers.append(_draw(explained, gap))
+    if gap.label_influence is not None:
+        rest = gap.value - sum(driver.contribution for driver in drivers)
+        error = float(np.linalg.norm(np.bincount(explained.people, gap.label_influence)))
+        drivers.append(Driver(feature=LABEL, contribution=rest, error=error, kind="label"))
+    assert finding.rate is not None
+    return GapDrivers(
+        constraint=finding.constraint, by=finding.by, within=finding.within, rate=finding.rate, highest=gap.highest,
+        lowest=gap.lowest, gap=gap.value, features=sorted(drivers, key=lambda driver: -driver.contribution),
+    )  # fmt: skip
+
+
+def _walked(explained: Explained, gap: Gap, loss: str | None, pairs: int) -> list[Driver]:
+    """The features' and the group's contributions; for a regressor also the label's, which is walked like them."""
+    named: list[tuple[str, DriverKind]] = [
+        (" and ".join(names), "group" if names[0] in explained.sensitive else "feature")
+        for names in explained.mixer.parts
+    ]
+    labels, values = explained.observations.labels, explained.chances
+    assert labels is not None
+    measure = LOSSES.get(loss or "")
+    if measure:
+        named.append((LABEL, "label"))
+        values = np.nan_to_num(measure(values - labels))
+    reach = float(np.abs(gap.slopes).sum())
+    if not reach:
+        return [Driver(feature=name, contribution=0.0, error=0.0, kind=kind) for name, kind in named]
+
+    rng = np.random.default_rng(0)
+    lows, highs = _pairs(gap, values, pairs, rng)
+    rows = np.concatenate([lows, highs])
+    mixer = explained.mixer.take(rows)
+    identities = np.column_stack([mixer.identities(), rows]) if measure else mixer.identities()
+
+    def value(sources: Ints) -> Floats:
+        outputs = explained.expected(mixer.mixed(sources))
+        return measure(outputs - labels[rows[sources[:, -1]]]) if measure else outputs
+
+    starts = np.arange(len(lows))
+    orders = rng.permuted(np.tile(np.arange(len(named)), (len(lows), 1)), axis=1)
+    changes = walk(value, identities, starts, starts + len(lows), orders)
+    changes *= reach * np.sign(gap.slopes[gap.cells[highs], None])
+    sampled, wholes = changes[:pairs], changes.sum(axis=1)
+    contributions = sampled.mean(axis=0)
+    # The whole is known from all rows. What the sample misses of it is shared as the walks share their own changes.
+    if wholes.any():
+        contributions += (gap.coefficients @ values - contributions.sum()) * (wholes @ changes) / (wholes @ wholes)
+    errors = _errors(sampled, explained.people[lows[:pairs]], explained.people[highs[:pairs]])
+    return [
+        Driver(feature=name, contribution=contribution + 0.0, error=error, kind=kind)
+        for (name, kind), contribution, error in zip(named, contributions.tolist(), errors.tolist(), strict=True)
+    ]
+
+
+def _pairs(gap: Gap, values: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """A row of the low side and one of the high side, `count` times, each pair in one cell.
+
+    Each side is sampled at even steps along its values, so that the sample's gap is nearly the whole's. Two more
+    pairs follow, of the extremes of the cell that differs most: a rare decision might otherwise be in no pair.
+    """
+    order = np.lexsort((rng.random(len(values)), values, gap.cells))
+    widest = np.abs(np.bincount(gap.cells, gap.coefficients * values)).argmax()
+    picks = []
+    for side, ends in ((gap.low, [0, -1]), (gap.high, [-1, 0])):
+        masses = (np.abs(gap.slopes[gap.cells]) * side)[order]
+        rows, reached = order[masses > 0], np.cumsum(masses[masses > 0])
+        picked = rows[np.searchsorted(reached, (np.arange(count) + _OFFSET) / count * reached[-1])]
+        picked = picked[np.lexsort((rng.random(count), gap.cells[picked]))]
+        in_widest = rows[gap.cells[rows] == widest]
+        picks.append(np.concatenate([picked, in_widest[ends] if len(in_widest) else picked[:2]]))
+    return picks[0], picks[1]
+
+
+def _errors(changes: Floats, first: Ints, second: Ints) -> Floats:
+    """Standard errors of the means, allowing for a person who is in several pairs. They cover rows and walks alike."""
+    residuals = (changes - changes.mean(axis=0)) / len(changes)
+
+    def clustered(people: Array) -> Floats:
+        codes = np.unique(people, return_inverse=True)[1]
+        return np.array([np.square(np.bincount(codes, column)).sum() for column in residuals.T])
+
+    alone = np.square(residuals).sum(axis=0)
+    errors: Floats = np.sqrt(np.maximum(clustered(first) + clustered(second) - alone, alone))
+    return errors
+
+
+def _draw(explained: Explained, gap: Gap) -> Driver:
+    chances, coefficients = explained.chances.clip(0, 1), gap.coefficients
+    luck = coefficients @ ((explained.observations.outputs == 1) - explained.chances)
+    shared = np.unique(explained.inputs.draws, return_inverse=True)[1]  # rows that look alike get the same draw
+    error = np.linalg.norm(np.bincount(shared, coefficients * np.sqrt(chances * (1 - chances))))
+    return Driver(feature=DRAW, contribution=float(luck), error=float(error), kind="draw")

@@ -1,0 +1,178 @@
+"""The reasons for unfavourable decisions, under the rule that is served.
+
+A row is walked to from each of the model's reference rows, in fixed orders, so its reasons follow from it alone.
+"""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.columns import as_pandas
+from fairness.data.features import UnknownValuesWarning
+from fairness.errors import InputError
+from fairness.explaining.shapley import Mixer, walk
+from fairness.explaining.summaries import REFERENCE_ROWS
+from fairness.model.reference import Reference
+from fairness.model.rules import Frontier
+from fairness.model.served import Interface, Model
+
+DRAWN = "a draw decided: the model leaves rows like this one to chance"
+BY_GROUP = "the group decided: with the same details and another {columns}, the decision would be favourable"
+NO_SCORE = "the row has no score"
+NO_FEATURE = "no single feature counted against it"
+INFERS_GROUPS = (
+    "This model estimates people's groups from the features, so a feature can count against someone because it goes "
+    "with a group."
+)
+CELLS_AT_ONCE = 200_000
+LEAST_SHARE = 0.01  # of the strongest reason; a weaker one is within the noise of the walks
+MOST_JOINT_GROUPS = 100
+
+
+def _reference_of(model: Model) -> Reference:
+    """Return what the model compares rows with. Raises `InputError` if it can give no reasons."""
+    if model.interface.labels is None:
+        raise InputError(
+            "Reasons are for unfavourable decisions, and this model predicts numbers. Leave out --reasons."
+        )
+    if model.reference is None:
+        raise InputError(
+            "This model was stored without the summaries of its training data that reasons need, as by an earlier "
+            "release. Run its audit again and use that model, or leave out --reasons."
+        )
+    return model.reference
+
+
+def notes_on_reasons(model: Model) -> list[str]:
+    """Return what a reader must know of this model's reasons. Raises `InputError` if it can give none."""
+    _reference_of(model)
+    if isinstance(model.rule, Frontier) and any(each.estimator is not None for each in model.rule.scorer.effects):
+        return [INFERS_GROUPS]
+    return []
+
+
+def reason_columns(most: int) -> list[str]:
+    """Return the names of the columns of reasons."""
+    return [f"reason_{number}" for number in range(1, most + 1)]
+
+
+def give_reasons(model: Model, frame: object, most: int) -> pd.DataFrame:
+    """Return the columns `reason_1` to `reason_<most>`, which are empty where the decision is favourable.
+
+    A reason is the name of a feature, the strongest first. Where a draw or the group decided, a sentence that says
+    so comes before them.
+
+    Parameters
+    ----------
+    model
+        A classifier: an audit's `result.model`, or a stored one.
+    frame
+        The raw columns, as for `model.predict`.
+    most
+        How many reasons to give at most.
+    """
+    reference, rows = _reference_of(model), as_pandas(frame)
+    table = np.full((len(rows), most), "", dtype=object)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnknownValuesWarning)  # `predict` gives these, for the whole batch
+        refused = np.flatnonzero(model.decide(rows) == reference.adverse)
+        at_once = max(CELLS_AT_ONCE // len(model.interface.columns) // REFERENCE_ROWS, 1)
+        for first in range(0, len(refused), at_once):
+            some = refused[first : first + at_once]
+            for row, found in zip(some, _reasons(model, reference, rows.iloc[some]), strict=True):
+                table[row, : min(len(found), most)] = found[:most]
+    return pd.DataFrame(table, rows.index, reason_columns(most))
+
+
+def _reasons(model: Model, reference: Reference, frame: pd.DataFrame) -> Iterator[list[str]]:
+    own = Mixer.of(model, frame)
+    inputs = own.inputs()
+    drawn, unscored = model.rule.drawn(inputs), np.isnan(model.rule.leaning(inputs))
+    by_group = _deciding_columns(model, reference, own)
+    names = [feature.name for feature in model.interface.features]
+    against = _against(model, reference, frame, own)
+    for row, weights in enumerate(against):
+        found = [DRAWN] if drawn[row] else []
+        if by_group[row]:
+            found.append(BY_GROUP.format(columns=by_group[row]))
+        if unscored[row]:
+            found.append(NO_SCORE)
+        counted = [at for at in np.argsort(-weights, kind="stable") if weights[at] > LEAST_SHARE * weights.max()]
+        for name in (names[at] for at in counted if weights[at] > 0):
+            found.append(f"the group counted against it: {name}" if name in reference.sensitive else name)
+        yield found or [NO_FEATURE]
+
+
+def _against(model: Model, reference: Reference, frame: pd.DataFrame, own: Mixer) -> Floats:
+    """Per row and feature, how far it moves the rule away from the favourable decision. The group stays the row's."""
+    typical, rows, features = reference.frame(), len(frame), model.interface.features
+    both = {}
+    for feature in features:
+        values = feature.values_in(frame)
+        # A feature with no typical values gets a stand-in here, and is not walked.
+        others = feature.values_in(typical) if feature.name in typical else values.iloc[[0] * REFERENCE_ROWS]
+        both[feature.name] = pd.concat([values, others], ignore_index=True)
+    ungrouped = replace(model, interface=model.interface.without_groups())
+    mixer = Mixer.of(ungrouped, pd.DataFrame(both))
+    identities = mixer.identities()
+    # The walks start at the row and end at a reference row, so what is not swapped stays the row's own.
+    identities[:, [feature.name not in typical for feature in features]] = 0
+    identities = np.column_stack([identities, np.zeros(len(identities), dtype=np.intp)])
+
+    def leaning(sources: Ints) -> Floats:
+        inputs = mixer.mixed(sources)
+        inputs.groups = {by: codes[sources[:, -1]] for by, codes in own.groups.items()}
+        return model.rule.leaning(inputs)
+
+    half = np.random.default_rng(0).permuted(np.tile(np.arange(len(features)), (REFERENCE_ROWS // 2, 1)), axis=1)
+    orders = np.column_stack([np.vstack([half, half[:, ::-1]]), np.full(REFERENCE_ROWS, len(features))])
+    starts, ends = np.arange(rows).repeat(REFERENCE_ROWS), np.tile(rows + np.arange(REFERENCE_ROWS), rows)
+    changes = walk(leaning, identities, starts, ends, np.tile(orders, (rows, 1)))[:, :-1]
+    gains = np.nan_to_num(changes).reshape(rows, REFERENCE_ROWS, -1).mean(axis=1).round(9)
+    against: Floats = -gains if reference.adverse else gains
+    return against
+
+
+def _deciding_columns(model: Model, reference: Reference, own: Mixer) -> list[str]:
+    """For each row, the sensitive columns in which another value would make the decision favourable; or nothing."""
+    found = np.full(len(own.encoded), "", dtype=object)
+    for changes in _other_groups(model.interface):
+        groups, known = _regrouped(model.interface, own.groups, changes)
+        if len(rows := np.flatnonzero(known & (found == ""))):
+            turned = model.rule.predict(replace(own, groups=groups).take(rows).inputs()) != reference.adverse
+            found[rows[turned]] = " and ".join(changes)
+    return list(found)
+
+
+def _other_groups(interface: Interface) -> Iterator[dict[str, str]]:
+    """Each value of each sensitive column that the rule reads; then, if they are few, their combinations."""
+    values: dict[str, dict[str, None]] = {}
+    for known in interface.groupings:
+        for position, column in enumerate(known.by):
+            values.setdefault(column, {}).update(dict.fromkeys(group[position] for group in known.groups))
+    yield from ({column: value} for column, own in values.items() for value in own)
+    if len(values) > 1 and prod(map(len, values.values())) <= MOST_JOINT_GROUPS:
+        yield from (dict(zip(values, joint, strict=True)) for joint in product(*values.values()))
+
+
+def _regrouped(
+    interface: Interface, groups: Mapping[tuple[str, ...], Ints], changes: Mapping[str, str]
+) -> tuple[dict[tuple[str, ...], Ints], Bools]:
+    """The rows' groups with these columns changed, and the rows for which that gives other groups that are known."""
+    regrouped = {}
+    differs = unknown = np.zeros(1, dtype=bool)
+    for known in interface.groupings:
+        codes, before = {group: code for code, group in enumerate(known.groups)}, groups[known.by]
+        # The last entry is for rows with no group, which get one if the changes name all its columns.
+        names = [*known.groups, ("",) * len(known.by)]
+        changed = [tuple(map(changes.get, known.by, group)) for group in names]
+        after = np.array([codes.get(group, -1) for group in changed])[before]
+        regrouped[known.by] = after
+        differs, unknown = differs | (after != before), unknown | ((after < 0) & (before >= 0))
+    return regrouped, differs & ~unknown

@@ -1,0 +1,159 @@
+"""Search rows for subgroups with a high loss: a beam search over conditions, on histograms of the attributes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.explaining.attributes import BLANK, FIRST, UNNAMED, Attribute
+
+MOST_CONDITIONS = 3
+MOST_VALUES = 4  # of a category in one condition
+BEAM = 5
+# What a condition must add to the squared z-score, and what each further value or second edge in it must add.
+CONDITION_PRICE, DETAIL_PRICE = 9.0, 4.0
+
+Conditions = Mapping[int, tuple[int, ...]]  # the bins that are allowed, by the attribute's position
+
+
+class Found(NamedTuple):
+    """A subgroup, with its squared z-score less the price of its conditions."""
+
+    merit: float
+    conditions: Conditions
+
+
+def meets(attributes: Sequence[Attribute], conditions: Conditions) -> Bools:
+    """Return which of the attributes' rows meet every condition."""
+    met: Bools = np.all([np.isin(attributes[at].bins, bins) for at, bins in conditions.items()], axis=0)
+    return met
+
+
+def search(
+    attributes: Sequence[Attribute], rows: Ints, losses: Floats, weights: Floats, least_rows: int
+) -> Iterator[Conditions]:
+    """Yield subgroups whose mean loss is above the rest's, the clearest first.
+
+    Each is searched for in the losses that the earlier ones leave unexplained, so that they are not all alike.
+
+    Parameters
+    ----------
+    rows
+        The rows to search, by their position in the attributes, the `losses` and the `weights`.
+    least_rows
+        The fewest of them that a subgroup may have. As many must be left outside it.
+    """
+    if len(rows) < 2 * least_rows or not np.ptp(losses[rows]):
+        return
+    losses, weights = losses[rows], weights[rows] / weights[rows].mean()
+    bins = np.array([each.bins[rows] for each in attributes], dtype=np.uint8)
+    is_category, counts = np.array([each.names is not None for each in attributes]), [each.count for each in attributes]
+    members, roots = [np.ones(len(rows))], np.sqrt(weights)
+    while True:
+        known = np.column_stack(members)
+        effects = np.linalg.lstsq(known * roots[:, None], losses * roots)[0]
+        scores = weights * (losses - known @ effects)
+        if scores.std() < 1e-9 * losses.std():
+            return
+        if not (conditions := _Search(bins, is_category, counts, weights, scores / scores.std(), least_rows).best()):
+            return
+        yield conditions
+        members.append(meets(attributes, conditions)[rows] * 1.0)
+
+
+@dataclass(frozen=True)
+class _Search:
+    bins: Ints  # a row per attribute
+    is_category: Bools
+    counts: list[int]  # of each attribute's bins
+    weights: Floats  # with a mean of 1
+    scores: Floats  # each row's weighted loss, centred and scaled to a variance of 1
+    least_rows: int
+
+    @property
+    def width(self) -> int:
+        return max(self.counts)
+
+    def best(self) -> Conditions:
+        beam = [best := Found(0.0, {})]
+        for _ in range(MOST_CONDITIONS):
+            extended = (each for start in beam for each in self._extended(start.conditions))
+            longer = {frozenset(each.conditions.items()): each for each in extended}
+            beam = sorted(longer.values(), key=lambda each: -each.merit)[:BEAM]
+            best = max([best, *beam], key=lambda each: each.merit)
+        # An early condition was cut without knowing the later ones, so each is chosen again beside the others.
+        for position in list(best.conditions) if len(best.conditions) > 1 else ():
+            others = {at: bins for at, bins in best.conditions.items() if at != position}
+            if len(others) < len(best.conditions):
+                best = max([best, *self._extended(others)], key=lambda each: each.merit)
+        return best.conditions
+
+    def _extended(self, conditions: Conditions) -> list[Found]:
+        """The best few subgroups with one more condition, each on a different attribute."""
+        order, counts, weights, scores = self._histograms(conditions)
+        first, last = np.triu_indices(self.width)  # every run of bins
+        size, weight, score = (_run_sums(each, first, last) for each in (counts, weights, scores))
+
+        # A run of numbers that reaches the last row on one side needs no edge there.
+        known = np.cumsum(counts * (np.arange(self.width) >= FIRST), axis=1)
+        has_low, has_high = known[:, np.maximum(first - 1, 0)] > 0, known[:, last] < known[:, -1:]
+        of_numbers = ((first >= FIRST) & (has_low | has_high)) | (last == BLANK)
+        of_values = (last - first < MOST_VALUES) & ((first == 0) | (first == last))
+        filled = (counts > 0) & (order != UNNAMED)
+        allowed = np.where(self.is_category[:, None], of_values, of_numbers) & filled[:, first] & filled[:, last]
+        allowed &= (size >= self.least_rows) & (size < counts[0].sum()) & (size <= len(self.scores) - self.least_rows)
+        allowed[list(conditions)] = False
+
+        details = np.where(self.is_category[:, None], last - first, has_low & has_high)
+        variance = np.maximum(weight * (1 - weight / len(self.scores)), 1e-12)
+        merits = np.where(allowed, score * np.abs(score) / variance - DETAIL_PRICE * details, -np.inf)
+        price = CONDITION_PRICE * (len(conditions) + 1) + DETAIL_PRICE * self._details(conditions)
+        found = []
+        for at in np.argsort(-merits.max(axis=1), kind="stable")[:BEAM].tolist():
+            run = merits[at].argmax()
+            if merits[at, run] <= 0:
+                break
+            bins = order[at, first[run] : last[run] + 1].tolist()
+            if not self.is_category[at] and bins != [BLANK]:
+                low = bins[0] if has_low[at, run] else FIRST
+                end = bins[-1] + 1 if has_high[at, run] else self.counts[at]
+                bins = range(low, end)
+            found.append(Found(float(merits[at, run]) - price, {**conditions, at: tuple(sorted(bins))}))
+        return found
+
+    def _histograms(self, conditions: Conditions) -> tuple[Ints, Array, Array, Array]:
+        """Per attribute, its bins in order; and in each the rows that meet the conditions, their weight and score.
+
+        Categories are in the order of their losses, so that the best set of them is a run, as for numbers.
+        """
+        rows = np.arange(len(self.scores))
+        for at, allowed in conditions.items():
+            rows = rows[np.isin(self.bins[at, rows], allowed)]
+        own = self.bins[:, rows]
+        counts, weights, scores = (
+            np.array([np.bincount(bins, each, self.width) for bins in own])
+            for each in (None, self.weights[rows], self.scores[rows])
+        )
+        rank = np.where(counts > 0, -scores / np.maximum(weights, 1e-12), np.inf)
+        rank[:, UNNAMED] = np.inf
+        order = np.where(self.is_category[:, None], rank.argsort(axis=1, kind="stable"), np.arange(self.width))
+        counts, weights, scores = (np.take_along_axis(each, order, axis=1) for each in (counts, weights, scores))
+        return order, counts, weights, scores
+
+    def _details(self, conditions: Conditions) -> int:
+        """The further values and the second edges in some conditions."""
+        details = 0
+        for at, bins in conditions.items():
+            if self.is_category[at]:
+                details += len(bins) - 1
+            elif bins[0] > FIRST and bins[-1] < self.counts[at] - 1:
+                details += 1
+        return details
+
+
+def _run_sums(values: Array, first: Ints, last: Ints) -> Array:
+    reached = np.cumsum(values, axis=1)
+    sums: Array = reached[:, last] - (reached - values)[:, first]
+    return sums

@@ -1,0 +1,114 @@
+"""Shapley values by sampling: walk from one row to another, a feature at a time, and credit each with its change.
+
+It asks the rule itself, so it explains any kind of model, with its thresholds and its use of the group.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fairness.data.arrays import Floats, Ints
+from fairness.data.features import encode
+from fairness.model.inputs import Inputs
+from fairness.model.original import Original
+from fairness.model.raw import raw_frame
+from fairness.model.served import Interface, Model
+
+CELLS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Mixer:
+    """Some rows in parts, from which rows can be made that take each part from a different one.
+
+    A part is one feature. Where the rule reads the groups, they are the last part.
+    """
+
+    interface: Interface
+    encoded: Floats
+    columns: pd.DataFrame | None  # for a model that takes named columns
+    groups: Mapping[tuple[str, ...], Ints]
+    original: Original | None = None
+
+    @classmethod
+    def of(cls, model: Model, frame: pd.DataFrame) -> Self:
+        """Return the rows of a frame of raw columns, as this model reads them."""
+        interface = model.interface
+        columns = raw_frame(frame, interface.features, interface.raw) if interface.raw else None
+        return cls(interface, encode(frame, interface.features), columns, interface.group_codes(frame), model.original)
+
+    @cached_property
+    def parts(self) -> list[tuple[str, ...]]:
+        """The columns in each part. A sensitive column that is also a feature moves with the groups."""
+        sensitive = tuple(column.name for column in self.interface.sensitive)
+        own: list[tuple[str, ...]] = [(each.name,) for each in self.interface.features if each.name not in sensitive]
+        return [*own, sensitive] if sensitive else own
+
+    @cached_property
+    def _part_of_feature(self) -> Ints:
+        part_of = {name: position for position, names in enumerate(self.parts) for name in names}
+        return np.array([part_of[feature.name] for feature in self.interface.features])
+
+    def take(self, rows: Ints) -> Self:
+        """Return the rows at these positions."""
+        columns = None if self.columns is None else self.columns.take(rows).reset_index(drop=True)
+        groups = {by: codes[rows] for by, codes in self.groups.items()}
+        return replace(self, encoded=self.encoded[rows], columns=columns, groups=groups)
+
+    def inputs(self) -> Inputs:
+        """Return the rows as they are, as the rule takes them."""
+        return self.interface.assemble(self.encoded, self.columns, self.groups, self.original)
+
+    def identities(self) -> Ints:
+        """Return a code per row and part, which is equal where the model gets the same value."""
+        values = list(self.encoded.T)
+        if self.columns is not None:  # the encoding pools rare categories, which a pipeline may tell apart
+            for column in self.interface.raw:
+                values[column.feature] = self.columns[column.name]
+        owned = [*zip(self._part_of_feature, values, strict=True), *((-1, codes) for codes in self.groups.values())]
+        codes = np.zeros((len(self.encoded), len(self.parts)), dtype=np.intp)
+        for part, own in owned:
+            codes[:, part] = pd.factorize(codes[:, part] * (len(codes) + 1) + pd.factorize(own)[0])[0]
+        return codes
+
+    def mixed(self, sources: Ints) -> Inputs:
+        """Return a made-up row for each row of `sources`, which names the row that each part comes from."""
+        rows = sources[:, self._part_of_feature]
+        columns = None
+        if (named := self.columns) is not None:
+            raw = self.interface.raw
+            columns = pd.DataFrame({each.name: named[each.name].array.take(rows[:, each.feature]) for each in raw})
+        groups = {by: codes[sources[:, len(self.parts) - 1]] for by, codes in self.groups.items()}
+        return self.interface.assemble(np.take_along_axis(self.encoded, rows, axis=0), columns, groups, self.original)
+
+
+def walk(value: Callable[[Ints], Floats], identities: Ints, starts: Ints, ends: Ints, orders: Ints) -> Floats:
+    """Return, for each walk and part, the change in value when that part is swapped. They sum to the whole change.
+
+    Parameters
+    ----------
+    value
+        Gives a number for each made-up row, from `sources` as `Mixer.mixed` takes them.
+    identities
+        As `Mixer.identities` gives them. A part that is equal at both ends is not swapped, and gets exactly 0.
+    starts, ends
+        The two rows of each walk.
+    orders
+        For each walk, the parts in the order in which they are swapped.
+    """
+    parts = orders.shape[1]
+    turns = np.argsort(orders, axis=1)
+    moves = np.take_along_axis(identities[starts] != identities[ends], orders, axis=1)
+    walks, steps = np.nonzero(np.column_stack([np.ones(len(starts), dtype=bool), moves]))
+    values, at_once = np.empty(len(walks)), max(CELLS_AT_ONCE // parts, 1)
+    for first in range(0, len(walks), at_once):
+        chunk = slice(first, first + at_once)
+        own = walks[chunk]
+        values[chunk] = value(np.where(turns[own] < steps[chunk, None], ends[own, None], starts[own, None]))
+    changes, moved = np.zeros(orders.shape), np.flatnonzero(steps)
+    changes[walks[moved], orders[walks[moved], steps[moved] - 1]] = values[moved] - values[moved - 1]
+    return changes

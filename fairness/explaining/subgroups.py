@@ -1,0 +1,96 @@
+"""Subgroups that a model serves much worse: searched for on some rows, and confirmed on others.
+
+The confirming rows see only the best few, and share the chance of a wrong confirmation among them (Bonferroni).
+"""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.evidence import LOSSES, Evidence
+from fairness.assessment.intervals import mean_ceiling, mean_floor
+from fairness.assessment.observations import Observations
+from fairness.assessment.verdicts import Check
+from fairness.constraints import GROUP_LOSS, LossName
+from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.groups import Grouping
+from fairness.explaining.attributes import Attribute
+from fairness.explaining.search import Conditions, meets, search
+from fairness.results.explanation import Subgroup
+
+LEAST_PEOPLE = 30  # among the confirming rows, inside a subgroup and outside it
+MOST_TESTED = 5
+MUCH_WORSE = 1.25  # times the rest's rate
+LEAST_CONFIDENCE = 0.95
+SEARCH_CAP = 0.99  # a regressor's losses are cut at this quantile, or a few rows would steer the search
+
+
+def find_subgroups(
+    attributes: Sequence[Attribute], observations: Observations, confirming: Bools, criteria: Criteria, loss: LossName
+) -> list[Subgroup]:
+    """Return the subgroups that were tested, the confirmed ones first.
+
+    Parameters
+    ----------
+    attributes, observations
+        Of the same rows, each with a label and an output from a fit that did not see it.
+    confirming
+        The rows that confirm. The others are searched, and share no person with them.
+    """
+    assert observations.labels is not None
+    errors = np.subtract(observations.outputs, observations.labels, dtype=float)
+    losses = LOSSES.get(loss, np.abs)(errors)
+    weights = np.ones(len(losses)) if observations.weights is None else observations.weights
+    searched, held_out = np.flatnonzero(~confirming), observations.take(confirming)
+    if loss in LOSSES:
+        losses = np.minimum(losses, np.quantile(losses[searched], SEARCH_CAP))
+    # Enough that a subgroup is likely to have the least number of people among the confirming rows too.
+    least_rows = round(1.3 * LEAST_PEOPLE * max(len(searched) / _people(held_out.people, confirming[confirming]), 1))
+
+    def is_much_worse(conditions: Conditions) -> bool:
+        inside = meets(attributes, conditions)[searched]
+        value, rest = (_mean(losses, weights, searched[side]) for side in (inside, ~inside))
+        return value >= MUCH_WORSE * rest
+
+    found = list(filter(is_much_worse, islice(search(attributes, searched, losses, weights, least_rows), MOST_TESTED)))
+    evidence = criteria.task.evidence(held_out)
+    confidence = 1 - (1 - max(criteria.confidence, LEAST_CONFIDENCE)) / max(len(found), 1)
+    subgroups = []
+    for number, conditions in enumerate(found):
+        inside = meets(attributes, conditions)[confirming]
+        if min(_people(held_out.people, inside), _people(held_out.people, ~inside)) < LEAST_PEOPLE:
+            continue
+        grouping = Grouping((str(number),), inside.astype(np.intp), (("rest",), ("subgroup",)))
+        subgroup = _tested(evidence, grouping, loss, confidence)
+        subgroup = subgroup.but(where=[attributes[at].condition(bins) for at, bins in conditions.items()])
+        if loss not in LOSSES and len(wrong := np.flatnonzero(confirming)[inside & (errors[confirming] != 0)]):
+            against = errors > 0 if criteria.adverse else errors < 0
+            subgroup = subgroup.but(unfavourable_share=_mean(against * 1.0, weights, wrong))
+        subgroups.append(subgroup)
+    return sorted(subgroups, key=lambda each: (not each.confirmed, -each.least_excess))
+
+
+def _tested(evidence: Evidence, grouping: Grouping, loss: LossName, confidence: float) -> Subgroup:
+    """The engine's samples allow for weights and for people with several rows."""
+    [sample] = evidence.samples(
+        evidence.settle(Check(GROUP_LOSS, grouping.by, "loss", None, False, loss=loss)), grouping
+    )
+    moments = sample.mean, sample.square, sample.effective
+    rise = (mean_ceiling(*moments, confidence) - sample.mean)[0]
+    drop = (sample.mean - mean_floor(*moments, confidence))[1]
+    least_excess = float((sample.mean[1] - sample.mean[0] - np.hypot(rise, drop)) * sample.unit)
+    rest, value = (sample.mean * sample.unit + (0.0 if sample.excess is None else sample.excess)).tolist()
+    return Subgroup(
+        where=[], rate=sample.name, n=int(grouping.sizes()[1]), value=value, rest=rest, least_excess=least_excess,
+        confirmed=least_excess > 0 and value >= MUCH_WORSE * rest,
+    )  # fmt: skip
+
+
+def _mean(values: Floats, weights: Floats, rows: Ints) -> float:
+    return float(np.average(values[rows], weights=weights[rows]))
+
+
+def _people(people: Ints | None, rows: Bools) -> int:
+    return int(rows.sum()) if people is None else len(np.unique(people[rows]))

@@ -1,0 +1,106 @@
+"""Refit the learner without the features that drive the gaps. Only a refit shows what dropping one does.
+
+Other features often take over from a dropped one, so the drivers are measured again after each step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairness.data.arrays import Ints
+from fairness.errors import NotApplicableError
+from fairness.explaining.drivers import Explained, gap_drivers
+from fairness.explaining.gaps import required_findings
+from fairness.explaining.shapley import Mixer
+from fairness.explaining.summaries import one_row_each, typical_cells
+from fairness.model.reduced import Held, Reduced, with_held
+from fairness.model.served import Interface
+from fairness.training.candidates import Baseline, Candidate, Proposal
+from fairness.training.development import Development
+from fairness.training.selection import evaluate
+
+DRIVER_ROWS = 20_000
+SURE_TO_PASS = 0.99  # with this chance, dropping more could only cost accuracy
+
+
+def fit(development: Development, baseline: Baseline) -> Proposal:
+    """Return a model for each set of features that was left out: the strongest drivers together, and one by one."""
+    if development.learner.fixed:
+        raise NotApplicableError(f"it needs retraining, and {development.learner.fixed}")
+    assert development.interface is not None
+    search = _Search(development, development.interface)
+    fits_each = len(np.unique(development.folds)) + 1
+    sets, strongest = development.feature_search_fits // fits_each, search.drivers(baseline.candidate)
+    if len(development.interface.features) == 1:
+        raise NotApplicableError("the model has only one feature")
+    if not strongest:
+        raise NotApplicableError("no feature measurably drives a required gap")
+
+    kept_for_singles = min(len(strongest) - 1, (sets - 1) // 2)
+    candidates = [latest := search.refit((strongest[0],))]
+    while len(candidates) < sets - kept_for_singles and len(latest.without) + 1 < len(development.interface.features):
+        evaluation = evaluate(latest, development, baseline)
+        if evaluation.forecast.chance >= SURE_TO_PASS or not evaluation.useful:
+            break
+        if not (remaining := search.drivers(latest)):
+            break
+        candidates.append(latest := search.refit((*latest.without, remaining[0])))
+    candidates += [search.refit((name,)) for name in strongest[1 : 1 + sets - len(candidates)]]
+    note = (
+        f"It made {len(candidates) * fits_each} of the {development.feature_search_fits} fits that "
+        f"mitigation.feature_search_fits allows, {fits_each} for each set of features."
+    )
+    return Proposal(candidates, (note,))
+
+
+@dataclass(frozen=True)
+class _Search:
+    development: Development
+    interface: Interface
+
+    def drivers(self, candidate: Candidate) -> list[str]:
+        """The features that measurably widen some required gap, by their share of the limits, the strongest first."""
+        development, rows = self.development, np.arange(min(len(self.development.labels), DRIVER_ROWS))
+        inputs, rule = development.inputs.take(rows), candidate.fitted(development)
+        mixer = Mixer(self.interface, inputs.encoded.matrix, inputs.matrix if self.interface.raw else None, {})
+        groupings = {by: grouping.take(rows) for by, grouping in development.groupings.items()}
+        observe, outputs = development.observe, candidate.out_of_sample.copy()
+        # A model that remembers its rows has no errors on them, so which groups differ is read out of sample.
+        findings = required_findings(observe(outputs, outputs).take(rows), groupings, development.criteria)
+        findings = [finding for finding in findings if finding.value is not None]
+        outputs[rows] = rule.predict(inputs)
+        explained = Explained(rule, mixer, inputs, observe(outputs, outputs).take(rows), groupings)
+        strengths: dict[str, float] = {}
+        for finding, gap in zip(findings, gap_drivers(explained, findings, len(rows)), strict=True):
+            assert finding.limit is not None
+            room = 1 - finding.limit if finding.measure == "ratio" else finding.limit
+            for driver in gap.features:
+                if driver.kind == "feature" and driver.contribution > driver.error:
+                    strengths[driver.feature] = strengths.get(driver.feature, 0.0) + driver.contribution / room
+        return sorted(strengths, key=lambda name: -strengths[name])
+
+    def refit(self, without: tuple[str, ...]) -> Candidate:
+        """The learner, fitted with these features held constant."""
+        development, learner = self.development, self.development.learner
+        held = tuple(sorted(map(self._held, without), key=lambda each: each.position))
+        width = len(self.interface.features)
+        inputs = with_held(development.inputs, held, width)
+
+        def fit_rows(rows: Ints) -> object:
+            return learner.fit(inputs.take(rows).matrix, development.labels[rows], development.weights_of(rows))
+
+        fitted = development.cross_fit(fit_rows, lambda estimator, rows: learner.scores(estimator, inputs.take(rows)))
+        rule, outputs = development.plain_rule(*fitted)
+        return Candidate("feature_search", "training", Reduced(rule, held, width), outputs, without)
+
+    def _held(self, name: str) -> Held:
+        position = [feature.name for feature in self.interface.features].index(name)
+        if not self.interface.raw:
+            return Held(position)
+        # A team's own pipeline may refuse a zero or a blank, so it gets a usual value.
+        at, column = next((at, each) for at, each in enumerate(self.interface.raw) if each.feature == position)
+        values = self.development.inputs.matrix[column.name]
+        values = values.take(one_row_each(self.development.people, len(values))).dropna()
+        cells = typical_cells(self.interface.features[position], values, 1) if len(values) else []
+        value = cells[0] if cells else None
+        return Held(at, value, column.name, column.dtype, column.is_category, column.categories)
