@@ -19,6 +19,12 @@ def alternative(
 ) -> Alternative:
     """Return a rule's figures on the development rows, and what became of it. `tested` is its result at the gate."""
     candidate = evaluation.candidate
+    turn = line.index(evaluation) + 1 if evaluation in line else None
+    if not_chosen and turn and turn > 1:
+        if tested is None:
+            not_chosen = "the test stopped before its turn"
+        elif tested.assessment.verdict != "pass":
+            not_chosen = "it did not pass on the test rows"
     observations = development.observe(candidate.out_of_sample, baseline.outputs)
     return Alternative.of(
         development.objective.scores(development.labels, candidate.out_of_sample),
@@ -28,7 +34,7 @@ def alternative(
         values=[each.value for each in required_findings(observations, development.groupings, development.criteria)],
         drawn_share=evaluation.drawn_share,
         pass_chance=evaluation.forecast.chance,
-        turn=line.index(evaluation) + 1 if evaluation in line else None,
+        turn=turn,
         verdict=tested.assessment.verdict if tested else None,
         not_chosen=not_chosen,
     )

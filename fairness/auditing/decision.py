@@ -140,6 +140,8 @@ def _why_not(
         return "the winner is better on the objective"
     if evaluation.intrusion > winner.intrusion and evaluation not in line:
         return "it is not measurably better, and uses the sensitive columns more or draws"
+    if evaluation not in line:
+        return "a rule that is likelier to pass is about as good on the objective"
     return "it was less likely to pass, and the test stopped at or before its turn"
 
 

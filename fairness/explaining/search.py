@@ -50,7 +50,8 @@ def search(
     losses, weights = losses[rows], weights[rows] / weights[rows].mean()
     bins = np.array([each.bins[rows] for each in attributes], dtype=np.uint8)
     is_category, counts = np.array([each.names is not None for each in attributes]), [each.count for each in attributes]
-    members, roots = [np.ones(len(rows))], np.sqrt(weights)
+    members: list[Floats] = [np.ones(len(rows))]
+    roots = np.sqrt(weights)
     while True:
         known = np.column_stack(members)
         effects = np.linalg.lstsq(known * roots[:, None], losses * roots)[0]

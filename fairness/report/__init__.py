@@ -1,7 +1,8 @@
 """Show typed results to people. Nothing here computes a verdict.
 
 - `pages`: `report_page`, the HTML report of an audit, a monitor run or an assessment. `summary` gathers what its
-  `templates/` show, with `advice` for the next steps and `charts` for the pictures.
+  `templates/` show, with `advice` for the next steps, `charts` for the pictures, `explanation` for drivers and
+  subgroups, `alternatives` for what else was tried, and `card` for the model card.
 - `terminal`: `audit_text` and `assessment_text`.
 - `notebook`: `result_html`, `result_frame` and `result_figure`.
 - `run_tables` and `trends`: a comparison of runs, as `comparison_text` and `comparison_page`.

@@ -1,6 +1,8 @@
 """How an audit's winner was found, and why the other candidates did not win."""
 
-from fairness.results.audit import AuditResult, CandidateResult
+from fairness.results.audit import Alternative, AuditResult, CandidateResult
+
+MOST_ALTERNATIVES = 80
 
 
 def how_chosen(result: AuditResult) -> str:
@@ -15,6 +17,11 @@ def how_chosen(result: AuditResult) -> str:
     if any(rule.shipped and rule.verdict == "pass" for rule in result.line):
         return f"The winner is the last rule that passed and keeps the guards. {order}"
     return f"No rule passed within the guards, so the winner is only the one that is shown. {order}"
+
+
+def listed_alternatives(result: AuditResult) -> list[Alternative]:
+    """Return the rules that were lined up, in their turn, and then the others by method."""
+    return sorted(result.alternatives, key=lambda each: each.turn or len(result.alternatives) + 1)[:MOST_ALTERNATIVES]
 
 
 def why_not_chosen(candidate: CandidateResult) -> list[str]:

@@ -8,6 +8,7 @@ from fairness.assessment.wording import describe_finding, figure, group_label
 from fairness.config.schema import CardConfig
 from fairness.errors import printable
 from fairness.report.excerpts import clipped
+from fairness.report.explanation import drivers_sentence, subgroups_sentence
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.promotion import Promotion
 
@@ -107,11 +108,13 @@ def _cut(lines: Sequence[str]) -> list[str]:
 
 
 def _data(result: AuditResult) -> list[str]:
-    data = result.data
+    data, without = result.data, result.winner.without
+    features = [name for name in data.features if name not in without]
+    left_out = f" The model does without {clipped(', '.join(without), 400)}." if without else ""
     return [
         f"{data.rows:,} rows of {data.source} (digest {data.digest}), audited on {result.created[:10]}.",
         f"{data.development_rows:,} rows for development and {data.test_rows:,} for the test.",
-        f"Features: {clipped(', '.join(data.features), 400)}.",
+        f"Features: {clipped(', '.join(features), 400)}.{left_out}",
     ]
 
 
@@ -124,6 +127,10 @@ def _results(result: AuditResult) -> list[str]:
         f"{figure(result.baseline.scores[metric])} with no mitigation. {_USES[winner.sensitive_use]} "
         f"It decides {winner.drawn_share:.1%} of rows by a draw.",
     )
+    if drivers := drivers_sentence(result):
+        lines.append(f"Drivers: {drivers}")
+    if subgroups := subgroups_sentence(result):
+        lines.append(f"Served worse: {subgroups}")
     return lines
 
 
@@ -131,7 +138,8 @@ def _alternatives(result: AuditResult) -> list[str]:
     def line(other: CandidateResult) -> str:
         score = f"{result.objective.replace('_', ' ')} {figure(other.scores[result.objective])}"
         why = f"; not chosen: {other.not_chosen.rstrip('.')}" if other.not_chosen else ""
-        return f"{other.name}: {score}, {other.assessment.verdict}, sensitive use {other.sensitive_use}{why}."
+        name = f"{other.name} without {clipped(', '.join(other.without), 200)}" if other.without else other.name
+        return f"{name}: {score}, {other.assessment.verdict}, sensitive use {other.sensitive_use}{why}."
 
     tried = [line(other) for other in result.candidates if other.name != result.selected]
     return tried + [f"{each.method}: {each.status}. {each.reason}" for each in result.skipped] or ["None was tried."]

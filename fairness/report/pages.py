@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from fairness.assessment.wording import figure, group_name
 from fairness.constraints import CONSTRAINTS
+from fairness.report import explanation
 from fairness.report.excerpts import clipped
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
@@ -55,6 +56,10 @@ def _environment() -> Environment:
         "constraint": lambda name: CONSTRAINTS[name].title.capitalize(),
         "quoted": lambda name: f'"{name}"' if " " in name else name,  # a name has no other special character
         "place": _place,
+        "signed": explanation.signed,
+        "rate_words": explanation.rate_title,
+        "gap_words": explanation.describe_gap,
+        "condition_words": explanation.describe_condition,
         "when": lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC",
         "block": lambda text: Markup.escape(_shown(text, MOST_BLOCK_CHARACTERS)),
     }

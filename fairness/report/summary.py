@@ -11,15 +11,17 @@ import yaml
 from fairness import __version__
 from fairness.assessment.wording import describe_verdict
 from fairness.report import advice, sections
-from fairness.report.alternatives import how_chosen, why_not_chosen
+from fairness.report.alternatives import how_chosen, listed_alternatives, why_not_chosen
+from fairness.report.card import ModelCard, model_card
 from fairness.report.charts import candidate_marks, trade_off_charts
 from fairness.report.evidence import evidence_charts
+from fairness.report.explanation import DriverTable, driver_tables
 from fairness.report.law144 import DISCLAIMER, ImpactTable
 from fairness.report.recorded import RecordedConfig, recorded_config
 from fairness.report.sections import Groups, GroupTable, Limits, Opening
 from fairness.report.svg import ChartView, Mark
 from fairness.results.assessment import Assessment, Origin
-from fairness.results.audit import AuditResult, GroupImpact
+from fairness.results.audit import Alternative, AuditResult, GroupImpact
 from fairness.results.base import Verdict
 from fairness.results.monitor import MonitorResult, ShareShift
 from fairness.results.validation import Validation
@@ -61,6 +63,9 @@ class AuditParts:
     marks: Mapping[str, Mark]
     charts: Sequence[ChartView]
     impact: Sequence[GroupTable[GroupImpact]]
+    drivers: Sequence[DriverTable]
+    alternatives: Sequence[Alternative]
+    card: ModelCard
     uses: Mapping[str, str] = field(default_factory=SENSITIVE_USE.copy)
 
     @property
@@ -136,6 +141,9 @@ def _audit_page(result: AuditResult) -> Page:
         marks=candidate_marks(result),
         charts=trade_off_charts(result),
         impact=sections.group_tables(impact, winner.assessment) if changed else [],
+        drivers=driver_tables(result),
+        alternatives=listed_alternatives(result),
+        card=model_card(result),
     )
     command = "evenhand audit CONFIG" if result.run_id else "fairness.audit(frame, CONFIG)"
     return Page(

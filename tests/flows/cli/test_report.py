@@ -29,7 +29,10 @@ def test_an_audit_opens_with_its_verdict_and_has_every_part(audits, open_page, n
     assert result["verdict"].capitalize() in opening.inner_text()
     assert result["summary"][1] in opening.inner_text() and "What to do next" in opening.inner_text()
     sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
-    assert sections == ["verdict", "limits", "groups", "trade-off", "impact", "use", "data", "reproduce"]
+    assert sections == [
+        "verdict", "limits", "groups", "drivers", "subgroups", "trade-off", "alternatives", "impact", "use", "card",
+        "data", "reproduce",
+    ]  # fmt: skip
     assert page.locator(".gauge").count() == len(winner_of(result)["assessment"]["constraints"])
     assert result["run_id"] in page.inner_text("#reproduce") and result["data"]["digest"] in page.inner_text(
         "#reproduce"
