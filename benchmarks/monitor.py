@@ -17,7 +17,8 @@ from fairness.lifecycle.watch import Ledger, add_batch
 from fairness.lifecycle.waves import Batch
 
 ROWS, DAYS, LIMIT = 200, 365, 0.05
-YEARS = int(os.environ.get("EVENHAND_SIMULATED_YEARS", 40))
+YEARS = int(os.environ.get("EVENHAND_SIMULATED_YEARS", 20))
+BREACHES = 2 * YEARS  # they end early, so more of them cost little
 GAP = {"constraint": "demographic_parity", "by": "group", "max_gap": LIMIT}
 ODDS = {"constraint": "equalized_odds", "by": "group", "max_gap": LIMIT}
 ERRORS = {"constraint": "error_rate_parity", "by": "group", "max_gap": LIMIT}
@@ -128,13 +129,13 @@ PAST_THE_LIMIT = {
 }
 
 
-def _table(worlds: Mapping[str, World], heading: str, summary: Callable[[np.ndarray], str]) -> None:
-    days = {name: np.array([world.first_alarm(seed) for seed in range(YEARS)]) for name, world in worlds.items()}
+def _table(worlds: Mapping[str, World], runs: int, heading: str, summary: Callable[[np.ndarray], str]) -> None:
+    days = {name: np.array([world.first_alarm(seed) for seed in range(runs)]) for name, world in worlds.items()}
     print_table([f"{ROWS} rows a day", heading], [[name, summary(found)] for name, found in days.items()])
 
 
 def main() -> None:
     """Print the two tables."""
-    _table(PAST_THE_LIMIT, "day of the alarm, median", lambda days: f"{np.median(days):g}")
+    _table(PAST_THE_LIMIT, BREACHES, "day of the alarm, median", lambda days: f"{np.median(days):g}")
     print(flush=True)
-    _table(AT_THE_LIMIT, "years with a false alarm", lambda days: f"{np.isfinite(days).sum()} of {len(days)}")
+    _table(AT_THE_LIMIT, YEARS, "years with a false alarm", lambda days: f"{np.isfinite(days).sum()} of {len(days)}")

@@ -63,4 +63,4 @@ def _of_one_person(factor: Factor, frame: pd.DataFrame, id_column: str | None, k
         ids, has_id = hash_ids(frame[id_column][rows])
         people = np.where(has_id, ids, people)
     counts = pd.Series(people).groupby(factor.codes[rows]).nunique()
-    return counts.index[counts == 1].to_numpy(dtype=np.intp)
+    return np.array(counts.index[counts == 1], dtype=np.intp)

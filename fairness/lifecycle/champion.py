@@ -158,8 +158,8 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
     return comparison.but(
         rows=len(test.labels),
         metric=objective.metric,
-        champion_score=objective.score(test.labels, held),
-        challenger_score=objective.score(test.labels, offered),
+        champion_score=objective.scores(test.labels, held).scores[objective.metric],
+        challenger_score=objective.scores(test.labels, offered).scores[objective.metric],
         champion_is_better=measurably_lower(costs[0], costs[1], test.people, criteria.confidence),
         champion_verdict=assess_again(gate.observe(at_gate), gate.groupings, criteria, audit).verdict,
         champion_uses_too_much=uses_too_much(champion.audit, config),

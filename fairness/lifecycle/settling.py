@@ -117,7 +117,8 @@ def _thinned(weights: Floats, grouping: Grouping, seed: int) -> Floats:
     if np.isclose(unevenness, 1):
         return weights
     kept = np.random.default_rng(seed).random(len(scaled)) < scaled
-    return np.where(rows[codes] < LEAST_HEAVY_ROWS * unevenness, kept, scaled)
+    thinned: Floats = np.where(rows[codes] < LEAST_HEAVY_ROWS * unevenness, kept, scaled)
+    return thinned
 
 
 def _without_sparse_groups(grouping: Grouping, strata: Grouping) -> Grouping:

@@ -157,3 +157,15 @@ def test_a_full_disk_gives_a_clear_error_and_no_new_version(project, small_home,
     assert list(project.versions()) == [1] and project.champion() == champion["run_id"] and champion_answers(project)
     assert evenhand("audit", config, "--promote").code == 0
     assert "RUNNING" not in {run.info.status for run in project.runs("audit")}
+
+
+def test_a_killed_monitor_loses_no_evidence_and_counts_no_row_twice(project, evenhand, tmp_path):
+    project.promoted()
+    config, batch, rows = project.config(), tmp_path / "batch.csv", fair_loans(600, seed=1, start=9000)
+    rows[:200].to_csv(batch, index=False)
+    assert evenhand("monitor", config, batch).code == 0
+    rows.to_csv(batch, index=False)
+    killed_at("save_ledger", "monitor", config, batch)
+    assert evenhand("monitor", config, batch, "--out", tmp_path / "out").code == 0
+    evidence = json.loads((tmp_path / "out/result.json").read_text())["evidence"]
+    assert (evidence["batches"], evidence["new_rows"]) == (2, 400)
