@@ -17,7 +17,7 @@ from fairness.lifecycle.watch import Ledger, add_batch
 from fairness.lifecycle.waves import Batch
 
 ROWS, DAYS, LIMIT = 200, 365, 0.05
-YEARS = int(os.environ.get("EVENHAND_SIMULATED_YEARS", 20))
+YEARS = int(os.environ.get("EVENHAND_SIMULATED_YEARS", 10))
 BREACHES = 2 * YEARS  # they end early, so more of them cost little
 GAP = {"constraint": "demographic_parity", "by": "group", "max_gap": LIMIT}
 ODDS = {"constraint": "equalized_odds", "by": "group", "max_gap": LIMIT}

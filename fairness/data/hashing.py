@@ -86,6 +86,8 @@ def _cell_terms(cells: Hashes, positions: Array) -> Hashes:
 
 def with_occurrence(hashes: Hashes) -> Hashes:
     """Tell identical rows apart by their number among each other."""
+    if pd.Index(hashes).is_unique:
+        return mix(hashes ^ mix(np.zeros(1, dtype=np.uint64)))
     occurrence = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(dtype=np.uint64)
     return mix(hashes ^ mix(occurrence))
 

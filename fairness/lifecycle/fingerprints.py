@@ -47,6 +47,12 @@ def shortened(hashes: Hashes) -> Hashes:
     return mix(hashes) >> np.uint64(64 - 8 * _BYTES)
 
 
+def are_among(prints: Hashes, known: Hashes) -> Bools:
+    """Return which fingerprints are known. NumPy's `isin` would sort all that is remembered, for each batch."""
+    found: Bools = pd.Index(prints).isin(known)
+    return found
+
+
 @dataclass(frozen=True)
 class RowHashes:
     """What tells the rows of a table apart."""
@@ -122,7 +128,7 @@ class Seen(Record):
         prints, anonymous = shortened(with_occurrence(whole)), hashes.ids == 0
         if not len(whole):
             return Novelty(np.zeros(0, dtype=bool), np.zeros(0, dtype=bool), True), self
-        new, certain, seen = ~np.isin(prints, self.rows), True, self
+        new, certain, seen = ~are_among(prints, self.rows), True, self
         if anonymous.any():
             # Dropping each row that looks like an earlier one would leave the unusual people, who may have another gap.
             look_alike = self.look_alike or hashes.look_alike(len(self.rows) + len(whole))
@@ -133,7 +139,7 @@ class Seen(Record):
             this = _File(rows=len(whole), digest=int(whole.sum()), head=edges.get(0), tail=edges.get(len(whole)))
             files = [*(file for file in self.files if file != this), this][-MOST_FILES:]
             seen = self.but(files=files, latest=prints[-MOST_REMEMBERED:], look_alike=look_alike)
-        first_time = new & (anonymous | ~np.isin(people, self.people))
+        first_time = new & (anonymous | ~are_among(people, self.people))
         rows = np.append(self.rows, prints[new])[-MOST_REMEMBERED:]
         known = np.append(self.people, np.unique(people[first_time & ~anonymous]))[-MOST_REMEMBERED:]
         return Novelty(new, first_time, certain), seen.but(rows=rows, people=known)
@@ -145,8 +151,8 @@ class Seen(Record):
             return new
         by_chance = pd.Series(whole).duplicated(keep=False).mean()  # that any one row has its like in this batch
         noise = np.sqrt((1 / len(self.latest) + 1 / len(whole)) / 4)
-        if np.isin(self.latest, prints).mean() > by_chance + OVERLAP_ERRORS * noise:
-            return ~np.isin(prints, self.latest)
+        if are_among(self.latest, prints).mean() > by_chance + OVERLAP_ERRORS * noise:
+            return ~are_among(prints, self.latest)
         return new
 
 

@@ -10,7 +10,7 @@ from fairness.assessment.task import Task
 from fairness.data.arrays import Bools, Hashes
 from fairness.data.groups import Groupings
 from fairness.data.hashing import hash_numbers, mix, with_occurrence
-from fairness.lifecycle.fingerprints import MOST_REMEMBERED, NO_PRINTS, Prints, RowHashes, Seen, shortened
+from fairness.lifecycle.fingerprints import MOST_REMEMBERED, NO_PRINTS, Prints, RowHashes, Seen, are_among, shortened
 from fairness.results.base import Record
 
 
@@ -107,7 +107,7 @@ def _changed_decisions(known: Hashes, batch: Batch, new_rows: Bools) -> tuple[in
     if not batch.decided_elsewhere:
         return 0, known
     prints = shortened(with_occurrence(batch.hashes.whole ^ mix(hash_numbers(batch.observations.outputs))))
-    unknown = ~np.isin(prints, known)
+    unknown = ~are_among(prints, known)
     return int((unknown & ~new_rows).sum()), np.append(known, prints[unknown])[-MOST_REMEMBERED:]
 
 
