@@ -22,6 +22,7 @@ NAMES = (
     "accuracy",
     "holding",
     "monitor",
+    "explaining",
 )
 
 

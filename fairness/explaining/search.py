@@ -89,7 +89,31 @@ class _Search:
             others = {at: bins for at, bins in best.conditions.items() if at != position}
             if len(others) < len(best.conditions):
                 best = max([best, *self._extended(others)], key=lambda each: each.merit)
-        return best.conditions
+        return self._pruned(best.conditions)
+
+    def _pruned(self, conditions: Conditions) -> Conditions:
+        """Without the conditions that chance explains. High losses vary more, so among them the price is higher."""
+        for position in list(conditions):
+            others = {at: bins for at, bins in conditions.items() if at != position}
+            if others:
+                inside, wider = self._rows(conditions), self._rows(others)
+                if self._squared_z(inside) - self._squared_z(wider) < CONDITION_PRICE * self.scores[inside].var():
+                    conditions = others
+        return conditions
+
+    def _rows(self, conditions: Conditions) -> Ints:
+        rows = np.arange(len(self.scores))
+        for at, allowed in conditions.items():
+            rows = rows[np.isin(self.bins[at, rows], allowed)]
+        return rows
+
+    def _squared_z(self, rows: Ints) -> float:
+        return float(self._signed_square(self.scores[rows].sum(), self.weights[rows].sum()))
+
+    def _signed_square(self, score: Array, weight: Array) -> Array:
+        """The squared z-score of rows with these sums, negative where their losses are low."""
+        squared: Array = score * np.abs(score) / np.maximum(weight * (1 - weight / len(self.scores)), 1e-12)
+        return squared
 
     def _extended(self, conditions: Conditions) -> list[Found]:
         """The best few subgroups with one more condition, each on a different attribute."""
@@ -108,8 +132,7 @@ class _Search:
         allowed[list(conditions)] = False
 
         details = np.where(self.is_category[:, None], last - first, has_low & has_high)
-        variance = np.maximum(weight * (1 - weight / len(self.scores)), 1e-12)
-        merits = np.where(allowed, score * np.abs(score) / variance - DETAIL_PRICE * details, -np.inf)
+        merits = np.where(allowed, self._signed_square(score, weight) - DETAIL_PRICE * details, -np.inf)
         price = CONDITION_PRICE * (len(conditions) + 1) + DETAIL_PRICE * self._details(conditions)
         found = []
         for at in np.argsort(-merits.max(axis=1), kind="stable")[:BEAM].tolist():
@@ -129,9 +152,7 @@ class _Search:
 
         Categories are in the order of their losses, so that the best set of them is a run, as for numbers.
         """
-        rows = np.arange(len(self.scores))
-        for at, allowed in conditions.items():
-            rows = rows[np.isin(self.bins[at, rows], allowed)]
+        rows = self._rows(conditions)
         own = self.bins[:, rows]
         counts, weights, scores = (
             np.array([np.bincount(bins, each, self.width) for bins in own])

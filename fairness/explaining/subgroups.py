@@ -57,13 +57,17 @@ def find_subgroups(
     found = list(filter(is_much_worse, islice(search(attributes, searched, losses, weights, least_rows), MOST_TESTED)))
     evidence = criteria.task.evidence(held_out)
     confidence = 1 - (1 - max(criteria.confidence, LEAST_CONFIDENCE)) / max(len(found), 1)
-    subgroups = []
+    subgroups, confirmed = [], list[Bools]()
     for number, conditions in enumerate(found):
         inside = meets(attributes, conditions)[confirming]
         if min(_people(held_out.people, inside), _people(held_out.people, ~inside)) < LEAST_PEOPLE:
             continue
         grouping = Grouping((str(number),), inside.astype(np.intp), (("rest",), ("subgroup",)))
         subgroup = _tested(evidence, grouping, loss, confidence)
+        if subgroup.confirmed:
+            if confirmed and not _stands_alone(inside, confirmed, losses[confirming], weights[confirming]):
+                continue
+            confirmed.append(inside)
         subgroup = subgroup.but(where=[attributes[at].condition(bins) for at, bins in conditions.items()])
         if loss not in LOSSES and len(wrong := np.flatnonzero(confirming)[inside & (errors[confirming] != 0)]):
             against = errors > 0 if criteria.adverse else errors < 0
@@ -86,6 +90,14 @@ def _tested(evidence: Evidence, grouping: Grouping, loss: LossName, confidence: 
         where=[], rate=sample.name, n=int(grouping.sizes()[1]), value=value, rest=rest, least_excess=least_excess,
         confirmed=least_excess > 0 and value >= MUCH_WORSE * rest,
     )  # fmt: skip
+
+
+def _stands_alone(inside: Bools, earlier: Sequence[Bools], losses: Floats, weights: Floats) -> bool:
+    """Whether a subgroup's losses are clearly higher than its overlap with the `earlier` ones would make them."""
+    roots = np.sqrt(weights)[:, None]
+    known, own = np.column_stack([np.ones(len(inside)), *earlier]) * roots, np.column_stack([inside, losses]) * roots
+    terms = (own - known @ np.linalg.lstsq(known, own)[0]).prod(axis=1)
+    return bool(terms.sum() > 2 * np.linalg.norm(terms))
 
 
 def _mean(values: Floats, weights: Floats, rows: Ints) -> float:

@@ -33,7 +33,7 @@ def round_quantiles(values: Floats, shares: Floats) -> Floats:
     spread = float(np.ptp(np.quantile(np.unique(ordered), [0.25, 0.75])))
     if not spread:
         return quantiles
-    digits = -floor(log10(spread / 4))
+    digits = -floor(log10(spread / 10))
     if not (ordered % 1).any():
         digits = min(digits, 0)
     rounded = np.round(quantiles, digits)

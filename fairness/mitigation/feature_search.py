@@ -75,7 +75,7 @@ class _Search:
             assert finding.limit is not None
             room = 1 - finding.limit if finding.measure == "ratio" else finding.limit
             for driver in gap.features:
-                if driver.kind == "feature" and driver.contribution > driver.error:
+                if driver.kind == "feature" and driver.contribution > 2 * driver.error:
                     strengths[driver.feature] = strengths.get(driver.feature, 0.0) + driver.contribution / room
         return sorted(strengths, key=lambda name: -strengths[name])
 

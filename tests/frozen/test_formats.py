@@ -43,6 +43,15 @@ def test_the_model_decides_as_it_did(frozen, evenhand, home, tmp_path):
     assert pd.read_csv(tmp_path / "p.csv").prediction.tolist() == expected
 
 
+def test_the_model_gives_scores_and_says_what_reasons_would_take(frozen, evenhand, home, tmp_path):
+    command = "predict", frozen / "model", frozen / "loans.csv.gz", "--out", tmp_path / "p.csv"
+    refused = evenhand(*command, "--reasons", "2")
+    assert refused.code == 2 and "audit again" in refused.err and not (tmp_path / "p.csv").exists()
+    assert evenhand(*command, "--scores").code == 0
+    table = pd.read_csv(tmp_path / "p.csv")
+    assert ((table.margin > 0) == (table.prediction == "yes")).all() and table.score.between(0, 1).all()
+
+
 def test_the_result_can_be_shown_compared_and_promoted(frozen, result):
     result = AuditResult.model_validate(result)
     assert "376 rows show, at 95% confidence" in report_page(result)

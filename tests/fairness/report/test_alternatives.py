@@ -36,3 +36,20 @@ def test_scheduled_audits_point_to_planned_audits(audit):
     scheduled = audit.but(config={**audit.config, "operations": {"audit_schedule": "0 3 1 * *"}})
     for result, expected in ((audit, False), (scheduled, True), (scheduled.but(planned_audits=12), False)):
         assert ["Set planned_audits" in text for text in shown(result)] == [expected] * 2
+
+
+def test_one_table_has_every_rule_that_was_tried(audit):
+    assert len(audit.alternatives) > len(audit.line) > 1
+    assert [each.method for each in audit.alternatives if not each.not_chosen] == [audit.selected]
+    table = report_page(audit).partition('id="alternatives"')[2].partition("</section>")[0]
+    assert table.count('scope="row"') == len(audit.alternatives)
+    for each in audit.alternatives:
+        assert f"{each.accuracy:.3f}" in table and (each.not_chosen or "(winner)") in table
+    assert audit.alternatives[0].values[0] == pytest.approx(audit.baseline.assessment.required[0].value, abs=0.08)
+
+
+def test_drivers_subgroups_and_the_card_are_shown(audit):
+    page, terminal = shown(audit.but(config={**audit.config, "card": {"owner": "<b>Risk</b>"}}))
+    assert "comes most from club" in terminal and "Served worse: where skill is" in terminal
+    assert page.count('class="track"') == 8 and "! Confirmed" in page
+    assert "&lt;b&gt;Risk" in page.partition('id="card"')[2] and "<em>not stated</em>" in page

@@ -68,3 +68,18 @@ def test_an_estimators_credentials_are_not_recorded():
     params = {"api_key": "x", "client": {"auth_token": "x"}, "max_tokens": 5}
     recorded = public_config(Config.model_validate(loan_settings(model={"params": params})))
     assert recorded["model"]["params"] == {"api_key": "***", "client": {"auth_token": "***"}, "max_tokens": 5}
+
+
+def test_scores_and_reasons_are_added_and_reasons_stay_text(tmp_path):
+    names = {"skill": "=1+1", "club": "1/2"}
+    model = audit(loans(600).rename(columns=names), loan_settings(mitigation={"methods": []})).models["baseline"]
+    loans(100, seed=1).rename(columns=names).to_csv(tmp_path / "new.csv", index=False)
+    arguments = model, str(tmp_path / "new.csv"), ReadOptions(), tmp_path / "out.csv"
+    write_predictions(*arguments, ["person"], scores=True, reasons=2)
+    answers = pd.read_csv(tmp_path / "out.csv")
+    assert list(answers) == ["person", "prediction", "score", "margin", "reason_1", "reason_2"]
+    refused = answers.prediction == "no"
+    assert (refused == (answers.margin < 0)).all() and (refused == (answers.score < 0.5)).all()
+    assert (refused == answers.reason_1.notna()).all() and {"'=1+1", "'1/2"} <= set(answers.reason_1)
+    with pytest.raises(InputError, match="--keep Score would be overwritten"):
+        write_predictions(*arguments, ["Score"], scores=True)
