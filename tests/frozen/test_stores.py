@@ -105,12 +105,15 @@ def test_rollback_and_promotion_go_on_from_its_history(old, prefect_api, evenhan
     assert forced.code == 0 and "On the same" in forced.out and champion(old) == 3 and 3 in decides_as()
 
     audited = evenhand("audit", old / "config.yaml", "--promote")
-    assert audited.code == 0 and "(version 3)" in " ".join(audited.out.split()) and champion(old) == 4
+    assert audited.code == 2 and "rolled back as version 2" in " ".join(audited.out.split())  # this is its config
+    forced = evenhand("promote", NAME, "--force")
+    assert forced.code == 0 and "(version 3)" in " ".join(forced.out.split()) and champion(old) == 4
     assert evenhand("rollback", NAME).code == 0 and champion(old) == 3
 
 
 def test_a_model_that_it_rolled_back_is_known_by_its_decisions(old, prefect_api, evenhand):
     config = yaml.safe_load((old / "config.yaml").read_text())
+    config["model"]["params"]["C"] = 2.0  # as for version 3
     config["require"][0]["max_gap"] += 0.01
     (old / "looser.yaml").write_text(yaml.safe_dump(config))
     again = evenhand("audit", old / "looser.yaml", "--promote")
