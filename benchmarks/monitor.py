@@ -18,7 +18,7 @@ from fairness.lifecycle.waves import Batch
 
 ROWS, DAYS, LIMIT = 200, 365, 0.05
 YEARS = int(os.environ.get("EVENHAND_SIMULATED_YEARS", 10))
-BREACHES = 2 * YEARS  # they end early, so more of them cost little
+BREACHES = 4 * YEARS  # they end early, so more of them cost little
 GAP = {"constraint": "demographic_parity", "by": "group", "max_gap": LIMIT}
 ODDS = {"constraint": "equalized_odds", "by": "group", "max_gap": LIMIT}
 ERRORS = {"constraint": "error_rate_parity", "by": "group", "max_gap": LIMIT}
