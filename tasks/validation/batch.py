@@ -24,8 +24,7 @@ def check_batch(table: Table, config: Config, model: Model, audit: AuditResult) 
     """Run on a batch the expectations that the training data of `model` met, as its `audit` records them."""
     frame, data = table.frame, config.data
     labelled = data.label in frame and frame[data.label].notna().any()
-    unread = set(audit.data.features) - {column.name for column in model.interface.columns}  # as beside a score
-    optional = {data.id, data.time, *unread} - set(frame.columns) | (set() if labelled else {data.label})
+    optional = {data.id, data.time} - set(frame.columns) | (set() if labelled else {data.label})
     recorded = audit.validation.checks if audit.validation else []
     stored = [check for check in recorded if check.column not in optional]
     derived = [
@@ -33,13 +32,15 @@ def check_batch(table: Table, config: Config, model: Model, audit: AuditResult) 
         for check in stored
         # Group sizes and a label that varies are asked of data to train on, not of a batch.
         if check.suite == "derived"
+        and check.column in frame  # what the model reads is there; the columns beside a score need not be
         and check.arguments.get("column") == check.column
         and not (check.column == data.label and check.expectation in _NEEDS_BOTH_OUTCOMES)
     ]
     results = run_checks(_as_in_training(frame, config, audit), derived, "derived")
     if own := [_again(check) for check in stored if check.suite == "user"]:
         results += run_own_checks(table, data, own)
-    entries = [entry for entry in audit.feature_profile if entry.column not in unread]
+    features = {feature.name for feature in model.interface.features}
+    entries = [entry for entry in audit.feature_profile if entry.column in features]
     if profile := [check for entry in entries for check in _like(entry, model, len(frame))]:
         encoded = {feature.name: feature.encode(feature.values_in(frame)) for feature in model.interface.features}
         results += run_checks(pd.DataFrame(encoded), profile, "profile")

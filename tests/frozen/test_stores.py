@@ -91,8 +91,9 @@ def test_the_monitor_finds_the_same_and_continues_the_series(old, prefect_api):
         monitor(str(old / "config.yaml"), str(old / "batch.csv.gz")),
     )
     assert MonitorResult.model_validate(then).model_dump(mode="json", exclude_unset=True) == then
-    for key in ("verdict", "breach", "scores", "summary", "shifts", "validation", "model_version", "audit_run_id"):
+    for key in ("verdict", "breach", "summary", "shifts", "validation", "model_version", "audit_run_id"):
         assert now[key] == then[key]
+    assert now["scores"] == pytest.approx(then["scores"], rel=1e-14)  # the sums are taken in another order
     run = mlflow.MlflowClient(f"sqlite:///{old}/home/mlflow.db").get_run(now["run_id"])
     assert run.data.metrics["batch"] == 1
 
