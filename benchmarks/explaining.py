@@ -1,5 +1,6 @@
 """Drivers and subgroups: whether planted ones are found, how often noise is confirmed, and what they cost."""
 
+import time
 from collections.abc import Mapping
 from functools import partial
 
@@ -10,10 +11,18 @@ import yaml
 from benchmarks.data import BUNDLED
 from benchmarks.measuring import print_table, timed
 from fairness import audit
+from fairness.auditing.decision import decide
+from fairness.auditing.expectations import check_table
+from fairness.auditing.pipeline import train
+from fairness.auditing.preparation import prepare
+from fairness.auditing.result import audit_result
+from fairness.config.loading import config_from_mapping
+from fairness.data.roles import frame_as_data
 from fairness.explaining.reasons import give_reasons
+from fairness.mitigation.methods import run_method
 from fairness.results.explanation import Subgroup
 
-PLANTED_DRAWS, NOISE_DRAWS, REPEATS = 40, 200, 2
+PLANTED_DRAWS, NOISE_DRAWS = 20, 100
 OFF = {"explain": {"drivers": False, "subgroups": False}}
 SETTINGS = {
     "data": {"label": "hired", "sensitive": ["sex"]},
@@ -82,7 +91,7 @@ def _planted_subgroups() -> None:
     """Labels are flipped for 40% of the subgroup and 10% of the rest. Found means an overlap (Jaccard) of 70%."""
     table = []
     for planted in SUBGROUPS:
-        found = dict.fromkeys((4000, 10_000, 30_000), 0)
+        found = dict.fromkeys((4000, 15_000), 0)
         for rows, seed in ((rows, seed) for rows in found for seed in range(PLANTED_DRAWS)):
             frame = _applicants(rows, rng := np.random.default_rng(seed))
             truth = frame.eval(planted)
@@ -122,30 +131,47 @@ def _noise() -> None:
 
 def _cost() -> None:
     adult, default = pd.read_csv(BUNDLED / "adult.csv.gz"), yaml.safe_load((BUNDLED.parent / "adult.yaml").read_text())
+    default_seconds, alone_seconds = _seconds(adult, default, ["frontier"])
     scores = _applicants(1_000_000, rng := np.random.default_rng(0))[["sex", "skill", "club"]]
-    scores = scores.assign(
-        points=scores.skill + scores.club, hired=scores.skill + scores.club + rng.normal(size=10**6) > 0.5
-    )
+    scores["points"] = scores.skill + scores.club
+    scores["hired"] = scores.points + rng.normal(size=len(scores)) > 0.5
     repair = {
+        "name": "scores",
         "model": {"score": "points", "threshold": 0.5},
         "mitigation": {"methods": ["frontier"], "sensitive_use": "prediction"},
     }
     cases = {
-        "Adult, default methods": (adult, default),
-        "Adult, frontier alone": (adult, default | {"mitigation": {"methods": ["frontier"]}}),
-        "a million scores, frontier": (scores, SETTINGS | repair),
+        "Adult, default methods": default_seconds,
+        "Adult, frontier alone": alone_seconds,
+        "a million scores, frontier": _seconds(scores, SETTINGS | repair)[0],
     }
-    table, seconds = [], {}
-    for name, (frame, settings) in cases.items():
-        runs = [[timed(partial(audit, frame, settings | more)) for more in (OFF, {})] for _ in range(REPEATS)]
-        without, seconds[name] = np.min([[spent for _, spent in pair] for pair in runs], axis=0)
-        table.append([name, f"{without:.1f}", f"{seconds[name]:.1f}", f"{seconds[name] / without:.2f}"])
-        if frame is adult:
-            model = runs[0][1][0].model
+    table = [[name, f"{off:.1f}", f"{on:.1f}", f"{on / off:.2f}"] for name, (off, on) in cases.items()]
     print_table(["audit", "without, s", "with drivers and subgroups, s", "ratio"], table)
-    slower = seconds["Adult, default methods"] / seconds["Adult, frontier alone"]
-    print(f"Default methods against frontier alone: {slower:.1f}")
-    predicting, explaining = (
-        timed(work)[1] for work in (partial(model.predict, adult[:5000]), partial(give_reasons, model, adult[:5000], 3))
-    )
-    print(f"Reasons for 5,000 Adult rows: {explaining:.1f} s, {explaining / predicting:.0f} times their predictions")
+    print(f"Default methods against frontier alone: {default_seconds[1] / alone_seconds[1]:.1f}")
+
+    model, rows = audit(adult, default | OFF | {"mitigation": {"methods": []}}).model, adult[:2000]
+    predicting, explaining = timed(partial(model.predict, rows))[1], timed(partial(give_reasons, model, rows, 3))[1]
+    print(f"Reasons for 2,000 Adult rows: {explaining:.1f} s, {explaining / predicting:.0f} times their predictions")
+
+
+def _seconds(frame: pd.DataFrame, settings: Mapping[str, object], *fewer: list[str]) -> list[tuple[float, float]]:
+    """An audit's time without and with explanations: for its own methods, and for each list of `fewer`.
+
+    These are the steps of `fairness.audit`. Each is timed once, so the noise of training does not enter the ratio.
+    """
+    config, off = (config_from_mapping({**settings, **more}, data_path="DataFrame") for more in ({}, OFF))
+    start = time.process_time()
+    table = frame_as_data(frame, config.data)
+    validation, splits = check_table(table, config), prepare(table, config)
+    baseline = train(splits.development)
+    shared = time.process_time() - start
+    runs = {name: timed(partial(run_method, name, splits.development, baseline)) for name in config.mitigation.methods}
+    found = []
+    for methods in (config.mitigation.methods, *fewer):
+        decision, deciding = timed(partial(decide, splits, baseline, [runs[name][0] for name in methods]))
+        before = shared + sum(runs[name][1] for name in methods) + deciding
+        without, with_them = (
+            timed(partial(audit_result, each, validation, splits, decision))[1] for each in (off, config)
+        )
+        found.append((before + without, before + with_them))
+    return found

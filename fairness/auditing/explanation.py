@@ -15,16 +15,16 @@ from fairness.auditing.preparation import Splits
 from fairness.auditing.rows import Rows
 from fairness.config.schema import Config
 from fairness.data.arrays import Array, Ints
-from fairness.data.features import MIN_CATEGORY_PEOPLE, UnknownValuesWarning
+from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, UnknownValuesWarning
 from fairness.data.roles import feature_columns, group_rule, is_categorical
 from fairness.errors import NotApplicableError
 from fairness.explaining.attributes import Attribute, column_attribute, group_attribute
 from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.shapley import Mixer
 from fairness.explaining.subgroups import LEAST_PEOPLE, find_subgroups
-from fairness.explaining.summaries import one_row_each, reference_cells
+from fairness.explaining.summaries import one_row_each, reference_cells, typical_cells
 from fairness.model.inputs import Inputs
-from fairness.model.reference import Reference
+from fairness.model.reference import Cell, Reference
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
@@ -66,7 +66,7 @@ def _attempt(step: Callable[[], T]) -> tuple[T | None, str | None]:
     except NotApplicableError as error:
         return None, str(error)
     except Exception as error:  # a user's model may refuse a made-up row; its message could quote the data
-        logger.debug("Explaining failed", exc_info=True)
+        logger.exception("Explaining the audit failed")
         return None, f"computing them failed with {type(error).__name__}"
 
 
@@ -104,7 +104,7 @@ def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Arra
     if not splits.summary.development_rows:  # all rows are test rows, so a third of them is kept back to confirm
         kept_back = development.folds[testable] == 0
         searchable, testable = testable[~kept_back], testable[kept_back]
-    searched, held_out = splits.developed.take(searchable[:most]), splits.test.take(testable[:most])
+    searched, held_out = splits.developed.take(searchable[:most]), splits.test.take(testable[:MOST_SUBGROUP_ROWS])
     if min(len(one_row_each(rows.people, len(rows.labels))) for rows in (searched, held_out)) < 3 * LEAST_PEOPLE:
         raise NotApplicableError("there are too few rows: a subgroup could point to a person")
 
@@ -154,7 +154,19 @@ def _reference(config: Config, splits: Splits, out_of_sample: Array) -> Referenc
     favoured = everyone[out_of_sample[everyone] != adverse]
     chosen = favoured if len(favoured) >= 4 * MIN_CATEGORY_PEOPLE else everyone
     cells = reference_cells(splits.interface.features, rows.frame.take(chosen[:MOST_REFERENCE_ROWS]))
-    return Reference(cells=cells, adverse=adverse, sensitive=config.data.sensitive)
+    sensitive = [feature for feature in splits.interface.features if feature.name in config.data.sensitive]
+    members = {feature.name: _members(feature, rows, everyone) for feature in sensitive}
+    return Reference(cells=cells, adverse=adverse, members=members)
+
+
+def _members(feature: Feature, rows: Rows, everyone: Ints) -> dict[str, Cell]:
+    """A typical value of each group, for a fitted model that takes the sensitive column itself."""
+    grouping, values, members = rows.groupings[(feature.name,)], feature.values_in(rows.frame), {}
+    for code, (name,) in enumerate(grouping.groups):
+        own = everyone[grouping.codes[everyone] == code]
+        if len(own) and (cells := typical_cells(feature, values.take(own), 1)):
+            members[name] = cells[0]
+    return members
 
 
 def _with_reference(model: Model, reference: Reference | None) -> Model:

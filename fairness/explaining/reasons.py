@@ -85,7 +85,9 @@ def give_reasons(model: Model, frame: object, most: int) -> pd.DataFrame:
         at_once = max(CELLS_AT_ONCE // len(model.interface.columns) // REFERENCE_ROWS, 1)
         for first in range(0, len(refused), at_once):
             some = refused[first : first + at_once]
-            for row, found in zip(some, _reasons(model, reference, rows.iloc[some]), strict=True):
+            for row, found in zip(
+                some, _reasons(model, reference, rows.iloc[some].reset_index(drop=True)), strict=True
+            ):
                 table[row, : min(len(found), most)] = found[:most]
     return pd.DataFrame(table, rows.index, reason_columns(most))
 
@@ -94,7 +96,7 @@ def _reasons(model: Model, reference: Reference, frame: pd.DataFrame) -> Iterato
     own = Mixer.of(model, frame)
     inputs = own.inputs()
     drawn, unscored = model.rule.drawn(inputs), np.isnan(model.rule.leaning(inputs))
-    by_group = _deciding_columns(model, reference, own)
+    by_group = _deciding_columns(model, reference, frame, own)
     names = [feature.name for feature in model.interface.features]
     against = _against(model, reference, frame, own)
     for row, weights in enumerate(against):
@@ -105,7 +107,10 @@ def _reasons(model: Model, reference: Reference, frame: pd.DataFrame) -> Iterato
             found.append(NO_SCORE)
         counted = [at for at in np.argsort(-weights, kind="stable") if weights[at] > LEAST_SHARE * weights.max()]
         for name in (names[at] for at in counted if weights[at] > 0):
-            found.append(f"the group counted against it: {name}" if name in reference.sensitive else name)
+            if name not in reference.members:
+                found.append(name)
+            elif not by_group[row]:
+                found.append(f"the group counted against it: {name}")
         yield found or [NO_FEATURE]
 
 
@@ -118,8 +123,7 @@ def _against(model: Model, reference: Reference, frame: pd.DataFrame, own: Mixer
         # A feature with no typical values gets a stand-in here, and is not walked.
         others = feature.values_in(typical) if feature.name in typical else values.iloc[[0] * REFERENCE_ROWS]
         both[feature.name] = pd.concat([values, others], ignore_index=True)
-    ungrouped = replace(model, interface=model.interface.without_groups())
-    mixer = Mixer.of(ungrouped, pd.DataFrame(both))
+    mixer = Mixer.of(_ungrouped(model), pd.DataFrame(both))
     identities = mixer.identities()
     # The walks start at the row and end at a reference row, so what is not swapped stays the row's own.
     identities[:, [feature.name not in typical for feature in features]] = 0
@@ -139,23 +143,34 @@ def _against(model: Model, reference: Reference, frame: pd.DataFrame, own: Mixer
     return against
 
 
-def _deciding_columns(model: Model, reference: Reference, own: Mixer) -> list[str]:
+def _deciding_columns(model: Model, reference: Reference, frame: pd.DataFrame, own: Mixer) -> list[str]:
     """For each row, the sensitive columns in which another value would make the decision favourable; or nothing."""
-    found = np.full(len(own.encoded), "", dtype=object)
-    for changes in _other_groups(model.interface):
+    found = np.full(len(frame), "", dtype=object)
+    for changes in _other_groups(model.interface, reference):
         groups, known = _regrouped(model.interface, own.groups, changes)
+        other = own
+        if cells := {
+            name: reference.members[name][group] for name, group in changes.items() if name in reference.members
+        }:
+            features = {feature.name: feature.values_in(frame) for feature in model.interface.features}
+            other = Mixer.of(_ungrouped(model), pd.DataFrame(features | cells, frame.index))
         if len(rows := np.flatnonzero(known & (found == ""))):
-            turned = model.rule.predict(replace(own, groups=groups).take(rows).inputs()) != reference.adverse
+            turned = model.rule.predict(replace(other, groups=groups).take(rows).inputs()) != reference.adverse
             found[rows[turned]] = " and ".join(changes)
     return list(found)
 
 
-def _other_groups(interface: Interface) -> Iterator[dict[str, str]]:
-    """Each value of each sensitive column that the rule reads; then, if they are few, their combinations."""
-    values: dict[str, dict[str, None]] = {}
+def _ungrouped(model: Model) -> Model:
+    return replace(model, interface=model.interface.without_groups())
+
+
+def _other_groups(interface: Interface, reference: Reference) -> Iterator[dict[str, str]]:
+    """Each group of each sensitive column that the model reads; then, if they are few, their combinations."""
+    values: dict[str, dict[str, object]] = {}
     for known in interface.groupings:
         for position, column in enumerate(known.by):
             values.setdefault(column, {}).update(dict.fromkeys(group[position] for group in known.groups))
+    values |= {column: dict(members) for column, members in reference.members.items()}
     yield from ({column: value} for column, own in values.items() for value in own)
     if len(values) > 1 and prod(map(len, values.values())) <= MOST_JOINT_GROUPS:
         yield from (dict(zip(values, joint, strict=True)) for joint in product(*values.values()))
@@ -164,9 +179,9 @@ def _other_groups(interface: Interface) -> Iterator[dict[str, str]]:
 def _regrouped(
     interface: Interface, groups: Mapping[tuple[str, ...], Ints], changes: Mapping[str, str]
 ) -> tuple[dict[tuple[str, ...], Ints], Bools]:
-    """The rows' groups with these columns changed, and the rows for which that gives other groups that are known."""
+    """The rows' groups with these columns changed, and the rows for which that gives groups that the rule knows."""
     regrouped = {}
-    differs = unknown = np.zeros(1, dtype=bool)
+    unknown = np.zeros(1, dtype=bool)
     for known in interface.groupings:
         codes, before = {group: code for code, group in enumerate(known.groups)}, groups[known.by]
         # The last entry is for rows with no group, which get one if the changes name all its columns.
@@ -174,5 +189,5 @@ def _regrouped(
         changed = [tuple(map(changes.get, known.by, group)) for group in names]
         after = np.array([codes.get(group, -1) for group in changed])[before]
         regrouped[known.by] = after
-        differs, unknown = differs | (after != before), unknown | ((after < 0) & (before >= 0))
-    return regrouped, differs & ~unknown
+        unknown = unknown | ((after < 0) & (before >= 0))
+    return regrouped, ~unknown

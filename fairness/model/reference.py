@@ -16,7 +16,8 @@ class Reference(Section):
 
     cells: dict[str, tuple[Cell, ...]]
     adverse: bool  # whether the positive decision is the unfavourable one
-    sensitive: tuple[str, ...] = ()
+    # For each sensitive column that is a feature too, a typical value of each of its groups.
+    members: dict[str, dict[str, Cell]] = {}
 
     def frame(self) -> pd.DataFrame:
         """Return the cells as made-up rows."""

@@ -8,7 +8,7 @@ from fairness.assessment.wording import describe_finding, figure, group_label
 from fairness.config.schema import CardConfig
 from fairness.errors import printable
 from fairness.report.excerpts import clipped
-from fairness.report.explanation import drivers_sentence, subgroups_sentence
+from fairness.report.explanation import explanation_lines
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.promotion import Promotion
 
@@ -127,11 +127,7 @@ def _results(result: AuditResult) -> list[str]:
         f"{figure(result.baseline.scores[metric])} with no mitigation. {_USES[winner.sensitive_use]} "
         f"It decides {winner.drawn_share:.1%} of rows by a draw.",
     )
-    if drivers := drivers_sentence(result):
-        lines.append(f"Drivers: {drivers}")
-    if subgroups := subgroups_sentence(result):
-        lines.append(f"Served worse: {subgroups}")
-    return lines
+    return lines + [f"{heading}: {sentence}" for heading, sentence in explanation_lines(result).items()]
 
 
 def _alternatives(result: AuditResult) -> list[str]:

@@ -128,8 +128,14 @@ def describe_subgroup(subgroup: Subgroup) -> str:
     )
 
 
-def drivers_sentence(result: AuditResult) -> str | None:
-    """Return the strongest drivers of the baseline's gap that is furthest from a pass, or why there are none."""
+def explanation_lines(result: AuditResult) -> dict[str, str]:
+    """Return a sentence on the drivers and one on the subgroups, by their headings, where there is something to say."""
+    sentences = {"Drivers": _drivers_sentence(result), "Served worse": _subgroups_sentence(result)}
+    return {heading: sentence for heading, sentence in sentences.items() if sentence}
+
+
+def _drivers_sentence(result: AuditResult) -> str | None:
+    """The strongest drivers of the baseline's gap that is furthest from a pass, or why there are none."""
     if result.unexplained is None or not result.config.get("explain", {}).get("drivers", True):
         return None
     if result.unexplained.drivers:
@@ -145,8 +151,8 @@ def drivers_sentence(result: AuditResult) -> str | None:
     return f"the baseline's gap of {figure(gap.gap)} ({describe_gap(gap)}) {source}."
 
 
-def subgroups_sentence(result: AuditResult) -> str | None:
-    """Return the clearest confirmed subgroup in words, if there is one."""
+def _subgroups_sentence(result: AuditResult) -> str | None:
+    """The clearest confirmed subgroup in words, if there is one."""
     confirmed = [each for each in result.subgroups if each.confirmed]
     if not confirmed:
         return None

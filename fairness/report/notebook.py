@@ -7,6 +7,7 @@ import pandas as pd
 from fairness.assessment.wording import describe_verdict, group_name, shortest_of_rows
 from fairness.report import advice, sections
 from fairness.report.excerpts import class_columns, group_columns
+from fairness.report.explanation import explanation_lines
 from fairness.report.pages import render
 from fairness.report.terminal import heading
 from fairness.results.assessment import Assessment, Finding
@@ -40,6 +41,7 @@ def result_html(result: AuditResult | Assessment) -> str:
         columns=group_columns(assessment),
         tables=sections.group_tables(assessment.groups, assessment),
         notes=result.notes,
+        explained=explanation_lines(audit) if audit else {},
     )
 
 

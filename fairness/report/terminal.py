@@ -19,7 +19,7 @@ from fairness.report.excerpts import (
     named_groups,
     ungrouped_figures,
 )
-from fairness.report.explanation import drivers_sentence, subgroups_sentence
+from fairness.report.explanation import explanation_lines
 from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.base import Verdict
@@ -68,11 +68,10 @@ def audit_text(result: AuditResult) -> str:
     notes = [f"{item.method} {item.status}: {item.reason}." for item in result.skipped]
     notes += [f"{each.name} does without {', '.join(each.without)}." for each in result.candidates if each.without]
     notes += result.notes + on_repeated_audits(result)
-    explained = {"Drivers: ": drivers_sentence(result), "Served worse: ": subgroups_sentence(result)}
     blocks = [
         f"{table(rows)}\n{paragraph(how_chosen(result), '* ')}",
         "\n".join(reasons),
-        "\n".join(paragraph(text, lead) for lead, text in explained.items() if text),
+        "\n".join(paragraph(text, f"{lead}: ") for lead, text in explanation_lines(result).items()),
         "\n".join(paragraph(note, "Note: ") for note in notes),
         "\n".join(map(paragraph, result.summary)),
     ]

@@ -2,9 +2,11 @@
 
 import json
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from fairness import InputError, audit
 from fairness.explaining.reasons import DRAWN, NO_SCORE, give_reasons, notes_on_reasons
@@ -65,6 +67,26 @@ def test_the_group_and_the_draw_are_named_just_where_they_decided(models, name):
     assert by_group.any() and (by_group == (refused & as_other)).all()
     assert ((found.reason_1 == DRAWN) == (refused & model.rule.drawn(model.inputs(rows)))).all()
     assert name == "correlation_remover" or (found.reason_1 == DRAWN).any()
+
+
+def test_where_a_fitted_model_reads_the_group_too_both_uses_of_it_change_together(tmp_path):
+    def coded(rows):
+        return rows.assign(sex=(rows.sex == "male").astype(int))
+
+    earlier, rows = coded(loans(2000, seed=5)), coded(loans(1000, seed=2))
+    theirs = LogisticRegression().fit(earlier[["skill", "sex"]], earlier.approved)
+    mlflow.sklearn.save_model(theirs, tmp_path / "theirs", pip_requirements=[], serialization_format="cloudpickle")
+    settings = loan_settings(mitigation={"methods": ["threshold_optimizer"], "sensitive_use": "prediction"})
+    result = audit(coded(loans(2000)), settings | {"model": {"uri": str(tmp_path / "theirs"), "unseen_rows": True}})
+    for model in result.models.values():
+        by_group = give_reasons(model, rows, 2).sum(axis=1).str.contains("the group decided")
+        assert (
+            by_group.any() and (by_group == (~model.decide(rows) & model.decide(rows.assign(sex=1 - rows.sex)))).all()
+        )
+    assert {each.feature: each.kind for each in result.baseline.drivers[0].features} == {
+        "sex": "group",
+        "skill": "feature",
+    }
 
 
 def test_a_repaired_score_has_the_reasons_of_the_repair():
