@@ -74,7 +74,7 @@ def audit(frame: Any, config: Mapping[str, object] | str | Path) -> AuditResult:
         methods = dict.fromkeys(settings.mitigation.methods)
         outcomes = [run_method(name, splits.development, baseline) for name in methods]
         decision = decide(splits, baseline, outcomes)
-    return audit_result(settings, validation, splits, decision)
+        return audit_result(settings, validation, splits, decision)
 
 
 def train(development: Development) -> Baseline:
