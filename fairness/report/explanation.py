@@ -156,5 +156,5 @@ def _subgroups_sentence(result: AuditResult) -> str | None:
     confirmed = [each for each in result.subgroups if each.confirmed]
     if not confirmed:
         return None
-    more = f" The report has {len(confirmed) - 1} more." if len(confirmed) > 1 else ""
+    more = f" It is the clearest of {len(confirmed)} confirmed subgroups." if len(confirmed) > 1 else ""
     return describe_subgroup(confirmed[0]) + more
