@@ -68,6 +68,7 @@ def audit(
             validation = validate_data(table, settings)
             log(validation)
             splits = split_data(table, settings, wait_for=[validation])
+
         cache = TrainingCache(settings.name, training_key(settings, splits))
         if not retrain and (earlier := find_unchanged(run, cache.key)):
             announce_unchanged(run, earlier)
@@ -76,12 +77,15 @@ def audit(
             return earlier.to_dict()
         record_provenance(run, table, splits, settings, modified)
         del table  # training needs the memory
+
         check_storage(splits.development, settings.model)
         methods, dask = settings.mitigation.methods, settings.operations.dask
         baseline, outcomes = train_candidates(splits.development, methods, cache, dask)
+
         result = choose_winner(settings, validation, splits, baseline, outcomes)
         result = compare_with_champion(result, splits, settings.model)
         record_twins(run, result, splits, settings.model)
+
         result = record_audit(run, result, settings.model, cache.key)
         if folder:
             save_result(result, folder)

@@ -29,8 +29,11 @@ def _allow_numbers_as_text(node: Any) -> None:
     """The loader takes `missing: [-999]` and `label: 2024` as text, so an editor must not flag them."""
     if isinstance(node, dict) and node.get("type") == "string" and "enum" not in node:
         node["type"] = ["string", "number"]
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        _allow_numbers_as_text(child)
+    if isinstance(node, dict):
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            _allow_numbers_as_text(child)
 
 
 if __name__ == "__main__":

@@ -107,7 +107,9 @@ def find_layout(
 
 def _skipped(sample: _Sample, before: int) -> list[str]:
     count = sum(index < before for index in sample.filled)
-    return [f"Skipped {count} {'row' if count == 1 else 'rows'} above the table"] if count else []
+    if not count:
+        return []
+    return [f"Skipped {count} {'row' if count == 1 else 'rows'} above the table"]
 
 
 def _find_header(sample: _Sample, label: str, needed: Sequence[str]) -> int:

@@ -50,8 +50,9 @@ def open_parquet(stream: IO[bytes], label: str) -> Part:
                 for column in batch.columns:
                     if not pa.types.is_primitive(column.type):
                         column.validate(full=True)  # reading checks neither UTF-8 nor a dictionary's codes
+                keys = fields if repeated else stored
                 yield [
-                    batch.column(fields[position] if repeated else stored[position])
+                    batch.column(keys[position])
                     if position < len(stored)
                     else pa.repeat(pa.scalar(constants[position - len(stored)], pa.string()), len(batch))
                     for position in positions
