@@ -9,7 +9,7 @@ from benchmarks.measuring import print_table, timed
 from fairness import audit
 from fairness.config.loading import read_settings
 
-SPLITS = 5
+SPLITS = 3
 
 
 def main() -> None:

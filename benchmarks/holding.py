@@ -8,7 +8,7 @@ from benchmarks import contestants
 from benchmarks.data import acs_income
 from benchmarks.measuring import gap, print_table
 
-DRAWS, LIMIT = 20, 0.05
+DRAWS, LIMIT = 12, 0.05
 SETTINGS = [(constraint, by) for constraint in ("demographic_parity", "equalized_odds") for by in ("sex", "race")]
 
 

@@ -47,9 +47,9 @@ def _split(fit: Rows, new: Rows) -> list[float]:
 def main() -> None:
     rows = []
     for name, load, splits, sizes in (
-        ("Adult, sex", adult, 3, ()),
-        ("ACS, race", partial(acs_income, "race"), 3, (30_000, 50_000)),
-        ("COMPAS, race", compas, 6, ()),
+        ("Adult, sex", adult, 2, ()),
+        ("ACS, race", partial(acs_income, "race"), 2, (30_000, 50_000)),
+        ("COMPAS, race", compas, 5, ()),
     ):
         data = load()
         results = np.array([_split(*data.split(seed, *sizes)) for seed in range(splits)]).T

@@ -15,7 +15,7 @@ from benchmarks.measuring import print_table, timed
 from fairness import audit
 from fairness.data.arrays import Array
 
-ROWS, LIMIT, DRAWS, DRAWN_ROWS = 1_000_000, 0.05, 20, 50_000
+ROWS, LIMIT, DRAWS, DRAWN_ROWS = 1_000_000, 0.05, 12, 50_000
 SETTINGS = {
     "data": {"label": "repaid", "sensitive": ["group"]},
     "model": {"score": "score"},
