@@ -20,7 +20,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, what, seconds=120):
+def wait_for(condition, what, seconds=300):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:

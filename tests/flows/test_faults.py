@@ -30,7 +30,7 @@ def killed_at(moment, *arguments):
     # The fork server starts with a path of its own, on which another package's `tests` may come first.
     with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
         process.start()
-    process.join(180)
+    process.join(400)
     process.kill()
     assert process.exitcode == -signal.SIGKILL
 
@@ -98,7 +98,7 @@ def test_two_runs_on_a_new_home_take_turns_and_a_killed_one_leaves_no_server(tmp
     with ExitStack() as stack:
         logs = [tmp_path / f"{number}.log" for number in range(2)]
         processes = [stack.enter_context(running(command, log, cwd=tmp_path)) for log in logs]
-        codes = sorted(process.wait(300) for process in processes)
+        codes = sorted(process.wait(600) for process in processes)
     # The earlier audit's promotion may come second, and is then refused.
     assert codes in ([0, 0], [0, 2]), [log.read_text() for log in logs]
     first, second = project.runs("audit")

@@ -39,7 +39,9 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
     """Calibrate the baseline's scores per group and, unless `groups_are_inputs`, learn to infer the groups."""
     groupings = development.required_groupings
     served = development.inputs.probabilities(baseline.estimator)
-    scores = _on_served_scale(np.c_[1 - baseline.scores, baseline.scores], served)[:, 1]
+    # A given score is only rescaled, in its own order. The folds' scales would blur the very threshold that is served.
+    by_fold = served if development.learner.fixed else np.c_[1 - baseline.scores, baseline.scores]
+    scores = _on_served_scale(by_fold, served)[:, 1]
     odds = log_odds(scores)
     if groups_are_inputs:
         memberships = [one_hot(grouping.codes, len(grouping.groups)) for grouping in groupings]

@@ -10,8 +10,11 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClas
 from xgboost import XGBClassifier
 
 from fairness import InputError, audit
+from fairness.mitigation.methods import run_method
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.store import load_model, save_model, storage_problem
+from fairness.training.candidates import train_baseline
+from tests.fairness.helpers import split
 from tests.fairness.mitigation.learners import named_columns
 from tests.samples import loan_settings, loans, wage_settings, wages
 
@@ -55,6 +58,13 @@ def test_a_score_on_any_scale_is_repaired(level):
     assert (result.models["baseline"].decide(new[["points"]]) == (new.points >= 630)).all()
     table = result.model.scores(new if level == "inferred" else new[["points", "sex"]])
     assert (table.score == new.points).all() and ((table.margin > 0) == (table.prediction == "yes")).all()
+
+
+def test_a_given_scores_rules_are_planned_as_they_will_be_served():
+    frame = loans().assign(points=lambda rows: 2 * rows.skill + 0.6 * rows.club)
+    development = split(frame, settings({"score": "points", "threshold": 1}, mitigation=AT_PREDICTION)).development
+    for candidate in run_method("frontier", development, train_baseline(development)).candidates:
+        assert (candidate.fitted(development).predict(development.inputs) == candidate.out_of_sample).all()
 
 
 def test_with_nothing_to_choose_every_row_is_a_test_row():

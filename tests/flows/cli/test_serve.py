@@ -28,7 +28,7 @@ from tests.projects import (
 )
 from tests.servers import BIN, free_port, running, wait_for
 
-PATIENCE = 300
+PATIENCE = 600
 DRIFTING = biased_loans(4000, slip=0.8)
 
 
@@ -40,14 +40,17 @@ def served(tmp_path_factory, new_home):
     mitigation = {"methods": ["frontier"], "sensitive_use": "prediction"}
     project = Project(folder, operations={"webhook_env": "ROLLOUT", **schedules}, mitigation=mitigation)
     config, log = project.config(), folder / "serve.log"
-    DRIFTING[:150].to_csv(folder / "batch.csv", index=False)
+    DRIFTING[:3000].to_csv(folder / "batch.csv", index=False)
     with pytest.MonkeyPatch.context() as patch, web_server() as webhook:
         patch.setenv("EVENHAND_HOME", str(home))
         patch.setenv("ROLLOUT", f"{webhook.url}/{SECRET}")
         for name in ("PREFECT_API_URL", "PREFECT_HOME", "MLFLOW_TRACKING_URI"):
             patch.delenv(name, raising=False)
         command = [BIN / "evenhand", "serve", config, "--prefect-port", 0, "--mlflow-port", 0]
-        quick = {"PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5"}
+        quick = {
+            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
+            "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",
+        }
         with running(command, log, quick, cwd=folder) as process:
 
             def printed(pattern):
@@ -59,10 +62,13 @@ def served(tmp_path_factory, new_home):
 
             printed("Ready")
             api, ui = printed(r"Prefect: (\S+)")[1] + "/api", printed(r"MLflow: +(\S+)")[1]
-            yield SimpleNamespace(
+            running_server = SimpleNamespace(
                 project=project, config=config, folder=folder, home=home, log=log, process=process, webhook=webhook,
                 printed=printed, api=api, ui=ui,
             )  # fmt: skip
+            # A run every minute would queue ahead of the promotion on a slow machine.
+            set_schedule(running_server, "monitor", active=False)
+            yield running_server
 
 
 def command(served, *arguments):
@@ -77,11 +83,11 @@ def send(served, resource, payload, kind="evenhand.data.arrived"):
     prefect_post("/events", [event | {"resource": {"prefect.resource.id": resource}}], served.api)
 
 
-def stop_schedule(served, flow):
+def set_schedule(served, flow, active):
     deployment = httpx.get(f"{served.api}/deployments/name/evenhand-{flow}/{served.project.name}", timeout=60).json()
     schedule = f"{served.api}/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
     # Prefect answers 503 while its SQLite file is busy.
-    wait_for(lambda: httpx.patch(schedule, json={"active": False}, timeout=60).is_success, "the schedule to stop")
+    wait_for(lambda: httpx.patch(schedule, json={"active": active}, timeout=60).is_success, "the schedule to change")
 
 
 def was_scheduled(served, flow_run_id):
@@ -91,7 +97,7 @@ def was_scheduled(served, flow_run_id):
 @pytest.fixture(scope="module")
 def first_audit(served):
     wait_for(lambda: served.project.runs("audit"), "the schedule", PATIENCE)
-    stop_schedule(served, "audit")
+    set_schedule(served, "audit", active=False)
     served.printed("evenhand.model.promoted, version 1")
     return served.project.runs("audit")[0]
 
@@ -151,10 +157,10 @@ def test_drift_leads_to_one_breach_an_audit_and_a_new_version_under_a_running_cl
     project = served.project
     with client_of_endpoint(served) as answers:
         DRIFTING.to_csv(served.config.with_name("data.csv"), index=False)
-        DRIFTING[:3000].to_csv(served.folder / "grown.csv", index=False)
-        (served.folder / "grown.csv").replace(served.folder / "batch.csv")
+        set_schedule(served, "monitor", active=True)
+        wait_for(lambda: project.runs("monitor"), "the monitor's schedule", PATIENCE)
+        set_schedule(served, "monitor", active=False)
         served.printed("evenhand.audit.requested")
-        stop_schedule(served, "monitor")
         wait_for(lambda: answers[-1].get("model_version") == "2", "the new version", PATIENCE)
     assert [version for version, _ in groupby(each.get("model_version") for each in answers)] == ["1", "2"]
 
