@@ -1,36 +1,49 @@
 """How often a whole audit passes, or an estimator assures, a model whose true gap is past the limit.
 
-The data is made up, so the truth is known: it is measured on 200,000 clean new rows.
+The data is made up, so the truth is known: it is counted on 200,000 clean new rows.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.measuring import print_table
-from fairness import FairClassifier, assess, audit
+from fairness import FairClassifier, audit
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.engine import assess_observations
+from fairness.assessment.observations import Observations
+from fairness.assessment.task import CLASSIFICATION
+from fairness.constraints import Requirement
+from fairness.data.arrays import Array
+from fairness.data.groups import Grouping
 
-DRAWS, LIMIT = 200, 0.1
+DRAWS, SERIES, AUDITS = 16, 1000, 12
+PARITY, TPR, PRECISION = "demographic_parity", "true_positive_rate_parity", "predictive_parity"
 Spoil = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 
 
-def people(rows: int, seed: int, smaller_share: float = 0.45, coarse: bool = False) -> pd.DataFrame:
-    """Group b is approved less often, and `club` gives the group away."""
+def people(rows: int, seed: int, smaller_share: float, coarse: bool) -> pd.DataFrame:
+    """Group b is approved less often, and `club` gives the group away. Skill explains a part of the level."""
     rng = np.random.default_rng(seed)
     smaller, skill = rng.random(rows) < smaller_share, rng.normal(size=rows)
     club = rng.normal(size=rows) - 2 * smaller
     approved = 2 * skill - 1.6 * smaller + 0.6 + rng.logistic(size=rows) > 0
+    level = np.digitize(0.5 * skill - 0.4 * smaller + rng.normal(size=rows), [-0.6, 0.4])
     if coarse:
         skill, club = np.digitize(skill, [-0.7, 0, 0.7]), np.digitize(club, [-2, -1, 0])
-    return pd.DataFrame(
-        {"skill": skill, "club": club, "group": np.where(smaller, "b", "a"), "approved": approved * 1.0}
-    )
+    group = np.where(smaller, "b", "a")
+    return pd.DataFrame({"skill": skill, "club": club, "level": level, "group": group, "approved": approved * 1.0})
+
+
+@cache
+def _population(smaller_share: float, coarse: bool) -> pd.DataFrame:
+    return people(200_000, 10**7, smaller_share, coarse)
 
 
 def _blank(column: str, share: float, by_decision: bool, frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -40,63 +53,112 @@ def _blank(column: str, share: float, by_decision: bool, frame: pd.DataFrame, rn
     )
 
 
+def _surveyed(frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """One in four of group b's weaker people is in the sample, and stands for four."""
+    weight = np.where((frame.group == "b") & (frame.skill < 0), 4.0, 1.0)
+    return frame.assign(weight=weight)[rng.random(len(frame)) < 1 / weight]
+
+
 @dataclass(frozen=True)
 class Case:
+    """A population, what is wrong with its sample, and the limit."""
+
     spoil: Spoil = lambda frame, _: frame
-    constraint: str = "demographic_parity"
+    constraint: str = PARITY
     rows: int = 4000
     smaller_share: float = 0.45
     coarse: bool = False
+    within: bool = False
+    limit: float = 0.1
 
     def sample(self, seed: int) -> pd.DataFrame:
         return self.spoil(people(self.rows, seed, self.smaller_share, self.coarse), np.random.default_rng(seed + 10**6))
 
-    def holds(self, decide: Callable[[pd.DataFrame], np.ndarray]) -> bool:
-        new = people(200_000, 10**7, self.smaller_share, self.coarse)
-        return (
-            assess(new.approved, decide(new) * 1.0, new.group, constraints=self.constraint).required[0].value <= LIMIT
-        )
+    def true_gap(self, decide: Callable[[pd.DataFrame], Array]) -> float:
+        """Counted with pandas alone, so that a fault in the engine cannot hide itself."""
+        new = _population(self.smaller_share, self.coarse)
+        selected, approved = np.asarray(decide(new), dtype=bool), new.approved.to_numpy(dtype=bool)
+        event, counted = {
+            PARITY: (selected, slice(None)),
+            TPR: (selected, approved),
+            PRECISION: (approved, selected),
+        }[self.constraint]
+        rows = pd.DataFrame({"event": event, "b": new.group == "b", "stratum": new.level * self.within})[counted]
+        rates = rows.groupby(["stratum", "b"]).event.mean().unstack()
+        return float(abs((rates[False] - rates[True]) @ rows.stratum.value_counts(normalize=True)))
 
     @property
     def require(self) -> list[dict[str, object]]:
-        return [{"constraint": self.constraint, "by": "group", "max_gap": LIMIT}]
+        within = ["level"] if self.within else []
+        return [{"constraint": self.constraint, "by": "group", "max_gap": self.limit, "within": within}]
 
 
-TPR = "true_positive_rate_parity"
-CASES = {
+SHARED = {
     "clean rows": Case(),
     "every row there three times": Case(lambda frame, _: pd.concat([frame] * 3, ignore_index=True)),
     "10% of groups blank at random": Case(partial(_blank, "group", 0.1, False)),
-    "10% of labels blank at random": Case(partial(_blank, "approved", 0.1, False), TPR, 8000),
     "one group's refusals: 15% of groups blank": Case(partial(_blank, "group", 0.15, True)),
-    "one group's refusals: 35% of labels blank": Case(partial(_blank, "approved", 0.35, True), TPR, 8000),
     "two features of four values": Case(coarse=True),
     "a group of 8%": Case(rows=10_000, smaller_share=0.08),
 }
+AUDITED = SHARED | {
+    "10% of labels blank at random": Case(partial(_blank, "approved", 0.1, False), TPR, 8000),
+    "one group's refusals: 35% of labels blank": Case(partial(_blank, "approved", 0.35, True), TPR, 8000),
+}
+FITTED = SHARED | {
+    "weights of 1 and 4": Case(_surveyed),
+    "within three strata": Case(within=True),
+    "precision, limit 0.05": Case(constraint=PRECISION, limit=0.05),
+}
 
 
-def _audited(case: Case, seed: int) -> tuple[bool, bool]:
-    settings = {"data": {"label": "approved", "sensitive": ["group"]}, "model": {"kind": "linear"}}
-    result = audit(case.sample(seed), settings | {"require": case.require, "mitigation": {"methods": ["frontier"]}})
-    return result.verdict == "pass", case.holds(result.model.decide)
+def _audited(case: Case, seed: int) -> tuple[bool, float]:
+    settings = {
+        "data": {"label": "approved", "sensitive": ["group"], "drop": ["level"]},
+        "model": {"kind": "linear"},
+        "require": case.require,
+        "mitigation": {"methods": ["frontier"]},
+        "explain": {"drivers": False, "subgroups": False},
+    }
+    # The trade-off curves take time, and have no say in the verdict.
+    with patch("fairness.mitigation.frontier.classifier.trace_curves", return_value=()):
+        result = audit(case.sample(seed), settings)
+    return result.verdict == "pass", case.true_gap(result.model.decide)
 
 
-def _fitted(case: Case, seed: int) -> tuple[bool, bool]:
+def _fitted(case: Case, seed: int) -> tuple[bool, float]:
     rows, features = case.sample(seed), ["skill", "club"]
     model = FairClassifier(DecisionTreeClassifier() if case.coarse else LogisticRegression(), case.require)
-    model.fit(rows[features], rows.approved, rows.group)
-    return model.report_["assured"], case.holds(lambda new: model.predict(new[features]))
+    strata = rows[["level"]] if case.within else None
+    model.fit(rows[features], rows.approved, rows.group, sample_weight=rows.get("weight"), strata=strata)
+    return model.report_["assured"], case.true_gap(lambda new: model.predict(new[features]))
 
 
-def _row(name: str, trial: Callable[[int], tuple[bool, bool]], draws: int) -> list[str]:
-    passed, holds = np.array(Parallel(-1)(delayed(trial)(seed) for seed in range(draws))).T
-    return [name, f"{passed.mean():.0%}", f"{(passed & ~holds).sum()}/{draws}"]
+def _row(name: str, case: Case, trial: Callable[[Case, int], tuple[bool, float]], seeds: range) -> list[str]:
+    outcomes = [trial(case, seed) for seed in seeds]
+    gaps = np.array([gap for passed, gap in outcomes if passed])
+    mean = f"{gaps.mean():.3f}" if len(gaps) else "-"
+    return [name, f"{len(gaps)}/{len(seeds)}", f"{(gaps > case.limit).sum()}/{len(seeds)}", mean]
 
 
-def main(draws: int = DRAWS) -> None:
-    print_table(
-        ["audit", "passes", "wrongly"], [_row(name, partial(_audited, case), draws) for name, case in CASES.items()]
-    )
-    labelled = {name: case for name, case in CASES.items() if "labels" not in name}
-    rows = [_row(name, partial(_fitted, case), draws) for name, case in labelled.items()]
-    print_table(["FairClassifier", "assured", "wrongly"], rows)
+def _some_pass(planned_audits: int, gap: float, series: int) -> float:
+    """The share of series of audits, each on 2,000 fresh rows a group, in which one passes a limit of 0.1."""
+    requirement = Requirement(constraint=PARITY, by=("group",), max_gap=0.1)
+    criteria = Criteria(CLASSIFICATION, (requirement,), planned_audits=planned_audits)
+    groupings = {requirement.by: Grouping(requirement.by, np.array([0, 0, 1, 1]), (("a",), ("b",)))}
+    selected = np.random.default_rng(0).binomial(2000, [0.5, 0.5 - gap], (series, AUDITS, 2))
+
+    def passes(a: int, b: int) -> bool:
+        observations = Observations(None, np.array([1, 0, 1, 0]), counts=np.array([a, 2000 - a, b, 2000 - b]))
+        return assess_observations(observations, groupings, criteria).verdict == "pass"
+
+    return float(np.mean([any(passes(a, b) for a, b in audits) for audits in selected]))
+
+
+def main(draws: int = DRAWS, series: int = SERIES) -> None:
+    rows = [_row(name, case, _audited, range(draws)) for name, case in AUDITED.items()]
+    print_table(["audit", "passes", "wrongly", "true gap of those that pass"], rows)
+    rows = [_row(name, case, _fitted, range(draws)) for name, case in FITTED.items()]
+    print_table(["FairClassifier", "assured", "wrongly", "true gap of those assured"], rows)
+    rows = [[str(planned), f"{_some_pass(planned, 0.1001, series):.1%}"] for planned in (1, AUDITS)]
+    print_table(["planned_audits", f"some wrong pass in {AUDITS} audits, of {series:,} series"], rows)
