@@ -8,13 +8,16 @@ import numpy as np
 from fairness.assessment.engine import assess_observations
 from fairness.auditing.impact import impact
 from fairness.auditing.preparation import Splits
+from fairness.auditing.rows import Rows
 from fairness.data.arrays import Array
 from fairness.model.inputs import Inputs
+from fairness.model.rules import Rule
 from fairness.model.served import Model
 from fairness.results.assessment import Assessment, verdict_of
 from fairness.results.audit import CandidateResult, DevelopmentScores
 from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
+from fairness.training.objectives import LEAST_GAIN_KEPT, measurably_lower
 from fairness.training.selection import Evaluation
 
 CONTRADICTED = (
@@ -33,6 +36,7 @@ class Gate:
         self._everyone = (
             self.labelled if splits.gate is splits.test else interface.inputs(splits.gate.frame, splits.original)
         )
+        self._recounted = [interface.inputs(each.rows.frame, splits.original) for each in splits.recounts]
         self._measured: dict[Evaluation, tuple[CandidateResult, Model]] = {}
 
     def measure(self, evaluation: Evaluation, proposal: Proposal) -> tuple[CandidateResult, Model]:
@@ -51,10 +55,7 @@ class Gate:
         rule = candidate.fitted(development)
         outputs = rule.predict(self.labelled)
         gated = outputs if self._everyone is self.labelled else rule.predict(self._everyone)
-        if development.learner.fixed:  # what today's system does with a row that has no score is not known
-            gated = np.where(np.isnan(self._everyone.matrix[:, 0]), np.nan if gated.dtype.kind == "f" else -1, gated)
-        observations = splits.gate.observe(gated, development.errors(self._baseline.outputs))
-        assessment = assess_observations(observations, splits.gate.groupings, development.criteria)
+        assessment = self._after_recounts(self._assess(splits.gate, self._everyone, gated), rule)
         if development.obstacle:
             assessment = without_pass(assessment, development.obstacle)
         groupings = {by: test.groupings[by] for by in development.groupings}
@@ -68,7 +69,7 @@ class Gate:
             model_uri=None,
             method=candidate.method,
             sensitive_use=development.use_of(candidate.sensitive_use),
-            beats_constant=evaluation.useful,
+            beats_constant=evaluation.useful and not self._has_collapsed(evaluation, outputs),
             drawn_share=drawn_share,
             development=development_scores(evaluation, development),
             notes=proposal.notes,
@@ -84,6 +85,35 @@ class Gate:
         )
         unmitigated = self._baseline.candidate.fitted(development)
         return result, splits.model(rule, candidate.sensitive_use, unmitigated, candidate.without)
+
+    def _assess(self, rows: Rows, inputs: Inputs, outputs: Array) -> Assessment:
+        development = self._splits.development
+        if development.learner.fixed:  # what today's system does with a row that has no score is not known
+            outputs = np.where(np.isnan(inputs.matrix[:, 0]), np.nan if outputs.dtype.kind == "f" else -1, outputs)
+        observations = rows.observe(outputs, development.errors(self._baseline.outputs))
+        return assess_observations(observations, rows.groupings, development.criteria)
+
+    def _after_recounts(self, assessment: Assessment, rule: Rule) -> Assessment:
+        for recount, inputs in zip(self._splits.recounts, self._recounted, strict=True):
+            again = self._assess(recount.rows, inputs, rule.predict(inputs))
+            assessment = without_pass(assessment, recount.reason, [each.verdict != "pass" for each in again.required])
+        return assessment
+
+    def _has_collapsed(self, evaluation: Evaluation, outputs: Array) -> bool:
+        """Whether the rule is near-constant on test rows that the user chose, and so meets any parity there.
+
+        Such rows can differ from the development rows, as when a feature is no longer filled in.
+        """
+        splits, recipe = self._splits, self._splits.summary.split
+        if not (recipe.time or recipe.test_set):
+            return False
+        development, test, objective = splits.development, splits.test, splits.test_objective
+        expected_gain = development.skill_score(self._baseline.outputs).constant.mean() - evaluation.cost
+        costs = objective.costs(test.labels, outputs)
+        constant = objective.costs(test.labels, np.full(len(costs), objective.best_constant(test.labels)))
+        gains_little = bool((constant - costs).mean() < LEAST_GAIN_KEPT * expected_gain)
+        beyond_chance = measurably_lower(constant - expected_gain, costs, test.people, development.criteria.confidence)
+        return bool((outputs == outputs[0]).all()) or (gains_little and beyond_chance)
 
 
 def development_scores(evaluation: Evaluation, development: Development) -> DevelopmentScores:

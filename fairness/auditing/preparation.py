@@ -8,6 +8,7 @@ from joblib import cpu_count
 
 from fairness.assessment.criteria import Criteria
 from fairness.auditing.labels import LabelColumn, read_labels
+from fairness.auditing.recounts import Recount, recounts
 from fairness.auditing.repeats import describe_repeats, set_copies_aside
 from fairness.auditing.rows import Rows, all_rows
 from fairness.auditing.settings import criteria_of, guards_of, objective_of
@@ -52,6 +53,7 @@ class Splits:
     encoded: Floats  # their features as numbers
     original: Original | None = None
     given_model: GivenModel | None = None
+    recounts: tuple[Recount, ...] = ()  # a pass must hold on these too
 
     @property
     def test_objective(self) -> Objective:
@@ -139,8 +141,9 @@ def prepare(table: Table, config: Config) -> Splits:
         development = replace(development, obstacle=f"{SEEN}, or say that it has not with model.unseen_rows: true")
         notes.append(f"Warning: {development.obstacle}.")
     return Splits(
-        development, held_out, gate, interface, summary, tuple(notes), developed, encoded, source.original, given_model
-    )
+        development, held_out, gate, interface, summary, tuple(notes), developed, encoded, source.original, given_model,
+        recounts(everyone, kept, split, data),
+    )  # fmt: skip
 
 
 def _given_model(source: Source, interface: Interface, development: Development, test: Rows) -> GivenModel | None:

@@ -14,11 +14,10 @@ from fairness.results.data import RepeatedRows
 def set_copies_aside(frame: pd.DataFrame, data: DataConfig) -> tuple[Bools, RepeatedRows]:
     """Return which rows count, and what was made of the identical ones.
 
-    Under `auto`, rows that differ only in their id or in dropped columns, such as a row number, can be copies too.
-    A person's own identical rows all count: their id makes them one cluster already.
+    Rows that differ only in their id or in dropped columns, such as a row number, are copies too, unless chance
+    explains them or the config says `people`. A person's own identical rows all count: their id makes them one cluster.
     """
-    present = [name for name in (data.label, *data.sensitive, data.weight) if name in frame]
-    used = [*present, *feature_columns(list(frame.columns), data, lenient=True)]
+    used = used_columns(frame, data)
     cells = dict(zip(used, cell_hashes(frame[used]), strict=True))
     values = row_hashes(list(cells.values()))
     entry_of, entries = _entries(frame, values, data)
@@ -31,13 +30,20 @@ def set_copies_aside(frame: pd.DataFrame, data: DataConfig) -> tuple[Bools, Repe
     whole = [name for name in frame.columns if name != OWN_TEST_ROW]
     if len(used) < frame.shape[1]:  # the copies can differ, so the order of the file must not decide which one stays
         entries = entries[np.argsort(hash_frame(frame)[entries], kind="stable")]
-    for names in [whole, used] if data.repeats == "auto" and len(used) < len(whole) else [whole]:
-        entries = entries[~find_copies([cells[name][entries] for name in names], groups[entries], data.repeats)]
+    entries = entries[~find_copies([cells[name][entries] for name in whole], groups[entries], data.repeats)]
+    if data.repeats != "people" and len(used) < len(whole):
+        entries = entries[~find_copies([cells[name][entries] for name in used], groups[entries], "auto")]
     kept = np.bincount(entries, minlength=len(frame))[entry_of] > 0
     copies, alike = int((~kept).sum()), len(entries) - distinct
     return kept, RepeatedRows(
         setting=data.repeats, read_as="copies" if copies else "people", copies=copies, alike=alike
     )
+
+
+def used_columns(frame: pd.DataFrame, data: DataConfig) -> list[str]:
+    """Return the columns that a model or an assessment reads: the label, the groups, the weight and the features."""
+    present = [name for name in (data.label, *data.sensitive, data.weight) if name and name in frame]
+    return [*present, *feature_columns(list(frame.columns), data, lenient=True)]
 
 
 def _entries(frame: pd.DataFrame, values: Hashes, data: DataConfig) -> tuple[Ints, Ints]:
@@ -61,5 +67,7 @@ def describe_repeats(repeats: RepeatedRows) -> list[str]:
         why_people = why or (
             "since chance explains that many. If they are copies, the bounds are too narrow: set data.repeats: copies"
         )
+        if repeats.setting == "copies":
+            why_people = "since they differ in a column that is no feature. If they are copies, remove that column"
         notes.append(f"{repeats.alike:,} rows look just like another row and count as different people, {why_people}.")
     return notes

@@ -19,6 +19,8 @@ LEAST_ROWS_FOR_MULTIPLES = 10
 # Columns that depend on each other agree more often than their shares alone would have it.
 DEPENDENCE_ALLOWANCE = 1.5
 ROW_ALLOWANCE = 4.0
+# A row that is there this many times as often as most rows of its group is a heap.
+HEAP = 10
 MANY_ROWS, SAMPLED_ROWS = 400_000, 30_000
 
 
@@ -57,6 +59,18 @@ def find_copies(columns: Sequence[Hashes], groups: Array, repeats: Repeats = "au
         people = _people_behind([term[first] for term in terms], counts, pd.factorize(groups[first])[0])
     surplus: Bools = pd.Series(codes).groupby(codes).cumcount().to_numpy() >= people[codes]
     return surplus
+
+
+def in_heaps(rows: Hashes, groups: Array) -> Bools:
+    """Return which rows are there far more often than most rows of their group, given each row's hash.
+
+    Nothing in the table tells whether a heap is one request that was sent again and again, or many people with an
+    empty file.
+    """
+    _, first, codes, counts = _distinct(rows)
+    usual = pd.Series(counts).groupby(groups[first]).transform("median").to_numpy()
+    heaped: Bools = (counts >= HEAP * usual)[codes]
+    return heaped
 
 
 def _terms(columns: Sequence[Hashes]) -> list[Hashes]:

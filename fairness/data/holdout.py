@@ -19,26 +19,31 @@ class Holdout:
 
     is_test: Bools
     set_aside: Bools
+    undated: Bools  # set aside for having no time
     start: str | float | None  # the time from which rows are test rows
     notes: list[str]
 
 
 def chosen_test_rows(frame: pd.DataFrame, kept: Bools, config: DataConfig) -> Holdout:
     """Split by `test_path`, or else by `time`. A person's earlier rows are set aside if they also have a test row."""
-    start, notes, set_aside = None, [], np.zeros(len(frame), dtype=bool)
+    start, notes, undated = None, [], np.zeros(len(frame), dtype=bool)
     if config.test_path:
         is_test, where = frame[OWN_TEST_ROW].to_numpy(), "data.test_path"
     else:
         times = _times(frame[config.time])
         first = _first_test_time(times[kept], config)
         start = first.isoformat() if isinstance(first, pd.Timestamp) else float(first)
-        is_test, set_aside = (times >= first).to_numpy(), times.isna().to_numpy()
+        is_test, undated = (times >= first).to_numpy(), times.isna().to_numpy()
         where = f"{config.time!r}, which runs from {times.min()} to {times.max()}, at {first}"
         notes.append(
             f"The test rows are those whose {config.time!r} is {str(first).removesuffix(' 00:00:00')} or later."
         )
-        if set_aside.any():
-            notes.append(f"{set_aside.sum():,} rows have no {config.time!r}, and are on neither side of the split.")
+        if undated.any():
+            notes.append(
+                f"{undated.sum():,} rows have no {config.time!r}. They are on neither side of the split, but can bar "
+                "a pass."
+            )
+    set_aside = undated
     if config.id:
         people = person_codes(frame[config.id])
         on_both = ~is_test & ~set_aside & np.isin(people, people[is_test & kept])
@@ -54,7 +59,7 @@ def chosen_test_rows(frame: pd.DataFrame, kept: Bools, config: DataConfig) -> Ho
                 f"Splitting by {where} leaves no {side} rows, once copies and people on both sides are set aside. "
                 "Choose another data.test_from or data.test_path, or remove them for a random split."
             )
-    return Holdout(is_test, set_aside, start, notes)
+    return Holdout(is_test, set_aside, undated, start, notes)
 
 
 def _times(column: pd.Series) -> pd.Series:

@@ -29,6 +29,9 @@ class Split:
     test_digest: str
     recipe: SplitRecipe
     notes: tuple[str, ...]
+    # These two are in the order of the table.
+    test_side: Bools  # the test rows, and the copies that would be if they were kept
+    undated: Bools  # of the rows with no time, as large a share as the test rows are of the others
 
 
 def split_rows(
@@ -53,9 +56,11 @@ def split_rows(
             notes.append(f"{(~has_id).sum():,} rows have no {config.id!r}; each is treated as its own person.")
     else:
         recipe = recipe.but(columns=sorted(value_key(name) or "" for name in frame.columns), sketch=_sketch(units))
-    is_test = uniform(units, "test", config.split_seed) < config.test_share
+    lots = uniform(units, "test", config.split_seed)
+    is_test, undated = lots < config.test_share, np.zeros(len(frame), dtype=bool)
     if config.time or config.test_path:
         chosen = chosen_test_rows(frame, kept, config)
+        undated = kept & chosen.undated & (lots < chosen.is_test[kept & ~chosen.undated].mean())
         is_test, kept = chosen.is_test, kept & ~chosen.set_aside
         recipe, notes = recipe.but(time=config.time, test_from=chosen.start), [*notes, *chosen.notes]
         if config.test_path:
@@ -63,10 +68,10 @@ def split_rows(
     elif not develops:
         is_test, recipe = np.ones(len(frame), dtype=bool), recipe.but(test_set=ALL_ROWS)
     order = everything[kept[everything]]
-    is_test = is_test[order]
+    test_side, is_test = is_test, is_test[order]
     folds = (uniform(units[order], "fold", config.split_seed) * FOLDS).astype(np.intp)
     digests = _digest(hashes[everything]), _digest(hashes[order][is_test])
-    return Split(order, is_test, folds, *digests, recipe, tuple(notes))
+    return Split(order, is_test, folds, *digests, recipe, tuple(notes), test_side, undated)
 
 
 def _digest(hashes: Hashes) -> str:

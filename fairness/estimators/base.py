@@ -21,7 +21,7 @@ from fairness.assessment.wording import subject
 from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.columns import aligned, as_column, as_frame, as_pandas
-from fairness.data.copies import Repeats, cell_hashes, find_copies
+from fairness.data.copies import Repeats, cell_hashes, find_copies, in_heaps, row_hashes
 from fairness.data.groups import Groupings, group_frame, known_group_codes, strata_of, with_intersections
 from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurrence
 from fairness.data.labels import person_codes, read_weights
@@ -38,6 +38,9 @@ from fairness.training.guards import Guards
 from fairness.training.learners import LEARNERS, Learner, seeded
 from fairness.training.memorising import SEEN, seems_trained_on
 from fairness.training.objectives import Objective
+
+# Heaps of identical rows that are a smaller share of their group cannot move its rates by much.
+LEAST_HEAPED_SHARE = 0.005
 
 Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
 
@@ -108,6 +111,8 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             except NotApplicableError as error:
                 raise InputError(f"The limits cannot be met: {error}. Choose another estimator.") from None
             obstacles = _obstacles(development, proposal.candidates[0], baseline)
+            if development.obstacle:
+                obstacles.append(f"The limits cannot be assured: {development.obstacle}.")
             if development.learner.fixed and _knows_the_rows(development, baseline):
                 obstacles.append(f"The limits cannot be assured: {SEEN}.")
         [candidate], notes = proposal.candidates, [*proposal.notes, *obstacles]
@@ -139,11 +144,11 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         self._draw_key = int(seed if isinstance(seed, int) else check_random_state(seed).randint(2**31))
         people = None if given.ids is None else person_codes(as_column(given.ids, "ids"))
-        weights, strata, copies = None, self._strata(given, criteria), 0
+        weights, strata, copies, obstacle = None, self._strata(given, criteria), 0, None
         if given.sample_weight is not None:
             weights = read_weights(as_column(given.sample_weight, "sample_weight"), "sample_weight")
         if groupings and people is None:
-            kept = _distinct_people(matrix, labels, weights, groupings, self.repeats)
+            kept, obstacle = _distinct_people(matrix, labels, weights, groupings, self.repeats)
             copies = len(labels) - len(kept)
             matrix, labels = _safe_indexing(matrix, kept), labels[kept]
             groupings, strata = ({by: own.take(kept) for by, own in each.items()} for each in (groupings, strata))
@@ -166,6 +171,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             objective.on(weights),
             use,
             n_jobs=self.n_jobs,
+            obstacle=obstacle,
             strata=strata,
         )
         return development, copies
@@ -235,13 +241,22 @@ def lined_up_arguments(*arguments: Any) -> FitArguments:
 
 def _distinct_people(
     matrix: Any, labels: Array, weights: Floats | None, groupings: Groupings, repeats: Repeats
-) -> Ints:
-    """The rows that are no copy of another."""
+) -> tuple[Ints, str | None]:
+    """The rows that are no copy of another; and if that is in doubt, why."""
     is_table = isinstance(matrix, pd.DataFrame | np.ndarray)
     features = cell_hashes(pd.DataFrame(matrix)) if is_table else [hash_rows(matrix)]
     features += [] if weights is None else [hash_numbers(weights)]
     groups = hash_rows(np.column_stack([grouping.codes for grouping in groupings.values()]))
-    return np.flatnonzero(~find_copies([*features, hash_numbers(labels), groups], groups, repeats))
+    columns = [*features, hash_numbers(labels), groups]
+    surplus, doubt = find_copies(columns, groups, repeats), None
+    if repeats == "auto" and surplus.any():
+        heaped = surplus & in_heaps(row_hashes(columns), groups)
+        if pd.Series(heaped).groupby(groups).mean().max() >= LEAST_HEAPED_SHARE:
+            doubt = (
+                f"{heaped.sum():,} rows were set aside as copies, but are there so often that they may be different "
+                "people; say which with repeats='copies' or 'people'"
+            )
+    return np.flatnonzero(~surplus), doubt
 
 
 def _knows_the_rows(development: Development, baseline: Baseline) -> bool:

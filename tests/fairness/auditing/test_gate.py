@@ -35,7 +35,7 @@ def test_an_export_that_is_there_twice_is_audited_as_one():
     assert why_test_rows_may_be_seen(once.data.split, twice.data.split) is None
 
 
-@pytest.mark.parametrize("column", [{"drop": ["row"]}, {"id": "row"}])
+@pytest.mark.parametrize("column", [{"drop": ["row"]}, {"id": "row"}, {"drop": ["row"], "repeats": "copies"}])
 def test_copies_with_a_row_number_of_their_own_are_found(column):
     frame = pd.concat([anonymous(500)] * 2).assign(row=np.arange(1000))
     assert split(frame, loan_settings(data=NO_ID | column)).summary.repeats.copies == 500
