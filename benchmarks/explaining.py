@@ -68,7 +68,7 @@ def _planted_drivers() -> None:
             first += gap.features[0].feature == "club"
             shares.append([parts[name].contribution / gap.gap for name in ("club", "hobby")])
             within.append(abs(parts["skill"].contribution) <= 2 * parts["skill"].error)
-        means = (f"{share:.0%}" for share in np.mean(shares, axis=0))
+        means = (f"{share:z.0%}" for share in np.mean(shares, axis=0))
         table.append([f"{rows:,}", f"{first} of {PLANTED_DRAWS}", *means, f"{sum(within)} of {PLANTED_DRAWS}"])
     print_table(
         ["rows", "planted driver first", "its share", "idle stand-in's share", "neutral one within 2 errors"], table
