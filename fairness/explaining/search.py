@@ -32,7 +32,7 @@ def meets(attributes: Sequence[Attribute], conditions: Conditions) -> Bools:
 
 
 def search(
-    attributes: Sequence[Attribute], rows: Ints, losses: Floats, weights: Floats, least_rows: int
+    attributes: Sequence[Attribute], rows: Ints, losses: Floats, weights: Floats, people: Ints | None, least_rows: int
 ) -> Iterator[Conditions]:
     """Yield subgroups whose mean loss is above the rest's, the clearest first.
 
@@ -41,7 +41,7 @@ def search(
     Parameters
     ----------
     rows
-        The rows to search, by their position in the attributes, the `losses` and the `weights`.
+        The rows to search, by their position in the attributes, the `losses`, `weights` and `people`.
     least_rows
         The fewest of them that a subgroup may have. As many must be left outside it.
     """
@@ -58,7 +58,10 @@ def search(
         scores = weights * (losses - known @ effects)
         if scores.std() < 1e-9 * losses.std():
             return
-        if not (conditions := _Search(bins, is_category, counts, weights, scores / scores.std(), least_rows).best()):
+        spread = scores.std()
+        if people is not None:  # a person's rows err together, which makes chance look like a pattern
+            spread = max(spread, np.linalg.norm(np.bincount(people[rows], scores)) / np.sqrt(len(rows)))
+        if not (conditions := _Search(bins, is_category, counts, weights, scores / spread, least_rows).best()):
             return
         yield conditions
         members.append(meets(attributes, conditions)[rows] * 1.0)
@@ -70,7 +73,7 @@ class _Search:
     is_category: Bools
     counts: list[int]  # of each attribute's bins
     weights: Floats  # with a mean of 1
-    scores: Floats  # each row's weighted loss, centred and scaled to a variance of 1
+    scores: Floats  # each row's weighted loss, centred, and scaled so that a sum of n has a variance of n
     least_rows: int
 
     @property
@@ -97,7 +100,8 @@ class _Search:
             others = {at: bins for at, bins in conditions.items() if at != position}
             if others:
                 inside, wider = self._rows(conditions), self._rows(others)
-                if self._squared_z(inside) - self._squared_z(wider) < CONDITION_PRICE * self.scores[inside].var():
+                price = CONDITION_PRICE * self.scores[inside].var() / self.scores.var()
+                if self._squared_z(inside) - self._squared_z(wider) < price:
                     conditions = others
         return conditions
 

@@ -54,7 +54,8 @@ def find_subgroups(
         value, rest = (_mean(losses, weights, searched[side]) for side in (inside, ~inside))
         return value >= MUCH_WORSE * rest
 
-    found = list(filter(is_much_worse, islice(search(attributes, searched, losses, weights, least_rows), MOST_TESTED)))
+    offered = search(attributes, searched, losses, weights, observations.people, least_rows)
+    found = list(filter(is_much_worse, islice(offered, MOST_TESTED)))
     evidence = criteria.task.evidence(held_out)
     confidence = 1 - (1 - max(criteria.confidence, LEAST_CONFIDENCE)) / max(len(found), 1)
     subgroups, confirmed = [], list[Bools]()

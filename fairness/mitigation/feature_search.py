@@ -47,7 +47,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
         candidates.append(latest := search.refit((*latest.without, remaining[0])))
     candidates += [search.refit((name,)) for name in strongest[1 : 1 + sets - len(candidates)]]
     note = (
-        f"It made {len(candidates) * fits_each} of the {development.feature_search_fits} fits that "
+        f"The search made {len(candidates) * fits_each} of the {development.feature_search_fits} fits that "
         f"mitigation.feature_search_fits allows, {fits_each} for each set of features."
     )
     return Proposal(candidates, (note,))

@@ -99,6 +99,11 @@ def test_noise_is_seldom_confirmed_even_if_the_search_offers_it(mess, monkeypatc
     assert confirmed <= 9  # a true rate of 5% gives more once in 35 runs
 
 
+def test_the_search_does_not_take_a_person_s_repeated_error_for_a_pattern():
+    rng, people = np.random.default_rng(0), np.arange(1500).repeat(5)
+    assert found_in(applicants(1500, rng).iloc[people], (rng.random(1500) < 0.5)[people], people) == []
+
+
 def test_a_few_people_with_many_rows_are_no_subgroup():
     rng = np.random.default_rng(0)
     people = np.concatenate([np.arange(3000), np.arange(3000, 3008).repeat(100)])
