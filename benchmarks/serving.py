@@ -34,7 +34,8 @@ def main() -> None:
 
     settings, frame = read_settings(BUNDLED.parent / "adult.yaml"), pd.read_csv(BUNDLED / "adult.csv.gz")
     settings["mitigation"]["methods"] = ["frontier"]
-    result, row, rows = audit(frame, settings), frame[:1], []
+    result, rows = audit(frame, settings), []
+    row = frame[result.data.features][:1]
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["EVENHAND_HOME"] = scratch
         client = connect()
