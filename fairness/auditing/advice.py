@@ -4,6 +4,7 @@ from fairness.assessment.wording import figure
 from fairness.results.audit import AuditResult
 
 MUCH_MORE_OR_LESS = 0.3  # a relative change in the share selected
+OFF_CAPACITY = 0.1  # likewise
 DIFFERENT_BASE_RATES = 0.03
 
 
@@ -20,6 +21,7 @@ def advice(result: AuditResult, mean_label: float) -> list[str]:
             f"It gives {own:.1%} of rows a positive decision, where the baseline gives {today:.1%}. To keep the "
             "volume, set mitigation.select_share, or the costs of errors as mitigation.objective."
         )
+    sentences += _off_capacity(result)
     if result.planned_audits > 1:
         sentences.append(f"The confidence of a pass covers any {result.planned_audits} audits in a row.")
     if winner.drawn_share:
@@ -45,6 +47,18 @@ def advice(result: AuditResult, mean_label: float) -> list[str]:
     if weak and metric == "accuracy" and not 0.2 < mean_label < 0.8:
         sentences.append("The labels are lopsided; consider mitigation.objective: balanced_accuracy.")
     return sentences
+
+
+def _off_capacity(result: AuditResult) -> list[str]:
+    """A threshold cannot split tied scores, and does not follow scores that drift."""
+    wanted, overall = result.settings.mitigation.select_share, result.winner.assessment.overall
+    low, high = overall.intervals.get("selection_rate") or (0.0, 1.0)
+    if wanted is None or low / (1 + OFF_CAPACITY) <= wanted <= high / (1 - OFF_CAPACITY):
+        return []
+    return [
+        f"It selects {overall.selection_rate:.1%} of the test rows, where mitigation.select_share is {wanted:g}: many "
+        "scores are tied, or they have moved since the development rows. Check that you can serve that many."
+    ]
 
 
 def _precision_against_odds(result: AuditResult) -> list[str]:

@@ -3,6 +3,7 @@
 Sums then add up in the same order on every machine, and OpenMP does not spin on cores that are busy.
 """
 
+import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -31,5 +32,6 @@ def run_all(jobs: Iterable[Callable[[], T]], n_jobs: int | None) -> list[T]:
     workers = effective_n_jobs(n_jobs)
     if workers == 1:
         return [job() for job in jobs]
-    with ThreadPoolExecutor(workers) as pool:
+    # scikit-learn swaps the process's warning filters during a fit, and fits side by side can leave them emptied.
+    with warnings.catch_warnings(), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(lambda job: job(), jobs))

@@ -72,6 +72,14 @@ def test_with_nothing_to_choose_every_row_is_a_test_row():
     assert (result.data.test_rows, result.data.development_rows, result.verdict) == (4000, 0, "fail")
 
 
+def test_a_capacity_that_tied_scores_cannot_meet_is_said():
+    limit = settings({"score": "points"}, mitigation={"methods": [], "select_share": 0.3})
+    frame = scored(loans())
+    assert "select_share is 0.3" not in " ".join(audit(frame, limit).summary)
+    graded = frame.assign(points=np.digitize(frame.points, frame.points.quantile([0.1, 0.5])))
+    assert "select_share is 0.3" in " ".join(audit(graded, limit).summary)
+
+
 def test_rows_with_no_score_buy_no_pass():
     frame = scored(loans(bias=0).assign(club=0))
     limit = settings({"score": "points", "threshold": 600}, mitigation={"methods": []})
