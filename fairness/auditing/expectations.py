@@ -5,7 +5,7 @@ The flow hands the checks of `derive_checks` to Great Expectations. `fairness.au
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from fairness.data.groups import Grouping, group_rows
 from fairness.data.labels import positive_keys
 from fairness.data.reading import Table
 from fairness.data.roles import feature_columns, group_rule, is_categorical
-from fairness.data.stray_text import without_stray_text
+from fairness.data.stray_text import STAND_IN, without_stray_text
 from fairness.data.values import Factor, as_number, factorize
 from fairness.errors import InputError, listing
 from fairness.results.validation import ExpectationResult, Validation
@@ -101,7 +101,8 @@ def refuse_invalid(validation: Validation) -> None:
 def derive_checks(table: Table, config: Config) -> tuple[pd.DataFrame, list[DataCheck]]:
     """The checks, and the frame that they run on: labels and groups in it are free of spelling variants."""
     data = config.data
-    frame = without_stray_text(table, data).frame.copy(deep=False)
+    masked = without_stray_text(table, data)
+    frame = masked.frame.copy(deep=False)
     features = feature_columns(list(frame.columns), data)
     checks = [
         DataCheck(
@@ -122,7 +123,10 @@ def derive_checks(table: Table, config: Config) -> tuple[pd.DataFrame, list[Data
             checks.append(_filled(frame, name, MANY_MISSING, "The model treats them as unknown.", stops=False))
         if not is_categorical(name, data):
             checks += _numbers(frame, name, table.formats[name].kind)
-    return frame, checks
+    where = " ".join(masked.repairs[len(table.repairs) :])
+    return frame, [
+        replace(each, message=f"{each.message} {where}") if f"({STAND_IN} " in each.message else each for each in checks
+    ]
 
 
 def _filled(frame: pd.DataFrame, name: str, most: float | None, remedy: str, stops: bool = True) -> DataCheck:

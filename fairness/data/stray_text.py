@@ -13,6 +13,7 @@ from fairness.data.reading import Table
 from fairness.data.roles import group_rule
 from fairness.data.values import Factor, as_number, factorize, value_key
 
+STAND_IN = "rare value"
 MOST_ROWS_OF_ONE_PERSON = 50
 MOST_ROWS_POINTED_TO = 5
 
@@ -37,7 +38,7 @@ def without_stray_text(table: Table, data: DataConfig) -> Table:
             continue
         rows = np.flatnonzero(np.isin(factor.codes, stray))
         cells = table.frame[name].to_numpy(dtype=object, copy=True)
-        cells[rows] = [f"(rare value {number + 1})" for number in np.searchsorted(stray, factor.codes[rows])]
+        cells[rows] = [f"({STAND_IN} {number + 1})" for number in np.searchsorted(stray, factor.codes[rows])]
         columns[name] = pd.Categorical(cells)
         where = ", ".join(f"{row + 1:,}" for row in rows[:MOST_ROWS_POINTED_TO])
         repairs.append(

@@ -35,7 +35,8 @@ def with_suite(folder, suite):
 @pytest.mark.parametrize(
     ("frame", "settings", "words"),
     [
-        (spoiled("approved", "maybe", [3]), None, ["'approved'", "'maybe'"]),
+        (spoiled("approved", "maybe", [3, 5]), None, ["'approved'", "'maybe'"]),
+        (spoiled("approved", "maybe", [3]), None, ["'approved'", "rare value", "data row 4"]),
         (spoiled("approved", "yes"), None, ["'approved'", "only"]),
         (spoiled("approved", None, slice(0, 300)), None, ["'approved'", "75%"]),
         (loans(400), loan_settings(data={"positive": "granted"}), ["'granted'", "'approved'"]),
