@@ -23,7 +23,6 @@ from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.shapley import Mixer
 from fairness.explaining.subgroups import LEAST_PEOPLE, find_subgroups
 from fairness.explaining.summaries import one_row_each, reference_cells, typical_cells
-from fairness.model.inputs import Inputs
 from fairness.model.reference import Cell, Reference
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult
@@ -80,19 +79,11 @@ def _drivers(result: AuditResult, config: Config, splits: Splits) -> dict[str, l
         model = result.models[name]
         mixer = Mixer.of(model, rows.frame)
         inputs = mixer.inputs()
-        observations = rows.observe(_outputs(model, inputs, splits))
+        observations = rows.observe(splits.as_judged(inputs, model.rule.predict(inputs)))
         explained = Explained(model.rule, mixer, inputs, observations, rows.groupings, config.data.sensitive)
         # As many made-up rows as the data has real ones, so that the cost keeps in step with that of training.
         found[name] = gap_drivers(explained, result.candidate(name).assessment.required, result.data.rows)
     return found
-
-
-def _outputs(model: Model, inputs: Inputs, splits: Splits) -> Array:
-    """As at the gate, a row to which a given model gives no score has no output."""
-    outputs = model.rule.predict(inputs)
-    if not splits.development.learner.fixed:
-        return outputs
-    return np.where(np.isnan(inputs.matrix[:, 0]), np.nan if outputs.dtype.kind == "f" else -1, outputs)
 
 
 def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Array) -> list[Subgroup]:

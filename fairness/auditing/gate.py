@@ -87,9 +87,7 @@ class Gate:
         return result, splits.model(rule, candidate.sensitive_use, unmitigated, candidate.without)
 
     def _assess(self, rows: Rows, inputs: Inputs, outputs: Array) -> Assessment:
-        development = self._splits.development
-        if development.learner.fixed:  # what today's system does with a row that has no score is not known
-            outputs = np.where(np.isnan(inputs.matrix[:, 0]), np.nan if outputs.dtype.kind == "f" else -1, outputs)
+        development, outputs = self._splits.development, self._splits.as_judged(inputs, outputs)
         observations = rows.observe(outputs, development.errors(self._baseline.outputs))
         return assess_observations(observations, rows.groupings, development.criteria)
 

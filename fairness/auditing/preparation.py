@@ -15,7 +15,7 @@ from fairness.auditing.settings import criteria_of, guards_of, objective_of
 from fairness.auditing.sources import Source, source_of
 from fairness.config.schema import Config, DataConfig
 from fairness.constraints import SensitiveUse
-from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.features import Column, encode, learn_feature
 from fairness.data.reading import Table, describe_source
 from fairness.data.roles import group_rule, is_categorical
@@ -24,6 +24,7 @@ from fairness.data.splits import FOLDS, split_rows
 from fairness.data.stray_text import without_stray_text
 from fairness.errors import InputError
 from fairness.model.draws import draw_steps
+from fairness.model.inputs import Inputs
 from fairness.model.original import Original
 from fairness.model.rules import Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
@@ -59,6 +60,12 @@ class Splits:
     def test_objective(self) -> Objective:
         """The objective on the labelled test rows."""
         return self.development.objective.on(self.test.weights)
+
+    def as_judged(self, inputs: Inputs, outputs: Array) -> Array:
+        """Return the outputs, with none where a given model has no score: what today's system does then is unknown."""
+        if not self.development.learner.fixed:
+            return outputs
+        return np.where(np.isnan(inputs.matrix[:, 0]), np.nan if outputs.dtype.kind == "f" else -1, outputs)
 
     def model(self, rule: Rule, sensitive_use: SensitiveUse, unmitigated: Rule, without: Sequence[str] = ()) -> Model:
         """Return a rule as a model that takes raw columns, and only those that it reads."""
