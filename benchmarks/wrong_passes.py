@@ -59,6 +59,13 @@ def _surveyed(frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     return frame.assign(weight=weight)[rng.random(len(frame)) < 1 / weight]
 
 
+def _joined(frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """A join has copied a fifth of group b's stronger people, with their ids."""
+    frame = frame.assign(person=np.arange(len(frame)))
+    copied = (frame.group == "b") & (frame.skill > 0) & (rng.random(len(frame)) < 0.2)
+    return pd.concat([frame, frame[copied]], ignore_index=True)
+
+
 @dataclass(frozen=True)
 class Case:
     """A population, what is wrong with its sample, and the limit."""
@@ -96,6 +103,7 @@ class Case:
 SHARED = {
     "clean rows": Case(),
     "every row there three times": Case(lambda frame, _: pd.concat([frame] * 3, ignore_index=True)),
+    "one group's approvals: 20% copied with their id": Case(_joined),
     "10% of groups blank at random": Case(partial(_blank, "group", 0.1, False)),
     "one group's refusals: 15% of groups blank": Case(partial(_blank, "group", 0.15, True)),
     "two features of four values": Case(coarse=True),
@@ -113,8 +121,10 @@ FITTED = SHARED | {
 
 
 def _audited(case: Case, seed: int) -> tuple[bool, float]:
+    rows = case.sample(seed)
+    person = {"id": "person"} if "person" in rows else {}
     settings = {
-        "data": {"label": "approved", "sensitive": ["group"], "drop": ["level"]},
+        "data": {"label": "approved", "sensitive": ["group"], "drop": ["level"], **person},
         "model": {"kind": "linear"},
         "require": case.require,
         "mitigation": {"methods": ["frontier"]},
@@ -122,7 +132,7 @@ def _audited(case: Case, seed: int) -> tuple[bool, float]:
     }
     # The trade-off curves take time, and have no say in the verdict.
     with patch("fairness.mitigation.frontier.classifier.trace_curves", return_value=()):
-        result = audit(case.sample(seed), settings)
+        result = audit(rows, settings)
     return result.verdict == "pass", case.true_gap(result.model.decide)
 
 
@@ -130,7 +140,7 @@ def _fitted(case: Case, seed: int) -> tuple[bool, float]:
     rows, features = case.sample(seed), ["skill", "club"]
     model = FairClassifier(DecisionTreeClassifier() if case.coarse else LogisticRegression(), case.require)
     strata = rows[["level"]] if case.within else None
-    model.fit(rows[features], rows.approved, rows.group, sample_weight=rows.get("weight"), strata=strata)
+    model.fit(rows[features], rows.approved, rows.group, rows.get("person"), rows.get("weight"), strata)
     return model.report_["assured"], case.true_gap(lambda new: model.predict(new[features]))
 
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from fairness.assessment.criteria import make_criteria
 from fairness.assessment.engine import assess_observations
+from fairness.assessment.recounts import after_counting_people
 from fairness.constraints import LossName, PositiveIs
 from fairness.data.columns import aligned, as_column, as_frame
 from fairness.data.groups import Grouping, group_frame, reported_groupings, strata_of
 from fairness.data.labels import person_codes, read_weights
 from fairness.data.values import find_column, match_column
+from fairness.errors import InputError
 from fairness.results.assessment import Assessment
 
 
@@ -35,6 +37,7 @@ def assess(
     sample_weight: Any = None,
     strata: Any = None,
     multiclass: bool = False,
+    repeats: Literal["auto", "people"] = "auto",
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -75,6 +78,9 @@ def assess(
         judged within all of its columns.
     multiclass
         Judge each class against the rest, and let the worst class decide.
+    repeats
+        Where some people have more rows than others, a pass must also hold with each person counted once, since a
+        join may have copied rows. "people" says that every row is a decision of its own.
 
     Returns
     -------
@@ -93,6 +99,8 @@ def assess(
     >>> result.verdict, round(result.required[0].value, 2)
     ('fail', 0.3)
     """
+    if repeats not in ("auto", "people"):
+        raise InputError(f"repeats is {repeats!r}; give 'auto' or 'people'. To mark copies, give ids.")
     inputs = aligned(
         {
             "y_true": y_true,
@@ -125,7 +133,10 @@ def assess(
     if wanted := criteria.required_within:
         used = [name for name in layers.columns if any(name in within for within in wanted)]
         observations = replace(observations, strata=strata_of(columns + _grouped(layers[used], bins or {}), wanted))
-    return assess_observations(observations, groupings, criteria, notes + grouping_notes)
+    assessment = assess_observations(observations, groupings, criteria, notes + grouping_notes)
+    if repeats == "people":
+        return assessment
+    return after_counting_people(assessment, observations, groupings, criteria, "give repeats='people'")
 
 
 def _grouped(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]]) -> list[Grouping]:

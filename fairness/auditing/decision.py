@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairness.assessment.recounts import without_pass
 from fairness.auditing.alternatives import alternative
 from fairness.auditing.curves import measure_curves
-from fairness.auditing.gate import Gate, development_scores, without_pass
+from fairness.auditing.gate import Gate, development_scores
 from fairness.auditing.preparation import Splits
 from fairness.data.arrays import Array
 from fairness.model.served import Model

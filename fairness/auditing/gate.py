@@ -1,11 +1,11 @@
 """Measure one rule on the test rows."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from fairness.assessment.engine import assess_observations
+from fairness.assessment.recounts import after_recount, without_pass
 from fairness.auditing.impact import impact
 from fairness.auditing.preparation import Splits
 from fairness.auditing.rows import Rows
@@ -13,7 +13,7 @@ from fairness.data.arrays import Array
 from fairness.model.inputs import Inputs
 from fairness.model.rules import Rule
 from fairness.model.served import Model
-from fairness.results.assessment import Assessment, verdict_of
+from fairness.results.assessment import Assessment
 from fairness.results.audit import CandidateResult, DevelopmentScores
 from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
@@ -94,7 +94,7 @@ class Gate:
     def _after_recounts(self, assessment: Assessment, rule: Rule) -> Assessment:
         for recount, inputs in zip(self._splits.recounts, self._recounted, strict=True):
             again = self._assess(recount.rows, inputs, rule.predict(inputs))
-            assessment = without_pass(assessment, recount.reason, [each.verdict != "pass" for each in again.required])
+            assessment = after_recount(assessment, again, recount.reason)
         return assessment
 
     def _has_collapsed(self, evaluation: Evaluation, outputs: Array) -> bool:
@@ -118,12 +118,3 @@ def development_scores(evaluation: Evaluation, development: Development) -> Deve
     """Return a candidate's out-of-sample scores and its forecast chance of passing."""
     scores = development.objective.scores(development.labels, evaluation.candidate.out_of_sample)
     return DevelopmentScores.of(scores, pass_chance=evaluation.forecast.chance)
-
-
-def without_pass(assessment: Assessment, reason: str, barred: Sequence[bool] | None = None) -> Assessment:
-    """Return the assessment with its passes made inconclusive, for `reason`: all, or the `barred` requirements'."""
-    findings = list(assessment.constraints)  # the required ones come first
-    for position, finding in enumerate(assessment.required):
-        if finding.verdict == "pass" and (barred is None or barred[position]):
-            findings[position] = finding.but(verdict="inconclusive", reason=reason)
-    return assessment.but(constraints=findings, verdict=verdict_of(findings))

@@ -16,18 +16,20 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from fairness.assessment.criteria import Criteria, parse_requirements
 from fairness.assessment.engine import assess_observations
+from fairness.assessment.recounts import IF_COPIES
 from fairness.assessment.task import Task
 from fairness.assessment.wording import subject
 from fairness.constraints import SensitiveUse
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array
 from fairness.data.columns import aligned, as_column, as_frame, as_pandas
-from fairness.data.copies import Repeats, cell_hashes, find_copies, in_heaps, row_hashes
+from fairness.data.copies import Repeats
 from fairness.data.groups import Groupings, group_frame, known_group_codes, strata_of, with_intersections
-from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurrence
+from fairness.data.hashing import hash_rows, uniform, with_occurrence
 from fairness.data.labels import person_codes, read_weights
 from fairness.data.splits import FOLDS
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
+from fairness.estimators.repeats import distinct_people, without_own_copies
 from fairness.model.draws import draw_steps, draws
 from fairness.model.inputs import Inputs
 from fairness.results.audit import MethodDetails
@@ -38,9 +40,6 @@ from fairness.training.guards import Guards
 from fairness.training.learners import LEARNERS, Learner, seeded
 from fairness.training.memorising import SEEN, seems_trained_on
 from fairness.training.objectives import Objective
-
-# Heaps of identical rows that are a smaller share of their group cannot move its rates by much.
-LEAST_HEAPED_SHARE = 0.005
 
 Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
 
@@ -144,15 +143,18 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         self._draw_key = int(seed if isinstance(seed, int) else check_random_state(seed).randint(2**31))
         people = None if given.ids is None else person_codes(as_column(given.ids, "ids"))
-        weights, strata, copies, obstacle = None, self._strata(given, criteria), 0, None
+        strata = self._strata(given, criteria)
+        weights, copies, obstacle, recount = None, 0, None, None
         if given.sample_weight is not None:
             weights = read_weights(as_column(given.sample_weight, "sample_weight"), "sample_weight")
         if groupings and people is None:
-            kept, obstacle = _distinct_people(matrix, labels, weights, groupings, self.repeats)
+            kept, obstacle = distinct_people(matrix, labels, weights, groupings, self.repeats)
             copies = len(labels) - len(kept)
             matrix, labels = _safe_indexing(matrix, kept), labels[kept]
             groupings, strata = ({by: own.take(kept) for by, own in each.items()} for each in (groupings, strata))
             weights = None if weights is None else weights[kept]
+        elif groupings and people is not None and self.repeats != "people":
+            recount = without_own_copies(matrix, labels, weights, groupings, people)
         if len(labels) < FOLDS:
             raise InputError(f"Cross-fitting needs {FOLDS} rows or more; got n_samples={len(labels)}.")
         self._draw_steps = draw_steps(matrix)
@@ -172,6 +174,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             use,
             n_jobs=self.n_jobs,
             obstacle=obstacle,
+            recount=recount,
             strata=strata,
         )
         return development, copies
@@ -239,26 +242,6 @@ def lined_up_arguments(*arguments: Any) -> FitArguments:
     return FitArguments(**aligned(dict(zip(FitArguments._fields, map(sized, arguments), strict=True))))
 
 
-def _distinct_people(
-    matrix: Any, labels: Array, weights: Floats | None, groupings: Groupings, repeats: Repeats
-) -> tuple[Ints, str | None]:
-    """The rows that are no copy of another; and if that is in doubt, why."""
-    is_table = isinstance(matrix, pd.DataFrame | np.ndarray)
-    features = cell_hashes(pd.DataFrame(matrix)) if is_table else [hash_rows(matrix)]
-    features += [] if weights is None else [hash_numbers(weights)]
-    groups = hash_rows(np.column_stack([grouping.codes for grouping in groupings.values()]))
-    columns = [*features, hash_numbers(labels), groups]
-    surplus, doubt = find_copies(columns, groups, repeats), None
-    if repeats == "auto" and surplus.any():
-        heaped = surplus & in_heaps(row_hashes(columns), groups)
-        if pd.Series(heaped).groupby(groups).mean().max() >= LEAST_HEAPED_SHARE:
-            doubt = (
-                f"{heaped.sum():,} rows were set aside as copies, but are there so often that they may be different "
-                "people; say which with repeats='copies' or 'people'"
-            )
-    return np.flatnonzero(~surplus), doubt
-
-
 def _knows_the_rows(development: Development, baseline: Baseline) -> bool:
     inputs, order = development.inputs, np.random.default_rng(0).permutation(len(development.labels))
     references = [group_learner_for(inputs.matrix, each, 0) for each in (LogisticRegression(), None)]
@@ -269,7 +252,13 @@ def _obstacles(development: Development, candidate: Candidate, baseline: Baselin
     """What would bar a pass in an assessment of the out-of-sample outputs, such as rows with no group."""
     observations = development.observe(candidate.out_of_sample, baseline.outputs)
     assessment = assess_observations(observations, development.groupings, development.criteria)
-    return [f"{subject(each)} cannot be assured: {each.reason}." for each in assessment.required if each.reason]
+    obstacles = [f"{subject(each)} cannot be assured: {each.reason}." for each in assessment.required if each.reason]
+    if obstacles or (rows := development.recount) is None:
+        return obstacles
+    groupings = {by: grouping.take(rows) for by, grouping in development.groupings.items()}
+    recount = assess_observations(observations.take(rows), groupings, development.criteria)
+    reason = IF_COPIES.format(remedy="give repeats='people'")
+    return [f"{subject(each)} cannot be assured: {reason}." for each in recount.required if each.verdict != "pass"]
 
 
 def _folds(hashes: Any, classes: Array | None, people: Array | None, seed: int) -> Array:

@@ -61,7 +61,8 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         The largest share of rows that may be decided by a draw; 0 means never, and 1 any share.
     repeats
         Whether identical rows are "copies", which count once, or different "people". "auto" goes by how likely
-        chance is. With `ids`, those decide.
+        chance is. With `ids`, the limits must also hold with a person's identical rows counted once, unless this is
+        "people".
 
     Attributes
     ----------

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from hashlib import sha256
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,16 @@ import pandas as pd
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.engine import assess_observations
 from fairness.assessment.observations import Observations
+from fairness.assessment.recounts import after_recount
 from fairness.assessment.wording import describe_verdict, group_name
+from fairness.auditing.recounts import doubtful_repeats
 from fairness.auditing.repeats import describe_repeats, set_copies_aside
 from fairness.auditing.rows import weights_and_strata
 from fairness.auditing.settings import criteria_of, objective_of, public_config, versions
-from fairness.config.schema import Config
+from fairness.config.schema import Config, DataConfig
 from fairness.constraints import Requirement
-from fairness.data.arrays import Array, Floats
+from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.groups import Groupings
 from fairness.data.labels import person_codes
 from fairness.data.reading import Table, describe_source
 from fairness.errors import InputError
@@ -73,12 +77,46 @@ def assess_batch(
     if outcomes:
         frame, joined, unmatched = batches.join_labels(frame, outcomes.frame, data)
     kept, repeats = set_copies_aside(frame, data)
-    frame, notes = frame[kept].reset_index(drop=True), describe_repeats(repeats)
+    notes = describe_repeats(repeats)
+    judged = _judge(frame[kept].reset_index(drop=True), config, model, audit, notes)
+    assessment, observations, groupings = judged.assessment, judged.observations, judged.groupings
+    for reason, rows in doubtful_repeats(frame, _people(frame, data), data, kept, kept, np.ones_like(kept)).items():
+        recount = _judge(frame[rows].reset_index(drop=True), config, model, audit, [])
+        assessment = after_recount(assessment, recount.assessment, reason)
 
+    source = describe_source(config.operations.monitor_labels or "")
+    hashes = RowHashes.of(frame[kept], [*audit.data.features, *data.sensitive, *filter(None, [data.time])], data.id)
+    return BatchFindings(
+        BatchSummary(source=describe_source(data.path, data), rows=len(table.frame), repairs=list(table.repairs)),
+        assessment,
+        judged.labels is not None,
+        _scores(judged.labels, judged.predicted, observations.weights, config),
+        share_shifts(groupings, audit.data.groups, judged.criteria.confidence),
+        notes,
+        table.frame,
+        Batch(observations, replace(observations, outputs=judged.predicted), groupings, hashes, column is not None),
+        judged.criteria,
+        batches.joined_labels(source, joined[kept], unmatched, groupings) if outcomes else None,
+        batches.overrides(column, observations.outputs, judged.predicted, groupings, config) if column else None,
+    )
+
+
+class _Judged(NamedTuple):
+    assessment: Assessment
+    labels: Array | None
+    observations: Observations  # of the decisions that were made
+    predicted: Array  # by the champion
+    groupings: Groupings
+    criteria: Criteria
+
+
+def _judge(frame: pd.DataFrame, config: Config, model: Model, audit: AuditResult, notes: list[str]) -> _Judged:
+    """Assess every one of these rows, and add what the reader should know to `notes`."""
+    data, column = config.data, config.operations.monitor_decision
     labels = batches.read_answers(frame, data.label, data, model, audit.data.label_values, notes)
     predicted = batches.champion_decisions(frame, model, notes)
     made = batches.read_decisions(frame, column, data, model, audit.data.label_values, notes) if column else predicted
-    people = person_codes(frame[data.id]) if data.id and data.id in frame else None
+    people = _people(frame, data)
     if data.id and people is None:
         notes.append(f"The batch has no column {data.id!r}, so each row counts as a person of its own.")
     if labels is None:
@@ -89,21 +127,12 @@ def assess_batch(
     observations, criteria = with_recorded_caps(observations, alarm_criteria(config), audit)
     judged = [item for item in criteria.requirements if labels is not None or not item.definition.needs_labels]
     assessed = assess_observations(observations, groupings, replace(criteria, requirements=tuple(judged)))
-    source = describe_source(config.operations.monitor_labels or "")
-    hashes = RowHashes.of(frame, [*audit.data.features, *data.sensitive, *filter(None, [data.time])], data.id)
-    return BatchFindings(
-        BatchSummary(source=describe_source(data.path, data), rows=len(table.frame), repairs=list(table.repairs)),
-        _with_unjudged(assessed, [item for item in criteria.requirements if item not in judged]),
-        labels is not None,
-        _scores(labels, predicted, weights, config),
-        share_shifts(groupings, audit.data.groups, criteria.confidence),
-        notes,
-        table.frame,
-        Batch(observations, replace(observations, outputs=predicted), groupings, hashes, column is not None),
-        criteria,
-        batches.joined_labels(source, joined[kept], unmatched, groupings) if outcomes else None,
-        batches.overrides(column, made, predicted, groupings, config) if column else None,
-    )
+    assessment = _with_unjudged(assessed, [item for item in criteria.requirements if item not in judged])
+    return _Judged(assessment, labels, observations, predicted, groupings, criteria)
+
+
+def _people(frame: pd.DataFrame, data: DataConfig) -> Ints | None:
+    return person_codes(frame[data.id]) if data.id and data.id in frame else None
 
 
 def alarm_criteria(config: Config) -> Criteria:

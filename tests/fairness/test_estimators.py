@@ -216,6 +216,17 @@ def test_assured_limits_hold_on_features_with_few_values():
     assert len(held) >= 20 and len(held) - sum(held) <= 2
 
 
+@pytest.mark.parametrize("level", ["training", "inferred"])
+@pytest.mark.parametrize("by_decision", [False, True])
+def test_the_margin_leaves_room_for_rows_with_no_group(level, by_decision):
+    rows = loans(8000)
+    blank = np.random.default_rng(0).random(len(rows)) < 0.1
+    if by_decision:
+        blank &= (rows.sex == rows.groupby("sex").club.mean().idxmin()) & (rows.approved == "no")
+    model = fitted([parity()], rows.assign(sex=rows.sex.mask(blank)), sensitive_use=level)
+    assert model.report_["assured"] and met(model)
+
+
 def test_copies_add_no_assurance():
     once, thrice = (fitted([parity()], pd.concat([loans(1500)] * times, ignore_index=True)) for times in (1, 3))
     assert thrice.report_ == once.report_ | {"copies": 3000}

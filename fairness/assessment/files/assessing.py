@@ -1,6 +1,6 @@
 """From a request to its assessment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +8,18 @@ import pandas as pd
 
 from fairness.assessment.engine import assess_observations
 from fairness.assessment.files.histogram import Histogram
-from fairness.assessment.files.repeats import copied_files, describe_copied_files, find_repeats
+from fairness.assessment.files.repeats import (
+    AS_PEOPLE,
+    copied_files,
+    describe_copied_files,
+    find_own_copies,
+    find_repeats,
+)
 from fairness.assessment.files.request import Request
 from fairness.assessment.files.scores import Median, Scores, above_median, with_scores
 from fairness.assessment.files.tally import Tally, Window, binned, decisions_of, read_scores
 from fairness.assessment.observations import Observations
+from fairness.assessment.recounts import after_counting_people, after_recount
 from fairness.assessment.task import Task
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import group_rows, reported_groupings, strata_of
@@ -66,7 +73,14 @@ def count_here(request: Request, window: Window | None) -> tuple[Tally, tuple[st
 
 def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     """Read the request's source and assess it. `count` may spread the reading over several processes."""
-    rows = _without_copies(request, count)
+    rows, recounts = _without_copies(request, count)
+    assessment = _assess_rows(rows, request)
+    for reason, frame in recounts.items():
+        assessment = after_recount(assessment, _assess_rows(_held(request, frame, ()), request), reason)
+    return assessment
+
+
+def _assess_rows(rows: _Rows, request: Request) -> Assessment:
     frame, counts, criteria = rows.frame, rows.counts, request.criteria()
     columns = [group_rows(name, frame[name], request.rule(name), counts) for name in request.sensitive]
     for column in columns:
@@ -81,6 +95,8 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
         least = request.min_share * observations.rows
         groupings = {by: grouping.without_small(least, counts) for by, grouping in groupings.items()}
     assessment = assess_observations(observations, groupings, criteria, [*rows.notes, *notes, *grouping_notes])
+    if request.repeats != "people":
+        assessment = after_counting_people(assessment, observations, groupings, criteria, AS_PEOPLE)
     assessment = assessment.but(repairs=list(rows.repairs))
     if rows.histogram is None or rows.median is None:
         return assessment
@@ -109,8 +125,8 @@ def _observations(rows: _Rows, request: Request, task: Task) -> tuple[Observatio
     return observations, notes
 
 
-def _without_copies(request: Request, count: Counter) -> _Rows:
-    """Read the source, and read it again whole if it is small enough to be searched for copies."""
+def _without_copies(request: Request, count: Counter) -> tuple[_Rows, Mapping[str, pd.DataFrame]]:
+    """Read the source, and again whole if it is small enough to be searched for copies. Also gives the recounts."""
     files, notes = copied_files(request), []
     # A person's rows, and a percentile of the losses, cannot be had from counts.
     hold = bool(request.id) or request.is_regression
@@ -121,14 +137,17 @@ def _without_copies(request: Request, count: Counter) -> _Rows:
     else:
         rows = _counted(request, count)
     size = len(rows.frame) if rows.counts is None else int(rows.counts.sum())
-    found = find_repeats(request, size, whatever_the_size=hold and bool(files))
+    if request.id and not (files or request.repeats == "copies"):
+        found = find_own_copies(request, rows.frame[request.id])
+    else:
+        found = find_repeats(request, size, whatever_the_size=hold and bool(files))
     if files and not hold:
         notes.append(describe_copied_files(files))
     if found.note:
         notes.append(found.note)
     if found.frame is not None and len(found.frame) < size:
         rows = replace(_held(request, found.frame, ()), repairs=rows.repairs)
-    return replace(rows, notes=tuple(notes))
+    return replace(rows, notes=tuple(notes)), found.recounts
 
 
 def _held(request: Request, frame: pd.DataFrame, repairs: tuple[str, ...]) -> _Rows:

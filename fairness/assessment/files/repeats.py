@@ -1,9 +1,9 @@
 """Find the copies in a source, so that an export that was added twice counts once."""
 
 import filecmp
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,9 @@ import pandas as pd
 
 from fairness.assessment.files.request import Request
 from fairness.assessment.files.tally import binned
-from fairness.data.arrays import Hashes
-from fairness.data.copies import find_copies
+from fairness.assessment.recounts import IF_COPIES, IF_PEOPLE
+from fairness.data.arrays import Bools, Hashes
+from fairness.data.copies import find_copies, in_heaps, row_hashes
 from fairness.data.hashing import hash_numbers, mix
 from fairness.data.reading import expand_source, read_table
 from fairness.data.reading.reader import Reader
@@ -24,6 +25,7 @@ MOST_CELLS = 10_000_000
 # Smaller files could be identical by chance, and fewer rows cannot show how likely a chance repeat is.
 LEAST_ROWS = 20
 LEAST_FILE_BYTES = 1000
+AS_PEOPLE = "give --repeats people"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Repeats:
 
     frame: pd.DataFrame | None = None
     note: str | None = None
+    recounts: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # rows on which a pass must hold too, by reason
 
 
 def copied_files(request: Request) -> dict[str, str]:
@@ -66,8 +69,39 @@ def find_repeats(request: Request, rows: int, whatever_the_size: bool) -> Repeat
     insist = whatever_the_size or request.repeats == "copies"
     if request.repeats == "people" or (rows < LEAST_ROWS and not insist):
         return Repeats()
-    if request.id and not insist:  # a person's rows are one cluster already
+    frame = _whole_rows(request, rows, insist)
+    if isinstance(frame, Repeats):
+        return frame
+    cells = [hash_numbers(pd.factorize(column)[0]) for _, column in frame.items()]
+    groups = _joint_groups(frame, request)
+    surplus = find_copies(cells, groups, request.repeats)
+    if not surplus.any():
         return Repeats()
+    note = (
+        f"{surplus.sum():,} of {len(frame):,} rows are copies of another row in every column, and are assessed once. "
+        "If they are different people who look alike, give --repeats people."
+    )
+    recounts = {}
+    if request.repeats == "auto" and (heaped := surplus & in_heaps(row_hashes(cells), groups)).any():
+        recounts[IF_PEOPLE.format(setting="--repeats")] = _only(frame, ~surplus | heaped, request)
+    return Repeats(_only(frame, ~surplus, request), note, recounts)
+
+
+def find_own_copies(request: Request, ids: pd.Series) -> Repeats:
+    """Compare the whole rows of a source with ids. All rows count, as clusters, but a pass must hold without copies."""
+    if request.repeats == "people" or ids.dropna().is_unique:
+        return Repeats()
+    frame = _whole_rows(request, len(ids), insist=False)
+    if isinstance(frame, Repeats):
+        return Repeats()
+    own_copies = (frame.duplicated() & frame[request.id].notna()).to_numpy()
+    if not own_copies.any():
+        return Repeats()
+    return Repeats(recounts={IF_COPIES.format(remedy=AS_PEOPLE): _only(frame, ~own_copies, request)})
+
+
+def _whole_rows(request: Request, rows: int, insist: bool) -> pd.DataFrame | Repeats:
+    """All the columns of the source; or, where they cannot be compared, the outcome of the search."""
     try:
         others = _other_columns(request)
         if not (insist or others or request.score or request.weight or request.is_regression):
@@ -75,20 +109,15 @@ def find_repeats(request: Request, rows: int, whatever_the_size: bool) -> Repeat
         if not insist and (rows > MOST_ROWS or rows * (len(others) + len(request.columns)) > MOST_CELLS):
             return Repeats(note=_unchecked(f"that is done up to {MOST_ROWS:,} rows and {MOST_CELLS:,} cells"))
         as_text = [*others, request.id] if request.id else others
-        frame = read_table(request.source, request.options, needed=request.columns, as_text=as_text).frame
+        return read_table(request.source, request.options, needed=request.columns, as_text=as_text).frame
     except InputError as error:  # a fault in a column that the assessment does not need
         if insist:
             raise
         return Repeats(note=_unchecked(f"the other columns cannot be read ({str(error).rstrip('.')})"))
-    cells = [hash_numbers(pd.factorize(column)[0]) for _, column in frame.items()]
-    surplus = find_copies(cells, _joint_groups(frame, request), request.repeats)
-    if not surplus.any():
-        return Repeats()
-    note = (
-        f"{surplus.sum():,} of {len(frame):,} rows are copies of another row in every column, and are assessed once. "
-        "If they are different people who look alike, give --repeats people."
-    )
-    return Repeats(frame.loc[~surplus, request.columns].reset_index(drop=True), note)
+
+
+def _only(frame: pd.DataFrame, rows: Bools, request: Request) -> pd.DataFrame:
+    return frame.loc[rows, request.columns].reset_index(drop=True)
 
 
 def _unchecked(why: str) -> str:

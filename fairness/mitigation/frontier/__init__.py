@@ -2,8 +2,8 @@
 
 For classifiers, `scores` fits the probabilities, `pool` holds the threshold rules found so far, `limits` writes the
 requirements as linear rows, `solver` mixes and prices rules, and `thresholds` turns a mixture into a plain rule.
-`aiming` and `softening` add margins, `planning` chooses what to offer, and `diagnosis` explains what stands in the way.
-`ordinary` fits one plain model on the multipliers, `capacity` keeps to a share selected, and
+`aiming`, `softening` and `doubts` add margins, `planning` chooses what to offer, and `diagnosis` explains what stands
+in the way. `ordinary` fits one plain model on the multipliers, `capacity` keeps to a share selected, and
 `regressor` is the form for regression.
 """
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri
 
 from fairness.assessment.forecast import normals
 from fairness.constraints import PRECISION, Requirement
 from fairness.data.arrays import Array, Floats
+from fairness.mitigation.frontier.capacity import selecting
 from fairness.mitigation.frontier.limits import Limit, RateRows, limits_of
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 from fairness.mitigation.frontier.solver import TOLERANCE, solve
@@ -29,6 +30,8 @@ class Aim:
         self._limits = {requirement: limits_of(requirement, pool) for requirement in requirements}
         self.least_z = float(ndtri(level))
         self._curved = [item for item in requirements if PRECISION in item.definition.rates]
+        in_doubt = [limit.requirement for limit in self.limits if limit.hidden is not None]
+        self._moving = list(dict.fromkeys(self._curved + in_doubt))  # their limits differ from rule to rule
 
     @property
     def limits(self) -> list[Limit]:
@@ -37,14 +40,12 @@ class Aim:
 
     @property
     def is_linear(self) -> bool:
-        """Whether the limits are the same around any rule."""
+        """Whether every rate is linear in the decisions, which precision is not."""
         return not self._curved
 
     def centre_on(self, blend: Blend) -> None:
-        """Make the limits on precision exact at this rule."""
-        self._limits |= {
-            requirement: limits_of(requirement, self.pool, self.pool.decisions(blend)) for requirement in self._curved
-        }
+        """Make the limits on precision, and what gaps in the data could hide, exact at this rule."""
+        self._limits |= {item: limits_of(item, self.pool, self.pool.decisions(blend)) for item in self._moving}
 
     def _settled(self, find: Callable[[], Blend], rounds: int) -> Blend:
         """Search for the common precision by solving again around each answer, as Newton's method does."""
@@ -84,7 +85,7 @@ class Aim:
 
     def chance_of(self, out_of_sample: Array, served: Array) -> float:
         """Like `chance`, for a model outside the pool: its decisions by the fold fits, and by the fit to be served."""
-        self._limits |= {item: limits_of(item, self.pool, out_of_sample) for item in self._curved}
+        self._limits |= {item: limits_of(item, self.pool, out_of_sample) for item in self._moving}
         tally, disagreement = self.pool.tally(out_of_sample), self.pool.disagreement_of(out_of_sample, served)
         certainties = [limit.certainty(tally, disagreement) for limit in self.limits]
         return float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) if self.limits else 1.0
@@ -106,6 +107,16 @@ class Aim:
 
         # From the loosest, so that each search starts near the last.
         return [self._settled(partial(rung, share), 2) for share in np.linspace(0, 1, RUNGS)][::-1]
+
+    def shifted(self, near: Blend, log_odds: float) -> Blend:
+        """Return the rule with the widest margins that selects more rows than `near`, or fewer, by these log odds.
+
+        Rates near 0 or 1 vary less, and so does a ratio of high rates. So such a rule can be likelier to hold.
+        """
+        before = logit(np.clip(self.pool.selected_share(near), 0.001, 0.999))
+        least, most = sorted(expit(before + log_odds * np.array([0.9, 1.3])))
+        capacity = selecting(self.pool, (least + most) / 2, (most - least) / 2)
+        return plainest(self.pool, [*self.with_margins_up_to(MOST_ROOM_TAKEN, near=near), capacity])
 
     def assured(self) -> Blend | None:
         """Return the cheapest rule found that holds with the chance `level`, or None.

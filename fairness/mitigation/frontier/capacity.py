@@ -41,7 +41,12 @@ def capacity_rows(pool: Pool) -> list[CapacityRows]:
     """Return the rows of the capacity, if there is one. Where scores tie, they allow the plain rule's miss."""
     if not (share := pool.development.select_share):
         return []
+    slack = max(TOLERANCE * share, abs(pool.selected_share(Blend.single(PLAIN)) - share))
+    return [selecting(pool, share, slack)]
+
+
+def selecting(pool: Pool, share: float, slack: float) -> CapacityRows:
+    """Return the rows of a rule that selects this share of the rows, give or take `slack`."""
     everyone = pool.sizes[:2].sum()
     selected = np.r_[1.0, 1.0, np.zeros(len(pool.sizes) - 2)] / everyone
-    slack = max(TOLERANCE * share, abs(selected @ pool.tallies[PLAIN] - share))
-    return [CapacityRows(np.array([selected, -selected]), np.array([share + slack, slack - share]), 3 / everyone)]
+    return CapacityRows(np.array([selected, -selected]), np.array([share + slack, slack - share]), 3 / everyone)

@@ -11,6 +11,7 @@ from fairness.assessment.counts import Sample
 from fairness.assessment.evidence import Decisions
 from fairness.constraints import PRECISION, Rate, Requirement
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.mitigation.frontier.doubts import hidden_by_gaps
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 
 # Factors on a rate's variance. Rules are picked for looking good on these rows.
@@ -38,6 +39,7 @@ class Limit:
     effective: Floats
     on_test: Floats | None  # effective sizes at the gate
     gate_z: float
+    hidden: Floats | None  # what gaps in the data could add to each row, where no gate follows
 
     def rates(self, tallies: Floats) -> Floats:
         """Return the groups' rates under each tally."""
@@ -59,10 +61,12 @@ class Limit:
         return certainty
 
     def margin(self, rates: Floats, certainty: Floats, z: float, nudge: tuple[float, float] = (0, 0)) -> Floats:
-        """Return what each row must stay under its bound by: `z` standard errors, and the gate's own margin."""
+        """Return what each row must stay under its bound by: `z` standard errors, and what a check will add."""
         margin = self.form.margin(rates, certainty, z, nudge)
         if self.on_test is not None:
             margin = margin + self.form.margin(rates, self.on_test, self.gate_z, nudge)
+        if self.hidden is not None:
+            margin = margin + self.hidden
         return margin
 
     def slack(self, tally: Floats, certainty: Floats, z: float) -> Floats:
@@ -151,6 +155,7 @@ def limits_of(requirement: Requirement, pool: Pool, near: Array | None = None) -
     """Return a limit for each rate of the requirement that two groups or more have rows for.
 
     Precision is a ratio of two sums, so its limit is linear only around the decisions `near`, at which it is exact.
+    What gaps in the data could hide is measured there too.
     """
     development = pool.development
     grouping = development.groupings[requirement.by]
@@ -181,7 +186,8 @@ def limits_of(requirement: Requirement, pool: Pool, near: Array | None = None) -
             on_test = effective * test_sizes[groups] / grouping.sizes()[groups]
         form = Inequalities.of(sample.size[groups], requirement.measure, requirement.limit, requirement.against)
         gate_z = float(ndtri(development.criteria.pass_confidence))
-        limits.append(Limit(requirement, rate, groups, form, slopes, offsets, effective, on_test, gate_z))
+        hidden = None if development.gate else hidden_by_gaps(requirement, rate, groups, form, evidence, development)
+        limits.append(Limit(requirement, rate, groups, form, slopes, offsets, effective, on_test, gate_z, hidden))
     return limits
 
 

@@ -163,6 +163,10 @@ class Pool:
         """Return the blend's tally, averaged over its draws."""
         return blend.weights @ self.tallies[blend.members]
 
+    def selected_share(self, blend: Blend) -> float:
+        """Return the share of the rows that the blend selects."""
+        return float(self.expected(blend)[:2].sum() / self.sizes[:2].sum())
+
     def rule(self, blend: Blend) -> Frontier:
         """Return the blend as a rule that can be served."""
         costs, softness = (each[blend.members] @ self._to_scored for each in (self.costs, self.softness))

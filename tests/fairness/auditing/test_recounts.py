@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from fairness import FairClassifier, audit
-from fairness.errors import LimitWarning
+from fairness import FairClassifier, assess, audit
+from fairness.errors import InputError, LimitWarning
+from tests.fairness.lifecycle.test_monitoring import assessed as monitored
 
 ROWS = 6000
 REQUIRE = [{"constraint": "demographic_parity", "by": "group", "max_gap": 0.1}]
@@ -29,9 +30,19 @@ def audited(frame, model=SCORE, **data):
     return audit(frame, settings | {"mitigation": {"methods": []}, "explain": {"drivers": False, "subgroups": False}})
 
 
-def assert_barred(result, cause):
-    [finding] = result.winner.assessment.required
-    assert finding.high < 0.1 and result.verdict == "inconclusive" and cause in finding.reason
+def assert_barred(assessment, cause):
+    [finding] = assessment.required
+    assert finding.high < 0.1 and assessment.verdict == "inconclusive" and cause in finding.reason
+
+
+def with_copied_approvals():
+    unfair = scored(0.45).assign(person=np.arange(ROWS))
+    return pd.concat([unfair, unfair[(unfair.group == "b") & (unfair.score > 0)]], ignore_index=True)
+
+
+def with_harmless_copies():
+    fair = scored(0).assign(person=np.arange(ROWS))
+    return pd.concat([fair, fair[:2000]], ignore_index=True)
 
 
 def with_empty_files(share):
@@ -43,19 +54,53 @@ def with_empty_files(share):
 def test_refusals_with_no_time_buy_no_pass():
     frame = scored(0.45)
     undated = (frame.group == "b") & (frame.score < 0) & (LOTS < 0.45)
-    assert_barred(audited(frame.assign(day=np.where(undated, np.nan, DAYS)), time="day"), "no 'day'")
+    assert_barred(audited(frame.assign(day=np.where(undated, np.nan, DAYS)), time="day").winner.assessment, "no 'day'")
     assert audited(scored(0).assign(day=np.where(LOTS < 0.2, np.nan, DAYS)), time="day").promotable
 
 
 def test_approvals_that_are_copied_with_their_id_buy_no_pass():
-    unfair, fair = (scored(handicap).assign(person=np.arange(ROWS)) for handicap in (0.45, 0))
-    joined = pd.concat([unfair, unfair[(unfair.group == "b") & (unfair.score > 0)]])
-    assert_barred(audited(joined, id="person"), "count once")
-    assert audited(pd.concat([fair, fair[:2000]]), id="person").promotable
+    assert_barred(audited(with_copied_approvals(), id="person").winner.assessment, "count once")
+    assert audited(with_harmless_copies(), id="person").promotable
+
+
+def test_assess_counts_each_person_once_too():
+    def judged(frame, **options):
+        return assess(None, frame.score > 0, frame.group, ids=frame.person, **options)
+
+    assert_barred(judged(with_copied_approvals()), "repeats='people'")
+    assert judged(with_copied_approvals(), repeats="people").verdict == "pass"
+    assert judged(with_harmless_copies()).verdict == "pass"
+    with pytest.raises(InputError, match="give ids"):
+        judged(with_harmless_copies(), repeats="copies")
+
+
+def test_the_monitor_counts_doubtful_repeats_both_ways():
+    champion = audited(with_harmless_copies(), id="person")
+    assert_barred(monitored(with_copied_approvals(), champion).assessment, "count once")
+    assert monitored(with_harmless_copies(), champion).assessment.verdict == "pass"
+    champion = audited(scored(0))
+    assert_barred(monitored(with_empty_files(0.4), champion).assessment, "different people")
+    assert monitored(with_empty_files(0.02), champion).assessment.verdict == "pass"
+
+
+@pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+def test_an_estimator_that_is_assured_holds_without_a_persons_copies():
+    def assured_and_gap(frame, **options):
+        model = FairClassifier(LogisticRegression(), REQUIRE, "prediction", **options)
+        model.fit(frame[["score"]], frame.repaid, frame.group, ids=frame.person)
+        once = frame.drop_duplicates()
+        rates = pd.Series(model.predict(once[["score"]], once.group)).groupby(once.group.to_numpy()).mean()
+        return model.report_["assured"], np.ptp(rates)
+
+    assured, gap = assured_and_gap(with_copied_approvals())
+    assert not assured or gap < 0.1
+    assured, gap = assured_and_gap(with_copied_approvals(), repeats="people")
+    assert assured and gap > 0.1
+    assert assured_and_gap(with_harmless_copies())[0]
 
 
 def test_people_with_an_empty_file_are_not_just_set_aside():
-    assert_barred(audited(with_empty_files(0.4)), "different people")
+    assert_barred(audited(with_empty_files(0.4)).winner.assessment, "different people")
     assert audited(with_empty_files(0.4), repeats="copies").promotable
     assert audited(with_empty_files(0.02)).promotable
 

@@ -40,6 +40,24 @@ def test_people_who_look_alike_all_count(assessed, columns):
     assert assessed(rows, PLAIN, "--repeats", "copies")["rows"] == len(rows.drop_duplicates())
 
 
+@pytest.mark.parametrize("columns", [["p", "g", "person"], ["p", "g", "person", "s"]])
+def test_approvals_that_a_join_copied_buy_no_pass(assessed, columns):
+    rows, flags = selected(a=(1500, 3000), b=(1000, 3000)), "--prediction p --sensitive g --id person"
+    rows = rows.assign(person=rows.index, s=np.random.default_rng(0).random(len(rows)))[columns]
+    joined = pd.concat([rows, rows[(rows.g == "b") & (rows.p == 1)]])
+    result = assessed(joined, flags)
+    assert result["verdict"] == "inconclusive" and "--repeats people" in result["constraints"][0]["reason"]
+    assert assessed(joined, flags, "--repeats", "people")["verdict"] == "pass"
+
+
+def test_people_with_an_empty_file_buy_no_pass_by_counting_once(assessed):
+    rows, flags = decisions(6000, groups=("a", "b")), "--prediction p --sensitive g"
+    empty_files = pd.DataFrame([{"y": 0, "p": 0, "s": 0.0, "g": "b", "h": "north", "age": 0}] * 1500)
+    result = assessed(pd.concat([rows, empty_files]), flags)
+    assert result["verdict"] == "inconclusive" and "different people" in result["constraints"][0]["reason"]
+    assert assessed(pd.concat([rows, empty_files]), flags, "--repeats", "copies")["verdict"] == "pass"
+
+
 def test_a_large_source_says_that_only_its_files_were_compared(assessed, tmp_path, monkeypatch):
     monkeypatch.setattr(repeats, "MOST_ROWS", 100)
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):
