@@ -29,10 +29,13 @@ def test_an_audit_opens_with_its_verdict_and_has_every_part(audits, open_page, n
     assert result["verdict"].capitalize() in opening.inner_text()
     assert result["summary"][1] in opening.inner_text() and "What to do next" in opening.inner_text()
     sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
-    assert sections == [
-        "verdict", "limits", "groups", "drivers", "subgroups", "trade-off", "alternatives", "impact", "use", "card",
-        "data", "reproduce",
+    measures = [] if name == "wages" else ["measures"]  # its one measure is required
+    assert [each for each in sections if each != "notes"] == [
+        "verdict", "limits", "trade-off", "impact", "drivers", "subgroups", "groups", *measures, "use",
+        "alternatives", "card", "data", "reproduce",
     ]  # fmt: skip
+    links = page.locator("nav a").evaluate_all("all => all.map(each => each.hash.slice(1))")
+    assert links == sections[1:]
     assert page.locator(".gauge").count() == len(winner_of(result)["assessment"]["constraints"])
     assert result["run_id"] in page.inner_text("#reproduce") and result["data"]["digest"] in page.inner_text(
         "#reproduce"
@@ -66,6 +69,15 @@ def test_it_fits_a_phone_and_prints_without_cutting_tables(audits, open_page):
     page = open_page(path, width=688)  # A4 less its margins
     page.emulate_media(media="print")
     assert fits(page) and page.locator(".signature").is_visible()
+
+
+def test_a_phone_shows_each_verdict_and_reading_without_scrolling_sideways(audits, open_page):
+    result, page = audits["first"], open_page(audits["folder"] / "first" / "report.html", width=390)
+    verdicts, readings = page.locator("#trade-off tbody th .tag").all(), page.locator(".measures td.text").all()
+    assert len(verdicts) == len(result["candidates"]) and readings
+    for each in verdicts + readings:
+        box = each.bounding_box()
+        assert box["x"] + box["width"] <= 390
 
 
 @pytest.mark.parametrize(
