@@ -38,7 +38,7 @@ def _split(fit: Rows, new: Rows) -> list[float]:
     baseline = train_baseline(development)
     pool = make_pool(development, baseline)
     line = ordinary_line(Planner(pool, development.skill_score(baseline.outputs)).aim, baseline)
-    ordinary = [line.candidate(at).fitted(development) for at in np.linspace(0, line.safest, STRENGTHS)]
+    ordinary = [line.candidate(at).fitted(development) for at in np.linspace(0, line.reach(), STRENGTHS)]
     inferred = [point.rule for point in trace_curves(pool)[0].points]
     ours = [_accuracy_at(their_gap, rules, new) for rules in (ordinary, inferred)]
     return [their_gap, 100 * (theirs == new.y).mean(), *ours, their_seconds, seconds]

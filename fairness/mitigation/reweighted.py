@@ -53,21 +53,35 @@ class Prices:
 
 
 class ModelLine:
-    """The models on some prices. Making one cross-fits a few strengths, in search of one that is safely fair."""
+    """The models on some prices, at any strength up to the strongest that has been cross-fitted."""
 
     def __init__(self, method: str, prices: Prices, development: Development, baseline: Baseline) -> None:
         self._method, self._prices, self._development, self._baseline = method, prices, development, baseline
         self._anchors = {0.0: _centred(baseline.scores, development.threshold)}
-        strength, unmitigated = 1.0, self._excess(0.0)
-        for _ in range(MOST_ANCHORS):
-            self.cross_fit(strength)
-            self.safest, reached = _safest(self._excess, max(self._anchors))
-            if self.safest < min(at for at in self._anchors if at) / 2:  # too far from either fit to be told from them
-                strength = 1.4 * self.safest
-            elif reached <= SAFE_EXCESS or self.safest < max(self._anchors) or reached >= unmitigated:
-                break
+
+    @property
+    def cross_fitted(self) -> list[float]:
+        """The strengths above zero whose out-of-sample scores are real ones, in rising order."""
+        return sorted(self._anchors)[1:]
+
+    def reach(self, excess: float = SAFE_EXCESS) -> float:
+        """Return the least strength that is this far within the limits, or else the one that comes closest.
+
+        It cross-fits a few strengths in the search, unless those that are there will do.
+        """
+        self.cross_fit(1.0)
+        unmitigated = self._excess(0.0)
+        while True:
+            weakest, strongest = self.cross_fitted[0], self.cross_fitted[-1]
+            found, reached = _closest(self._excess, strongest, excess)
+            if len(self.cross_fitted) >= MOST_ANCHORS:
+                return found
+            if found < weakest / 2:  # too far from either fit to be told from them
+                self.cross_fit(1.4 * found)
+            elif reached <= excess or found < strongest or reached >= unmitigated:
+                return found
             else:
-                strength *= min(1.1 * (unmitigated - SAFE_EXCESS) / (unmitigated - reached), MOST_GROWTH)
+                self.cross_fit(strongest * min(1.1 * (unmitigated - excess) / (unmitigated - reached), MOST_GROWTH))
 
     def cross_fit(self, strength: float) -> None:
         """Make the out-of-sample scores at this strength real ones."""
@@ -89,8 +103,9 @@ class ModelLine:
 
     def candidates(self) -> list[Candidate]:
         """Return models from the safest strength to one that is on the limits."""
-        on_limit = next((at for at in np.linspace(0, self.safest, 21)[1:] if self._excess(at) <= 0), self.safest)
-        return [self.candidate(at) for at in dict.fromkeys(np.linspace(self.safest, on_limit, RUNGS).tolist())]
+        safest = self.reach()
+        on_limit = next((at for at in np.linspace(0, safest, 21)[1:] if self._excess(at) <= 0), safest)
+        return [self.candidate(at) for at in dict.fromkeys(np.linspace(safest, on_limit, RUNGS).tolist())]
 
     def _excess(self, strength: float) -> float:
         evidence = self._development.evidence(self.candidate(strength).out_of_sample, self._baseline.outputs)
@@ -106,9 +121,9 @@ def _centred(scores: Floats, threshold: float | None) -> Floats:
     return centred
 
 
-def _safest(excess: Callable[[float], float], strongest: float) -> tuple[float, float]:
-    """The least strength that is safely within the limits, or else the one that comes closest; and its excess."""
+def _closest(excess: Callable[[float], float], strongest: float, wanted: float) -> tuple[float, float]:
+    """The least strength whose excess is down to `wanted`, or else the one that comes closest; and its excess."""
     grid = np.linspace(0, strongest, 21)[1:]
     found = np.array([excess(strength) for strength in grid])
-    best = int(np.maximum(found, SAFE_EXCESS).argmin())
+    best = int(np.maximum(found, wanted).argmin())
     return float(grid[best]), float(found[best])

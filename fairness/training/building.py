@@ -67,6 +67,14 @@ def group_learner_for(rows: Any, estimator: Any, seed: int) -> Any:
     return make_pipeline(ColumnTransformer([("numbers", "passthrough", numbers), ("texts", codes, texts)]), learner)
 
 
+def rougher(group_estimator: Any) -> Any:
+    """Return a quicker learner of groups, for where it only sets prices and is never served."""
+    rough = clone(group_estimator)
+    if isinstance(step := last_step(rough), HistGradientBoostingClassifier):
+        step.set_params(max_iter=25, learning_rate=0.3)
+    return rough
+
+
 def _is_linear(estimator: Any) -> bool:
     return type(last_step(estimator)).__module__.startswith(("sklearn.linear_model", "sklearn.svm"))
 

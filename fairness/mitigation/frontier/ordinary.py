@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from fairness.mitigation.frontier.aiming import SAFEST_Z, Aim
 from fairness.mitigation.frontier.pool import PLAIN
@@ -18,6 +19,9 @@ from fairness.training.selection import AS_GOOD, Evaluation, evaluate
 
 MOST_TRIES = 3
 STEPS = 25
+SPARE_Z = 0.3
+# The share of the baseline's gain that a strength must add to one that is cross-fitted already.
+WORTH_A_CROSS_FIT = 0.015
 # The share of the other rules' best chance of passing that ordinary models must reach to replace them.
 AS_LIKELY = 0.95
 
@@ -41,14 +45,29 @@ def assured_model(line: ModelLine, aim: Aim, baseline: Baseline) -> tuple[Candid
     if aim.chance_of(baseline.outputs, served) >= level:
         return replace(baseline.candidate, method="frontier"), True
     differs, tried = served != baseline.outputs, dict[float, tuple[float, Candidate]]()
+    skill = development.skill_score(baseline.outputs)
+
+    def gain(strength: float) -> float:
+        return skill.gain_kept(development.objective.costs(development.labels, line.candidate(strength).out_of_sample))
+
+    def chance(strength: float) -> float:
+        outputs = line.candidate(strength).out_of_sample
+        return aim.chance_of(outputs, outputs ^ differs)
+
     for attempt in range(MOST_TRIES):
-        grid = [at for at in np.linspace(0, line.safest, STEPS)[1:].tolist() if at > max(tried, default=0)]
-        outputs = [line.candidate(strength).out_of_sample for strength in grid]
-        chances = np.array([aim.chance_of(each, each ^ differs) for each in outputs])
-        if not grid:
-            break
         # A little to spare, and more with each miss, since the real scores will differ from the interpolated ones.
-        strength = grid[int(np.minimum(chances, 1 - (1 - level) * 0.6 ** (attempt + 1)).argmax())]
+        enough = 1 - (1 - level) * 0.6 ** (attempt + 1)
+        line.reach(-(ndtri(enough) + SPARE_Z * (attempt + 1)))
+        steps = np.linspace(0, line.cross_fitted[-1], STEPS).tolist()
+        if not (grid := [at for at in steps if at > max(tried, default=0)]):
+            break
+        chances = np.minimum([chance(at) for at in grid], enough)
+        if tried and chances.max() < level:
+            break
+        strength = grid[int(chances.argmax())]
+        least_chance, least_gain = min(chances.max(), level), gain(strength) - WORTH_A_CROSS_FIT
+        at_hand = [at for at in line.cross_fitted if at not in tried and chance(at) >= least_chance]
+        strength = next((at for at in at_hand if gain(at) >= least_gain), strength)
         line.cross_fit(strength)
         candidate = line.candidate(strength)
         candidate = replace(candidate, rule=candidate.fitted(development))

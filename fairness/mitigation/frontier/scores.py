@@ -12,6 +12,7 @@ from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.data.hashing import hash_rows
 from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
+from fairness.training.building import rougher
 from fairness.training.candidates import Baseline
 from fairness.training.development import Development
 from fairness.training.learners import Classifier
@@ -63,7 +64,8 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
 
 def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
     inputs, codes, groups = development.inputs.encoded, grouping.codes, len(grouping.groups)
-    learner = Classifier(development.learner.group_estimator)
+    estimator = development.learner.group_estimator
+    learner = Classifier(rougher(estimator) if development.sensitive_use == "training" else estimator)
 
     def fit(rows: Ints) -> Any:
         known = rows[codes[rows] >= 0]
