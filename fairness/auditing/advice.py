@@ -6,6 +6,7 @@ from fairness.results.audit import AuditResult
 MUCH_MORE_OR_LESS = 0.3  # a relative change in the share selected
 OFF_CAPACITY = 0.1  # likewise
 DIFFERENT_BASE_RATES = 0.03
+COSTLY_STOP = 0.15  # the share of the best rule's gain over a constant that the winner lacks
 
 
 def advice(result: AuditResult, mean_label: float) -> list[str]:
@@ -31,7 +32,7 @@ def advice(result: AuditResult, mean_label: float) -> list[str]:
         )
     sentences += _precision_against_odds(result)
     if result.promotable:
-        return sentences
+        return sentences + _stopped_early(result)
     sentences += [
         f"The {candidate.name} model cannot win: {guard.note}."
         for candidate in result.candidates
@@ -47,6 +48,21 @@ def advice(result: AuditResult, mean_label: float) -> list[str]:
     if weak and metric == "accuracy" and not 0.2 < mean_label < 0.8:
         sentences.append("The labels are lopsided; consider mitigation.objective: balanced_accuracy.")
     return sentences
+
+
+def _stopped_early(result: AuditResult) -> list[str]:
+    """Few test rows can show only a rule that is well within the limits, and that may be much less accurate."""
+    metric, shipped = result.objective, next((rule for rule in result.line if rule.shipped), None)
+    if shipped is None:
+        return []
+    own, best = (rule.development.scores[metric] for rule in (shipped, result.line[-1]))
+    if abs(best - own) <= COSTLY_STOP * abs(best - result.constant.scores[metric]):
+        return []
+    return [
+        f"The test rows could not show that a better rule meets the limits. On the development rows the winner's "
+        f"{metric.replace('_', ' ')} is {figure(own)}, and that of a rule on the limits is {figure(best)}. More rows "
+        "would narrow that difference; mitigation.max_drop caps it."
+    ]
 
 
 def _off_capacity(result: AuditResult) -> list[str]:

@@ -9,12 +9,16 @@ from fairness.mitigation.frontier.pool import Blend, Pool
 from fairness.mitigation.frontier.softening import soften
 from fairness.results.audit import ConfidenceCost, MethodDetails
 from fairness.training.objectives import SkillScore
+from fairness.training.selection import AS_LIKELY
 
-LIKELY, LONG_SHOT = 0.86, 0.65  # chances of passing the gate
+LIKELY = 0.86  # a chance of passing the gate
 CONFIDENCE_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 # Shares of the baseline's gain over a constant.
 WORTH_SOFTENING = 0.02
 COSTLY_MARGIN = 0.25
+# A rule that is only easier to show fair must keep this share of the gain of the safest rule at the usual volume.
+LEAST_KEPT = 0.5
+SHIFT, MOST_SHIFTS = 0.25, 8  # steps in the log odds of the share selected
 SOFT_FROM = 0.05  # a soft rule that draws no more than this share is no better than a sharp one
 
 
@@ -50,9 +54,7 @@ class Planner:
         for blend in self.aim.ladder():
             self._consider(blend)
         if not self._best_at(LIKELY):
-            self._consider(self.aim.assured())
-        if not self._best_at(LONG_SHOT):
-            self._consider(Aim(self.pool, self.requirements, LONG_SHOT).assured())
+            self._seek_safer()
         likely = self._best_at(LIKELY)
         notes, details = self.diagnose(
             self.pool.row_costs((likely or self._likeliest()).blend), assured=likely is not None, costly=False
@@ -76,6 +78,28 @@ class Planner:
         costly = softened or ideal - offered.gain > COSTLY_MARGIN
         notes, details = self.diagnose(self.pool.row_costs(offered.blend), assured=chosen is not None, costly=costly)
         return Plan([offered.blend], notes, details.but(confidence_costs=self._confidence_costs()))
+
+    def _seek_safer(self) -> None:
+        """Add rules that select more or fewer rows, and are likelier to pass.
+
+        They come in small steps, so that the gate can work its way back from the safest to the usual volume.
+        """
+        safest = max(self._of_use(), key=lambda option: option.chance)
+        least_gain = LEAST_KEPT * safest.gain
+        if (blend := self.aim.assured()) and self.skill.gain_kept(self.pool.row_costs(blend)) >= least_gain:
+            self._consider(blend)
+        if self.development.select_share or not self.aim.limits:
+            return
+        for step in (-SHIFT, SHIFT):
+            last = safest
+            for _ in range(MOST_SHIFTS):
+                if last.chance >= LIKELY:
+                    return
+                blend = self.aim.shifted(last.blend, step)
+                option = self._option(blend, self.aim.chance(blend))
+                if option.gain < least_gain or option.chance <= last.chance - AS_LIKELY:
+                    break
+                self._options[blend.key] = last = option
 
     def _option(self, blend: Blend, chance: float) -> _Option:
         costs = self.pool.row_costs(blend)

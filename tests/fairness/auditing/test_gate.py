@@ -95,6 +95,18 @@ def test_rules_are_tested_in_order_and_the_last_that_passes_is_shipped(lined_up)
     assert lined_up.winner.not_chosen is None and "breaks a limit" in lined_up.baseline.not_chosen
 
 
+def test_few_test_rows_cost_a_little_accuracy_and_never_most_of_it():
+    stopped_early = []
+    for seed in range(6):
+        result = audit(loans(3000, seed, bias=0.6), loan_settings(require=require(0.07)))
+        gains = np.array([rule.development.accuracy for rule in result.line]) - result.constant.accuracy
+        assert gains.min() > 0.4 * gains.max() and np.diff(gains).max() < 0.25 * gains.max()
+        kept = (result.winner.development.accuracy - result.constant.accuracy) / gains.max()
+        stopped_early.append("could not show that a better rule" in " ".join(result.summary))
+        assert stopped_early[-1] == (result.promotable and kept < 0.85)
+    assert set(stopped_early) == {True, False}
+
+
 def test_the_test_rows_cannot_change_the_line(lined_up):
     frame = loans()
     on_test = frame.person.isin(split(frame, loan_settings()).test.frame.person)
