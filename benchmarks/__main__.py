@@ -19,7 +19,6 @@ NAMES = (
     "adult_splits",
     "speed",
     "ordinary",
-    "accuracy",
     "holding",
     "monitor",
     "explaining",

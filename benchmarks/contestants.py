@@ -4,7 +4,6 @@ The post-processors get three-fold out-of-sample scores and a learner refitted o
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import joblib
@@ -73,17 +72,15 @@ def _scores(fit: Rows, new: Rows) -> tuple[Array, Array]:
     return out_of_sample, Remembered().fit(fit.X, fit.y).predict_proba(new.X)
 
 
-def plain(fit: Rows, new: Rows, constraint: str, limit: float) -> Array:
-    return Remembered().fit(fit.X, fit.y).predict(new.X)
-
-
 def fit_evenhand(estimator: Any, level: Any, fit: Rows, constraint: str, limit: float) -> FairClassifier:
+    """Identical rows count as people, as they do for the peers."""
     require = [{"constraint": constraint, "by": "group", "max_gap": limit}]
-    return FairClassifier(estimator, require, level).fit(fit.X, fit.y, sensitive_features=fit.groups)
+    return FairClassifier(estimator, require, level, repeats="people").fit(fit.X, fit.y, sensitive_features=fit.groups)
 
 
-def evenhand(level: str, fit: Rows, new: Rows, constraint: str, limit: float) -> Array:
-    return fit_evenhand(Remembered(), level, fit, constraint, limit).predict(new.X, sensitive_features=new.groups)
+def evenhand(fit: Rows, new: Rows, constraint: str, limit: float) -> Array:
+    model = fit_evenhand(Remembered(), "prediction", fit, constraint, limit)
+    return model.predict(new.X, sensitive_features=new.groups)
 
 
 def inputs(rows: Rows) -> Inputs:
@@ -152,7 +149,6 @@ def fit_exponentiated_gradient(fit: Rows, constraint: str, limit: float) -> Any:
     return model.fit(fit.X, fit.y, sensitive_features=fit.groups)
 
 
-OURS: dict[str, Contestant] = {f"Evenhand, {level}": partial(evenhand, level) for level in ("prediction", "inferred")}
 POST_PROCESSORS: dict[str, Contestant] = {
     "ThresholdOptimizer": threshold_optimizer,
     "error-parity": error_parity,

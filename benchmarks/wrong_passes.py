@@ -19,7 +19,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.engine import assess_observations
 from fairness.assessment.observations import Observations
 from fairness.assessment.task import CLASSIFICATION
-from fairness.constraints import Requirement
+from fairness.constraints import Requirement, SensitiveUse
 from fairness.data.arrays import Array
 from fairness.data.groups import Grouping
 
@@ -77,6 +77,7 @@ class Case:
     coarse: bool = False
     within: bool = False
     limit: float = 0.1
+    sensitive_use: SensitiveUse = "inferred"
 
     def sample(self, seed: int) -> pd.DataFrame:
         return self.spoil(people(self.rows, seed, self.smaller_share, self.coarse), np.random.default_rng(seed + 10**6))
@@ -114,6 +115,7 @@ AUDITED = SHARED | {
     "one group's refusals: 35% of labels blank": Case(partial(_blank, "approved", 0.35, True), TPR, 8000),
 }
 FITTED = SHARED | {
+    "one ordinary model": Case(sensitive_use="training"),
     "weights of 1 and 4": Case(_surveyed),
     "within three strata": Case(within=True),
     "precision, limit 0.05": Case(constraint=PRECISION, limit=0.05),
@@ -138,7 +140,8 @@ def _audited(case: Case, seed: int) -> tuple[bool, float]:
 
 def _fitted(case: Case, seed: int) -> tuple[bool, float]:
     rows, features = case.sample(seed), ["skill", "club"]
-    model = FairClassifier(DecisionTreeClassifier() if case.coarse else LogisticRegression(), case.require)
+    learner = DecisionTreeClassifier() if case.coarse else LogisticRegression()
+    model = FairClassifier(learner, case.require, case.sensitive_use)
     strata = rows[["level"]] if case.within else None
     model.fit(rows[features], rows.approved, rows.group, rows.get("person"), rows.get("weight"), strata)
     return model.report_["assured"], case.true_gap(lambda new: model.predict(new[features]))
