@@ -78,6 +78,8 @@ def after_monitoring(result: MonitorResult) -> list[str]:
         steps.append("No limit is breached. Keep monitoring.")
     elif result.verdict == "fail":
         steps.append("Check this batch for a fault in the data, and watch the next ones: a real gap will add up.")
+    elif result.evidence and result.evidence.horizon > 1:
+        steps.append("There is no breach so far. Keep monitoring: a gap that one batch cannot show will add up.")
     if result.accuracy_dropped:
         steps.append("Find out why accuracy has dropped, and consider a new audit on recent data.")
     if any(shift.shifted for shift in result.shifts):

@@ -174,6 +174,13 @@ def test_the_report_shows_the_evidence_the_labels_and_the_overrides(champion):
     assert section.count("<svg") == 2
 
 
+def test_the_report_of_an_inconclusive_batch_says_that_there_is_no_breach(champion):
+    result = Monitor(champion)(fair_loans(60, seed=10))
+    assert result.verdict == "inconclusive" and "no breach so far" in report_page(result)
+    alone = Monitor(champion, operations={"alarm_horizon": 1})(fair_loans(60, seed=10))
+    assert "will add up" not in report_page(alone)
+
+
 def test_tiny_groups_do_not_hide_a_gap_within_strata():
     world = PAST_THE_LIMIT["gap 0.15 within 10 strata, two groups of 4 rows a day"]
     assert np.median([world.first_alarm(seed, 30) for seed in range(5)]) <= 25
