@@ -69,5 +69,5 @@ def describe_repeats(repeats: RepeatedRows) -> list[str]:
         )
         if repeats.setting == "copies":
             why_people = "since they differ in a column that is no feature. If they are copies, remove that column"
-        notes.append(f"{repeats.alike:,} rows look just like another row and count as different people, {why_people}.")
+        notes.append(f"Rows that look just like another ({repeats.alike:,}) count as different people, {why_people}.")
     return notes

@@ -103,9 +103,33 @@ def _people_behind(terms: Sequence[Hashes], counts: Ints, groups: Ints) -> Ints:
     if counts.max() == 1:
         return counts
     expected, explained = _chance_twins(terms, counts, groups)
+    if not explained.all() and (features := _without_score(terms, counts)):
+        explained |= _chance_twins(features, counts, groups)[1]
     # A common row keeps its twins even among copies: dropping them would change the population that is measured.
     copied = ~explained[groups] & (expected < 1) & (counts - 1 > ROW_ALLOWANCE * expected)
     return np.where(copied, 1, counts)
+
+
+def _without_score(terms: Sequence[Hashes], counts: Ints) -> list[Hashes] | None:
+    """The columns without a score and its decision, if the most varied one is a score: the others determine it.
+
+    With a score among them, no rows differ in one column alone. A key, such as a day and a ticket number, determines
+    every column too. But chance gives triplets as well as twins, which overlapping exports do not.
+    """
+    twins = np.repeat(counts - 1, counts)
+    if np.mean(twins * (twins - 1)) < np.mean(twins) ** 2:
+        return None
+    score, *others = sorted(terms, key=lambda term: -len(pd.unique(term)))
+    rest, features = reduce(np.add, terms) - score, []
+    if len(pd.unique(rest)) < len(counts):
+        return None
+    for term in others:
+        is_decision = len(pd.unique(term)) == 2 and len(pd.unique(rest - term)) == len(counts)
+        if is_decision:
+            rest = rest - term
+        else:
+            features.append(term)
+    return features
 
 
 def _chance_twins(terms: Sequence[Hashes], counts: Ints, groups: Ints) -> tuple[Floats, Bools]:

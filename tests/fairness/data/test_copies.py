@@ -43,6 +43,18 @@ def test_columns_that_depend_on_each_other_do_not_make_copies():
     assert adult.duplicated().mean() > 0.1 and surplus(adult).mean() < 0.002
 
 
+def test_a_score_does_not_make_copies_of_people_who_look_alike():
+    adult = pd.read_csv(ADULT).drop(columns="fnlwgt")
+    scored = adult.assign(score=hash_frame(adult.drop(columns=["income", "sex"])) / 2.0**64)
+    assert surplus(scored).mean() < 0.002 and surplus(scored.assign(hired=scored.score > 0.8)).mean() < 0.002
+    assert surplus(pd.concat([scored, scored[:20_000]])).sum() >= 20_000
+
+
+def test_copies_are_found_where_a_key_of_two_columns_determines_the_score():
+    rows = loans(5000)[["sex", "skill"]].assign(day=np.arange(5000) // 50, ticket=np.arange(5000) % 50)
+    assert surplus(pd.concat([rows, rows[:1000]])).sum() == 1000
+
+
 def test_the_user_has_the_last_word():
     alike, copied = coarse_loans(2000), pd.concat([loans(100)] * 2)
     assert surplus(alike, "copies").sum() == alike.duplicated().sum() and not surplus(copied, "people").any()
