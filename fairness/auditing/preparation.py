@@ -77,12 +77,15 @@ class Splits:
         return Model(interface, rule, unmitigated, self.original)
 
 
-def prepare(table: Table, config: Config) -> Splits:
-    """Read the labels and groups, set copies aside, split the rows, encode the features, and screen them for leaks."""
+def prepare(table: Table, config: Config, fetched: Original | None = None) -> Splits:
+    """Read the labels and groups, set copies aside, split the rows, encode the features, and screen them for leaks.
+
+    `fetched` is the model of `model.uri`, if the caller has it already.
+    """
     data, criteria = config.data, criteria_of(config)
     as_read, table = table.frame, without_stray_text(table, data)
     label = read_labels(table.frame[data.label], data, config.task)
-    source = source_of(table, label, config)
+    source = source_of(table, label, config, fetched)
     kept, repeats = set_copies_aside(table.frame, data)
     everyone, grouping_notes = all_rows(table.frame, label.values, kept, data, criteria)
     if source.original:  # whether it gives scores, and so can be repaired, decides the split

@@ -185,9 +185,9 @@ class FittedModel(Given):
 
     original: Original
 
-    def __init__(self, table: Table, label: LabelColumn, config: Config) -> None:
+    def __init__(self, table: Table, label: LabelColumn, config: Config, fetched: Original | None) -> None:
         super().__init__(table, label, config)
-        self.original = fetch_model(config.model.uri or "")
+        self.original = fetched or fetch_model(config.model.uri or "")
         in_file_order = [name for name in table.frame.columns if name in self.columns]
         self._names, self._dtypes = columns_of(self.original, table, in_file_order)
         self.columns = list(self._names)
@@ -236,10 +236,10 @@ class FittedModel(Given):
         )
 
 
-def source_of(table: Table, label: LabelColumn, config: Config) -> Source:
+def source_of(table: Table, label: LabelColumn, config: Config, fetched: Original | None = None) -> Source:
     """Return the way in that the config's `model` section names."""
     if config.model.uri:
-        return FittedModel(table, label, config)
+        return FittedModel(table, label, config, fetched)
     if config.model.score:
         return ScoreColumn(table, label, config)
     return Trained(table, label, config)

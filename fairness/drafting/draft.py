@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairness.auditing.fetching import fetch_model
 from fairness.auditing.preparation import Splits, prepare
 from fairness.config.schema import Config, DataConfig, MitigationConfig, ModelConfig
 from fairness.constraints import Requirement
@@ -21,6 +22,7 @@ from fairness.drafting.requirements import write_mitigation, write_requirements
 from fairness.drafting.target import Target, draft_grouping, read_target
 from fairness.drafting.writing import Lines, quoted
 from fairness.errors import InputError, listing
+from fairness.model.original import Original
 
 LEAST_BOOSTING_ROWS = 2000
 
@@ -63,10 +65,11 @@ def draft_config(request: DraftRequest) -> Lines:
             f"{listing(request.sensitive)} has one group only, so there is nothing to compare. Name another."
         )
     model = request.model or ModelConfig(kind="gradient_boosting" if len(frame) >= LEAST_BOOSTING_ROWS else "linear")
-    roles, repair = _roles_and_repair(table, needed, target, groupings, model)
+    fetched = fetch_model(model.uri) if model.uri else None
+    roles, repair = _roles_and_repair(table, needed, target, groupings, model, fetched)
     least = least_group_size([grouping.sizes() for grouping in compared])
     rules = {grouping.by[0]: rule for grouping, rule in drafted}
-    splits = _rehearse(table, _data_config(request, target, roles, rules, least), target, model, repair)
+    splits = _rehearse(table, _data_config(request, target, roles, rules, least), target, model, repair, fetched)
 
     lines = Lines()
     lines.remark(f"Drafted by `evenhand init` from {len(frame):,} rows. It runs as it stands, but CHECK marks a guess.")
@@ -90,7 +93,12 @@ def _name(stem: str) -> str:
 
 
 def _roles_and_repair(
-    table: Table, needed: list[str], target: Target, groupings: list[Grouping], model: ModelConfig
+    table: Table,
+    needed: list[str],
+    target: Target,
+    groupings: list[Grouping],
+    model: ModelConfig,
+    fetched: Original | None,
 ) -> tuple[Roles, MitigationConfig | None]:
     """The other columns' roles and, for a model that is fitted already, how to repair it."""
     others = table.frame.drop(columns=needed)
@@ -98,7 +106,7 @@ def _roles_and_repair(
         others = others.drop(columns=find_column(model.score, list(others.columns), "the score"))
     roles = sort_columns(others, target.values, groupings, target.is_regression, need_features=not model.is_given)
     features = [name for name in others.columns if name not in (*roles.drop, roles.id)]
-    inputs = inputs_of(model, table, features)
+    inputs = inputs_of(fetched, table, features)
     if takes_raw_columns(model):
         roles = keeping(roles, inputs)
     if not model.is_given:
@@ -107,7 +115,12 @@ def _roles_and_repair(
 
 
 def _rehearse(
-    table: Table, data: DataConfig, target: Target, model: ModelConfig, repair: MitigationConfig | None
+    table: Table,
+    data: DataConfig,
+    target: Target,
+    model: ModelConfig,
+    repair: MitigationConfig | None,
+    fetched: Original | None,
 ) -> Splits:
     """The audit's own split, which refuses what the audit would and gives the test rows' real group sizes."""
     by = data.sensitive[0]
@@ -116,7 +129,7 @@ def _rehearse(
     else:
         requirement = Requirement(constraint="demographic_parity", by=(by,), max_gap=0.1)
     config = Config(name="draft", task=target.task, data=data, model=model, require=(requirement,))
-    return prepare(table, config.model_copy(update={"mitigation": repair or config.mitigation}))
+    return prepare(table, config.model_copy(update={"mitigation": repair or config.mitigation}), fetched)
 
 
 def _data_config(

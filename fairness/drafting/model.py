@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairness.auditing.fetching import fetch_model
 from fairness.auditing.fitted import columns_of
 from fairness.config.schema import BUILT_IN_KINDS, MitigationConfig, ModelConfig
 from fairness.constraints import SensitiveUse
 from fairness.data.reading import Table
 from fairness.drafting.features import Roles
 from fairness.drafting.writing import Lines, quoted
+from fairness.model.original import Original
 
 
 def takes_raw_columns(model: ModelConfig | None) -> bool:
@@ -17,9 +17,9 @@ def takes_raw_columns(model: ModelConfig | None) -> bool:
     return model is not None and (model.uri is not None or model.inputs == "raw")
 
 
-def inputs_of(model: ModelConfig, table: Table, candidates: Sequence[str]) -> list[str]:
+def inputs_of(fetched: Original | None, table: Table, candidates: Sequence[str]) -> list[str]:
     """Return the columns that a fitted model reads. One that names none is taken to read the `candidates`."""
-    return list(columns_of(fetch_model(model.uri), table, candidates)[0]) if model.uri else []
+    return list(columns_of(fetched, table, candidates)[0]) if fetched else []
 
 
 def keeping(roles: Roles, inputs: Sequence[str]) -> Roles:
