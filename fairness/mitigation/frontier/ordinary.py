@@ -19,9 +19,9 @@ from fairness.training.selection import AS_GOOD, Evaluation, evaluate
 
 MOST_TRIES = 3
 STEPS = 25
-SPARE_Z = 0.3
+SPARE_Z = 0.3  # standard errors by which each try searches further within the limits
 # The share of the baseline's gain that a strength must add to one that is cross-fitted already.
-WORTH_A_CROSS_FIT = 0.015
+WORTH_A_CROSS_FIT = 0.01
 # The share of the other rules' best chance of passing that ordinary models must reach to replace them.
 AS_LIKELY = 0.95
 
@@ -38,7 +38,8 @@ def ordinary_line(aim: Aim, baseline: Baseline) -> ModelLine:
 def assured_model(line: ModelLine, aim: Aim, baseline: Baseline) -> tuple[Candidate, bool]:
     """Return the weakest model whose limits should hold on new rows, or else the likeliest; and whether they should.
 
-    Its strength is picked from interpolated scores, then cross-fitted and fitted, and checked on those.
+    Its strength is picked from interpolated scores, then cross-fitted and fitted, and checked on those. A strength that
+    is cross-fitted already is preferred if it is nearly as accurate.
     """
     development, level = aim.pool.development, aim.level
     served = baseline.candidate.fitted(development).predict(development.inputs)
