@@ -23,7 +23,8 @@ from fairness.constraints import Requirement, SensitiveUse
 from fairness.data.arrays import Array
 from fairness.data.groups import Grouping
 
-DRAWS, SERIES, AUDITS = 16, 1000, 12
+AUDIT_DRAWS, FIT_DRAWS = 60, 100
+SERIES, AUDITS = 4000, 12
 PARITY, TPR, PRECISION = "demographic_parity", "true_positive_rate_parity", "predictive_parity"
 Spoil = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 
@@ -168,10 +169,10 @@ def _some_pass(planned_audits: int, gap: float, series: int) -> float:
     return float(np.mean([any(passes(a, b) for a, b in audits) for audits in selected]))
 
 
-def main(draws: int = DRAWS, series: int = SERIES) -> None:
-    rows = [_row(name, case, _audited, range(draws)) for name, case in AUDITED.items()]
+def main() -> None:
+    rows = [_row(name, case, _audited, range(AUDIT_DRAWS)) for name, case in AUDITED.items()]
     print_table(["audit", "passes", "wrongly", "true gap of those that pass"], rows)
-    rows = [_row(name, case, _fitted, range(draws)) for name, case in FITTED.items()]
+    rows = [_row(name, case, _fitted, range(FIT_DRAWS)) for name, case in FITTED.items()]
     print_table(["FairClassifier", "assured", "wrongly", "true gap of those assured"], rows)
-    rows = [[str(planned), f"{_some_pass(planned, 0.1001, series):.1%}"] for planned in (1, AUDITS)]
-    print_table(["planned_audits", f"some wrong pass in {AUDITS} audits, of {series:,} series"], rows)
+    rows = [[str(planned), f"{_some_pass(planned, 0.1001, SERIES):.1%}"] for planned in (1, AUDITS)]
+    print_table(["planned_audits", f"some wrong pass in {AUDITS} audits, of {SERIES:,} series"], rows)
