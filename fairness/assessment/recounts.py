@@ -13,8 +13,8 @@ from fairness.results.assessment import Assessment, verdict_of
 
 # The reasons end with a remedy, which each entry point spells in its own way.
 IF_PEOPLE = (
-    "it does not hold if the identical rows that were set aside are different people, and some are there so often "
-    "that they may be; say which with {setting}"
+    "it does not hold if the identical rows that were set aside as copies are different people, which they may be; "
+    "say which with {setting}"
 )
 IF_COPIES = (
     "it does not hold if a person's identical rows count once; remove those copies, or {remedy} if each is a decision "

@@ -10,7 +10,7 @@ from fairness.auditing.repeats import used_columns
 from fairness.auditing.rows import Rows
 from fairness.config.schema import DataConfig
 from fairness.data.arrays import Bools, Ints
-from fairness.data.copies import cell_hashes, in_heaps, row_hashes
+from fairness.data.copies import cell_hashes, may_be_people, row_hashes
 from fairness.data.splits import Split
 
 
@@ -55,8 +55,8 @@ def doubtful_repeats(
         return {}
     values, readings = row_hashes(cell_hashes(frame[used_columns(frame, data)])), {}
     if guessed:
-        heaped = ~kept & in_heaps(values, row_hashes(cell_hashes(frame[list(data.sensitive)])))
-        readings[IF_PEOPLE.format(setting="data.repeats")] = judged | (heaped & within)
+        doubtful = may_be_people(values, row_hashes(cell_hashes(frame[list(data.sensitive)])), ~kept)
+        readings[IF_PEOPLE.format(setting="data.repeats")] = judged | (doubtful & within)
     if recurring:
         own_copies = pd.DataFrame({"person": people, "values": values, "judged": judged}).duplicated().to_numpy()
         readings[IF_COPIES.format(remedy="set data.repeats: people")] = judged & ~own_copies

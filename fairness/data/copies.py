@@ -19,8 +19,8 @@ LEAST_ROWS_FOR_MULTIPLES = 10
 # Columns that depend on each other agree more often than their shares alone would have it.
 DEPENDENCE_ALLOWANCE = 1.5
 ROW_ALLOWANCE = 4.0
-# A row that is there this many times as often as most rows of its group is a heap.
-HEAP = 10
+# Times the root of a group's rows. Chance that gives so many twins gives no triplet once in 400 times at most.
+TWINS_THAT_BRING_TRIPLETS = 3
 MANY_ROWS, SAMPLED_ROWS = 400_000, 30_000
 
 
@@ -61,16 +61,23 @@ def find_copies(columns: Sequence[Hashes], groups: Array, repeats: Repeats = "au
     return surplus
 
 
-def in_heaps(rows: Hashes, groups: Array) -> Bools:
-    """Return which rows are there far more often than most rows of their group, given each row's hash.
+def may_be_people(rows: Hashes, groups: Array, surplus: Bools) -> Bools:
+    """Return which of the `surplus` rows could be different people after all, given each row's hash.
 
-    Nothing in the table tells whether a heap is one request that was sent again and again, or many people with an
-    empty file.
+    "auto" can be wrong, as with many people who have an empty file, or with columns that determine each other. Only
+    two patterns are beyond chance: all of a group's counts share a factor, or it has many repeats, all equally often.
     """
     _, first, codes, counts = _distinct(rows)
-    usual = pd.Series(counts).groupby(groups[first]).transform("median").to_numpy()
-    heaped: Bools = (counts >= HEAP * usual)[codes]
-    return heaped
+    group_of = pd.factorize(groups[first])[0]
+    most_people = _without_common_factor(counts, group_of)
+    for group in np.unique(group_of[most_people > 1]):
+        own = most_people[group_of == group]
+        repeated = own[own > 1]
+        if not np.ptp(repeated) and len(repeated) >= TWINS_THAT_BRING_TRIPLETS * np.sqrt(len(own)):
+            most_people[group_of == group] = 1
+    room = most_people - np.bincount(codes[~surplus], minlength=len(counts))
+    doubtful: Bools = surplus & (pd.Series(surplus).groupby(codes).cumsum().to_numpy() <= room[codes])
+    return doubtful
 
 
 def _terms(columns: Sequence[Hashes]) -> list[Hashes]:
@@ -96,10 +103,17 @@ def _distinct(hashes: Hashes) -> tuple[Hashes, Ints, Ints, Ints]:
     return distinct, first, codes, np.bincount(codes)
 
 
+def _without_common_factor(counts: Ints, groups: Ints) -> Ints:
+    """The counts of the distinct rows, each group's divided by any factor that they all share."""
+    counts = counts.copy()
+    for group in np.flatnonzero(np.bincount(groups) >= LEAST_ROWS_FOR_MULTIPLES):
+        counts[groups == group] //= np.gcd.reduce(counts[groups == group])
+    return counts
+
+
 def _people_behind(terms: Sequence[Hashes], counts: Ints, groups: Ints) -> Ints:
     """For each distinct row, how many of its `counts` rows are different people."""
-    for group in np.flatnonzero(np.bincount(groups) >= LEAST_ROWS_FOR_MULTIPLES):
-        counts = np.where(groups == group, counts // np.gcd.reduce(counts[groups == group]), counts)
+    counts = _without_common_factor(counts, groups)
     if counts.max() == 1:
         return counts
     expected, explained = _chance_twins(terms, counts, groups)

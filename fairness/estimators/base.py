@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from fairness.assessment.criteria import Criteria, parse_requirements
 from fairness.assessment.engine import assess_observations
-from fairness.assessment.recounts import IF_COPIES
 from fairness.assessment.task import Task
 from fairness.assessment.wording import subject
 from fairness.constraints import SensitiveUse
@@ -29,7 +28,7 @@ from fairness.data.labels import person_codes, read_weights
 from fairness.data.splits import FOLDS
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
-from fairness.estimators.repeats import distinct_people, without_own_copies
+from fairness.estimators.repeats import count_rows
 from fairness.model.draws import draw_steps, draws
 from fairness.model.inputs import Inputs
 from fairness.results.audit import MethodDetails
@@ -110,8 +109,6 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             except NotApplicableError as error:
                 raise InputError(f"The limits cannot be met: {error}. Choose another estimator.") from None
             obstacles = _obstacles(development, proposal.candidates[0], baseline)
-            if development.obstacle:
-                obstacles.append(f"The limits cannot be assured: {development.obstacle}.")
             if development.learner.fixed and _knows_the_rows(development, baseline):
                 obstacles.append(f"The limits cannot be assured: {SEEN}.")
         [candidate], notes = proposal.candidates, [*proposal.notes, *obstacles]
@@ -144,17 +141,15 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self._draw_key = int(seed if isinstance(seed, int) else check_random_state(seed).randint(2**31))
         people = None if given.ids is None else person_codes(as_column(given.ids, "ids"))
         strata = self._strata(given, criteria)
-        weights, copies, obstacle, recount = None, 0, None, None
+        weights = None
         if given.sample_weight is not None:
             weights = read_weights(as_column(given.sample_weight, "sample_weight"), "sample_weight")
-        if groupings and people is None:
-            kept, obstacle = distinct_people(matrix, labels, weights, groupings, self.repeats)
-            copies = len(labels) - len(kept)
+        kept, recounts = count_rows(matrix, labels, weights, groupings, people, self.repeats)
+        if copies := len(labels) - len(kept):
             matrix, labels = _safe_indexing(matrix, kept), labels[kept]
             groupings, strata = ({by: own.take(kept) for by, own in each.items()} for each in (groupings, strata))
             weights = None if weights is None else weights[kept]
-        elif groupings and people is not None and self.repeats != "people":
-            recount = without_own_copies(matrix, labels, weights, groupings, people)
+            people = None if people is None else pd.factorize(people[kept])[0]
         if len(labels) < FOLDS:
             raise InputError(f"Cross-fitting needs {FOLDS} rows or more; got n_samples={len(labels)}.")
         self._draw_steps = draw_steps(matrix)
@@ -173,8 +168,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             objective.on(weights),
             use,
             n_jobs=self.n_jobs,
-            obstacle=obstacle,
-            recount=recount,
+            recounts=recounts,
             strata=strata,
         )
         return development, copies
@@ -253,12 +247,13 @@ def _obstacles(development: Development, candidate: Candidate, baseline: Baselin
     observations = development.observe(candidate.out_of_sample, baseline.outputs)
     assessment = assess_observations(observations, development.groupings, development.criteria)
     obstacles = [f"{subject(each)} cannot be assured: {each.reason}." for each in assessment.required if each.reason]
-    if obstacles or (rows := development.recount) is None:
-        return obstacles
-    groupings = {by: grouping.take(rows) for by, grouping in development.groupings.items()}
-    recount = assess_observations(observations.take(rows), groupings, development.criteria)
-    reason = IF_COPIES.format(remedy="give repeats='people'")
-    return [f"{subject(each)} cannot be assured: {reason}." for each in recount.required if each.verdict != "pass"]
+    for reason, rows in ({} if obstacles else development.recounts).items():
+        groupings = {by: grouping.take(rows) for by, grouping in development.groupings.items()}
+        recount = assess_observations(observations.take(rows), groupings, development.criteria)
+        obstacles += [
+            f"{subject(each)} cannot be assured: {reason}." for each in recount.required if each.verdict != "pass"
+        ]
+    return obstacles
 
 
 def _folds(hashes: Any, classes: Array | None, people: Array | None, seed: int) -> Array:

@@ -1,47 +1,59 @@
 """Which of the rows given to `fit` are copies, or may be."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from fairness.assessment.recounts import IF_COPIES, IF_PEOPLE
 from fairness.data.arrays import Array, Floats, Hashes, Ints
-from fairness.data.copies import Repeats, cell_hashes, find_copies, in_heaps, row_hashes
+from fairness.data.copies import Repeats, cell_hashes, find_copies, may_be_people, row_hashes
 from fairness.data.groups import Groupings
 from fairness.data.hashing import hash_numbers, hash_rows
 
-# Heaps of identical rows that are a smaller share of their group cannot move its rates by much.
-LEAST_HEAPED_SHARE = 0.005
+# A sparse matrix is compared cell by cell up to this size, which tells look-alikes from copies far better.
+MOST_SPARSE_CELLS = 20_000_000
 
 
-def distinct_people(
-    matrix: Any, labels: Array, weights: Floats | None, groupings: Groupings, repeats: Repeats
-) -> tuple[Ints, str | None]:
-    """Return the rows that are no copy of another; and if that is in doubt, why."""
+class Counted(NamedTuple):
+    """The rows that are no copy of another, and the other ways to count them."""
+
+    kept: Ints
+    recounts: Mapping[str, Ints]  # by reason: positions among the kept rows, each as often as it then counts
+
+
+def count_rows(
+    matrix: Any, labels: Array, weights: Floats | None, groupings: Groupings, people: Ints | None, repeats: Repeats
+) -> Counted:
+    """Set the copies aside, as an audit does.
+
+    A person's own identical rows all count, as a cluster. Rows that differ in their id alone may still be copies,
+    since an id may be blank or a row number.
+    """
+    rows = np.arange(len(labels))
+    if not groupings or repeats == "people":
+        return Counted(rows, {})
     columns = _columns(matrix, labels, weights, groupings)
-    groups = columns[-1]
-    surplus, doubt = find_copies(columns, groups, repeats), None
-    if repeats == "auto" and surplus.any():
-        heaped = surplus & in_heaps(row_hashes(columns), groups)
-        if pd.Series(heaped).groupby(groups).mean().max() >= LEAST_HEAPED_SHARE:
-            doubt = (
-                f"{heaped.sum():,} rows were set aside as copies, but are there so often that they may be different "
-                "people; say which with repeats='copies' or 'people'"
-            )
-    return np.flatnonzero(~surplus), doubt
-
-
-def without_own_copies(
-    matrix: Any, labels: Array, weights: Floats | None, groupings: Groupings, people: Ints
-) -> Ints | None:
-    """Return the rows that are left if each person's identical rows count once; None if that is all of them."""
-    values = row_hashes(_columns(matrix, labels, weights, groupings))
-    own_copies = pd.DataFrame({"person": people, "values": values}).duplicated().to_numpy()
-    return np.flatnonzero(~own_copies) if own_copies.any() else None
+    values, groups = row_hashes(columns), columns[-1]
+    entry_of = rows if people is None else pd.Series(rows).groupby([people, values]).transform("min").to_numpy()
+    entries, surplus = np.flatnonzero(entry_of == rows), np.zeros(len(rows), dtype=bool)
+    surplus[entries] = find_copies([column[entries] for column in columns], groups[entries], repeats)
+    surplus = surplus[entry_of]
+    kept, recounts = rows[~surplus], {}
+    if repeats == "auto" and surplus.any() and (doubtful := may_be_people(values, groups, surplus)).any():
+        twins = pd.Series(np.arange(len(kept))).groupby(values[kept]).first().loc[values[doubtful]]
+        recounts[IF_PEOPLE.format(setting="repeats='copies' or 'people'")] = np.r_[np.arange(len(kept)), twins]
+    if not (is_first := entry_of[kept] == kept).all():
+        recounts[IF_COPIES.format(remedy="give repeats='people'")] = np.flatnonzero(is_first)
+    return Counted(kept, recounts)
 
 
 def _columns(matrix: Any, labels: Array, weights: Floats | None, groupings: Groupings) -> list[Hashes]:
     """A hash of each cell. The last column is the row's groups together."""
+    if sparse.issparse(matrix) and np.prod(matrix.shape) <= MOST_SPARSE_CELLS:
+        matrix = matrix.toarray()
     is_table = isinstance(matrix, pd.DataFrame | np.ndarray)
     features = cell_hashes(pd.DataFrame(matrix)) if is_table else [hash_rows(matrix)]
     features += [] if weights is None else [hash_numbers(weights)]

@@ -53,7 +53,8 @@ class Development:
     gate: GateSizes | None = None  # None where no test rows follow, as for the estimators
     n_jobs: int | None = None
     obstacle: str | None = None  # why no model may pass on these rows, whatever its bounds
-    recount: Ints | None = None  # other rows on which the limits must hold too, where no gate sees to that
+    # Other rows on which the limits must hold too, by reason, where no gate sees to that.
+    recounts: Mapping[str, Ints] = field(default_factory=dict)
     strata: Groupings = field(default_factory=dict)  # by the columns of `within`
     interface: Interface | None = None  # what the inputs' columns are; the estimators have none
     feature_search_fits: int = 0

@@ -13,7 +13,7 @@ from fairness.assessment.files.request import Request
 from fairness.assessment.files.tally import binned
 from fairness.assessment.recounts import IF_COPIES, IF_PEOPLE
 from fairness.data.arrays import Bools, Hashes
-from fairness.data.copies import find_copies, in_heaps, row_hashes
+from fairness.data.copies import find_copies, may_be_people, row_hashes
 from fairness.data.hashing import hash_numbers, mix
 from fairness.data.reading import expand_source, read_table
 from fairness.data.reading.reader import Reader
@@ -72,32 +72,45 @@ def find_repeats(request: Request, rows: int, whatever_the_size: bool) -> Repeat
     frame = _whole_rows(request, rows, insist)
     if isinstance(frame, Repeats):
         return frame
-    cells = [hash_numbers(pd.factorize(column)[0]) for _, column in frame.items()]
-    groups = _joint_groups(frame, request)
-    surplus = find_copies(cells, groups, request.repeats)
-    if not surplus.any():
+    return _search(frame, request)
+
+
+def find_own_copies(request: Request, ids: pd.Series) -> Repeats:
+    """Compare the whole rows of a source with ids.
+
+    A person's rows all count, as a cluster, but a pass must hold without their copies. Rows with no id are searched as
+    if there were no ids.
+    """
+    if request.repeats == "people" or ids.is_unique:
         return Repeats()
+    frame = _whole_rows(request, len(ids), insist=False)
+    if isinstance(frame, Repeats):
+        return frame if ids.isna().any() else Repeats()
+    return _search(frame, request, frame[request.id].notna().to_numpy())
+
+
+def _search(frame: pd.DataFrame, request: Request, has_id: Bools | None = None) -> Repeats:
+    """Leave out the copies among the rows with no id, and name the recounts."""
+    has_id = np.zeros(len(frame), dtype=bool) if has_id is None else has_id
+    cells = [hash_numbers(pd.factorize(column)[0]) for _, column in frame.items()]
+    values, groups = row_hashes(cells), _joint_groups(frame, request)
+    surplus, doubtful = np.zeros((2, len(frame)), dtype=bool)
+    if (no_id := ~has_id).any():
+        surplus[no_id] = find_copies([column[no_id] for column in cells], groups[no_id], request.repeats)
+    if request.repeats == "auto" and surplus.any():
+        doubtful[no_id] = may_be_people(values[no_id], groups[no_id], surplus[no_id])
+    readings = {
+        IF_PEOPLE.format(setting="--repeats"): ~surplus | doubtful,
+        IF_COPIES.format(remedy=AS_PEOPLE): ~surplus & ~(has_id & pd.Index(values).duplicated()),
+    }
+    recounts = {reason: _only(frame, rows, request) for reason, rows in readings.items() if (rows != ~surplus).any()}
+    if not surplus.any():
+        return Repeats(recounts=recounts)
     note = (
         f"{surplus.sum():,} of {len(frame):,} rows are copies of another row in every column, and are assessed once. "
         "If they are different people who look alike, give --repeats people."
     )
-    recounts = {}
-    if request.repeats == "auto" and (heaped := surplus & in_heaps(row_hashes(cells), groups)).any():
-        recounts[IF_PEOPLE.format(setting="--repeats")] = _only(frame, ~surplus | heaped, request)
     return Repeats(_only(frame, ~surplus, request), note, recounts)
-
-
-def find_own_copies(request: Request, ids: pd.Series) -> Repeats:
-    """Compare the whole rows of a source with ids. All rows count, as clusters, but a pass must hold without copies."""
-    if request.repeats == "people" or ids.dropna().is_unique:
-        return Repeats()
-    frame = _whole_rows(request, len(ids), insist=False)
-    if isinstance(frame, Repeats):
-        return Repeats()
-    own_copies = (frame.duplicated() & frame[request.id].notna()).to_numpy()
-    if not own_copies.any():
-        return Repeats()
-    return Repeats(recounts={IF_COPIES.format(remedy=AS_PEOPLE): _only(frame, ~own_copies, request)})
 
 
 def _whole_rows(request: Request, rows: int, insist: bool) -> pd.DataFrame | Repeats:
@@ -122,8 +135,8 @@ def _only(frame: pd.DataFrame, rows: Bools, request: Request) -> pd.DataFrame:
 
 def _unchecked(why: str) -> str:
     return (
-        f"The rows were not searched for copies: {why}. Copies make the bounds too narrow, so give --id or "
-        "--repeats copies if there may be any, or --repeats people if not."
+        f"The rows were not searched for copies: {why}. Copies make the bounds too narrow, so give each row an --id "
+        "or give --repeats copies if there may be any, or --repeats people if not."
     )
 
 

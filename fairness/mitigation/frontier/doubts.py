@@ -24,7 +24,7 @@ def hidden_by_gaps(
     grouping, criteria = development.groupings[requirement.by], development.criteria
     check = Check.of(requirement, criteria.task.default_loss)
     blanks = [kind for kind, shares in evidence.blanks(check, grouping).items() if shares.any()]
-    if not blanks and development.recount is None:
+    if not blanks and not development.recounts:
         return None
 
     def bound(ends: Range) -> Floats:
@@ -39,7 +39,7 @@ def hidden_by_gaps(
 
     position = requirement.definition.rates.index(rate)
     readings = [evidence.ranges(check, grouping, blanks)[position]]
-    if (rows := development.recount) is not None:
+    for rows in development.recounts.values():
         recounted = Decisions(evidence.observations.take(rows))
         readings.append(recounted.ranges(check, grouping.take(rows), blanks)[position])
     measured = evidence.sample(rate, grouping, requirement.within)

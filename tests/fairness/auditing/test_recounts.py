@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
 
 from fairness import FairClassifier, assess, audit
 from fairness.errors import InputError, LimitWarning
@@ -107,9 +108,44 @@ def test_people_with_an_empty_file_are_not_just_set_aside():
 
 def test_an_estimator_is_not_assured_if_the_copies_may_be_people():
     frame = with_empty_files(0.4)[:3000]
-    with pytest.warns(LimitWarning, match="may be different people"):
+    with pytest.warns(LimitWarning, match="different people, which they may be"):
         model = FairClassifier(LogisticRegression(), REQUIRE).fit(frame[["score", "income"]], frame.repaid, frame.group)
     assert not model.report_["assured"]
+
+
+def scorecard(rows, seed=0):
+    """Different people with seven answers each, of which two give the group away. The scorecard's gap is 0.15."""
+    rng = np.random.default_rng(seed)
+    smaller = rng.random(rows) < 0.5
+    typical = 2 * smaller[:, None] + rng.integers(2, size=(rows, 2))
+    regions = np.where(rng.random((rows, 2)) < 0.85, typical, rng.integers(4, size=(rows, 2)))
+    answers = np.c_[regions, rng.choice(4, (rows, 5), p=[0.4, 0.3, 0.2, 0.1])]
+    merit = answers[:, 2:].sum(axis=1) - (regions[:, 0] >= 2) - 4.5
+    points = np.random.default_rng(1).normal(size=(7, 4))[np.arange(7), answers].sum(axis=1)
+    repaid = (3 * merit + rng.logistic(size=rows) > 0) * 1
+    frame = pd.DataFrame({"group": np.where(smaller, "b", "a"), "score": merit + points / 100, "repaid": repaid})
+    return frame.round(6), answers
+
+
+def test_people_who_share_a_score_buy_no_pass_by_being_taken_for_copies():
+    frame, _ = scorecard(30_000, seed=1)
+    assert np.ptp((frame.score >= 0).groupby(frame.group).mean()) > 0.13
+    assert_barred(audited(frame).winner.assessment, "different people")
+
+
+def test_sparse_features_do_not_make_copies_of_people_who_look_alike():
+    frame, answers = scorecard(6000)
+    model = FairClassifier(LogisticRegression(), REQUIRE, "prediction")
+    model.fit(OneHotEncoder().fit_transform(answers[:, :5]), frame.repaid, frame.group)
+    assert model.report_["assured"] and model.report_["copies"] == 0
+
+
+@pytest.mark.parametrize("ids", [np.arange, lambda rows: np.r_[np.arange(10), np.full(rows - 10, np.nan)]])
+def test_an_estimator_finds_copies_behind_row_numbers_and_blank_ids(ids):
+    frame = with_copied_approvals()
+    model = FairClassifier(LogisticRegression(), REQUIRE, "prediction")
+    model.fit(frame[["score"]], frame.repaid, frame.group, ids=ids(len(frame)))
+    assert model.report_["assured"] and model.report_["copies"] == len(frame) - ROWS
 
 
 def test_a_model_that_is_near_constant_on_the_latest_rows_is_not_promotable():

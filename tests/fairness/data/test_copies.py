@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness.data.copies import cell_hashes, find_copies
+from fairness.data.copies import cell_hashes, find_copies, may_be_people
 from fairness.data.hashing import hash_frame
 from tests.data_files import ADULT
 from tests.samples import coarse_loans, loans
@@ -53,6 +53,15 @@ def test_a_score_does_not_make_copies_of_people_who_look_alike():
 def test_copies_are_found_where_a_key_of_two_columns_determines_the_score():
     rows = loans(5000)[["sex", "skill"]].assign(day=np.arange(5000) // 50, ticket=np.arange(5000) % 50)
     assert surplus(pd.concat([rows, rows[:1000]])).sum() == 1000
+
+
+@pytest.mark.parametrize(
+    ("counts", "doubtful"),
+    [([3] * 400, 0), ([1] * 300 + [2] * 100, 0), ([1] * 390 + [2] * 10, 10), ([2] * 300 + [4] * 90 + [6] * 10, 110)],
+)
+def test_only_repeats_that_chance_could_give_stay_in_doubt(counts, doubtful):
+    rows = np.repeat(np.arange(len(counts), dtype=np.uint64), counts)
+    assert may_be_people(rows, np.zeros(len(rows)), pd.Index(rows).duplicated()).sum() == doubtful
 
 
 def test_the_user_has_the_last_word():

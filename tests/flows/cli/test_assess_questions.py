@@ -50,6 +50,14 @@ def test_approvals_that_a_join_copied_buy_no_pass(assessed, columns):
     assert assessed(joined, flags, "--repeats", "people")["verdict"] == "pass"
 
 
+def test_copies_of_rows_with_no_id_count_once(assessed):
+    rows = selected(a=(1500, 3000), b=(1000, 3000))
+    rows = rows.assign(person=rows.index.where(rows.index % 3 == 0), s=np.random.default_rng(0).random(len(rows)))
+    joined = pd.concat([rows, rows[(rows.g == "b") & (rows.p == 1) & rows.person.isna()]])
+    result = assessed(joined, "--prediction p --sensitive g --id person")
+    assert (result["rows"], result["verdict"]) == (6000, "fail")
+
+
 def test_people_with_an_empty_file_buy_no_pass_by_counting_once(assessed):
     rows, flags = decisions(6000, groups=("a", "b")), "--prediction p --sensitive g"
     empty_files = pd.DataFrame([{"y": 0, "p": 0, "s": 0.0, "g": "b", "h": "north", "age": 0}] * 1500)
