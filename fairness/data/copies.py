@@ -21,6 +21,8 @@ DEPENDENCE_ALLOWANCE = 1.5
 ROW_ALLOWANCE = 4.0
 # Times the root of a group's rows. Chance that gives so many twins gives no triplet once in 400 times at most.
 TWINS_THAT_BRING_TRIPLETS = 3
+# Among look-alikes, the pairs that differ in one column of few values are at least this share of the repeated rows.
+FEW_VALUES, LEAST_NEAR_TWINS = 10, 0.05
 MANY_ROWS, SAMPLED_ROWS = 400_000, 30_000
 
 
@@ -127,15 +129,18 @@ def _people_behind(terms: Sequence[Hashes], counts: Ints, groups: Ints) -> Ints:
 def _without_score(terms: Sequence[Hashes], counts: Ints) -> list[Hashes] | None:
     """The columns without a score and its decision, if the most varied one is a score: the others determine it.
 
-    With a score among them, no rows differ in one column alone. A key, such as a day and a ticket number, determines
-    every column too. But chance gives triplets as well as twins, which overlapping exports do not.
+    With a score among them, no rows differ in one feature alone. A key, such as a day and a ticket number, determines
+    every column too. But chance gives triplets as well as twins, which overlapping exports do not, and rows that differ
+    in their label or group alone, which a key does not.
     """
     twins = np.repeat(counts - 1, counts)
     if np.mean(twins * (twins - 1)) < np.mean(twins) ** 2:
         return None
     score, *others = sorted(terms, key=lambda term: -len(pd.unique(term)))
-    rest, features = reduce(np.add, terms) - score, []
-    if len(pd.unique(rest)) < len(counts):
+    whole = reduce(np.add, terms)
+    rest, features = whole - score, []
+    near = sum(len(counts) - len(pd.unique(whole - term)) for term in others if len(pd.unique(term)) <= FEW_VALUES)
+    if len(pd.unique(rest)) < len(counts) or near < LEAST_NEAR_TWINS * (counts > 1).sum():
         return None
     for term in others:
         is_decision = len(pd.unique(term)) == 2 and len(pd.unique(rest - term)) == len(counts)

@@ -35,7 +35,7 @@ from fairness.results.audit import MethodDetails
 from fairness.training.building import group_learner_for
 from fairness.training.candidates import Baseline, Candidate, Proposal, train_baseline
 from fairness.training.development import Development
-from fairness.training.guards import Guards
+from fairness.training.guards import Guards, levelling_down
 from fairness.training.learners import LEARNERS, Learner, seeded
 from fairness.training.memorising import SEEN, seems_trained_on
 from fairness.training.objectives import Objective
@@ -111,7 +111,8 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             obstacles = _obstacles(development, proposal.candidates[0], baseline)
             if development.learner.fixed and _knows_the_rows(development, baseline):
                 obstacles.append(f"The limits cannot be assured: {SEEN}.")
-        [candidate], notes = proposal.candidates, [*proposal.notes, *obstacles]
+        [candidate] = proposal.candidates
+        notes = [*proposal.notes, *obstacles, *_levelling_down(development, candidate, baseline)]
         self._rule = candidate.fitted(development)
         self._groups = {
             g.by: g.groups for g in development.required_groupings if candidate.sensitive_use == "prediction"
@@ -254,6 +255,11 @@ def _obstacles(development: Development, candidate: Candidate, baseline: Baselin
             f"{subject(each)} cannot be assured: {reason}." for each in recount.required if each.verdict != "pass"
         ]
     return obstacles
+
+
+def _levelling_down(development: Development, candidate: Candidate, baseline: Baseline) -> list[str]:
+    plain, own = (development.observe(each, baseline.outputs) for each in (baseline.outputs, candidate.out_of_sample))
+    return [flag.note for flag in levelling_down(plain, own, development.groupings, development.criteria)]
 
 
 def _folds(hashes: Any, classes: Array | None, people: Array | None, seed: int) -> Array:

@@ -232,6 +232,15 @@ def test_copies_add_no_assurance():
     assert thrice.report_ == once.report_ | {"copies": 3000}
 
 
+def test_parity_that_helps_no_one_warns():
+    rng = np.random.default_rng(0)
+    harder, skill = rng.random(6000) < 0.7, rng.normal(size=(6000, 1))
+    labels = np.where(harder, 1, 8) * skill[:, 0] + rng.logistic(size=6000) > 0
+    model = FairClassifier(LogisticRegression(), [parity("error_rate_parity")], "prediction")
+    with pytest.warns(LimitWarning, match="Levelling down.*'male' worse off"):
+        model.fit(skill, labels, np.where(harder, "female", "male"))
+
+
 def test_an_unreachable_loss_warns():
     with pytest.warns(LimitWarning, match="Out of reach.*Attainable"):
         assert not fitted([parity("bounded_group_loss", max_loss=0.05)]).report_["assured"]

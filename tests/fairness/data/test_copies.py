@@ -53,6 +53,7 @@ def test_a_score_does_not_make_copies_of_people_who_look_alike():
 def test_copies_are_found_where_a_key_of_two_columns_determines_the_score():
     rows = loans(5000)[["sex", "skill"]].assign(day=np.arange(5000) // 50, ticket=np.arange(5000) % 50)
     assert surplus(pd.concat([rows, rows[:1000]])).sum() == 1000
+    assert surplus(pd.concat([rows, rows[:100], rows[:100]])).sum() == 200
 
 
 @pytest.mark.parametrize(
