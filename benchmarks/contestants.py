@@ -78,11 +78,6 @@ def fit_evenhand(estimator: Any, level: Any, fit: Rows, constraint: str, limit: 
     return FairClassifier(estimator, require, level, repeats="people").fit(fit.X, fit.y, sensitive_features=fit.groups)
 
 
-def evenhand(fit: Rows, new: Rows, constraint: str, limit: float) -> Array:
-    model = fit_evenhand(Remembered(), "prediction", fit, constraint, limit)
-    return model.predict(new.X, sensitive_features=new.groups)
-
-
 def inputs(rows: Rows) -> Inputs:
     return Inputs(rows.X, uniform(hash_rows(rows.X), "draw", 0))
 

@@ -41,8 +41,8 @@ def _compas_draw(seed: int) -> tuple[Rows, Rows]:
     return Rows(everyone.X[rows], everyone.y[rows], everyone.groups[rows]), everyone
 
 
-def _entrants(constraint: str) -> dict[str, Callable[[Rows, Rows, str], np.ndarray]]:
-    entrants = {"Evenhand": partial(contestants.evenhand, limit=LIMIT)}
+def _peers(constraint: str) -> dict[str, Callable[[Rows, Rows, str], np.ndarray]]:
+    entrants: dict[str, Callable[[Rows, Rows, str], np.ndarray]] = {}
     for name, entrant in contestants.POST_PROCESSORS.items():
         takes_none = name == "ThresholdOptimizer" and constraint == "equalized_odds"
         for tolerance in (0.0,) if takes_none else TOLERANCES:
@@ -61,12 +61,16 @@ def _best_at(held: float, peers: Mapping[str, Record]) -> float:
 
 def _rows(name: str, draw: Callable[[int], tuple[Rows, Rows]], draws: int) -> list[list[object]]:
     outcomes: dict[str, dict[str, list[tuple[bool, float]]]] = {each: defaultdict(list) for each in CONSTRAINTS}
+    assured: dict[str, list[bool]] = defaultdict(list)
     for seed in range(draws):
         contestants.MEMORY.clear()
         fit, new = draw(seed)
         for constraint in CONSTRAINTS:
-            for label, entrant in _entrants(constraint).items():
-                decisions = entrant(fit, new, constraint)
+            model = contestants.fit_evenhand(contestants.Remembered(), "prediction", fit, constraint, LIMIT)
+            assured[constraint].append(model.report_["assured"])
+            decided = {label: peer(fit, new, constraint) for label, peer in _peers(constraint).items()}
+            decided["Evenhand"] = model.predict(new.X, sensitive_features=new.groups)
+            for label, decisions in decided.items():
                 outcome = gap(constraint, new, decisions) <= LIMIT, (decisions == new.y).mean()
                 outcomes[constraint][label].append(outcome)
     rows: list[list[object]] = []
@@ -76,7 +80,9 @@ def _rows(name: str, draw: Callable[[int], tuple[Rows, Rows]], draws: int) -> li
         safest = max(peers, key=lambda label: peers[label])
         at_limit = max(each for label, each in peers.items() if label.endswith(f" {LIMIT:g}"))
         lead = 100 * (ours.accuracy - _best_at(ours.held, peers))
-        rows.append([name, constraint, ours, at_limit, f"{peers[safest]} ({safest})", f"{lead:+.2f}"])
+        kept = [held for (held, _), promised in zip(by_label["Evenhand"], assured[constraint], strict=True) if promised]
+        promises = f"{sum(kept)} of {len(kept)}"
+        rows.append([name, constraint, promises, ours, at_limit, f"{peers[safest]} ({safest})", f"{lead:+.2f}"])
     return rows
 
 
@@ -84,4 +90,4 @@ def main(draws: int = DRAWS) -> None:
     samples = {f"ACS, {by}": partial(_acs_draw, by) for by in ("sex", "race")} | {"COMPAS, race": _compas_draw}
     rows = [row for name, draw in samples.items() for row in _rows(name, draw, draws)]
     header = ["Evenhand: held, accuracy", "safest peer at the limit", "safest peer", "lead at an equal hold rate"]
-    print_table(["data", "constraint", *header], rows)
+    print_table(["data", "constraint", "assured fits that held", *header], rows)
