@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from fairness.config.messages import explain
 from fairness.config.schema import Config
 from fairness.config.yaml_text import parse_settings
-from fairness.data.reading.encoding import find_encoding, text_blocks
+from fairness.data.reading.files import find_encoding, text_blocks
 from fairness.data.reading.sources import is_url
 from fairness.errors import InputError
 

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.data.indicators import indicators_of
-from fairness.data.reading.spellings import NO_VALUE, read_cell
+from fairness.data.reading.formats import NO_VALUE, read_cell
 from fairness.results.data import Leak, StandIn
 
 MOST_ROWS = 30_000

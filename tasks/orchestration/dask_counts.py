@@ -9,7 +9,7 @@ from fairness.assessment.files.assessing import Counter, distinct_pieces
 from fairness.assessment.files.request import Request
 from fairness.assessment.files.tally import Tally, Window
 from fairness.data.reading import SourceUnavailableError, describe_source
-from fairness.data.reading.parts import Notes
+from fairness.data.reading.raw import Notes
 from fairness.data.reading.tables import Piece
 from fairness.errors import InputError
 

@@ -25,7 +25,7 @@ from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import group_rows, reported_groupings, strata_of
 from fairness.data.labels import person_codes, read_outcomes, read_weights, require_some_weight
 from fairness.data.reading import read_batches, read_table
-from fairness.data.reading.parts import Notes
+from fairness.data.reading.raw import Notes
 from fairness.data.reading.tables import Piece, split_source
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment

@@ -16,7 +16,7 @@ from fairness.data.arrays import Bools, Hashes
 from fairness.data.copies import find_copies, may_be_people, row_hashes
 from fairness.data.hashing import hash_numbers, mix
 from fairness.data.reading import expand_source, read_table
-from fairness.data.reading.reader import Reader
+from fairness.data.reading.tables import Reader
 from fairness.errors import InputError
 
 # Whole rows are compared in memory, up to this many rows and cells.

@@ -11,7 +11,7 @@ from fairness.assessment.files.request import Request
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import MAX_GROUPS, GroupRule, group_rows
 from fairness.data.labels import numbers, read_outcomes, read_weights
-from fairness.data.reading.parts import Notes
+from fairness.data.reading.raw import Notes
 from fairness.errors import InputError
 
 MOST_SPELLINGS = 20 * MAX_GROUPS

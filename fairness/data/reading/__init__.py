@@ -1,13 +1,11 @@
 """The one reader, for every command. docs/data-files.md describes what it accepts.
 
 `read_table`, `read_batches` and `table_of` (in `tables`) give a typed `Table`, under the settings in `ReadOptions`.
-`conform` gives a served column the `ColumnFormat` that it had in training. `reader` takes a read through these steps:
+`conform` (in `formats`) gives a served column the `ColumnFormat` that it had in training. A read takes these steps:
 
-1. `sources` and `listing` find the files; `files` unpacks one and tells its format; `encoding` decodes it.
-2. `delimited`, `workbook`, `parquet`, `json_lines`, `sql` or `frames` hands it over as a `Part` (in `parts`).
-   In text and sheets, `dialect`, `layout` and `body` find the separator, the header and the rows of data.
-3. `names` picks the columns, `survey` settles each one's format from its `cells`, and `convert` makes the values,
-   by the rules in `spellings`. `limits` says what is refused as too large.
+1. `sources` finds the files, and `files` unpacks and decodes one.
+2. `text`, `workbook`, `parquet` or `sql` reads it into a `RawTable` (in `raw`). `layout` finds the header.
+3. `inference` infers each column's format, and `conversion` makes the values.
 """
 
 from importlib import import_module

@@ -1,24 +1,24 @@
-"""Unpack a file and tell its format from its content, since extensions are often wrong."""
+"""Unpack a file, tell its format from its content, since extensions are often wrong, and decode its text."""
 
 import bz2
+import codecs
 import gzip
+import io
 import lzma
 import re
 import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, Literal, NamedTuple
 
+import chardet
 import pyarrow as pa
 
-from fairness.data.reading.encoding import find_encoding
-from fairness.data.reading.limits import check_expansion
-from fairness.data.reading.options import ReadOptions
-from fairness.data.reading.parts import Part
+from fairness.data.reading.options import MAX_LINE_CHARACTERS, check_expansion, setting
 from fairness.data.reading.sources import describe_source, open_file
 from fairness.errors import InputError, listing
 
@@ -40,26 +40,36 @@ _OTHER_FORMATS = {
 _ARFF = re.compile(r"(?:\s*+%[^\r\n]*)*+\s*+@relation\s", re.IGNORECASE)
 _JSON = re.compile(r'\s*((```|//|#)[^\n]*\n\s*)*(\{\s*("[^\n]*"\s*:|\})|\[\s*(\{|\]\s*$))')
 
+BLOCK_CHARACTERS = 1 << 23
+# Given more to choose from, detectors take a short Western file for Greek or Chinese.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+DETECTED_BYTES = 1 << 24
+_REMEDY = f"Save it as UTF-8, or set {setting('encoding')}."
 
-def open_part(file: str, options: ReadOptions, needed: Sequence[str], stack: ExitStack) -> Part:
-    """Unpack and open one file of any format. It can be read, any number of times, until `stack` is closed."""
+
+class Content(NamedTuple):
+    """An unpacked file, its format, and its encoding if it is text."""
+
+    stream: IO[bytes]
+    format: Literal["parquet", "xlsx", "json", "delimited"]
+    encoding: str = ""
+
+
+def open_content(file: str, encoding: str | None, stack: ExitStack) -> Content:
+    """Unpack a file and tell its format. It can be read, any number of times, until `stack` is closed."""
     label = describe_source(file)
     stream = _unpacked(stack.enter_context(open_file(file)), label, stack)
     head = _head(stream)
     if not head:
         raise InputError(f"{label} is empty. Export the data again.")
     if head.startswith(b"PAR1\x15") or (head.startswith(b"PAR1") and b"\0" in head):
-        from fairness.data.reading.parquet import open_parquet
-
-        return open_parquet(stream, label)
+        return Content(stream, "parquet")
     if head.startswith(b"PK\x03\x04"):
-        from fairness.data.reading.workbook import open_workbook
-
-        return open_workbook(stream, label, options, needed)
+        return Content(stream, "xlsx")
     for magic, what in _OTHER_FORMATS.items():
         if re.match(magic, head):
             raise InputError(f"{label} is {what}. Save the table as CSV, xlsx or Parquet.")
-    encoding = options.encoding or find_encoding(stream, label)
+    encoding = encoding or find_encoding(stream, label)
     stream.seek(0)
     start = stream.read(1 << 16).decode(encoding, "ignore").lstrip("\ufeff")
     if _ARFF.match(start):
@@ -67,13 +77,7 @@ def open_part(file: str, options: ReadOptions, needed: Sequence[str], stack: Exi
             f"{label} is an ARFF file, as Weka and OpenML write. Save the table as CSV or Parquet, for example with "
             "scipy.io.arff.loadarff and pandas, or download it in one of those formats."
         )
-    if _JSON.match(start[:4096]):
-        from fairness.data.reading.json_lines import open_json
-
-        return open_json(stream, label, encoding)
-    from fairness.data.reading.delimited import open_delimited
-
-    return open_delimited(stream, label, encoding, options, needed)
+    return Content(stream, "json" if _JSON.match(start[:4096]) else "delimited", encoding)
 
 
 def _head(stream: IO[bytes]) -> bytes:
@@ -131,3 +135,51 @@ def _only(names: list[str], label: str) -> str:
         held = f"{len(names)} files ({listing(names)})" if names else "no file"
         raise InputError(f"{label} holds {held}. Unpack it and give the table or its folder.")
     return names[0]
+
+
+def find_encoding(stream: IO[bytes], label: str, remedy: str = _REMEDY) -> str:
+    """Return the one of `ENCODINGS` that chardet finds in the stream, or refuse it with the `remedy`."""
+    stream.seek(0)
+    found = chardet.detect(
+        stream.read(DETECTED_BYTES + 1),  # one byte more tells chardet that the last character may be cut
+        max_bytes=DETECTED_BYTES,
+        include_encodings=ENCODINGS,
+        no_match_encoding=None,
+        compat_names=False,
+        prefer_superset=False,
+    )
+    if found["encoding"] is None:
+        raise InputError(f"{label} is binary, or holds control characters, or is in an unusual encoding. {remedy}")
+    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]  # the first accent may come later
+
+
+def text_blocks(
+    stream: IO[bytes], label: str, encoding: str, size: int | None = None, remedy: str = _REMEDY
+) -> Iterator[str]:
+    """Yield the text in blocks of whole lines, with every kind of line end as a line feed."""
+    stream.seek(0)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    rest, first = "", True
+    while True:
+        chunk = stream.read(size or BLOCK_CHARACTERS)
+        try:
+            text = rest + decoder.decode(chunk, final=not chunk)
+        except UnicodeError:
+            raise InputError(
+                f"{label} is not valid {encoding} throughout: it is cut short, damaged or in another encoding. {remedy}"
+            ) from None
+        if first and text:
+            text, first = text.lstrip("\ufeff"), False
+        if not chunk:
+            if text := text.removesuffix("\x1a"):  # the end-of-file mark of DOS
+                yield text
+            return
+        end = text.rfind("\n") + 1
+        rest = text[end:]
+        if len(rest) > MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{label} has a line of more than {MAX_LINE_CHARACTERS:,} characters, which is the limit. "
+                "Save it with one row a line."
+            )
+        if end:
+            yield text[:end]

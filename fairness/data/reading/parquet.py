@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fairness.data.reading.cells import EXACT_INTEGERS
-from fairness.data.reading.limits import check_columns, check_expansion
-from fairness.data.reading.parts import Notes, Part
+from fairness.data.reading.inference import EXACT_INTEGERS
+from fairness.data.reading.options import check_columns, check_expansion
+from fairness.data.reading.raw import Notes, RawTable
 from fairness.errors import InputError
 
 BATCH_ROWS = 1 << 19
@@ -19,8 +19,8 @@ _BATCH_CELLS = 1 << 22
 _PROBE_ROWS = 1 << 15
 
 
-def open_parquet(stream: IO[bytes], label: str) -> Part:
-    """Return a Parquet file as a part, with a column for each partition folder in `label`."""
+def open_parquet(stream: IO[bytes], label: str) -> RawTable:
+    """Return a Parquet file as a raw table, with a column for each partition folder in `label`."""
     try:
         plain = pq.ParquetFile(stream)
         metadata, schema = plain.metadata, plain.schema_arrow
@@ -65,7 +65,7 @@ def open_parquet(stream: IO[bytes], label: str) -> Part:
     types = {position: schema.types[place] for position, place in enumerate(fields)}
     for position in _long_integers(metadata, stored, types):
         types[position] = pa.string()  # only the cells can tell whether they fit a number column
-    return Part(label, [*stored, *partitions], read, types=types, rows=metadata.num_rows)
+    return RawTable(label, [*stored, *partitions], read, types=types, rows=metadata.num_rows)
 
 
 def _open(stream: IO[bytes], metadata: pq.FileMetaData, encoded: list[str]) -> pq.ParquetFile:

@@ -5,12 +5,11 @@ import re
 from pathlib import Path
 
 import sqlalchemy
-from sqlalchemy.engine import URL, Connection, make_url
+from sqlalchemy.engine import URL, Connection
 
-from fairness.data.reading.limits import check_cells, check_columns
-from fairness.data.reading.options import ReadOptions
-from fairness.data.reading.parts import Part, array_of, part_in_memory
-from fairness.data.reading.sources import SourceUnavailableError
+from fairness.data.reading.options import ReadOptions, check_cells, check_columns
+from fairness.data.reading.raw import RawTable, array_of, table_in_memory
+from fairness.data.reading.sources import SourceUnavailableError, database_url, describe_source
 from fairness.errors import InputError
 
 BATCH_ROWS = 50_000
@@ -24,26 +23,9 @@ _REFUSED = re.compile(
 )
 
 
-def _url(options: ReadOptions) -> URL | None:
-    try:
-        return make_url(os.environ.get(options.url_env or "", "").strip())
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        return None
-
-
-def describe_database(options: ReadOptions) -> str:
-    """Return the query's database for logs and reports, without its credentials."""
-    url = _url(options)
-    # With an unescaped @, part of the password ends up in the host or the database name.
-    if url is None or os.environ[options.url_env or ""].count("@") > (url.username is not None):
-        return f"query on ${options.url_env}"
-    port = f":{url.port}" if url.port else ""
-    return f"query on {url.get_backend_name()}://{url.host or ''}{port}/{url.database or ''}"
-
-
-def open_query(options: ReadOptions) -> Part:
-    """Run the query and return its rows as a part."""
-    url, label = _url(options), f"The {describe_database(options)}"
+def open_query(options: ReadOptions) -> RawTable:
+    """Run the query and return its rows as a raw table."""
+    url, label = database_url(options), f"The {describe_source('', options)}"
     if url is None:
         state = "is not a database URL" if os.environ.get(options.url_env or "") else "is not set"
         raise InputError(
@@ -66,7 +48,7 @@ def open_query(options: ReadOptions) -> Part:
     raise failure
 
 
-def _fetch(connection: Connection, query: str, label: str) -> Part:
+def _fetch(connection: Connection, query: str, label: str) -> RawTable:
     """Runs the query once, since a second run might give other rows. Nothing is ever committed."""
     if connection.dialect.name == "postgresql":
         connection.execution_options(postgresql_readonly=True)
@@ -82,7 +64,7 @@ def _fetch(connection: Connection, query: str, label: str) -> Part:
     while rows := result.fetchmany(BATCH_ROWS):
         batches.append([array_of(column) for column in zip(*rows, strict=True)])
         check_cells(len(batches) * len(rows) * len(names), label)
-    return part_in_memory(label, names, batches)
+    return table_in_memory(label, names, batches)
 
 
 def _connection_failure(error: Exception, label: str, options: ReadOptions) -> Exception:

@@ -1,16 +1,238 @@
-"""Read a source or a frame into a typed table, whole or in batches."""
+"""Read a source or a frame into a typed table, whole or in batches: open, profile, infer formats, convert."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass, replace
 
 import pandas as pd
+import pyarrow as pa
 
+from fairness.data.reading.conversion import Conversion
+from fairness.data.reading.files import open_content
 from fairness.data.reading.formats import ColumnFormat
-from fairness.data.reading.frames import open_frame
-from fairness.data.reading.options import ReadOptions
-from fairness.data.reading.parts import Notes
-from fairness.data.reading.reader import Reader
+from fairness.data.reading.inference import (
+    Cells,
+    ColumnProfile,
+    SourceHints,
+    TextCells,
+    conventions_shown,
+    infer_format,
+    kind_of,
+    prepare,
+    text_cells,
+)
+from fairness.data.reading.options import ReadOptions, check_cells
+from fairness.data.reading.raw import Column, Notes, RawTable, align, choose_columns, open_frame
+from fairness.data.reading.sources import describe_source, expand_source
+from fairness.data.reading.text import open_delimited, open_json
+from fairness.data.values import match_column, value_key
+from fairness.errors import InputError
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of one raw table, not yet converted, and where they lie in it."""
+
+    columns: dict[str, Cells]
+    label: str
+    rows_before: int
+    has_schema: bool
+
+
+class Reader:
+    """One read of one source, with the arguments of `read_table`. `stack` closes the raw table that is open."""
+
+    def __init__(
+        self,
+        source: str | RawTable,
+        options: ReadOptions,
+        needed: Sequence[str],
+        only_needed: bool,
+        as_text: Sequence[str],
+        known: Mapping[str, ColumnFormat],
+        stack: ExitStack,
+    ) -> None:
+        self.options, self.needed, self.only_needed = options, needed, only_needed
+        self.notes = Notes()
+        self.formats: dict[str, ColumnFormat] = {}
+        self._stack = stack
+        self._open: tuple[str, RawTable] | None = None
+        self._delimiters: set[str | None] = set()
+        self._elsewhere: set[str] | None = None
+        self.files = [""]  # a frame or a query is one raw table, with no file
+        if isinstance(source, RawTable):
+            self._open = "", source
+        elif not options.query:
+            self.files = expand_source(source)
+        first = self._raw_table(self.files[0])
+        self.label = self._first_label = first.label
+        if isinstance(source, str) and len(self.files) > 1:
+            self.label = describe_source(source)
+        if not first.names:
+            raise self._no_rows()
+        self.columns = choose_columns(first, needed, only_needed, self.notes)
+        names = [column.name for column in self.columns]
+        self.known = {found: known[name] for name, found in _matches(known, names)}
+        self.profiles = {name: ColumnProfile(self.known[name].kind if name in self.known else None) for name in names}
+        self.profiles |= {found: ColumnProfile("text") for _, found in _matches(as_text, names)}
+        self._missing = {
+            name: tuple(dict.fromkeys([*options.missing, *getattr(self.known.get(name), "missing", ())]))
+            for name in names
+        }
+
+    def _raw_table(self, file: str) -> RawTable:
+        """One raw table is open at a time; a single file is thus fetched and unpacked only once."""
+        if self._open is None or self._open[0] != file:
+            self._stack.close()
+            if self.options.query:
+                from fairness.data.reading.sql import open_query
+
+                self._open = file, open_query(self.options)
+            else:
+                self._open = file, self._open_file(file)
+            self._delimiters.add(self._open[1].delimiter)
+        return self._open[1]
+
+    def _open_file(self, file: str) -> RawTable:
+        # openpyxl and pyarrow.parquet are slow to load, so each waits for a file of its kind.
+        label = describe_source(file)
+        stream, kind, encoding = open_content(file, self.options.encoding, self._stack)
+        if kind == "parquet":
+            from fairness.data.reading.parquet import open_parquet
+
+            return open_parquet(stream, label)
+        if kind == "xlsx":
+            from fairness.data.reading.workbook import open_workbook
+
+            return open_workbook(stream, label, self.options, self.needed)
+        if not encoding.lower().startswith(("utf", "ascii")):
+            self.notes.add(f"Read the text as {'Windows-1252' if encoding == 'cp1252' else encoding}")
+        if kind == "json":
+            return open_json(stream, label, encoding)
+        return open_delimited(stream, label, encoding, self.options, self.needed)
+
+    def raw_tables(self) -> Iterator[tuple[RawTable, list[Column]]]:
+        """Open each raw table in turn, and yield it with its columns in the order of the first."""
+        for file in self.files:
+            raw = self._raw_table(file)
+            columns = choose_columns(raw, self.needed, self.only_needed, self.notes)
+            yield raw, align(columns, self.columns, raw.label, self._first_label)
+
+    def first_pass(self) -> None:
+        """Settle the formats without keeping any rows."""
+        for raw, columns in self.raw_tables():
+            self.profile(raw, {column.position: self.profiles[column.name] for column in columns})
+        self.infer_formats()
+
+    def detached(self, files: list[str], notes: Notes, stack: ExitStack) -> "Reader":
+        """Return a copy for these files that has none open, so that it can be pickled."""
+        other = copy(self)
+        other.files, other.notes, other._stack, other._open = files, notes, stack, None
+        return other
+
+    def _no_rows(self) -> InputError:
+        return InputError(f"{self.label} has no rows of data. Check the export or query that made it.")
+
+    def batches(self, *, held: bool, may_be_empty: bool = False) -> Iterator[Batch]:
+        """Yield the cells of every raw table. `held` says that the caller keeps them all in memory."""
+        total = 0
+        for raw, columns in self.raw_tables():
+            positions = [place for column in columns for place in (column.position, *column.copies) if place >= 0]
+            if held:
+                check_cells((total + (raw.rows or 0)) * len(positions), self.label)
+            rows = 0
+            for arrays in raw.read(positions, self.notes):
+                if size := len(arrays[0]):
+                    if held:
+                        check_cells((total + rows + size) * len(positions), self.label)
+                    by_position = {-1: pa.nulls(size)} | dict(zip(positions, arrays, strict=True))
+                    cells = {}
+                    for column in columns:
+                        for twin in column.copies:
+                            _check_copy(by_position[column.position], by_position[twin], column, raw, rows)
+                        cells[column.name] = prepare(by_position[column.position], self._missing[column.name])
+                    yield Batch(cells, raw.label, rows, bool(raw.types))
+                    rows += size
+            total += rows
+            self.notes.count("Some files have no rows", not rows, "file")
+        if not total and not may_be_empty:
+            raise self._no_rows()
+
+    def profile(self, raw: RawTable, profiles: Mapping[int, ColumnProfile]) -> None:
+        """Profile the columns at these positions, reading no more than it takes to settle them."""
+        missing = {id(self.profiles[name]): markers for name, markers in self._missing.items()}
+        pending = {}
+        for position, profile in profiles.items():
+            if position in raw.types and kind_of(raw.types[position]):
+                profile.add_type(raw.types[position])
+            elif position >= 0 and not profile.settled:
+                pending[position] = profile
+        for arrays in raw.read(list(pending), Notes()) if pending else ():
+            for profile, array in zip(pending.values(), arrays, strict=True):
+                if not profile.settled:
+                    profile.add(prepare(array, missing.get(id(profile), self.options.missing)))
+            if all(profile.settled for profile in pending.values()):
+                return
+
+    def _shown_elsewhere(self) -> set[str]:
+        """Also from columns that were not asked for, so that `only_needed` never changes a value."""
+        if self._elsewhere is None:
+            others: dict[str, ColumnProfile] = {}
+            for raw, columns in self.raw_tables() if self.only_needed else ():
+                rest = set(range(len(raw.names))) - {column.position for column in columns}
+                self.profile(raw, {place: others.setdefault(raw.names[place], ColumnProfile()) for place in rest})
+            self._elsewhere = conventions_shown([*self.profiles.values(), *others.values()])
+        return self._elsewhere
+
+    def infer_formats(self) -> None:
+        """Fill in `formats` from the profiles."""
+        context = SourceHints(self.label, self.options, self._delimiters, self._shown_elsewhere)
+        for column in self.columns:
+            name, profile = column.name, self.profiles[column.name]
+            if column.unnamed and not profile.filled and not profile.forced and name not in self.needed:
+                self.notes.count("Skipped empty columns that have no name", 1, "column")
+                continue
+            if column.unnamed:
+                self.notes.add(f"Gave the name {name!r} to a column that has none")
+            if profile.kinds == {"number"} and profile.mixed_units and not profile.forced:
+                self.notes.add(f"Column {name!r}: kept as text, since its numbers are in different units")
+            self.formats[name] = infer_format(name, profile, self.known.get(name), self._missing[name], context)
+
+    def convert(self, batch: Batch, *, categorical: bool) -> pd.DataFrame:
+        """Return a batch as typed columns; text as categoricals if `categorical`."""
+        values = {}
+        for name, settled in self.formats.items():
+            whole = not (self.profiles[name].fractions or self.profiles[name].gaps)
+            conversion = Conversion(name, settled, whole, categorical, batch.label, batch.rows_before, self.notes)
+            values[name] = conversion(batch.columns[name])
+        return pd.DataFrame(values, copy=False)
+
+    def written_names(self) -> dict[str, str]:
+        """Return the name in the file of each column that the table names otherwise."""
+        kept = (column for column in self.columns if column.name in self.formats)
+        return {column.name: column.written for column in kept if column.written != column.name}
+
+
+def _matches(given: Iterable[str], names: list[str]) -> list[tuple[str, str]]:
+    """Pairs of a given name and the column it means; exact ones last, so that they win."""
+    pairs = [(name, found) for name in given if (found := match_column(name, names)) is not None]
+    return sorted(pairs, key=lambda pair: pair[0] == pair[1])
+
+
+def _check_copy(original: pa.Array, twin: pa.Array, column: Column, raw: RawTable, rows_before: int) -> None:
+    def keys(words: TextCells) -> pd.Series:
+        distinct = pd.Series([*(value_key(value) or "" for value in words.written.to_pylist()), ""])
+        return distinct.take(words.codes).reset_index(drop=True)
+
+    if original.equals(twin):
+        return
+    differs = keys(text_cells(original, ())) != keys(text_cells(twin, ()))
+    if differs.any():
+        raise InputError(
+            f"{raw.label} has the column {column.name!r} twice, with different values in data row "
+            f"{rows_before + differs.argmax() + 1:,}. Rename or remove one of them."
+        )
 
 
 @dataclass(frozen=True)
@@ -55,8 +277,8 @@ def _whole(reader: Reader) -> Table:
     batches = list(reader.batches(held=True))
     for batch in batches:
         for name, cells in batch.columns.items():
-            reader.surveys[name].add(cells)
-    reader.settle()
+            reader.profiles[name].add(cells)
+    reader.infer_formats()
     frames = []
     while batches:  # each raw batch is freed as soon as it is converted
         frames.append(reader.convert(batches.pop(0), categorical=False))

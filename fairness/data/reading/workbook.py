@@ -10,17 +10,17 @@ from typing import IO, Any
 import openpyxl
 import pyarrow as pa
 
-from fairness.data.reading.body import data_rows
-from fairness.data.reading.layout import SAMPLE_ROWS, find_layout
-from fairness.data.reading.limits import (
+from fairness.data.reading.layout import SAMPLE_ROWS, data_rows, find_layout
+from fairness.data.reading.options import (
     MAX_SHEET_CELLS,
     MAX_WORKBOOK_BYTES,
+    ReadOptions,
     check_columns,
     check_expansion,
     check_text,
+    setting,
 )
-from fairness.data.reading.options import ReadOptions, setting
-from fairness.data.reading.parts import Notes, Part, array_of, part_in_memory, text_of
+from fairness.data.reading.raw import Notes, RawTable, array_of, table_in_memory, text_of
 from fairness.data.values import match_column, value_key
 from fairness.errors import InputError, did_you_mean, listing
 
@@ -28,8 +28,8 @@ _MAX_ROWS = 1 << 20  # Excel's own limit
 _NO_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
-def open_workbook(stream: IO[bytes], label: str, options: ReadOptions, needed: Sequence[str]) -> Part:
-    """Read the sheet that `options` names, or else the one with the `needed` columns, into a part."""
+def open_workbook(stream: IO[bytes], label: str, options: ReadOptions, needed: Sequence[str]) -> RawTable:
+    """Read the sheet that `options` names, or else the one with the `needed` columns, into a raw table."""
     notes = Notes()
     try:
         archive = zipfile.ZipFile(stream)
@@ -61,11 +61,11 @@ def open_workbook(stream: IO[bytes], label: str, options: ReadOptions, needed: S
         notes.add(sentence)
     columns = list(zip(*rows[layout.start :], strict=True))
     if not columns:
-        return part_in_memory(label, layout.names, [], notes)
+        return table_in_memory(label, layout.names, [], notes)
     texts = [pa.array(_texts(column), pa.string()) for column in columns]
     keep = data_rows(texts, layout, label, notes, last=True).tolist()
     batch = [array_of(list(compress(column, keep))) for column in columns]
-    return part_in_memory(label, layout.names, [batch], notes)
+    return table_in_memory(label, layout.names, [batch], notes)
 
 
 def _texts(cells: Sequence[Any]) -> list[str]:

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from fairness.assessment.files import histogram, tally
 from fairness.assessment.files.assessing import assess_file
 from fairness.assessment.files.request import Request
-from fairness.data.reading import encoding, parquet
+from fairness.data.reading import files, parquet
 from tests.flows.cli.helpers import PLAIN, SCORED, decisions, group
 
 ROWS = st.lists(
@@ -66,7 +66,7 @@ def test_text_files(tmp_path_factory, rows, random, delimiter, charset, line_end
     written = [list(map(spelled, row)) for row in random.sample(rows, len(rows))]
     csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows([[name.title() for name in NAMES], *written])
     (folder / "form.csv").write_bytes(pack((title + text.getvalue()).replace("\n", line_end).encode(charset)))
-    with mock.patch.object(encoding, "BLOCK_CHARACTERS", 200):
+    with mock.patch.object(files, "BLOCK_CHARACTERS", 200):
         assert figures(folder / "form.csv") == figures(as_parquet(rows, folder / "clean.parquet"))
 
 

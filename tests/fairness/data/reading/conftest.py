@@ -1,6 +1,6 @@
 import pytest
 
-from fairness.data.reading import ReadOptions, delimited, encoding, parquet, read_table
+from fairness.data.reading import ReadOptions, files, parquet, read_table, text
 
 
 @pytest.fixture
@@ -27,6 +27,6 @@ def read(write):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(encoding, "BLOCK_CHARACTERS", 256)
-    monkeypatch.setattr(delimited, "_CELLS_A_BATCH", 100)
+    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 256)
+    monkeypatch.setattr(text, "_CELLS_A_BATCH", 100)
     monkeypatch.setattr(parquet, "BATCH_ROWS", 1024)

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairness.data.reading import ReadOptions, encoding, read_batches, read_table
+from fairness.data.reading import ReadOptions, files, read_batches, read_table
 from tests.fairness.data.reading.helpers import joined, values
 
 WORDS = st.text("abXé ,;|\"'\n\t0", max_size=6).map(lambda text: f"w{text}z")
@@ -69,7 +69,7 @@ def test_delimited(tmp_path_factory, table, delimiter, charset, line_end, quotin
     path.write_bytes(pack((title + text.getvalue()).replace("\n", line_end).encode(charset)))
     options = ReadOptions(decimal=mark, date_order="day_first")
     assert values(read_table(str(path), options)) == table
-    with mock.patch.object(encoding, "BLOCK_CHARACTERS", 200):
+    with mock.patch.object(files, "BLOCK_CHARACTERS", 200):
         assert joined(read_batches(str(path), options, needed=list(table), only_needed=True)) == table
 
 

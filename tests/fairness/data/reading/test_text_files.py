@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fairness.data.reading import limits
+from fairness.data.reading import files, options
 from fairness.errors import InputError
 from tests.fairness.data.reading.helpers import values
 
@@ -116,10 +116,12 @@ def test_a_short_file_keeps_its_one_accent(read, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32", "cp1252"])
-def test_an_accent_at_the_edge_of_the_sample(read, encoding):
+def test_an_accent_at_the_edge_of_the_sample(read, encoding, monkeypatch):
+    monkeypatch.setattr(files, "DETECTED_BYTES", 1 << 16)
+    head = "g,y\né,1\n" if encoding == "cp1252" else "g,y\na,1\n"
     for word in ("abcé", "abé"):  # in UTF-8, the first byte of é is the last of a block, or the last but one
-        text = "g,y\n" + "a,1\n" * 16_382 + f"{word}x,0\n" + "a,1\n" * 20_000
-        assert set(read(text.encode(encoding)).frame.g) == {"a", f"{word}x"}
+        text = head + "a,1\n" * 16_381 + f"{word}x,0\n" + "a,1\n" * 20_000
+        assert set(read(text.encode(encoding)).frame.g) == {"a", head[4], f"{word}x"}
 
 
 def test_control_characters_need_the_encoding_named(read):
@@ -131,6 +133,19 @@ def test_control_characters_need_the_encoding_named(read):
 
 def test_the_only_accent_may_come_late(read):
     assert values(read(("g,y\n" + "a,1\n" * 30_000 + "é,0\n").encode("cp1252")))["g"][-1] == "é"
+
+
+def test_another_encoding_beyond_the_detected_bytes_is_refused(read, monkeypatch):
+    monkeypatch.setattr(files, "DETECTED_BYTES", 1000)
+    text = "g,y\n" + "a,1\n" * 1000 + "é,0\n"
+    assert values(read(text))["g"][-1] == "é"
+    with pytest.raises(InputError, match=r"not valid utf-8.*`encoding`"):
+        read(text.encode("cp1252"))
+
+
+@pytest.mark.parametrize("text", [CLEAN, '{"name": "José"}'])
+def test_windows_1252_is_reported(read, text):
+    assert read(text.encode("cp1252")).repairs == ("Read the text as Windows-1252.",)
 
 
 def test_columns_name_a_file_with_or_without_a_header(read):
@@ -176,15 +191,13 @@ BAD = {
     "zeros after a crash": (CLEAN + "\0" * 40, {}, "line 5"),
     "binary": (np.random.default_rng(0).bytes(5000), {}, "binary"),
     "ARFF": ("% Loans\r\n\r\n@RELATION loans\n@attribute age numeric\n@data\n30\n41\n", {}, "ARFF.*Save"),
-    "mixed encodings, far apart": ((CLEAN + BODY * 5000).encode("cp1252") + BODY.encode(), {}, "mixes encodings"),
     "web page": ("<!DOCTYPE html><p>Sign in</p>", {}, "web page"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-9], {}, "truncated"),
     "cut zstd": (pa.compress(CLEAN.encode() * 9, "zstd", asbytes=True)[:-9], {}, "truncated"),
     "cut zip": (zipped(data=CLEAN)[:-30], {}, "truncated"),
     "cut utf-16": (CLEAN.encode("utf-16")[:-1], {}, "cut short"),
     "two files in a zip": (zipped(a=CLEAN, b=CLEAN), {}, "2 files"),
-    "mixed encodings": (CLEAN.encode() + BODY.encode("cp1252"), {}, "mixes encodings"),
-    "other script": ("g,y\nжизнь,1\n".encode("cp1251"), {}, "`encoding`"),
+    "other script": ("g,y\n女性,1\n男性,0\n".encode("shift_jis"), {}, "`encoding`"),
     "misspelt column": (CLEAN, {"needed": ["agee", "y"]}, "Did you mean 'age'"),
     "column twice": ("y,g,y\n1,a,1\n0,b,1\n", {"needed": ["y"]}, "twice.*row 2"),
     "column twice by case": ("Sex,SEX,y\nf,m,1\n", {"needed": ["sex"]}, "twice"),
@@ -210,7 +223,7 @@ def test_line_numbers_hold_across_batches(read, small_batches):
 
 
 def test_expansion_is_limited(read, monkeypatch):
-    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 1_000_000)
+    monkeypatch.setattr(options, "FREE_EXPANSION_BYTES", 1_000_000)
     with pytest.raises(InputError, match="200 times"):
         read(gzip.compress(gzip.compress(b"1,1\n" * 1_000_000)))
 

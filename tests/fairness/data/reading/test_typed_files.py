@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fairness.data.reading import ReadOptions, limits, read_batches, read_table
+from fairness.data.reading import ReadOptions, options, read_batches, read_table
 from fairness.errors import InputError
 from tests.fairness.data.reading.helpers import joined, values
 
@@ -108,7 +108,7 @@ def test_bad_parquet(parquet, write, monkeypatch):
         read_table(parquet({"x": pa.array([], pa.int8())}))
     with pytest.raises(InputError, match="twice"):
         read_table(parquet(pa.table([[1], [2]], names=["x", "x"])), needed=["x"])
-    monkeypatch.setattr(limits, "MAX_TABLE_CELLS", 5)
+    monkeypatch.setattr(options, "MAX_TABLE_CELLS", 5)
     with pytest.raises(InputError, match="held in memory"):
         read_table(parquet({"x": range(6)}))
     assert len(list(read_batches(parquet({"x": range(6)})))) == 1

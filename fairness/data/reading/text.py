@@ -1,31 +1,43 @@
-"""CSV and its relatives. Arrow parses regular text; the csv module takes over where the text is not."""
+"""Read text files: CSV and its relatives, JSON Lines, and a JSON array of records.
+
+Arrow parses regular delimited text; the csv module takes over where the text is not.
+"""
 
 import csv
 import io
+import json
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from typing import IO
+from itertools import chain, islice
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from fairness.data.reading.body import FOOTER_ROWS, data_rows
-from fairness.data.reading.dialect import declared_delimiter, find_delimiter, records, sample_rows
-from fairness.data.reading.encoding import text_blocks
-from fairness.data.reading.layout import SAMPLE_ROWS, find_layout
-from fairness.data.reading.limits import MAX_CELL_BYTES
-from fairness.data.reading.options import ReadOptions, setting
-from fairness.data.reading.parts import Notes, Part
-from fairness.data.reading.spellings import SPACES
+from fairness.data.reading.files import text_blocks
+from fairness.data.reading.formats import SPACES
+from fairness.data.reading.layout import FOOTER_ROWS, SAMPLE_ROWS, data_rows, find_layout
+from fairness.data.reading.options import MAX_CELL_BYTES, ReadOptions, check_cells, check_columns, setting
+from fairness.data.reading.raw import Notes, RawTable, array_of, table_in_memory, text_of
+from fairness.data.values import value_key
 from fairness.errors import InputError
 
 _CELLS_A_BATCH = 500_000
 _NO_DELIMITER = "\x1f"
 
+# In order of preference: commas and spaces are the likeliest to occur inside cells.
+_DELIMITERS = ("\t", ";", "|", ",", " ")
+_SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 
-def open_delimited(stream: IO[bytes], label: str, encoding: str, options: ReadOptions, needed: Sequence[str]) -> Part:
-    """Find the separator and the header of a text file, guided by the `needed` names, and return it as a part."""
+_RECORDS_A_BATCH = 20_000
+
+
+def open_delimited(
+    stream: IO[bytes], label: str, encoding: str, options: ReadOptions, needed: Sequence[str]
+) -> RawTable:
+    """Find the separator and the header of a text file, guided by the `needed` names, and return it as a raw table."""
     wanted = SAMPLE_ROWS + (options.header_row or 0)
     head = ""
     for block in text_blocks(stream, label, encoding, 1 << 16):
@@ -51,8 +63,6 @@ def open_delimited(stream: IO[bytes], label: str, encoding: str, options: ReadOp
         )
 
     def read(positions: Sequence[int], notes: Notes) -> Iterator[list[pa.Array]]:
-        if not encoding.lower().startswith(("utf", "ascii")):
-            notes.add(f"Read the text as {'Windows-1252' if encoding == 'cp1252' else encoding}")
         for sentence in layout.notes:
             notes.add(sentence)
         blocks = _after_lines(text_blocks(stream, label, encoding), skip)
@@ -61,7 +71,7 @@ def open_delimited(stream: IO[bytes], label: str, encoding: str, options: ReadOp
             chosen = [columns[position] for position in positions]
             yield chosen if keep.all() else [column.filter(keep) for column in chosen]
 
-    return Part(label, layout.names, read, delimiter=found)
+    return RawTable(label, layout.names, read, delimiter=found)
 
 
 def _as_written(sample: list[tuple[int, list[str]]], head: str, delimiter: str) -> list[list[str]]:
@@ -194,3 +204,121 @@ def _bad_quotes(label: str, line: int, error: csv.Error) -> InputError:
         f"{label}, line {line:,}: a quotation mark is not closed where its cell ends, or the file is cut "
         'short. Close it, and write a quotation mark inside a quoted cell twice ("").'
     )
+
+
+def records(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the number of its last line."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES))
+    if delimiter == " ":
+        lines = (line.strip(" \n") + "\n" for line in lines)
+    elif strict:
+        # Strict parsing would refuse spaces after a closing quote, which are harmless.
+        padded = re.compile(rf'(?<=[^"{re.escape(delimiter)}]") +(?={re.escape(delimiter)}|$)')
+        lines = (_unpadded(line, padded) if '" ' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    for row in reader:
+        yield reader.line_num, row
+
+
+def _unpadded(line: str, padded: re.Pattern[str]) -> str:
+    return padded.sub(lambda spaces: spaces[0] if line.count('"', 0, spaces.start()) % 2 else "", line)
+
+
+def sample_rows(text: str, delimiter: str, most: int) -> list[tuple[int, list[str]]]:
+    """Return up to `most` rows, each with the number of its last line, stopping at one that cannot be parsed."""
+    rows: list[tuple[int, list[str]]] = []
+    try:
+        for row in islice(records(io.StringIO(text), delimiter, strict=False), most):
+            rows.append(row)
+    except csv.Error:
+        pass  # the full read reports it, with its line
+    return rows
+
+
+def declared_delimiter(text: str) -> tuple[str, int] | None:
+    """The delimiter of Excel's `sep=` line, and where that line ends."""
+    found = _SEP_LINE.match(text)
+    return (found[1], found.end()) if found and found[1].isascii() and found[1] != '"' else None
+
+
+def find_delimiter(text: str, needed: Sequence[str]) -> str | None:
+    """The one that shows the needed names and gives the most rows one width; None for a single column."""
+    keys = {value_key(name) for name in needed}
+    best, best_score = None, (0, 0)
+    for delimiter in _DELIMITERS:
+        if delimiter not in text:
+            continue
+        rows = [row for _, row in sample_rows(text, delimiter, 200) if "".join(row).strip(SPACES)]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if not widths:
+            continue
+        width, agreeing = widths.most_common(1)[0]
+        named = max(len(keys & set(map(value_key, row[:2000]))) for row in rows[:12]) if keys else 0
+        if delimiter == " ":
+            separated = any(len(row) > 1 and all(cell[-1:] in ",;|" for cell in row[:-1]) for row in rows[-3:])
+            if separated or (width == 2 and agreeing < len(rows) and named < 2):
+                continue
+        if len(rows[0]) == 1 and named < 2 and (agreeing < len(rows) / 2 or value_key(rows[0][0]) in keys):
+            continue  # one column, in which some cells hold this character
+        score = (named if named > 1 else 0, agreeing)
+        if score > best_score:
+            best, best_score = delimiter, score
+    return best
+
+
+def open_json(stream: IO[bytes], label: str, encoding: str) -> RawTable:
+    """Read all records into a raw table, with a column for every key that occurs.
+
+    Arrow's own JSON reader refuses a column of mixed types.
+    """
+    records = _json_records(text_blocks(stream, label, encoding), label)
+    names: dict[str, None] = {}
+    batches: list[tuple[int, dict[str, pa.Array]]] = []
+    rows = 0
+    while chunk := list(islice(records, _RECORDS_A_BATCH)):
+        present = dict.fromkeys(chain.from_iterable(chunk))
+        names |= present
+        rows += len(chunk)
+        check_columns(len(names), label)
+        check_cells(len(names) * rows, label)
+        columns = {name: array_of([record.get(name) for record in chunk]) for name in present}
+        batches.append((len(chunk), columns))
+    filled = [[columns.get(name, pa.nulls(size)) for name in names] for size, columns in batches]
+    return table_in_memory(label, list(map(text_of, names)), filled)
+
+
+def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        for name, value in pairs:
+            if record[name] is not value and record[name] != value:
+                raise KeyError(name)
+    return record
+
+
+def _json_records(blocks: Iterator[str], label: str) -> Iterator[dict[str, Any]]:
+    decode = json.JSONDecoder(object_pairs_hook=_record, strict=False).decode
+    # Not splitlines, which also cuts at separators that JSON allows inside strings.
+    lines = chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
+    started = False
+    for number, line in enumerate(lines, 1):
+        text = line.strip().lstrip("\ufeff")
+        if not text or text.startswith(("```", "//", "#")):
+            continue
+        is_array = not started and text.startswith("[")
+        started = True
+        try:
+            found = decode("\n".join([text, *lines])) if is_array else [decode(text)]
+        except KeyError as error:
+            raise InputError(
+                f"{label}, line {number:,}: {error.args[0]!r} appears twice with different values. Keep one."
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{label}, line {number + getattr(error, 'lineno', 1) - 1:,}: not valid JSON. "
+                'The file may be cut short; it needs one whole record, such as {"age": 30}, on each line.'
+            ) from None
+        for record in found:
+            if not isinstance(record, dict):
+                raise InputError(f'{label}, line {number:,}: expected a record, such as {{"age": 30}}.')
+            yield record

@@ -1,4 +1,4 @@
-"""Turn one batch of one column into values of its settled format."""
+"""Convert one batch of one column to values of its inferred format."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +8,31 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairness.data.reading import spellings
-from fairness.data.reading.cells import Cells, Words, flags, kind_of, matching, words_of
-from fairness.data.reading.formats import DATES, ColumnFormat
-from fairness.data.reading.limits import MAX_CELL_BYTES, check_text
-from fairness.data.reading.options import setting
-from fairness.data.reading.parts import Notes
-from fairness.data.reading.survey import COMMAED, INTEGER, POINTED, TWO_WAYS, iso_dates
+from fairness.data.reading.formats import (
+    BOOLEANS,
+    DATES,
+    LOOSE_BOOLEANS,
+    ColumnFormat,
+    Reading,
+    numeric_markers,
+    read_date,
+    read_number,
+)
+from fairness.data.reading.inference import (
+    COMMAED,
+    INTEGER,
+    POINTED,
+    TWO_WAYS,
+    Cells,
+    TextCells,
+    flags,
+    iso_dates,
+    kind_of,
+    matching,
+    text_cells,
+)
+from fairness.data.reading.options import MAX_CELL_BYTES, check_text, setting
+from fairness.data.reading.raw import Notes
 from fairness.errors import InputError, listing
 
 
@@ -32,12 +50,14 @@ class Conversion:
 
     def __call__(self, cells: Cells) -> Any:
         kind = self.format.kind
-        if not isinstance(cells, Words) and (kind_of(cells.type) != kind or (self.format.missing and kind == "date")):
+        if not isinstance(cells, TextCells) and (
+            kind_of(cells.type) != kind or (self.format.missing and kind == "date")
+        ):
             if (kind_of(cells.type), kind) == ("boolean", "number"):
                 cells = cells.cast(pa.int8())
             else:
-                cells = words_of(cells, self.format.missing)
-        if not isinstance(cells, Words):
+                cells = text_cells(cells, self.format.missing)
+        if not isinstance(cells, TextCells):
             return self._stored(cells)
         self._check_lengths(cells)
         marked = cells.absent & ~cells.among([""]) & flags(cells.written.is_valid())
@@ -59,7 +79,7 @@ class Conversion:
     def _error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.label}, data row {self.rows_before + row + 1:,}, column {self.name!r}: {problem}")
 
-    def _refuse(self, words: Words, bad: Any, expected: str) -> None:
+    def _refuse(self, words: TextCells, bad: Any, expected: str) -> None:
         if bad.any():
             row = words.first_row(bad)
             raise self._error(
@@ -68,7 +88,7 @@ class Conversion:
                 f"was in training. Correct it, or list it under {setting('missing')}.",
             )
 
-    def _check_lengths(self, words: Words) -> None:
+    def _check_lengths(self, words: TextCells) -> None:
         if words.written.nbytes > MAX_CELL_BYTES:
             long = flags(pc.greater(pc.binary_length(words.written), MAX_CELL_BYTES))
             if words.count(long):
@@ -89,14 +109,14 @@ class Conversion:
 
     def _checked(self, values: Any) -> Any:
         if self.format.missing:
-            marked = np.isin(values, spellings.numeric_markers(self.format.missing))
+            marked = np.isin(values, numeric_markers(self.format.missing))
             self._note("read ? and the `missing` values as missing", marked.sum())
             values = np.where(marked, np.nan, values) if marked.any() else values
         if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
             raise self._error(int(infinite.argmax()), "the value is infinite. Correct it, or leave the cell empty.")
         return values
 
-    def _text(self, words: Words) -> Any:
+    def _text(self, words: TextCells) -> Any:
         padded = flags(pc.not_equal(words.written, words.trimmed)) & ~words.absent
         self.notes.count("Trimmed spaces around text", words.count(padded))
         if kept := words.count(words.no_value):
@@ -116,13 +136,13 @@ class Conversion:
         taken = pc.if_else(words.absent, None, values).cast(pa.large_string()).take(pa.array(codes, mask=codes < 0))
         return pd.array(taken, dtype="str")
 
-    def _booleans(self, words: Words, present: Any) -> Any:
-        self._refuse(words, present & ~words.among(spellings.LOOSE_BOOLEANS), "true or false")
-        true = words.among(word for word, value in spellings.LOOSE_BOOLEANS.items() if value)
+    def _booleans(self, words: TextCells, present: Any) -> Any:
+        self._refuse(words, present & ~words.among(LOOSE_BOOLEANS), "true or false")
+        true = words.among(word for word, value in LOOSE_BOOLEANS.items() if value)
         values, gaps = np.append(true, False)[words.codes], np.append(~present, True)[words.codes]
         return pd.arrays.BooleanArray(values, gaps) if gaps.any() or not self.whole else values
 
-    def _numbers(self, words: Words, present: Any) -> Any:
+    def _numbers(self, words: TextCells, present: Any) -> Any:
         plain = pc.if_else(present, words.trimmed, None)
         unusual = present & ~matching(plain, INTEGER)
         whole = self.whole
@@ -144,19 +164,19 @@ class Conversion:
         values = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
         return self._checked(np.append(values, np.nan)[words.codes])
 
-    def _dates(self, words: Words, present: Any) -> Any:
+    def _dates(self, words: TextCells, present: Any) -> Any:
         plain = pc.if_else(present, words.trimmed, None)
         plain = self._respell(words, plain, present & ~iso_dates(plain))
         values = plain.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
         return np.append(values, np.array("NaT", dtype=DATES))[words.codes]
 
-    def _respell(self, words: Words, plain: pa.Array, chosen: Any) -> pa.Array:
+    def _respell(self, words: TextCells, plain: pa.Array, chosen: Any) -> pa.Array:
         """Replaces the chosen values with the plain spelling of what they mean."""
         if not chosen.any():
             return plain
         number = self.format.kind == "number"
         convention = self.format.decimal if number else self.format.date_order
-        read = _read_number if number else spellings.read_date
+        read = _read_number if number else read_date
         texts = words.trimmed.filter(chosen).to_pylist()
         readings = list(map(read, texts))
         bad = np.zeros_like(chosen)
@@ -172,13 +192,13 @@ class Conversion:
         return pc.replace_with_mask(plain, pa.array(chosen), pa.array(respelled, pa.string()))
 
 
-def _read_number(text: str) -> spellings.Reading | None:
-    if text.lower() in spellings.BOOLEANS:
-        text = str(int(spellings.BOOLEANS[text.lower()]))
-    return spellings.read_number(text)
+def _read_number(text: str) -> Reading | None:
+    if text.lower() in BOOLEANS:
+        text = str(int(BOOLEANS[text.lower()]))
+    return read_number(text)
 
 
-def _repair(text: str, reading: spellings.Reading, convention: str | None) -> str | None:
+def _repair(text: str, reading: Reading, convention: str | None) -> str | None:
     second = reading.under(convention) != reading.first
     if reading.kind == "date":
         if reading.unit:

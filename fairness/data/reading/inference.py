@@ -1,25 +1,31 @@
-"""Settle a column's format from all of its cells, so that neither row order nor batch size matters."""
+"""Infer a column's format from all of its cells, so that neither row order nor batch size matters."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairness.data.reading.cells import (
-    EXACT_INTEGERS,
-    Cells,
-    Words,
-    flags,
-    kind_of,
-    largest_integer,
-    matching,
+from fairness.data.reading.formats import (
+    BLANKS,
+    BOOLEANS,
+    NO_VALUE,
+    PADDING,
+    ColumnFormat,
+    Kind,
+    Reading,
+    is_code,
+    read_cell,
 )
-from fairness.data.reading.formats import ColumnFormat, Kind
 from fairness.data.reading.options import ReadOptions, setting
-from fairness.data.reading.spellings import BOOLEANS, Reading, is_code, read_cell
+from fairness.data.reading.raw import text_of
+from fairness.data.values import spelling
 from fairness.errors import InputError
+
+EXACT_INTEGERS = 2**53  # a float holds every whole number up to this
 
 # The usual spellings, which Arrow checks in bulk; `spellings` takes the rest one by one.
 INTEGER = r"0|-?[1-9]\d{0,14}"
@@ -28,6 +34,119 @@ COMMAED = r"-?(0|[1-9]\d*),\d+"
 TWO_WAYS = r"-?[1-9]\d{0,2}[.,]\d{3}"
 _ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?"
 _CONVENTIONS = {"number": (".", ","), "date": ("day_first", "month_first")}
+
+
+def flags(condition: pa.Array) -> Any:
+    """An Arrow condition as a NumPy mask, with null as false."""
+    return condition.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def matching(values: pa.Array, pattern: str) -> Any:
+    """Return which values match the pattern as a whole."""
+    return flags(pc.match_substring_regex(values, f"^(?:{pattern})$"))
+
+
+def kind_of(stored: pa.DataType) -> Kind | None:
+    """The kind that a stored type settles, or None where the cells have to be looked at."""
+    if pa.types.is_boolean(stored):
+        return "boolean"
+    if pa.types.is_integer(stored) or pa.types.is_floating(stored):
+        return "number"
+    return "date" if pa.types.is_timestamp(stored) or pa.types.is_date(stored) else None
+
+
+@dataclass(frozen=True)
+class TextCells:
+    """A column of text, as codes into its distinct values."""
+
+    written: pa.Array
+    codes: Any  # -1 where the file has a null
+    missing: tuple[str, ...]
+
+    @cached_property
+    def trimmed(self) -> pa.Array:
+        """The distinct values without the spaces around them."""
+        return pc.utf8_trim(self.written, PADDING)
+
+    @cached_property
+    def folded(self) -> pa.Array:
+        """The distinct values, trimmed and in lower case."""
+        return pc.utf8_lower(self.trimmed)
+
+    @cached_property
+    def absent(self) -> Any:
+        """Which values are missing in a column of any kind."""
+        return self.among([*BLANKS, *(marker.lower() for marker in self.missing)]) | flags(self.written.is_null())
+
+    @cached_property
+    def no_value(self) -> Any:
+        """Which other values are missing unless the column is text."""
+        return self.among(NO_VALUE) & ~self.absent
+
+    @cached_property
+    def counts(self) -> Any:
+        """How many rows hold each distinct value."""
+        return np.bincount(self.codes + 1, minlength=len(self.written) + 1)[1:]
+
+    def among(self, folded: Any) -> Any:
+        """Return which distinct values are among these lower-case words."""
+        return flags(pc.is_in(self.folded, pa.array(list(folded), pa.string())))
+
+    def count(self, chosen: Any) -> int:
+        """How many rows hold the chosen values."""
+        return int(self.counts[chosen].sum()) if chosen.any() else 0
+
+    def first_row(self, chosen: Any) -> int:
+        """Return the index of the first row that holds one of the chosen values."""
+        return int(np.append(chosen, False)[self.codes].argmax())
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Cells = Any  # TextCells, or an Arrow array of numbers, booleans or dates
+
+
+def prepare(array: pa.Array, missing: tuple[str, ...]) -> Cells:
+    """Return an array of numbers, booleans or dates as it is, and any other as `TextCells`."""
+    if pa.types.is_dictionary(array.type) and kind_of(array.type.value_type):
+        array = array.dictionary_decode()
+    if not kind_of(array.type):
+        return text_cells(array, missing)
+    if array.type == pa.uint64() and largest_integer(array) >= 2**63:
+        return text_cells(array, missing)
+    return array
+
+
+def largest_integer(array: pa.Array) -> int:
+    """Return the largest absolute value in an array of integers, and 0 for any other array."""
+    if not pa.types.is_integer(array.type):
+        return 0
+    ends = pc.min_max(array).as_py()
+    return int(max(ends["max"] or 0, -(ends["min"] or 0)))
+
+
+def text_cells(array: pa.Array, missing: tuple[str, ...]) -> TextCells:
+    """Return an array of any type as text, with these markers for missing values."""
+    if not pa.types.is_dictionary(array.type):
+        if not kind_of(array.type):
+            array = _as_text(array)
+        elif pa.types.is_floating(array.type):
+            array = array.cast(pa.float64())
+        array = array.dictionary_encode()
+    codes = array.indices.cast(pa.int32())
+    codes = codes.fill_null(-1) if codes.null_count else codes
+    return TextCells(_as_text(array.dictionary), codes.to_numpy(), missing)
+
+
+def _as_text(array: pa.Array) -> pa.Array:
+    stored = array.type
+    if pa.types.is_floating(stored):
+        return pa.array([None if x is None or x != x else spelling(x) for x in array.to_pylist()], pa.string())
+    texts = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
+    if stored in texts or pa.types.is_integer(stored):
+        return array.cast(pa.string())
+    return pa.array([None if cell is None else text_of(cell) for cell in array.to_pylist()], pa.string())
 
 
 def iso_dates(values: pa.Array) -> Any:
@@ -41,7 +160,7 @@ def iso_dates(values: pa.Array) -> Any:
 
 
 @dataclass
-class Survey:
+class ColumnProfile:
     """What the cells seen so far allow. Evidence only ever adds up."""
 
     forced: Kind | None = None
@@ -85,7 +204,7 @@ class Survey:
         """Take in a batch of the column's cells."""
         if self.settled:
             return
-        if not isinstance(cells, Words):
+        if not isinstance(cells, TextCells):
             self.add_type(cells.type)
             self.gaps |= cells.null_count > 0
             self.largest = max(self.largest, largest_integer(cells))
@@ -152,7 +271,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Context:
+class SourceHints:
     """What the rest of the source says about a column whose own cells leave a doubt."""
 
     label: str
@@ -161,23 +280,23 @@ class Context:
     shown_elsewhere: Callable[[], set[str]]  # may cost a pass over the columns that were not asked for
 
 
-def conventions_shown(surveys: Iterable[Survey]) -> set[str]:
+def conventions_shown(profiles: Iterable[ColumnProfile]) -> set[str]:
     """Return the decimal marks and date orders that some cell of these columns leaves no doubt about."""
-    return {shown for survey in surveys if survey.kind != "text" for shown in survey.shown}
+    return {shown for profile in profiles if profile.kind != "text" for shown in profile.shown}
 
 
-def settle(
-    name: str, survey: Survey, known: ColumnFormat | None, missing: tuple[str, ...], context: Context
+def infer_format(
+    name: str, profile: ColumnProfile, known: ColumnFormat | None, missing: tuple[str, ...], context: SourceHints
 ) -> ColumnFormat:
     """Return a column's format, or refuse cells with two readings. `known` is its format in training, if any."""
-    kind = survey.kind
+    kind = profile.kind
     if kind not in _CONVENTIONS:
         return ColumnFormat(kind=kind, missing=missing)
     key = "decimal" if kind == "number" else "date_order"
     both = set(_CONVENTIONS[kind])
     given, trained = getattr(context.options, key), getattr(known, key, None)
-    own = survey.shown & both
-    doubts = {mark: cell for mark, cell in survey.doubts.items() if (mark == "/") == (kind == "date")}
+    own = profile.shown & both
+    doubts = {mark: cell for mark, cell in profile.doubts.items() if (mark == "/") == (kind == "date")}
     if not doubts:
         chosen = next(iter(own)) if len(own) == 1 else given or trained
         return ColumnFormat.model_validate({"kind": kind, "missing": missing, key: chosen})
@@ -206,13 +325,13 @@ def settle(
     return ColumnFormat.model_validate({"kind": kind, "missing": missing, key: chosen})
 
 
-def _clashes(shown: set[str], own: bool, doubts: dict[str, str], context: Context) -> bool:
+def _clashes(shown: set[str], own: bool, doubts: dict[str, str], context: SourceHints) -> bool:
     """Decimal commas in another column or file do not turn 1.234 in a comma-separated file into 1234."""
     borrowed = not own or len(context.delimiters) > 1
     return shown == {","} and "." in doubts and "," in context.delimiters and borrowed
 
 
-def _customary(doubts: dict[str, str], context: Context) -> str | None:
+def _customary(doubts: dict[str, str], context: SourceHints) -> str | None:
     """Where commas are decimal marks, files are separated by semicolons."""
     if "," in doubts:
         return "." if context.delimiters == {","} else None
