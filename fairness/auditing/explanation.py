@@ -18,11 +18,10 @@ from fairness.data.arrays import Array, Ints
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, UnknownValuesWarning
 from fairness.data.roles import feature_columns, group_rule, is_categorical
 from fairness.errors import NotApplicableError
-from fairness.explaining.attributes import Attribute, column_attribute, group_attribute
 from fairness.explaining.drivers import Explained, gap_drivers
-from fairness.explaining.shapley import Mixer
+from fairness.explaining.search import Attribute, column_attribute, group_attribute
+from fairness.explaining.shapley import Mixer, one_row_each, reference_cells, typical_cells
 from fairness.explaining.subgroups import LEAST_PEOPLE, find_subgroups
-from fairness.explaining.summaries import one_row_each, reference_cells, typical_cells
 from fairness.model.reference import Cell, Reference
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult

@@ -23,8 +23,7 @@ from fairness.data.screening import id_notes, screen, stray_word_notes
 from fairness.data.splits import FOLDS, split_rows
 from fairness.data.stray_text import without_stray_text
 from fairness.errors import InputError
-from fairness.model.draws import draw_steps
-from fairness.model.inputs import Inputs
+from fairness.model.inputs import Inputs, draw_steps
 from fairness.model.original import Original
 from fairness.model.rules import Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model

@@ -1,26 +1,29 @@
-"""From a table to the text of a config that runs as it stands."""
+"""Draft a config that runs as it stands, from a table and, if there is one, the team's own model."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fairness.auditing.fetching import fetch_model
+from fairness.auditing.fitted import columns_of
 from fairness.auditing.preparation import Splits, prepare
-from fairness.config.schema import Config, DataConfig, MitigationConfig, ModelConfig
-from fairness.constraints import Requirement
+from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, MitigationConfig, ModelConfig
+from fairness.constraints import Requirement, SensitiveUse
 from fairness.data.groups import Grouping, GroupRule
 from fairness.data.reading import ReadOptions, Table, describe_source, read_table
 from fairness.data.values import find_column, match_column
-from fairness.drafting import names
-from fairness.drafting.features import Roles, sort_columns
-from fairness.drafting.limits import least_group_size
-from fairness.drafting.missing import MissingGuess, guess_missing
-from fairness.drafting.model import inputs_of, keeping, repair_of, takes_raw_columns, write_model
-from fairness.drafting.requirements import write_mitigation, write_requirements
+from fairness.drafting.columns import (
+    MissingGuess,
+    Roles,
+    guess_missing,
+    infer_roles,
+    sounds_adverse,
+)
+from fairness.drafting.requirements import least_group_size, write_mitigation, write_requirements
 from fairness.drafting.target import Target, draft_grouping, read_target
-from fairness.drafting.writing import Lines, quoted
+from fairness.drafting.writer import ConfigWriter, quoted
 from fairness.errors import InputError, listing
 from fairness.model.original import Original
 
@@ -42,7 +45,7 @@ class DraftRequest:
     model: ModelConfig | None = None  # the team's own; by default a built-in one that suits the data
 
 
-def draft_config(request: DraftRequest) -> Lines:
+def draft_config(request: DraftRequest) -> ConfigWriter:
     """Read the data and return the lines of a config for it, with each guess marked CHECK."""
     needed = [request.label, *request.sensitive]
     for position, name in enumerate(needed):
@@ -51,7 +54,7 @@ def draft_config(request: DraftRequest) -> Lines:
     options = request.options
     table = read_table(request.source, options, needed=needed)
     missing = guess_missing(table.frame, needed)
-    if takes_raw_columns(request.model):
+    if _takes_raw_columns(request.model):
         missing = MissingGuess([], {})
     if missing.values:
         options = options.model_copy(update={"missing": (*options.missing, *missing.values)})
@@ -69,9 +72,9 @@ def draft_config(request: DraftRequest) -> Lines:
     roles, repair = _roles_and_repair(table, needed, target, groupings, model, fetched)
     least = least_group_size([grouping.sizes() for grouping in compared])
     rules = {grouping.by[0]: rule for grouping, rule in drafted}
-    splits = _rehearse(table, _data_config(request, target, roles, rules, least), target, model, repair, fetched)
+    splits = _trial_split(table, _data_config(request, target, roles, rules, least), target, model, repair, fetched)
 
-    lines = Lines()
+    lines = ConfigWriter()
     lines.remark(f"Drafted by `evenhand init` from {len(frame):,} rows. It runs as it stands, but CHECK marks a guess.")
     lines.add(f"name: {quoted(_name(request.name))}", "the MLflow experiment and registered model")
     doubt = "CHECK: the label has many different numbers; if they are classes, give --positive"
@@ -82,7 +85,7 @@ def draft_config(request: DraftRequest) -> Lines:
     _label(lines, request, target)
     _groups(lines, groupings, rules, least, roles)
     _features(lines, roles, rules)
-    write_model(lines, model)
+    _model(lines, model)
     write_requirements(lines, splits, compared, target)
     write_mitigation(lines, splits, compared, target, repair)
     return lines
@@ -104,17 +107,17 @@ def _roles_and_repair(
     others = table.frame.drop(columns=needed)
     if model.score:
         others = others.drop(columns=find_column(model.score, list(others.columns), "the score"))
-    roles = sort_columns(others, target.values, groupings, target.is_regression, need_features=not model.is_given)
+    roles = infer_roles(others, target.values, groupings, target.is_regression, need_features=not model.is_given)
     features = [name for name in others.columns if name not in (*roles.drop, roles.id)]
-    inputs = inputs_of(fetched, table, features)
-    if takes_raw_columns(model):
-        roles = keeping(roles, inputs)
+    inputs = _model_inputs(fetched, table, features)
+    if _takes_raw_columns(model):
+        roles = _keeping_inputs(roles, inputs)
     if not model.is_given:
         return roles, None
-    return roles, repair_of(bool(set(inputs) & set(needed)), bool(inputs or features), target.is_regression)
+    return roles, _post_processing(bool(set(inputs) & set(needed)), bool(inputs or features), target.is_regression)
 
 
-def _rehearse(
+def _trial_split(
     table: Table,
     data: DataConfig,
     target: Target,
@@ -148,15 +151,16 @@ def _data_config(
     )
 
 
-def _source(lines: Lines, request: DraftRequest, options: ReadOptions) -> None:
+def _source(lines: ConfigWriter, request: DraftRequest, options: ReadOptions) -> None:
     if not options.query:
         secret = describe_source(request.written_path) != request.written_path
         comment = "CHECK: the URL may hold a credential; keep this file private" if secret else ""
         lines.add(f"  path: {quoted(request.written_path)}", comment, "path")
-    lines.settings(options.model_dump(exclude_defaults=True, exclude={"missing"}).items())
+    for key, value in options.model_dump(exclude_defaults=True, exclude={"missing"}).items():
+        lines.add(f"  {key}: {quoted(value)}")
 
 
-def _missing(lines: Lines, options: ReadOptions, guess: MissingGuess) -> None:
+def _missing(lines: ConfigWriter, options: ReadOptions, guess: MissingGuess) -> None:
     if options.missing:
         doubt = f"CHECK: among numbers, {listing(guess.values)} seems to stand for no value" if guess.values else ""
         lines.add(f"  missing: {quoted(options.missing)}", doubt)
@@ -167,19 +171,21 @@ def _missing(lines: Lines, options: ReadOptions, guess: MissingGuess) -> None:
         )  # fmt: skip
 
 
-def _label(lines: Lines, request: DraftRequest, target: Target) -> None:
+def _label(lines: ConfigWriter, request: DraftRequest, target: Target) -> None:
     lines.add(f"  label: {quoted(request.label)}")
     if target.is_regression:
         return
     share = f"{np.nanmean(target.values):.1%} of rows"
     value = quoted(target.positive[0] if len(target.positive) == 1 else target.positive)
     lines.add(f"  positive: {value}", f"CHECK: a guess, as the rarer value ({share})" if target.guessed else share)
-    guess = "adverse" if names.sounds_adverse(request.label, target.positive) else "favourable"
+    guess = "adverse" if sounds_adverse(request.label, target.positive) else "favourable"
     doubt = "" if request.positive_is else "CHECK: is a positive decision favourable or adverse for the person?"
     lines.add(f"  positive_is: {request.positive_is or guess}", doubt)
 
 
-def _groups(lines: Lines, groupings: list[Grouping], rules: dict[str, GroupRule], least: int, roles: Roles) -> None:
+def _groups(
+    lines: ConfigWriter, groupings: list[Grouping], rules: dict[str, GroupRule], least: int, roles: Roles
+) -> None:
     lines.add(f"  sensitive: {quoted(list(rules))}")
     if bins := {name: rule.edges for name, rule in rules.items() if rule.edges}:
         lines.add("  bins:", "a bin includes its lower edge")
@@ -204,7 +210,7 @@ def _groups(lines: Lines, groupings: list[Grouping], rules: dict[str, GroupRule]
         lines.add("  # id: COLUMN", "set this if a person can have several rows")
 
 
-def _features(lines: Lines, roles: Roles, rules: dict[str, GroupRule]) -> None:
+def _features(lines: ConfigWriter, roles: Roles, rules: dict[str, GroupRule]) -> None:
     if codes := roles.categorical | {name: "groups, not amounts" for name, rule in rules.items() if rule.categorical}:
         lines.columns("categorical", codes, "read as categories")
     lines.remark("Drop every column that is not yet known when the decision is made.", 2)
@@ -216,3 +222,51 @@ def _features(lines: Lines, roles: Roles, rules: dict[str, GroupRule]) -> None:
         lines.add(
             f"  #   - {quoted(name)}" if not roles.drop else f"    # - {quoted(name)}", reason, f"{name!r} is kept"
         )
+
+
+def _takes_raw_columns(model: ModelConfig | None) -> bool:
+    """Return whether the model prepares its own inputs, so that no guess may recode a column on its way there."""
+    return model is not None and (model.uri is not None or model.inputs == "raw")
+
+
+def _model_inputs(fetched: Original | None, table: Table, candidates: Sequence[str]) -> list[str]:
+    """Return the columns that a fitted model reads. One that names none is taken to read the `candidates`."""
+    return list(columns_of(fetched, table, candidates)[0]) if fetched else []
+
+
+def _keeping_inputs(roles: Roles, inputs: Sequence[str]) -> Roles:
+    """Return the roles for a model that prepares its own columns and cannot do without its `inputs`."""
+    needed = {name: reason for name, reason in roles.drop.items() if name in inputs}
+    if roles.id in inputs:
+        needed[str(roles.id)] = "seems to be an id"
+    doubts = {name: f"CHECK: the model reads it, but {why.removeprefix('CHECK: ')}" for name, why in needed.items()}
+    return replace(
+        roles,
+        id=None if roles.id in inputs else roles.id,
+        drop={name: reason for name, reason in roles.drop.items() if name not in inputs},
+        doubtful=roles.doubtful | doubts,
+        categorical={},
+    )
+
+
+def _post_processing(reads_sensitive: bool, has_features: bool, regression: bool) -> MitigationConfig:
+    """Return how a model that is never refitted can be repaired, with the least use of the sensitive columns."""
+    use: SensitiveUse = "prediction" if reads_sensitive or not (has_features or regression) else "inferred"
+    return MitigationConfig(methods=() if regression else ("frontier",), sensitive_use=use)
+
+
+def _model(lines: ConfigWriter, model: ModelConfig) -> None:
+    """Add the `model` section."""
+    lines.add("\nmodel:")
+    if model.uri:
+        lines.add(f"  uri: {quoted(model.uri)}", "never refitted; loading it runs its code")
+    elif model.score:
+        lines.add(f"  score: {quoted(model.score)}", "higher means more positive")
+    else:
+        lines.add(f"  kind: {quoted(model.kind)}", f"{', '.join(BUILT_IN_KINDS)}, or an estimator's import path")
+    if model.inputs == "raw":
+        lines.add("  inputs: raw", "it gets the named columns as a DataFrame")
+    if model.threshold is not None:
+        lines.add(f"  threshold: {quoted(model.threshold)}", "today's cut-off")
+    elif model.is_given:
+        lines.add("  # threshold: 0.5", "today's cut-off, if it is another")

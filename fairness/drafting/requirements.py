@@ -1,25 +1,37 @@
-"""Write a draft's `require` and `mitigation` sections, from the audit's own split of the data."""
+"""Draft the `require` and `mitigation` sections: the limits that this sample size has the power to decide.
+
+No figure here depends on a model's disparity.
+"""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.special import ndtri
 
+from fairness.assessment.intervals import wilson_reach
 from fairness.auditing.preparation import Splits
 from fairness.config.schema import MitigationConfig
-from fairness.data.arrays import Floats
+from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.drafting.limits import GAPS, decidable_gap, decidable_loss
-from fairness.drafting.model import write_repair
 from fairness.drafting.target import Target
-from fairness.drafting.writing import Lines, quoted
+from fairness.drafting.writer import ConfigWriter, quoted
 from fairness.training.candidates import train_baseline
 
 # Fairlearn's reduction refits the model hundreds of times, and more often with more groups.
 MOST_REDUCTION_ROWS, MOST_REDUCTION_GROUPS = 5000, 4
 WIDE_GAP = 0.1
 
+GAPS = (0.05, 0.1, 0.15, 0.2)
+LIKELY = 0.8
+CONFIDENCE = 0.95
+LOSS_ALLOWANCE = 1.25
+# Rows in all: too few for any limit, and too few for a gap of 0.15.
+HOPELESS, THIN = 120, 1000
+MINOR_SHARE = 0.02
+MOST_LEFT_OUT = 0.2
 
-def write_requirements(lines: Lines, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
+
+def write_requirements(lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
     """Add a requirement for each of the `compared` columns, with a limit that its test rows can decide."""
     test = splits.test
     lines.add("")
@@ -38,7 +50,7 @@ def write_requirements(lines: Lines, splits: Splits, compared: Sequence[Grouping
     lines.add("# planned_audits: 12", "if you will audit on a schedule: the confidence then covers that many")
 
 
-def _loss_limits(lines: Lines, splits: Splits, sizes: Mapping[str, Floats]) -> None:
+def _loss_limits(lines: ConfigWriter, splits: Splits, sizes: Mapping[str, Floats]) -> None:
     errors = splits.development.errors(train_baseline(splits.development).outputs)
     kind, loss = "squared", np.square(errors)
     if _is_heavy_tailed(errors):
@@ -52,7 +64,7 @@ def _loss_limits(lines: Lines, splits: Splits, sizes: Mapping[str, Floats]) -> N
         )
 
 
-def _gap_limits(lines: Lines, sizes: Mapping[str, Floats], rate: float, test_share: float, unit: str) -> None:
+def _gap_limits(lines: ConfigWriter, sizes: Mapping[str, Floats], rate: float, test_share: float, unit: str) -> None:
     for name, own in sizes.items():
         gap = decidable_gap(own, rate, test_share)
         smallest = f"the smallest group of {name!r} has {own.min():,.0f} test {unit}"
@@ -77,12 +89,12 @@ def _is_heavy_tailed(errors: Floats) -> bool:
 
 
 def write_mitigation(
-    lines: Lines, splits: Splits, compared: Sequence[Grouping], target: Target, repair: MitigationConfig | None
+    lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target, repair: MitigationConfig | None
 ) -> None:
     """Add the methods that suit the task and the size of the data, or else the `repair` of a fitted model."""
     lines.add("\nmitigation:")
     if repair:
-        write_repair(lines, repair)
+        _repair(lines, repair)
     else:
         _methods(lines, splits, compared, target)
     if target.is_imbalanced and not repair:
@@ -93,7 +105,7 @@ def write_mitigation(
         )
 
 
-def _methods(lines: Lines, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
+def _methods(lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
     methods = ["frontier"] if target.is_regression else ["frontier", "reweighing"]
     groups = sum(len(grouping.groups) for grouping in compared)
     small = splits.summary.rows <= MOST_REDUCTION_ROWS and groups <= MOST_REDUCTION_GROUPS
@@ -107,3 +119,53 @@ def _methods(lines: Lines, splits: Splits, compared: Sequence[Grouping], target:
         lines.add(
             "  sensitive_use: inferred", "CHECK: the model may estimate a person's group; some law restricts that"
         )
+
+
+def _repair(lines: ConfigWriter, repair: MitigationConfig) -> None:
+    if not repair.methods:
+        lines.add("  methods: []", "a fitted regressor is assessed, not repaired")
+    else:
+        lines.add(f"  methods: {quoted(repair.methods)}", "the other methods need retraining")
+    if repair.sensitive_use == "prediction":
+        lines.add("  sensitive_use: prediction", "CHECK: the model reads a person's group; some law forbids that")
+    elif repair.methods:
+        lines.add(
+            "  sensitive_use: inferred", "CHECK: the repair may estimate a person's group; some law restricts that"
+        )
+
+
+def least_group_size(columns: Sequence[Ints]) -> int:
+    """Return a `min_group_size` for these group sizes, or 0. Every column keeps two groups and most of its rows."""
+    rows = max(int(sizes.sum()) for sizes in columns)
+    least = max(HOPELESS, min(THIN, int(MINOR_SHARE * rows)))
+    for sizes in columns:
+        rising = np.sort(sizes)
+        spare = int((np.cumsum(rising) <= MOST_LEFT_OUT * rising.sum()).sum())
+        least = min(least, int(rising[min(spare, max(len(rising) - 2, 0))]))
+    small = [int(size) for sizes in columns for size in sizes if size < least]
+    if not small:
+        return 0
+    # The roundest number that leaves out the same groups.
+    return next(edge for step in (500, 100, 50, 10, 1) if (edge := (max(small) // step + 1) * step) <= least)
+
+
+def decidable_gap(test_sizes: Floats, rate: float, test_share: float) -> float | None:
+    """The tightest gap at which a model with no gap on its development rows would likely pass."""
+    sizes = np.maximum(np.sort(test_sizes)[:30], 1.0)  # the smallest groups decide
+    rates, z = np.full(len(sizes), rate), ndtri(CONFIDENCE)
+    margins = np.hypot(wilson_reach(rates, sizes, z)[:, None], wilson_reach(1 - rates, sizes, z))
+    np.fill_diagonal(margins, 0)
+    spread = np.sqrt(rate * (1 - rate) / sizes / (1 - test_share))
+    errors = np.random.default_rng(0).standard_normal((2000, len(sizes))) * spread
+    needed = np.quantile((errors[:, :, None] - errors[:, None, :] + margins).max(axis=(1, 2)), LIKELY)
+    return next((gap for gap in GAPS if gap >= needed), None)
+
+
+def decidable_loss(losses: Floats, smallest_test_size: float) -> tuple[float, bool]:
+    """A quarter above the plain model's overall loss, or more if the smallest group needs it; and whether it does."""
+    size = max(smallest_test_size, 1.0)
+    cap = float(np.percentile(losses, 99.5))
+    spread = np.minimum(losses, cap).std() / np.sqrt(size)
+    needed = losses.mean() + (ndtri(CONFIDENCE) + ndtri(LIKELY)) * spread + cap / size
+    usual = LOSS_ALLOWANCE * losses.mean()
+    return float(f"{max(needed, usual, 1e-12):.2g}"), bool(needed > usual)

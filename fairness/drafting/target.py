@@ -11,7 +11,7 @@ from fairness.data.arrays import Array, Floats
 from fairness.data.groups import MAX_NUMBER_GROUPS, Grouping, GroupRule, group_rows
 from fairness.data.labels import NO_LABEL, binary_labels, numbers, positive_keys
 from fairness.data.values import factorize, spelling
-from fairness.drafting import names
+from fairness.drafting.columns import CODES, ends_like, is_age
 from fairness.errors import InputError, listing
 
 MOST_CLASSES = 10
@@ -76,21 +76,21 @@ def draft_grouping(column: pd.Series) -> tuple[Grouping, GroupRule]:
     if column.dtype.kind in "iuf":
         values = column.dropna().to_numpy(dtype=float)
         distinct = len(np.unique(values))
-        codes = not (values % 1).any() and names.ends_like(name, names.CODES)
-        if distinct > (4 if names.is_age(name) else MOST_CODES) and not codes:
-            rule = GroupRule(edges=_edges(values, names.is_age(name)))
+        codes = not (values % 1).any() and ends_like(name, CODES)
+        if distinct > (4 if is_age(name) else MOST_CODES) and not codes:
+            rule = GroupRule(edges=_edges(values, is_age(name)))
         elif distinct > MAX_NUMBER_GROUPS or (values % 1).any():
             rule = GroupRule(categorical=True)
     return group_rows(name, column, rule), rule
 
 
-def _edges(values: Floats, is_age: bool) -> tuple[float, ...]:
+def _edges(values: Floats, ages: bool) -> tuple[float, ...]:
     """Customary ages where they fit, else round numbers near the quartiles."""
     quartiles = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
     spread = float(np.ptp(quartiles) or np.ptp(values))
     digits = -int(np.floor(np.log10(spread / 2)))
     rounded = [round(float(edge), digits) for edge in quartiles]
-    for wanted in (AGE_EDGES if is_age else (), rounded, quartiles):
+    for wanted in (AGE_EDGES if ages else (), rounded, quartiles):
         edges: list[float] = []
         for edge in wanted:
             below = (values < edge) & (values >= (edges[-1] if edges else -np.inf))

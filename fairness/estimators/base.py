@@ -29,8 +29,7 @@ from fairness.data.splits import FOLDS
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
 from fairness.estimators.repeats import count_rows
-from fairness.model.draws import draw_steps, draws
-from fairness.model.inputs import Inputs
+from fairness.model.inputs import Inputs, draw_steps, draws
 from fairness.results.audit import MethodDetails
 from fairness.training.building import group_learner_for
 from fairness.training.candidates import Baseline, Candidate, Proposal, train_baseline

@@ -1,9 +1,9 @@
-"""Say why: where a gap comes from, whom a model serves worse, and what counted against a person.
+"""Explain a model: where a gap comes from, whom it serves worse, and what counted against a person.
 
-- `drivers`: `gap_drivers` splits a required gap among the features. `gaps` writes the gap as a sum over rows.
-- `subgroups`: `find_subgroups` confirms what `search` finds among the `attributes` of the rows.
-- `reasons`: `give_reasons` for unfavourable decisions, against the reference that `summaries` makes.
-- `shapley`: the walks from one row to another that drivers and reasons share.
+- `drivers`: `gap_drivers` attributes a required gap to the features. `gaps` writes the gap as a sum over rows.
+- `subgroups`: `find_subgroups` confirms on held-out rows what `search` discovers.
+- `reasons`: `give_reasons` gives reason codes for unfavourable decisions.
+- `shapley`: the permutation sampling and background values that drivers and reasons share.
 
 Nothing here enters a verdict.
 """

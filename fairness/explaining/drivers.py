@@ -76,7 +76,7 @@ def gap_drivers(explained: Explained, findings: Sequence[Finding], steps: int) -
 
 def _drivers(explained: Explained, finding: Finding, pairs: int) -> GapDrivers:
     gap = gap_of(finding, explained.observations, explained.groupings[tuple(finding.by)])
-    drivers = _walked(explained, gap, finding.loss, pairs)
+    drivers = _shapley_drivers(explained, gap, finding.loss, pairs)
     if isinstance(explained.rule, Vote) and explained.rule.drawn(explained.inputs).any():
         drivers.append(_draw(explained, gap))
     if gap.label_influence is not None:
@@ -90,7 +90,7 @@ def _drivers(explained: Explained, finding: Finding, pairs: int) -> GapDrivers:
     )  # fmt: skip
 
 
-def _walked(explained: Explained, gap: Gap, loss: str | None, pairs: int) -> list[Driver]:
+def _shapley_drivers(explained: Explained, gap: Gap, loss: str | None, pairs: int) -> list[Driver]:
     """The features' and the group's contributions; for a regressor also the label's, which is walked like them."""
     named: list[tuple[str, DriverKind]] = [
         (" and ".join(names), "group" if names[0] in explained.sensitive else "feature")

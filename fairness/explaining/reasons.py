@@ -16,8 +16,7 @@ from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.columns import as_pandas
 from fairness.data.features import UnknownValuesWarning
 from fairness.errors import InputError
-from fairness.explaining.shapley import Mixer, walk
-from fairness.explaining.summaries import REFERENCE_ROWS
+from fairness.explaining.shapley import REFERENCE_ROWS, Mixer, walk
 from fairness.model.reference import Reference
 from fairness.model.rules import Frontier
 from fairness.model.served import Interface, Model
@@ -98,7 +97,7 @@ def _reasons(model: Model, reference: Reference, frame: pd.DataFrame) -> Iterato
     drawn, unscored = model.rule.drawn(inputs), np.isnan(model.rule.leaning(inputs))
     by_group = _deciding_columns(model, reference, frame, own)
     names = [feature.name for feature in model.interface.features]
-    against = _against(model, reference, frame, own)
+    against = _adverse_contributions(model, reference, frame, own)
     for row, weights in enumerate(against):
         found = [DRAWN] if drawn[row] else []
         if by_group[row]:
@@ -114,7 +113,7 @@ def _reasons(model: Model, reference: Reference, frame: pd.DataFrame) -> Iterato
         yield found or [NO_FEATURE]
 
 
-def _against(model: Model, reference: Reference, frame: pd.DataFrame, own: Mixer) -> Floats:
+def _adverse_contributions(model: Model, reference: Reference, frame: pd.DataFrame, own: Mixer) -> Floats:
     """Per row and feature, how far it moves the rule away from the favourable decision. The group stays the row's."""
     typical, rows, features = reference.frame(), len(frame), model.interface.features
     both = {}

@@ -1,25 +1,98 @@
-"""Search rows for subgroups with a high loss: a beam search over conditions, on histograms of the attributes."""
+"""Subgroup discovery: bin the columns, and beam-search conjunctions of conditions on them for a high loss.
+
+No bin is defined by a single person's value.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fairness.data.arrays import Array, Bools, Floats, Ints
-from fairness.explaining.attributes import BLANK, FIRST, UNNAMED, Attribute
+from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature
+from fairness.data.groups import Grouping
+from fairness.data.reading.formats import format_of
+from fairness.data.values import factorize, spelling
+from fairness.explaining.shapley import iso_date, round_quantiles
+from fairness.results.explanation import Condition
+
+MOST_BINS = 60
+PEOPLE_PER_BIN = 100
+# The first two bins of every attribute. Rare categories are never named, so no condition takes them.
+UNNAMED, BLANK, FIRST = 0, 1, 2
 
 MOST_CONDITIONS = 3
 MOST_VALUES = 4  # of a category in one condition
 BEAM = 5
 # What a condition must add to the squared z-score, and what each further value or second edge in it must add.
-CONDITION_PRICE, DETAIL_PRICE = 9.0, 4.0
+CONDITION_PENALTY, DETAIL_PENALTY = 9.0, 4.0
 
 Conditions = Mapping[int, tuple[int, ...]]  # the bins that are allowed, by the attribute's position
 
 
-class Found(NamedTuple):
-    """A subgroup, with its squared z-score less the price of its conditions."""
+@dataclass(frozen=True)
+class Attribute:
+    """A column's bin for each row. From `FIRST` on, the bins are the `names` of categories, or lie between `edges`."""
+
+    column: str
+    bins: Ints
+    names: tuple[str, ...] | None = None
+    edges: tuple[float, ...] | tuple[str, ...] = ()
+
+    @property
+    def count(self) -> int:
+        """The number of bins."""
+        return FIRST + (len(self.edges) + 1 if self.names is None else len(self.names))
+
+    def condition(self, bins: tuple[int, ...]) -> Condition:
+        """Return the condition that these bins meet. Those of a number follow each other, or are the blank alone."""
+        if self.names is not None or bins == (BLANK,):
+            names = (None, None, *(self.names or ()))
+            return Condition(column=self.column, values=[names[each] for each in sorted(bins)])
+        ends = (None, *self.edges, None)
+        return Condition(column=self.column, low=ends[min(bins) - FIRST], high=ends[max(bins) - FIRST + 1])
+
+
+def column_attribute(values: pd.Series, categorical: bool, defining: Ints) -> Attribute:
+    """Return a raw column in bins. Only the `defining` rows, one per person, shape the bins."""
+    name, kind = str(values.name), format_of(values)
+    if categorical or kind.kind not in ("number", "date"):
+        factor = factorize(values)
+        return _categories(name, factor.codes, tuple(map(spelling, factor.values)), defining)
+    numbers = Feature(name=name, format=kind).encode(values)
+    edges = _edges(numbers[defining])
+    if kind.kind == "date":
+        edges = np.unique(np.floor(edges))
+    bins = np.where(np.isnan(numbers), BLANK, FIRST + np.searchsorted(edges, numbers, side="right"))
+    return Attribute(name, bins, edges=tuple(map(iso_date, edges)) if kind.kind == "date" else tuple(edges.tolist()))
+
+
+def group_attribute(grouping: Grouping, codes: Ints, defining: Ints) -> Attribute:
+    """Return one sensitive column's groups as bins, for rows with these `codes`."""
+    return _categories(grouping.by[0], codes, tuple(group[0] for group in grouping.groups), defining)
+
+
+def _edges(numbers: Floats) -> Floats:
+    known = numbers[~np.isnan(numbers)]
+    bins = int(np.clip(len(known) // PEOPLE_PER_BIN, 10, MOST_BINS))
+    edges = np.unique(round_quantiles(known, np.arange(1, bins) / bins))
+    inner: Floats = edges[edges > known.min(initial=np.inf)]
+    return inner
+
+
+def _categories(column: str, codes: Ints, names: tuple[str, ...], defining: Ints) -> Attribute:
+    counts = np.bincount(codes[defining] + 1, minlength=len(names) + 1)[1:]
+    commonest = np.argsort(-counts, kind="stable")[:MOST_BINS]
+    kept = np.sort(commonest[counts[commonest] >= MIN_CATEGORY_PEOPLE])
+    bin_of = np.append(np.full(len(names), UNNAMED), BLANK)
+    bin_of[kept] = FIRST + np.arange(len(kept))
+    return Attribute(column, bin_of[codes], names=tuple(names[code] for code in kept))
+
+
+class ScoredSubgroup(NamedTuple):
+    """A subgroup, with its squared z-score less the penalty of its conditions."""
 
     merit: float
     conditions: Conditions
@@ -61,14 +134,14 @@ def search(
         spread = scores.std()
         if people is not None:  # a person's rows err together, which makes chance look like a pattern
             spread = max(spread, np.linalg.norm(np.bincount(people[rows], scores)) / np.sqrt(len(rows)))
-        if not (conditions := _Search(bins, is_category, counts, weights, scores / spread, least_rows).best()):
+        if not (conditions := _BeamSearch(bins, is_category, counts, weights, scores / spread, least_rows).best()):
             return
         yield conditions
         members.append(meets(attributes, conditions)[rows] * 1.0)
 
 
 @dataclass(frozen=True)
-class _Search:
+class _BeamSearch:
     bins: Ints  # a row per attribute
     is_category: Bools
     counts: list[int]  # of each attribute's bins
@@ -81,7 +154,7 @@ class _Search:
         return max(self.counts)
 
     def best(self) -> Conditions:
-        beam = [best := Found(0.0, {})]
+        beam = [best := ScoredSubgroup(0.0, {})]
         for _ in range(MOST_CONDITIONS):
             extended = (each for start in beam for each in self._extended(start.conditions))
             longer = {frozenset(each.conditions.items()): each for each in extended}
@@ -95,13 +168,13 @@ class _Search:
         return self._pruned(best.conditions)
 
     def _pruned(self, conditions: Conditions) -> Conditions:
-        """Without the conditions that chance explains. High losses vary more, so among them the price is higher."""
+        """Without the conditions that chance explains. High losses vary more, so among them the penalty is higher."""
         for position in list(conditions):
             others = {at: bins for at, bins in conditions.items() if at != position}
             if others:
                 inside, wider = self._rows(conditions), self._rows(others)
-                price = CONDITION_PRICE * self.scores[inside].var() / self.scores.var()
-                if self._squared_z(inside) - self._squared_z(wider) < price:
+                penalty = CONDITION_PENALTY * self.scores[inside].var() / self.scores.var()
+                if self._squared_z(inside) - self._squared_z(wider) < penalty:
                     conditions = others
         return conditions
 
@@ -119,7 +192,7 @@ class _Search:
         squared: Array = score * np.abs(score) / np.maximum(weight * (1 - weight / len(self.scores)), 1e-12)
         return squared
 
-    def _extended(self, conditions: Conditions) -> list[Found]:
+    def _extended(self, conditions: Conditions) -> list[ScoredSubgroup]:
         """The best few subgroups with one more condition, each on a different attribute."""
         order, counts, weights, scores = self._histograms(conditions)
         first, last = np.triu_indices(self.width)  # every run of bins
@@ -136,8 +209,8 @@ class _Search:
         allowed[list(conditions)] = False
 
         details = np.where(self.is_category[:, None], last - first, has_low & has_high)
-        merits = np.where(allowed, self._signed_square(score, weight) - DETAIL_PRICE * details, -np.inf)
-        price = CONDITION_PRICE * (len(conditions) + 1) + DETAIL_PRICE * self._details(conditions)
+        merits = np.where(allowed, self._signed_square(score, weight) - DETAIL_PENALTY * details, -np.inf)
+        penalty = CONDITION_PENALTY * (len(conditions) + 1) + DETAIL_PENALTY * self._details(conditions)
         found = []
         for at in np.argsort(-merits.max(axis=1), kind="stable")[:BEAM].tolist():
             run = merits[at].argmax()
@@ -148,7 +221,7 @@ class _Search:
                 low = bins[0] if has_low[at, run] else FIRST
                 end = bins[-1] + 1 if has_high[at, run] else self.counts[at]
                 bins = range(low, end)
-            found.append(Found(float(merits[at, run]) - price, {**conditions, at: tuple(sorted(bins))}))
+            found.append(ScoredSubgroup(float(merits[at, run]) - penalty, {**conditions, at: tuple(sorted(bins))}))
         return found
 
     def _histograms(self, conditions: Conditions) -> tuple[Ints, Array, Array, Array]:

@@ -1,24 +1,31 @@
-"""Shapley values by sampling: walk from one row to another, a feature at a time, and credit each with its change.
+"""Estimate Shapley values by permutation sampling, and summarise features as the background for them.
 
-It asks the rule itself, so it explains any kind of model, with its thresholds and its use of the group.
+A walk goes from one row to another, a feature at a time, and credits each feature with its change. It calls the rule
+itself, so it explains any kind of model, with its thresholds and its use of the group. Background values are no single
+person's: they are rounded quantiles, and categories that many share.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import floor, log10
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from fairness.data.arrays import Floats, Ints
-from fairness.data.features import encode
+from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, encode
+from fairness.data.values import factorize
 from fairness.model.inputs import Inputs
 from fairness.model.original import Original
 from fairness.model.raw import raw_frame
+from fairness.model.reference import Cell
 from fairness.model.served import Interface, Model
 
 CELLS_AT_ONCE = 1_000_000
+
+REFERENCE_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -112,3 +119,71 @@ def walk(value: Callable[[Ints], Floats], identities: Ints, starts: Ints, ends: 
     changes, moved = np.zeros(orders.shape), np.flatnonzero(steps)
     changes[walks[moved], orders[walks[moved], steps[moved] - 1]] = values[moved] - values[moved - 1]
     return changes
+
+
+def one_row_each(people: Ints | None, rows: int) -> Ints:
+    """Return each person's first row, so that many rows of one person do not look like many people."""
+    return np.arange(rows) if people is None else np.sort(np.unique(people, return_index=True)[1])
+
+
+def round_quantiles(values: Floats, shares: Floats) -> Floats:
+    """Return quantiles that lie well inside the extremes, rounded unless many people have just that value.
+
+    `values` has one entry per person, and no blank. Too few of them give none.
+    """
+    if len(values) <= 2 * MIN_CATEGORY_PEOPLE:
+        return np.zeros(0)
+    ordered = np.sort(values)
+    ranks = (shares * len(ordered)).astype(int).clip(MIN_CATEGORY_PEOPLE, len(ordered) - MIN_CATEGORY_PEOPLE - 1)
+    quantiles: Floats = ordered[ranks]
+    holders = np.searchsorted(ordered, quantiles, side="right") - np.searchsorted(ordered, quantiles)
+    spread = float(np.ptp(np.quantile(np.unique(ordered), [0.25, 0.75])))
+    if not spread:
+        return quantiles
+    digits = -floor(log10(spread / 10))
+    if not (ordered % 1).any():
+        digits = min(digits, 0)
+    rounded = np.round(quantiles, digits)
+    # A model may take a logarithm, so a small amount keeps its sign, and one digit.
+    rounded = np.where(rounded == 0, [float(f"{each:.1g}") for each in quantiles], rounded)
+    return np.where(holders >= MIN_CATEGORY_PEOPLE, quantiles, rounded)
+
+
+def iso_date(days: float) -> str:
+    """Return the date that lies this many days after 1970, as `Feature.encode` counts them."""
+    return str(np.datetime64(floor(days), "D"))
+
+
+def typical_cells(feature: Feature, values: pd.Series, count: int) -> list[Cell]:
+    """Return `count` values that are spread as a feature's are, given one per person; none if all are rare."""
+    shares = (np.arange(count) + 0.5) / count
+    if feature.categories is not None:
+        factor = factorize(values)
+        cells: list[Cell] = [*map(_plain, factor.values), None]
+        counts = np.append(factor.counts, (factor.codes < 0).sum())
+        common = [at for at in np.argsort(-counts, kind="stable") if counts[at] >= MIN_CATEGORY_PEOPLE]
+        if not common:
+            return []
+        reached = np.cumsum(counts[common]) / counts[common].sum()
+        return [cells[common[at]] for at in np.searchsorted(reached, shares)]
+    numbers = feature.encode(values)
+    known = numbers[~np.isnan(numbers)]
+    blanks = round(count * (1 - len(known) / len(numbers)))
+    quantiles = round_quantiles(known, (np.arange(count - blanks) + 0.5) / max(count - blanks, 1)).tolist()
+    if not quantiles and not blanks:
+        return []
+    found: list[Cell] = list(map(iso_date, quantiles)) if feature.format.kind == "date" else quantiles
+    return found + [None] * (count - len(found))
+
+
+def reference_cells(features: Sequence[Feature], frame: pd.DataFrame) -> dict[str, tuple[Cell, ...]]:
+    """Return each feature's typical values in a frame with one row per person, shuffled apart from the others'."""
+    rng, found = np.random.default_rng(0), {}
+    for feature in features:
+        if cells := typical_cells(feature, feature.values_in(frame), REFERENCE_ROWS):
+            found[feature.name] = tuple(cells[at] for at in rng.permutation(REFERENCE_ROWS))
+    return found
+
+
+def _plain(value: object) -> Cell:
+    return value if isinstance(value, bool | int | float | str) else str(value)

@@ -16,8 +16,7 @@ from fairness.assessment.verdicts import Check
 from fairness.constraints import GROUP_LOSS, LossName
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.explaining.attributes import Attribute
-from fairness.explaining.search import Conditions, meets, search
+from fairness.explaining.search import Attribute, Conditions, meets, search
 from fairness.results.explanation import Subgroup
 
 LEAST_PEOPLE = 30  # among the confirming rows, inside a subgroup and outside it
@@ -66,7 +65,7 @@ def find_subgroups(
         grouping = Grouping((str(number),), inside.astype(np.intp), (("rest",), ("subgroup",)))
         subgroup = _tested(evidence, grouping, loss, confidence)
         if subgroup.confirmed:
-            if confirmed and not _stands_alone(inside, confirmed, losses[confirming], weights[confirming]):
+            if confirmed and not _is_independent(inside, confirmed, losses[confirming], weights[confirming]):
                 continue
             confirmed.append(inside)
         subgroup = subgroup.but(where=[attributes[at].condition(bins) for at, bins in conditions.items()])
@@ -93,7 +92,7 @@ def _tested(evidence: Evidence, grouping: Grouping, loss: LossName, confidence: 
     )  # fmt: skip
 
 
-def _stands_alone(inside: Bools, earlier: Sequence[Bools], losses: Floats, weights: Floats) -> bool:
+def _is_independent(inside: Bools, earlier: Sequence[Bools], losses: Floats, weights: Floats) -> bool:
     """Whether a subgroup's losses are clearly higher than its overlap with the `earlier` ones would make them."""
     roots = np.sqrt(weights)[:, None]
     known, own = np.column_stack([np.ones(len(inside)), *earlier]) * roots, np.column_stack([inside, losses]) * roots

@@ -10,7 +10,7 @@ import pandas as pd
 from fairness.data.arrays import Floats, Ints
 from fairness.mitigation.reweighted import ModelLine, Prices
 from fairness.mitigation.translation import Target, choose_target, make_moment
-from fairness.model.threads import one_thread
+from fairness.model.inputs import one_thread
 from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
 

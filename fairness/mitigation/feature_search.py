@@ -11,8 +11,7 @@ from fairness.data.arrays import Ints
 from fairness.errors import NotApplicableError
 from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.gaps import required_findings
-from fairness.explaining.shapley import Mixer
-from fairness.explaining.summaries import one_row_each, typical_cells
+from fairness.explaining.shapley import Mixer, one_row_each, typical_cells
 from fairness.model.reduced import Held, Reduced, with_held
 from fairness.model.served import Interface
 from fairness.training.candidates import Baseline, Candidate, Proposal

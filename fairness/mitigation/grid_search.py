@@ -5,8 +5,8 @@ import numpy as np
 from fairness.data.arrays import Array, Ints
 from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target, make_moment
+from fairness.model.inputs import one_thread
 from fairness.model.rules import Rule
-from fairness.model.threads import one_thread
 from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 

@@ -1,19 +1,28 @@
-"""What a rule sees of some rows, and how estimators are asked about them."""
+"""A rule's inputs, and reproducible calls of estimators on them: hashed draws, one thread, stable rounding."""
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
 from scipy.special import expit, softmax
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import ThreadpoolController
 
 from fairness.data.arrays import Array, Floats, Ints
-from fairness.model.threads import one_thread
+from fairness.data.hashing import hash_rows, uniform
 
 T = TypeVar("T")
+
+STEPS_PER_SPREAD = 16
+# No round number should lie on the edge of a step, since people's amounts often are round.
+_OFFSET = 0.381966
 
 
 class Inputs:
@@ -122,3 +131,61 @@ def steady(values: Floats) -> Floats:
     fraction, exponent = np.frexp(values)
     rounded: Floats = np.ldexp(np.round(fraction * 2.0**32), exponent - 32)
     return rounded
+
+
+def draw_steps(rows: Any) -> tuple[float, ...]:
+    """Return each column's step: a round share of its spread, or 0 for one that is left as it is."""
+    steps = []
+    for column in _columns(rows):
+        values = column.dropna().to_numpy(dtype=float) if column.dtype.kind in "iuf" else np.zeros(0)
+        distinct = np.unique(values[np.isfinite(values)])
+        spread = np.ptp(np.quantile(distinct, [0.25, 0.75])) if len(distinct) else 0.0
+        steps.append(float(f"{spread / STEPS_PER_SPREAD:.1g}"))
+    return tuple(steps)
+
+
+def draws(rows: Any, steps: Sequence[float], key: int) -> Floats:
+    """Return a number in [0, 1) for each row of whatever an estimator takes. It follows from the row alone.
+
+    Numbers are cut into `steps` first, or a refused applicant could draw again by adding a cent to their income.
+    With no `steps`, every digit counts.
+    """
+    if any(steps):
+        columns = [
+            np.floor(pd.to_numeric(column, errors="coerce").astype(float) / step + _OFFSET) if step else column
+            for column, step in zip(_columns(rows), steps, strict=True)
+        ]
+        rows = pd.DataFrame({position: column.array for position, column in enumerate(columns)})
+    return uniform(hash_rows(rows), "draw", key)
+
+
+def _columns(rows: Any) -> list[pd.Series]:
+    """None for sparse matrices and texts, which hold counts and words more than amounts."""
+    if isinstance(rows, np.ndarray) and rows.ndim == 2:
+        rows = pd.DataFrame(rows, copy=False)
+    return [column for _, column in rows.items()] if isinstance(rows, pd.DataFrame) else []
+
+
+@cache
+def _controller() -> Any:
+    import sklearn  # noqa: F401  (loads the OpenMP runtime that the controller has to find)
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def one_thread() -> Any:
+    """Return a context in which OpenMP uses one thread. Its limit belongs to the calling thread.
+
+    Sums then add up in the same order on every machine, and OpenMP does not spin on cores that are busy.
+    """
+    return _controller().limit(limits=1)
+
+
+def run_all(jobs: Iterable[Callable[[], T]], n_jobs: int | None) -> list[T]:
+    """Run the jobs on `n_jobs` threads, and return their results in order."""
+    workers = effective_n_jobs(n_jobs)
+    if workers == 1:
+        return [job() for job in jobs]
+    # scikit-learn swaps the process's warning filters during a fit, and fits side by side can leave them emptied.
+    with warnings.catch_warnings(), ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(lambda job: job(), jobs))

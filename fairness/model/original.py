@@ -15,7 +15,7 @@ from fairness.data.arrays import Array, Floats
 from fairness.data.labels import meaning
 from fairness.data.values import value_key
 from fairness.errors import InputError
-from fairness.model.threads import one_thread
+from fairness.model.inputs import one_thread
 
 Output = Literal["probability", "margin", "number", "decision"]
 # Among the trusted types, this says that the user named the very model that is being opened.

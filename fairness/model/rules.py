@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from fairness.data.arrays import Array, Bools, Floats
-from fairness.model.inputs import Inputs, numbers, probabilities, steady
+from fairness.model.inputs import Inputs, numbers, one_thread, probabilities, steady
 from fairness.model.scorer import JointScorer
-from fairness.model.threads import one_thread
 
 LEAST_MARGIN = 1e-9
 

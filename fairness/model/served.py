@@ -13,8 +13,7 @@ from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.columns import as_pandas
 from fairness.data.features import Column, Feature, encode
 from fairness.data.groups import GroupRule, known_group_codes
-from fairness.model.draws import draws
-from fairness.model.inputs import Inputs, steady
+from fairness.model.inputs import Inputs, draws, steady
 from fairness.model.original import Original, Output
 from fairness.model.raw import RawColumn, raw_frame
 from fairness.model.reference import Reference

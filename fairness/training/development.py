@@ -13,10 +13,9 @@ from fairness.assessment.observations import Observations
 from fairness.constraints import CONSTRAINTS, SensitiveUse
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping, Groupings
-from fairness.model.inputs import Inputs
+from fairness.model.inputs import Inputs, run_all
 from fairness.model.rules import Rule, Threshold
 from fairness.model.served import Interface
-from fairness.model.threads import run_all
 from fairness.training.guards import Guards
 from fairness.training.learners import Learner
 from fairness.training.objectives import ErrorCost, Objective, SkillScore

@@ -22,9 +22,8 @@ from fairness.constraints import TaskName
 from fairness.data.arrays import Array, Floats
 from fairness.errors import NotApplicableError
 from fairness.model.adapters import Oriented
-from fairness.model.inputs import Inputs, weight_keyword
+from fairness.model.inputs import Inputs, one_thread, weight_keyword
 from fairness.model.rules import Average, CutOff, Mixture, Rule
-from fairness.model.threads import one_thread
 from fairness.training.objectives import ErrorCost, Objective
 
 

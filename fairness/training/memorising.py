@@ -12,8 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import roc_auc_score
 
 from fairness.data.arrays import Array, Floats
-from fairness.model.inputs import Inputs
-from fairness.model.threads import one_thread
+from fairness.model.inputs import Inputs, one_thread
 
 MOST_ROWS, LEAST_ROWS = 12_000, 200
 # Its share of misranked pairs, or its squared error, must be under this much of the reference's, and by LEAST_LEAD.

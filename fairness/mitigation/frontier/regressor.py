@@ -16,8 +16,8 @@ from fairness.assessment.verdicts import Check, loss_bounds
 from fairness.assessment.wording import figure, group_name
 from fairness.constraints import GROUP_LOSS, Requirement
 from fairness.data.arrays import Floats, Ints
+from fairness.model.inputs import run_all
 from fairness.model.rules import Average
-from fairness.model.threads import run_all
 from fairness.results.audit import GroupRowsNeeded, MethodDetails
 from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
 from fairness.training.development import Development

@@ -6,9 +6,8 @@ import pytest
 
 from fairness.config.loading import parse_config
 from fairness.data.reading import ReadOptions
+from fairness.drafting.columns import guess_missing, sounds_adverse
 from fairness.drafting.draft import DraftRequest, draft_config
-from fairness.drafting.missing import guess_missing
-from fairness.drafting.names import sounds_adverse
 from tests.samples import loans
 
 

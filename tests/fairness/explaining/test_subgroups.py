@@ -9,9 +9,9 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.observations import Observations
 from fairness.assessment.task import CLASSIFICATION
 from fairness.explaining import subgroups
-from fairness.explaining.attributes import column_attribute
+from fairness.explaining.search import column_attribute
+from fairness.explaining.shapley import one_row_each, round_quantiles
 from fairness.explaining.subgroups import find_subgroups
-from fairness.explaining.summaries import one_row_each, round_quantiles
 from fairness.report.explanation import describe_condition
 from tests.samples import loan_settings, loans, wage_settings, wages
 

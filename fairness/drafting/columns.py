@@ -1,5 +1,6 @@
-"""Sort the other columns into an id, features, codes and columns to drop, each with the reason."""
+"""Infer the roles of a table's columns (id, feature, categorical, leak), and its missing-value sentinels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,11 +11,56 @@ from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.data.indicators import indicators_of
 from fairness.data.screening import LEAK_AUC, LEAK_R2, MOST_ROWS, leaks_where_filled, levels, stray_words, strength
-from fairness.data.values import factorize
-from fairness.drafting import names
+from fairness.data.values import factorize, spelling
 from fairness.errors import InputError, listing
 
+# Hints in a column's name. A hint only ever backs a guess that the config marks as one.
+IDS = {"id", "uuid", "guid", "key", "nbr", "nr", "no", "number", "ssn", "email", "ref", "person"}
+ROW_NUMBERS = {"rownames", "rowname", "rownum", "row", "index", "unnamed"}
+CODES = {"id", "code", "zip", "zipcode", "postcode", "type", "category"}
+SCORES = {"score", "prediction", "predicted", "pred", "probability", "proba", "prob"}
+# The beginnings of words.
+_ADVERSE = (
+    "default", "delinq", "recid", "arrest", "reoffen", "fraud", "readmit", "dropout", "reject", "deny", "denie",
+    "denial", "declin", "refus", "disapprov", "fail", "bad", "chargeoff", "terminat", "dismiss", "fired", "evict",
+    "foreclos", "bankrupt", "suspend", "expel", "detain", "convict",
+)  # fmt: skip
+_FAVOURABLE = ("approv", "accept", "grant", "hire", "promot", "good", "repaid")
+_NEGATIONS = {"no", "n", "not", "non", "0", "false"}
+
 TWIN_AUC = 0.98
+
+NO_ANSWER = {"unknown", "missing", "refused", "not known", "not available", "n.a.", "n/d", "-", "--", ".", "tbd"}
+MOST_SENTINELS = 3  # as in 997, 998 and 999
+_NINES = re.compile(r"-9|-?9+\d(\.\d+)?")
+
+
+def name_words(name: str) -> list[str]:
+    """Return a name's words: the same for `patient_nbr`, `PatientNbr` and `patient nbr`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def ends_like(name: str, hints: set[str]) -> bool:
+    """Return whether the name's last word is one of the hints."""
+    return bool(set(name_words(name)[-1:]) & hints)
+
+
+def is_age(name: str) -> bool:
+    """Return whether the column seems to hold ages."""
+    return any(re.fullmatch(r"age\w?", word) for word in name_words(name))
+
+
+def sounds_adverse(label: str, positive: Sequence[str]) -> bool:
+    """Return whether the positive value seems bad for the person, as `deny` = yes and `approved` = no do."""
+    value = [word for text in positive for word in name_words(text)]
+    # A value that speaks for itself, such as "good" under `good_bad`, settles it.
+    for said in (value, name_words(label) + value):
+        negated = sum(word in _NEGATIONS for word in said) % 2 == 1
+        if any(word.startswith(_ADVERSE) for word in said):
+            return not negated
+        if any(word.startswith(_FAVOURABLE) for word in said):
+            return negated
+    return False
 
 
 @dataclass
@@ -28,7 +74,7 @@ class Roles:
     categorical: dict[str, str] = field(default_factory=dict)
 
 
-def sort_columns(
+def infer_roles(
     frame: pd.DataFrame, labels: Array, groupings: Sequence[Grouping], regression: bool, need_features: bool = True
 ) -> Roles:
     """Return the roles of the columns of `frame`, which holds the columns that are neither label nor sensitive."""
@@ -42,7 +88,7 @@ def sort_columns(
             roles.drop[name] = "is empty" if column.isna().all() else "has one value only"
             continue
         if words := stray_words(column):
-            _sort_mixed(column, words, roles)
+            _classify_mixed(column, words, roles)
         elif reason := _why_codes(column, labels, rows):
             roles.categorical[name] = reason
         sample[name] = _as_numbers(column.iloc[rows])
@@ -77,14 +123,14 @@ def _find_ids(frame: pd.DataFrame, groupings: Sequence[Grouping], roles: Roles) 
         distinct = column.nunique()
         if distinct < max(20, 0.02 * len(column)):
             continue
-        named, share = names.ends_like(name, names.IDS), distinct / len(column)
+        named, share = ends_like(name, IDS), distinct / len(column)
         counts_up = not is_text and share == 1 and column.max() - column.min() < 1.1 * distinct
         if named and not counts_up and not is_text and distinct < 100:
             continue  # more likely a count, such as "room number"
         if named and _stays_in_group(frame[name], groupings):
             people[name] = distinct
             roles.drop[name] = "looks like an id"
-        elif counts_up or (share == 1 and set(names.words(name)) & names.ROW_NUMBERS):
+        elif counts_up or (share == 1 and set(name_words(name)) & ROW_NUMBERS):
             roles.drop[name] = "looks like a row number"
         elif is_text and share > 0.2 and distinct > 100 and not stray_words(column):
             roles.drop[name] = f"has {distinct:,} different texts, like names or ids"
@@ -127,7 +173,7 @@ def _as_numbers(column: pd.Series) -> Floats:
     return np.where(codes < 0, np.nan, codes)
 
 
-def _sort_mixed(column: pd.Series, words: Sequence[str], roles: Roles) -> None:
+def _classify_mixed(column: pd.Series, words: Sequence[str], roles: Roles) -> None:
     name, rows = str(column.name), column.isin(words)
     doubt = (
         f"CHECK: numbers mixed with {listing(words)}, first in data row {rows.argmax() + 1:,}; if that is a slip, "
@@ -144,7 +190,7 @@ def _sort_mixed(column: pd.Series, words: Sequence[str], roles: Roles) -> None:
 def _why_codes(column: pd.Series, labels: Array, rows: Ints) -> str | None:
     if column.dtype.kind not in "iuf" or (column.dropna() % 1).any() or not 2 < column.nunique() <= 2000:
         return None
-    if names.ends_like(str(column.name), names.CODES):
+    if ends_like(str(column.name), CODES):
         return "named like a code"
     table = pd.Series(labels[rows]).groupby(column.to_numpy()[rows]).agg(["mean", "size"])
     table = table[table["size"] >= 30]
@@ -188,7 +234,7 @@ def _find_leaks(powers: dict[str, float], regression: bool, roles: Roles) -> Non
             reason = f"CHECK: alone it nearly gives the label away ({measure} {powers[name]:.2f})"
             place = roles.drop if honest else roles.doubtful  # some feature must be left
             place[name] = reason
-        elif set(names.words(name)) & names.SCORES:
+        elif set(name_words(name)) & SCORES:
             roles.doubtful.setdefault(name, "CHECK: may be another model's output, with that model's bias")
     if len(honest) > 1:
         best, second = (powers[name] for name in honest[:2])
@@ -197,3 +243,50 @@ def _find_leaks(powers: dict[str, float], regression: bool, roles: Roles) -> Non
                 f"CHECK: far stronger than any other ({measure} {best:.2f}, next {second:.2f}); it leaks "
                 "if it is known only after the decision"
             )
+
+
+@dataclass(frozen=True)
+class MissingGuess:
+    """Values for the `missing` setting. As it covers every column, those that another one uses are only `doubtful`."""
+
+    values: Sequence[str]
+    doubtful: dict[str, list[str]]  # by column
+
+
+def guess_missing(frame: pd.DataFrame, protected: Sequence[str]) -> MissingGuess:
+    """Return what seems to mean "missing" in the features, which are the columns that are not `protected`."""
+    features = [name for name in frame if name not in protected]
+    words = {word.lower() for name in features for word in stray_words(frame[name])} & NO_ANSWER
+    if words:
+        words -= {str(value).lower() for name in protected for value in frame[name].unique()}
+    codes = {name: _sentinels(frame[name]) for name in features}
+    numbers, doubtful = set(), dict[str, list[str]]()
+    for name, own in codes.items():
+        for code in own:
+            others = (other for other in frame if code not in codes.get(other, ()))
+            if any(frame[other].isin([code, spelling(code)]).any() for other in others):
+                doubtful.setdefault(name, []).append(spelling(code))
+            else:
+                numbers.add(code)
+    return MissingGuess([*sorted(words), *map(spelling, sorted(numbers))], doubtful)
+
+
+def _sentinels(column: pd.Series) -> list[float]:
+    """The numbers at either end of a column that lie far from all the others, such as -999 or 999999.4."""
+    if column.dtype.kind not in "iuf":
+        return []
+    values, counts = np.unique(column.dropna().to_numpy(dtype=float), return_counts=True)
+    low, high = 0, len(values)  # the ordinary values are values[low:high]
+    for below, above in np.ndindex(MOST_SENTINELS + 1, MOST_SENTINELS + 1):
+        rest = values[below : len(values) - above]
+        ends = [*range(below), *range(len(values) - above, len(values))]
+        if len(rest) >= 2 and len(rest) < high - low and all(_is_sentinel(values[at], counts[at], rest) for at in ends):
+            low, high = below, len(values) - above
+    return [*values[:low].tolist(), *values[high:].tolist()]
+
+
+def _is_sentinel(value: float, count: int, rest: Floats) -> bool:
+    distance, spread = max(rest[0] - value, value - rest[-1]), rest[-1] - rest[0]
+    if _NINES.fullmatch(spelling(value)):
+        return bool(distance > 5 * spread or value < 0 <= rest[0])
+    return bool(distance > 100 * spread and count >= 3 and len(rest) >= 5)  # a true outlier does not come again

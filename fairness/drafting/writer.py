@@ -1,8 +1,8 @@
-"""Lines of YAML with comments, which no YAML library writes."""
+"""Write YAML with comments, which no YAML library does."""
 
 import re
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import yaml
 
@@ -26,7 +26,7 @@ def quoted(value: object) -> str:
     return yaml.safe_dump(value, default_style='"', width=2**30).strip()
 
 
-class Lines:
+class ConfigWriter:
     """The lines of a config. A comment that starts with CHECK is also listed in `checks`."""
 
     def __init__(self) -> None:
@@ -51,11 +51,6 @@ class Lines:
         self.add(f"  {key}:")
         for name, reason in reasons.items():
             self.add(f"    - {quoted(name)}", reason, f"{name!r} is {state}")
-
-    def settings(self, items: Iterable[tuple[str, object]]) -> None:
-        """Add keys of `data` with their values."""
-        for key, value in items:
-            self.add(f"  {key}: {quoted(value)}")
 
     def text(self) -> str:
         """Return the config as text."""
