@@ -25,8 +25,8 @@ FOLDER = Path(__file__).parent / "format-1-stores"
 NAME = "frozen-home"
 
 
-def unpack(folder, made_in):
-    with tarfile.open(FOLDER / "home.tar.xz") as archive:
+def unpack(folder, made_in, fixtures=FOLDER):
+    with tarfile.open(fixtures / "home.tar.xz") as archive:
         for member in archive:
             path = folder / member.name
             path.parent.mkdir(parents=True, exist_ok=True)
