@@ -1,4 +1,4 @@
-"""The config's `operations` section: when and where things run. Nothing here changes a model or an audit."""
+"""The config's `operations` section: when and where things run."""
 
 import re
 from datetime import UTC, datetime

@@ -24,6 +24,7 @@ MethodName = Literal[
 ]
 NAME_PATTERN = r"^\w[\w .-]{0,99}$"
 BUILT_IN_KINDS = ("gradient_boosting", "linear", "random_forest")
+SCHEDULED_AUDITS = 12
 
 Value = bool | int | float | str
 Values = Annotated[tuple[Value, ...], BeforeValidator(one_or_many, json_schema_input_type=Value | list[Value])]
@@ -208,6 +209,12 @@ class CardConfig(Section):
     """Where it must not be used."""
 
 
+def _default_planned_audits(earlier_fields: dict[str, Any]) -> int:
+    """Each scheduled audit is another chance of a lucky pass."""
+    operations = earlier_fields.get("operations")
+    return SCHEDULED_AUDITS if operations and operations.audit_schedule else 1
+
+
 class Config(Section):
     """An Evenhand audit."""
 
@@ -219,12 +226,12 @@ class Config(Section):
     require: tuple[Requirement, ...] = Field(min_length=1)
     """The gate. Every other constraint and column is still assessed and reported."""
     confidence: float = Field(default=0.95, gt=0.5, lt=1)
-    planned_audits: int = Field(default=1, ge=1, le=10_000)
-    """The confidence of a pass covers any this many audits in a row. Set it when audits are scheduled."""
     mitigation: MitigationConfig = MitigationConfig()
     explain: ExplainConfig = ExplainConfig()
     validation: ValidationConfig = ValidationConfig()
     operations: OperationsConfig = OperationsConfig()
+    planned_audits: int = Field(default_factory=_default_planned_audits, ge=1, le=10_000)
+    """The confidence of a pass covers any this many audits in a row. By default 12 with an audit_schedule, else 1."""
     card: CardConfig = CardConfig()
     seed: int = Field(default=0, ge=0, lt=2**32)
 

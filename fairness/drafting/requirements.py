@@ -47,7 +47,6 @@ def write_requirements(lines: ConfigWriter, splits: Splits, compared: Sequence[G
     else:
         rate = 0.5 if target.is_imbalanced else float(splits.development.labels.mean())
         _gap_limits(lines, sizes, rate, splits.summary.split.test_share, "rows" if shrink == 1 else "people")
-    lines.add("# planned_audits: 12", "if you will audit on a schedule: the confidence then covers that many")
 
 
 def _loss_limits(lines: ConfigWriter, splits: Splits, sizes: Mapping[str, Floats]) -> None:

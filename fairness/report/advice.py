@@ -2,7 +2,6 @@
 
 from fairness.assessment.wording import group_label, shortest_of_rows
 from fairness.errors import listing
-from fairness.report.recorded import recorded_config
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
 from fairness.results.monitor import MonitorResult
@@ -33,19 +32,7 @@ def after_audit(result: AuditResult) -> list[str]:
         steps.append("The model was not logged, so it cannot be promoted. The notes say why.")
     else:
         steps += _to_use(result)
-    if result.verdict == "pass":  # the report follows the last step with the command that promotes
-        return on_repeated_audits(result) + steps
-    return steps + on_repeated_audits(result)
-
-
-def on_repeated_audits(result: AuditResult) -> list[str]:
-    """Return the advice to set `planned_audits`, if audits are scheduled and the confidence covers only one."""
-    if result.planned_audits > 1 or not recorded_config(result).operations.audit_schedule:
-        return []
-    return [
-        "Audits are scheduled, but the confidence covers this one alone: over many, an unfair model may get a lucky "
-        "pass. Set planned_audits to the number that it should cover, such as 12."
-    ]
+    return steps
 
 
 def is_unfit(result: AuditResult) -> bool:

@@ -28,19 +28,12 @@ class RecordedMitigation(BaseModel):
     sensitive_use: str = "inferred"
 
 
-class RecordedOperations(BaseModel):
-    """When audits are scheduled, if they are."""
-
-    audit_schedule: str | None = None
-
-
 class RecordedConfig(BaseModel):
     """Other keys are ignored, so that a report can be drawn for a config that today's checks would refuse."""
 
     data: RecordedData
     require: list[RecordedRequirement]
     mitigation: RecordedMitigation = RecordedMitigation()
-    operations: RecordedOperations = RecordedOperations()
 
 
 def recorded_config(result: AuditResult | MonitorResult) -> RecordedConfig:

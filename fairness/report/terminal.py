@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from fairness.assessment.wording import Measured, describe_verdict, figure, group_name, strata_columns
 from fairness.errors import printable
-from fairness.report.advice import on_repeated_audits
 from fairness.report.alternatives import how_chosen, why_not_chosen
 from fairness.report.excerpts import (
     GroupColumn,
@@ -67,7 +66,7 @@ def audit_text(result: AuditResult) -> str:
     reasons = [paragraph(text, "Not chosen: ") for each in result.candidates if (text := _why_not_chosen(result, each))]
     notes = [f"{item.method} {item.status}: {item.reason}." for item in result.skipped]
     notes += [f"{each.name} does without {', '.join(each.without)}." for each in result.candidates if each.without]
-    notes += result.notes + on_repeated_audits(result)
+    notes += result.notes
     blocks = [
         f"{table(rows)}\n{paragraph(how_chosen(result), '* ')}",
         "\n".join(reasons),

@@ -266,7 +266,8 @@ class AuditResult(ShowsItself, Record):
         """The recorded config, checked and typed."""
         from fairness.config.schema import Config
 
-        return Config.model_validate(self.config)
+        # Not today's default, where the recorded config has no such key.
+        return Config.model_validate({"planned_audits": self.planned_audits} | self.config)
 
     @property
     def models(self) -> Mapping[str, "Model"]:

@@ -44,11 +44,6 @@ def serve(paths: Sequence[str], prefect_port: int | None, mlflow_port: int | Non
         for config in configs.values():
             audits, monitors = config.operations.audit_schedule, config.operations.monitor_schedule
             _say(f"{config.name}: audit schedule {audits or 'none'}; monitor schedule {monitors or 'none'}")
-            if audits and config.planned_audits == 1:
-                _say(
-                    f"{config.name}: the confidence covers one audit, so over many a model past its limit may pass by "
-                    "luck. Set planned_audits to the number that it should cover."
-                )
         _say("Ready. Send new data with `evenhand trigger NAME DATA`. Ctrl-C stops everything.")
         while True:
             servers.check()

@@ -2,11 +2,14 @@
 
 import pytest
 
+from fairness import audit
 from fairness.config.loading import load_config
 from fairness.config.operations import OperationsConfig
 from fairness.errors import InputError
 from tests.projects import SECRET, fair_loans
 from tests.samples import loan_settings, write_project
+
+WEEKLY = {"audit_schedule": "0 3 * * 1"}
 
 
 @pytest.mark.parametrize(
@@ -42,3 +45,30 @@ def test_a_schedule_is_taken_if_prefect_takes_it(cron):
             return False
 
     assert taken(OperationsConfig, audit_schedule=cron) == taken(CronSchedule, cron=cron)
+
+
+@pytest.mark.parametrize(
+    ("settings", "planned"),
+    [
+        ({}, 1),
+        ({"operations": {"monitor_schedule": "0 6 * * *", "monitor_data": "batch.csv"}}, 1),
+        ({"operations": WEEKLY}, 12),
+        ({"operations": WEEKLY, "planned_audits": 1}, 1),
+        ({"operations": WEEKLY, "planned_audits": 52}, 52),
+    ],
+)
+def test_a_schedule_plans_its_audits(tmp_path, settings, planned):
+    assert load_config(write_project(tmp_path, fair_loans(5), loan_settings(**settings))).planned_audits == planned
+
+
+def test_a_scheduled_audit_is_judged_and_recorded_as_one_of_twelve():
+    scheduled, twelve, one = (
+        audit(fair_loans(), loan_settings(mitigation={"methods": []}, **settings))
+        for settings in ({"operations": WEEKLY}, {"planned_audits": 12}, {})
+    )
+    assert scheduled.planned_audits == scheduled.config["planned_audits"] == 12
+    assert scheduled.winner.assessment == twelve.winner.assessment != one.winner.assessment
+
+    # As the first release recorded a scheduled audit.
+    recorded = {key: value for key, value in scheduled.config.items() if key != "planned_audits"}
+    assert one.but(config=recorded).settings.planned_audits == 1

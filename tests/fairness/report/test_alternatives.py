@@ -32,12 +32,6 @@ def test_a_broken_guard_is_named_by_its_key(audit):
         assert "max_drop is 0.03" in text
 
 
-def test_scheduled_audits_point_to_planned_audits(audit):
-    scheduled = audit.but(config={**audit.config, "operations": {"audit_schedule": "0 3 1 * *"}})
-    for result, expected in ((audit, False), (scheduled, True), (scheduled.but(planned_audits=12), False)):
-        assert ["Set planned_audits" in text for text in shown(result)] == [expected] * 2
-
-
 def test_one_table_has_every_rule_that_was_tried(audit):
     assert len(audit.alternatives) > len(audit.line) > 1
     assert [each.method for each in audit.alternatives if not each.not_chosen] == [audit.selected]

@@ -106,7 +106,7 @@ def test_a_schedule_leads_to_a_champion_that_answers_over_http(served, first_aud
     project, audit = served.project, first_audit
     assert project.versions()[1].run_id == audit.info.run_id
     assert was_scheduled(served, audit.data.tags["prefect.flow_run_id"])
-    assert "Set planned_audits" in served.log.read_text()
+    assert audit.data.params["planned_audits"] == "12"
     assert "promoted automatically" in project.versions()[1].description
     assert wait_for(lambda: served.webhook.posts, "the webhook")[0]["event"] == "evenhand.model.promoted"
     links = prefect_post("/artifacts/filter", {}, served.api)
