@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mlflow.entities.model_registry import ModelVersion
 
 from fairness.auditing.decision import decide
-from fairness.auditing.preparation import Splits, prepare
+from fairness.auditing.preparation import Splits, splits_of
 from fairness.auditing.result import audit_result
 from fairness.config.schema import Config, ModelConfig
 from fairness.data.reading import describe_source
@@ -76,25 +76,20 @@ def comparison_for(
 
 
 def splits_again(audit: AuditResult, data: str | None) -> Splits:
-    """Read and split an audit's data again, or the copy that `data` names. Raises `InputError` if it is not there."""
-    config = _config_to_read(audit, data)
-    source = describe_source(config.data.path, config.data)
+    """Read an audit's test rows again, from its data or the copy that `data` names, or else raise `InputError`."""
+    settings = audit.settings.data
+    if data:
+        settings = settings.model_copy(update={"path": data, "query": None})
+    source = describe_source(settings.path, settings)
     progress(f"Reading {source} again")
     try:
-        splits = prepare(read_data.fn(config.data), config)
-    except InputError:
+        table = read_data.fn(settings)
+    except InputError:  # its message may quote a cell
         raise InputError(f"the audit's data can no longer be read from {source}") from None
-    if splits.summary.digest != audit.data.digest:
-        raise InputError(f"{source} is not the data that was audited")
-    return splits
-
-
-def _config_to_read(audit: AuditResult, data: str | None) -> Config:
-    """With the default estimator: nothing is trained, and an import path or URI from the store must not be run."""
-    config = audit.settings
-    source = config.data.model_copy(update={"path": data, "query": None}) if data else config.data
-    model = config.model if config.model.score else ModelConfig()
-    return config.model_copy(update={"data": source, "model": model})
+    try:
+        return splits_of(audit, table)
+    except InputError as error:
+        raise InputError(f"{source} was read again, but {error}") from None
 
 
 def _uncompared(champion: ModelVersion, problem: str) -> ChampionComparison:

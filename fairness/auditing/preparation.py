@@ -1,6 +1,7 @@
 """From a table to development rows and test rows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from fairness.auditing.repeats import describe_repeats, set_copies_aside
 from fairness.auditing.rows import Rows, all_rows
 from fairness.auditing.settings import criteria_of, guards_of, objective_of
 from fairness.auditing.sources import Source, source_of
-from fairness.config.schema import Config, DataConfig
+from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, ModelConfig
 from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.features import Column, encode, learn_feature
@@ -27,6 +28,7 @@ from fairness.model.inputs import Inputs, draw_steps
 from fairness.model.original import Original
 from fairness.model.rules import Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
+from fairness.results.audit import AuditResult
 from fairness.results.data import DataSummary, GivenModel, GroupSize
 from fairness.training.development import Development, GateSizes
 from fairness.training.memorising import SEEN
@@ -76,10 +78,11 @@ class Splits:
         return Model(interface, rule, unmitigated, self.original)
 
 
-def prepare(table: Table, config: Config, fetched: Original | None = None) -> Splits:
+def prepare(table: Table, config: Config, fetched: Original | None = None, develops: bool | None = None) -> Splits:
     """Read the labels and groups, set copies aside, split the rows, encode the features, and screen them for leaks.
 
-    `fetched` is the model of `model.uri`, if the caller has it already.
+    `fetched` is the model of `model.uri`, if the caller has it already. `develops` says whether rows are set apart for
+    development; by default the model's source does.
     """
     data, criteria = config.data, criteria_of(config)
     as_read, table = table.frame, without_stray_text(table, data)
@@ -89,13 +92,14 @@ def prepare(table: Table, config: Config, fetched: Original | None = None) -> Sp
     everyone, grouping_notes = all_rows(table.frame, label.values, kept, data, criteria)
     if source.original:  # whether it gives scores, and so can be repaired, decides the split
         _learn_interface(source, everyone.take(np.flatnonzero(kept)[:: max(kept.sum() // PROBE_ROWS, 1)]), criteria)
-    split = split_rows(as_read, kept, repeats, data, source.develops)
+    develops = source.develops if develops is None else develops
+    split = split_rows(as_read, kept, repeats, data, develops)
 
     labelled = criteria.task.has_label(label.values)[split.order]
     # Where nothing is fitted or chosen, the test rows themselves are what is screened and described.
-    develop = labelled & (~split.is_test if source.develops else split.is_test)
+    develop = labelled & (~split.is_test if develops else split.is_test)
     test, available = split.order[labelled & split.is_test], int(develop.sum())
-    if config.model.is_given and source.develops:
+    if config.model.is_given and develops:
         develop = _enough_for_thresholds(
             develop, [everyone.groupings[by].codes[split.order] for by in criteria.required_by]
         )
@@ -119,7 +123,7 @@ def prepare(table: Table, config: Config, fetched: Original | None = None) -> Sp
         digest=split.digest,
         test_digest=split.test_digest,
         rows=len(table.frame),
-        development_rows=int(develop.sum()) if source.develops else 0,
+        development_rows=int(develop.sum()) if develops else 0,
         test_rows=len(test),
         unlabelled=int((~labelled).sum()),
         label_values=label.keys,
@@ -144,7 +148,7 @@ def prepare(table: Table, config: Config, fetched: Original | None = None) -> Sp
     notes += [*grouping_notes, *id_notes(encoded, names), *split.notes, *describe_repeats(repeats)]
     if develop.sum() < available:
         notes.append(f"Thresholds need no more than {develop.sum():,} of the {available:,} development rows.")
-    if not source.develops:
+    if not develops:
         notes.append("The model is fitted already and nothing is chosen, so no rows are set apart for development.")
     if given_model and given_model.seems_trained_on_these_rows:
         development = replace(development, obstacle=f"{SEEN}, or say that it has not with model.unseen_rows: true")
@@ -153,6 +157,24 @@ def prepare(table: Table, config: Config, fetched: Original | None = None) -> Sp
         development, held_out, gate, interface, summary, tuple(notes), developed, encoded, source.original, given_model,
         recounts(everyone, kept, split, data),
     )  # fmt: skip
+
+
+def splits_of(audit: AuditResult, table: Table) -> Splits:
+    """Split `table` as a finished audit did, or raise `InputError` if that would not give its very test rows."""
+    config = audit.settings
+    if config.model.is_given or config.model.kind not in BUILT_IN_KINDS:
+        # Nothing is trained, and an import path or URI from a store must not be run.
+        config = config.model_copy(update={"model": ModelConfig()})
+    splits = None
+    with suppress(InputError):  # the audited data was not refused, and the message may quote a cell
+        splits = prepare(table, config, develops=audit.data.development_rows > 0)
+    if splits is None or splits.summary.digest != audit.data.digest:
+        raise InputError("it is not the data that was audited")
+    if splits.summary.test_digest != audit.data.test_digest:
+        raise InputError("this release would split it into other test rows than the audit had")
+    if splits.test_objective.metric != audit.objective:
+        raise InputError("the audit's objective came from the class weights of its estimator, which is not run here")
+    return splits
 
 
 def _given_model(source: Source, interface: Interface, development: Development, test: Rows) -> GivenModel | None:

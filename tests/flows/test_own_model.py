@@ -14,6 +14,7 @@ import pytest
 import yaml
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -134,6 +135,24 @@ def test_an_alias_that_has_moved_is_audited_anew_and_compared(team):
     result = audit(str(team.config), retrain=False)
     assert result["given_model"]["uri"] == "models:/theirs/2"
     assert result["champion"]["problem"] is None and result["champion"]["rows"] == result["data"]["test_rows"]
+
+
+def test_a_model_audited_as_it_is_meets_a_later_champion_on_all_its_rows(project, tmp_path):
+    from flows.promote import promote
+
+    earlier, audits = fair_loans(seed=7), []
+    for column in ("skill", "interview"):
+        model = LogisticRegression().fit(earlier[[column]], earlier.approved)
+        mlflow.sklearn.save_model(model, tmp_path / column, pip_requirements=[], serialization_format="cloudpickle")
+        audits.append(project.audit(model={"kind": "gradient_boosting", "uri": str(tmp_path / column)}))
+    (good, rough), trust = audits, [str(tmp_path / column) for column in ("skill", "interview")]
+    assert rough["champion"] is None and rough["data"]["test_rows"] == 3000
+    assert promote(project.name, good["run_id"], trust=trust)["decision"] == "promoted"
+
+    refusal = promote(project.name, rough["run_id"], trust=trust)
+    assert refusal["cause"] == "less_accurate" and project.champion() == good["run_id"]
+    said = " ".join(refusal["reasons"])
+    assert "3,000 test rows" in said and all(f"{each['candidates'][0]['accuracy']:.3f}" in said for each in audits)
 
 
 def test_a_score_is_drafted_repaired_on_later_rows_promoted_and_monitored(home, evenhand, tmp_path):
