@@ -1,12 +1,15 @@
 """Show typed results to people. Nothing here computes a verdict.
 
-- `pages`: `report_page`, the HTML report of an audit, a monitor run or an assessment. `summary` gathers what its
-  `templates/` show, with `advice` for the next steps, `charts` for the pictures, `explanation` for drivers and
-  subgroups, `alternatives` for what else was tried, and `card` for the model card.
-- `terminal`: `audit_text` and `assessment_text`.
+What is shown is built once, as plain data:
+
+- `tables` and `comparison` build tables of the types in `cells`; `charts` and `comparison` build charts.
+- `summary` and `explanation` word the verdict, the next steps and the drivers. `excerpts` selects what fits.
+- `card` is the model card, and `law144` the tables of New York City's Local Law 144.
+
+Each medium renders it:
+
+- `terminal`: `assessment_text`, `audit_text` and `comparison_text`.
+- `pages`: `report_page` and `comparison_page`, from `templates/`.
 - `notebook`: `result_html`, `result_frame` and `result_figure`.
-- `run_tables` and `trends`: a comparison of runs, as `comparison_text` and `comparison_page`.
-- `law144`: `impact_tables` and `impact_csv`, in the layout of New York City's Local Law 144.
-- `plots`: `save_plots`, the pictures that are logged to MLflow.
-- `excerpts`, `recorded` and `svg`: what those share.
+- `figures`: a chart as SVG, as a matplotlib figure or as PNG. No other module loads matplotlib.
 """

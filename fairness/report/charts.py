@@ -1,21 +1,143 @@
-"""The report's charts: accuracy against disparity, and calibration."""
+"""Each chart as plain data, which `figures` draws for the report, the notebook and MLflow alike."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from fairness.assessment.wording import figure, group_name, subject
-from fairness.report.excerpts import by_grouping, clipped
-from fairness.report.recorded import recorded_config
-from fairness.report.svg import INK, MARKS, MUTED, POINT, WINNER, Chart, ChartView, Mark
+from fairness.assessment.wording import describe_finding, figure, group_name, subject
+from fairness.report.excerpts import Names, by_grouping, capitalised, clipped, recorded_config
 from fairness.results.assessment import Assessment, Finding, GroupFigures
 from fairness.results.audit import AuditResult, CurvePointResult
+from fairness.results.monitor import BatchPoint, RunningEvidence
 
 MOST_CHARTS = 8
+MOST_BATCH_MARKS = 60  # the latest batches; earlier ones are on the line alone
 LEAST_BAND_ROWS = 20
+LEAST_EVIDENCE = 0.01
+INK, MUTED = "#1b2430", "#566171"
 AXIS = {
     "gap": "gap between groups (lower is fairer)",
     "ratio": "ratio (higher is fairer)",
     "loss": "worst group's loss",
 }
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The shape and colour of a series. Shapes work without colour; `glyph` draws the same one in an HTML legend."""
+
+    marker: str
+    glyph: str
+    colour: str
+    size: float = 7.5
+    line: str = ""  # the style of the line that the series has in a legend
+
+
+MARKS = (
+    Mark("s", "■", INK, 7),
+    Mark("^", "▲", "#b35400", 8),
+    Mark("D", "◆", "#007a5a", 6.5),
+    Mark("v", "▼", "#9c4a86", 8),
+    Mark("o", "●", "#0f6cb0"),
+    Mark("P", "✚", "#7a6a00", 8.5),
+    Mark("X", "✖", "#a02a2a", 8.5),
+)
+WINNER = Mark("*", "★", "#0b57a4", 16)
+POINT = Mark("o", "–•–", "#8b95a3", 4.5, "-")  # noqa: RUF001
+LIMIT = Mark("", "╌╌", INK, line="--")
+VERDICT_MARKS = {
+    "pass": replace(MARKS[4], colour="#11693f"),
+    "fail": replace(MARKS[6], colour="#ad1f24"),
+    "inconclusive": replace(MARKS[2], colour="#855500"),
+}
+_WITHIN, _BEYOND = replace(MARKS[4], size=5), replace(VERDICT_MARKS["fail"], size=7)
+
+
+class Line(NamedTuple):
+    """A line through some points, broken where a figure is None."""
+
+    xs: Sequence[float | None]
+    ys: Sequence[float | None]
+    colour: str
+    style: str = "-"
+    width: float = 1.2
+
+
+class Point(NamedTuple):
+    """A marked point. On a page it shows its `name` and `figures` on hover."""
+
+    x: float
+    y: float
+    mark: Mark
+    name: str
+    figures: str
+
+
+@dataclass
+class Chart:
+    """Lines and points on two axes.
+
+    Users' text goes only into the title, the legend and the points' names. A page sets those as HTML, so no font of
+    matplotlib's has to cover it.
+    """
+
+    title: str
+    x_label: str
+    y_label: str
+    lines: list[Line] = field(default_factory=list)
+    points: list[Point] = field(default_factory=list)
+    legend: list[tuple[str, Mark]] = field(default_factory=list)
+    limit: float | None = None  # a required one, on the x axis
+    from_zero: bool = False  # whether the x axis starts at 0
+    steps: tuple[int, int] | None = None  # the first and last, where the x axis counts batches or runs
+    log_range: tuple[float, float] | None = None  # where the y axis has a log scale
+    headings: Sequence[str] = ()  # of x and y, where a page also lists the points
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A finding with its bounds and its limit, on a line from 0 to `scale`."""
+
+    finding: Finding
+    scale: float
+
+    @property
+    def subject(self) -> str:
+        """What was measured."""
+        return subject(self.finding)
+
+    @property
+    def sentence(self) -> str:
+        """The finding in words, without its subject."""
+        return capitalised(describe_finding(self.finding).removeprefix(f"{self.subject}: "))
+
+
+def required_gauges(assessment: Assessment) -> list[Gauge]:
+    """Return the required findings, worst first, each on a scale of its own."""
+    required = sorted(assessment.required, key=lambda finding: ("fail", "inconclusive", "pass").index(finding.verdict))
+    return [Gauge(finding, 1 if finding.measure == "ratio" else _reach(finding) * 1.15 or 1) for finding in required]
+
+
+def other_gauges(assessment: Assessment) -> dict[Names, list[Gauge]]:
+    """Return the findings that are not required, by grouping. They share a scale per measure."""
+    findings = assessment.constraints
+    widest_gap = max((_reach(finding) for finding in findings if finding.measure == "gap"), default=1)
+    worst_loss = max((_reach(finding) for finding in findings if finding.measure == "loss"), default=1)
+    scales = {"gap": min(widest_gap * 1.1, 1) or 1, "ratio": 1, "loss": worst_loss * 1.1 or 1}
+    others: dict[Names, list[Gauge]] = {}
+    for finding in findings:
+        if not finding.required:
+            others.setdefault(tuple(finding.by), []).append(Gauge(finding, scales[finding.measure]))
+    return others
+
+
+def _reach(finding: Finding) -> float:
+    return max(finding.value or 0, finding.high or 0, finding.limit or 0)
+
+
+def with_bounds(value: float | None, low: float | None, high: float | None) -> str:
+    """Return a value and its bounds as a point shows them."""
+    return f"{figure(value)} (bounds {figure(low)} to {figure(high)})"
 
 
 def candidate_marks(result: AuditResult) -> dict[str, Mark]:
@@ -25,11 +147,11 @@ def candidate_marks(result: AuditResult) -> dict[str, Mark]:
 
 
 def candidate_label(result: AuditResult, name: str) -> str:
-    """Return a candidate's name for a legend, which says if it won."""
-    return f"{name} (winner)" if name == result.selected else name
+    """Return a candidate's name in words, which says if it won."""
+    return name.replace("_", " ") + (" (winner)" if name == result.selected else "")
 
 
-def curve_of(result: AuditResult, finding: Finding) -> list[CurvePointResult]:
+def _curve_of(result: AuditResult, finding: Finding) -> list[CurvePointResult]:
     """Return the points of the frontier curve that is measured as this finding is, if there is one."""
     if finding.against != "groups" or finding.within:
         return []
@@ -43,74 +165,120 @@ def curve_of(result: AuditResult, finding: Finding) -> list[CurvePointResult]:
     return []
 
 
-def trade_off_charts(result: AuditResult) -> list[ChartView]:
+def trade_off_legend(result: AuditResult) -> list[tuple[str, Mark]]:
+    """Return the legend that all of an audit's trade-off charts share."""
+    candidates = [(candidate_label(result, name), mark) for name, mark in candidate_marks(result).items()]
+    curve = [("frontier curve", POINT)] if result.curves else []
+    return [*candidates, *curve, ("limit", LIMIT)]
+
+
+def trade_off_charts(result: AuditResult) -> list[Chart]:
     """Return a chart for each requirement, then one for each other curve."""
-    findings = result.baseline.assessment.constraints  # every candidate lists its findings in this order
-    wanted = [at for at, finding in enumerate(findings) if finding.required or curve_of(result, finding)]
-    return [_trade_off(result, position) for position in wanted[:MOST_CHARTS]]
+    findings = result.baseline.assessment.constraints
+    wanted = [at for at, finding in enumerate(findings) if finding.required or _curve_of(result, finding)]
+    return [trade_off_chart(result, position) for position in wanted[:MOST_CHARTS]]
 
 
-def _trade_off(result: AuditResult, position: int) -> ChartView:
+def trade_off_chart(result: AuditResult, position: int) -> Chart:
+    """Return each candidate's objective against its finding at `position`. All list their findings in one order."""
     metric, marks = result.objective, candidate_marks(result)
     words = metric.replace("_", " ")
     first = result.baseline.assessment.constraints[position]
-    measure, points = first.measure, curve_of(result, first)
-    chart = Chart(AXIS[measure], words if metric.endswith("accuracy") else f"{words} (lower is better)")
-    chart.line([point.value for point in points], [point.scores[metric] for point in points], POINT.colour)
-    rows = []
+    measure, curve = first.measure, _curve_of(result, first)
+    chart = Chart(
+        subject(first),
+        AXIS[measure],
+        words if metric.endswith("accuracy") else f"{words} (lower is better)",
+        limit=first.limit if first.required else None,
+        from_zero=measure == "gap",
+        headings=(measure, words),
+    )
+    chart.lines.append(Line([point.value for point in curve], [point.scores[metric] for point in curve], POINT.colour))
 
-    def add(name: str, value: float | None, score: float, mark: Mark, bounds: str = "") -> None:
+    def add(name: str, value: float | None, score: float, mark: Mark, shown: str) -> None:
         if value is not None:
-            chart.mark(value, score, mark, f"{name}: {words} {figure(score)}, {measure} {figure(value)}{bounds}")
-            rows.append((name, value, score))
+            chart.points.append(Point(value, score, mark, name, f"{words} {figure(score)}, {measure} {shown}"))
 
     for candidate in result.candidates:
         finding, score = candidate.assessment.constraints[position], candidate.scores[metric]
-        mark = marks[candidate.name]
-        chart.line([finding.low, finding.high], [score, score], mark.colour)
-        bounds = f" (bounds {figure(finding.low)} to {figure(finding.high)})"
-        add(candidate_label(result, candidate.name), finding.value, score, mark, bounds)
-    for point in points:
+        mark, shown = marks[candidate.name], with_bounds(finding.value, finding.low, finding.high)
+        chart.lines.append(Line([finding.low, finding.high], [score, score], mark.colour))
+        add(candidate_label(result, candidate.name), finding.value, score, mark, shown)
+    for point in curve:
         name = "curve" if point.limit is None else f"curve, aimed at {figure(point.limit)}"
-        add(name, point.value, point.scores[metric], POINT)
-    if first.required and first.limit is not None:
-        chart.axes.axvline(first.limit, color=INK, linestyle="--", linewidth=1)
-    if measure == "gap":
-        chart.axes.set_xlim(left=0)
-    svg = chart.svg(f"trade-off-{position}", f"{words} against {measure}: {clipped(subject(first), 200)}")
-    return ChartView(subject(first), svg, required=first.required, headings=(measure, words), rows=rows)
+        add(name, point.value, point.scores[metric], POINT, figure(point.value))
+    return chart
 
 
-def calibration_charts(assessment: Assessment) -> list[ChartView]:
+def calibration_charts(assessment: Assessment) -> list[Chart]:
     """Return a chart per sensitive column of the share of positive labels against the score; none without scores."""
-    tables = [(by[0], groups) for by, groups in by_grouping(assessment.groups).items() if len(by) == 1]
+    columns = [(by[0], groups) for by, groups in by_grouping(assessment.groups).items() if len(by) == 1]
     probabilities = assessment.overall.calibration_error is not None
-    charts = (
-        _calibration(number, column, groups, probabilities)
-        for number, (column, groups) in enumerate(tables[:MOST_CHARTS])
-    )
-    return [chart for chart in charts if chart]
+    charts = (_calibration_chart(column, groups, probabilities) for column, groups in columns[:MOST_CHARTS])
+    return [chart for chart in charts if chart.points]
 
 
-def _calibration(number: int, column: str, groups: Sequence[GroupFigures], probabilities: bool) -> ChartView | None:
+def _calibration_chart(column: str, groups: Sequence[GroupFigures], probabilities: bool) -> Chart:
     series = [
         (clipped(group_name(group.group), 60), bands)
         for group in sorted(groups, key=lambda group: -group.n)
         if (bands := [band for band in group.calibration if band.n >= LEAST_BAND_ROWS])
     ][:5]
-    if not series:
-        return None
-    chart = Chart("mean score in the band", "share with a positive label")
+    chart = Chart(f"Calibration by {column}", "mean score in the band", "share with a positive label")
+    chart.headings = "mean score", "share positive"
     if probabilities:
-        chart.line([0, 1], [0, 1], MUTED, style=":")
-    rows, legend = [], []
+        chart.lines.append(Line([0, 1], [0, 1], MUTED, ":"))
     for (name, bands), mark in zip(series, MARKS, strict=False):
-        legend.append((name, mark))
-        chart.line([band.mean_score for band in bands], [band.base_rate for band in bands], mark.colour)
+        chart.legend.append((name, mark))
+        chart.lines.append(Line([band.mean_score for band in bands], [band.base_rate for band in bands], mark.colour))
+        small = replace(mark, size=mark.size * 0.8)
         for band in bands:
-            title = f"{name}: score {figure(band.mean_score)}, {band.base_rate:.1%} positive, {band.n:,} rows"
-            chart.mark(band.mean_score, band.base_rate, mark, title, size=mark.size * 0.8)
-            rows.append((name, band.mean_score, band.base_rate))
-    svg = chart.svg(f"calibration-{number}", "The share of positive labels against the score, per group")
-    headings = ("mean score", "share positive")
-    return ChartView(f"Calibration by {column}", svg, legend=legend, headings=headings, rows=rows)
+            figures = f"score {figure(band.mean_score)}, {band.base_rate:.1%} positive, {band.n:,} rows"
+            chart.points.append(Point(band.mean_score, band.base_rate, small, name, figures))
+    return chart
+
+
+def evidence_charts(evidence: RunningEvidence) -> list[Chart]:
+    """Return a monitor's chart of the evidence, if it adds up, and then one for each limit that has a reading."""
+    charts = [_evidence_chart(evidence)] if evidence.horizon > 1 else []
+    read = [at for at in range(len(evidence.limits)) if any(point.readings[at] for point in evidence.history)]
+    read.sort(key=lambda at: -evidence.limits[at].evidence)
+    return charts + [_limit_chart(evidence, at) for at in sorted(read[:MOST_CHARTS])]
+
+
+def _over_batches(title: str, y_label: str, history: Sequence[BatchPoint], level: float) -> Chart:
+    first, last = history[0].number, history[-1].number
+    return Chart(
+        title, "batch", y_label, [Line([first - 0.5, last + 0.5], [level] * 2, INK, "--", 1)], steps=(first, last)
+    )
+
+
+def _batch_name(batch: BatchPoint) -> str:
+    return f"batch {batch.number}, {batch.created[:10]}"
+
+
+def _evidence_chart(evidence: RunningEvidence) -> Chart:
+    history, line = evidence.history, evidence.alarm_line
+    chart = _over_batches("Evidence of a breach", "evidence (log scale)", history, line)
+    chart.log_range = LEAST_EVIDENCE / 2, line * 30
+    heights = [max(batch.evidence, LEAST_EVIDENCE) for batch in history]
+    chart.lines.append(Line([batch.number for batch in history], heights, MUTED))
+    for batch, height in list(zip(history, heights, strict=True))[-MOST_BATCH_MARKS:]:
+        mark = _BEYOND if batch.evidence >= line else _WITHIN
+        chart.points.append(Point(batch.number, height, mark, _batch_name(batch), f"evidence {figure(batch.evidence)}"))
+    chart.legend = [(f"alarm line, {line:,.0f}", LIMIT), ("no breach", _WITHIN), ("breach", _BEYOND)]
+    return chart
+
+
+def _limit_chart(evidence: RunningEvidence, at: int) -> Chart:
+    limit = evidence.limits[at]
+    chart = _over_batches(subject(limit), f"{limit.measure}, with its bounds", evidence.history, limit.limit)
+    read = [(batch, reading) for batch in evidence.history if (reading := batch.readings[at])]
+    chart.lines.append(Line([batch.number for batch, _ in read], [reading.value for _, reading in read], MUTED))
+    for batch, reading in read[-MOST_BATCH_MARKS:]:
+        beyond = reading.value < limit.limit if limit.measure == "ratio" else reading.value > limit.limit
+        mark, figures = _BEYOND if beyond else _WITHIN, with_bounds(reading.value, reading.low, reading.high)
+        chart.lines.append(Line([batch.number] * 2, [reading.low, reading.high], mark.colour, width=0.6))
+        chart.points.append(Point(batch.number, reading.value, mark, _batch_name(batch), figures))
+    chart.legend = [(f"limit, {limit.limit:g}", LIMIT), ("within it", _WITHIN), ("beyond it", _BEYOND)]
+    return chart

@@ -1,11 +1,14 @@
-"""What to show of an assessment when there is not room for all of it, and what must never be left unsaid."""
+"""Select what to show of a result when there is no room for all of it: groups, figures and recorded settings."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
-from fairness.assessment.wording import figure, group_label, group_name, subject
-from fairness.errors import listing
+from pydantic import BaseModel
+
+from fairness.constraints import LossName
 from fairness.results.assessment import Assessment, ClassFigures, Figures
+from fairness.results.audit import AuditResult
+from fairness.results.monitor import MonitorResult
 
 Names = tuple[str, ...]
 
@@ -22,7 +25,7 @@ class GroupRow(Protocol):
         """The group's value in each of them."""
 
 
-Row = TypeVar("Row", bound=GroupRow)
+AnyRow = TypeVar("AnyRow", bound=GroupRow)
 
 
 class GroupColumn(NamedTuple):
@@ -61,13 +64,14 @@ GROUP_COLUMNS = (
 )
 
 
-CLASS_COLUMNS = tuple(column for column in GROUP_COLUMNS if column.key in ClassFigures.model_fields)
-
-
 def class_columns(assessment: Assessment) -> list[GroupColumn]:
     """Return the columns for which some class has figures; none unless several classes were judged."""
     classes = assessment.overall.classes
-    return [column for column in CLASS_COLUMNS if any(column.value(each) is not None for each in classes)]
+    return [
+        column
+        for column in GROUP_COLUMNS
+        if column.key in ClassFigures.model_fields and any(column.value(each) is not None for each in classes)
+    ]
 
 
 def group_columns(assessment: Assessment) -> list[GroupColumn]:
@@ -80,9 +84,9 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most * 2 // 3]}...{text[-(most // 3 - 3) :]}"
 
 
-def by_grouping(rows: Iterable[Row]) -> dict[Names, list[Row]]:
+def by_grouping(rows: Iterable[AnyRow]) -> dict[Names, list[AnyRow]]:
     """Sort rows by their sensitive columns, keeping their order."""
-    tables: dict[Names, list[Row]] = {}
+    tables: dict[Names, list[AnyRow]] = {}
     for row in rows:
         tables.setdefault(tuple(row.by), []).append(row)
     return tables
@@ -98,57 +102,59 @@ def named_groups(assessment: Assessment, by: Sequence[str]) -> set[Names]:
     return named
 
 
-def ungrouped_figures(assessment: Assessment, by: Sequence[str]) -> Figures | None:
-    """Return the figures of the rows that have no group in this grouping, if there are any."""
-    return next((rows for rows in assessment.ungrouped if tuple(rows.by) == tuple(by)), None)
-
-
 def excerpt(
-    rows: Sequence[Row], most: int, named: Collection[Names], size: Callable[[Row], float]
-) -> tuple[list[Row], int]:
+    rows: Sequence[AnyRow], most: int, named: Collection[Names], size: Callable[[AnyRow], float]
+) -> tuple[list[AnyRow], int]:
     """Return the `named` groups and then the largest, `most` in all and in their own order; and how many are left."""
     ranked = sorted(range(len(rows)), key=lambda at: (tuple(rows[at].group) not in named, -size(rows[at])))
     return [rows[at] for at in sorted(ranked[:most])], max(len(rows) - most, 0)
 
 
-def cautions(assessment: Assessment) -> list[str]:
-    """Return what a verdict does not cover, so that nobody reads a pass as more than it is."""
-    found = []
-    required = {tuple(finding.by) for finding in assessment.required}
-    left_out = [group for group in assessment.groups if group.left_out and tuple(group.by) in required]
-    barring = [
-        (finding.by, group)
-        for finding in assessment.required
-        for breach in finding.left_out_breaches
-        for group in breach.groups
-    ]
-    if left_out := [group for group in left_out if (group.by, group.group) not in barring]:
-        names = listing(f"{group_name(group.by)}: {group_name(group.group)}" for group in left_out)
-        found.append(f"The verdict says nothing about these groups, which were left out as too small: {names}.")
-    if barring and assessment.verdict == "fail":  # otherwise the findings' reasons name them
-        names = listing(dict.fromkeys(group_label(by, group) for by, group in barring))
-        found.append(f"These groups were left out as too small, but are measurably outside a limit too: {names}.")
-    if free := [name for name in assessment.unknown if not any(name in by for by in required)]:
-        found.append(f"No limit is required by {listing(free)}, so the verdict says nothing about those groups.")
-    for finding in assessment.required:
-        if finding.adjustment and finding.verdict != "fail":
-            strata = [stratum for stratum in finding.adjustment.strata if stratum.beyond_limit]
-            if strata:
-                names = listing(group_label(finding.within, stratum.stratum) for stratum in strata)
-                found.append(
-                    f"{subject(finding)} is judged on the average over the strata, in which opposite gaps cancel. "
-                    f"Taken alone, these are measurably beyond the limit: {names}."
-                )
-    within = dict.fromkeys(name for finding in assessment.required for name in finding.within)
-    if within and assessment.verdict != "fail":
-        found.append(f"Any bias that shaped {listing(within)} is hidden by comparing within it; see the raw value.")
-    beyond = [finding for finding in assessment.constraints if not finding.required and finding.verdict == "fail"]
-    if beyond and assessment.verdict != "fail":
-        worst = max(beyond, key=lambda finding: finding.low or 0)
-        gaps = "gap that is not required is" if len(beyond) == 1 else "gaps that are not required are"
-        found.append(
-            f"{len(beyond)} {gaps} shown to exceed {worst.limit:g}. The clearest: {subject(worst)}, with a gap of "
-            f"{figure(worst.value)} between {group_label(worst.by, worst.highest)} "
-            f"and {group_label(worst.by, worst.lowest)}."
-        )
-    return found
+def percent(value: float | None) -> str:
+    """Return a share as a percentage. It never rounds to 0% or 100% what is not."""
+    if value is None:
+        return "n/a"
+    if 0 < value < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= value < 1:
+        return ">99.9%"
+    return f"{value:.1%}"
+
+
+def capitalised(text: str) -> str:
+    """Return a text with its first letter in upper case, and the others as they are."""
+    return text[:1].upper() + text[1:]
+
+
+class RecordedData(BaseModel):
+    """The roles of the columns."""
+
+    label: str | None = None
+    positive: list[bool | int | float | str] | None = None
+    sensitive: list[str] = []
+
+
+class RecordedRequirement(BaseModel):
+    """A requirement's columns, and its loss if it names one."""
+
+    by: list[str]
+    loss: LossName | None = None
+
+
+class RecordedMitigation(BaseModel):
+    """The most that a model was allowed to do with the sensitive columns."""
+
+    sensitive_use: str = "inferred"
+
+
+class RecordedConfig(BaseModel):
+    """Other keys are ignored, so that a report can be drawn for a config that today's checks would refuse."""
+
+    data: RecordedData
+    require: list[RecordedRequirement]
+    mitigation: RecordedMitigation = RecordedMitigation()
+
+
+def recorded_config(result: AuditResult | MonitorResult) -> RecordedConfig:
+    """Return the quoted settings of a result."""
+    return RecordedConfig.model_validate(result.config)

@@ -1,23 +1,35 @@
-"""The figures that `plot()` returns."""
+"""Draw charts with matplotlib: as inline SVG for a page, as the figure of `plot()`, and as PNG files for MLflow."""
 
 import io
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
+from threading import Lock
+from xml.etree import ElementTree
 
 import numpy as np
-from matplotlib.artist import Artist
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from fairness.assessment.wording import group_name
 from fairness.constraints import CONSTRAINTS
 from fairness.errors import printable
-from fairness.report import sections
-from fairness.report.excerpts import GroupColumn, by_grouping, clipped, excerpt, group_columns, named_groups
-from fairness.report.plots import draw_trade_off, objective_label
-from fairness.report.sections import Gauge
-from fairness.report.trends import VERDICT_MARKS
+from fairness.report.charts import (
+    INK,
+    MUTED,
+    POINT,
+    VERDICT_MARKS,
+    Chart,
+    Gauge,
+    required_gauges,
+    trade_off_chart,
+    trade_off_legend,
+)
+from fairness.report.excerpts import GroupColumn, Names, by_grouping, clipped, excerpt, group_columns, named_groups
 from fairness.results.assessment import Assessment, GroupFigures
 from fairness.results.audit import AuditResult
 
@@ -26,6 +38,8 @@ MOST_GROUPINGS = 4
 MOST_GROUPS = 12
 MOST_PANELS = 6
 PANELS_A_ROW = 3
+GRID = "#e2e6eb"
+_SETTINGS_LOCK = Lock()  # matplotlib's settings belong to the whole process
 
 
 class NotebookFigure(Figure):
@@ -40,30 +54,113 @@ class NotebookFigure(Figure):
         return picture.getvalue()
 
 
+def _draw(chart: Chart, axes: Axes) -> None:
+    axes.set_facecolor("none")
+    axes.set_xlabel(chart.x_label, color=MUTED, fontsize=9.5)
+    axes.set_ylabel(chart.y_label, color=MUTED, fontsize=9.5)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(MUTED)
+    axes.tick_params(colors=MUTED, labelsize=9, length=0)
+    axes.grid(color=GRID, linewidth=0.7)
+    axes.set_axisbelow(True)
+    axes.margins(0.07, 0.12)
+    axes.ticklabel_format(useOffset=False, scilimits=(-4, 5))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    if chart.steps:
+        axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+        axes.set_xlim(chart.steps[0] - 0.5, chart.steps[1] + 0.5)
+    if chart.log_range:
+        axes.set(yscale="log", ylim=chart.log_range)
+        axes.yaxis.set_major_locator(LogLocator(100))
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    for line in chart.lines:
+        axes.plot(*np.array([line.xs, line.ys], dtype=float), color=line.colour, ls=line.style, lw=line.width)
+    for number, (x, y, mark, *_) in enumerate(chart.points):
+        axes.plot(
+            x, y, marker=mark.marker, color=mark.colour, markersize=mark.size, markeredgecolor="white",
+            markeredgewidth=0.6, gid=f"point-{number}", clip_on=False, zorder=2.5 if mark is POINT else 3,
+        )  # fmt: skip
+    if chart.limit is not None:
+        axes.axvline(chart.limit, color=INK, linestyle="--", linewidth=1)
+    if chart.from_zero:
+        axes.set_xlim(left=0)
+
+
+def chart_svg(chart: Chart) -> str:
+    """Return a chart as inline SVG whose points show their figures on hover, with no script."""
+    picture, text = Figure(figsize=(4.3, 3.0), frameon=False), io.StringIO()
+    _draw(chart, picture.add_axes((0.17, 0.16, 0.8, 0.8)))  # fixed margins: automatic layout draws everything twice
+    # With a fixed salt an id follows from what it names, so the charts of a page may share it.
+    with _SETTINGS_LOCK, rc_context({"svg.fonttype": "none", "svg.hashsalt": "evenhand"}):
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        FigureCanvasSVG(picture).print_svg(text, metadata=metadata)  # type: ignore[no-untyped-call]
+    titles = {f"point-{number}": f"{point.name}: {point.figures}" for number, point in enumerate(chart.points)}
+    root = ElementTree.fromstring(text.getvalue())
+    for element in list(root.iter()):
+        # HTML knows SVG's names without their namespaces.
+        element.tag = element.tag.rpartition("}")[2]
+        element.attrib = {key.rpartition("}")[2]: " ".join(value.split()) for key, value in element.items()}
+        element.tail = None
+        element[:] = [child for child in element if not child.tag.endswith("}style")]
+        if element.tag not in ("text", "tspan"):
+            element.text = None
+        if element.tag == "g" and (title := titles.get(element.attrib.pop("id", ""))):
+            element.set("class", "mark")
+            element.insert(0, ElementTree.Element("title"))
+            element[0].text = printable(title)
+    description = f"{printable(clipped(chart.title, 200))}: {chart.y_label} against {chart.x_label}"
+    root.attrib = {"viewBox": root.attrib["viewBox"], "role": "img", "aria-label": description}
+    return ElementTree.tostring(root, encoding="unicode")
+
+
 def audit_figure(result: AuditResult) -> Figure:
     """Return a panel per requirement, with each candidate's objective against its value."""
     findings = result.baseline.assessment.constraints
-    positions = [at for at, finding in enumerate(findings) if finding.required]
+    return _trade_off_figure(result, [at for at, finding in enumerate(findings) if finding.required])
+
+
+def save_plots(result: AuditResult, folder: Path) -> None:
+    """Write a PNG file per constraint into `folder`, with a panel for each grouping that a requirement names."""
+    folder.mkdir(parents=True, exist_ok=True)
+    assessment = result.baseline.assessment
+    required = {tuple(finding.by) for finding in assessment.required}
+    panels: dict[str, dict[Names, int]] = {}
+    for position, finding in enumerate(assessment.constraints):  # required ones come first
+        if tuple(finding.by) in required:
+            panels.setdefault(finding.constraint, {}).setdefault(tuple(finding.by), position)
+    for name, positions in panels.items():
+        _trade_off_figure(result, list(positions.values())).savefig(folder / f"{name}.png", dpi=100)
+
+
+def _trade_off_figure(result: AuditResult, positions: Sequence[int]) -> Figure:
     shown = positions[:MOST_PANELS]
     columns, rows = min(len(shown), PANELS_A_ROW), -(-len(shown) // PANELS_A_ROW)
-    picture = NotebookFigure(figsize=(4.2 * columns + 2.4, 3.6 * rows + 0.3), layout="constrained")
-    legend: dict[str, Artist] = {}
-    for number, position in enumerate(shown):
-        axes = picture.add_subplot(rows, columns, number + 1)
-        axes.locator_params(nbins=5)
-        axes.grid(alpha=0.25)
-        legend |= draw_trade_off(axes, result, position)
-        if number % columns == 0:
-            axes.set_ylabel(objective_label(result))
-    picture.legend(legend.values(), legend, loc="outside right center", frameon=False, fontsize=9)
-    if len(shown) < len(positions):
-        picture.suptitle(f"The first {len(shown)} of {len(positions)} requirements")
+    width, height = 4.6 * columns + 2.7, 3.8 * rows + 0.2
+    picture = NotebookFigure(figsize=(width, height))
+    picture.subplots_adjust(0.9 / width, 0.55 / height, 1 - 2.7 / width, 1 - 0.55 / height, wspace=0.25, hspace=0.3)
+    for number, position in enumerate(shown, 1):
+        chart, axes = trade_off_chart(result, position), picture.add_subplot(rows, columns, number)
+        _draw(chart, axes)
+        axes.set_title(printable(clipped(chart.title, 50)), fontsize=11, parse_math=False, y=1.01)
+    handles = [
+        Line2D([], [], marker=mark.marker, color=mark.colour, markersize=mark.size, ls=mark.line, lw=1, label=name)
+        for name, mark in trade_off_legend(result)
+    ]
+    picture.legend(
+        handles=handles,
+        loc="center right",
+        frameon=False,
+        fontsize=9,
+        title=_part("On the test rows", shown, positions),
+    )
     return picture
 
 
 def assessment_figure(assessment: Assessment) -> Figure:
     """Return the required values against their limits, worst first, above the groups' rates."""
-    gauges = sections.limits(assessment).required[:MOST_LIMITS]
+    gauges = required_gauges(assessment)[:MOST_LIMITS]
     groups: list[GroupFigures] = []
     for by, own in list(by_grouping(assessment.groups).items())[:MOST_GROUPINGS]:
         groups += excerpt(own, MOST_GROUPS, named_groups(assessment, by), lambda group: group.n)[0]

@@ -3,10 +3,11 @@
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairness.assessment.wording import group_name
-from fairness.report.excerpts import by_grouping
+from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_cell, grouping_column, number_cell
+from fairness.report.excerpts import by_grouping, excerpt, percent
 from fairness.results.assessment import Assessment, GroupFigures
 
 DISCLAIMER = (
@@ -51,6 +52,23 @@ class ImpactTable:
     def title(self) -> str:
         """The measure in words."""
         return _TITLES[self.measure]
+
+    def shown(self, most: int) -> Table:
+        """Return the table for a page, cut to the extreme ratios and the largest groups."""
+        ratios = {tuple(row.group): row.impact_ratio for row in self.rows if row.impact_ratio is not None}
+        extremes = [pick(ratios, key=ratios.__getitem__) for pick in (min, max) if ratios]
+        groups, hidden = excerpt(self.rows, most, extremes, lambda row: row.n)
+        rows = []
+        for each in groups:
+            counts, ratio = (
+                map(count_cell, (each.n, each.count)),
+                replace(number_cell(each.impact_ratio), bar=each.impact_ratio),
+            )
+            rows.append(Row([group_cell(each.group, each.left_out), *counts, Cell(percent(each.rate)), ratio]))
+        rows.append(Row([Cell("Unknown category"), count_cell(self.unknown)], "total"))
+        return Table(
+            [grouping_column(self.by), *map(Column, ("People", "Counted", "Rate", "Impact ratio"))], rows, hidden
+        )
 
 
 def impact_tables(assessment: Assessment) -> list[ImpactTable]:

@@ -1,23 +1,64 @@
 """Render the HTML pages. Every value is escaped, and cut to a length that keeps a page small."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 
+import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fairness.assessment.wording import figure, group_name
+from fairness import __version__
+from fairness.assessment.wording import describe_verdict, figure, group_name
 from fairness.constraints import CONSTRAINTS
-from fairness.report import explanation
-from fairness.report.excerpts import clipped
+from fairness.report import charts, explanation, law144, summary, tables
+from fairness.report.card import model_card
+from fairness.report.comparison import change_table, curve_charts, run_table, trend_charts
+from fairness.report.excerpts import clipped, percent, recorded_config
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
+from fairness.results.comparison import Comparison
 from fairness.results.monitor import MonitorResult
+from fairness.results.validation import Validation
 
+MOST_GROUPS = 30
+MOST_TABLES = 12
+MOST_REQUIRED = 60
+MOST_STRATA = 15
 MOST_CHARACTERS = 2000
 MOST_BLOCK_CHARACTERS = 50_000
 # Controls, and the marks that would reverse the text and figures that follow them.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+SENSITIVE_USE = {
+    "none": "The model never sees the sensitive columns. They serve only to measure it.",
+    "training": "The sensitive columns shaped the fit. The model does not read them when it decides.",
+    "inferred": "The model does not read the sensitive columns when it decides, but it estimates a person's group "
+    "from other columns and uses that estimate.",
+    "prediction": "The model reads the sensitive columns when it decides, so people who differ in nothing else can "
+    "get different outcomes.",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the rows came from, and what it takes to get the same result again. None means not known."""
+
+    rows: int
+    repairs: Sequence[str]
+    versions: Mapping[str, str]
+    location: str | None = None
+    label: str | None = None
+    positive: Sequence[object] | None = None
+    command: str | None = None
+    config: str | None = None  # as YAML
+    run_id: str | None = None
+    model_uri: str | None = None
+    validation: Validation | None = None
 
 
 def _shown(value: object, most: int = MOST_CHARACTERS) -> object:
@@ -26,19 +67,14 @@ def _shown(value: object, most: int = MOST_CHARACTERS) -> object:
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], clipped(value, most))
 
 
-def _percent(value: float | None) -> str:
-    """Never rounds to 0% or 100% what is not."""
-    if value is None:
-        return "n/a"
-    if 0 < value < 0.0005:
-        return "<0.1%"
-    if 0.9995 <= value < 1:
-        return ">99.9%"
-    return f"{value:.1%}"
-
-
 def _place(value: float, scale: float = 1) -> str:
     return f"{min(max(value / scale, 0), 1):.1%}"
+
+
+def _svg(chart: charts.Chart) -> Markup:
+    from fairness.report.figures import chart_svg  # late, so that a page with no chart does not load matplotlib
+
+    return Markup(chart_svg(chart))
 
 
 @cache
@@ -49,7 +85,8 @@ def _environment() -> Environment:
     )  # fmt: skip
     environment.filters |= {
         "figure": lambda value: "n/a" if value is None else figure(value),
-        "percent": _percent,
+        "percent": percent,
+        "svg": _svg,
         "count": "{:,}".format,
         "group": lambda names: clipped(group_name(names), 90),
         "words": lambda name: name.replace("_", " "),
@@ -81,9 +118,122 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
     origin
         For an assessment, the file and the command that it came from.
     """
-    from fairness.report.summary import summarise  # late, so that `plain_page` does not depend on the charts
+    if isinstance(result, AuditResult):
+        assessment, sentences, own = result.winner.assessment, result.summary, _audit_sections(result)
+    elif isinstance(result, MonitorResult):
+        assessment, sentences, own = result.assessment, result.summary, _monitor_sections(result)
+    else:
+        assessment, sentences, own = result, describe_verdict(result), _assessment_sections(result, origin)
+    required = charts.required_gauges(assessment)[:MOST_REQUIRED]
+    groups, impossible = tables.group_tables(assessment, MOST_GROUPS), tables.impossibility_table(assessment)
+    shared = {
+        "verdict": result.verdict,
+        "assessment": assessment,
+        "notes": result.notes,
+        "opening": summary.opening(sentences, assessment, result.verdict),
+        "required": [
+            (each, each.finding.adjustment and tables.strata_table(each.finding, MOST_STRATA)) for each in required
+        ],
+        "others": list(charts.other_gauges(assessment).items())[:MOST_TABLES],
+        "impossibility": replace(impossible, rows=impossible.rows[:MOST_TABLES]),
+        "groups": groups[:MOST_TABLES],
+        "hidden_tables": len(groups[MOST_TABLES:]),
+        "classes": tables.class_tables(assessment, MOST_GROUPS),
+        "calibration": charts.calibration_charts(assessment),
+    }
+    return render("report.html", page={"audit": None, "monitor": None, "shifts": [], "law": []} | shared | own)
 
-    return render("report.html", page=summarise(result, origin))
+
+def _audit_sections(result: AuditResult) -> dict[str, object]:
+    from fairness.data.screening import describe_leak  # late: scipy.stats would slow the report of `assess`
+
+    audit = {
+        "result": result,
+        "settings": recorded_config(result),
+        "unfit": summary.is_unfit(result),
+        "how_chosen": summary.how_chosen(result),
+        "legend": charts.trade_off_legend(result),
+        "charts": charts.trade_off_charts(result),
+        "candidates": tables.candidate_table(result),
+        "alternatives": tables.alternative_table(result) if result.alternatives else None,
+        "impact": tables.gain_tables(result, MOST_GROUPS)[:MOST_TABLES],
+        "drivers": explanation.driver_tables(result),
+        "leaks": [(leak.feature, describe_leak(leak)) for leak in result.data.leaks],
+        "card": model_card(result),
+        "uses": SENSITIVE_USE,
+    }
+    return {
+        "heading": "Fairness audit",
+        "name": result.name,
+        "created": result.created,
+        "steps": summary.after_audit(result),
+        "source": _source_of_run(result, "evenhand audit CONFIG" if result.run_id else "fairness.audit(frame, CONFIG)"),
+        "audit": audit,
+    }
+
+
+def _monitor_sections(result: MonitorResult) -> dict[str, object]:
+    return {
+        "heading": "Fairness monitoring",
+        "name": result.name,
+        "created": result.created,
+        "steps": summary.after_monitoring(result),
+        "source": _source_of_run(result, "evenhand monitor CONFIG DATA"),
+        "monitor": result,
+        "over_time": charts.evidence_charts(result.evidence) if result.evidence else [],
+        "shifts": tables.shift_tables(result.shifts, MOST_GROUPS)[:MOST_TABLES],
+    }
+
+
+def _assessment_sections(assessment: Assessment, origin: Origin | None) -> dict[str, object]:
+    source = Source(assessment.rows, assessment.repairs, {"evenhand": __version__})
+    name, setting = "Model outputs", "wider bins, or by joining it to another"
+    if origin:
+        name, setting = Path(origin.source).name or origin.source, "--min-share"
+        source = replace(
+            source, location=origin.source, label=origin.label, positive=origin.positive, command=origin.command
+        )
+    return {
+        "heading": "Fairness assessment",
+        "name": name,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "steps": summary.after_assessment(assessment, setting),
+        "source": source,
+        "law": [(each, each.shown(MOST_GROUPS)) for each in law144.impact_tables(assessment)[: 2 * MOST_TABLES]],
+        "disclaimer": law144.DISCLAIMER,
+    }
+
+
+def _source_of_run(result: AuditResult | MonitorResult, command: str) -> Source:
+    roles = recorded_config(result).data
+    return Source(
+        rows=result.data.rows,
+        repairs=result.data.repairs,
+        versions=result.versions,
+        location=result.data.source,
+        label=roles.label,
+        positive=roles.positive,
+        command=command,
+        config=yaml.safe_dump(result.config, sort_keys=False, allow_unicode=True, default_flow_style=None),
+        run_id=result.run_id,
+        model_uri=result.model_uri,
+        validation=result.validation,
+    )
+
+
+def comparison_page(comparison: Comparison) -> str:
+    """Return a comparison of runs as one HTML page."""
+    return render(
+        "comparison.html",
+        comparison=comparison,
+        numbers={run.run_id: number for number, run in enumerate(comparison.runs, 1)},
+        latest=next((run for run in reversed(comparison.runs) if run.verdict), None),
+        trends=trend_charts(comparison),
+        trend_legend=[*charts.VERDICT_MARKS.items(), ("champion", charts.WINNER), ("limit", charts.LIMIT)],
+        runs=run_table(comparison, newest_first=True, most=4),
+        overlays=curve_charts(comparison),
+        changes=comparison.changes and change_table(comparison.changes),
+    )
 
 
 def plain_page(result: AuditResult | MonitorResult | Assessment, error: Exception) -> str:

@@ -1,216 +1,189 @@
-"""Gather all that the report's templates show of an audit, a monitor run or an assessment."""
+"""Summarise a result in words: the verdict, what it does not cover, how the winner was chosen, and the next steps."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import yaml
-
-from fairness import __version__
-from fairness.assessment.wording import describe_verdict
-from fairness.report import advice, sections
-from fairness.report.alternatives import how_chosen, listed_alternatives, why_not_chosen
-from fairness.report.card import ModelCard, model_card
-from fairness.report.charts import candidate_marks, trade_off_charts
-from fairness.report.evidence import evidence_charts
-from fairness.report.explanation import DriverTable, driver_tables
-from fairness.report.law144 import DISCLAIMER, ImpactTable
-from fairness.report.recorded import RecordedConfig, recorded_config
-from fairness.report.sections import Groups, GroupTable, Limits, Opening
-from fairness.report.svg import ChartView, Mark
-from fairness.results.assessment import Assessment, Origin
-from fairness.results.audit import Alternative, AuditResult, GroupImpact
+from fairness.assessment.wording import describe_verdict, figure, group_label, group_name, shortest_of_rows, subject
+from fairness.errors import listing
+from fairness.report.excerpts import capitalised
+from fairness.results.assessment import Assessment
+from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.base import Verdict
-from fairness.results.monitor import MonitorResult, ShareShift
-from fairness.results.validation import Validation
+from fairness.results.monitor import MonitorResult
 
-SENSITIVE_USE = {
-    "none": "The model never sees the sensitive columns. They serve only to measure it.",
-    "training": "The sensitive columns shaped the fit. The model does not read them when it decides.",
-    "inferred": "The model does not read the sensitive columns when it decides, but it estimates a person's group "
-    "from other columns and uses that estimate.",
-    "prediction": "The model reads the sensitive columns when it decides, so people who differ in nothing else can "
-    "get different outcomes.",
-}
+MOST_SENTENCES = 4
+_CONFIG_SETTINGS = "data.merge or data.min_group_size"
 
 
 @dataclass(frozen=True)
-class Source:
-    """Where the rows came from, and what it takes to get the same result again. None means not known."""
+class Opening:
+    """The verdict in words, how many sentences on findings were left out, and what the verdict does not cover."""
 
-    rows: int
-    repairs: Sequence[str]
-    versions: Mapping[str, str]
-    location: str | None = None
-    label: str | None = None
-    positive: Sequence[object] | None = None
-    command: str | None = None
-    config: str | None = None  # as YAML
-    run_id: str | None = None
-    model_uri: str | None = None
-    validation: Validation | None = None
+    headline: str
+    sentences: Sequence[str]
+    more_sentences: int
+    cautions: Sequence[str]
 
 
-@dataclass(frozen=True)
-class AuditParts:
-    """What only the report of an audit shows."""
-
-    result: AuditResult
-    settings: RecordedConfig
-    unfit: bool
-    marks: Mapping[str, Mark]
-    charts: Sequence[ChartView]
-    impact: Sequence[GroupTable[GroupImpact]]
-    drivers: Sequence[DriverTable]
-    alternatives: Sequence[Alternative]
-    card: ModelCard
-    uses: Mapping[str, str] = field(default_factory=SENSITIVE_USE.copy)
-
-    @property
-    def how_chosen(self) -> str:
-        """How the winner was chosen, in words."""
-        return how_chosen(self.result)
-
-    @property
-    def not_chosen(self) -> dict[str, list[str]]:
-        """By candidate, why it did not win and the guards that it breaks."""
-        return {candidate.name: why_not_chosen(candidate) for candidate in self.result.candidates}
-
-    @property
-    def leaks(self) -> list[tuple[str, str]]:
-        """Each feature that may leak the label, and how."""
-        from fairness.data.screening import describe_leak  # late: scipy.stats would slow the report of `assess`
-
-        return [(leak.feature, describe_leak(leak)) for leak in self.result.data.leaks]
+def opening(summary: Sequence[str], assessment: Assessment, verdict: Verdict) -> Opening:
+    """Return the opening for a result's `summary`, whose first sentence is the headline."""
+    # Only the sentences on single findings are cut short, since the limits' section repeats them.
+    findings = set(describe_verdict(assessment)[1:])
+    cut = set([sentence for sentence in summary if sentence in findings][MOST_SENTENCES:])
+    headline = capitalised(summary[0].removeprefix(f"{verdict.upper()}: ").removeprefix("BREACH: "))
+    return Opening(headline, [each for each in summary[1:] if each not in cut], len(cut), cautions(assessment))
 
 
-@dataclass(frozen=True)
-class Page:
-    """A report, ready for its template."""
-
-    heading: str
-    name: str
-    created: str
-    verdict: Verdict
-    assessment: Assessment
-    summary: Sequence[str]
-    steps: Sequence[str]
-    notes: Sequence[str]
-    source: Source
-    audit: AuditParts | None = None
-    monitor: MonitorResult | None = None
-    over_time: Sequence[ChartView] = ()
-    shifts: Sequence[GroupTable[ShareShift]] = ()
-    law: Sequence[tuple[ImpactTable, int]] = ()  # each with the number of its rows that are not shown
-    disclaimer: str = DISCLAIMER
-
-    @cached_property
-    def opening(self) -> Opening:
-        """The verdict in words."""
-        return sections.opening(self.summary, self.assessment, self.verdict)
-
-    @cached_property
-    def limits(self) -> Limits:
-        """Each finding against its limit."""
-        return sections.limits(self.assessment)
-
-    @cached_property
-    def groups(self) -> Groups:
-        """Each group's figures."""
-        return sections.groups(self.assessment)
-
-
-def summarise(result: AuditResult | MonitorResult | Assessment, origin: Origin | None = None) -> Page:
-    """Return the page for a result. `origin` is that of an assessment from the command."""
-    if isinstance(result, AuditResult):
-        return _audit_page(result)
-    if isinstance(result, MonitorResult):
-        return _monitor_page(result)
-    return _assessment_page(result, origin)
-
-
-def _audit_page(result: AuditResult) -> Page:
-    winner, impact = result.winner, result.winner.impact.groups
-    changed = any(group.gained or group.lost for group in impact)
-    parts = AuditParts(
-        result=result,
-        settings=recorded_config(result),
-        unfit=advice.is_unfit(result),
-        marks=candidate_marks(result),
-        charts=trade_off_charts(result),
-        impact=sections.group_tables(impact, winner.assessment) if changed else [],
-        drivers=driver_tables(result),
-        alternatives=listed_alternatives(result),
-        card=model_card(result),
-    )
-    command = "evenhand audit CONFIG" if result.run_id else "fairness.audit(frame, CONFIG)"
-    return Page(
-        heading="Fairness audit",
-        name=result.name,
-        created=result.created,
-        verdict=result.verdict,
-        assessment=winner.assessment,
-        summary=result.summary,
-        steps=advice.after_audit(result),
-        notes=result.notes,
-        source=_source_of_run(result, command),
-        audit=parts,
-    )
-
-
-def _monitor_page(result: MonitorResult) -> Page:
-    return Page(
-        heading="Fairness monitoring",
-        name=result.name,
-        created=result.created,
-        verdict=result.verdict,
-        assessment=result.assessment,
-        summary=result.summary,
-        steps=advice.after_monitoring(result),
-        notes=result.notes,
-        source=_source_of_run(result, "evenhand monitor CONFIG DATA"),
-        monitor=result,
-        over_time=evidence_charts(result.evidence) if result.evidence else (),
-        shifts=sections.shift_tables(result.shifts),
-    )
-
-
-def _source_of_run(result: AuditResult | MonitorResult, command: str) -> Source:
-    roles = recorded_config(result).data
-    return Source(
-        rows=result.data.rows,
-        repairs=result.data.repairs,
-        versions=result.versions,
-        location=result.data.source,
-        label=roles.label,
-        positive=roles.positive,
-        command=command,
-        config=yaml.safe_dump(result.config, sort_keys=False, allow_unicode=True, default_flow_style=None),
-        run_id=result.run_id,
-        model_uri=result.model_uri,
-        validation=result.validation,
-    )
-
-
-def _assessment_page(assessment: Assessment, origin: Origin | None) -> Page:
-    source = Source(assessment.rows, assessment.repairs, {"evenhand": __version__})
-    name, setting = "Model outputs", "wider bins, or by joining it to another"
-    if origin:
-        name, setting = Path(origin.source).name or origin.source, "--min-share"
-        source = replace(
-            source, location=origin.source, label=origin.label, positive=origin.positive, command=origin.command
+def cautions(assessment: Assessment) -> list[str]:
+    """Return what a verdict does not cover, so that nobody reads a pass as more than it is."""
+    found = []
+    required = {tuple(finding.by) for finding in assessment.required}
+    left_out = [group for group in assessment.groups if group.left_out and tuple(group.by) in required]
+    barring = [
+        (finding.by, group)
+        for finding in assessment.required
+        for breach in finding.left_out_breaches
+        for group in breach.groups
+    ]
+    if left_out := [group for group in left_out if (group.by, group.group) not in barring]:
+        names = listing(f"{group_name(group.by)}: {group_name(group.group)}" for group in left_out)
+        found.append(f"The verdict says nothing about these groups, which were left out as too small: {names}.")
+    if barring and assessment.verdict == "fail":  # otherwise the findings' reasons name them
+        names = listing(dict.fromkeys(group_label(by, group) for by, group in barring))
+        found.append(f"These groups were left out as too small, but are measurably outside a limit too: {names}.")
+    if free := [name for name in assessment.unknown if not any(name in by for by in required)]:
+        found.append(f"No limit is required by {listing(free)}, so the verdict says nothing about those groups.")
+    for finding in assessment.required:
+        if finding.adjustment and finding.verdict != "fail":
+            strata = [stratum for stratum in finding.adjustment.strata if stratum.beyond_limit]
+            if strata:
+                names = listing(group_label(finding.within, stratum.stratum) for stratum in strata)
+                found.append(
+                    f"{subject(finding)} is judged on the average over the strata, in which opposite gaps cancel. "
+                    f"Taken alone, these are measurably beyond the limit: {names}."
+                )
+    within = dict.fromkeys(name for finding in assessment.required for name in finding.within)
+    if within and assessment.verdict != "fail":
+        found.append(f"Any bias that shaped {listing(within)} is hidden by comparing within it; see the raw value.")
+    beyond = [finding for finding in assessment.constraints if not finding.required and finding.verdict == "fail"]
+    if beyond and assessment.verdict != "fail":
+        worst = max(beyond, key=lambda finding: finding.low or 0)
+        gaps = "gap that is not required is" if len(beyond) == 1 else "gaps that are not required are"
+        found.append(
+            f"{len(beyond)} {gaps} shown to exceed {worst.limit:g}. The clearest: {subject(worst)}, with a gap of "
+            f"{figure(worst.value)} between {group_label(worst.by, worst.highest)} "
+            f"and {group_label(worst.by, worst.lowest)}."
         )
-    return Page(
-        heading="Fairness assessment",
-        name=name,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        verdict=assessment.verdict,
-        assessment=assessment,
-        summary=describe_verdict(assessment),
-        steps=advice.after_assessment(assessment, setting),
-        notes=assessment.notes,
-        source=source,
-        law=sections.law_tables(assessment),
+    return found
+
+
+def after_audit(result: AuditResult) -> list[str]:
+    """Return the next steps after an audit, a sentence or two each."""
+    steps = []
+    if leaks := result.data.leaks:
+        steps.append(
+            f"First check that {listing(leak.feature for leak in leaks)} is known when the decision is made. "
+            "If not, drop it and audit again: these figures would not hold in use."
+        )
+    if result.verdict == "inconclusive":
+        steps += _to_settle(result.winner.assessment, "test rows", _CONFIG_SETTINGS)
+    elif result.verdict == "fail":
+        steps.append(
+            "Do not promote this model. The trade-off below shows what each limit costs. Try other mitigation methods "
+            "or better features; loosen a limit only as a decision of policy, never to fit a result."
+        )
+    elif not result.winner.beats_constant:
+        steps.append(
+            "Do not use this model: it is no better than a constant. Add informative features, or revisit the limits."
+        )
+    elif is_unfit(result):
+        steps.append("The model was not logged, so it cannot be promoted. The notes say why.")
+    else:
+        steps += _to_use(result)
+    return steps
+
+
+def is_unfit(result: AuditResult) -> bool:
+    """Return whether the winner passed and yet must not be used. That an audit was not recorded is no such fault."""
+    if result.verdict != "pass" or result.promotable:
+        return False
+    return result.run_id is not None or not result.winner.beats_constant
+
+
+def _to_use(result: AuditResult) -> list[str]:
+    steps = []
+    if result.winner.sensitive_use in ("inferred", "prediction"):
+        steps.append("Confirm that this model's use of sensitive columns is allowed where you will use it.")
+    if result.run_id is None:
+        steps.append(
+            "Review who gains and who loses. This audit was not recorded: to register and promote the model, "
+            "run evenhand audit with the same config."
+        )
+    else:
+        steps.append("Review who gains and who loses. Then, to put the model to use:")
+    return steps
+
+
+def after_monitoring(result: MonitorResult) -> list[str]:
+    """Return the next steps after a monitor run."""
+    steps = []
+    if result.breach:
+        steps.append("Look into the breach now. Audit a new model on recent data, or return to an earlier champion.")
+    elif result.verdict == "pass":
+        steps.append("No limit is breached. Keep monitoring.")
+    elif result.verdict == "fail":
+        steps.append("Check this batch for a fault in the data, and watch the next ones: a real gap will add up.")
+    elif result.evidence and result.evidence.horizon > 1:
+        steps.append("There is no breach so far. Keep monitoring: a gap that one batch cannot show will add up.")
+    if result.accuracy_dropped:
+        steps.append("Find out why accuracy has dropped, and consider a new audit on recent data.")
+    if any(shift.shifted for shift in result.shifts):
+        steps.append("The mix of groups has moved since training. Check the source, and consider a new audit.")
+    if result.verdict == "inconclusive" and not result.breach:
+        steps += _to_settle(result.assessment, "rows", _CONFIG_SETTINGS)
+    return steps
+
+
+def after_assessment(assessment: Assessment, small_groups_setting: str) -> list[str]:
+    """Return the next steps after an assessment. The setting is named as its caller would give it."""
+    if assessment.verdict == "inconclusive":
+        return _to_settle(assessment, "rows", small_groups_setting)
+    if assessment.verdict == "fail":
+        return [
+            "Do not approve these decisions as they stand. Find the cause in the groups' rates below. If you have "
+            "the training data, evenhand init and evenhand audit search for a model that meets the limits."
+        ]
+    return ["Check that these are the limits your use calls for, and assess again as new decisions come in."]
+
+
+def _to_settle(assessment: Assessment, rows: str, small_groups_setting: str) -> list[str]:
+    unsettled = [finding for finding in assessment.required if finding.verdict == "inconclusive"]
+    steps = ["Do not read this as a pass."]
+    if (shortest := shortest_of_rows(assessment)) and (need := shortest.rows_needed):
+        steps[0] += (
+            f" Gather more data: about {need.rows:,} {rows} would be needed, "
+            f"above all from {group_label(shortest.by, need.group)}."
+        )
+    if any(finding.reason for finding in unsettled):
+        steps.append("Remove what bars a pass, as named above; more rows of the same kind may not help.")
+    return [*steps, f"If a group is too small ever to judge, decide that openly with {small_groups_setting}."]
+
+
+def how_chosen(result: AuditResult) -> str:
+    """Return a sentence or two on how the winner was chosen."""
+    if not result.line:  # stored before rules were tested in a line
+        return "The winner was chosen before the test rows were seen."
+    tested = sum(rule.verdict is not None for rule in result.line)
+    order = (
+        "The order of the rules was fixed before the test rows were seen, "
+        f"and the test reached {tested} of {len(result.line)}."
     )
+    if any(rule.shipped and rule.verdict == "pass" for rule in result.line):
+        return f"The winner is the last rule that passed and keeps the guards. {order}"
+    return f"No rule passed within the guards, so the winner is only the one that is shown. {order}"
+
+
+def why_not_chosen(candidate: CandidateResult) -> list[str]:
+    """Return why a candidate did not win, and each guard that it breaks, as clauses."""
+    reasons = [candidate.not_chosen] if candidate.not_chosen else []
+    return reasons + [broken.note for broken in candidate.broken_guards if broken.note not in "".join(reasons)]

@@ -83,7 +83,7 @@ def write_assessment(assessment: Assessment, origin: Origin, folder: Path) -> No
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
     """Write comparison.json and comparison.html."""
-    from fairness.report.trends import comparison_page
+    from fairness.report.pages import comparison_page
 
     write_files(folder, {"comparison.json": as_json(comparison), "comparison.html": comparison_page(comparison)})
 

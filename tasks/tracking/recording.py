@@ -11,7 +11,7 @@ from fairness.auditing.settings import public_config, versions
 from fairness.config.schema import Config, ModelConfig
 from fairness.data.hashing import hash_text
 from fairness.errors import InputError
-from fairness.report.plots import save_plots
+from fairness.report.figures import save_plots
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.data import SplitRecipe
 from fairness.results.metric_keys import candidate_metrics, curve_series

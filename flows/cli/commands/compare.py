@@ -18,7 +18,7 @@ def command(name: str, last: int, between: tuple[str, str] | None, json: bool, o
     NAME is the name in the model's config.
     """
     from fairness.lifecycle.history import compare_runs
-    from fairness.report.run_tables import comparison_text
+    from fairness.report.terminal import comparison_text
     from tasks.system.outputs import as_json, output_folder, write_comparison
     from tasks.tracking.history import read_history
 

@@ -93,7 +93,7 @@ def test_many_rows_with_no_group_and_none_selected_are_shown_and_bar_a_pass(rate
     assert result.verdict == "inconclusive" and "no group" in result.required[0].reason
     [rows] = result.to_dict()["ungrouped"]
     assert (rows["by"], rows["n"], rows["selection_rate"]) == (["sensitive"], result.unknown["sensitive"], 0)
-    assert f"(unknown)  {rows['n']:,}  0.000" in assessment_text(result)
+    assert f"(unknown)  {rows['n']:,}   0.000" in assessment_text(result)
     assert "0.0%" in report_page(result).split("Unknown, in no group")[1].split("</tr>")[0]
 
 

@@ -9,7 +9,7 @@ from fairness.data.roles import frame_as_data
 from fairness.lifecycle.champion import Champion, compare_models
 from fairness.lifecycle.history import History, StoredRun, compare_runs
 from fairness.lifecycle.promotion import check_verdict, unmet_limits, weigh
-from fairness.report.run_tables import requirements
+from fairness.report.comparison import requirements
 from fairness.results.audit import AuditResult, ChampionComparison, LinedUpRule
 from tests.data_files import ROOT
 from tests.projects import fair_loans, parity

@@ -13,7 +13,7 @@ from fairness.lifecycle.champion import Champion
 from fairness.lifecycle.fingerprints import RowHashes, Seen
 from fairness.lifecycle.monitoring import assess_batch, monitor_result, weigh_batch
 from fairness.lifecycle.watch import Ledger
-from fairness.report.evidence import evidence_charts
+from fairness.report.charts import evidence_charts
 from fairness.report.pages import report_page
 from fairness.results.validation import Validation
 from tests.projects import biased_loans, fair_loans, parity

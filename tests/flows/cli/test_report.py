@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from fairness.report import pages, summary
+from fairness.report import charts, pages
 from fairness.results.audit import AuditResult
 from fairness.results.monitor import MonitorResult
 from tasks.system.outputs import write_outputs
@@ -157,7 +157,7 @@ def test_a_pass_by_a_near_constant_model_is_not_shown_as_a_pass(audits):
 
 
 def test_a_fault_in_drawing_keeps_the_result(audits, tmp_path, monkeypatch):
-    monkeypatch.setattr(summary, "trade_off_charts", lambda result: 1 / 0)
+    monkeypatch.setattr(charts, "trade_off_charts", lambda result: 1 / 0)
     result = audits["first"] | {"name": "undrawable"}
     (tmp_path / "report.html").write_text("an earlier pass")
     write_outputs(AuditResult.model_validate(result), tmp_path)

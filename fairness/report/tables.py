@@ -1,0 +1,354 @@
+"""The tables of assessments, audits and monitor runs, each built once for every medium."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import nan
+
+from fairness.assessment.wording import figure, group_name, shortest_of_rows, subject
+from fairness.report.cells import (
+    Cell,
+    Column,
+    Row,
+    Table,
+    bounds,
+    count_cell,
+    group_cell,
+    grouping_column,
+    number_cell,
+    requirement_column,
+    requirement_key,
+    score_column,
+    short_figure,
+    verdict_cell,
+)
+from fairness.report.charts import candidate_label, candidate_marks
+from fairness.report.excerpts import (
+    GroupColumn,
+    Names,
+    by_grouping,
+    class_columns,
+    clipped,
+    excerpt,
+    group_columns,
+    named_groups,
+    percent,
+)
+from fairness.report.summary import why_not_chosen
+from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
+from fairness.results.audit import AuditResult, CandidateResult
+from fairness.results.monitor import ShareShift
+
+MOST_REQUIREMENT_COLUMNS = 3
+MOST_ALTERNATIVES = 80
+
+
+def _or_nan(value: float | None) -> float:
+    return nan if value is None else value
+
+
+def _finding_cell(finding: Finding) -> Cell:
+    measure = f"{finding.loss} loss" if finding.measure == "loss" else finding.measure
+    key = f"{requirement_key(finding)} {measure}{' to overall' if finding.against == 'overall' else ''}"
+    values = {key: _or_nan(finding.value), f"{key} low": _or_nan(finding.low), f"{key} high": _or_nan(finding.high)}
+    if finding.value is None:
+        return Cell("n/a", "undefined", values=values)
+    value, between = figure(finding.value), bounds(finding.low, finding.high)
+    return Cell(value, f"{finding.measure} {value} ({between})", [between], values=values)
+
+
+def requirement_table(assessment: Assessment, findings: Sequence[Finding], most: int | None = None) -> Table:
+    """Return the first `most` of an assessment's required `findings`, with their limits and verdicts."""
+    shortest, rows = shortest_of_rows(assessment), []
+    for finding in findings[:most]:
+        name = subject(finding) + (", each group against everyone" if finding.against == "overall" else "")
+        cell = _finding_cell(finding)
+        of_class = "" if finding.of_class is None else f" in {finding.of_class}"
+        value = Cell(f"{finding.measure} {cell.text}{of_class}", f"{cell.short}{of_class}", cell.remarks)
+        limit = Cell(f"{'at least' if finding.measure == 'ratio' else 'at most'} {finding.limit:g}")
+        remark = finding.reason or ""
+        if finding is shortest and finding.rows_needed and not remark:
+            remark = f"about {finding.rows_needed.rows:,} rows would tell"
+        cells = [Cell(name, requirement_key(finding)), value, limit, verdict_cell(finding.verdict, [remark])]
+        rows.append(Row([*cells, _adjustment_cell(finding.adjustment)] if finding.adjustment else cells))
+    columns = [
+        Column("Requirement", "requirement"),
+        Column("Value and bounds", "value and bounds"),
+        Column("Limit", "limit"),
+        Column("Verdict", "verdict", kind="text"),
+    ]
+    if any(finding.adjustment for finding in findings):
+        columns.append(Column("Like for like", "like for like", kind="text"))
+    return Table(columns, rows, len(findings) - len(rows), "requirements, none with a worse verdict")
+
+
+def _adjustment_cell(adjustment: Adjustment) -> Cell:
+    parts = [f"raw {short_figure(adjustment.raw_value)}"]
+    if worst := adjustment.worst_stratum:
+        parts.append(f"worst {figure(worst.value)} in {group_name(worst.stratum)}")
+    if lacking := adjustment.uncovered + adjustment.unstratified:
+        parts.append(f"{lacking:,} rows lack a comparison")
+    return Cell(", ".join(parts))
+
+
+def strata_table(finding: Finding, most: int) -> Table:
+    """Return an adjusted value, the raw one, and the strata: the worst, those beyond the limit, then the largest."""
+    adjustment = finding.adjustment
+    assert adjustment is not None
+    worst = adjustment.worst_stratum
+    ranked = sorted(adjustment.strata, key=lambda each: (each != worst, not each.beyond_limit, -each.n))
+    rows = [
+        Row([Cell("Adjusted"), Cell(), number_cell(finding.value), Cell("Decides the verdict")], "chosen"),
+        Row([Cell("Raw, without strata"), Cell(), number_cell(adjustment.raw_value)], "total"),
+    ]
+    for each in ranked[:most]:
+        name = Cell(clipped(group_name(each.stratum), 90), remarks=["the worst stratum" if each == worst else ""])
+        remarks = [] if each.value is None else [f"{group_name(each.highest)} above {group_name(each.lowest)}"]
+        if each.lacks:
+            more = f" and {len(each.lacks) - 1} more" if len(each.lacks) > 1 else ""
+            remarks.append(f"lacks {group_name(each.lacks[0])}{more}")
+        reading = Cell("✕ Beyond", remarks=remarks, tone="fail") if each.beyond_limit else Cell(remarks=remarks)
+        rows.append(Row([name, count_cell(each.n), number_cell(each.value, bounds(each.low, each.high)), reading]))
+    columns = [
+        Column(f"By {' and '.join(finding.within)}"),
+        Column("Rows"),
+        Column(finding.measure.capitalize()),
+        Column("Reading", kind="text"),
+    ]
+    return Table(columns, rows, len(ranked[most:]), "strata")
+
+
+def group_tables(assessment: Assessment, most: int) -> list[Table]:
+    """Return a table per grouping, of the groups that findings name and the largest, `most` in all."""
+    shown = group_columns(assessment)
+    weighted = assessment.overall.effective_n is not None
+
+    def cells(figures: Figures, is_group: bool = True) -> list[Cell]:
+        effective = f"{figures.effective_n or 0:,.0f}"
+        sizes = [
+            Cell(f"{figures.n:,}", remarks=[f"effective {effective}"] if weighted else [], values={"n": figures.n})
+        ]
+        if weighted:
+            sizes.append(Cell(effective, values={"effective_n": figures.effective_n}))
+        return sizes + [
+            _figure_cell(each, figures) if is_group or each.key != "impact_ratio" else Cell(short="-") for each in shown
+        ]
+
+    columns = [Column("Rows", "rows"), *([Column(None, "effective")] if weighted else []), *map(_figure_column, shown)]
+    ungrouped = {tuple(figures.by): figures for figures in assessment.ungrouped}
+    tables: list[Table] = []
+    for by, groups, hidden in _excerpts(assessment, most):
+        rows = []
+        for each in groups:
+            name = replace(
+                group_cell(each.group, each.left_out), values={"by": group_name(by), "group": group_name(each.group)}
+            )
+            rows.append(Row([name, *cells(each)], values={"left_out": each.left_out}))
+        nameless = Cell("Unknown, in no group", "(unknown)")
+        if by in ungrouped:
+            rows.append(Row([nameless, *cells(ungrouped[by], is_group=False)], "total"))
+        elif unknown := assessment.rows - sum(each.n for each in assessment.groups if tuple(each.by) == by):
+            rows.append(Row([nameless, count_cell(unknown)], "total"))  # the first release stored no more of them
+        if not tables:
+            rows.append(Row([Cell("Everyone", "(all)"), *cells(assessment.overall, is_group=False)], "total"))
+        tables.append(Table([grouping_column(by), *columns], rows, hidden))
+    return tables
+
+
+def class_tables(assessment: Assessment, most: int) -> list[Table]:
+    """Return a table per grouping with each class against the rest; none unless several classes were judged."""
+    if not assessment.overall.classes:
+        return []
+    return [class_table(assessment, groups) for _, groups, _ in _excerpts(assessment, most)]
+
+
+def class_table(assessment: Assessment, groups: Sequence[GroupFigures]) -> Table:
+    """Return each class's figures for everyone, and then for these groups of one grouping."""
+    shown, by, rows = class_columns(assessment), groups[0].by, []
+    for at, overall in enumerate(assessment.overall.classes):
+        name = Cell(clipped(overall.name, 90), remarks=["everyone"])
+        rows.append(Row([name, *(_figure_cell(column, overall) for column in shown)], "chosen", divider=at > 0))
+        for each in groups:
+            name = group_cell(each.group, each.left_out)
+            values = {"by": group_name(by), "group": group_name(each.group), "class": overall.name, "n": each.n}
+            name = replace(name, short=f"  {name.short or name.text}", values=values)
+            cells = [name, *(_figure_cell(column, each.classes[at]) for column in shown)]
+            rows.append(Row(cells, values={"error_rate": _or_nan(each.error_rate), "left_out": each.left_out}))
+    first = Column(f"Class, by {' and '.join(by)}", f"class, by {group_name(by)}")
+    return Table([first, *map(_figure_column, shown)], rows)
+
+
+def _excerpts(assessment: Assessment, most: int) -> list[tuple[Names, list[GroupFigures], int]]:
+    return [
+        (by, *excerpt(groups, most, named_groups(assessment, by), lambda group: group.n))
+        for by, groups in by_grouping(assessment.groups).items()
+    ]
+
+
+def _figure_column(column: GroupColumn) -> Column:
+    return Column(column.title, column.short)
+
+
+def _figure_cell(column: GroupColumn, figures: Figures | ClassFigures) -> Cell:
+    value = column.value(figures)
+    values = {column.key: _or_nan(value)}
+    if not column.is_rate:
+        return replace(number_cell(value), values=values)
+    interval = figures.intervals.get(column.key)
+    remarks = [f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"] if interval else []
+    return Cell(percent(value), short_figure(value), remarks, bar=value, values=values)
+
+
+def candidate_table(result: AuditResult, most: int | None = MOST_REQUIREMENT_COLUMNS) -> Table:
+    """Return an audit's candidates on the test rows, with a column for each of the first `most` requirements."""
+    columns = [
+        Column("Method", "   candidate"),
+        *_model_columns(result, most),
+        Column("Verdict", "verdict", kind="text"),
+        Column(None, "Pareto"),
+        Column("Why not chosen", kind="prose"),
+    ]
+    constant = Row([Cell("One answer for everyone"), number_cell(result.constant.scores[result.objective])], "total")
+    rows = [_candidate_row(result, candidate, most) for candidate in result.candidates]
+    return Table(columns, [*rows, *_skipped_rows(result, len(columns)), constant])
+
+
+def _candidate_row(result: AuditResult, candidate: CandidateResult, most: int | None) -> Row:
+    won, verdict = candidate.name == result.selected, candidate.assessment.verdict
+    forecast = f"forecast to pass: {candidate.development.pass_chance:.0%}"
+    why = "; ".join(why_not_chosen(candidate))
+    name = Cell(
+        candidate_label(result, candidate.name),
+        f"{'*' if won else ' '}  {candidate.name}",
+        [_without(candidate.without)],
+        mark=candidate_marks(result)[candidate.name],
+        values={
+            "candidate": candidate.name,
+            "winner": won,
+            "verdict": verdict,
+            "sensitive_use": candidate.sensitive_use,
+        },
+    )
+    cells = [
+        name,
+        replace(number_cell(candidate.scores[result.objective]), values=dict(candidate.scores.items())),
+        *map(_finding_cell, candidate.assessment.required[:most]),
+        Cell(candidate.sensitive_use),
+        Cell(percent(candidate.drawn_share)),
+        verdict_cell(verdict, [forecast], [] if candidate.beats_constant else ["near-constant"]),
+        Cell("yes" if candidate.pareto else ""),
+        Cell(why),
+    ]
+    values = {
+        "beats_constant": candidate.beats_constant,
+        "drawn_share": candidate.drawn_share,
+        "pareto": candidate.pareto,
+    }
+    on_phone = [verdict_cell(verdict), Cell(why and f"Not chosen: {why}")]
+    return Row(cells, "chosen" if won else "", on_phone=on_phone, values=values)
+
+
+def alternative_table(result: AuditResult) -> Table:
+    """Return every rule that was tried, on the development rows: those lined up, in turn, then the others."""
+    columns = [
+        Column("Alternative"),
+        *_model_columns(result, MOST_REQUIREMENT_COLUMNS),
+        Column("Forecast to pass"),
+        Column("On the test rows", kind="text"),
+        Column("Why not chosen", kind="prose"),
+    ]
+    ranked, rows = sorted(result.alternatives, key=lambda each: each.turn or len(result.alternatives) + 1), []
+    for rule in ranked[:MOST_ALTERNATIVES]:
+        turn, why = f"{rule.turn}. " if rule.turn else "", rule.not_chosen or ""
+        untested = Cell(remarks=["not reached" if rule.turn else "not lined up"])
+        cells = [
+            Cell(
+                f"{turn}{rule.method.replace('_', ' ')}{'' if why else ' (winner)'}", remarks=[_without(rule.without)]
+            ),
+            *map(number_cell, [rule.scores[result.objective], *rule.values[:MOST_REQUIREMENT_COLUMNS]]),
+            Cell(rule.sensitive_use),
+            Cell(percent(rule.drawn_share)),
+            Cell(f"{rule.pass_chance:.0%}"),
+            verdict_cell(rule.verdict) if rule.verdict else untested,
+            Cell(why),
+        ]
+        rows.append(Row(cells, "" if why else "chosen", on_phone=[Cell(why and f"Not chosen: {why}")]))
+    return Table(columns, rows + _skipped_rows(result, len(columns)), len(ranked) - len(rows), "rules")
+
+
+def _model_columns(result: AuditResult, most: int | None) -> list[Column]:
+    return [
+        score_column(result.objective),
+        *(requirement_column(finding, finding.measure) for finding in result.winner.assessment.required[:most]),
+        Column("Sensitive use", "sensitive use", kind="text"),
+        Column("Drawn", "drawn"),
+    ]
+
+
+def _skipped_rows(result: AuditResult, width: int) -> list[Row]:
+    rows = []
+    for each in result.skipped:
+        why = Cell(f"it {'was skipped' if each.status == 'skipped' else 'failed'}: {each.reason}")
+        rows.append(Row([Cell(each.method.replace("_", " ")), *[Cell()] * (width - 2), why], "total", on_phone=[why]))
+    return rows
+
+
+def _without(features: Sequence[str]) -> str:
+    return f"without {', '.join(clipped(name, 90) for name in features)}" if features else ""
+
+
+def gain_tables(result: AuditResult, most: int) -> list[Table]:
+    """Return a table per grouping of who gains and who loses under the winner; none if nobody does."""
+    winner, regression = result.winner, result.objective == "loss"
+    if not any(each.gained or each.lost for each in winner.impact.groups):
+        return []
+
+    def change_cell(change: float | None) -> Cell:
+        if not change:
+            return Cell("n/a" if change is None else "0")
+        size = figure(abs(change)) if regression else f"{100 * abs(change):.1f}"
+        return Cell(f"▲ +{size}" if change > 0 else f"▼ \N{MINUS SIGN}{size}")
+
+    in_points = [Column(title, detail="change in points") for title in ("Favourable outcomes", "Accuracy")]
+    columns = [*map(Column, ("Rows", "Gain", "Lose")), *([Column("Change in mean loss")] if regression else in_points)]
+    tables = []
+    for by, own in by_grouping(winner.impact.groups).items():
+        groups, hidden = excerpt(own, most, named_groups(winner.assessment, by), lambda group: group.n)
+        rows = []
+        for each in groups:
+            changes = [each.loss_change] if regression else [each.favourable_change, each.accuracy_change]
+            counts = map(count_cell, (each.n, each.gained, each.lost))
+            rows.append(Row([group_cell(each.group), *counts, *map(change_cell, changes)]))
+        tables.append(Table([grouping_column(by), *columns], rows, hidden))
+    return tables
+
+
+def shift_tables(shifts: Sequence[ShareShift], most: int) -> list[Table]:
+    """Return a table per grouping, with the groups whose share has shifted since training, and the largest."""
+    columns, tables = list(map(Column, ("Share in training", "Share now", "Reading"))), []
+    for by, own in by_grouping(shifts).items():
+        groups, hidden = excerpt(own, most, (), lambda group: group.shifted + group.share)
+        rows = []
+        for each in groups:
+            shares = (Cell(percent(share), bar=share) for share in (each.training_share, each.share))
+            reading = Cell("! Shifted", tone="inconclusive") if each.shifted else Cell("no shift shown")
+            rows.append(Row([group_cell(each.group), *shares, reading]))
+        tables.append(Table([grouping_column(by), *columns], rows, hidden))
+    return tables
+
+
+def impossibility_table(assessment: Assessment) -> Table:
+    """Return equalized odds beside predictive parity, with the range of base rates that sets them at odds."""
+    gaps = {
+        (finding.constraint, tuple(finding.by)): finding
+        for finding in assessment.constraints
+        if finding.measure == "gap" and finding.against == "groups" and not finding.within and finding.value is not None
+    }
+    rows = []
+    for by, own in by_grouping(assessment.groups).items():
+        odds, precision = gaps.get(("equalized_odds", by)), gaps.get(("predictive_parity", by))
+        rates = [group.base_rate for group in own if group.base_rate is not None and not group.left_out]
+        if odds and precision and rates and (len(by) == 1 or odds.required or precision.required):
+            spread = Cell(f"{percent(min(rates))} to {percent(max(rates))}")
+            rows.append(Row([Cell(" and ".join(by)), spread, _finding_cell(odds), _finding_cell(precision)]))
+    gap_columns = (Column(title, detail="gap") for title in ("Equalized odds", "Predictive parity"))
+    return Table([Column("By"), Column("Base rates"), *gap_columns], rows)
