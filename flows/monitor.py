@@ -15,7 +15,7 @@ from tasks.monitor import (
     summarise_batch,
     weigh_batch,
 )
-from tasks.orchestration.parameters import from_parameter
+from tasks.orchestration.flow_runs import from_parameter
 from tasks.read import read_batch, read_labels
 from tasks.record import save_result
 from tasks.system.outputs import output_folder

@@ -7,9 +7,10 @@ from prefect import flow
 from fairness.config.loading import load_config
 from fairness.errors import InputError
 from tasks.orchestration.events import is_unattended
-from tasks.orchestration.parameters import from_parameter
+from tasks.orchestration.flow_runs import from_parameter
 from tasks.promote import (
     PromotionOptions,
+    SignOff,
     apply_ruling,
     find_audit,
     judge_challenger,
@@ -18,7 +19,6 @@ from tasks.promote import (
     restore_previous,
 )
 from tasks.system.faults import best_effort
-from tasks.tracking.promoter import SignOff
 
 
 @flow(name="evenhand-promote", persist_result=False)

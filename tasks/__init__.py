@@ -5,15 +5,14 @@ A flow of your own can call any of these; docs/operations.md has an example.
 - `read`: `read_data`, `read_batch`, `read_labels`
 - `validate`: `validate_data`, `validate_batch`
 - `train`: `split_data`, `check_storage`, `train_baseline`, `mitigate`, and `train_candidates`, which runs the last two
-- `decide`: `choose_winner`, `compare_with_champion`
-- `record`: `audit_run`, `record_audit`, `announce_audit`, `save_result`
-- `repeat`: `find_unchanged`, `record_provenance`, `record_twins`, which keep an unattended loop from repeating itself
+- `decide`: `choose_winner`, `compare_with_champion`, `record_twins`
+- `record`: `audit_run`, `find_unchanged`, `record_provenance`, `record_audit`, `announce_audit`, `save_result`
 - `promote`: `promotion_lock`, `find_audit`, `judge_challenger`, `apply_ruling`, `restore_previous` and others
 - `monitor`: `open_champion`, `assess_batch`, `weigh_batch`, `raise_alarm`, `record_batch` and others
 - `predict`: `load_model`, `predict_file`
 
-`stage` says what they have in common. They are built on the packages `validation` (Great Expectations), `tracking`
-(MLflow), `orchestration` (events, Dask, the cache), `local_servers` and `system`. `endpoint` serves the champion.
+`stage` says what they have in common. They are built on `expectations` (Great Expectations), `tracking` (MLflow),
+`orchestration` (Prefect, Dask, the cache) and `system`. `endpoint` serves the champion over HTTP.
 """
 
 from tasks.system.environment import turn_off_telemetry

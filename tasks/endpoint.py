@@ -72,20 +72,20 @@ class ChampionFollower:
         return Serving(str(version.version), open_model(self._registry.uri(version), self._trusted))
 
 
-def scoring_app(follower: ChampionFollower, most_bytes: int) -> Starlette:
-    """Return the web application: `/invocations`, which takes requests of up to `most_bytes`, `/ping` and `/health`."""
+def scoring_app(follower: ChampionFollower, max_bytes: int) -> Starlette:
+    """Return the web application: `/invocations`, which takes requests of up to `max_bytes`, `/ping` and `/health`."""
 
     async def invocations(request: Request) -> Response:
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if kind not in (_JSON, _CSV):
             return _refusal(415, f"Send {_JSON} or {_CSV}, and say so in Content-Type.")
-        too_large = _refusal(413, f"A request may hold {most_bytes:,} bytes. Send fewer rows at a time.")
-        if int(request.headers.get("content-length", 0)) > most_bytes:
+        too_large = _refusal(413, f"A request may hold {max_bytes:,} bytes. Send fewer rows at a time.")
+        if int(request.headers.get("content-length", 0)) > max_bytes:
             return too_large
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > most_bytes:
+            if len(body) > max_bytes:
                 return too_large
         return await run_in_threadpool(_answer, follower.serving, bytes(body), kind)
 

@@ -21,16 +21,16 @@ from fairness.lifecycle.watch import Ledger
 from fairness.results.metric_keys import MOST_GROUPS_LOGGED, assessment_metrics, key_part
 from fairness.results.monitor import MonitorResult
 from fairness.results.validation import Validation
-from tasks.orchestration.artifacts import publish_verdict
 from tasks.orchestration.events import ACCURACY_DROPPED, AUDIT_REQUESTED, BREACHED, announce, audit_deployment, emit
+from tasks.orchestration.flow_runs import publish_verdict
 from tasks.stage import stage
 from tasks.system.outputs import write_outputs
 from tasks.system.progress import collected_warnings, progress
+from tasks.tracking.audits import load_provenance
 from tasks.tracking.client import connect, log_series, set_tags
-from tasks.tracking.ledgers import load_ledger, save_ledger, series_run
-from tasks.tracking.lineage import load_provenance
 from tasks.tracking.models import open_model, trusted_types
-from tasks.tracking.registry import Registry, fitted
+from tasks.tracking.monitor_state import load_ledger, save_ledger, series_run
+from tasks.tracking.registry import Registry, truncate_reasons
 from tasks.tracking.runs import OpenRun, exclusive_run
 
 REQUESTED_TAG = "evenhand.audit_requested_at"
@@ -125,7 +125,7 @@ def raise_alarm(run: OpenRun, result: MonitorResult, operations: OperationsConfi
     hours_since = (time.time() - float(series.data.tags.get(REQUESTED_TAG, 0))) / 3600
     hours_left = operations.cooldown_hours - hours_since
     requested = hours_left <= 0 and audit_deployment(result.name) is not None
-    breach = {**about, "reasons": fitted(result.summary), "audit_requested": requested}
+    breach = {**about, "reasons": truncate_reasons(result.summary), "audit_requested": requested}
     announce(BREACHED, result.name, breach, operations.webhook_env)
     if requested:
         emit(AUDIT_REQUESTED, result.name, {"name": result.name, "run_id": result.run_id})

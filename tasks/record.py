@@ -1,27 +1,45 @@
-"""The record stage: log an audit to MLflow, announce it, write its files, and read recorded audits back."""
+"""The record stage: log an audit to MLflow, announce it, write its files, and read recorded audits back.
 
+An audit is a parent run, with a child run per candidate that has the same metric keys.
+"""
+
+import json
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from mlflow.entities import Dataset, DatasetInput, InputTag, Param, ViewType
 from prefect.runtime import flow_run
 
-from fairness.config.operations import OperationsConfig
+from fairness.auditing.preparation import Splits
+from fairness.auditing.settings import public_config, versions
 from fairness.config.schema import Config, ModelConfig
+from fairness.data.reading import Table
 from fairness.errors import InputError
 from fairness.lifecycle.history import History, compare_runs
-from fairness.results.audit import AuditResult
+from fairness.lifecycle.provenance import provenance_of
+from fairness.report.figures import save_plots
+from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.comparison import Comparison
+from fairness.results.metric_keys import candidate_metrics, curve_series
 from fairness.results.monitor import MonitorResult
-from tasks.orchestration.artifacts import publish_verdict
-from tasks.orchestration.events import AUDIT_BROKE, AUDIT_ENDED, announce
+from tasks.orchestration.events import AUDIT_BROKE, AUDIT_ENDED, AUDIT_UNCHANGED, announce, emit
+from tasks.orchestration.flow_runs import publish_verdict
 from tasks.stage import stage
-from tasks.system.faults import best_effort
+from tasks.system.faults import best_effort, retrying
 from tasks.system.outputs import write_comparison, write_outputs
 from tasks.system.progress import progress
+from tasks.tracking.audits import load_audit, log_provenance
+from tasks.tracking.client import KIND_TAG, all_pages, log_series, set_tags, tracked_run
 from tasks.tracking.history import read_history
-from tasks.tracking.recording import log_audit, log_config
+from tasks.tracking.models import log_model, refuse_stored_rows, storage_warning
+from tasks.tracking.registry import AUDIT_TAG, TRAINING_TAG, Registry
 from tasks.tracking.runs import OpenRun, exclusive_run
+
+UNCHANGED_KIND = "unchanged-audit"
+_MAX_PARAM_CHARACTERS = 6000
 
 
 @contextmanager
@@ -33,7 +51,7 @@ def audit_run(config: Config) -> Iterator[OpenRun]:
     """
     try:
         with exclusive_run(config.name, "audit") as run:
-            log_config(run, config)
+            _log_config(run, config)
             yield run
     except Exception as error:
         # Not the message, which may quote a cell of the data.
@@ -60,7 +78,7 @@ def record_audit(run: OpenRun, result: AuditResult, model: ModelConfig, training
         From `tasks.orchestration.cache.training_key`. With it, a later audit of the same data, config and code is
         known as unchanged.
     """
-    recorded = log_audit(run, result.but(training_key=training_key), model)
+    recorded = _log_audit(run, result.but(training_key=training_key), model)
     progress(f"Logged {sum(each.model_uri is not None for each in recorded.candidates)} models to MLflow")
     return recorded
 
@@ -77,11 +95,10 @@ def announce_audit(run: OpenRun, result: AuditResult) -> None:
         assessments[title] = candidate.assessment
     publish_verdict("audit", result.name, result.summary, assessments, run.url)
     event = AUDIT_ENDED[result.verdict]
-    operations = OperationsConfig.model_validate(result.config.get("operations", {}))
-    announce(event, result.name, verdict_payload(result), operations.webhook_for(event))
+    announce(event, result.name, _verdict_payload(result), result.settings.operations.webhook_for(event))
 
 
-def verdict_payload(result: AuditResult) -> Mapping[str, object]:
+def _verdict_payload(result: AuditResult) -> Mapping[str, object]:
     """Return what the events about an audit say of it."""
     return result.model_dump(include={"name", "run_id", "verdict", "selected", "promotable", "model_uri"})
 
@@ -108,3 +125,132 @@ def compare_audits(history: History) -> Comparison:
     for warning in comparison.warnings:
         progress(warning)
     return comparison
+
+
+@stage("Noting the data's age")
+def record_provenance(run: OpenRun, table: Table, splits: Splits, config: Config, modified: float | None) -> None:
+    """Keep fingerprints of an audit's rows, and the time at which its files were last `modified`."""
+    provenance = provenance_of(table.frame, splits.summary.features, config.data, modified)
+    time_format = table.formats[config.data.time] if config.data.time else None
+    log_provenance(run.client, run.run_id, provenance.but(time_format=time_format))
+
+
+@stage("Looking for the same audit")
+def find_unchanged(run: OpenRun, training_key: str) -> AuditResult | None:
+    """Return the result of a finished audit of the same data, config and code, if there is one.
+
+    `run` then stops being an audit: it only notes which one stands.
+    """
+    wanted = f"tags.`{TRAINING_TAG}` = '{training_key}' and attributes.status = 'FINISHED'"
+    for earlier in run.client.search_runs([run.experiment], wanted, max_results=1):
+        with suppress(InputError):  # its result is lost, so it is made again
+            result = load_audit(run.client, earlier.info.run_id).result
+            note = f"The data, config and code are unchanged since the audit {result.run_id}, so nothing was trained."
+            set_tags(run.client, run.run_id, {KIND_TAG: UNCHANGED_KIND, "mlflow.note.content": note})
+            progress(note)
+            return result.but(notes=[note, *result.notes])
+    return None
+
+
+@stage("Announcing the unchanged audit")
+def announce_unchanged(run: OpenRun, earlier: AuditResult) -> None:
+    """Say that an earlier audit stands. If it passed and was never ruled on, as after a trial by hand, that is due."""
+    emit(AUDIT_UNCHANGED, earlier.name, _verdict_payload(earlier))
+    ruled_on = [version.tags.get(AUDIT_TAG) for version in Registry(run.client, earlier.name).versions()]
+    if earlier.verdict == "pass" and earlier.run_id not in ruled_on:
+        emit(AUDIT_ENDED["pass"], earlier.name, _verdict_payload(earlier))
+
+
+def _log_config(run: OpenRun, config: Config) -> None:
+    """Log the config, without credentials, and the libraries' versions as parameters and as config.yaml."""
+    settings = public_config(config)
+    flat: dict[str, object] = {f"version.{name}": number for name, number in versions().items()}
+    for section, value in settings.items():
+        if isinstance(value, dict):
+            flat |= {f"{section}.{key}": item for key, item in value.items()}
+        else:
+            flat[section] = value
+    texts = {key: item if isinstance(item, str) else json.dumps(item, ensure_ascii=False) for key, item in flat.items()}
+    run.client.log_batch(run.run_id, params=[Param(key, text[:_MAX_PARAM_CHARACTERS]) for key, text in texts.items()])
+    run.client.log_dict(run.run_id, settings, "config.yaml")
+
+
+def _log_audit(run: OpenRun, result: AuditResult, config: ModelConfig) -> AuditResult:
+    """Log a result that holds its models, and return it with the fields that come from MLflow filled in."""
+    result = result.but(candidates=[_log_candidate(run, result, each, config) for each in result.candidates])
+    model_uri, notes = result.winner.model_uri, list(result.notes)
+    audits = 1 + _earlier_audits(run)
+    if model_uri is None:
+        notes.append(result.winner.notes[-1])
+    elif problem := storage_warning(result.model.rule, config):
+        notes.append(problem)
+    if audits > result.planned_audits:
+        covered = "one audit" if result.planned_audits == 1 else f"any {result.planned_audits} audits in a row"
+        notes.append(
+            f"This is audit {audits} of {result.name!r}, and the confidence covers {covered}: the more audits, the "
+            "likelier that one passes by luck. Set planned_audits to the number that it should cover."
+        )
+    result = result.but(
+        run_id=run.run_id,
+        model_uri=model_uri,
+        promotable=result.promotable and model_uri is not None,
+        audits_of_test_rows=audits,
+        notes=notes,
+    )
+    _log_parent(run, result)
+    return result
+
+
+def _log_candidate(
+    parent: OpenRun, result: AuditResult, candidate: CandidateResult, config: ModelConfig
+) -> CandidateResult:
+    client, model = parent.client, result.models[candidate.name]
+    tags = {
+        "mlflow.parentRunId": parent.run_id,
+        KIND_TAG: "candidate",
+        "verdict": candidate.assessment.verdict,
+        "selected": str(candidate.name == result.selected).lower(),
+        "pareto": str(candidate.pareto).lower(),
+    }
+    with tracked_run(client, parent.experiment, candidate.name, tags) as run:
+        run_id = run.info.run_id
+        try:
+            refuse_stored_rows(model.rule, config)
+            candidate = candidate.but(model_uri=retrying(partial(log_model, model, candidate.name, run)))
+        except InputError as error:
+            candidate = candidate.but(notes=[*candidate.notes, f"The model was not logged. {error}"])
+        params = [Param("method", candidate.method), Param("sensitive_use", candidate.sensitive_use)]
+        client.log_batch(run_id, params=params)
+        log_series(client, run_id, {key: [value] for key, value in candidate_metrics(candidate).items()})
+    return candidate.but(run_id=run_id)
+
+
+def _log_parent(run: OpenRun, result: AuditResult) -> None:
+    client, data = run.client, result.data
+    series: dict[str, list[float | None]] = {key: [value] for key, value in candidate_metrics(result.winner).items()}
+    for curve in result.curves:
+        series |= curve_series(curve)
+    log_series(client, run.run_id, series)
+    source, profile = json.dumps({"uri": data.source}), json.dumps({"num_rows": data.rows})
+    dataset = Dataset(result.name, data.digest, "local", source, profile=profile)
+    client.log_inputs(run.run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "audit")])])
+    with tempfile.TemporaryDirectory() as scratch:
+        write_outputs(result, Path(scratch))
+        save_plots(result, Path(scratch) / "plots")
+        client.log_artifacts(run.run_id, scratch)
+    if result.validation:
+        client.log_dict(run.run_id, result.validation.to_dict(), "validation.json")
+    tags = {
+        "verdict": result.verdict,
+        "selected": result.selected,
+        "data.digest": data.digest,
+        TRAINING_TAG: result.training_key or run.run_id,
+        "mlflow.note.content": result.summary[0],
+    }
+    set_tags(client, run.run_id, tags)
+
+
+def _earlier_audits(run: OpenRun) -> int:
+    """Those that reached a verdict, under any split or seed. Deleted runs count too: each was a chance to pass."""
+    wanted = f"tags.`{KIND_TAG}` = 'audit' and tags.verdict != ''"
+    return len(all_pages(partial(run.client.search_runs, [run.experiment], wanted, ViewType.ALL)))

@@ -1,13 +1,23 @@
 """The validate stage: check a table with Great Expectations, which takes seconds to load and so is imported late."""
 
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from fairness.auditing.expectations import refuse_invalid
 from fairness.config.schema import Config
 from fairness.data.reading import Table
 from fairness.errors import InputError
 from fairness.lifecycle.champion import Champion
 from fairness.results.validation import Validation
+from tasks.read import UnreadableDataError
 from tasks.stage import stage
 from tasks.system.progress import progress
+from tasks.tracking.runs import OpenRun
+
+# The reader's messages quote cells, which help on the terminal but must not be stored. Column names stay.
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_QUOTED_CELL = re.compile(rf"((?:[Cc]olumn|mean) {_QUOTED})|{_QUOTED}")
 
 
 class FailedValidationError(InputError):
@@ -22,7 +32,7 @@ def validate_data(table: Table, config: Config) -> Validation:
 
     Raises `FailedValidationError` if the data is unfit to train on, so the result holds warnings at worst.
     """
-    from tasks.validation.suites import validate_table
+    from tasks.expectations import validate_table
 
     validation = validate_table(table, config)
     passed = sum(check.success for check in validation.checks)
@@ -39,6 +49,28 @@ def validate_data(table: Table, config: Config) -> Validation:
 @stage("Validating the batch")
 def validate_batch(table: Table, config: Config, champion: Champion) -> Validation:
     """Check a batch against what the champion's training data met. A failure is reported, and stops nothing."""
-    from tasks.validation.batch import check_batch
+    from tasks.expectations import check_batch
 
     return check_batch(table, config, champion.model, champion.audit)
+
+
+@contextmanager
+def validation_log(run: OpenRun) -> Iterator[Callable[[Validation], None]]:
+    """Yield a function that takes a validation, and log that as validation.json when the block ends.
+
+    If the block refuses the data, the file says why.
+    """
+    kept: list[Validation] = []
+    try:
+        yield kept.append
+    except InputError as error:
+        if isinstance(error, FailedValidationError):
+            kept.append(error.validation)
+        message = str(error)
+        if isinstance(error, UnreadableDataError):
+            message = _QUOTED_CELL.sub(lambda found: found[1] or "'…'", message)
+        kept.append(Validation(success=False, errors=[message], warnings=[], checks=kept[-1].checks if kept else []))
+        raise
+    finally:
+        if kept:
+            run.client.log_dict(run.run_id, kept[-1].to_dict(), "validation.json")

@@ -68,9 +68,9 @@ def prefect_api():
     command = [BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", PREFECT_PORT, "--no-ui"]
     with running(command, PREFECT_HOME / "server.log", health=f"{url}/health"):
         yield url
-        from tasks.local_servers.temporary import send_what_is_queued
+        from tasks.system.servers import flush_prefect_queues
 
-        send_what_is_queued()
+        flush_prefect_queues()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """The `evenhand` command.
 
-`main` runs it from Python and `start` as a process. Each module in `flows.cli.commands` is one subcommand, which
-imports heavy libraries late so that the help is quick.
+`main` runs it from Python and `start` as a process. The subcommands are in `flows.cli.commands`, and
+import heavy libraries late so that the help is quick.
 """
 
 import atexit
@@ -14,28 +14,28 @@ import click
 
 from fairness import __version__
 from fairness.errors import InputError, printable
-from flows.cli.commands import (
-    assess,
-    audit,
-    compare,
-    endpoint,
-    export,
-    init,
-    monitor,
-    predict,
-    promote,
-    rollback,
-    serve,
-    trigger,
-)
-from flows.cli.exit_codes import BAD_INPUT, FAULT, INTERRUPTED
+from flows.cli.commands import assess, init, lifecycle, services
+from flows.cli.console import BAD_INPUT, FAULT, INTERRUPTED
 from tasks.system.faults import ServiceError, plain_faults, without_secrets
 
-_COMMANDS = (assess, audit, compare, endpoint, export, init, monitor, predict, promote, rollback, serve, trigger)
+_COMMANDS = (
+    init.command,
+    assess.command,
+    lifecycle.audit_command,
+    lifecycle.promote_command,
+    lifecycle.rollback_command,
+    lifecycle.predict_command,
+    lifecycle.monitor_command,
+    lifecycle.compare_command,
+    lifecycle.export_command,
+    services.endpoint_command,
+    services.trigger_command,
+    services.serve_command,
+)
 
 
 @click.group(
-    commands=[module.command for module in _COMMANDS],
+    commands=_COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     epilog="Exit codes: 0 done, 1 unexpected fault, 2 bad input. With --check, and on a refused promotion: "
     "3 fail, 4 inconclusive, 5 within its limits but not accurate enough.",

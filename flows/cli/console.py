@@ -1,4 +1,4 @@
-"""Keep the terminal for progress and results; everything else that libraries print goes to a log file."""
+"""The command's exit codes and its terminal, which shows progress and results. Libraries print to a log file."""
 
 import os
 import sys
@@ -14,7 +14,18 @@ from tasks.system.environment import home
 from tasks.system.faults import ServiceError, check_disk, without_secrets
 from tasks.system.progress import listeners, steps_under_way
 
+DONE, FAULT, BAD_INPUT, FAIL, INCONCLUSIVE, NOT_ACCURATE = range(6)
+INTERRUPTED = 130
 MAX_LOG_BYTES = 10_000_000
+
+
+def check_code(verdict: str, accurate: bool = True) -> int:
+    """Return the exit code that `--check` gives for a verdict. `accurate` says that the model beats a constant."""
+    if verdict == "fail":
+        return FAIL
+    if verdict != "pass":
+        return INCONCLUSIVE
+    return DONE if accurate else NOT_ACCURATE
 
 
 @contextmanager

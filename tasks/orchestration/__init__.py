@@ -1,6 +1,7 @@
 """What the tasks need of Prefect and Dask.
 
-- `events`, `webhook`, `triggering`, `artifacts`: tell others what has happened.
-- `runners`, `dask_counts`, `cache`: where work runs, and what is kept of it.
-- `parameters`: keep credentials out of a flow's parameters.
+- `events`: events and the webhook, which tell others what has happened.
+- `flow_runs`: a flow run's parameters and artifacts.
+- `cache`: finished training, for the run after a crash.
+- `dask_counts`: `evenhand assess` on Dask.
 """

@@ -1,5 +1,8 @@
 """The machine.
 
-`environment` has the home and settings, `faults` the retries and clear errors, `outputs` and `predictions` write
-files, and `progress` tells the user how far a run is.
+- `environment`: the home, and the libraries' settings.
+- `faults`: retries, and errors without credentials.
+- `progress`: how far a run is.
+- `outputs`, `predictions`: results and predictions as files.
+- `servers`: Prefect and MLflow as child processes.
 """

@@ -27,9 +27,9 @@ from tasks.system.progress import progress
 
 T = TypeVar("T")
 
-LEAST_FREE_BYTES = 2_000_000
+MIN_FREE_BYTES = 2_000_000
 _FULL = re.compile(r"disk is full|No space left|Disk quota exceeded|could not extend file", re.IGNORECASE)
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"API request to .* failed with (exception|timeout|error code (408|429|5\d\d))|database is locked|"
     r"TEMPORARILY_UNAVAILABLE|OperationalError|AdminShutdown|Max retries exceeded|"
     r"Connection (aborted|refused|reset|broken)|"
@@ -78,18 +78,18 @@ def retrying(call: Callable[[], T]) -> T:
     """Make a call to MLflow, again and again while it fails in a way that may pass."""
     delays = [] if _giving_up.get() else retry_delays()
     return retry_policy(delays).copy(
-        retry=retry_if_exception(_may_pass),
+        retry=retry_if_exception(_is_transient),
         stop=stop_after_attempt(len(delays) + 1) | stop_after_delay(sum(delays)),  # a slow call uses up the time too
         before_sleep=lambda state: progress(f"MLflow does not answer; trying again in {state.upcoming_sleep:g} s"),
         retry_error_callback=_give_up,
     )(call)
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if not isinstance(error, Exception) or isinstance(error, InputError | ServiceError) or _is_full(error):
         return False
     said = f"{type(error).__name__}: {error}"
-    return bool(_PASSING.search(said)) and not _REFUSED.search(said)
+    return bool(_TRANSIENT.search(said)) and not _REFUSED.search(said)
 
 
 def _give_up(_state: RetryCallState) -> NoReturn:
@@ -141,7 +141,7 @@ def _is_full(error: Exception) -> bool:
 
 def _full_folder() -> Path | None:
     folders = home(), Path(tempfile.tempdir or os.environ.get("TMPDIR") or "/tmp")
-    return next((each for each in folders if each.exists() and shutil.disk_usage(each).free < LEAST_FREE_BYTES), None)
+    return next((each for each in folders if each.exists() and shutil.disk_usage(each).free < MIN_FREE_BYTES), None)
 
 
 def _disk_full() -> ServiceError:

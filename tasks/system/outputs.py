@@ -35,18 +35,24 @@ def output_folder(path: str | Path) -> Path:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[IO[str]]:
-    """Open a text file that appears only once the block has ended well. An earlier one stays until then."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which replaces `path` once the block has ended well."""
     output_folder(path.parent).mkdir(parents=True, exist_ok=True)
     if path.is_dir():
         raise InputError(f"Cannot write to {path}: it is a folder. Name a file.")
     partial = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            yield file
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[str]]:
+    """Open a text file that appears only once the block has ended well. An earlier one stays until then."""
+    with atomic_path(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        yield file
 
 
 def as_json(result: Record, *, ascii_only: bool = False) -> str:
@@ -58,7 +64,7 @@ def write_files(folder: Path, texts: Mapping[str, str]) -> None:
     """Write each text under its name. None of the files appears until all are written."""
     with ExitStack() as stack:
         for name, text in texts.items():
-            file = stack.enter_context(whole_file(folder / name))
+            file = stack.enter_context(atomic_write(folder / name))
             file.write(text)
             file.flush()
 

@@ -12,7 +12,7 @@ from fairness.data.values import value_key
 from fairness.errors import InputError
 from fairness.explaining.reasons import give_reasons, notes_on_reasons, reason_columns
 from fairness.model.served import Model
-from tasks.system.outputs import whole_file
+from tasks.system.outputs import atomic_write
 from tasks.system.progress import collected_warnings
 
 ROWS_AT_ONCE = 100_000
@@ -50,7 +50,7 @@ def write_predictions(
     needed = list(dict.fromkeys([*known, *keep]))
     as_text = [name for name in keep if name not in known]
     rows, repairs = 0, dict[str, None]()
-    with whole_file(out) as file, collected_warnings(UnknownValuesWarning) as warnings:
+    with atomic_write(out) as file, collected_warnings(UnknownValuesWarning) as warnings:
         for table in read_batches(source, options, needed=needed, only_needed=True, as_text=as_text, known=known):
             repairs |= dict.fromkeys(table.repairs)
             for start in range(0, len(table.frame), ROWS_AT_ONCE):

@@ -1,11 +1,10 @@
 """MLflow.
 
-- `client`, `runs`, `locks`, `relocation`: connect, open a run that is alone of its kind, and follow a moved home.
-- `recording`, `models`, `served_model`: log an audit and its models.
-- `audits`, `history`: read audits back.
-- `lineage`: the age of an audit's data, and the versions that its winner decides like.
-- `ledgers`: the monitor's evidence between batches.
-- `export`: the zip for a reviewer.
-- `registry`, `promoter`: versions, and the champion alias.
+- `client`: connect, and read and write runs.
+- `runs`: a run that is alone of its kind, and the lock behind it.
+- `models`, `served_model`: log and open models.
+- `audits`, `history`: read audits back, for other tasks and for people.
+- `registry`: versions, their decisions, and the champion alias.
+- `monitor_state`: the monitor's evidence between batches.
 - `evaluation`: fairness metrics for `mlflow.models.evaluate`.
 """

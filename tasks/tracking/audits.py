@@ -1,19 +1,25 @@
-"""Find finished audits in MLflow."""
+"""Load finished audits from MLflow, with the age of their data and the versions that their winners decide like."""
 
 import json
 import re
-import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from fairness.config.schema import NAME_PATTERN
+from fairness.data.reading.sources import last_modified
 from fairness.errors import InputError
+from fairness.lifecycle.provenance import DataAge, Provenance
 from fairness.results.audit import AuditResult
 from fairness.results.base import FORMAT
-from tasks.tracking.client import KIND_TAG, find_runs
+from tasks.tracking.client import KIND_TAG, all_pages, find_runs, read_artifact, set_tags
+
+PROVENANCE_FILE = "provenance.json"
+EQUIVALENCE_TAG = "evenhand.decides_like"
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ def known_experiment(client: MlflowClient, name: str) -> str:
 
 def latest_audit(client: MlflowClient, experiment: str) -> Audit:
     """Load the latest finished audit, whatever its verdict: an earlier pass says less about today."""
-    runs = find_runs(client, experiment, "audit", "FINISHED", most=1)
+    runs = find_runs(client, experiment, "audit", "FINISHED", limit=1)
     if not runs:
         raise InputError("No audit of this model has finished. Run `evenhand audit` first.")
     return load_audit(client, runs[0].info.run_id)
@@ -70,15 +76,47 @@ def chosen_audit(client: MlflowClient, experiment: str, run_id: str) -> Audit:
 
 def load_audit(client: MlflowClient, run_id: str) -> Audit:
     """Load an audit's result.json from its run."""
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            run = client.get_run(run_id)
-            result = json.loads(Path(client.download_artifacts(run_id, "result.json", scratch)).read_bytes())
-        except (MlflowException, FileNotFoundError, ValueError):
-            raise InputError(
-                f"The result.json of the audit {run_id} cannot be read from MLflow. Restore the run and its "
-                "artifacts, or run a new audit."
-            ) from None
-    if result["format"] > FORMAT:
+    try:
+        run = client.get_run(run_id)
+        result = json.loads(read_artifact(client, run_id, "result.json") or b"")
+    except (MlflowException, FileNotFoundError, ValueError):
+        raise InputError(
+            f"The result.json of the audit {run_id} cannot be read from MLflow. Restore the run and its "
+            "artifacts, or run a new audit."
+        ) from None
+    if isinstance(result, dict) and result.get("format", FORMAT) > FORMAT:
         raise InputError(f"The audit {run_id} was made by a later release. Upgrade Evenhand.")
     return Audit(run_id, run.info.experiment_id, run.info.start_time, AuditResult.model_validate(result))
+
+
+def log_provenance(client: MlflowClient, run_id: str, provenance: Provenance) -> None:
+    """Keep the provenance of an audit's data with its run."""
+    client.log_text(run_id, provenance.model_dump_json(), PROVENANCE_FILE)
+
+
+def load_provenance(client: MlflowClient, audit: Audit) -> Provenance:
+    """Return the provenance of an audit's data. Where none was kept, its files tell their age if they are unchanged."""
+    with suppress(ValueError):
+        if content := read_artifact(client, audit.run_id, PROVENANCE_FILE):
+            return Provenance.model_validate_json(content)
+    source = audit.result.data.source
+    modified = last_modified(source) if Path(source).is_absolute() else None
+    return Provenance(modified=modified if modified and modified * 1000 <= audit.started else None)
+
+
+def data_age(client: MlflowClient, audit: Audit) -> DataAge:
+    """Return all that is known of how old an audit's data is."""
+    data = audit.result.data
+    same = all_pages(partial(client.search_runs, [audit.experiment], f"tags.`data.digest` = '{data.digest}'"))
+    first = min([audit.started, *(run.info.start_time for run in same)])
+    return DataAge(data.digest, data.source, first, load_provenance(client, audit))
+
+
+def log_equivalence(client: MlflowClient, run_id: str, alike: dict[str, bool]) -> None:
+    """Note, for each version that an audit's winner was compared with, whether the two decide alike."""
+    set_tags(client, run_id, {EQUIVALENCE_TAG: json.dumps(alike)})
+
+
+def load_equivalence(client: MlflowClient, run_id: str) -> dict[str, bool]:
+    """Return what `log_equivalence` noted."""
+    return dict(json.loads(client.get_run(run_id).data.tags.get(EQUIVALENCE_TAG, "{}")))

@@ -1,7 +1,8 @@
-"""Connect to MLflow, and open and close runs."""
+"""Connect to MLflow, read and write runs, and keep a home's store pointing at its artifacts after a move."""
 
 import os
 import sqlite3
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -21,7 +22,6 @@ from mlflow.store.entities import PagedList
 from fairness.errors import InputError
 from tasks.system.environment import home, tracking_uri
 from tasks.system.faults import best_effort, retrying, shown_url
-from tasks.tracking.relocation import follow_move
 
 T = TypeVar("T")
 KIND_TAG = "evenhand.kind"  # audit, candidate, monitor or monitor-series
@@ -36,6 +36,13 @@ _DEFAULTS = {
     "MLFLOW_LOG_UV_FILES": "false",
     "MLFLOW_UV_AUTO_DETECT": "false",
 }
+_LOCATIONS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+_DEFAULT_EXPERIMENT = 0
 
 
 class _RetryingClient:
@@ -68,7 +75,7 @@ def connect(create: bool = True) -> MlflowClient:
             _create_store(file)
         client = retrying(partial(MlflowClient, uri))
         if file and file.resolve() == home() / "mlflow.db":
-            retrying(partial(follow_move, file, home() / "artifacts"))
+            retrying(partial(_relocate_artifacts, file, home() / "artifacts"))
     return cast(MlflowClient, _RetryingClient(client))
 
 
@@ -128,10 +135,10 @@ def tracked_run(client: MlflowClient, experiment: str, name: str | None, tags: M
     client.set_terminated(run.info.run_id)
 
 
-def find_runs(client: MlflowClient, experiment: str, kind: str, status: str, most: int = 1000) -> list[Run]:
+def find_runs(client: MlflowClient, experiment: str, kind: str, status: str, limit: int = 1000) -> list[Run]:
     """Return the runs of one kind and status, newest first."""
     wanted = f"tags.`{KIND_TAG}` = '{kind}' and attributes.status = '{status}'"
-    return list(client.search_runs([experiment], wanted, ViewType.ACTIVE_ONLY, most, ["attributes.start_time DESC"]))
+    return list(client.search_runs([experiment], wanted, ViewType.ACTIVE_ONLY, limit, ["attributes.start_time DESC"]))
 
 
 def all_pages(search: Callable[..., PagedList[T]]) -> list[T]:
@@ -142,6 +149,15 @@ def all_pages(search: Callable[..., PagedList[T]]) -> list[T]:
         page = search(page_token=page.token)
         found += page
     return found
+
+
+def read_artifact(client: MlflowClient, run_id: str, path: str) -> bytes | None:
+    """Return the content of a run's artifact, or None if the run has no such file."""
+    # Listed first: MLflow reports every failed download as a missing file, also one that an outage caused.
+    if all(file.path != path for file in client.list_artifacts(run_id, path.rpartition("/")[0] or None)):
+        return None
+    with tempfile.TemporaryDirectory() as scratch:
+        return Path(client.download_artifacts(run_id, path, scratch)).read_bytes()
 
 
 def set_tags(client: MlflowClient, run_id: str, tags: Mapping[str, str]) -> None:
@@ -162,3 +178,36 @@ def log_series(
     ]
     for start in range(0, len(metrics), _BATCH):
         client.log_batch(run_id, metrics=metrics[start : start + _BATCH])
+
+
+def _relocate_artifacts(store: Path, artifacts: Path) -> None:
+    """Point the SQLite file `store` at the folder `artifacts`, in one transaction, if its runs' files are now there.
+
+    MLflow stores absolute locations and has no call to change them.
+    """
+    here = artifacts.as_uri()
+    with closing(sqlite3.connect(store, timeout=60)) as database, database:
+        elsewhere = database.execute(
+            "SELECT experiment_id, artifact_location FROM experiments WHERE artifact_location != ?", [here]
+        ).fetchall()
+        for experiment, location in elsewhere:
+            if location.startswith("file:") and _has_runs_in(artifacts, database, experiment):
+                _replace_location(database, location, here)
+            elif experiment == _DEFAULT_EXPERIMENT:  # MLflow made it, under the working directory of that moment
+                database.execute(
+                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", [here, experiment]
+                )
+
+
+def _has_runs_in(artifacts: Path, database: sqlite3.Connection, experiment: int) -> bool:
+    runs = database.execute("SELECT run_uuid FROM runs WHERE experiment_id = ?", [experiment]).fetchall()
+    return any((artifacts / run_id).is_dir() for (run_id,) in runs)
+
+
+def _replace_location(database: sqlite3.Connection, old: str, new: str) -> None:
+    for table, column in _LOCATIONS.items():
+        database.execute(
+            f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+            f"WHERE instr({column} || '/', :old || '/') = 1",
+            {"old": old, "new": new},
+        )

@@ -1,23 +1,47 @@
-"""Read a name's audits back from MLflow. Imports no Prefect, so that `evenhand compare` needs no server."""
+"""A model's recorded audits for people to read: side by side, or one as a zip for a reviewer with no server access.
+
+It imports no Prefect, so that `evenhand compare` and `evenhand export` need no server. Only the files named here go
+into the zip: models, logs and fingerprints of rows stay behind.
+"""
 
 import json
-import tempfile
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
+import yaml
 from mlflow import MlflowClient
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
+from mlflow.entities.model_registry import ModelVersion
 
 from fairness.errors import InputError, did_you_mean, listing
 from fairness.lifecycle.history import History, StoredRun
-from fairness.results.audit import AuditResult
-from fairness.results.base import FORMAT
+from fairness.report.card import card_markdown
+from fairness.results.base import Record
 from fairness.results.comparison import ChampionVersion
-from tasks.tracking.client import KIND_TAG, all_pages, connect
-from tasks.tracking.registry import ALIAS, AUDIT_TAG
+from fairness.results.promotion import Promotion
+from tasks.system.outputs import atomic_path, output_folder
+from tasks.tracking.audits import Audit, chosen_audit, known_experiment, latest_audit, load_audit
+from tasks.tracking.client import KIND_TAG, all_pages, connect, read_artifact
+from tasks.tracking.registry import AUDIT_TAG, Registry
+
+_README = """\
+The audit {run_id} of {name}, exported by Evenhand. It holds no person's row.
+
+report.html               The audit's report, as it was written. Start here.
+model-card.md             Purpose, owner, data, limits, results, alternatives and sign-off.
+result.json               Every figure of the audit.
+config.yaml               Its config, without credentials.
+validation.json           The checks on its data.
+versions.json             The software that made it.
+decisions.json            Each promotion, refusal and rollback of its model, oldest first.
+monitoring/batches.json   Each batch that its model was monitored on, oldest first.
+monitoring/latest.*       The latest batch's report and result, with the evidence so far; if there is one.
+SHA256SUMS                Check the files with: sha256sum -c SHA256SUMS
+"""
 
 
 def read_history(name: str, last: int, between: Sequence[str] = ()) -> History:
@@ -28,7 +52,8 @@ def read_history(name: str, last: int, between: Sequence[str] = ()) -> History:
         raise InputError("Name two runs to see what changed between them.")
     client = connect(create=False)
     runs = _audits(client, name)
-    champion = _champion(client, name)
+    version = Registry(client, name).champion()
+    champion = ChampionVersion(version=int(version.version), run_id=version.tags.get(AUDIT_TAG)) if version else None
     ids = [run.info.run_id for run in runs]
     named = [_find(given, ids, champion) for given in between]
     if len(set(named)) < len(named):
@@ -56,19 +81,6 @@ def _audits(client: MlflowClient, name: str) -> list[Run]:
     return sorted(runs, key=lambda run: (run.info.start_time, run.info.run_id))
 
 
-def _champion(client: MlflowClient, name: str) -> ChampionVersion | None:
-    try:
-        version = client.get_registered_model(name).aliases.get(ALIAS)
-    except MlflowException as error:
-        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-            raise
-        return None
-    if version is None:
-        return None
-    tags = client.get_model_version(name, str(version)).tags
-    return ChampionVersion(version=int(version), run_id=tags.get(AUDIT_TAG))
-
-
 def _find(given: str, ids: list[str], champion: ChampionVersion | None) -> str:
     if given == "champion":
         if not champion or champion.run_id not in ids:
@@ -87,11 +99,88 @@ def _stored(client: MlflowClient, run: Run) -> StoredRun:
     if status != "finished":
         return StoredRun(run_id, created, status, None)
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            file = client.download_artifacts(run_id, "result.json", scratch)
-            result = AuditResult.model_validate(json.loads(Path(file).read_bytes()))
-    except (MlflowException, OSError, ValueError):
-        result = None
-    if result is None or result.format != FORMAT:
+        return StoredRun(run_id, created, status, load_audit(client, run_id).result)
+    except (InputError, ValueError):
         return StoredRun(run_id, created, "unreadable", None)
-    return StoredRun(run_id, created, status, result)
+
+
+class MonitoredBatch(Record):
+    """One monitor run, from its MLflow tags and metrics."""
+
+    run_id: str
+    started: int  # milliseconds since 1970
+    verdict: str | None
+    breach: bool
+    metrics: dict[str, float]
+
+
+def export_audit(name: str, run_id: str | None, out: Path) -> str:
+    """Write the zip for an audit of `name`, by default the champion's or else the latest, and return the audit's id."""
+    output_folder(out.parent)
+    if out.is_dir():
+        raise InputError(f"Cannot write to {out}: it is a folder. Name a file, such as review.zip.")
+    client = connect(create=False)
+    experiment, registry = known_experiment(client, name), Registry(client, name)
+    champion = registry.champion()
+    if chosen := run_id or (champion.tags.get(AUDIT_TAG) if champion else None):
+        audit = chosen_audit(client, experiment, chosen)
+    else:
+        audit = latest_audit(client, experiment)
+    version = registry.version_from(audit)
+    decisions = registry.history(version.version) if version else []
+    files = _audit_files(registry, audit, decisions) | _monitoring_files(client, experiment, version)
+    files["README.txt"] = _README.format(run_id=audit.run_id, name=name).encode()
+    files["SHA256SUMS"] = "".join(f"{sha256(data).hexdigest()}  {path}\n" for path, data in files.items()).encode()
+    with atomic_path(out) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, data in files.items():
+            archive.writestr(path, data)
+    return audit.run_id
+
+
+def _audit_files(registry: Registry, audit: Audit, decisions: list[Promotion]) -> dict[str, bytes]:
+    client, result = registry.client, audit.result
+    files = _artifacts(client, audit.run_id, {"report.html": "report.html", "result.json": "result.json"})
+    if "report.html" not in files:
+        from fairness.report.pages import report_page
+
+        files["report.html"] = report_page(result).encode(errors="backslashreplace")
+    card = card_markdown(registry.card(audit, decisions))
+    return files | {
+        "model-card.md": card.encode(errors="backslashreplace"),
+        "config.yaml": yaml.safe_dump(result.config, sort_keys=False, allow_unicode=True).encode(),
+        "validation.json": _json(result.validation.to_dict() if result.validation else None),
+        "versions.json": _json(result.versions),
+        "decisions.json": _json([decision.to_dict() for decision in decisions]),
+    }
+
+
+def _monitoring_files(client: MlflowClient, experiment: str, version: ModelVersion | None) -> dict[str, bytes]:
+    runs = []
+    if version:
+        wanted = f"tags.`{KIND_TAG}` = 'monitor' and tags.model_version = '{version.version}'"
+        runs = sorted(all_pages(partial(client.search_runs, [experiment], wanted)), key=lambda run: run.info.start_time)
+    batches = [
+        MonitoredBatch(
+            run_id=run.info.run_id,
+            started=run.info.start_time,
+            verdict=run.data.tags.get("verdict"),
+            breach=bool(run.data.metrics.get("breach")),
+            metrics=run.data.metrics,
+        )
+        for run in runs
+    ]
+    files = {"monitoring/batches.json": _json([batch.to_dict() for batch in batches])}
+    if runs:
+        latest = {"report.html": "monitoring/latest.html", "result.json": "monitoring/latest.json"}
+        files |= _artifacts(client, runs[-1].info.run_id, latest)
+    return files
+
+
+def _artifacts(client: MlflowClient, run_id: str, paths: Mapping[str, str]) -> dict[str, bytes]:
+    """Those of a run's artifacts that are there, under their paths in the zip."""
+    contents = {path: read_artifact(client, run_id, artifact) for artifact, path in paths.items()}
+    return {path: content for path, content in contents.items() if content is not None}
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value, indent=1, ensure_ascii=False).encode(errors="backslashreplace")

@@ -1,10 +1,8 @@
 """A model's versions in the MLflow registry, the decisions recorded on them, and the champion alias."""
 
 import json
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
@@ -16,7 +14,7 @@ from fairness.report.card import ModelCard, fitted_markdown, model_card
 from fairness.results.promotion import Promotion
 from tasks.system.faults import best_effort
 from tasks.tracking.audits import Audit, load_audit
-from tasks.tracking.client import all_pages
+from tasks.tracking.client import all_pages, read_artifact
 
 ALIAS = "champion"
 AUDIT_TAG = "evenhand.audit_run_id"
@@ -28,14 +26,14 @@ PREVIOUS_TAG = "evenhand.previous_champion"
 ROLLED_BACK_TAG = "evenhand.rolled_back"
 PENDING_TAG = "evenhand.pending"  # a decision that is yet to be announced
 CARD_FILE = "card.json"
-MOST_REASON_CHARACTERS = 3000  # a tag holds 5,000
-MOST_DESCRIPTION_CHARACTERS = 5000
+MAX_REASON_CHARACTERS = 3000  # a tag holds 5,000
+MAX_DESCRIPTION_CHARACTERS = 5000
 
 
-def fitted(reasons: Sequence[str]) -> list[str]:
+def truncate_reasons(reasons: Sequence[str]) -> list[str]:
     """Return as many of the reasons as a tag has room for."""
     kept = [reason[:700] for reason in reasons]
-    while len(json.dumps(kept, ensure_ascii=False)) > MOST_REASON_CHARACTERS:
+    while len(json.dumps(kept, ensure_ascii=False)) > MAX_REASON_CHARACTERS:
         kept.pop()
     return kept
 
@@ -64,6 +62,10 @@ class Registry:
     def uri(self, version: ModelVersion) -> str:
         """Return the URI that names a version by its number."""
         return f"models:/{self.name}/{version.version}"
+
+    def version_from(self, audit: Audit) -> ModelVersion | None:
+        """Return the version that is the winner of this audit, if it was registered."""
+        return next((version for version in self.versions() if self.comes_from(version, audit)), None)
 
     def comes_from(self, version: ModelVersion, audit: Audit) -> bool:
         """Say whether a version is the winner of this audit."""
@@ -130,16 +132,13 @@ class Registry:
         audit = self.audit_of(self.client.get_model_version(self.name, str(number)))
         if stated is not None:
             self.client.log_text(audit.run_id, stated.model_dump_json(), CARD_FILE)
-        card = fitted_markdown(self.card(audit, self.history(number)), MOST_DESCRIPTION_CHARACTERS)
+        card = fitted_markdown(self.card(audit, self.history(number)), MAX_DESCRIPTION_CHARACTERS)
         self.client.update_model_version(self.name, str(number), card)
 
     def card(self, audit: Audit, decisions: Sequence[Promotion]) -> ModelCard:
         """Return the card of an audit's winner, in the words of the last config that it was ruled on under."""
-        stated = None
-        if any(file.path == CARD_FILE for file in self.client.list_artifacts(audit.run_id)):
-            with tempfile.TemporaryDirectory() as scratch:
-                file = Path(self.client.download_artifacts(audit.run_id, CARD_FILE, scratch))
-                stated = CardConfig.model_validate_json(file.read_bytes())
+        content = read_artifact(self.client, audit.run_id, CARD_FILE)
+        stated = CardConfig.model_validate_json(content) if content else None
         return model_card(audit.result, stated, decisions)
 
     def add_to_history(self, number: str, decision: Promotion) -> None:

@@ -25,7 +25,7 @@ MITIGATED = {"methods": ["reweighing"]}
 def killed_at(moment, *arguments):
     """Runs the command in a process that gets SIGKILL at that moment. A fork server saves each one the imports."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["flows.audit", "flows.promote", "tasks.validation.suites", victim.__name__])
+    context.set_forkserver_preload(["flows.audit", "flows.promote", "tasks.expectations", victim.__name__])
     process = context.Process(target=victim.run, args=(moment, list(map(str, arguments)), dict(os.environ)))
     # The fork server starts with a path of its own, on which another package's `tests` may come first.
     with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):

@@ -1,6 +1,7 @@
 """The monitor, on batches for real champions."""
 
 import json
+import shutil
 from zipfile import ZipFile
 
 import pandas as pd
@@ -117,6 +118,23 @@ def test_evidence_adds_up_in_mlflow_and_starts_anew_with_other_limits(
     assert evenhand("export", project.name, "--out", tmp_path / "review.zip").code == 0
     batches = json.loads(ZipFile(tmp_path / "review.zip").read("monitoring/batches.json"))
     assert [batch["breach"] for batch in batches] == [False, True, True, False]
+
+
+def test_evidence_that_cannot_be_fetched_stops_the_run_and_evidence_that_is_gone_starts_anew(
+    project, monitor, evenhand, home, tmp_path
+):
+    project.promoted()
+    config = project.config()
+    monitor(config, fair_loans(300, seed=3, start=50_000))
+    (stored,) = home.glob("artifacts/*/artifacts/evidence/*.json")
+    away = stored.rename(tmp_path / "away.json")
+    stored.symlink_to(tmp_path / "unmounted")
+    assert evenhand("monitor", config, tmp_path / "batch.csv").code == 1
+
+    away.replace(stored)
+    assert monitor(config, fair_loans(300, seed=4, start=60_000)).result["evidence"]["batches"] == 2
+    shutil.rmtree(stored.parent)
+    assert monitor(config, fair_loans(300, seed=5, start=70_000)).result["evidence"]["batches"] == 1
 
 
 def test_a_score_tested_on_later_rows_is_watched_on_one_days_scores(project, monitor):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fairness.errors import InputError, printable
-from flows.cli.exit_codes import DONE, check_code
-from flows.cli.reading_flags import reading_flags
+from flows.cli.commands import reading_flags
+from flows.cli.console import DONE, check_code
 
 if TYPE_CHECKING:
     from fairness.assessment.files.request import Request

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from fairness.errors import InputError, printable
-from flows.cli.exit_codes import DONE
-from flows.cli.reading_flags import reading_flags
+from flows.cli.commands import reading_flags
+from flows.cli.console import DONE
 
 if TYPE_CHECKING:
     from fairness.config.schema import ModelConfig
@@ -81,7 +81,7 @@ def _own_model(**flags: str | float | None) -> "ModelConfig | None":
     """The model that the flags name, if they name one, with MLflow connected where it lies there."""
     from pydantic import ValidationError
 
-    from fairness.config.messages import explain
+    from fairness.config.loading import explain
     from fairness.config.schema import ModelConfig
 
     given = {name: value for name, value in flags.items() if value is not None}

@@ -14,7 +14,7 @@ from fairness.config.loading import load_config
 from fairness.data.reading import ReadOptions, read_table
 from fairness.data.roles import read_data
 from fairness.drafting.requirements import decidable_gap, least_group_size
-from tasks.validation.suites import validate_table
+from tasks.expectations import validate_table
 from tests.data_files import ROOT, public_file
 from tests.samples import loans, wages
 

@@ -10,7 +10,7 @@ import pytest
 from fairness import InputError
 from fairness.config.loading import load_config
 from fairness.data.roles import read_data
-from tasks.validation.suites import validate_table
+from tasks.expectations import validate_table
 from tests.samples import loan_settings, loans, wage_settings, wages, write_project
 
 AT_LEAST_20 = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "years", "min_value": 20}}

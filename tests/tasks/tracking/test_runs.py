@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tasks.system.faults import ServiceError
-from tasks.tracking import locks
+from tasks.tracking import runs
 from tasks.tracking.client import connect, experiment_id
 from tests.servers import wait_for
 
@@ -15,20 +15,20 @@ def test_homes_that_share_a_store_take_turns_and_outlast_a_dead_holder(empty_sto
     experiment, entered = experiment_id(client, "shared"), threading.Event()
 
     def other_machine():
-        with locks.model_lock(client, experiment, "shared", "audit"):
+        with runs.model_lock(client, experiment, "shared", "audit"):
             entered.set()
 
-    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 3600)
+    monkeypatch.setattr(runs, "HEARTBEAT_SECONDS", 3600)
     waiting = []
     monkeypatch.setattr("tasks.system.progress.listeners", [waiting.append])
-    with locks.model_lock(client, experiment, "shared", "audit") as confirm:
+    with runs.model_lock(client, experiment, "shared", "audit") as confirm:
         monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
         other = threading.Thread(target=other_machine, daemon=True)
         other.start()
         wait_for(lambda: waiting, "the other to wait")
         confirm()
         assert not entered.is_set()
-        monkeypatch.setattr(locks, "SILENCE_SECONDS", 0)
+        monkeypatch.setattr(runs, "SILENCE_SECONDS", 0)
         assert entered.wait(60)
         with pytest.raises(ServiceError, match="another took its place"):
             confirm()
@@ -54,12 +54,12 @@ def test_a_late_heartbeat_does_not_bring_back_a_lock_that_was_taken(empty_store,
             if is_heartbeat:
                 landed.set()
 
-    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 0.05)
-    monkeypatch.setattr(locks, "SILENCE_SECONDS", 0)
-    with locks.model_lock(SlowNetwork(), experiment, "shared", "audit") as confirm_first:
+    monkeypatch.setattr(runs, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(runs, "SILENCE_SECONDS", 0)
+    with runs.model_lock(SlowNetwork(), experiment, "shared", "audit") as confirm_first:
         assert held_up.wait(60)
         monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
-        with locks.model_lock(client, experiment, "shared", "audit") as confirm_second:
+        with runs.model_lock(client, experiment, "shared", "audit") as confirm_second:
             go_on.set()
             assert landed.wait(60)
             confirm_second()
@@ -72,13 +72,13 @@ def test_a_holder_with_a_heartbeat_keeps_the_lock(empty_store, tmp_path, monkeyp
     experiment, entered = experiment_id(client, "shared"), threading.Event()
 
     def other_machine():
-        with locks.model_lock(client, experiment, "shared", "audit"):
+        with runs.model_lock(client, experiment, "shared", "audit"):
             entered.set()
 
-    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 0.02)
-    monkeypatch.setattr(locks, "SILENCE_SECONDS", 1)
-    monkeypatch.setattr(locks.random, "uniform", lambda low, high: 0.1)
-    with locks.model_lock(client, experiment, "shared", "audit"):
+    monkeypatch.setattr(runs, "HEARTBEAT_SECONDS", 0.02)
+    monkeypatch.setattr(runs, "SILENCE_SECONDS", 1)
+    monkeypatch.setattr(runs.random, "uniform", lambda low, high: 0.1)
+    with runs.model_lock(client, experiment, "shared", "audit"):
         monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
         other = threading.Thread(target=other_machine, daemon=True)
         other.start()

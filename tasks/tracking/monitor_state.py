@@ -1,15 +1,13 @@
 """The monitor's state in MLflow: one run for a model's whole series of batches, which also holds the evidence."""
 
-import tempfile
-from pathlib import Path
+from contextlib import suppress
 
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
 
 from fairness.data.hashing import hash_text
 from fairness.lifecycle.watch import Ledger
 from tasks.system.progress import warn
-from tasks.tracking.client import KIND_TAG, find_runs, set_tags
+from tasks.tracking.client import KIND_TAG, find_runs, read_artifact, set_tags
 from tasks.tracking.runs import OpenRun
 
 SERIES_KIND = "monitor-series"
@@ -31,13 +29,11 @@ def load_ledger(run: OpenRun, decision: str | None) -> Ledger | None:
     series = series_run(run)
     if not (path := series.data.tags.get(_TAG + _track(decision))):
         return None
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            file = Path(run.client.download_artifacts(series.info.run_id, path, scratch))
-            return Ledger.model_validate_json(file.read_bytes())
-        except (MlflowException, FileNotFoundError, ValueError):
-            warn(f"The evidence of earlier batches, {path} of the run {series.info.run_id}, is lost; it starts anew.")
-            return None
+    with suppress(ValueError):
+        if content := read_artifact(run.client, series.info.run_id, path):
+            return Ledger.model_validate_json(content)
+    warn(f"The evidence of earlier batches, {path} of the run {series.info.run_id}, is lost; it starts anew.")
+    return None
 
 
 def save_ledger(run: OpenRun, decision: str | None, ledger: Ledger) -> None:
