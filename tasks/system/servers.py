@@ -43,7 +43,6 @@ def configured_prefect_url() -> str | None:
     """
     join_server()
     configure_prefect()
-    import httpx
     from prefect import get_client
     from prefect.settings import get_current_settings
 
