@@ -20,6 +20,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.task import CLASSIFICATION
 from fairness.constraints import CONSTRAINTS, Requirement
 from fairness.data.arrays import Array
+from fairness.data.cohort import Cohort
 from fairness.data.groups import group_rows
 from fairness.data.hashing import hash_rows, uniform
 from fairness.mitigation.frontier.classifier import make_pool, trace_curves
@@ -85,10 +86,8 @@ def inputs(rows: Rows) -> Inputs:
 def development_of(estimator: Any, fit: Rows) -> Development:
     return Development(
         inputs(fit),
-        fit.y,
+        Cohort(fit.y, {("group",): group_rows("group", fit.groups)}),
         np.arange(len(fit.y)) % 3,
-        None,
-        {("group",): group_rows("group", fit.groups)},
         Criteria(CLASSIFICATION, (Requirement(constraint="demographic_parity", by=("group",), max_gap=0.05),)),
         Classifier(estimator, group_estimator=learner()),
         ErrorCost(),

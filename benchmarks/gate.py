@@ -10,11 +10,11 @@ import pandas as pd
 from benchmarks.measuring import print_table
 from fairness import assess
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.engine import assess_observations
-from fairness.assessment.observations import Observations
+from fairness.assessment.judge import judge
 from fairness.assessment.task import CLASSIFICATION
 from fairness.constraints import Requirement
 from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.cohort import build_cohort
 from fairness.data.groups import Grouping
 
 TRIALS = 1000
@@ -46,7 +46,7 @@ def _left_out(rate: float, size: int, rng: np.random.Generator) -> str:
     decisions = rng.random(len(groups)) < np.take([0.5, 0.5, rate], groups)
     grouping = Grouping(("g",), groups, (("a",), ("b",), ("small",)), frozenset([2]))
     criteria = Criteria(CLASSIFICATION, (Requirement(constraint="demographic_parity", by=("g",), max_gap=LIMIT),))
-    return assess_observations(Observations(None, decisions), {("g",): grouping}, criteria).verdict
+    return judge(build_cohort(None, [grouping], criteria.requirements), decisions, criteria).verdict
 
 
 @dataclass(frozen=True)

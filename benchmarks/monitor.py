@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.measuring import print_table
 from fairness.assessment.criteria import Criteria, parse_requirements
-from fairness.assessment.observations import Observations
 from fairness.assessment.task import CLASSIFICATION, REGRESSION
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 from fairness.lifecycle.fingerprints import RowHashes
@@ -64,10 +64,10 @@ class World:
         if LOSS in self.require:
             outputs, labels = np.sqrt(-rates * np.log(draws[:, 1])), np.zeros(len(ids))
         persons = np.arange(len(ids)) // self.rows_each if self.rows_each > 1 else None
-        seen = Observations(labels, outputs, persons, weights=self._weights(rng, outputs), strata=strata)
+        weights = self._weights(rng, outputs)
         grouping = Grouping(("group",), codes, tuple((f"group {code}",) for code in range(len(self.shares))))
         hashes = RowHashes(rng.integers(2**63, size=len(ids), dtype=np.uint64), ids, 0.0, 0.0)
-        return Batch(seen, seen, {("group",): grouping}, hashes)
+        return Batch(Cohort(labels, {("group",): grouping}, strata, persons, weights), outputs, outputs, hashes)
 
     def _weights(self, rng: np.random.Generator, selected: np.ndarray) -> np.ndarray | None:
         if self.weight_spread:
@@ -78,6 +78,8 @@ class World:
         """Return the day of the first alarm, counted from the end of the fair days; infinity if there is none."""
         task = REGRESSION if LOSS in self.require else CLASSIFICATION
         criteria = Criteria(task, parse_requirements(self.require, None))
+        first = self.batch(np.random.default_rng([seed, 0]), 0, seed)  # stands for the audit, which fixes a loss's cap
+        criteria = criteria.with_caps_from(first.cohort, first.decisions)
         rng, ledger = np.random.default_rng([seed, 1]), Ledger(basis="")
         first_day = ledger.memory
         for day in range(1, days + 1):

@@ -16,11 +16,11 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.measuring import print_table
 from fairness import FairClassifier, audit
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.engine import assess_observations
-from fairness.assessment.observations import Observations
+from fairness.assessment.judge import judge
 from fairness.assessment.task import CLASSIFICATION
 from fairness.constraints import Requirement, SensitiveUse
 from fairness.data.arrays import Array
+from fairness.data.cohort import build_cohort
 from fairness.data.groups import Grouping
 
 AUDIT_DRAWS, FIT_DRAWS = 60, 100
@@ -159,12 +159,12 @@ def _some_pass(planned_audits: int, gap: float, series: int) -> float:
     """The share of series of audits, each on 2,000 fresh rows a group, in which one passes a limit of 0.1."""
     requirement = Requirement(constraint=PARITY, by=("group",), max_gap=0.1)
     criteria = Criteria(CLASSIFICATION, (requirement,), planned_audits=planned_audits)
-    groupings = {requirement.by: Grouping(requirement.by, np.array([0, 0, 1, 1]), (("a",), ("b",)))}
+    groups = Grouping(requirement.by, np.array([0, 0, 1, 1]), (("a",), ("b",)))
     selected = np.random.default_rng(0).binomial(2000, [0.5, 0.5 - gap], (series, AUDITS, 2))
 
     def passes(a: int, b: int) -> bool:
-        observations = Observations(None, np.array([1, 0, 1, 0]), counts=np.array([a, 2000 - a, b, 2000 - b]))
-        return assess_observations(observations, groupings, criteria).verdict == "pass"
+        cohort = build_cohort(None, [groups], [requirement], counts=np.array([a, 2000 - a, b, 2000 - b]))
+        return judge(cohort, np.array([1, 0, 1, 0]), criteria).verdict == "pass"
 
     return float(np.mean([any(passes(a, b) for a, b in audits) for audits in selected]))
 

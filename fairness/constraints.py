@@ -11,6 +11,8 @@ Measure = Literal["gap", "ratio", "loss"]
 LossName = Literal["squared", "absolute", "zero_one"]
 Against = Literal["groups", "overall"]
 PositiveIs = Literal["favourable", "adverse"]
+Repeats = Literal["auto", "copies", "people"]
+Blanks = Literal["worst_case", "at_random", "sampled"]
 TaskName = Literal["classification", "regression"]
 SensitiveUse = Literal["none", "training", "inferred", "prediction"]
 SENSITIVE_USES: tuple[SensitiveUse, ...] = ("none", "training", "inferred", "prediction")  # from least to most
@@ -37,6 +39,11 @@ FPR = Rate("fpr", "false positive rate", (FP,), (TN, FP))
 ERROR = Rate("error_rate", "error rate", (FP, FN), (TN, FP, FN, TP), counts_selections=False)
 PRECISION = Rate("precision", "precision", (TP,), (FP, TP), counts_selections=False)
 RATES = (SELECTION, TPR, FPR, ERROR, PRECISION)
+
+
+def rate_title(name: str) -> str:
+    """Return the name of a rate or a loss as words."""
+    return next((rate.title for rate in RATES if rate.name == name), name.replace("_", " "))
 
 
 @dataclass(frozen=True)

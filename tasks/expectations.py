@@ -18,7 +18,7 @@ from fairness.config.schema import Config, DataConfig
 from fairness.data.reading import Table, read_table
 from fairness.data.values import factorize
 from fairness.errors import InputError
-from fairness.lifecycle.batches import batch_groupings
+from fairness.lifecycle.batches import batch_groups
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult
 from fairness.results.data import FeatureProfile
@@ -185,9 +185,8 @@ def check_batch(table: Table, config: Config, model: Model, audit: AuditResult) 
 def _as_in_training(frame: pd.DataFrame, config: Config, audit: AuditResult) -> pd.DataFrame:
     """The derived suite ran on groups and class labels free of spelling variants."""
     frame, label = frame.copy(deep=False), config.data.label
-    groupings = batch_groupings(frame, config, audit.data.groups)
-    for name in config.data.sensitive:
-        frame[name] = group_names(groupings[(name,)])
+    for grouping in batch_groups(frame, config.data, audit.data.groups):
+        frame[grouping.by[0]] = group_names(grouping)
     if label in frame and config.task == "classification":
         frame[label] = label_keys(factorize(frame[label]))
     return frame

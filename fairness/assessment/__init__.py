@@ -1,13 +1,10 @@
-"""From a model's outputs to verdicts. Every entry point ends in `engine.assess_observations`.
+"""From a model's outputs on a cohort to verdicts. Every entry point ends in `judge.judge`.
 
-- `observations`, `criteria`, `task`: what the engine takes: the rows, the limits, and the kind of task.
-- `evidence`: rows reduced to a mean and a sample size per group (`counts`), and to `figures`. It is `decisions`,
-  from `cells` and `rates`, or `losses`.
-- `intervals`, `contrasts`, `verdicts`: confidence bounds, the comparisons of groups, and the verdict on each limit.
-- `blanks`, `ungrouped`, `left_out`: what missing values and unjudged groups could hide.
-- `recounts`: a pass must also hold when doubtful repeats are counted the other way.
-- `strata`: the raw gap and each stratum's, beside an adjusted one.
-- `forecast`: the chance that a model will pass, before the test rows are read.
-- `wording`, `notes`: findings, and what to know of the rows, as sentences.
-- `api` is `fairness.assess`; `files` is `evenhand assess`, which counts files in batches.
+- `criteria`, `task`, `limits`: what a model is held to. All arithmetic on a limit is in `limits`, over `bounds`.
+- `evidence`: rows reduced to a mean and a sample size per group (`samples`). It is `decisions`, from `contingency`
+  tables, or `losses`.
+- `findings`: a limit's value and bounds, with its strata and the groups that are left out.
+- `missing`, `recounts`: what blanks and repeated rows could hide.
+- `power`: the chance that a model will pass, and the rows that would settle a finding.
+- `api` is `fairness.assess`; `streaming` is `evenhand assess`, which counts files in batches.
 """

@@ -1,19 +1,20 @@
 """`fairness.assess`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairness.assessment.criteria import make_criteria
-from fairness.assessment.engine import assess_observations
-from fairness.assessment.recounts import after_counting_people
-from fairness.constraints import LossName, PositiveIs
+from fairness.assessment.judge import judge
+from fairness.constraints import Blanks, LossName, PositiveIs, Repeats
+from fairness.data.cohort import build_cohort
 from fairness.data.columns import aligned, as_column, as_frame
-from fairness.data.groups import Grouping, group_frame, reported_groupings, strata_of
-from fairness.data.labels import person_codes, read_weights
+from fairness.data.duplicates import Cells
+from fairness.data.groups import Grouping, group_frame
+from fairness.data.hashing import hash_numbers
+from fairness.data.labels import read_weights
 from fairness.data.values import find_column, match_column
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment
@@ -37,7 +38,8 @@ def assess(
     sample_weight: Any = None,
     strata: Any = None,
     multiclass: bool = False,
-    repeats: Literal["auto", "people"] = "auto",
+    repeats: Repeats = "auto",
+    blanks: Blanks = "worst_case",
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -79,8 +81,12 @@ def assess(
     multiclass
         Judge each class against the rest, and let the worst class decide.
     repeats
-        Where some people have more rows than others, a pass must also hold with each person counted once, since a
-        join may have copied rows. "people" says that every row is a decision of its own.
+        Every row counts, but under "auto" a pass must also hold if rows that look like copies are. "people" declares
+        every row a decision of its own, and "copies", which needs `ids`, that an id's identical rows count once.
+    blanks
+        Under "worst_case", a missing label, prediction, group or stratum counts the way that is worst for a pass.
+        "at_random" declares that, given the decision, such rows are like the others, and "sampled" that you drew the
+        complete rows at random.
 
     Returns
     -------
@@ -99,8 +105,8 @@ def assess(
     >>> result.verdict, round(result.required[0].value, 2)
     ('fail', 0.3)
     """
-    if repeats not in ("auto", "people"):
-        raise InputError(f"repeats is {repeats!r}; give 'auto' or 'people'. To mark copies, give ids.")
+    if repeats == "copies" and ids is None:
+        raise InputError("repeats='copies' needs ids: in these few columns, different people look alike. Give ids.")
     inputs = aligned(
         {
             "y_true": y_true,
@@ -114,7 +120,7 @@ def assess(
     frame = as_frame(inputs["sensitive_features"])
     labels = None if y_true is None else as_column(inputs["y_true"], "y_true")
     predictions = as_column(inputs["y_pred"], "y_pred")
-    people = None if ids is None else person_codes(as_column(inputs["ids"], "ids"))
+    ids = None if ids is None else as_column(inputs["ids"], "ids")
     weights = None
     if sample_weight is not None:
         weights = read_weights(as_column(inputs["sample_weight"], "sample_weight"), "sample_weight")
@@ -126,17 +132,19 @@ def assess(
     )  # fmt: skip
     for name in bins or {}:
         find_column(name, dict.fromkeys([*frame.columns, *layers.columns]), "named in bins")
-    columns = _grouped(frame, bins or {})
-    groupings, grouping_notes = reported_groupings(columns, criteria.required_by)
-    observations, notes = criteria.task.read(labels, predictions, ("y_true", "y_pred"), _as_list(positive), None)
-    observations = replace(observations, people=people, weights=weights)
-    if wanted := criteria.required_within:
-        used = [name for name in layers.columns if any(name in within for within in wanted)]
-        observations = replace(observations, strata=strata_of(columns + _grouped(layers[used], bins or {}), wanted))
-    assessment = assess_observations(observations, groupings, criteria, notes + grouping_notes)
-    if repeats == "people":
-        return assessment
-    return after_counting_people(assessment, observations, groupings, criteria, "give repeats='people'")
+    sensitive = _grouped(frame, bins or {})
+    read = criteria.task.read(labels, predictions, ("y_true", "y_pred"), _as_list(positive), None)
+    used = [name for name in layers.columns if any(name in within for within in criteria.required_within)]
+    strata = _grouped(layers[used], bins or {})
+    cells = None
+    if repeats == "copies" or weights is not None or criteria.task.name == "regression":  # else all rows look alike
+        compared = [read.labels, read.outputs, weights, *(each.codes for each in (*sensitive, *strata))]
+        cells = Cells([hash_numbers(column) for column in compared if column is not None])
+    cohort = build_cohort(
+        read.labels, sensitive, criteria.requirements, strata=strata, ids=ids, weights=weights, cells=cells,
+        classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
+    )  # fmt: skip
+    return judge(cohort, read.outputs, criteria)
 
 
 def _grouped(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]]) -> list[Grouping]:

@@ -1,14 +1,25 @@
 """What a model is held to, and how a caller's loose arguments become that."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
+import numpy as np
 from pydantic import ValidationError
 
+from fairness.assessment.limits import Limit
+from fairness.assessment.losses import LOSSES
 from fairness.assessment.task import CLASSIFICATION, MULTICLASS, REGRESSION, Task
 from fairness.constraints import ALL_PARITIES, CONSTRAINTS, GROUP_LOSS, PARITIES, LossName, Requirement
+from fairness.data.arrays import Array
+from fairness.data.cohort import Cohort
 from fairness.data.values import find_column
 from fairness.errors import InputError
+
+CAP_PERCENTILE = 99.9
+# A cap near the limit would let a group pass on a handful of rows.
+LEAST_CAP_OVER_LIMIT = 4
 
 
 @dataclass(frozen=True)
@@ -21,8 +32,8 @@ class Criteria:
     adverse: bool = False  # whether a positive decision is bad for the person
     max_unknown: float = 0.2
     reference_gap: float = 0.1  # the limit shown beside parities that are not required
-    joint_fail: bool = False  # share the chance of a wrong fail among all requirements, as an alarm must
     planned_audits: int = 1  # share the chance of a wrong pass among this many audits
+    loss_caps: Mapping[str, float] = field(default_factory=dict)  # by loss, where a requirement sets no cap
 
     def __post_init__(self) -> None:
         if not 0.5 < self.confidence < 1:
@@ -36,6 +47,57 @@ class Criteria:
         if self.planned_audits == 1:
             return self.confidence
         return 1 - (1 - self.confidence) / self.planned_audits
+
+    @cached_property
+    def limits(self) -> list[Limit]:
+        """A limit for each distinct requirement. One fail fails them all, so they share the chance of a wrong one."""
+        distinct = dict.fromkeys(self.requirements)
+        return [replace(self.limit_of(item), fail_alpha=(1 - self.confidence) / len(distinct)) for item in distinct]
+
+    def limit_of(self, item: Requirement) -> Limit:
+        """Return one requirement as it would be judged alone."""
+        loss = None if item.definition.is_parity else item.loss or self.task.default_loss
+        return Limit(
+            item.constraint, item.by, item.measure, item.limit, True, item.against, item.within, loss,
+            item.loss_cap or self._cap(loss, item.limit), item.loss_cap is not None, self.adverse,
+            self.pass_confidence, 1 - self.confidence,
+        )  # fmt: skip
+
+    def loss_limit(self, by: tuple[str, ...], loss: LossName) -> Limit:
+        """Return a group loss that is only measured."""
+        return replace(self._reported(GROUP_LOSS, by), measure="loss", bound=None, loss=loss, loss_cap=self._cap(loss))
+
+    def reported_limits(self, parities: Sequence[str], cohort: Cohort) -> list[Limit]:
+        """Return these parities and the group loss, on every grouping on which no requirement covers them."""
+        covered = {
+            (limit.constraint, limit.by)
+            for limit in self.limits
+            if limit.measure != "ratio" and limit.against == "groups" and not limit.within
+        }
+        loss = next((limit.loss for limit in self.limits if limit.loss), self.task.default_loss)
+        reported = []
+        for by in cohort.groupings:
+            reported += [self._reported(name, by) for name in parities]
+            reported += [self.loss_limit(by, loss)] if cohort.has_labels else []
+        return [limit for limit in reported if (limit.constraint, limit.by) not in covered]
+
+    def with_caps_from(self, cohort: Cohort, outputs: Array) -> Self:
+        """Return the criteria with a regression's losses capped at a high percentile of those of these outputs."""
+        if self.task.name != "regression" or not cohort.has_labels or np.isnan(errors := outputs - cohort.labels).all():
+            return self
+        caps = {name: float(np.nanpercentile(loss(errors), CAP_PERCENTILE)) for name, loss in LOSSES.items()}
+        return replace(self, loss_caps=caps)
+
+    def _reported(self, constraint: str, by: tuple[str, ...]) -> Limit:
+        return Limit(
+            constraint, by, "gap", self.reference_gap, adverse=self.adverse, confidence=self.pass_confidence,
+            fail_alpha=1 - self.confidence,
+        )  # fmt: skip
+
+    def _cap(self, loss: LossName | None, limit: float = 0.0) -> float | None:
+        if loss not in LOSSES:
+            return None
+        return max(self.loss_caps.get(loss, 0.0), LEAST_CAP_OVER_LIMIT * limit, 1e-12)
 
     @property
     def required_by(self) -> list[tuple[str, ...]]:
@@ -98,6 +160,8 @@ def make_criteria(
             limits.append({"min_ratio": min_ratio, "within": within})
         wanted += [{"constraint": item, "by": name, **limit} for name in columns for limit in limits]
     requirements = tuple(_with_known_strata(item, [*strata, *columns]) for item in parse_requirements(wanted, columns))
+    if not has_labels and (needy := [item.constraint for item in requirements if item.definition.needs_labels]):
+        raise InputError(f"{needy[0]} needs labels. Give them, or require demographic_parity alone.")
     if strata and not any(requirement.within for requirement in requirements):
         raise InputError("Strata are given, but no parity is required within them. Name one, or remove the strata.")
     task: Task = MULTICLASS if multiclass else CLASSIFICATION

@@ -1,57 +1,58 @@
 """The evidence in decisions, whether yes or no or among several classes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from fairness.assessment import rates
-from fairness.assessment.cells import (
-    ROWS,
-    WEIGHT,
-    RateCells,
-    Sums,
-    cell_codes,
-    count_cells,
-    rate_cells,
-    total,
-    with_labels_spread,
-)
-from fairness.assessment.counts import Range, Sample, cluster_effect, share, weighted_size
-from fairness.assessment.figures import class_figures, decision_figures
-from fairness.assessment.observations import Observations
-from fairness.assessment.ungrouped import with_ungrouped
-from fairness.assessment.verdicts import Blank, Check
+from fairness.assessment import contingency
+from fairness.assessment.bounds import clopper_pearson
+from fairness.assessment.contingency import ROWS, SQUARE, WEIGHT, RateCells, Sums, rate_cells, total
+from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, per_group
+from fairness.assessment.limits import Limit
+from fairness.assessment.samples import Range, Sample, cluster_effect, rivalry_effect, share, weighted_size
 from fairness.constraints import ALL_PARITIES, CONSTRAINTS, ERROR, RATES, Rate
-from fairness.data.arrays import Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.errors import InputError, listing
+from fairness.results.assessment import Reason
+from fairness.results.reasons import reason
 
 Names = tuple[str, ...]
 
 
-class Decisions:
-    """Per group and stratum, the rows in each cell of label and decision. See `Evidence` for the methods."""
+class _Rate(NamedTuple):
+    """One rate in each group."""
 
-    def __init__(self, observations: Observations) -> None:
-        if observations.people is not None and observations.counts is not None:
+    alone: Sample  # for a group's own interval
+    compared: Sample  # for a contrast with other groups
+    effect: Floats  # the design effect of shared ids that `compared` allows for
+
+
+class Decisions(Evidence):
+    """Per group and stratum, the rows in each cell of label and decision. An output of -1 is missing."""
+
+    def __init__(self, cohort: Cohort, outputs: Array) -> None:
+        if cohort.people is not None and cohort.counts is not None:
             raise ValueError("Rows with ids cannot be reduced to counts.")
-        self.observations = observations
-        self.has_labels = observations.labels is not None
-        self.parities = tuple(name for name in ALL_PARITIES if self.has_labels or not CONSTRAINTS[name].needs_labels)
-        self._classes = len(observations.classes) or 2
-        self._cells = cell_codes(observations, self._classes)
+        super().__init__(cohort, outputs)
+        self.parities = tuple(name for name in ALL_PARITIES if cohort.has_labels or not CONSTRAINTS[name].needs_labels)
+        self._classes = len(cohort.classes) or 2
+        self._cells = contingency.cell_codes(cohort, outputs, self._classes)
         self._tables: dict[tuple[Names, Names], Floats] = {}
-        self._samples: dict[tuple[Names, Names, str, str | None], tuple[Sample, Floats]] = {}
+        self._measured: dict[tuple[Names, Names, str, str | None], _Rate] = {}
         width = self._classes + 1
-        self._totals = np.bincount(self._cells, observations.counts, width**2).reshape(width, width)
+        self._totals = np.bincount(self._cells, cohort.counts, width**2).reshape(width, width)
         self.rows = int(self._totals[:, :-1].sum())
-        self._unpredicted = int(self._totals[:, -1].sum())
-        self.unlabelled = int(self._totals[-1, :-1].sum()) if self.has_labels else 0
+        self.unlabelled = int(self._totals[-1, :-1].sum()) if cohort.has_labels else 0
+        self.is_constant = np.count_nonzero(self._totals[:, :-1].sum(axis=0)) == 1
 
-    def settle(self, check: Check) -> Check:
-        """Return the check as it is: nothing in it depends on the data."""
-        return check
+    def levels(self) -> tuple[Ints, Ints]:
+        """Return each entry's label and decision, with -1 for missing."""
+        labels, decisions = np.divmod(self._cells.astype(np.intp), self._classes + 1)
+        return np.where(labels < self._classes, labels, -1), np.where(decisions < self._classes, decisions, -1)
 
     def counts(self, grouping: Grouping) -> Ints:
         """Return each group's rows in each cell; for two classes, as `fairness.constraints` numbers them."""
@@ -65,11 +66,11 @@ class Decisions:
 
     def sample(self, rate: Rate, grouping: Grouping, within: Names = ()) -> Sample:
         """Return one rate of yes-or-no decisions per group: weighted, and adjusted for the strata of `within`."""
-        return self._measure(rate_cells(rate), grouping, within)[0]
+        return self._measure(rate_cells(rate), grouping, within).compared
 
-    def samples(self, check: Check, grouping: Grouping) -> list[Sample]:
-        """Return each rate that the check compares; with several classes, each rate of each class."""
-        return [self._measure(cells, grouping, check.within)[0] for cells in self._rates(check)]
+    def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
+        """Return each rate that the limit compares; with several classes, each rate of each class."""
+        return [self._measure(cells, grouping, limit.within).compared for cells in self._rates(limit)]
 
     def coefficients(self, rate: Rate, grouping: Grouping, within: Names = ()) -> Floats:
         """Return each row's coefficient in its group's rate, which is their sum over the rows that are events.
@@ -80,85 +81,113 @@ class Decisions:
         """
         return self._coefficients(rate_cells(rate), grouping, within)
 
-    def by_stratum(self, check: Check, grouping: Grouping) -> list[tuple[int, list[Sample]]]:
-        """Return, for each stratum of the check, its rows and the unadjusted `samples` within it."""
-        table = self._table(grouping, check.within)
+    def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
+        """Return, for each of `samples`, whether each row is an event, and its coefficient."""
+        return [self._row_values(cells, grouping, limit.within) for cells in self._rates(limit)]
+
+    def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
+        """Say so if a rate is unknown in a judged group, because one of its decisions never has a label."""
+        for cells in self._rates(limit) if self.unlabelled else ():
+            if len(unknown := grouping.judged[self._lack_labels(cells, grouping)[grouping.judged]]):
+                groups = [list(grouping.groups[code]) for code in unknown]
+                return reason("unlabelled_decision", groups=groups, rate=cells.rate.name)
+        return None
+
+    def by_stratum(self, limit: Limit, grouping: Grouping) -> list[tuple[int, list[Sample]]]:
+        """Return, for each stratum of the limit, its rows and the unadjusted `samples` within it."""
+        table = self._table(grouping, limit.within)
         rows = table[ROWS, 1:, 1:, :, :-1].sum(axis=(0, 2, 3))
         strata: list[tuple[int, list[Sample]]] = [(int(count), []) for count in rows]
-        for cells in self._rates(check):
-            sums, (_, effect) = cells.known(table), self._measure(cells, grouping, check.within)
+        for cells in self._rates(limit):
+            sums, effect = cells.known(table), self._measure(cells, grouping, limit.within).effect
             size, mean, effective = sums.weight, share(sums.events[WEIGHT], sums.weight), weighted_size(*sums)
             for at, (_, samples) in enumerate(strata, start=1):
-                samples.append(rates.rate_sample(cells, size[1:, at], effective[1:, at] / effect, mean[1:, at]))
+                samples.append(contingency.rate_sample(cells, size[1:, at], effective[1:, at] / effect, mean[1:, at]))
         return strata
 
-    def blanks(self, check: Check, grouping: Grouping) -> dict[Blank, Floats]:
-        """Return the kinds of blank that bear on the check, each with the share of every group that it concerns."""
-        table = self._table(grouping, check.within)
-        if not (self.unlabelled or self._unpredicted or check.within or table[WEIGHT, 0].any()):
+    def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
+        """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
+        table = self._table(grouping, limit.within)
+        unpredicted = self._totals[:, -1].any()
+        if not (self.unlabelled or unpredicted or limit.within or table[WEIGHT, 0].any()):
             return {}
         weight = table[WEIGHT].sum(axis=1)
         sizes = weight.sum(axis=(1, 2))
         found: dict[Blank, Floats] = {}
-        if self._unpredicted:
+        if unpredicted:
             found["prediction"] = share(weight[1:, :, -1].sum(axis=1), sizes[1:], 0.0)
-        if self.unlabelled and CONSTRAINTS[check.constraint].needs_labels:
+        if self.unlabelled and limit.definition.needs_labels:
             # Precision needs no label of those who were refused.
-            needed = np.any([(cells.may_be_event | cells.may_be_other)[-1, :-1] for cells in self._rates(check)], 0)
+            needed = np.any([cells.need_label for cells in self._rates(limit)], 0)
             by_label = weight[1:, :, :-1] @ needed
             found["label"] = share(by_label[:, -1], by_label.sum(axis=1), 0.0)
         if sizes[0]:
             found["group"] = np.full(len(grouping.groups), sizes[0] / sizes.sum())
-        if check.within:
+        if limit.within:
             found["stratum"] = share(table[WEIGHT, 1:, 0].sum(axis=(1, 2)), sizes[1:], 0.0)
-            conditions = [rates.stratified(cells.known(table)).weight for cells in self._rates(check)]
-            lacking = [(each[1:] == 0) @ rates.stratum_shares(each, grouping.judged, False) for each in conditions]
+            conditions = [contingency.stratified(cells.known(table)).weight for cells in self._rates(limit)]
+            lacking = [
+                (each[1:] == 0) @ contingency.stratum_shares(each, grouping.judged, False) for each in conditions
+            ]
             found["overlap"] = np.max(lacking, axis=0)
-        return found
+        return {kind: shares for kind, shares in found.items() if shares.any()}
 
-    def ranges(self, check: Check, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
+    def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
         """Return, for each of `samples`, how low and how high these kinds of blank allow it to be."""
-        table = self._table(grouping, check.within)
+        table = self._table(grouping, limit.within)
         doubtful = np.zeros(self._totals.shape, dtype=bool)
         doubtful[:, -1] = "prediction" in blanks
-        if "label" in blanks:
-            table = with_labels_spread(table)
-            doubtful[-1, :-1] = True
+        doubtful[-1, :-1] = "label" in blanks
         ranges = []
-        for cells in self._rates(check):
+        for cells in self._rates(limit):
             low, high = cells.extremes(table, doubtful)
-            weight = rates.stratified(low).weight + rates.stratified(high).weight
-            shares = rates.stratum_shares(weight, grouping.judged, shared_only="overlap" not in blanks)
-            _, effect = self._measure(cells, grouping, check.within)
-            ends = (_end(cells, sums, shares, grouping, blanks, up) for sums, up in ((low, False), (high, True)))
+            if "group" in blanks:
+                low = low._replace(others=contingency.with_ungrouped(low.others))
+                high = high._replace(events=contingency.with_ungrouped(high.events))
+            weight = contingency.stratified(low).weight + contingency.stratified(high).weight
+            shares = contingency.stratum_shares(weight, grouping.judged, shared_only="overlap" not in blanks)
+            if limit.within and ("stratum" in blanks or "group" in blanks):  # a row may lack both
+                low = low._replace(others=contingency.with_unstratified(low.others, low.events, shares))
+                high = high._replace(events=contingency.with_unstratified(high.events, high.others, shares))
+            effect = self._measure(cells, grouping, limit.within).effect
+            ends = (
+                contingency.adjusted_rate(cells, contingency.stratified(sums), shares, grouping.judged, unseen)
+                for sums, unseen in ((low, 0.0), (high, 1.0))
+            )
             ranges.append(Range(*(replace(end, effective=end.effective / effect) for end in ends)))
         return ranges
 
-    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, object]]:
+    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:
         """Return each group's counts and rates, with their intervals."""
-        table = self._table(grouping)[:, 1:, 0, :, :-1]
-        samples = [self._measure(cells, grouping, ())[0] for rate in RATES for cells in self._of_each_class(rate)]
-        weighted = self.observations.weights is not None
-        if self.observations.classes:
-            return class_figures(table, samples, self.observations.classes, confidence, weighted)
-        return decision_figures(table, samples, grouping, confidence, adverse, self.has_labels, weighted)
+        table, cohort = self._table(grouping)[:, 1:, 0, :, :-1], self.cohort
+        samples = [self._measure(cells, grouping, ()).alone for rate in RATES for cells in self._of_each_class(rate)]
+        sums = table.sum(axis=(2, 3))
+        sizes: dict[str, Array] = {"n": sums[ROWS].astype(np.int64)}
+        if cohort.weights is not None:
+            sizes["effective_n"] = share(sums[WEIGHT] ** 2, sums[SQUARE], 0.0)
+        by_label = table[WEIGHT, :, :-1].sum(axis=2)
+        base_rates = share(by_label, by_label.sum(axis=1, keepdims=True))
+        base_rates[self._lack_labels(rate_cells(ERROR, self._classes), grouping)] = np.nan
+        rows = table[ROWS].astype(np.int64)
+        if cohort.classes:
+            return _class_figures(sizes, rows, base_rates, samples, cohort.classes, confidence)
+        compared = samples[0].favourable(adverse).mean.copy()
+        compared[list(grouping.left_out)] = np.nan
+        cells: dict[str, Array] = {"tp": rows[:, 1, 1], "fp": rows[:, 0, 1], "tn": rows[:, 0, 0], "fn": rows[:, 1, 0]}
+        columns = {
+            **sizes,
+            "selected": rows[:, :, 1].sum(axis=1),
+            **(cells if cohort.has_labels else dict.fromkeys(cells, np.full(len(rows), np.nan))),
+            "impact_ratio": share(compared, np.fmax.reduce(compared, initial=0.0)),
+            "base_rate": base_rates[:, 1],
+        }
+        return _with_rates(columns, samples, confidence)
 
-    def constant_note(self) -> str | None:
-        """Say so if everybody gets the same decision."""
-        given = np.flatnonzero(self._totals[:, :-1].sum(axis=0))
-        if len(given) > 1:
-            return None
-        if self.observations.classes:
-            what = f"everybody gets {self.observations.classes[given[0]]!r}"
-        else:
-            what = "everybody is selected" if given[0] else "nobody is selected"
-        return f"The decisions are constant: {what}, so equal rates say nothing about fairness."
-
-    def _rates(self, check: Check) -> list[RateCells]:
-        return [cells for rate in CONSTRAINTS[check.constraint].rates for cells in self._of_each_class(rate)]
+    def _rates(self, limit: Limit) -> list[RateCells]:
+        return [cells for rate in limit.definition.rates for cells in self._of_each_class(rate)]
 
     def _of_each_class(self, rate: Rate) -> list[RateCells]:
-        classes = self.observations.classes
+        classes = self.cohort.classes
         if not classes or rate == ERROR:
             return [rate_cells(rate, self._classes)]
         return [rate_cells(rate, len(classes), code, name) for code, name in enumerate(classes)]
@@ -166,34 +195,48 @@ class Decisions:
     def _table(self, grouping: Grouping, within: Names = ()) -> Floats:
         key = grouping.by, within
         if key not in self._tables:
-            if within and within not in self.observations.strata:
+            if within and within not in self.cohort.strata:
                 raise InputError(f"A requirement is within {listing(within)}, but no such strata were given. Add them.")
-            strata = self.observations.strata.get(within)
-            self._tables[key] = count_cells(self.observations, self._cells, self._classes, grouping, strata)
+            strata = self.cohort.strata.get(within)
+            self._tables[key] = contingency.count_cells(self.cohort, self._cells, self._classes, grouping, strata)
         return self._tables[key]
 
-    def _measure(self, cells: RateCells, grouping: Grouping, within: Names) -> tuple[Sample, Floats]:
-        """A rate, and the design effect of clusters that its effective size allows for."""
+    def _measure(self, cells: RateCells, grouping: Grouping, within: Names) -> _Rate:
         key = grouping.by, within, cells.rate.name, cells.of_class
-        if key in self._samples:
-            return self._samples[key]
-        sums = rates.stratified(cells.known(self._table(grouping, within)))
+        if key in self._measured:
+            return self._measured[key]
+        sums = contingency.stratified(cells.known(self._table(grouping, within)))
+        if self.unlabelled:  # the labelled rows of one decision alone would give a rate of 0 or 1
+            measurable = np.append(True, ~self._lack_labels(cells, grouping))[:, None]
+            sums = Sums(sums.events * measurable, sums.others * measurable)
         if within:
-            shares = rates.stratum_shares(sums.weight, grouping.judged, shared_only=True)
-            sample = rates.adjusted_rate(cells, sums, shares, grouping.judged)
+            shares = contingency.stratum_shares(sums.weight, grouping.judged, shared_only=True)
+            sample = contingency.adjusted_rate(cells, sums, shares, grouping.judged)
         else:
             size = sums.weight[1:, 0]
-            effective = size if self.observations.weights is None else weighted_size(*sums)[1:, 0]
-            sample = rates.rate_sample(cells, size, effective, share(sums.events[WEIGHT, 1:, 0], size))
-        effect: Floats = np.ones(len(grouping.groups))
-        if (people := self.observations.people) is not None:
-            coefficients = self._coefficients(cells, grouping, within)
+            effective = size if self.cohort.weights is None else weighted_size(*sums)[1:, 0]
+            sample = contingency.rate_sample(cells, size, effective, share(sums.events[WEIGHT, 1:, 0], size))
+        measured = _Rate(sample, sample, np.ones(len(grouping.groups)))
+        if (people := self.cohort.people) is not None:
+            events, coefficients = self._row_values(cells, grouping, within)
             rows = coefficients > 0
-            events = cells.events.ravel()[self._cells[rows]].astype(float)
-            effect = cluster_effect(grouping.codes[rows], people[rows], events, coefficients[rows], len(effect))
-            sample = replace(sample, effective=sample.effective / effect)
-        self._samples[key] = sample, effect
-        return sample, effect
+            clusters = grouping.codes[rows], people[rows], events[rows], coefficients[rows], len(grouping.groups)
+            own = cluster_effect(*clusters)
+            effect = own * rivalry_effect(*clusters)
+            alone, compared = (replace(sample, effective=sample.effective / each) for each in (own, effect))
+            measured = _Rate(alone, compared, effect)
+        self._measured[key] = measured
+        return measured
+
+    def _lack_labels(self, cells: RateCells, grouping: Grouping) -> Bools:
+        """The groups in which a decision that bears on the rate is given, and never has a label."""
+        weight = self._table(grouping)[WEIGHT, 1:, 0, :, :-1]
+        never = (weight[:, -1] > 0) & (weight[:, :-1].sum(axis=1) == 0)
+        lacking: Bools = (never & cells.need_label).sum(axis=1) > 0
+        return lacking
+
+    def _row_values(self, cells: RateCells, grouping: Grouping, within: Names) -> RowValues:
+        return RowValues(cells.events.ravel()[self._cells].astype(float), self._coefficients(cells, grouping, within))
 
     def _coefficients(self, cells: RateCells, grouping: Grouping, within: Names) -> Floats:
         counted = cells.events | cells.others
@@ -201,25 +244,40 @@ class Decisions:
         stratum: Ints | int = 0
         shares: Floats = np.ones(1)
         if within:
-            stratum = self.observations.strata[within].codes + 1
-            shares = np.append(0.0, rates.stratum_shares(weight[:, 1:], grouping.judged, shared_only=True))
+            stratum = self.cohort.strata[within].codes + 1
+            shares = np.append(0.0, contingency.stratum_shares(weight[:, 1:], grouping.judged, shared_only=True))
         scale = share(shares, weight, 0.0)
         scale[0] = 0.0
         coefficients: Floats = scale[grouping.codes + 1, stratum] * counted.ravel()[self._cells]
-        if (weights := self.observations.weights) is not None:
-            coefficients *= weights * (self.observations.rows / weights.sum())
-        elif self.observations.counts is not None:
-            coefficients *= self.observations.counts
-        return coefficients
+        mass = self.cohort.mass
+        return coefficients * mass * (self.cohort.rows / float(mass.sum()))
 
 
-def _end(
-    cells: RateCells, sums: Sums, shares: Floats, grouping: Grouping, blanks: Collection[Blank], upward: bool
-) -> Sample:
-    """One end of a range, from sums in which the doubtful rows are already counted towards that end."""
-    sample = rates.adjusted_rate(cells, rates.stratified(sums), shares, grouping.judged, float(upward))
-    if "stratum" in blanks:
-        sample = rates.with_unstratified(sample, sums, upward)
-    if "group" in blanks:
-        sample = with_ungrouped(sample, rates.ungrouped_rows(sums, shares, grouping.judged, sample.effective), upward)
-    return sample
+def _class_figures(
+    sizes: Mapping[str, Array],
+    rows: Ints,
+    base_rates: Floats,
+    samples: Sequence[Sample],
+    classes: Sequence[str],
+    confidence: float,
+) -> list[Fields]:
+    """Each group's overall error, and under `classes` each class against the rest."""
+    groups = _with_rates(sizes, [each for each in samples if each.of_class is None], confidence)
+    by_class = []
+    for code, name in enumerate(classes):
+        columns: dict[str, Array] = {"selected": rows[:, :, code].sum(axis=1), "base_rate": base_rates[:, code]}
+        own = _with_rates(columns, [each for each in samples if each.of_class == name], confidence)
+        by_class.append([{"name": name, **fields} for fields in own])
+    return [{**fields, "classes": own} for fields, *own in zip(groups, *by_class, strict=True)]
+
+
+def _with_rates(columns: Mapping[str, Array], samples: Sequence[Sample], confidence: float) -> list[Fields]:
+    means = np.array([sample.mean for sample in samples])
+    low, high = clopper_pearson(means, np.array([sample.effective for sample in samples]), confidence)
+    groups = per_group({**columns, **{sample.name: sample.mean for sample in samples}})
+    for fields, lows, highs in zip(groups, low.T.tolist(), high.T.tolist(), strict=True):
+        fields["intervals"] = {
+            sample.name: None if fields[sample.name] is None else [lower, upper]
+            for sample, lower, upper in zip(samples, lows, highs, strict=True)
+        }
+    return groups

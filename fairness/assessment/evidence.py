@@ -1,46 +1,78 @@
-"""What the engine asks of a model's outputs. `decisions` and `losses` answer it for each kind of task."""
+"""What `judge` asks of a model's outputs. `decisions` and `losses` answer it for each kind of task."""
 
-from collections.abc import Collection
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import Literal, NamedTuple
 
-from fairness.assessment.counts import Range, Sample
-from fairness.assessment.decisions import Decisions
-from fairness.assessment.losses import LOSSES, Predictions
-from fairness.assessment.verdicts import Blank, Check
-from fairness.data.arrays import Floats, Ints
+from fairness.assessment.limits import Limit
+from fairness.assessment.samples import Range, Sample
+from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
+from fairness.results.assessment import Reason
 
-__all__ = ["LOSSES", "Decisions", "Evidence", "Predictions"]
+# What a row may lack. "overlap" is a stratum's lack of some group.
+Blank = Literal["prediction", "label", "group", "stratum", "overlap"]
+Fields = dict[str, object]
 
 
-class Evidence(Protocol):
-    """A model's outputs on some rows, as samples and figures per group. Counts are of rows with a prediction."""
+class RowValues(NamedTuple):
+    """A statistic as a sum over rows: each row's value in [0, 1], and its coefficient in its group's mean."""
+
+    values: Floats
+    coefficients: Floats
+
+
+class Evidence(ABC):
+    """A model's outputs on a cohort, as samples and figures per group. Counts are of rows with a prediction."""
 
     rows: int
     unlabelled: int
-    has_labels: bool
-    parities: tuple[str, ...]
+    is_constant: bool  # everyone gets the same output
+    parities: tuple[str, ...] = ()  # those that can be measured
 
-    def settle(self, check: Check) -> Check:
-        """Return the check with anything that depends on the data filled in."""
+    def __init__(self, cohort: Cohort, outputs: Array) -> None:
+        self.cohort, self.outputs = cohort, outputs
 
+    @abstractmethod
+    def levels(self) -> tuple[Ints, Ints]:
+        """Return each entry's label and output as one of a few levels, with -1 for missing."""
+
+    @abstractmethod
     def sizes(self, grouping: Grouping) -> Ints:
         """Return the rows in each group."""
 
-    def samples(self, check: Check, grouping: Grouping) -> list[Sample]:
-        """Return, for each rate or loss that the check is about, its mean and sample size per group.
+    @abstractmethod
+    def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
+        """Return, for each rate or loss that the limit is about, its mean and sample size per group.
 
-        They are weighted, and adjusted for the check's strata. Rows that a blank leaves in doubt are not in them.
+        They are weighted, and adjusted for the limit's strata. Rows that a blank leaves in doubt are not in them.
         """
 
-    def blanks(self, check: Check, grouping: Grouping) -> dict[Blank, Floats]:
-        """Return the kinds of blank that bear on the check, each with the share of every group that it concerns."""
+    @abstractmethod
+    def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
+        """Return each of `samples` as a sum over rows."""
 
-    def ranges(self, check: Check, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
-        """Return, for each of `samples`, how low and how high these kinds of blank allow it to be."""
+    @abstractmethod
+    def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
+        """Return why the bounds of this statistic cannot be trusted, if they cannot."""
 
-    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, object]]:
+    @abstractmethod
+    def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
+        """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
+
+    @abstractmethod
+    def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
+        """Return, for each of `samples`, how low and how high any values in these kinds of blank could make it."""
+
+    @abstractmethod
+    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:
         """Return, per group, the fields of its `Figures`."""
 
-    def constant_note(self) -> str | None:
-        """Return a sentence if the outputs are the same for everyone."""
+
+def per_group(columns: Mapping[str, Array]) -> list[Fields]:
+    """Turn columns into one dict per group, with None for NaN."""
+    return [
+        {name: None if value != value else value for name, value in zip(columns, row, strict=True)}
+        for row in zip(*(column.tolist() for column in columns.values()), strict=True)
+    ]

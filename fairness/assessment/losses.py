@@ -4,60 +4,76 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
-from fairness.assessment.counts import Range, Sample, cluster_effect, share
-from fairness.assessment.figures import per_group
-from fairness.assessment.observations import Observations
-from fairness.assessment.ungrouped import Ungrouped, with_ungrouped
-from fairness.assessment.verdicts import Blank, Check
+from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, per_group
+from fairness.assessment.limits import Limit
+from fairness.assessment.samples import Range, Sample, cluster_effect, share
 from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
+from fairness.results.assessment import Reason
+from fairness.results.reasons import reason
 
-CAP_PERCENTILE = 99.9
 LOSSES: dict[str, Callable[[Floats], Floats]] = {"squared": np.square, "absolute": np.abs}
-# Where labels are missing, these quantiles cut the predictions into bands, which take the place of decisions.
+# Where rows have blanks, these quantiles cut the predictions into bands, which take the place of decisions.
 BAND_EDGES = (0.2, 0.4, 0.6, 0.8)
+# From this tail index on, a loss has no variance, and its mean rests on rows that a sample often lacks.
+HEAVY_TAIL = 0.5
+# The standard errors by which an estimate must be above that: of all rows, and of any one of the groups.
+POOLED_ERRORS, GROUP_ERRORS = 1.0, 3.0
 
 
-class Predictions:
-    """Per group, the mean of a capped loss. See `Evidence` for the methods."""
+class Predictions(Evidence):
+    """Per group, the mean of a capped loss. An output of NaN is missing."""
 
-    parities: tuple[str, ...] = ()
-    has_labels = True
-
-    def __init__(self, observations: Observations) -> None:
-        self.predictions, self.people = observations.outputs, observations.people
-        self.labels = np.full(observations.rows, np.nan) if observations.labels is None else observations.labels
-        self.errors = self.predictions - self.labels
-        self.reference = self.errors if observations.reference_errors is None else observations.reference_errors
-        self._predicted = ~np.isnan(self.predictions)
+    def __init__(self, cohort: Cohort, outputs: Array) -> None:
+        super().__init__(cohort, outputs)
+        self.labels = cohort.labels if cohort.has_labels else np.full(len(cohort), np.nan)
+        self.errors = outputs - self.labels
+        self._predicted = ~np.isnan(outputs)
         self._unlabelled = np.isnan(self.labels) & self._predicted
         self.rows, self.unlabelled = int(self._predicted.sum()), int(self._unlabelled.sum())
-        self._weighted = observations.weights is not None
-        self._weights: Floats = np.ones(observations.rows)
-        if observations.weights is not None:
-            self._weights = observations.weights / observations.weights.mean()
+        self.is_constant = bool(self.rows and np.ptp(outputs[self._predicted]) == 0)
+        self._weights: Floats = cohort.mass / cohort.mass.mean()
 
-    def settle(self, check: Check) -> Check:
-        """Return the check with its loss's cap, which by default comes from the reference errors."""
-        if check.loss_cap is not None:
-            return check
-        assert check.loss is not None
-        cap = float(np.nanpercentile(LOSSES[check.loss](self.reference), CAP_PERCENTILE))
-        # A cap near the limit would let a group pass on a handful of rows.
-        return replace(check, loss_cap=max(cap, 4 * (check.limit or 0.0), 1e-12))
+    def levels(self) -> tuple[Ints, Ints]:
+        """Return 0 for each label, and each prediction's band; -1 for missing."""
+        bands = np.searchsorted(np.nanquantile(self.outputs, BAND_EDGES), self.outputs)
+        return np.where(np.isnan(self.labels), -1, 0), np.where(self._predicted, bands, -1)
 
     def sizes(self, grouping: Grouping) -> Ints:
         """Return the rows in each group."""
         return grouping.take(self._predicted).sizes()
 
-    def samples(self, check: Check, grouping: Grouping) -> list[Sample]:
-        """Return the check's loss per group."""
-        assert check.loss is not None
-        return [self._sample(check, grouping, LOSSES[check.loss](self.errors), self._weights)]
+    def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
+        """Return the limit's loss per group."""
+        return [self._sample(limit, grouping, self._losses(limit))]
 
-    def blanks(self, check: Check, grouping: Grouping) -> dict[Blank, Floats]:
-        """Return the kinds of blank that bear on the check, each with the share of every group that it concerns."""
+    def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
+        """Return each row's capped loss over the cap, and its share of its group's weight."""
+        assert limit.loss_cap is not None
+        weights = self._weights * ~np.isnan(self.errors)
+        coefficients = share(weights, np.append(grouping.sums(weights), 0)[grouping.codes], 0.0)
+        return [RowValues(np.minimum(np.nan_to_num(self._losses(limit)) / limit.loss_cap, 1), coefficients)]
+
+    def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
+        """Say so if the losses of all judged rows, or of one group, have a heavy tail that the user did not cap."""
+        if limit.cap_declared or limit.bound is None:
+            return None
+        assert limit.loss is not None
+        rows = np.isin(grouping.codes, grouping.judged) & ~np.isnan(self.errors) & (self._weights > 0)
+        losses, codes = self._losses(limit)[rows], grouping.codes[rows]
+        groups = [losses[codes == code] for code in np.unique(codes)]
+        # Each group on its own scale, or groups that merely differ would look like one tail.
+        together = np.concatenate([np.zeros(0), *(own / (own.mean() or 1.0) for own in groups)])
+        for own, errors in ((together, POOLED_ERRORS), *((own, GROUP_ERRORS) for own in groups)):
+            if (index := _tail_index(own)) >= _heavy_from(limit.loss, len(own), errors):
+                return reason("heavy_tails", index=index)
+        return None
+
+    def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
+        """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
         found: dict[Blank, Floats] = {}
         if not self._predicted.all():
             found["prediction"] = self._mean(~self._predicted, grouping, np.ones_like(self._predicted))
@@ -67,91 +83,98 @@ class Predictions:
             found["group"] = np.full(len(grouping.groups), ungrouped / len(self._weights))
         return found
 
-    def ranges(self, check: Check, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
+    def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
         """Return how low and how high these kinds of blank allow the loss to be. A doubtful row's is 0, or the cap."""
-        assert check.loss is not None and check.loss_cap is not None
-        losses, weights = LOSSES[check.loss](self.errors), self._weights
-        doubtful = ~self._predicted & ("prediction" in blanks)
-        if "label" in blanks:
-            weights, alone = self._with_labels_spread(grouping)
-            doubtful |= alone
-        lowest, highest = (np.where(doubtful, end, losses) for end in (0.0, check.loss_cap))
-        low, high = (self._sample(check, grouping, each, weights) for each in (lowest, highest))
+        assert limit.loss_cap is not None
+        doubtful = (~self._predicted & ("prediction" in blanks)) | (self._unlabelled & ("label" in blanks))
+        lowest, highest = (np.where(doubtful, end, self._losses(limit)) for end in (0.0, limit.loss_cap))
+        low, high = (self._sample(limit, grouping, each) for each in (lowest, highest))
         if "group" in blanks:
-            high = _with_ungrouped_losses(high, highest, weights, grouping)
+            rows = (grouping.codes < 0) & ~np.isnan(highest)
+            high = _with_worst_rows(high, highest[rows], self._weights[rows])
         return [Range(low, high)]
 
-    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[dict[str, object]]:
+    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:
         """Return each group's mean losses, error, label and prediction."""
         values = {
             **{f"{name}_loss": loss(self.errors) for name, loss in LOSSES.items()},
             "mean_error": self.errors,
             "mean_label": self.labels,
-            "mean_prediction": self.predictions,
+            "mean_prediction": self.outputs,
         }
         columns: dict[str, Array] = {
             name: self._mean(each, grouping, self._predicted & ~np.isnan(each)) for name, each in values.items()
         }
         columns["n"] = self.sizes(grouping)
-        if self._weighted:
+        if self.cohort.weights is not None:
             weights = self._weights * self._predicted
-            columns["effective_n"] = share(_sums(grouping, weights) ** 2, _sums(grouping, weights**2), 0.0)
+            columns["effective_n"] = share(grouping.sums(weights) ** 2, grouping.sums(weights**2), 0.0)
         return per_group(columns)
 
-    def constant_note(self) -> str | None:
-        """Say so if the predictions are constant."""
-        return "The predictions are constant." if np.ptp(self.predictions[self._predicted]) == 0 else None
+    def _losses(self, limit: Limit) -> Floats:
+        assert limit.loss is not None
+        return LOSSES[limit.loss](self.errors)
 
     def _mean(self, values: Array, grouping: Grouping, rows: Bools) -> Floats:
-        return share(_sums(grouping, np.where(rows, values, 0) * self._weights), _sums(grouping, self._weights * rows))
+        return share(grouping.sums(np.where(rows, values, 0) * self._weights), grouping.sums(self._weights * rows))
 
-    def _sample(self, check: Check, grouping: Grouping, losses: Floats, weights: Floats) -> Sample:
+    def _sample(self, limit: Limit, grouping: Grouping, losses: Floats) -> Sample:
         """Each group's mean loss, cut off at the cap and scaled to [0, 1], and the mean excess over the cap."""
-        assert check.loss_cap is not None
-        cap, rows = check.loss_cap, (grouping.codes >= 0) & ~np.isnan(losses) & (weights > 0)
-        grouping, losses, weights = grouping.take(rows), losses[rows], weights[rows]
-        scaled, size = np.minimum(losses, cap) / cap, _sums(grouping, weights)
-        mean, square, excess = (
-            share(_sums(grouping, weights * values), size)
-            for values in (scaled, scaled**2, np.maximum(losses - cap, 0))
-        )
+        assert limit.loss_cap is not None
+        cap, rows = limit.loss_cap, (grouping.codes >= 0) & ~np.isnan(losses) & (self._weights > 0)
+        grouping, weights = grouping.take(rows), self._weights[rows]
+        moments, size = _moments(losses[rows], cap), grouping.sums(weights)
+        mean, square, excess = (share(grouping.sums(weights * values), size) for values in moments)
         effective = size
         if np.any(weights != 1):
             # Kish's size, or less where the heavy rows are also those far from the mean.
-            spread = weights * (scaled - mean[grouping.codes]) ** 2
-            heavy = share(_sums(grouping, weights**2), size, 1.0)
-            effective = size / np.maximum(heavy, share(_sums(grouping, weights * spread), _sums(grouping, spread), 0.0))
-        if self.people is not None:
-            effective = effective / cluster_effect(grouping.codes, self.people[rows], scaled, weights, len(size))
-        return Sample(f"{check.loss}_loss", size, effective, mean, square, unit=cap, excess=excess)
-
-    def _with_labels_spread(self, grouping: Grouping) -> tuple[Floats, Bools]:
-        """Weights by which labelled rows stand for their group's whole band; and the rows that none stands for."""
-        bands = np.searchsorted(np.nanquantile(self.predictions, BAND_EDGES), self.predictions)
-        cells = (grouping.codes.astype(np.intp) + 1) * (len(BAND_EDGES) + 1) + bands
-        labelled = self._predicted & ~self._unlabelled
-        whole, known = (np.bincount(cells, self._weights * rows)[cells] for rows in (self._predicted, labelled))
-        return self._weights * np.where(labelled, share(whole, known, 1.0), 1.0), self._unlabelled & (known == 0)
+            spread = weights * (moments[0] - mean[grouping.codes]) ** 2
+            heavy = share(grouping.sums(weights**2), size, 1.0)
+            effective = size / np.maximum(heavy, share(grouping.sums(weights * spread), grouping.sums(spread), 0.0))
+        if (people := self.cohort.people) is not None:
+            effective = effective / cluster_effect(grouping.codes, people[rows], moments[0], weights, len(size))
+        return Sample(f"{limit.loss}_loss", size, effective, mean, square, unit=cap, excess=excess)
 
 
-def _sums(grouping: Grouping, values: Array) -> Floats:
-    return np.bincount(grouping.codes + 1, values, len(grouping.groups) + 1)[1:].astype(float)
+def _moments(losses: Floats, cap: float) -> tuple[Floats, Floats, Floats]:
+    """What a `Sample` averages: the capped loss over the cap, its square, and the loss beyond the cap."""
+    scaled = np.minimum(losses, cap) / cap
+    return scaled, scaled**2, np.maximum(losses - cap, 0)
 
 
-def _with_ungrouped_losses(sample: Sample, losses: Floats, weights: Floats, grouping: Grouping) -> Sample:
-    """Each judged group's loss, if it owned the surplus loss of the rows with no group."""
-    rows, seen = (grouping.codes < 0) & ~np.isnan(losses), np.flatnonzero(sample.size)
-    if not len(seen):
-        return sample
-    losses, weights, usual = losses[rows], weights[rows], sample.take(seen).pooled()
-    assert sample.excess is not None and usual.excess is not None
-    scale = np.zeros(len(sample.size))
-    scale[grouping.judged] = share(np.ones(1), sample.size[grouping.judged], 0.0)
-    ungrouped = Ungrouped(
-        weight=scale * weights.sum(),
-        surplus=scale * (weights @ (np.minimum(losses / sample.unit, 1) - usual.mean)),
-        noise=scale**2 * (weights @ weights) * sample.effective,
-        usual=float(usual.mean[0]),
+def _with_worst_rows(sample: Sample, losses: Floats, weights: Floats) -> Sample:
+    """Each group's loss if it held those of these rows that raise it: the largest, down to the mean that they give."""
+    assert sample.excess is not None
+    order = np.argsort(-losses)
+    losses, weights = losses[order], weights[order]
+    added, total = np.append(0, weights.cumsum()), np.append(0, (weights * losses).cumsum())
+    own = sample.size * (sample.mean * sample.unit + sample.excess)
+    taken = [share(loss + total, size + added, 0.0).argmax() for loss, size in zip(own, sample.size, strict=True)]
+    mean, square, excess = (
+        share(sample.size * before + np.append(0, (weights * values).cumsum())[taken], sample.size + added[taken])
+        for before, values in zip(
+            (sample.mean, sample.square, sample.excess), _moments(losses, sample.unit), strict=True
+        )
     )
-    beyond_cap = max(float(weights @ (np.maximum(losses - sample.unit, 0) - usual.excess)), 0.0)
-    return replace(with_ungrouped(sample, ungrouped, upward=True), excess=sample.excess + scale * beyond_cap)
+    return replace(sample, mean=mean, square=square, excess=excess)
+
+
+def _tail_rows(rows: int) -> int:
+    return min(int(2 * np.sqrt(rows)), rows // 2)
+
+
+def _tail_index(losses: Floats) -> float:
+    """Hill's estimate, from the largest 2 sqrt(n) of n losses."""
+    positive = np.sort(losses[losses > 0])
+    if not (top := min(_tail_rows(len(losses)), len(positive) // 2)):
+        return 0.0
+    return float(np.log(positive[-top:] / positive[-top - 1]).mean())
+
+
+def _heavy_from(loss: str, rows: int, errors: float) -> float:
+    """The least estimate that shows a heavy tail. In few rows it is biased upwards, even if the errors are normal."""
+    if not (top := _tail_rows(rows)):
+        return np.inf
+    quantiles = LOSSES[loss](ndtri(1 - (np.arange(top + 1) + 0.5) / rows / 2))
+    if_normal, relative_error = np.log(quantiles[:-1] / quantiles[-1]).mean(), 1 / np.sqrt(top)
+    return float(max(HEAVY_TAIL * (1 + errors * relative_error), if_normal * (1 + GROUP_ERRORS * relative_error)))

@@ -2,16 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairness.assessment.evidence import Decisions, Evidence, Predictions
-from fairness.assessment.observations import Observations
+from fairness.assessment.decisions import Decisions
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.losses import Predictions
 from fairness.constraints import GROUP_LOSS, LossName, Requirement, TaskName
 from fairness.data.arrays import Array, Bools, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.labels import NO_LABEL, numbers, read_classes, read_outcomes
 from fairness.errors import InputError
+
+
+class Columns(NamedTuple):
+    """A user's labels and outputs as numbers, the names of any classes, and notes on what was repaired."""
+
+    labels: Array | None
+    outputs: Array
+    classes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class Task(ABC):
@@ -27,8 +38,8 @@ class Task(ABC):
     @abstractmethod
     def read(
         self, labels: Any, outputs: Any, names: tuple[str, str], positive: Sequence[Any] | None, counts: Ints | None
-    ) -> tuple[Observations, list[str]]:
-        """Turn a user's columns into observations, and return them with notes on what was repaired.
+    ) -> Columns:
+        """Turn a user's labels and outputs into numbers.
 
         Parameters
         ----------
@@ -51,8 +62,8 @@ class Task(ABC):
         """Return which rows have a prediction."""
 
     @abstractmethod
-    def evidence(self, observations: Observations) -> Evidence:
-        """Return the evidence in these observations."""
+    def evidence(self, cohort: Cohort, outputs: Array) -> Evidence:
+        """Return the evidence in a model's outputs on a cohort."""
 
 
 class Classification(Task):
@@ -72,11 +83,11 @@ class Classification(Task):
 
     def read(
         self, labels: Any, outputs: Any, names: tuple[str, str], positive: Sequence[Any] | None, counts: Ints | None
-    ) -> tuple[Observations, list[str]]:
+    ) -> Columns:
         """Read both columns under one meaning of positive."""
         outcomes = read_outcomes(labels, outputs, positive, names, counts)
         assert outcomes.decisions is not None
-        return Observations(outcomes.labels, outcomes.decisions, counts=counts), list(outcomes.notes)
+        return Columns(outcomes.labels, outcomes.decisions, notes=outcomes.notes)
 
     def has_label(self, labels: Array) -> Bools:
         """Return which rows are labelled 0 or 1."""
@@ -86,9 +97,9 @@ class Classification(Task):
         """Return which rows have a decision."""
         return outputs >= 0
 
-    def evidence(self, observations: Observations) -> Evidence:
+    def evidence(self, cohort: Cohort, outputs: Array) -> Evidence:
         """Return the counts of right and wrong decisions."""
-        return Decisions(observations)
+        return Decisions(cohort, outputs)
 
 
 class Multiclass(Classification):
@@ -96,13 +107,13 @@ class Multiclass(Classification):
 
     def read(
         self, labels: Any, outputs: Any, names: tuple[str, str], positive: Sequence[Any] | None, counts: Ints | None
-    ) -> tuple[Observations, list[str]]:
+    ) -> Columns:
         """Read both columns as codes into the classes that either has."""
         if positive:
             raise InputError("multiclass judges every class, and positive only those named. Remove one of the two.")
         outcomes, classes = read_classes(labels, outputs, names, counts)
         assert outcomes.decisions is not None
-        return Observations(outcomes.labels, outcomes.decisions, counts=counts, classes=classes), list(outcomes.notes)
+        return Columns(outcomes.labels, outcomes.decisions, classes, outcomes.notes)
 
     def has_label(self, labels: Array) -> Bools:
         """Return which rows have a class."""
@@ -124,14 +135,14 @@ class Regression(Task):
 
     def read(
         self, labels: Any, outputs: Any, names: tuple[str, str], positive: Sequence[Any] | None, counts: Ints | None
-    ) -> tuple[Observations, list[str]]:
+    ) -> Columns:
         """Read both columns as numbers."""
         if labels is None:
             raise InputError(f"A regression loss needs {names[0]}.")
         truth, predicted = numbers(labels, names[0]), numbers(outputs, names[1])
         if np.isnan(truth - predicted).all():
             raise InputError("No row has both a label and a prediction. Check the two columns.")
-        return Observations(truth, predicted), []
+        return Columns(truth, predicted)
 
     def has_label(self, labels: Array) -> Bools:
         """Return which labels are not NaN."""
@@ -141,9 +152,9 @@ class Regression(Task):
         """Return which predictions are not NaN."""
         return np.logical_not(np.isnan(outputs))
 
-    def evidence(self, observations: Observations) -> Evidence:
+    def evidence(self, cohort: Cohort, outputs: Array) -> Evidence:
         """Return the losses."""
-        return Predictions(observations)
+        return Predictions(cohort, outputs)
 
 
 CLASSIFICATION, REGRESSION = Classification(), Regression()

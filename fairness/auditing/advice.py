@@ -1,7 +1,7 @@
 """What the reader of an audit must know beside the verdict."""
 
-from fairness.assessment.wording import figure
 from fairness.results.audit import AuditResult
+from fairness.results.wording import figure
 
 MUCH_MORE_OR_LESS = 0.3  # a relative change in the share selected
 OFF_CAPACITY = 0.1  # likewise

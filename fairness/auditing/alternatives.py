@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fairness.explaining.gaps import required_findings
+from fairness.assessment.judge import measure_limits
 from fairness.results.audit import Alternative, CandidateResult
 from fairness.training.candidates import Baseline
 from fairness.training.development import Development
@@ -25,13 +25,12 @@ def alternative(
             not_chosen = "the test stopped before its turn"
         elif tested.assessment.verdict != "pass":
             not_chosen = "it did not pass on the test rows"
-    observations = development.observe(candidate.out_of_sample, baseline.outputs)
     return Alternative.of(
         development.objective.scores(development.labels, candidate.out_of_sample),
         method=candidate.method,
         without=candidate.without,
         sensitive_use=development.use_of(candidate.sensitive_use),
-        values=[each.value for each in required_findings(observations, development.groupings, development.criteria)],
+        values=[each.value for each in measure_limits(development.cohort, candidate.out_of_sample, baseline.criteria)],
         drawn_share=evaluation.drawn_share,
         pass_chance=evaluation.forecast.chance,
         turn=turn,

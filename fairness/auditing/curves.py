@@ -1,15 +1,15 @@
 """Measure a trade-off curve, on the test rows and on the development rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from fairness.assessment.observations import Observations
-from fairness.assessment.verdicts import Check, loss_bounds
+from fairness.assessment.judge import measure_limits
 from fairness.auditing.preparation import Splits
-from fairness.auditing.rows import Rows
-from fairness.constraints import CONSTRAINTS
+from fairness.constraints import CONSTRAINTS, Requirement
 from fairness.data.arrays import Array
+from fairness.data.cohort import Cohort
 from fairness.model.inputs import Inputs
 from fairness.results.audit import CurvePointResult, CurveResult, TradeOff
 from fairness.training.candidates import Curve
@@ -25,32 +25,22 @@ def measure_curves(curves: Sequence[Curve], inputs: Inputs, splits: Splits) -> l
     return [_measure(curve, test, inputs, splits) for curve in curves]
 
 
-def _measure(curve: Curve, test: Rows, inputs: Inputs, splits: Splits) -> CurveResult:
+def _measure(curve: Curve, test: Cohort, inputs: Inputs, splits: Splits) -> CurveResult:
     """Return each point's scores beside its gap, or its worst group's loss. `inputs` are of the `test` rows."""
     development = splits.development
-    task = development.criteria.task
-    check = Check(curve.constraint, curve.by, "gap", None, False)
-    if not CONSTRAINTS[curve.constraint].is_parity:
-        check = Check.of(
-            next(item for item in development.criteria.requirements if item.by == curve.by), task.default_loss
-        )
+    if CONSTRAINTS[curve.constraint].is_parity:
+        measured = Requirement(constraint=curve.constraint, by=curve.by, max_gap=0.5)  # only its value is read
+    else:
+        measured = next(item for item in development.criteria.requirements if item.by == curve.by)
+    criteria = replace(development.criteria, requirements=(measured,))
 
-    def trade_off(rows: Rows, outputs: Array) -> TradeOff:
-        labels, grouping = rows.labels, rows.groupings[curve.by]
-        evidence, values = task.evidence(Observations(labels, outputs, weights=rows.weights)), []
-        for sample in evidence.samples(evidence.settle(check), grouping):
-            sample = sample.take(grouping.judged[sample.size[grouping.judged] > 0])
-            if check.measure == "loss" and len(sample.size):
-                values.append(float(loss_bounds(sample, 0.5, 0.5)[0].max()))
-            elif len(sample.size) > 1:
-                values.append(float(np.ptp(sample.mean)))
-        return TradeOff.of(
-            development.objective.on(rows.weights).scores(labels, outputs), value=max(values, default=None)
-        )
+    def trade_off(rows: Cohort, outputs: Array) -> TradeOff:
+        [finding] = measure_limits(replace(rows, people=None), outputs, criteria)  # ids widen only the bounds
+        return TradeOff.of(development.objective.on(rows.weights).scores(rows.labels, outputs), value=finding.value)
 
     points = []
     for point in curve.points:
         tested = trade_off(test, point.rule.predict(inputs))
         developed = trade_off(splits.developed, point.out_of_sample)
         points.append(CurvePointResult.of(tested, value=tested.value, limit=point.limit, development=developed))
-    return CurveResult(constraint=curve.constraint, by=list(curve.by), measure=check.measure, points=points)
+    return CurveResult(constraint=curve.constraint, by=list(curve.by), measure=measured.measure, points=points)

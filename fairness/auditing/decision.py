@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairness.assessment.recounts import without_pass
 from fairness.auditing.alternatives import alternative
 from fairness.auditing.curves import measure_curves
 from fairness.auditing.gate import Gate, development_scores
@@ -17,12 +16,11 @@ from fairness.auditing.preparation import Splits
 from fairness.data.arrays import Array
 from fairness.model.served import Model
 from fairness.results.audit import Alternative, BrokenGuard, CandidateResult, CurveResult, LinedUpRule, Skipped
+from fairness.results.reasons import reason
 from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
 from fairness.training.objectives import Objective
 from fairness.training.selection import Evaluation, evaluate, line_up, order, pareto_front
-
-NOT_REACHED = "the test stopped before this model's turn, so a pass could be luck. Gather more rows, and audit again"
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,8 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
     results = {method: measure(evaluation) for method, evaluation in shown.items()}
     chosen = results[winner.candidate.method]
     if winner not in passed and chosen.assessment.verdict == "pass":
-        results[chosen.name] = chosen.but(assessment=without_pass(chosen.assessment, NOT_REACHED))
+        rule = gate.measure(winner, proposals[chosen.name])[1].rule
+        results[chosen.name] = chosen.but(assessment=gate.assess(winner, rule, reason("not_reached")))
     front = pareto_front([_coordinates(result, development.objective) for result in results.values()])
     for (method, result), on_front in zip(results.items(), front, strict=True):
         why = (

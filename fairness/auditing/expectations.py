@@ -112,7 +112,8 @@ def derive_checks(table: Table, config: Config) -> tuple[pd.DataFrame, list[Data
         )
         for name in data.role_columns + features
     ]
-    checks.append(_filled(frame, data.label, MOST_UNLABELLED, "Fill the labels in, or remove those rows."))
+    remedy = "Fill the labels in, or set data.blanks: sampled if you drew the labelled rows at random."
+    checks.append(_filled(frame, data.label, None if data.blanks == "sampled" else MOST_UNLABELLED, remedy))
     checks += {"classification": _class_label, "regression": _regression_label}[config.task](frame, config)
     for name in data.sensitive:
         checks += _groups(frame, name, config)

@@ -10,11 +10,11 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from fairness.assessment.observations import Observations
+from fairness.auditing.gate import judged_outputs
 from fairness.auditing.preparation import Splits
-from fairness.auditing.rows import Rows
 from fairness.config.schema import Config
 from fairness.data.arrays import Array, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, UnknownValuesWarning
 from fairness.data.roles import feature_columns, group_rule, is_categorical
 from fairness.errors import NotApplicableError
@@ -78,8 +78,8 @@ def _drivers(result: AuditResult, config: Config, splits: Splits) -> dict[str, l
         model = result.models[name]
         mixer = Mixer.of(model, rows.frame)
         inputs = mixer.inputs()
-        observations = rows.observe(splits.as_judged(inputs, model.rule.predict(inputs)))
-        explained = Explained(model.rule, mixer, inputs, observations, rows.groupings, config.data.sensitive)
+        outputs = judged_outputs(model.rule, inputs, config.model.is_given)
+        explained = Explained(model.rule, mixer, inputs, rows, outputs, config.data.sensitive)
         # As many made-up rows as the data has real ones, so that the cost keeps in step with that of training.
         found[name] = gap_drivers(explained, result.candidate(name).assessment.required, result.data.rows)
     return found
@@ -95,31 +95,30 @@ def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Arra
         kept_back = development.folds[testable] == 0
         searchable, testable = testable[~kept_back], testable[kept_back]
     searched, held_out = splits.developed.take(searchable[:most]), splits.test.take(testable[:MOST_SUBGROUP_ROWS])
-    if min(len(one_row_each(rows.people, len(rows.labels))) for rows in (searched, held_out)) < 3 * LEAST_PEOPLE:
+    if min(len(one_row_each(rows.clusters, len(rows.labels))) for rows in (searched, held_out)) < 3 * LEAST_PEOPLE:
         raise NotApplicableError("there are too few rows: a subgroup could point to a person")
 
-    def joined(first: Array | None, second: Array | None) -> Array | None:
-        return None if first is None or second is None else np.concatenate([first, second])
-
-    observations = Observations(
-        joined(searched.labels, held_out.labels),
-        np.concatenate([out_of_sample[searchable[:most]], model.decide(held_out.frame)]),
-        people=joined(searched.people, held_out.people),
-        weights=joined(searched.weights, held_out.weights),
-    )
-    confirming = np.arange(len(observations.outputs)) >= len(searched.labels)
+    labels, people, weights = np.concatenate([searched.labels, held_out.labels]), None, None
+    if searched.clusters is not None and held_out.clusters is not None:
+        people = np.append(searched.clusters, held_out.clusters + searched.clusters.max() + 1)
+    if searched.weights is not None:
+        weights = np.append(searched.mass, held_out.mass)
+    outputs = np.concatenate([out_of_sample[searchable[:most]], model.decide(held_out.frame)])
+    confirming, attributes = np.arange(len(labels)) >= len(searched), _attributes(config, splits, searched, held_out)
     loss = "zero_one" if config.task == "classification" else config.require[0].loss or "squared"
-    return find_subgroups(_attributes(config, splits, searched, held_out), observations, confirming, criteria, loss)
+    return find_subgroups(
+        attributes, Cohort(labels, people=people, weights=weights), outputs, confirming, criteria, loss
+    )
 
 
-def _counted(rows: Rows) -> Ints:
+def _counted(rows: Cohort) -> Ints:
     return np.arange(len(rows.labels)) if rows.weights is None else np.flatnonzero(rows.weights)
 
 
-def _attributes(config: Config, splits: Splits, searched: Rows, held_out: Rows) -> list[Attribute]:
+def _attributes(config: Config, splits: Splits, searched: Cohort, held_out: Cohort) -> list[Attribute]:
     """Every feature of the data, also one that the model does not read, and every sensitive column."""
     data, frame = config.data, pd.concat([searched.frame, held_out.frame], ignore_index=True)
-    defining = one_row_each(searched.people, len(searched.labels))
+    defining = one_row_each(searched.clusters, len(searched.labels))
     # That a model errs most near its threshold is no news, so a given score defines no subgroup.
     score = splits.given_model and splits.given_model.score
     names = [name for name in feature_columns(list(frame.columns), data, lenient=True) if name != score]
@@ -140,7 +139,7 @@ def _reference(config: Config, splits: Splits, out_of_sample: Array) -> Referenc
     if config.task == "regression":
         raise NotApplicableError("a number is neither favourable nor unfavourable")
     adverse, rows = splits.development.criteria.adverse, splits.developed
-    everyone = one_row_each(rows.people, len(rows.labels))
+    everyone = one_row_each(rows.clusters, len(rows.labels))
     favoured = everyone[out_of_sample[everyone] != adverse]
     chosen = favoured if len(favoured) >= 4 * MIN_CATEGORY_PEOPLE else everyone
     cells = reference_cells(splits.interface.features, rows.frame.take(chosen[:MOST_REFERENCE_ROWS]))
@@ -149,7 +148,7 @@ def _reference(config: Config, splits: Splits, out_of_sample: Array) -> Referenc
     return Reference(cells=cells, adverse=adverse, members=members)
 
 
-def _members(feature: Feature, rows: Rows, everyone: Ints) -> dict[str, Cell]:
+def _members(feature: Feature, rows: Cohort, everyone: Ints) -> dict[str, Cell]:
     """A typical value of each group, for a fitted model that takes the sensitive column itself."""
     grouping, values, members = rows.groupings[(feature.name,)], feature.values_in(rows.frame), {}
     for code, (name,) in enumerate(grouping.groups):

@@ -1,29 +1,63 @@
-"""Measure one rule on the test rows."""
+"""Judge a model on an audit's test rows, and measure it there."""
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from fairness.assessment.engine import assess_observations
-from fairness.assessment.recounts import after_recount, without_pass
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.judge import judge
+from fairness.assessment.recounts import Recount
 from fairness.auditing.impact import impact
 from fairness.auditing.preparation import Splits
-from fairness.auditing.rows import Rows
 from fairness.data.arrays import Array
+from fairness.data.cohort import Cohort
 from fairness.model.inputs import Inputs
 from fairness.model.rules import Rule
 from fairness.model.served import Model
-from fairness.results.assessment import Assessment
+from fairness.results.assessment import Assessment, Reason
 from fairness.results.audit import CandidateResult, DevelopmentScores
+from fairness.results.reasons import reason
 from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
 from fairness.training.objectives import LEAST_GAIN_KEPT, measurably_lower
 from fairness.training.selection import Evaluation
 
-CONTRADICTED = (
-    "the development rows are clearly beyond the limit, so these test rows are a lucky draw. Mitigate, or gather more "
-    "rows; another split_seed is no remedy"
-)
+
+def judged_outputs(rule: Rule, inputs: Inputs, is_given: bool) -> Array:
+    """Return a rule's outputs, with none where a given model has no score: what today's system does then is unknown."""
+    outputs = rule.predict(inputs)
+    if not is_given:
+        return outputs
+    return np.where(np.isnan(inputs.matrix[:, 0]), np.nan if outputs.dtype.kind == "f" else -1, outputs)
+
+
+def judge_test_rows(
+    splits: Splits,
+    outputs_on: Callable[[Cohort], Array],
+    criteria: Criteria,
+    contradicted: Sequence[bool],
+    obstacle: Reason | None = None,
+) -> Assessment:
+    """Judge a model on the test rows: a candidate, or the champion that it would replace.
+
+    Parameters
+    ----------
+    outputs_on
+        Gives the model's outputs on some rows.
+    contradicted
+        For each limit, whether the model clearly breaks it on the development rows.
+    obstacle
+        Anything else that bars every pass.
+    """
+
+    def recounts() -> Iterator[Recount]:
+        if (rows := splits.with_undated) is not None:
+            yield Recount(reason("undated", column=splits.summary.split.time), rows, outputs_on(rows))
+
+    causes = [obstacle or (reason("contradicted") if broken else None) for broken in contradicted]
+    return judge(splits.gate, outputs_on(splits.gate), criteria, recounts, causes)
 
 
 class Gate:
@@ -31,12 +65,9 @@ class Gate:
 
     def __init__(self, splits: Splits, baseline: Baseline, reads_groups: bool) -> None:
         self._splits, self._baseline = splits, baseline
-        interface = splits.interface if reads_groups else splits.interface.without_groups()
-        self.labelled: Inputs = interface.inputs(splits.test.frame, splits.original)
-        self._everyone = (
-            self.labelled if splits.gate is splits.test else interface.inputs(splits.gate.frame, splits.original)
-        )
-        self._recounted = [interface.inputs(each.rows.frame, splits.original) for each in splits.recounts]
+        self._interface = splits.interface if reads_groups else splits.interface.without_groups()
+        self._inputs: dict[int, Inputs] = {}
+        self.labelled = self._inputs_of(splits.test)
         self._measured: dict[Evaluation, tuple[CandidateResult, Model]] = {}
 
     def measure(self, evaluation: Evaluation, proposal: Proposal) -> tuple[CandidateResult, Model]:
@@ -44,6 +75,21 @@ class Gate:
         if evaluation not in self._measured:
             self._measured[evaluation] = self._measure(evaluation, proposal)
         return self._measured[evaluation]
+
+    def assess(self, evaluation: Evaluation, rule: Rule, obstacle: Reason | None) -> Assessment:
+        """Return the verdict on a candidate's fitted `rule`. An `obstacle` bars a pass."""
+        is_given = self._splits.given_model is not None
+
+        def outputs_on(rows: Cohort) -> Array:
+            return judged_outputs(rule, self._inputs_of(rows), is_given)
+
+        return judge_test_rows(self._splits, outputs_on, self._baseline.criteria, evaluation.contradicted, obstacle)
+
+    def _inputs_of(self, rows: Cohort) -> Inputs:
+        """Encoded once, since a given model scores the rows in doing so."""
+        if id(rows) not in self._inputs:
+            self._inputs[id(rows)] = self._interface.inputs(rows.frame, self._splits.original)
+        return self._inputs[id(rows)]
 
     @cached_property
     def _plain(self) -> Array:
@@ -54,13 +100,9 @@ class Gate:
         development, test, objective = splits.development, splits.test, splits.test_objective
         rule = candidate.fitted(development)
         outputs = rule.predict(self.labelled)
-        gated = outputs if self._everyone is self.labelled else rule.predict(self._everyone)
-        assessment = self._after_recounts(self._assess(splits.gate, self._everyone, gated), rule)
-        if development.obstacle:
-            assessment = without_pass(assessment, development.obstacle)
-        groupings = {by: test.groupings[by] for by in development.groupings}
-        changes = impact(test, self._plain, outputs, groupings, development.criteria, objective)
-        drawn_share = float(rule.drawn(self._everyone).mean())
+        compared = replace(test, groupings={by: test.groupings[by] for by in development.groupings})
+        changes = impact(compared, self._plain, outputs, development.criteria, objective)
+        drawn_share = float(rule.drawn(self._inputs_of(splits.gate)).mean())
         drop = float((objective.costs(test.labels, outputs) - objective.costs(test.labels, self._plain)).mean())
         result = CandidateResult.of(
             objective.scores(test.labels, outputs),
@@ -74,7 +116,7 @@ class Gate:
             development=development_scores(evaluation, development),
             notes=proposal.notes,
             details=proposal.details.but(assured=False) if development.obstacle else proposal.details,
-            assessment=without_pass(assessment, CONTRADICTED, evaluation.contradicted),
+            assessment=self.assess(evaluation, rule, development.obstacle),
             impact=changes,
             pareto=False,
             broken_guards=evaluation.broken_guards
@@ -85,17 +127,6 @@ class Gate:
         )
         unmitigated = self._baseline.candidate.fitted(development)
         return result, splits.model(rule, candidate.sensitive_use, unmitigated, candidate.without)
-
-    def _assess(self, rows: Rows, inputs: Inputs, outputs: Array) -> Assessment:
-        development, outputs = self._splits.development, self._splits.as_judged(inputs, outputs)
-        observations = rows.observe(outputs, development.errors(self._baseline.outputs))
-        return assess_observations(observations, rows.groupings, development.criteria)
-
-    def _after_recounts(self, assessment: Assessment, rule: Rule) -> Assessment:
-        for recount, inputs in zip(self._splits.recounts, self._recounted, strict=True):
-            again = self._assess(recount.rows, inputs, rule.predict(inputs))
-            assessment = after_recount(assessment, again, recount.reason)
-        return assessment
 
     def _has_collapsed(self, evaluation: Evaluation, outputs: Array) -> bool:
         """Whether the rule is near-constant on test rows that the user chose, and so meets any parity there.
@@ -110,7 +141,9 @@ class Gate:
         costs = objective.costs(test.labels, outputs)
         constant = objective.costs(test.labels, np.full(len(costs), objective.best_constant(test.labels)))
         gains_little = bool((constant - costs).mean() < LEAST_GAIN_KEPT * expected_gain)
-        beyond_chance = measurably_lower(constant - expected_gain, costs, test.people, development.criteria.confidence)
+        beyond_chance = measurably_lower(
+            constant - expected_gain, costs, test.clusters, development.criteria.confidence
+        )
         return bool((outputs == outputs[0]).all()) or (gains_little and beyond_chance)
 
 

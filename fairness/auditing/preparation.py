@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from joblib import cpu_count
 
 from fairness.assessment.criteria import Criteria
+from fairness.auditing.cohorts import cohort_of
 from fairness.auditing.labels import LabelColumn, read_labels
-from fairness.auditing.recounts import Recount, recounts
-from fairness.auditing.repeats import describe_repeats, set_copies_aside
-from fairness.auditing.rows import Rows, all_rows
 from fairness.auditing.settings import criteria_of, guards_of, objective_of
 from fairness.auditing.sources import Source, source_of
 from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, ModelConfig
 from fairness.constraints import SensitiveUse
-from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.features import Column, encode, learn_feature
 from fairness.data.reading import Table, describe_source
 from fairness.data.roles import group_rule, is_categorical
@@ -24,14 +24,15 @@ from fairness.data.screening import id_notes, screen, stray_word_notes
 from fairness.data.splits import FOLDS, split_rows
 from fairness.data.stray_text import without_stray_text
 from fairness.errors import InputError
-from fairness.model.inputs import Inputs, draw_steps
+from fairness.model.inputs import draw_steps
 from fairness.model.original import Original
 from fairness.model.rules import Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
 from fairness.results.audit import AuditResult
-from fairness.results.data import DataSummary, GivenModel, GroupSize
+from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRows
+from fairness.results.reasons import describe, reason
+from fairness.results.wording import describe_copies
 from fairness.training.development import Development, GateSizes
-from fairness.training.memorising import SEEN
 from fairness.training.objectives import ErrorCost, Objective
 from fairness.training.orientation import with_class_weights
 
@@ -46,27 +47,21 @@ class Splits:
     """A table, split. Methods get `development` alone; only verdicts and comparisons read the test rows."""
 
     development: Development
-    test: Rows  # those with a label, on which accuracy is measured
-    gate: Rows  # all of them: leaving out the rows with no label could hide a gap in who is selected
+    test: Cohort  # those with a label, on which accuracy is measured
+    gate: Cohort  # all of them: leaving out the rows with no label could hide a gap in who is selected
     interface: Interface  # with the sensitive columns, which only a model at level "prediction" keeps
     summary: DataSummary
     notes: tuple[str, ...]
-    developed: Rows  # the development rows' raw columns
+    developed: Cohort  # the development rows' raw columns
     encoded: Floats  # their features as numbers
     original: Original | None = None
     given_model: GivenModel | None = None
-    recounts: tuple[Recount, ...] = ()  # a pass must hold on these too
+    with_undated: Cohort | None = None  # the test rows and a share of those with no time, where there are any
 
     @property
     def test_objective(self) -> Objective:
         """The objective on the labelled test rows."""
         return self.development.objective.on(self.test.weights)
-
-    def as_judged(self, inputs: Inputs, outputs: Array) -> Array:
-        """Return the outputs, with none where a given model has no score: what today's system does then is unknown."""
-        if not self.development.learner.fixed:
-            return outputs
-        return np.where(np.isnan(inputs.matrix[:, 0]), np.nan if outputs.dtype.kind == "f" else -1, outputs)
 
     def model(self, rule: Rule, sensitive_use: SensitiveUse, unmitigated: Rule, without: Sequence[str] = ()) -> Model:
         """Return a rule as a model that takes raw columns, and only those that it reads."""
@@ -79,7 +74,7 @@ class Splits:
 
 
 def prepare(table: Table, config: Config, fetched: Original | None = None, develops: bool | None = None) -> Splits:
-    """Read the labels and groups, set copies aside, split the rows, encode the features, and screen them for leaks.
+    """Read the labels and groups, split the rows, encode the features, and screen them for leaks.
 
     `fetched` is the model of `model.uri`, if the caller has it already. `develops` says whether rows are set apart for
     development; by default the model's source does.
@@ -88,12 +83,12 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
     as_read, table = table.frame, without_stray_text(table, data)
     label = read_labels(table.frame[data.label], data, config.task)
     source = source_of(table, label, config, fetched)
-    kept, repeats = set_copies_aside(table.frame, data)
-    everyone, grouping_notes = all_rows(table.frame, label.values, kept, data, criteria)
+    everyone = cohort_of(table.frame, label.values, config)
+    kept = everyone.kept
     if source.original:  # whether it gives scores, and so can be repaired, decides the split
         _learn_interface(source, everyone.take(np.flatnonzero(kept)[:: max(kept.sum() // PROBE_ROWS, 1)]), criteria)
     develops = source.develops if develops is None else develops
-    split = split_rows(as_read, kept, repeats, data, develops)
+    split = split_rows(as_read, everyone, data, develops)
 
     labelled = criteria.task.has_label(label.values)[split.order]
     # Where nothing is fitted or chosen, the test rows themselves are what is screened and described.
@@ -139,23 +134,26 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
             leak for leak in leaks if not (given_model and leak.feature == given_model.score and leak.strength < 0.99)
         ],
         stand_ins=stand_ins,
-        repeats=repeats,
+        repeats=_repeated_rows(everyone),
     )
     notes = list(label.notes)
     if summary.unlabelled:
         notes.append(f"{summary.unlabelled:,} rows have no label; they are not trained on.")
     notes += stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
-    notes += [*grouping_notes, *id_notes(encoded, names), *split.notes, *describe_repeats(repeats)]
+    notes += [*id_notes(encoded, names), *split.notes]
+    if not kept.all():
+        notes.append(describe_copies(int((~kept).sum())))
     if develop.sum() < available:
         notes.append(f"Thresholds need no more than {develop.sum():,} of the {available:,} development rows.")
     if not develops:
         notes.append("The model is fitted already and nothing is chosen, so no rows are set apart for development.")
     if given_model and given_model.seems_trained_on_these_rows:
-        development = replace(development, obstacle=f"{SEEN}, or say that it has not with model.unseen_rows: true")
-        notes.append(f"Warning: {development.obstacle}.")
+        development = replace(development, obstacle=reason("seen_rows"))
+        notes.append(f"Warning: {describe(reason('seen_rows'))}.")
+    with_undated = everyone.take(np.append(split.order[split.is_test], split.undated)) if len(split.undated) else None
     return Splits(
         development, held_out, gate, interface, summary, tuple(notes), developed, encoded, source.original, given_model,
-        recounts(everyone, kept, split, data),
+        with_undated,
     )  # fmt: skip
 
 
@@ -177,7 +175,14 @@ def splits_of(audit: AuditResult, table: Table) -> Splits:
     return splits
 
 
-def _given_model(source: Source, interface: Interface, development: Development, test: Rows) -> GivenModel | None:
+def _repeated_rows(everyone: Cohort) -> RepeatedRows:
+    copies, suspected = int((~everyone.kept).sum()), int(everyone.suspected.sum())
+    alike = everyone.look_alikes - copies
+    read_as: Literal["copies", "people"] | None = "copies" if copies else "people" if alike else None
+    return RepeatedRows(setting=everyone.repeats, read_as=read_as, copies=copies, alike=alike, suspected=suspected)
+
+
+def _given_model(source: Source, interface: Interface, development: Development, test: Cohort) -> GivenModel | None:
     """Where the user chose the test rows, a fitted model may have seen those alone."""
     given, data = source.record(interface, development.inputs, development.labels), source.config.data
     if given and source.original and not given.seems_trained_on_these_rows and (data.time or data.test_path):
@@ -194,7 +199,7 @@ def _enough_for_thresholds(develop: Bools, groupings: Sequence[Ints]) -> Bools:
 
 
 def _development(
-    source: Source, interface: Interface, rows: Rows, folds: Ints, tested: tuple[Rows, Rows], criteria: Criteria
+    source: Source, interface: Interface, rows: Cohort, folds: Ints, tested: tuple[Cohort, Cohort], criteria: Criteria
 ) -> Development:
     """Of the `tested` rows, all and those with a label, it gets the groups' sizes alone."""
     config = source.config
@@ -207,10 +212,8 @@ def _development(
         learner, objective = with_class_weights(learner, objective)
     return Development(
         inputs,
-        rows.labels,
+        replace(rows.without_frame(), groupings=groupings),
         folds,
-        rows.people,
-        groupings,
         criteria,
         learner,
         objective,
@@ -218,7 +221,6 @@ def _development(
         guards_of(config.mitigation),
         GateSizes(*({by: side.groupings[by].sizes() for by in groupings} for side in tested)),
         n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
-        strata=rows.strata,
         interface=interface.without_groups(),
         feature_search_fits=config.mitigation.feature_search_fits,
     )
@@ -237,14 +239,14 @@ def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int
         )
 
 
-def _learn_interface(source: Source, rows: Rows, criteria: Criteria) -> Interface:
+def _learn_interface(source: Source, rows: Cohort, criteria: Criteria) -> Interface:
     table, config, required_by = source.table, source.config, criteria.required_by
 
     def column(name: str) -> Column:
         return Column(name=name, format=table.formats[name], written_name=table.written_names.get(name))
 
     features = [
-        learn_feature(each, each.values_in(rows.frame), rows.people, is_categorical(each.name, config.data))
+        learn_feature(each, each.values_in(rows.frame), rows.clusters, is_categorical(each.name, config.data))
         for each in map(column, source.columns)
     ]
     names = dict.fromkeys(name for by in required_by for name in by)

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from fairness.assessment.wording import describe_verdict
 from fairness.auditing.advice import advice
 from fairness.auditing.decision import Decision
 from fairness.auditing.explanation import with_explanations
@@ -15,6 +14,7 @@ from fairness.data.screening import screening_notes
 from fairness.lifecycle.drift import feature_profile
 from fairness.results.audit import AuditResult
 from fairness.results.validation import Validation
+from fairness.results.wording import describe_verdict
 
 
 def audit_result(config: Config, validation: Validation, splits: Splits, decision: Decision) -> AuditResult:

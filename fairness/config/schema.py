@@ -7,8 +7,17 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fairness.assessment.task import TASKS, Task
 from fairness.config.operations import OperationsConfig
-from fairness.constraints import Names, PositiveIs, Requirement, Section, SensitiveUse, TaskName, one_or_many
-from fairness.data.copies import Repeats
+from fairness.constraints import (
+    Blanks,
+    Names,
+    PositiveIs,
+    Repeats,
+    Requirement,
+    Section,
+    SensitiveUse,
+    TaskName,
+    one_or_many,
+)
 from fairness.data.reading.options import ReadOptions
 from fairness.data.values import are_edges, match_column
 from fairness.errors import did_you_mean
@@ -56,9 +65,11 @@ class DataConfig(ReadOptions):
     min_group_size: int = Field(default=0, ge=0)
     """Groups with fewer rows in the whole data are listed but left out of the verdicts."""
     max_unknown: float = Field(default=0.2, ge=0, lt=1)
-    """A larger share of rows with no group bars a pass."""
+    """A larger share of blanks bars a pass, unless they are sampled."""
     repeats: Repeats = "auto"
-    """Whether identical rows are copies of one person, or different people. auto goes by how likely chance is."""
+    """Identical rows are copies, which count once, or different people. auto counts all, but doubt can bar a pass."""
+    blanks: Blanks = "worst_case"
+    """Blanks count the worst way, unless you declare them at_random, or that you sampled the known rows at random."""
     time: str | None = None
     """The column of dates or numbers that orders the rows. The latest are then the test rows. It is not a feature."""
     test_from: str | None = None

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairness.constraints import Section
-from fairness.data.arrays import Array, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.values import are_edges, as_number, factorize, find_column, match_column, spelling, value_key
 from fairness.errors import InputError, listing
 
@@ -32,6 +32,11 @@ class Grouping:
     left_out: frozenset[int] = frozenset()
     repairs: tuple[str, ...] = ()
 
+    @classmethod
+    def everyone(cls, rows: int, name: tuple[str, ...] = ()) -> Self:
+        """Return one group that holds all of so many rows."""
+        return cls((), np.zeros(rows, dtype=np.intp), (name,))
+
     def take(self, rows: Array) -> Self:
         """Return the grouping of the rows that `rows` picks."""
         return replace(self, codes=self.codes[rows])
@@ -39,6 +44,10 @@ class Grouping:
     def sizes(self, counts: Ints | None = None) -> Ints:
         """Return the rows in each group; `counts` says how many rows each entry stands for."""
         return np.bincount(self.codes + 1, counts, len(self.groups) + 1)[1:].astype(np.int64)
+
+    def sums(self, values: Array) -> Floats:
+        """Return the sum of one value per row, in each group."""
+        return np.bincount(self.codes + 1, values, len(self.groups) + 1)[1:].astype(float)
 
     @cached_property
     def judged(self) -> Ints:
@@ -192,7 +201,7 @@ def with_intersections(
 
 
 def strata_of(columns: Sequence[Grouping], wanted: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], Grouping]:
-    """Return the strata for each set of columns in `wanted`, as `Observations.strata` takes them."""
+    """Return the strata for each set of columns in `wanted`, as `Cohort.strata` holds them."""
     strata = with_intersections(columns, wanted)
     for name in dict.fromkeys(name for within in wanted for name in within):
         if not strata[(name,)].groups:
@@ -200,18 +209,16 @@ def strata_of(columns: Sequence[Grouping], wanted: Sequence[tuple[str, ...]]) ->
     return {within: strata[within] for within in wanted}
 
 
-def reported_groupings(
-    columns: Sequence[Grouping], wanted: Sequence[tuple[str, ...]]
-) -> tuple[dict[tuple[str, ...], Grouping], list[str]]:
-    """Like `with_intersections`, and then the intersection of all columns, or a note that it has too many groups."""
-    groupings = with_intersections(columns, wanted)
-    if not any(len(by) == len(columns) for by in groupings):
-        try:
-            joint = intersect(columns)
-        except TooManyGroupsError as error:
-            return groupings, [f"The intersection is not reported. {error}"]
-        groupings[joint.by] = joint
-    return groupings, []
+def reported_groupings(groupings: Groupings) -> tuple[dict[tuple[str, ...], Grouping], list[str]]:
+    """Return the groupings with the intersection of all their columns, or a note that it has too many groups."""
+    columns = [grouping for by, grouping in groupings.items() if len(by) == 1]
+    if any(len(by) == len(columns) for by in groupings):
+        return dict(groupings), []
+    try:
+        joint = intersect(columns)
+    except TooManyGroupsError as error:
+        return dict(groupings), [f"The intersection is not reported. {error}"]
+    return {**groupings, joint.by: joint}, []
 
 
 def known_group_codes(

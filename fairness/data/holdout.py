@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairness.config.schema import DataConfig
-from fairness.data.arrays import Bools
-from fairness.data.labels import person_codes
+from fairness.data.arrays import Bools, Ints
 from fairness.data.reading.formats import conform, format_of
 from fairness.data.roles import OWN_TEST_ROW
 from fairness.errors import InputError
@@ -24,7 +23,7 @@ class Holdout:
     notes: list[str]
 
 
-def chosen_test_rows(frame: pd.DataFrame, kept: Bools, config: DataConfig) -> Holdout:
+def chosen_test_rows(frame: pd.DataFrame, kept: Bools, people: Ints | None, config: DataConfig) -> Holdout:
     """Split by `test_path`, or else by `time`. A person's earlier rows are set aside if they also have a test row."""
     start, notes, undated = None, [], np.zeros(len(frame), dtype=bool)
     if config.test_path:
@@ -44,9 +43,8 @@ def chosen_test_rows(frame: pd.DataFrame, kept: Bools, config: DataConfig) -> Ho
                 "a pass."
             )
     set_aside = undated
-    if config.id:
-        people = person_codes(frame[config.id])
-        on_both = ~is_test & ~set_aside & np.isin(people, people[is_test & kept])
+    if people is not None:
+        on_both = kept & ~is_test & ~set_aside & np.isin(people, people[is_test & kept])
         if on_both.any():
             notes.append(
                 f"{len(np.unique(people[on_both])):,} people have rows on both sides. Their {on_both.sum():,} "

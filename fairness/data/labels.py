@@ -195,10 +195,3 @@ def require_some_weight(weights: Floats, name: str) -> None:
     """Raise InputError if every weight is 0."""
     if not weights.any():
         raise InputError(f"The weight {name!r} is 0 in every row. Give weights above zero, or none.")
-
-
-def person_codes(ids: Any) -> Ints:
-    """A code per person; a row with no id is a person of its own."""
-    factor = factorize(ids)
-    missing = factor.codes < 0
-    return np.where(missing, len(factor.keys) + np.cumsum(missing) - 1, factor.codes)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.assessment.intervals import wilson_reach
+from fairness.assessment.bounds import wilson_reach
 from fairness.auditing.preparation import Splits
 from fairness.config.schema import MitigationConfig
 from fairness.data.arrays import Floats, Ints

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, get_args
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,31 +15,34 @@ from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from fairness.assessment.criteria import Criteria, parse_requirements
-from fairness.assessment.engine import assess_observations
+from fairness.assessment.judge import judge
 from fairness.assessment.task import Task
-from fairness.assessment.wording import subject
-from fairness.constraints import SensitiveUse
-from fairness.data.arrays import Array
+from fairness.constraints import Blanks, Repeats, SensitiveUse
+from fairness.data.arrays import Array, Floats, Hashes, Ints
+from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.columns import aligned, as_column, as_frame, as_pandas
-from fairness.data.copies import Repeats
-from fairness.data.groups import Groupings, group_frame, known_group_codes, strata_of, with_intersections
-from fairness.data.hashing import hash_rows, uniform, with_occurrence
-from fairness.data.labels import person_codes, read_weights
+from fairness.data.duplicates import Cells
+from fairness.data.groups import Grouping, group_frame, known_group_codes
+from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurrence
+from fairness.data.labels import read_weights
 from fairness.data.splits import FOLDS
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
-from fairness.estimators.repeats import count_rows
 from fairness.model.inputs import Inputs, draw_steps, draws
 from fairness.results.audit import MethodDetails
+from fairness.results.reasons import describe, reason
+from fairness.results.wording import subject
 from fairness.training.building import group_learner_for
 from fairness.training.candidates import Baseline, Candidate, Proposal, train_baseline
 from fairness.training.development import Development
 from fairness.training.guards import Guards, levelling_down
 from fairness.training.learners import LEARNERS, Learner, seeded
-from fairness.training.memorising import SEEN, seems_trained_on
+from fairness.training.memorising import seems_trained_on
 from fairness.training.objectives import Objective
 
 Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
+# A sparse matrix is compared cell by cell up to this size, which tells look-alikes from copies far better.
+MOST_SPARSE_CELLS = 20_000_000
 
 
 class FitArguments(NamedTuple):
@@ -64,8 +67,9 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     _default: ClassVar[Any]
     _task: ClassVar[Task]
     _mitigate: Callable[[Development, Baseline], Proposal]
-    # Defaults for pickles of the first release, which lack these.
+    # Defaults for earlier pickles, which lack these.
     repeats: Repeats = "auto"
+    blanks: Blanks = "worst_case"
     _draw_steps: tuple[float, ...] = ()
 
     def __sklearn_tags__(self) -> Tags:
@@ -108,8 +112,8 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             except NotApplicableError as error:
                 raise InputError(f"The limits cannot be met: {error}. Choose another estimator.") from None
             obstacles = _obstacles(development, proposal.candidates[0], baseline)
-            if development.learner.fixed and _knows_the_rows(development, baseline):
-                obstacles.append(f"The limits cannot be assured: {SEEN}.")
+            if _holds_frozen(self.estimator) and _knows_the_rows(development, baseline):
+                obstacles.append(f"The limits cannot be assured: {describe(reason('seen_rows'))}.")
         [candidate] = proposal.candidates
         notes = [*proposal.notes, *obstacles, *_levelling_down(development, candidate, baseline)]
         self._rule = candidate.fitted(development)
@@ -134,43 +138,29 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Development, int]:
         """The rows to fit on, and how many were set aside as copies."""
         matrix = self._matrix(given.X, reset=True)
-        if self.repeats not in get_args(Repeats):
-            raise InputError(f"repeats is {self.repeats!r}; give 'auto', 'copies' or 'people'.")
-        criteria, groupings = self._criteria(given, adverse)
+        criteria, sensitive = self._criteria(given, adverse)
         seed = self.random_state
         self._draw_key = int(seed if isinstance(seed, int) else check_random_state(seed).randint(2**31))
-        people = None if given.ids is None else person_codes(as_column(given.ids, "ids"))
-        strata = self._strata(given, criteria)
         weights = None
         if given.sample_weight is not None:
             weights = read_weights(as_column(given.sample_weight, "sample_weight"), "sample_weight")
-        kept, recounts = count_rows(matrix, labels, weights, groupings, people, self.repeats)
-        if copies := len(labels) - len(kept):
-            matrix, labels = _safe_indexing(matrix, kept), labels[kept]
-            groupings, strata = ({by: own.take(kept) for by, own in each.items()} for each in (groupings, strata))
-            weights = None if weights is None else weights[kept]
-            people = None if people is None else pd.factorize(people[kept])[0]
+        cohort = build_cohort(
+            labels, sensitive, criteria.requirements, strata=self._strata(given, criteria), weights=weights,
+            ids=None if given.ids is None else as_column(given.ids, "ids"), repeats=self.repeats, blanks=self.blanks,
+            cells=_cells(matrix, labels, weights, sensitive) if sensitive else None, report_intersection=False,
+        )  # fmt: skip
+        if copies := int((~cohort.kept).sum()):
+            matrix, cohort = _safe_indexing(matrix, cohort.kept), cohort.take(cohort.kept)
+        labels = cohort.labels
         if len(labels) < FOLDS:
             raise InputError(f"Cross-fitting needs {FOLDS} rows or more; got n_samples={len(labels)}.")
         self._draw_steps = draw_steps(matrix)
-        codes = {by: grouping.codes for by, grouping in groupings.items()}
+        codes = {by: grouping.codes for by, grouping in cohort.groupings.items()}
         inputs = Inputs(matrix, draws(matrix, self._draw_steps, self._draw_key), codes)
         learner, objective = self._learner(matrix, labels, objective)
-        folds = _folds(hash_rows(matrix), labels if is_classifier(self) else None, people, self._draw_key)
-        development = Development(
-            inputs,
-            labels,
-            folds,
-            people,
-            groupings,
-            criteria,
-            learner,
-            objective.on(weights),
-            use,
-            n_jobs=self.n_jobs,
-            recounts=recounts,
-            strata=strata,
-        )
+        folds = _folds(hash_rows(matrix), cohort, is_classifier(self), self._draw_key)
+        objective = objective.on(cohort.weights)
+        development = Development(inputs, cohort, folds, criteria, learner, objective, use, n_jobs=self.n_jobs)
         return development, copies
 
     def _learner(self, matrix: Any, labels: Array, objective: Objective) -> tuple[Learner, Objective]:
@@ -178,12 +168,12 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         estimator = self.estimator if fixed else seeded(self._inner(), self._draw_key)
         return LEARNERS[self._task.name](estimator, fixed=fixed), objective
 
-    def _criteria(self, given: FitArguments, adverse: bool) -> tuple[Criteria, Groupings]:
+    def _criteria(self, given: FitArguments, adverse: bool) -> tuple[Criteria, list[Grouping]]:
         items = self._requirements()
         if not items:
             if given.sensitive_features is not None:
                 raise InputError("sensitive_features were given but `require` is empty. Say which limits to meet.")
-            return Criteria(self._task, (), self.confidence), {}
+            return Criteria(self._task, (), self.confidence), []
         if given.sensitive_features is None:
             raise InputError(
                 "fit needs sensitive_features= to meet `require`. In a Pipeline or a search, turn on "
@@ -192,22 +182,22 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         frame = as_frame(given.sensitive_features, parse_requirements(items, None)[0].by[0])
         criteria = Criteria(self._task, parse_requirements(items, list(frame.columns)), self.confidence, adverse)
         names = dict.fromkeys(name for by in criteria.required_by for name in by)
-        return criteria, with_intersections(group_frame(frame[list(names)], {}), criteria.required_by)
+        return criteria, group_frame(frame[list(names)], {})
 
-    def _strata(self, given: FitArguments, criteria: Criteria) -> Groupings:
+    def _strata(self, given: FitArguments, criteria: Criteria) -> list[Grouping]:
         wanted = criteria.required_within
         if bool(wanted) != (given.strata is not None):
             raise InputError(
                 "`within` in a requirement and strata= go together: a frame with the columns that it names."
             )
         if not wanted:
-            return {}
+            return []
         frame = as_frame(given.strata, wanted[0][0], "strata")
         names = dict.fromkeys(name for within in wanted for name in within)
         columns = {
             name: frame[find_column(name, frame.columns, "named in within, so it must be in strata")] for name in names
         }
-        return strata_of(group_frame(pd.DataFrame(columns), {}), wanted)
+        return group_frame(pd.DataFrame(columns), {})
 
     def _requirements(self) -> list[Mapping[str, object]]:
         return [self.require] if isinstance(self.require, Mapping) else list(self.require or ())
@@ -242,30 +232,41 @@ def _knows_the_rows(development: Development, baseline: Baseline) -> bool:
     return seems_trained_on(baseline.scores[order], inputs.take(order), development.labels[order], references)
 
 
+def _holds_frozen(estimator: Any) -> bool:
+    """Whether any part of the estimator is fitted already, however deep it sits."""
+    parts = [estimator, *(estimator.get_params().values() if estimator is not None else ())]
+    return any(isinstance(part, FrozenEstimator) for part in parts)
+
+
 def _obstacles(development: Development, candidate: Candidate, baseline: Baseline) -> list[str]:
-    """What would bar a pass in an assessment of the out-of-sample outputs, such as rows with no group."""
-    observations = development.observe(candidate.out_of_sample, baseline.outputs)
-    assessment = assess_observations(observations, development.groupings, development.criteria)
+    """What would keep the out-of-sample outputs from being promoted, such as rows with no group."""
+    assessment = judge(development.cohort, candidate.out_of_sample, baseline.criteria)
     obstacles = [f"{subject(each)} cannot be assured: {each.reason}." for each in assessment.required if each.reason]
-    for reason, rows in ({} if obstacles else development.recounts).items():
-        groupings = {by: grouping.take(rows) for by, grouping in development.groupings.items()}
-        recount = assess_observations(observations.take(rows), groupings, development.criteria)
-        obstacles += [
-            f"{subject(each)} cannot be assured: {reason}." for each in recount.required if each.verdict != "pass"
-        ]
+    costs = development.objective.costs(development.labels, candidate.out_of_sample)
+    if not (assessment.constant and obstacles) and not development.skill_score(baseline.outputs).is_useful(costs):
+        obstacles.append(f"The limits cannot be assured: {describe(reason('near_constant'))}.")
     return obstacles
 
 
 def _levelling_down(development: Development, candidate: Candidate, baseline: Baseline) -> list[str]:
-    plain, own = (development.observe(each, baseline.outputs) for each in (baseline.outputs, candidate.out_of_sample))
-    return [flag.note for flag in levelling_down(plain, own, development.groupings, development.criteria)]
+    flags = levelling_down(development.cohort, baseline.outputs, candidate.out_of_sample, development.criteria)
+    return [flag.note for flag in flags]
 
 
-def _folds(hashes: Any, classes: Array | None, people: Array | None, seed: int) -> Array:
-    """A person's rows stay together. Other rows are dealt in turn within each class, which tiny samples need."""
-    if people is not None:
-        return np.take(np.random.default_rng(seed).permutation(int(people.max()) + 1) % FOLDS, people)
+def _cells(matrix: Any, labels: Array, weights: Floats | None, sensitive: Sequence[Grouping]) -> Cells:
+    if sparse.issparse(matrix) and np.prod(matrix.shape) <= MOST_SPARSE_CELLS:
+        matrix = matrix.toarray()
+    is_table = isinstance(matrix, pd.DataFrame | np.ndarray)
+    features = Cells.of(pd.DataFrame(matrix)).used if is_table else [hash_rows(matrix)]
+    others = (weights, labels, *(grouping.codes for grouping in sensitive))
+    return Cells([*features, *(hash_numbers(column) for column in others if column is not None)])
+
+
+def _folds(hashes: Hashes, cohort: Cohort, by_class: bool, seed: int) -> Ints:
+    """A cluster's rows stay together. Other rows are dealt in turn within each class, which tiny samples need."""
+    if (clusters := cohort.clusters) is not None:
+        return np.take(np.random.default_rng(seed).permutation(int(clusters.max()) + 1) % FOLDS, clusters)
     order = uniform(with_occurrence(hashes), "fold", seed)
     folds = np.empty(len(hashes), dtype=int)
-    folds[np.argsort(order if classes is None else order + classes, kind="stable")] = np.arange(len(hashes)) % FOLDS
+    folds[np.argsort(order + cohort.labels if by_class else order, kind="stable")] = np.arange(len(hashes)) % FOLDS
     return folds

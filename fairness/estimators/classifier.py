@@ -17,9 +17,8 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from fairness.assessment.criteria import is_adverse
 from fairness.assessment.task import CLASSIFICATION
 from fairness.config.schema import ObjectiveSetting
-from fairness.constraints import SensitiveUse
+from fairness.constraints import Blanks, Repeats, SensitiveUse
 from fairness.data.arrays import Array
-from fairness.data.copies import Repeats
 from fairness.errors import InputError, listing
 from fairness.estimators.base import FairEstimator, Require, lined_up_arguments
 from fairness.mitigation import frontier
@@ -60,9 +59,11 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     max_drawn_share
         The largest share of rows that may be decided by a draw; 0 means never, and 1 any share.
     repeats
-        Whether identical rows are "copies", which count once, or different "people". "auto" goes by how likely
-        chance is. With `ids`, the limits must also hold with a person's identical rows counted once, unless this is
-        "people".
+        Whether identical rows are "copies", which count once, or different "people". Under "auto" every row counts,
+        but the limits must also hold if rows that look like copies are.
+    blanks
+        Under "worst_case", a missing group or stratum counts the way that is worst for the limits. "at_random" and
+        "sampled" declare otherwise, as in `assess`.
 
     Attributes
     ----------
@@ -109,6 +110,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         max_drawn_share: float = 0.05,
         repeats: Repeats = "auto",
+        blanks: Blanks = "worst_case",
     ) -> None:
         self.estimator = estimator
         self.require = require
@@ -121,6 +123,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.max_drawn_share = max_drawn_share
         self.repeats = repeats
+        self.blanks = blanks
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

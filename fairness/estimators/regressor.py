@@ -7,9 +7,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from fairness.assessment.criteria import parse_requirements
 from fairness.assessment.task import REGRESSION
-from fairness.constraints import SensitiveUse
+from fairness.constraints import Blanks, Repeats, SensitiveUse
 from fairness.data.arrays import Array
-from fairness.data.copies import Repeats
 from fairness.errors import InputError
 from fairness.estimators.base import FairEstimator, Require, lined_up_arguments
 from fairness.mitigation import frontier
@@ -30,7 +29,7 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         Limits on `bounded_group_loss`, as under `require` in a config.
     sensitive_use
         "training" or above: the groups shape the fit.
-    confidence, random_state, n_jobs, repeats
+    confidence, random_state, n_jobs, repeats, blanks
         As for `FairClassifier`.
 
     Examples
@@ -61,6 +60,7 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         *,
         n_jobs: int | None = None,
         repeats: Repeats = "auto",
+        blanks: Blanks = "worst_case",
     ) -> None:
         self.estimator = estimator
         self.require = require
@@ -69,6 +69,7 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.repeats = repeats
+        self.blanks = blanks
 
     def fit(
         self,

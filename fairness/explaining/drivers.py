@@ -9,10 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fairness.assessment.evidence import LOSSES
-from fairness.assessment.observations import Observations
+from fairness.assessment.losses import LOSSES
 from fairness.data.arrays import Array, Floats, Ints
-from fairness.data.groups import Groupings
+from fairness.data.cohort import Cohort
 from fairness.explaining.gaps import Gap, gap_of
 from fairness.explaining.shapley import Mixer, walk
 from fairness.model.inputs import Inputs, steady
@@ -28,13 +27,13 @@ _OFFSET = 0.381966  # so that no sampled point falls on the edge between two cel
 
 @dataclass(frozen=True)
 class Explained:
-    """A rule on some rows. `observations` hold its outputs for `inputs`, which are the rows of `mixer`."""
+    """A rule on some rows. The `cohort`, its `inputs` and the rule's `outputs` are the rows of `mixer`."""
 
     rule: Rule
     mixer: Mixer
     inputs: Inputs
-    observations: Observations
-    groupings: Groupings
+    cohort: Cohort
+    outputs: Array
     sensitive: Collection[str] = ()
 
     def expected(self, inputs: Inputs) -> Floats:
@@ -51,7 +50,7 @@ class Explained:
     @cached_property
     def people(self) -> Ints:
         """A code per person."""
-        people = self.observations.people
+        people = self.cohort.clusters
         return np.arange(len(self.inputs)) if people is None else people
 
 
@@ -75,7 +74,7 @@ def gap_drivers(explained: Explained, findings: Sequence[Finding], steps: int) -
 
 
 def _drivers(explained: Explained, finding: Finding, pairs: int) -> GapDrivers:
-    gap = gap_of(finding, explained.observations, explained.groupings[tuple(finding.by)])
+    gap = gap_of(finding, explained.cohort, explained.outputs, explained.cohort.groupings[tuple(finding.by)])
     drivers = _shapley_drivers(explained, gap, finding.loss, pairs)
     if isinstance(explained.rule, Vote) and explained.rule.drawn(explained.inputs).any():
         drivers.append(_draw(explained, gap))
@@ -96,7 +95,7 @@ def _shapley_drivers(explained: Explained, gap: Gap, loss: str | None, pairs: in
         (" and ".join(names), "group" if names[0] in explained.sensitive else "feature")
         for names in explained.mixer.parts
     ]
-    labels, values = explained.observations.labels, explained.chances
+    labels, values = explained.cohort.labels, explained.chances
     assert labels is not None
     measure = LOSSES.get(loss or "")
     if measure:
@@ -166,7 +165,7 @@ def _errors(changes: Floats, first: Ints, second: Ints) -> Floats:
 
 def _draw(explained: Explained, gap: Gap) -> Driver:
     chances, coefficients = explained.chances.clip(0, 1), gap.coefficients
-    luck = coefficients @ ((explained.observations.outputs == 1) - explained.chances)
+    luck = coefficients @ ((explained.outputs == 1) - explained.chances)
     shared = np.unique(explained.inputs.draws, return_inverse=True)[1]  # rows that look alike get the same draw
     error = np.linalg.norm(np.bincount(shared, coefficients * np.sqrt(chances * (1 - chances))))
     return Driver(feature=DRAW, contribution=float(luck), error=float(error), kind="draw")

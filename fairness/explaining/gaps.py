@@ -8,16 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairness.assessment.counts import share
-from fairness.assessment.criteria import Criteria
 from fairness.assessment.decisions import Decisions
-from fairness.assessment.engine import required_checks
-from fairness.assessment.evidence import LOSSES
-from fairness.assessment.observations import Observations
-from fairness.assessment.verdicts import Strictness, judge
+from fairness.assessment.losses import LOSSES
+from fairness.assessment.samples import share
 from fairness.constraints import ERROR, PRECISION, RATES, SELECTION
 from fairness.data.arrays import Array, Floats, Ints
-from fairness.data.groups import Grouping, Groupings
+from fairness.data.cohort import Cohort
+from fairness.data.groups import Grouping
 from fairness.results.assessment import Finding
 
 Side = list[str] | None  # a group, or None for everyone
@@ -55,25 +52,14 @@ class Gap:
         return coefficients
 
 
-def required_findings(observations: Observations, groupings: Groupings, criteria: Criteria) -> list[Finding]:
-    """Return each requirement's value and the groups that give it. The bounds do not allow for blanks."""
-    evidence = criteria.task.evidence(observations)
-    strictness = Strictness(criteria.confidence, 1 - criteria.confidence, criteria.adverse)
-    return [
-        judge(check, evidence.samples(check, groupings[check.by]), groupings[check.by], strictness, None)
-        for check in required_checks(evidence, criteria)
-    ]
-
-
-def gap_of(finding: Finding, observations: Observations, grouping: Grouping) -> Gap:
+def gap_of(finding: Finding, cohort: Cohort, outputs: Array, grouping: Grouping) -> Gap:
     """Return the gap of a finding that has a value. That of a group loss is the worst group's against everyone's."""
     if finding.loss in LOSSES:
-        return _loss_gap(finding, observations, grouping)
+        return _loss_gap(finding, cohort, outputs, grouping)
     rate = next(each for each in RATES if each.name == finding.rate)
-    evidence, within = Decisions(observations), tuple(finding.within)
+    evidence, within = Decisions(cohort, outputs), tuple(finding.within)
     coefficients, sizes = evidence.coefficients(rate, grouping, within), evidence.sample(rate, grouping, within).size
-    assert observations.labels is not None
-    positive, selected = observations.labels == 1, observations.outputs == 1
+    positive, selected = cohort.labels == 1, outputs == 1
     events = {ERROR: positive != selected, PRECISION: positive}.get(rate, selected)
     names = [finding.highest, finding.lowest]
     mixes = [_mix(name, grouping, sizes) for name in names]
@@ -81,11 +67,11 @@ def gap_of(finding: Finding, observations: Observations, grouping: Grouping) -> 
     if value < 0:  # a ratio of an adverse outcome is taken on its opposite
         names, mixes, value = names[::-1], mixes[::-1], -value
 
-    strata = observations.strata[within].codes + 1 if within else np.zeros(len(selected), dtype=np.intp)
+    strata = cohort.strata[within].codes + 1 if within else np.zeros(len(selected), dtype=np.intp)
     strata = strata.astype(np.intp)
     cells = 2 * strata + (positive & (rate != SELECTION))
     count = 2 * (int(strata.max()) + 1)
-    weights = _with_unselected(coefficients, observations, grouping, strata) if rate == PRECISION else coefficients
+    weights = _with_unselected(coefficients, cohort, outputs, grouping, strata) if rate == PRECISION else coefficients
     sides: list[Floats] = [mix * weights for mix in mixes]
     sides = [share(side, np.bincount(strata, side)[strata], 0.0) for side in sides]  # each sums to 1 in a stratum
     masses = [np.bincount(cells, side, count) for side in sides]
@@ -109,10 +95,10 @@ def gap_of(finding: Finding, observations: Observations, grouping: Grouping) -> 
     return Gap(names[0], names[1], value, cells, high, low, slopes, influence)
 
 
-def _loss_gap(finding: Finding, observations: Observations, grouping: Grouping) -> Gap:
-    assert finding.loss is not None and observations.labels is not None
-    losses = LOSSES[finding.loss](observations.outputs - observations.labels)
-    weights = _weights(observations) * ~np.isnan(losses)
+def _loss_gap(finding: Finding, cohort: Cohort, outputs: Array, grouping: Grouping) -> Gap:
+    assert finding.loss is not None
+    losses = LOSSES[finding.loss](outputs - cohort.labels)
+    weights = cohort.mass * ~np.isnan(losses)
     sizes = np.bincount(grouping.codes + 1, weights, len(grouping.groups) + 1)
     coefficients = share(weights, sizes[grouping.codes + 1], 0.0)
     high, low = (_mix(name, grouping, sizes[1:]) * coefficients for name in (finding.highest, None))
@@ -130,15 +116,10 @@ def _mix(side: Side, grouping: Grouping, sizes: Array) -> Floats:
     return shares[grouping.codes]
 
 
-def _with_unselected(coefficients: Floats, observations: Observations, grouping: Grouping, strata: Ints) -> Floats:
+def _with_unselected(coefficients: Floats, cohort: Cohort, outputs: Array, grouping: Grouping, strata: Ints) -> Floats:
     """Precision counts only the selected rows, but other features would select others, so those need weights too."""
-    assert observations.labels is not None
-    weights = _weights(observations) * np.isin(observations.labels, (0, 1)) * (observations.outputs >= 0)
+    weights = cohort.mass * np.isin(cohort.labels, (0, 1)) * (outputs >= 0)
     layers = strata * (len(grouping.groups) + 1) + grouping.codes + 1
     scale = share(np.bincount(layers, coefficients), np.bincount(layers, weights * (coefficients > 0)), 0.0)
     extended: Floats = weights * scale[layers]
     return extended
-
-
-def _weights(observations: Observations) -> Array:
-    return np.ones(len(observations.outputs)) if observations.weights is None else observations.weights

@@ -8,13 +8,14 @@ from itertools import islice
 
 import numpy as np
 
+from fairness.assessment.bounds import mean_ceiling, mean_floor
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.evidence import LOSSES, Evidence
-from fairness.assessment.intervals import mean_ceiling, mean_floor
-from fairness.assessment.observations import Observations
-from fairness.assessment.verdicts import Check
-from fairness.constraints import GROUP_LOSS, LossName
-from fairness.data.arrays import Bools, Floats, Ints
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.limits import Limit
+from fairness.assessment.losses import LOSSES
+from fairness.constraints import LossName
+from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.explaining.search import Attribute, Conditions, meets, search
 from fairness.results.explanation import Subgroup
@@ -27,22 +28,26 @@ SEARCH_CAP = 0.99  # a regressor's losses are cut at this quantile, or a few row
 
 
 def find_subgroups(
-    attributes: Sequence[Attribute], observations: Observations, confirming: Bools, criteria: Criteria, loss: LossName
+    attributes: Sequence[Attribute],
+    cohort: Cohort,
+    outputs: Array,
+    confirming: Bools,
+    criteria: Criteria,
+    loss: LossName,
 ) -> list[Subgroup]:
     """Return the subgroups that were tested, the confirmed ones first.
 
     Parameters
     ----------
-    attributes, observations
+    attributes, cohort, outputs
         Of the same rows, each with a label and an output from a fit that did not see it.
     confirming
         The rows that confirm. The others are searched, and share no person with them.
     """
-    assert observations.labels is not None
-    errors = np.subtract(observations.outputs, observations.labels, dtype=float)
+    errors = np.subtract(outputs, cohort.labels, dtype=float)
     losses = LOSSES.get(loss, np.abs)(errors)
-    weights = np.ones(len(losses)) if observations.weights is None else observations.weights
-    searched, held_out = np.flatnonzero(~confirming), observations.take(confirming)
+    weights = cohort.mass
+    searched, held_out = np.flatnonzero(~confirming), cohort.take(confirming)
     if loss in LOSSES:
         losses = np.minimum(losses, np.quantile(losses[searched], SEARCH_CAP))
     # Enough that a subgroup is likely to have the least number of people among the confirming rows too.
@@ -53,9 +58,10 @@ def find_subgroups(
         value, rest = (_mean(losses, weights, searched[side]) for side in (inside, ~inside))
         return value >= MUCH_WORSE * rest
 
-    offered = search(attributes, searched, losses, weights, observations.people, least_rows)
+    offered = search(attributes, searched, losses, weights, cohort.people, least_rows)
     found = list(filter(is_much_worse, islice(offered, MOST_TESTED)))
-    evidence = criteria.task.evidence(held_out)
+    evidence = criteria.task.evidence(held_out, outputs[confirming])
+    limit = criteria.with_caps_from(held_out, outputs[confirming]).loss_limit((), loss)
     confidence = 1 - (1 - max(criteria.confidence, LEAST_CONFIDENCE)) / max(len(found), 1)
     subgroups, confirmed = [], list[Bools]()
     for number, conditions in enumerate(found):
@@ -63,7 +69,7 @@ def find_subgroups(
         if min(_people(held_out.people, inside), _people(held_out.people, ~inside)) < LEAST_PEOPLE:
             continue
         grouping = Grouping((str(number),), inside.astype(np.intp), (("rest",), ("subgroup",)))
-        subgroup = _tested(evidence, grouping, loss, confidence)
+        subgroup = _tested(evidence, grouping, limit, confidence)
         if subgroup.confirmed:
             if confirmed and not _is_independent(inside, confirmed, losses[confirming], weights[confirming]):
                 continue
@@ -76,11 +82,9 @@ def find_subgroups(
     return sorted(subgroups, key=lambda each: (not each.confirmed, -each.least_excess))
 
 
-def _tested(evidence: Evidence, grouping: Grouping, loss: LossName, confidence: float) -> Subgroup:
+def _tested(evidence: Evidence, grouping: Grouping, limit: Limit, confidence: float) -> Subgroup:
     """The engine's samples allow for weights and for people with several rows."""
-    [sample] = evidence.samples(
-        evidence.settle(Check(GROUP_LOSS, grouping.by, "loss", None, False, loss=loss)), grouping
-    )
+    [sample] = evidence.samples(limit, grouping)
     moments = sample.mean, sample.square, sample.effective
     rise = (mean_ceiling(*moments, confidence) - sample.mean)[0]
     drop = (sample.mean - mean_floor(*moments, confidence))[1]

@@ -1,9 +1,9 @@
 """Whether the monitor's evidence is a breach, and the sentences that say so."""
 
-from fairness.assessment.wording import figure, group_label, subject
-from fairness.constraints import RATES
+from fairness.constraints import rate_title
 from fairness.results.assessment import Assessment
 from fairness.results.monitor import AccuracyWatch, JoinedLabels, LimitEvidence, Overrides, RunningEvidence
+from fairness.results.wording import figure, group_label, subject
 
 LEAST_SHARE_OF_EVIDENCE = 0.1  # a limit with less of it is not named
 LEAST_TRAINED_SHARE = 0.02
@@ -41,7 +41,7 @@ def with_evidence(verdict: list[str], assessment: Assessment, evidence: RunningE
 
 
 def _describe_limit(limit: LimitEvidence) -> str:
-    rate = {rate.name: rate.title for rate in RATES}.get(limit.rate or "", str(limit.rate).replace("_", " "))
+    rate = rate_title(str(limit.rate))
     highest, lowest = (_named(limit.by, group) for group in (limit.highest, limit.lowest))
     claim = {
         "gap": f"the {rate} of {highest} is more than {limit.limit:g} above that of {lowest}",

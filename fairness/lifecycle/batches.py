@@ -6,8 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fairness.auditing.cohorts import cohort_of
+from fairness.auditing.gate import judged_outputs
 from fairness.config.schema import Config, DataConfig
 from fairness.data.arrays import Array
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings, group_rows, with_intersections
 from fairness.data.labels import NO_LABEL, meaning, numbers
 from fairness.data.reading import Table, read_table
@@ -91,7 +94,7 @@ def joined_labels(source: str, joined: Array, unmatched: int, groupings: Groupin
     return JoinedLabels(source=source, joined=int(joined.sum()), unmatched=unmatched, groups=groups)
 
 
-def champion_decisions(frame: pd.DataFrame, model: Model, notes: list[str]) -> Array:
+def champion_decisions(frame: pd.DataFrame, model: Model, is_given: bool, notes: list[str]) -> Array:
     """Return the model's decisions. One that reads the groups refuses a row of a new group, which then has none."""
     interface, known = model.interface, np.ones(len(frame), dtype=bool)
     columns = [
@@ -103,10 +106,10 @@ def champion_decisions(frame: pd.DataFrame, model: Model, notes: list[str]) -> A
         grouping, keys = groupings[trained.by], set(map(group_key, trained.groups))
         known &= np.array([*(group_key(group) in keys for group in grouping.groups), True])[grouping.codes]
     if known.all() or not known.any():  # with none, the model's own refusal says what is wrong
-        return model.decide(frame)
+        return judged_outputs(model.rule, model.inputs(frame), is_given)
     notes.append(f"{(~known).sum():,} rows are of a group that the champion never saw, so it gives them no decision.")
     decided = np.full(len(frame), np.nan if interface.labels is None else -1)
-    decided[known] = model.decide(frame[known])
+    decided[known] = judged_outputs(model.rule, model.inputs(frame[known]), is_given)
     return decided
 
 
@@ -130,14 +133,20 @@ def overrides(column: str, made: Array, predicted: Array, groupings: Groupings, 
     return Overrides(column=column, differing=int(differs.sum()), groups=groups)
 
 
-def batch_groupings(frame: pd.DataFrame, config: Config, training: Sequence[GroupSize]) -> Groupings:
-    """Return the batch's groups, with those of `training` that it lacks: a group that is absent must bar a pass."""
-    data = config.data
+def batch_groups(frame: pd.DataFrame, data: DataConfig, training: Sequence[GroupSize]) -> list[Grouping]:
+    """Return the groups of each sensitive column in a batch, with those of `training` that it lacks."""
     rules = {name: group_rule(name, data).model_copy(update={"categorical": True}) for name in data.sensitive}
     columns = [group_rows(name, frame[name], rule) for name, rule in rules.items()]
     columns = [each if rules[each.by[0]].edges else _without_stray_text(each, training) for each in columns]
-    groupings = with_intersections(columns, [item.by for item in config.requirements])
-    return {by: _with_trained(each, trained_sizes(training, by), data.min_group_size) for by, each in groupings.items()}
+    return [_with_trained(each, trained_sizes(training, each.by), data.min_group_size) for each in columns]
+
+
+def batch_cohort(frame: pd.DataFrame, labels: Array | None, config: Config, training: Sequence[GroupSize]) -> Cohort:
+    """Return a batch's rows, with the groups of `training` that it lacks: a group that is absent must bar a pass."""
+    cohort = cohort_of(frame, labels, config, batch_groups(frame, config.data, training))
+    least = config.data.min_group_size
+    groupings = {by: _with_trained(each, trained_sizes(training, by), least) for by, each in cohort.groupings.items()}
+    return replace(cohort, groupings=groupings)
 
 
 def _without_stray_text(grouping: Grouping, training: Sequence[GroupSize]) -> Grouping:

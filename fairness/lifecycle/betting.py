@@ -11,10 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairness.assessment.contrasts import Inequalities
-from fairness.assessment.counts import Range, Sample
-from fairness.assessment.verdicts import Check
-from fairness.data.arrays import Floats, Ints
+from fairness.assessment.limits import Limit
+from fairness.assessment.samples import Range
+from fairness.data.arrays import Floats
 from fairness.data.groups import Grouping
 from fairness.lifecycle.drift import group_key
 from fairness.results.base import Record
@@ -72,19 +71,17 @@ def scaled(accounts: Accounts, log_factor: float) -> dict[str, Account]:
 
 
 def bet(
-    accounts: Accounts, check: Check, ranges: Sequence[Range], grouping: Grouping, adverse: bool, stake: float
+    accounts: Accounts, limit: Limit, ranges: Sequence[Range], grouping: Grouping, stake: float
 ) -> dict[str, Account]:
     """Add a `stake` to the accounts of one limit, and bet all that they hold on a batch.
 
     Parameters
     ----------
     ranges
-        For each rate of the check, how low and how high each group's may be. Bets take the end that is kind to the
+        For each rate of the limit, how low and how high each group's may be. Bets take the end that is kind to the
         model, so that blanks raise no alarm.
-    adverse
-        Whether a positive decision is bad for the person.
     """
-    parts = [_comparisons(check, ends.favourable(adverse and check.measure == "ratio"), grouping) for ends in ranges]
+    parts = [_comparisons(limit, limit.oriented(ends), grouping) for ends in ranges]
     found = [part for part in parts if part and part.names]
     updated = dict(accounts)
     for part in found:
@@ -128,41 +125,31 @@ def _log_returns(part: _Comparisons, expected: Floats) -> Floats:
     return returns
 
 
-def _comparisons(check: Check, ends: Range, grouping: Grouping) -> _Comparisons | None:
-    assert check.limit is not None
+def _comparisons(limit: Limit, ends: Range, grouping: Grouping) -> _Comparisons | None:
     codes = np.flatnonzero((ends.low.size > 0) & (ends.high.size > 0))
-    if len(codes) < (1 if check.measure == "loss" else 2):
+    if len(codes) < (1 if limit.measure == "loss" else 2):
         return None
     low, high = ends.take(codes)
     names: list[Names | None] = [grouping.groups[code] for code in codes]
     judged = np.isin(codes, grouping.judged)
-    if check.against == "overall":
+    if limit.against == "overall":
         names += [None] * len(codes)
     elif (~judged).sum() > 1:  # left-out groups may be outside the limit together, though each is too small to show it
-        low, high = _with_pool(low, np.flatnonzero(~judged)), _with_pool(high, np.flatnonzero(~judged))
+        low, high = ends.take(codes).joined(ends.take(codes[~judged]).pooled())
         names, judged = [*names, ("the left-out groups",)], np.append(judged, False)
-    limit = Inequalities.of(low.size, check.measure, check.limit / low.unit, check.against)
-    wanted = limit.up_weight > 0
-    if check.measure != "loss" and check.against == "groups":
+    form = limit.inequalities(low)
+    wanted = form.up_weight > 0
+    if limit.measure != "loss" and limit.against == "groups":
         # With very many groups, each is compared with the largest only.
         largest = np.argsort(np.where(judged, -low.size, 0), kind="stable")[: max(judged.sum(), 1)]
         anchors = largest[: max(MOST_PAIRS // 2 // len(judged), 1)]
-        wanted &= np.isin(limit.up, anchors) | np.isin(limit.down, anchors)
-    limit, pairs = limit.only(wanted), limit.contrasts
+        wanted &= np.isin(form.up, anchors) | np.isin(form.down, anchors)
+    form, pairs = form.only(wanted), form.contrast
     subject = low.name if low.of_class is None else f"{low.name} of {low.of_class}"
     return _Comparisons(
-        [(subject, names[up], names[down]) for up, down in zip(limit.up, limit.down, strict=True)],
-        np.clip([pairs.rates(low.mean)[limit.up], pairs.rates(high.mean)[limit.down]], 0, 1),
-        np.array([pairs.effective(low.effective)[limit.up], pairs.effective(high.effective)[limit.down]]),
-        np.array([limit.up_weight, limit.down_weight]),
-        limit.bound,
+        [(subject, names[up], names[down]) for up, down in zip(form.up, form.down, strict=True)],
+        np.clip([pairs.rates(low.mean)[form.up], pairs.rates(high.mean)[form.down]], 0, 1),
+        np.array([pairs.effective(low.effective)[form.up], pairs.effective(high.effective)[form.down]]),
+        np.array([form.up_weight, form.down_weight]),
+        form.bound,
     )
-
-
-def _with_pool(sample: Sample, members: Ints) -> Sample:
-    pool = sample.take(members).pooled()
-    size, effective, mean = (np.append(getattr(sample, name), getattr(pool, name)) for name in _POOLED)
-    return Sample(sample.name, size, effective, mean, mean, unit=sample.unit, of_class=sample.of_class)
-
-
-_POOLED = ("size", "effective", "mean")

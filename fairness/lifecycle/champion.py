@@ -6,21 +6,22 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.engine import assess_observations
-from fairness.assessment.observations import Observations
+from fairness.assessment.power import excesses
+from fairness.auditing.gate import judge_test_rows, judged_outputs
 from fairness.auditing.preparation import Splits
 from fairness.auditing.settings import guards_of
 from fairness.config.schema import Config
-from fairness.constraints import SENSITIVE_USES, Requirement
+from fairness.constraints import SENSITIVE_USES
 from fairness.data.arrays import Array
-from fairness.data.groups import Groupings
+from fairness.data.cohort import Cohort
 from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.data.values import match_column, value_key
 from fairness.lifecycle.provenance import Provenance
 from fairness.model.served import Model
-from fairness.results.assessment import Assessment, Finding
 from fairness.results.audit import AuditResult, ChampionComparison
+from fairness.results.base import Verdict
 from fairness.training.objectives import measurably_lower
+from fairness.training.selection import CONTRADICTION
 
 # The share of decisions that may differ in what is still the same model. Another release, or a limit that was barely
 # touched, picks another point of the same curve. On other data it is another model soonest, or a steady learner could
@@ -105,36 +106,29 @@ def _was_kept(then: float | str | None, now: float | str) -> bool:
     return then <= now
 
 
-def assess_again(
-    observations: Observations, groupings: Groupings, criteria: Criteria, audit: AuditResult
-) -> Assessment:
-    """Assess a model on rows other than those of its `audit`."""
-    observations, criteria = with_recorded_caps(observations, criteria, audit)
-    return assess_observations(observations, groupings, criteria)
-
-
-def with_recorded_caps(
-    observations: Observations, criteria: Criteria, audit: AuditResult
-) -> tuple[Observations, Criteria]:
-    """Cap a regression loss where the audit capped it: a cap taken from new rows would rise with their errors."""
+def with_recorded_caps(criteria: Criteria, audit: AuditResult) -> Criteria:
+    """Cap a regression loss where an audit capped it: a cap taken from new rows would rise with their errors."""
+    declared = {item.loss_cap for item in audit.settings.require}
     capped = [finding for finding in audit.winner.assessment.constraints if finding.loss_cap is not None]
-    if not capped:
-        return observations, criteria
-    requirements = tuple(_with_recorded_cap(item, capped) for item in criteria.requirements)
-    # The error whose loss is the recorded cap, for the losses that have no cap of their own.
-    error = np.array([capped[0].loss_cap]) ** (0.5 if capped[0].loss == "squared" else 1)
-    labels = np.full(len(observations.outputs), np.nan) if observations.labels is None else observations.labels
-    observations = replace(observations, labels=labels, reference_errors=error)
-    return observations, replace(criteria, requirements=requirements)
-
-
-def _with_recorded_cap(item: Requirement, findings: Sequence[Finding]) -> Requirement:
-    fitting = [
-        finding.loss_cap
-        for finding in findings
-        if (finding.loss, tuple(finding.by), finding.limit) == (item.loss or "squared", item.by, item.limit)
+    # The error whose loss is each cap. The least is the audit's own, since a cap may have been raised above a limit.
+    errors = [
+        finding.loss_cap ** (0.5 if finding.loss == "squared" else 1)
+        for finding in [finding for finding in capped if finding.loss_cap not in declared] or capped
+        if finding.loss_cap
     ]
-    return item if item.loss_cap or not fitting else item.model_copy(update={"loss_cap": fitting[0]})
+    return replace(criteria, loss_caps={"squared": min(errors) ** 2, "absolute": min(errors)}) if errors else criteria
+
+
+def champion_verdict(splits: Splits, audit: AuditResult, champion: Champion) -> Verdict:
+    """Judge the champion on the test rows of an `audit`, just as that audit judged its own candidates."""
+    model, criteria = champion.model, with_recorded_caps(splits.development.criteria, audit)
+
+    def outputs_on(rows: Cohort) -> Array:
+        return judged_outputs(model.rule, model.inputs(rows.frame), champion.audit.given_model is not None)
+
+    developed = criteria.task.evidence(splits.developed, outputs_on(splits.developed))
+    contradicted = [excess > CONTRADICTION for excess in excesses(developed, criteria.limits)]
+    return judge_test_rows(splits, outputs_on, criteria, contradicted).verdict
 
 
 def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champion: Champion) -> ChampionComparison:
@@ -143,11 +137,9 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
     comparison = ChampionComparison(version=champion.version, model_uri=champion.uri, problem=None)
     if problem := why_another_question(champion.audit.settings, config):
         return comparison.but(problem=problem)
-    test, gate = splits.test, splits.gate
-    objective, criteria = splits.test_objective, splits.development.criteria
+    test, objective = splits.test, splits.test_objective
     try:
-        held = champion.model.decide(test.frame)
-        at_gate = held if gate is test else champion.model.decide(gate.frame)
+        held, verdict = champion.model.decide(test.frame), champion_verdict(splits, audit, champion)
     except Exception:  # also an estimator's own, such as for a missing value; its text can quote a cell
         columns = {value_key(name) for name in test.frame.columns}
         missing = [column.name for column in champion.model.interface.columns if value_key(column.name) not in columns]
@@ -160,8 +152,8 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
         metric=objective.metric,
         champion_score=objective.scores(test.labels, held).scores[objective.metric],
         challenger_score=objective.scores(test.labels, offered).scores[objective.metric],
-        champion_is_better=measurably_lower(costs[0], costs[1], test.people, criteria.confidence),
-        champion_verdict=assess_again(gate.observe(at_gate), gate.groupings, criteria, audit).verdict,
+        champion_is_better=measurably_lower(costs[0], costs[1], test.clusters, config.confidence),
+        champion_verdict=verdict,
         champion_uses_too_much=uses_too_much(champion.audit, config),
         champion_uses_dropped=dropped_features(champion.audit, config),
         champion_breaks=unmet_mitigation(champion.audit, config),

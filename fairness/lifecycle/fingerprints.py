@@ -63,8 +63,11 @@ class RowHashes:
     twin_chance: float  # that two different rows would be, if the columns were independent
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, columns: Sequence[str], id_column: str | None) -> Self:
-        """Hash the rows of a table by those of `columns` that it has, and by their ids."""
+    def of(cls, frame: pd.DataFrame, columns: Sequence[str], id_column: str | None, suspected: int = 0) -> Self:
+        """Hash the rows of a table by those of `columns` that it has, and by their ids.
+
+        So many rows are `suspected` copies, which do not show that different people look alike.
+        """
         found = dict.fromkeys(name for column in columns if (name := match_column(column, frame.columns)) is not None)
         values, ids, chance = hash_frame(frame[list(found)]), np.zeros(len(frame), dtype=np.uint64), 1.0
         if id_column and id_column in frame:
@@ -75,7 +78,7 @@ class RowHashes:
         for name in found:
             counts = np.bincount(pd.factorize(hash_column(frame[name][anonymous]))[0], minlength=1)
             chance *= float(counts @ (counts - 1.0) / pairs)
-        twins = anonymous.sum() - len(pd.unique(values[anonymous]))
+        twins = max(anonymous.sum() - len(pd.unique(values[anonymous])) - suspected, 0)
         return cls(values, ids, float(twins / max(len(frame), 1)), float(chance))
 
     def take(self, rows: Bools) -> "RowHashes":

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
-from fairness.assessment.wording import group_name
 from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.errors import listing
 from fairness.results.assessment import GroupFigures
@@ -21,6 +20,7 @@ from fairness.results.comparison import (
     Comparison,
 )
 from fairness.results.data import DataSummary, GroupSize
+from fairness.results.wording import group_name
 
 _DATA = ("source", "digest", "test_digest", "rows", "development_rows", "test_rows", "unlabelled")
 

@@ -5,25 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.engine import assess_observations
-from fairness.assessment.observations import Observations
-from fairness.assessment.recounts import after_recount
-from fairness.assessment.wording import describe_verdict, group_name
-from fairness.auditing.recounts import doubtful_repeats
-from fairness.auditing.repeats import describe_repeats, set_copies_aside
-from fairness.auditing.rows import weights_and_strata
+from fairness.assessment.judge import judge
 from fairness.auditing.settings import criteria_of, objective_of, public_config, versions
-from fairness.config.schema import Config, DataConfig
+from fairness.config.schema import Config
 from fairness.constraints import Requirement
-from fairness.data.arrays import Array, Floats, Ints
-from fairness.data.groups import Groupings
-from fairness.data.labels import person_codes
+from fairness.data.arrays import Array
+from fairness.data.cohort import Cohort
 from fairness.data.reading import Table, describe_source
 from fairness.errors import InputError
 from fairness.lifecycle import alarms, batches
@@ -34,10 +26,11 @@ from fairness.lifecycle.provenance import share_trained_on
 from fairness.lifecycle.watch import Ledger, add_batch, error_ceiling
 from fairness.lifecycle.waves import Batch
 from fairness.model.served import Model
-from fairness.results.assessment import Assessment, Finding, verdict_of
+from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, Scores
 from fairness.results.monitor import BatchSummary, JoinedLabels, MonitorResult, Overrides, ShareShift
 from fairness.results.validation import Validation
+from fairness.results.wording import describe_verdict, group_name
 
 LEAST_ALARM_CONFIDENCE = 0.95
 MOST_SHIFTS_IN_SUMMARY = 5
@@ -76,69 +69,42 @@ def assess_batch(
     joined, unmatched = np.zeros(len(frame), dtype=bool), 0
     if outcomes:
         frame, joined, unmatched = batches.join_labels(frame, outcomes.frame, data)
-    kept, repeats = set_copies_aside(frame, data)
-    notes = describe_repeats(repeats)
-    judged = _judge(frame[kept].reset_index(drop=True), config, model, audit, notes)
-    assessment, observations, groupings = judged.assessment, judged.observations, judged.groupings
-    for reason, rows in doubtful_repeats(frame, _people(frame, data), data, kept, kept, np.ones_like(kept)).items():
-        recount = _judge(frame[rows].reset_index(drop=True), config, model, audit, [])
-        assessment = after_recount(assessment, recount.assessment, reason)
-
-    source = describe_source(config.operations.monitor_labels or "")
-    hashes = RowHashes.of(frame[kept], [*audit.data.features, *data.sensitive, *filter(None, [data.time])], data.id)
-    return BatchFindings(
-        BatchSummary(source=describe_source(data.path, data), rows=len(table.frame), repairs=list(table.repairs)),
-        assessment,
-        judged.labels is not None,
-        _scores(judged.labels, judged.predicted, observations.weights, config),
-        share_shifts(groupings, audit.data.groups, judged.criteria.confidence),
-        notes,
-        table.frame,
-        Batch(observations, replace(observations, outputs=judged.predicted), groupings, hashes, column is not None),
-        judged.criteria,
-        batches.joined_labels(source, joined[kept], unmatched, groupings) if outcomes else None,
-        batches.overrides(column, observations.outputs, judged.predicted, groupings, config) if column else None,
-    )
-
-
-class _Judged(NamedTuple):
-    assessment: Assessment
-    labels: Array | None
-    observations: Observations  # of the decisions that were made
-    predicted: Array  # by the champion
-    groupings: Groupings
-    criteria: Criteria
-
-
-def _judge(frame: pd.DataFrame, config: Config, model: Model, audit: AuditResult, notes: list[str]) -> _Judged:
-    """Assess every one of these rows, and add what the reader should know to `notes`."""
-    data, column = config.data, config.operations.monitor_decision
+    notes: list[str] = []
     labels = batches.read_answers(frame, data.label, data, model, audit.data.label_values, notes)
-    predicted = batches.champion_decisions(frame, model, notes)
+    predicted = batches.champion_decisions(frame, model, audit.given_model is not None, notes)
     made = batches.read_decisions(frame, column, data, model, audit.data.label_values, notes) if column else predicted
-    people = _people(frame, data)
-    if data.id and people is None:
+    if data.id and data.id not in frame:
         notes.append(f"The batch has no column {data.id!r}, so each row counts as a person of its own.")
     if labels is None:
         notes.append(f"The batch has no labels in {data.label!r}; only demographic parity can be judged without.")
-    groupings = batches.batch_groupings(frame, config, audit.data.groups)
-    weights, strata = weights_and_strata(frame, data, alarm_criteria(config))
-    observations = Observations(labels, made, people, weights=weights, strata=strata)
-    observations, criteria = with_recorded_caps(observations, alarm_criteria(config), audit)
-    judged = [item for item in criteria.requirements if labels is not None or not item.definition.needs_labels]
-    assessed = assess_observations(observations, groupings, replace(criteria, requirements=tuple(judged)))
-    assessment = _with_unjudged(assessed, [item for item in criteria.requirements if item not in judged])
-    return _Judged(assessment, labels, observations, predicted, groupings, criteria)
+    everyone = batches.batch_cohort(frame, labels, config, audit.data.groups).without_frame()
+    criteria = with_recorded_caps(alarm_criteria(config), audit)
+    assessment = judge(everyone, made, criteria)
 
-
-def _people(frame: pd.DataFrame, data: DataConfig) -> Ints | None:
-    return person_codes(frame[data.id]) if data.id and data.id in frame else None
+    kept = everyone.kept
+    cohort, made, predicted = everyone.take(kept), made[kept], predicted[kept]
+    source = describe_source(config.operations.monitor_labels or "")
+    columns = [*audit.data.features, *data.sensitive, *filter(None, [data.time])]
+    hashes = RowHashes.of(frame[kept], columns, data.id, int(cohort.suspected.sum()))
+    return BatchFindings(
+        BatchSummary(source=describe_source(data.path, data), rows=len(table.frame), repairs=list(table.repairs)),
+        assessment,
+        cohort.has_labels,
+        _scores(cohort, predicted, config),
+        share_shifts(cohort.groupings, audit.data.groups, criteria.confidence),
+        notes,
+        table.frame,
+        Batch(cohort, made, predicted, hashes, column is not None),
+        criteria,
+        batches.joined_labels(source, joined[kept], unmatched, cohort.groupings) if outcomes else None,
+        batches.overrides(column, made, predicted, cohort.groupings, config) if column else None,
+    )
 
 
 def alarm_criteria(config: Config) -> Criteria:
     """Return the config's limits as an alarm judges them. `planned_audits` is about audits, so it does not apply."""
     confidence = max(config.confidence, LEAST_ALARM_CONFIDENCE)
-    return replace(criteria_of(config), confidence=confidence, joint_fail=True, planned_audits=1)
+    return replace(criteria_of(config), confidence=confidence, planned_audits=1)
 
 
 def weigh_batch(ledger: Ledger | None, findings: BatchFindings, config: Config, champion: Champion) -> Ledger:
@@ -147,13 +113,24 @@ def weigh_batch(ledger: Ledger | None, findings: BatchFindings, config: Config, 
     grouping = config.data.model_dump(
         mode="json", include={"bins", "merge", "min_group_size", "positive_is", "id", "weight"}
     )
-    limits = [item.model_dump(mode="json", exclude_defaults=True) for item in criteria.requirements]
+    capped = [_with_recorded_cap(item, champion.audit) for item in criteria.requirements]
+    limits = [item.model_dump(mode="json", exclude_defaults=True) for item in capped]
     about = [champion.version, champion.since, limits, criteria.confidence, horizon, grouping]
     basis = sha256(json.dumps([*about, config.operations.monitor_decision], sort_keys=True).encode()).hexdigest()
     if ledger is None or ledger.basis != basis:
         ledger = Ledger(basis=basis)
     ceiling = error_ceiling(champion.audit, criteria.confidence)
     return add_batch(ledger, findings.batch, criteria, horizon, ceiling, _now())
+
+
+def _with_recorded_cap(item: Requirement, audit: AuditResult) -> Requirement:
+    """A requirement as a stored ledger's basis has it: with the cap that the audit gave to the same limit."""
+    fitting = [
+        finding.loss_cap
+        for finding in audit.winner.assessment.constraints
+        if (finding.loss, tuple(finding.by), finding.limit) == (item.loss or "squared", item.by, item.limit)
+    ]
+    return item if item.loss_cap or not fitting else item.model_copy(update={"loss_cap": fitting[0]})
 
 
 def monitor_result(
@@ -208,39 +185,16 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _scores(labels: Array | None, outputs: Array, weights: Floats | None, config: Config) -> Scores:
-    if labels is None:
-        return Scores()
+def _scores(cohort: Cohort, outputs: Array, config: Config) -> Scores:
+    labels, weights = cohort.labels, cohort.weights
     known = config.task_kind.has_label(labels) & config.task_kind.has_output(outputs)
-    if not known.any():
+    if not cohort.has_labels or not known.any():
         return Scores()
     objective = objective_of(config).on(None if weights is None else weights[known])
     scores = objective.scores(labels[known], outputs[known]).scores
     if np.ptp(labels[known]) == 0:
         scores.pop("balanced_accuracy", None)
     return Scores.model_validate(scores)
-
-
-def _with_unjudged(assessment: Assessment, requirements: Sequence[Requirement]) -> Assessment:
-    """A requirement that the batch cannot speak to stays in the verdict, so that it is not a pass."""
-    unjudged = [
-        Finding(
-            constraint=item.constraint,
-            by=list(item.by),
-            measure=item.measure,
-            limit=item.limit,
-            required=True,
-            verdict="inconclusive",
-            against=item.against,
-            loss=item.loss,
-            within=list(item.within),
-            reason="the batch has no labels",
-        )
-        for item in requirements
-    ]
-    reported = [finding for finding in assessment.constraints if not finding.required]
-    findings = [*assessment.required, *unjudged, *reported]
-    return assessment.but(constraints=findings, verdict=verdict_of(findings))
 
 
 def _describe_shifts(shifts: Sequence[ShareShift]) -> list[str]:

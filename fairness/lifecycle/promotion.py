@@ -1,17 +1,18 @@
 """The rules of promotion. Each `check_` gives a refusal, or None; `weigh` has the last word."""
 
 from dataclasses import dataclass, replace
+from typing import get_args
 
-from fairness.assessment.left_out import LEAST_UNGROUPED_SHARE
-from fairness.assessment.wording import figure
+from fairness.assessment.findings import LEAST_UNGROUPED_SHARE
 from fairness.config.schema import Config
-from fairness.constraints import Requirement
+from fairness.constraints import CONSTRAINTS, Blanks, Requirement
 from fairness.data.values import value_key
 from fairness.errors import listing
 from fairness.lifecycle.champion import dropped_features, unmet_mitigation, uses_too_much, why_another_question
 from fairness.results.assessment import Finding
 from fairness.results.audit import AuditResult, ChampionComparison
 from fairness.results.promotion import Cause
+from fairness.results.wording import figure
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ def check_verdict(audit: AuditResult) -> Ruling | None:
     """Refuse a winner that did not pass, is no better than a constant, or was not logged."""
     winner = audit.winner
     for verdict in (audit.verdict, winner.assessment.verdict):
-        if verdict != "pass":
+        if verdict != "pass" and not (winner.assessment.constant and winner.assessment.meets_limits):
             return Ruling(tuple(audit.summary), "fail" if verdict == "fail" else "inconclusive")
-    if not winner.beats_constant:
+    if not winner.beats_constant or winner.assessment.constant:
         return Ruling(("It meets its limits, but is not measurably better than a constant.",), "near_constant")
     if not audit.promotable or not audit.model_uri:
         return Ruling(("Its model was not logged, so there is nothing to serve.", *winner.notes[-1:]), "not_logged")
@@ -145,7 +146,7 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
         unmet.append("it was not tested on the rows of data.test_path")
     if dropped := dropped_features(audit, current):
         unmet.append(f"it reads {listing(dropped)}, which the config now drops")
-    unmet += _unmet_repeats(audit, current) + unmet_mitigation(audit, current)
+    unmet += _unmet_repeats(audit, current) + _unmet_blanks(audit, current) + unmet_mitigation(audit, current)
     findings = audit.winner.assessment.required
     return unmet + [
         str(item) for item in current.requirements if not any(_shows(audit, each, item, current) for each in findings)
@@ -158,8 +159,22 @@ def _unmet_repeats(audit: AuditResult, current: Config) -> list[str]:
     if repeats is None:  # an earlier release counted every row, and did not record whether any were identical
         stricter = current.data.repeats == "copies"
     else:
-        stricter = repeats.alike > 0 and strictness(current.data.repeats) > strictness(repeats.setting)
+        in_doubt = repeats.alike > 0 or (repeats.setting == "people" and current.data.id is not None)
+        stricter = in_doubt and strictness(current.data.repeats) > strictness(repeats.setting)
     return [f"it may have counted copies as people, and data.repeats is now {current.data.repeats}"] if stricter else []
+
+
+def _unmet_blanks(audit: AuditResult, current: Config) -> list[str]:
+    """Each declaration of `blanks` assumes more than the one before it. Before there was one, audits guessed."""
+    assessment, assumes = audit.winner.assessment, get_args(Blanks).index
+    has_blanks = assessment.unpredicted or any(
+        (assessment.unlabelled and CONSTRAINTS[finding.constraint].needs_labels)
+        or (finding.adjustment and finding.adjustment.unstratified)
+        or any(assessment.unknown.get(column) for column in finding.by)
+        for finding in assessment.required
+    )
+    stricter = has_blanks and assumes(current.data.blanks) < assumes(assessment.blanks or "at_random")
+    return [f"it assumed more of its blanks than data.blanks: {current.data.blanks} does"] if stricter else []
 
 
 def _shows(audit: AuditResult, finding: Finding, item: Requirement, current: Config) -> bool:

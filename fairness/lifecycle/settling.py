@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairness.assessment.counts import Range, share
-from fairness.assessment.criteria import Criteria
-from fairness.assessment.observations import Observations
-from fairness.assessment.verdicts import Check, Strictness, judge
-from fairness.constraints import CONSTRAINTS
-from fairness.data.arrays import Floats
+from fairness.assessment.findings import measure
+from fairness.assessment.limits import Limit
+from fairness.assessment.missing import reweighted
+from fairness.assessment.samples import share
+from fairness.assessment.task import Task
+from fairness.data.arrays import Array, Floats
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 from fairness.lifecycle.betting import Account, Accounts, bet, log_wealth
@@ -21,7 +22,8 @@ LEAST_HEAVY_ROWS = 25  # a weighted rate needs about this many rows of the heavi
 LEAST_COVERED = 0.9  # of the rows, by the strata that a group has rows in
 
 # The accounts of one limit, once for each way to read missing labels: as left out, and as stood for by labelled rows
-# with the same decision. As at the gate, a limit is shown broken only if it is so both ways.
+# with the same decision. A limit is shown broken only if it is so both ways. Labels come late as a rule,
+# so counting them the kindest way, as a verdict does, would silence the alarm.
 Books = list[dict[str, Account]]
 
 
@@ -43,10 +45,10 @@ class Settled:
 class LimitBets:
     """The bets against one limit, on one batch. `seed` decides the draws that thin out weighted rows."""
 
-    check: Check
-    observations: Observations
-    grouping: Grouping
-    criteria: Criteria
+    limit: Limit
+    cohort: Cohort
+    outputs: Array
+    task: Task
     stake: float
     seed: int
 
@@ -56,49 +58,37 @@ class LimitBets:
         alone = [] if waves.alone.is_same(waves.added) else self._bet([], waves.alone)
         return Settled(self._bet(held, waves.added), _poorest(alone), self._reading(waves.new))
 
-    @property
-    def _needs_labels(self) -> bool:
-        return CONSTRAINTS[self.check.constraint].needs_labels
-
     def _bet(self, held: Books, wave: Wave) -> Books:
-        if (observations := self._observed(wave)) is None:
+        if (cohort := self._observed(wave)) is None:
             return held
-        grouping = self.grouping.take(wave.rows)
-        if observations.weights is not None:
-            observations = replace(observations, weights=_thinned(observations.weights, grouping, self.seed))
-        measured = grouping
-        if self.check.within:
-            measured = _without_sparse_groups(grouping, observations.strata[self.check.within])
-        evidence = self.criteria.task.evidence(observations)
-        check = evidence.settle(self.check)
-        blanks = evidence.blanks(check, measured).keys() & {"label", "prediction"}
-        readings = [blanks - {"label"}, blanks] if self._needs_labels else [blanks]
-        books = []
-        for accounts, kinds in zip(held or [{}] * len(readings), readings, strict=True):
-            if kinds:
-                ranges = evidence.ranges(check, measured, kinds)
-            else:
-                ranges = [Range(sample, sample) for sample in evidence.samples(check, measured)]
-            books.append(bet(accounts, check, ranges, grouping, self.criteria.adverse, self.stake))
-        return books
+        limit, grouping = self.limit, cohort.groupings[self.limit.by]
+        if cohort.weights is not None:
+            cohort = replace(cohort, weights=_thinned(cohort.weights, grouping, self.seed))
+        measured = _without_sparse_groups(grouping, cohort.strata[limit.within]) if limit.within else grouping
+        evidence = self.task.evidence(cohort, self.outputs[wave.rows])
+        blanks = evidence.blanks(limit, measured).keys() & {"label", "prediction"}
+        ways = [evidence.ranges(limit, measured, blanks - {"label"})]
+        if limit.definition.needs_labels:
+            stood_for = reweighted(evidence, limit, measured, ["label"]) if "label" in blanks else evidence
+            ways.append(stood_for.ranges(limit, measured, blanks))
+        books = zip(held or [{}] * len(ways), ways, strict=True)
+        return [bet(accounts, limit, ranges, grouping, self.stake) for accounts, ranges in books]
 
     def _reading(self, wave: Wave) -> Reading | None:
-        if (observations := self._observed(wave)) is None:
+        if (cohort := self._observed(wave)) is None:
             return None
-        evidence, grouping = self.criteria.task.evidence(observations), self.grouping.take(wave.rows)
-        check = evidence.settle(self.check)
-        strictness = Strictness(self.criteria.confidence, 1 - self.criteria.confidence, self.criteria.adverse)
-        finding = judge(check, evidence.samples(check, grouping), grouping, strictness, None)
+        evidence, grouping = self.task.evidence(cohort, self.outputs[wave.rows]), cohort.groupings[self.limit.by]
+        finding = measure(self.limit, evidence.samples(self.limit, grouping), grouping)
         return None if finding.value is None else Reading(value=finding.value, low=finding.low, high=finding.high)
 
-    def _observed(self, wave: Wave) -> Observations | None:
+    def _observed(self, wave: Wave) -> Cohort | None:
         """The wave's rows, with the labels that count; None if they hold nothing to measure."""
-        labels, weights = self.observations.labels, self.observations.weights
-        if not wave.counted.any() or (weights is not None and not weights[wave.counted].any()):
+        labels = self.cohort.labels
+        if not self.cohort.mass[wave.counted].any():
             return None
-        if labels is not None and self._needs_labels:
-            labels = np.where(wave.counted, labels, np.nan if self.criteria.task.name == "regression" else NO_LABEL)
-        return replace(self.observations, labels=labels).take(wave.rows)
+        if self.limit.definition.needs_labels:
+            labels = np.where(wave.counted, labels, np.nan if self.task.name == "regression" else NO_LABEL)
+        return replace(self.cohort, labels=labels).take(wave.rows)
 
 
 def _poorest(books: Sequence[Accounts]) -> Accounts:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
+from fairness.assessment.bounds import wilson_reach
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.intervals import wilson_reach
-from fairness.assessment.verdicts import Check
+from fairness.assessment.limits import Limit
 from fairness.constraints import GROUP_LOSS
 from fairness.data.groups import Grouping
 from fairness.lifecycle.betting import log_wealth, richest, scaled
@@ -27,7 +27,6 @@ from fairness.results.monitor import AccuracyWatch, BatchPoint, LimitEvidence, R
 SINGLE_BATCH_SHARE = 0.1
 MOST_EXCESS = 10.0  # evidence is kept to this many times the alarm line, so that it falls back once a fault is mended
 MOST_POINTS = 730
-_EVERYONE: tuple[tuple[str, ...], ...] = (("everyone",),)
 
 
 class Ledger(Record):
@@ -42,10 +41,10 @@ class Ledger(Record):
 
 @dataclass(frozen=True)
 class ErrorCeiling:
-    """The champion's mean loss in its audit, and a check that holds unless it has measurably risen since."""
+    """The champion's mean loss in its audit, and a limit that holds unless it has measurably risen since."""
 
     audited: float
-    check: Check
+    limit: Limit
 
 
 def error_ceiling(audit: AuditResult, confidence: float) -> ErrorCeiling | None:
@@ -54,17 +53,17 @@ def error_ceiling(audit: AuditResult, confidence: float) -> ErrorCeiling | None:
     capped = next((finding for finding in assessment.required if finding.loss_cap is not None), None)
     cap, loss, audited = 1.0, "zero_one", assessment.overall.error_rate
     if capped and capped.loss_cap:
-        cap, loss, audited = capped.loss_cap, str(capped.loss), assessment.overall.get(f"{capped.loss}_loss")
+        cap, loss, audited = capped.loss_cap, str(capped.loss), getattr(assessment.overall, f"{capped.loss}_loss")
     if audited is None:
         return None
     share, rows = min(audited / cap, 1.0), min(rows, assessment.overall.effective_n or rows)
     ceiling = cap * (share + float(wilson_reach(np.array(share), np.array(rows), ndtri((1 + confidence) / 2))))
     if interval := assessment.overall.intervals.get("error_rate"):  # it allows for people with several rows
         ceiling = max(ceiling, interval[1])
-    check = Check(GROUP_LOSS, (), "loss", ceiling, True, loss="zero_one")
+    limit = Limit(GROUP_LOSS, (), "loss", ceiling, loss="zero_one", confidence=confidence, fail_alpha=1 - confidence)
     if loss != "zero_one" and capped:
-        check = replace(check, loss=capped.loss, loss_cap=cap)
-    return ErrorCeiling(audited, check)
+        limit = replace(limit, loss=capped.loss, loss_cap=cap)
+    return ErrorCeiling(audited, limit)
 
 
 def add_batch(
@@ -89,14 +88,13 @@ def add_batch(
     if horizon == 1:
         ledger = ledger.but(books={}, accuracy=[])
 
-    alpha, requirements = 1 - criteria.confidence, list(dict.fromkeys(criteria.requirements))
+    alpha, stake = 1 - criteria.confidence, 1 / len(criteria.limits)
     line, settled, limits = np.log(horizon / alpha), [], []
-    for at, item in enumerate(requirements):
-        check, grouping = Check.of(item, criteria.task.default_loss), batch.groupings[item.by]
-        bets = LimitBets(check, batch.observations, grouping, criteria, 1 / len(requirements), _seed(batch))
-        waves = news.of_labels if item.definition.needs_labels else news.of_decisions
+    for at, limit in enumerate(criteria.limits):
+        bets = LimitBets(limit, batch.cohort, batch.decisions, criteria.task, stake, _seed(batch))
+        waves = news.of_labels if limit.definition.needs_labels else news.of_decisions
         settled.append(bets.settle(ledger.books.get(at, []), waves))
-        limits.append(_limit_evidence(check, settled[-1], line))
+        limits.append(_limit_evidence(limit, settled[-1], line))
     level = _level(settled)
 
     accuracy, watch = ledger.accuracy, ledger.evidence.accuracy if ledger.evidence else None
@@ -147,34 +145,36 @@ def _capped(settled: Settled, line: float) -> Books:
     return [scaled(book, most - wealth) if (wealth := log_wealth(book)) > most else book for book in settled.books]
 
 
-def _limit_evidence(check: Check, settled: Settled, line: float) -> LimitEvidence:
-    assert check.limit is not None
+def _limit_evidence(limit: Limit, settled: Settled, line: float) -> LimitEvidence:
+    assert limit.bound is not None
     clearest = richest(max(settled.added_up, settled.alone, key=log_wealth))
     return LimitEvidence(
-        constraint=check.constraint,
-        by=list(check.by),
-        within=list(check.within),
-        measure=check.measure,
-        limit=check.limit,
+        constraint=limit.constraint,
+        by=list(limit.by),
+        within=list(limit.within),
+        measure=limit.measure,
+        limit=limit.bound,
         evidence=_shown(_level([settled]), line),
         rate=clearest.subject if clearest else None,
         highest=clearest.high if clearest else None,
-        lowest=clearest.low if clearest and check.measure != "loss" else None,
+        lowest=clearest.low if clearest and limit.measure != "loss" else None,
     )
 
 
 def _watch_accuracy(
     held: Books, batch: Batch, waves: Waves, criteria: Criteria, ceiling: ErrorCeiling, horizon: int
 ) -> tuple[Books, AccuracyWatch]:
-    assert ceiling.check.limit is not None
-    everyone = Grouping((), np.zeros(batch.predictions.rows, dtype=np.intp), _EVERYONE)
-    settled = LimitBets(ceiling.check, batch.predictions, everyone, criteria, 1.0, _seed(batch)).settle(held, waves)
+    assert ceiling.limit.bound is not None
+    everyone = replace(batch.cohort, groupings={(): Grouping.everyone(len(batch.cohort), ("everyone",))})
+    settled = LimitBets(ceiling.limit, everyone, batch.predictions, criteria.task, 1.0, _seed(batch)).settle(
+        held, waves
+    )
     alarm_line = 2 * horizon / (1 - criteria.confidence)
     level, line = _level([settled]), np.log(alarm_line)
     watch = AccuracyWatch(
-        loss=ceiling.check.loss or "zero_one",
+        loss=ceiling.limit.loss or "zero_one",
         audited=ceiling.audited,
-        ceiling=ceiling.check.limit,
+        ceiling=ceiling.limit.bound,
         latest=settled.reading.value if settled.reading else None,
         evidence=_shown(level, line),
         alarm_line=alarm_line,

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import ConfigDict
 
-from fairness.assessment.observations import Observations
 from fairness.assessment.task import Task
-from fairness.data.arrays import Bools, Hashes
-from fairness.data.groups import Groupings
+from fairness.data.arrays import Array, Bools, Hashes
+from fairness.data.cohort import Cohort
 from fairness.data.hashing import hash_numbers, mix, with_occurrence
 from fairness.lifecycle.fingerprints import MOST_REMEMBERED, NO_PRINTS, Prints, RowHashes, Seen, are_among, shortened
 from fairness.results.base import Record
@@ -18,9 +17,9 @@ from fairness.results.base import Record
 class Batch:
     """A batch as the evidence needs it."""
 
-    observations: Observations  # with the decisions that are judged
-    predictions: Observations  # with the champion's own
-    groupings: Groupings
+    cohort: Cohort
+    decisions: Array  # those that are judged
+    predictions: Array  # the champion's own
     hashes: RowHashes
     decided_elsewhere: bool = False  # the decisions are a column's, so a row may come again with another
 
@@ -85,8 +84,8 @@ class News:
 
 def find_news(memory: Memory, batch: Batch, task: Task) -> tuple[News, Memory]:
     """Return what is new in a batch, and the memory with the batch in it."""
-    labels, everyone = batch.observations.labels, np.ones(batch.observations.rows, dtype=bool)
-    labelled = ~everyone if labels is None else task.has_label(labels)
+    everyone = np.ones(len(batch.cohort), dtype=bool)
+    labelled = task.has_label(batch.cohort.labels) & batch.cohort.has_labels
     new, rows = memory.rows.meet(batch.hashes)
     of_labelled, with_labels = memory.labels.meet(batch.hashes.take(labelled))
     new_labels, first_labels = _spread(of_labelled.rows, labelled), _spread(of_labelled.people, labelled)
@@ -106,7 +105,7 @@ def _changed_decisions(known: Hashes, batch: Batch, new_rows: Bools) -> tuple[in
     """How many earlier rows have another decision now, as after a review; and the fingerprints to keep."""
     if not batch.decided_elsewhere:
         return 0, known
-    prints = shortened(with_occurrence(batch.hashes.whole ^ mix(hash_numbers(batch.observations.outputs))))
+    prints = shortened(with_occurrence(batch.hashes.whole ^ mix(hash_numbers(batch.decisions))))
     unknown = ~are_among(prints, known)
     return int((unknown & ~new_rows).sum()), np.append(known, prints[unknown])[-MOST_REMEMBERED:]
 

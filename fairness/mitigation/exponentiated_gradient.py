@@ -37,15 +37,15 @@ def _search(target: Target, development: Development, rows: Ints) -> pd.Series:
     learner, labels = development.learner, development.labels
     # Its step size and stopping rule assume losses of order 1.
     scale, tolerance = 1.0, None
-    if target.check.loss_cap is not None:
-        scale, tolerance = target.limit, 0.005 * target.limit
+    if target.limit.loss_cap is not None:
+        scale, tolerance = target.aim, 0.005 * target.aim
     objective = None
-    if target.check.measure != "loss":
+    if target.limit.measure != "loss":
         false_positive, false_negative = _relative_costs(development)
         objective = ErrorRate(costs={"fp": false_positive, "fn": false_negative})
     search = ExponentiatedGradient(
         learner.estimator,
-        make_moment(target, development, labels),
+        make_moment(target, labels),
         objective=objective,
         max_iter=SEARCH_ROUNDS,
         eta0=2.0 / scale,
@@ -58,13 +58,13 @@ def _search(target: Target, development: Development, rows: Ints) -> pd.Series:
 
 
 def _prices(target: Target, development: Development, rows: Ints, multipliers: pd.Series) -> Prices:
-    labels, moment = development.labels, make_moment(target, development, development.labels)
+    labels, moment = development.labels, make_moment(target, development.labels)
     moment.load_data(np.zeros((len(rows), 1)), labels[rows], sensitive_features=target.grouping.codes[rows])
     penalty: Floats = np.zeros(len(labels))
     penalty[rows] = moment.signed_weights(multipliers.reindex(moment.index, fill_value=0.0))
     if development.threshold is None:
         return Prices(np.ones(len(labels)), penalty)
-    if target.check.measure == "loss":  # weights on errors, which become savings from selecting
+    if target.limit.measure == "loss":  # weights on errors, which become savings from selecting
         return Prices(2.0 * labels - 1, penalty * (2.0 * labels - 1))
     false_positive, false_negative = _relative_costs(development)
     return Prices(np.where(labels == 1, false_negative, -false_positive), penalty)

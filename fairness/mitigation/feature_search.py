@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairness.assessment.judge import measure_limits
 from fairness.data.arrays import Ints
 from fairness.errors import NotApplicableError
 from fairness.explaining.drivers import Explained, gap_drivers
-from fairness.explaining.gaps import required_findings
 from fairness.explaining.shapley import Mixer, one_row_each, typical_cells
 from fairness.model.reduced import Held, Reduced, with_held
 from fairness.model.served import Interface
@@ -62,13 +62,11 @@ class _Search:
         development, rows = self.development, np.arange(min(len(self.development.labels), DRIVER_ROWS))
         inputs, rule = development.inputs.take(rows), candidate.fitted(development)
         mixer = Mixer(self.interface, inputs.encoded.matrix, inputs.matrix if self.interface.raw else None, {})
-        groupings = {by: grouping.take(rows) for by, grouping in development.groupings.items()}
-        observe, outputs = development.observe, candidate.out_of_sample.copy()
+        cohort = development.cohort.take(rows)
         # A model that remembers its rows has no errors on them, so which groups differ is read out of sample.
-        findings = required_findings(observe(outputs, outputs).take(rows), groupings, development.criteria)
+        findings = measure_limits(cohort, candidate.out_of_sample[rows], development.criteria)
         findings = [finding for finding in findings if finding.value is not None]
-        outputs[rows] = rule.predict(inputs)
-        explained = Explained(rule, mixer, inputs, observe(outputs, outputs).take(rows), groupings)
+        explained = Explained(rule, mixer, inputs, cohort, rule.predict(inputs))
         strengths: dict[str, float] = {}
         for finding, gap in zip(findings, gap_drivers(explained, findings, len(rows)), strict=True):
             assert finding.limit is not None

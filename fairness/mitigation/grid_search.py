@@ -26,12 +26,12 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     if len(target.grouping.judged) > MAX_GROUPS:
         raise NotApplicableError(f"a grid over more than {MAX_GROUPS} groups is too coarse to be of use")
     # A multiplier beyond a group's share of the rows turns all of its labels one way.
-    reach = 1.0 if target.check.measure == "loss" else min(s.size.min() for s in target.samples) / len(labels) * 2
+    reach = 1.0 if target.limit.measure == "loss" else min(s.size.min() for s in target.samples) / len(labels) * 2
 
     def fit_rows(rows: Ints) -> list[Rule]:
         rows = target.rows(rows)
         rows = rows[np.lexsort((labels[rows], codes[rows]))]  # its grid follows the order in which groups appear
-        moment = make_moment(target, development, labels)
+        moment = make_moment(target, labels)
         fitted = GridSearch(
             learner.estimator, moment, grid_size=GRID_SIZE, grid_limit=reach, sample_weight_name=weight_name
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairness.assessment.counts import share
+from fairness.assessment.samples import share
 from fairness.data.arrays import Floats, Ints
 from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from fairness.assessment.forecast import excesses
+from fairness.assessment.power import excesses
 from fairness.data.arrays import Floats, Ints
 from fairness.model.rules import Average, Rule, Threshold
 from fairness.training.candidates import Baseline, Candidate
@@ -108,8 +108,8 @@ class ModelLine:
         return [self.candidate(at) for at in dict.fromkeys(np.linspace(safest, on_limit, RUNGS).tolist())]
 
     def _excess(self, strength: float) -> float:
-        evidence = self._development.evidence(self.candidate(strength).out_of_sample, self._baseline.outputs)
-        return max(excesses(evidence, self._development.groupings, self._development.criteria))
+        evidence = self._development.evidence(self.candidate(strength).out_of_sample)
+        return max(excesses(evidence, self._baseline.criteria.limits))
 
 
 def _centred(scores: Floats, threshold: float | None) -> Floats:

@@ -42,7 +42,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
         raise NotApplicableError("it cannot keep to select_share")
     target = choose_target(development, baseline, SUPPORTED)
     labels, codes, scores = development.labels, target.grouping.codes, baseline.scores
-    constraint = target.check.constraint
+    constraint = target.limit.constraint
 
     def fit_rows(rows: Ints) -> GroupThresholds:
         rows = target.rows(rows)
@@ -55,7 +55,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
             constraints=constraint,
             objective=f"{development.objective.metric}_score",
             predict_method="predict",
-            tol=None if constraint == "equalized_odds" else target.as_gap(development.criteria.adverse),
+            tol=None if constraint == "equalized_odds" else target.as_gap(),
         ).fit(scores[rows, None], labels[rows], sensitive_features=codes[rows])
         found = optimizer.interpolated_thresholder_.interpolation_dict
         plain = (0.0, [1.0, 0.0], [1.0, 1.0], [development.threshold or 0.5] * 2)

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.assessment.contrasts import Inequalities
-from fairness.assessment.counts import Sample
-from fairness.assessment.engine import required_checks
-from fairness.assessment.verdicts import Check, loss_bounds
+from fairness.assessment.limits import Limit, loss_bounds
+from fairness.assessment.samples import Sample
 from fairness.constraints import GROUP_LOSS
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
@@ -30,69 +28,68 @@ MOMENTS = {
 class Target:
     """The requirement that a one-constraint method works on, tightened to leave room for the gate's margin."""
 
-    check: Check
+    limit: Limit
     grouping: Grouping
     samples: list[Sample]
-    limit: float
+    aim: float  # the bound to fit to
     notes: tuple[str, ...]
 
     def rows(self, among: Ints) -> Ints:
         """Return those of the rows that are in a compared group; Fairlearn has no place for others."""
         return among[np.isin(self.grouping.codes[among], self.grouping.judged)]
 
-    def as_gap(self, adverse: bool) -> float:
+    def as_gap(self) -> float:
         """Return the limit as a gap; a ratio is converted at the overall rate."""
-        if self.check.measure == "gap":
-            return self.limit
-        rates = [np.average(each.favourable(adverse).mean, weights=each.size) for each in self.samples]
-        return float((1 - self.limit) * min(rates))
+        if self.limit.measure == "gap":
+            return self.aim
+        rates = [np.average(self.limit.oriented(each).mean, weights=each.size) for each in self.samples]
+        return float((1 - self.aim) * min(rates))
 
 
 def choose_target(development: Development, baseline: Baseline, supported: Any = None) -> Target:
     """Of the requirements on `supported` constraints, the one that the plain model misses by most."""
-    evidence = development.evidence(baseline.outputs, baseline.outputs)
-    checks = required_checks(evidence, development.criteria)
+    evidence, limits = development.evidence(baseline.outputs), baseline.criteria.limits
     options = []
-    for check in checks:
-        grouping = development.groupings[check.by]
+    for limit in limits:
+        grouping = development.groupings[limit.by]
         samples = [
-            each.take(grouping.judged[each.size[grouping.judged] > 0]) for each in evidence.samples(check, grouping)
+            each.take(grouping.judged[each.size[grouping.judged] > 0]) for each in evidence.samples(limit, grouping)
         ]
-        is_supported = check.constraint in (supported or (*MOMENTS, GROUP_LOSS)) and not check.within
+        is_supported = limit.constraint in (supported or (*MOMENTS, GROUP_LOSS)) and not limit.within
         if is_supported and all(len(each.size) > 1 for each in samples):
-            miss, limit = _miss_and_aim(check, samples, development)
-            note = f"Fitted to {check.constraint} by {' and '.join(check.by)} alone: it takes one constraint."
-            options.append((miss, Target(check, grouping, samples, limit, (note,) if len(checks) > 1 else ())))
+            miss, aim = _miss_and_aim(limit, samples, development)
+            note = f"Fitted to {limit.constraint} by {' and '.join(limit.by)} alone: it takes one constraint."
+            options.append((miss, Target(limit, grouping, samples, aim, (note,) if len(limits) > 1 else ())))
     if not options:
-        names = ", ".join(dict.fromkeys(map(_title, checks)))
+        names = ", ".join(dict.fromkeys(map(_title, limits)))
         raise NotApplicableError(f"it cannot work on {names} with these groups")
     return max(options, key=lambda option: option[0])[1]
 
 
-def _title(check: Check) -> str:
-    return f"{check.constraint} within strata" if check.within else check.constraint
+def _title(limit: Limit) -> str:
+    return f"{limit.constraint} within strata" if limit.within else limit.constraint
 
 
-def _miss_and_aim(check: Check, samples: list[Sample], development: Development) -> tuple[float, float]:
-    assert check.limit is not None and development.gate is not None
-    confidence = development.criteria.pass_confidence
-    growth = development.gate.of(check.constraint, check.by).sum() / development.groupings[check.by].sizes().sum()
+def _miss_and_aim(limit: Limit, samples: list[Sample], development: Development) -> tuple[float, float]:
+    assert limit.bound is not None and development.gate is not None
+    confidence = limit.confidence
+    growth = development.gate.of(limit.constraint, limit.by).sum() / development.groupings[limit.by].sizes().sum()
     # The gate's own margin, and about as much again for the luck of the test rows.
     widen = 2 / np.sqrt(max(growth, 1e-6))
-    if check.measure == "loss":
+    if limit.measure == "loss":
         mean, _, high = loss_bounds(samples[0], confidence, confidence)
         margin = widen * (high - mean)[mean.argmax()]
-        return float(mean.max() / check.limit), float(max(check.limit - margin, 0.8 * check.limit))
+        return float(mean.max() / limit.bound), float(max(limit.bound - margin, 0.8 * limit.bound))
     misses, shares = [], []
     for sample in samples:
-        sample = sample.favourable(development.criteria.adverse and check.measure == "ratio")
-        form = Inequalities.of(sample.size, check.measure, check.limit, check.against)
+        sample = limit.oriented(sample)
+        form = limit.inequalities(sample)
         even = form.side(np.full(len(sample.size), np.average(sample.mean, weights=sample.size)))
         room = np.maximum(form.bound - even, 1e-9)
         misses.append(((form.side(sample.mean) - even) / room).max())
         shares.append((1 - widen * form.margin(sample.mean, sample.effective, ndtri(confidence)) / room).min())
     share = float(max(min(shares), 0.2))
-    return float(max(misses)), share * check.limit if check.measure == "gap" else 1 - share * (1 - check.limit)
+    return float(max(misses)), share * limit.bound if limit.measure == "gap" else 1 - share * (1 - limit.bound)
 
 
 def difference_bound(gap: float, sizes: list[Floats], against: str = "groups") -> float:
@@ -105,12 +102,12 @@ def difference_bound(gap: float, sizes: list[Floats], against: str = "groups") -
     return float(min(gap * (size.max() / size.sum() if len(size) == 2 else 0.5) for size in sizes))
 
 
-def make_moment(target: Target, development: Development, labels: Array) -> Any:
+def make_moment(target: Target, labels: Array) -> Any:
     """Return Fairlearn's constraint object for the target."""
     from fairlearn import reductions  # slow to import, and most audits' winner does not need it
 
-    check = target.check
-    if check.measure == "loss":
+    limit = target.limit
+    if limit.measure == "loss":
         # The losses clip to their range, so it is made wider than any prediction.
         low, high = labels.min() - np.ptp(labels), labels.max() + np.ptp(labels)
         losses = {
@@ -118,10 +115,9 @@ def make_moment(target: Target, development: Development, labels: Array) -> Any:
             "absolute": reductions.AbsoluteLoss(low, high),
             "zero_one": reductions.ZeroOneLoss(),
         }
-        return reductions.BoundedGroupLoss(losses[str(check.loss)], upper_bound=target.limit)
-    moment = getattr(reductions, MOMENTS[check.constraint])
-    adverse = development.criteria.adverse
-    if check.measure == "ratio" and not (adverse and target.samples[0].counts_selections):
-        return moment(ratio_bound=target.limit if check.against == "overall" else float(np.sqrt(target.limit)))
+        return reductions.BoundedGroupLoss(losses[str(limit.loss)], upper_bound=target.aim)
+    moment = getattr(reductions, MOMENTS[limit.constraint])
+    if limit.measure == "ratio" and not limit.flips(target.samples[0].counts_selections):
+        return moment(ratio_bound=target.aim if limit.against == "overall" else float(np.sqrt(target.aim)))
     sizes = [sample.size for sample in target.samples]
-    return moment(difference_bound=difference_bound(target.as_gap(adverse), sizes, check.against))
+    return moment(difference_bound=difference_bound(target.as_gap(), sizes, limit.against))

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairness.assessment.wording import describe_finding, figure, group_label
 from fairness.config.schema import CardConfig
 from fairness.errors import printable
 from fairness.report.excerpts import clipped
 from fairness.report.explanation import explanation_lines
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.promotion import Promotion
+from fairness.results.wording import describe_declarations, describe_finding, figure, group_label
 
 NOT_STATED = "not stated"
 MOST_LINES = 12  # of one section
@@ -115,6 +115,7 @@ def _data(result: AuditResult) -> list[str]:
         f"{data.rows:,} rows of {data.source} (digest {data.digest}), audited on {result.created[:10]}.",
         f"{data.development_rows:,} rows for development and {data.test_rows:,} for the test.",
         f"Features: {clipped(', '.join(features), 400)}.{left_out}",
+        *describe_declarations(result.winner.assessment),
     ]
 
 

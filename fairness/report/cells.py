@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from fairness.assessment.wording import Measured, figure, group_name, strata_columns
 from fairness.constraints import CONSTRAINTS
 from fairness.report.charts import Mark
 from fairness.report.excerpts import clipped
 from fairness.results.base import Verdict
+from fairness.results.wording import Measured, figure, group_name, strata_columns
 
 
 @dataclass(frozen=True)

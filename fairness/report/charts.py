@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from fairness.assessment.wording import describe_finding, figure, group_name, subject
 from fairness.report.excerpts import Names, by_grouping, capitalised, clipped, recorded_config
 from fairness.results.assessment import Assessment, Finding, GroupFigures
 from fairness.results.audit import AuditResult, CurvePointResult
 from fairness.results.monitor import BatchPoint, RunningEvidence
+from fairness.results.wording import describe_finding, figure, group_name, subject
 
 MOST_CHARTS = 8
 MOST_BATCH_MARKS = 60  # the latest batches; earlier ones are on the line alone

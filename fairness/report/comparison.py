@@ -7,7 +7,6 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
-from fairness.assessment.wording import figure, strata_columns, subject
 from fairness.report.cells import Cell, Column, Row, Table, number_cell, requirement_column, score_column, verdict_cell
 from fairness.report.charts import (
     AXIS,
@@ -29,6 +28,7 @@ from fairness.report.tables import MOST_REQUIREMENT_COLUMNS
 from fairness.results.audit import Metric
 from fairness.results.base import Verdict
 from fairness.results.comparison import Changes, ComparedCandidate, ComparedFinding, ComparedRun, Comparison
+from fairness.results.wording import figure, strata_columns, subject
 
 MOST_CHANGES = 40
 MOST_OVERLAID = 5

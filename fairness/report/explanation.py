@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor, hypot, log10
 
-from fairness.assessment.wording import figure, group_label, subject
 from fairness.constraints import RATES
 from fairness.report.excerpts import clipped
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.explanation import Condition, Driver, GapDrivers, Subgroup
+from fairness.results.wording import figure, group_label, subject
 
 MOST_GAPS = 8
 MOST_FEATURES = 10

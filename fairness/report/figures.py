@@ -15,7 +15,6 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from fairness.assessment.wording import group_name
 from fairness.constraints import CONSTRAINTS
 from fairness.errors import printable
 from fairness.report.charts import (
@@ -32,6 +31,7 @@ from fairness.report.charts import (
 from fairness.report.excerpts import GroupColumn, Names, by_grouping, clipped, excerpt, group_columns, named_groups
 from fairness.results.assessment import Assessment, GroupFigures
 from fairness.results.audit import AuditResult
+from fairness.results.wording import group_name
 
 MOST_LIMITS = 12
 MOST_GROUPINGS = 4

@@ -5,10 +5,10 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fairness.assessment.wording import group_name
 from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_cell, grouping_column, number_cell
 from fairness.report.excerpts import by_grouping, excerpt, percent
 from fairness.results.assessment import Assessment, GroupFigures
+from fairness.results.wording import group_name
 
 DISCLAIMER = (
     "These tables follow the layout of New York City's Local Law 144. "

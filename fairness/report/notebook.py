@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fairness.assessment.wording import describe_verdict
 from fairness.report import tables
 from fairness.report.charts import required_gauges
 from fairness.report.explanation import explanation_lines
@@ -12,6 +11,7 @@ from fairness.report.pages import MOST_GROUPS, MOST_TABLES, render
 from fairness.report.summary import is_unfit, opening
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
+from fairness.results.wording import describe_deciding, describe_verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,10 +27,10 @@ def result_html(result: AuditResult | Assessment) -> str:
     if isinstance(result, AuditResult):
         audit, assessment, summary = result, result.winner.assessment, result.summary
         # Not the sentences on single findings, which the table of limits shows.
-        findings = describe_verdict(assessment)[1:]
+        findings = describe_deciding(assessment)
         summary = [sentence for sentence in summary if sentence not in findings]
     else:
-        audit, assessment, summary = None, result, describe_verdict(result)[:1]
+        audit, assessment, summary = None, result, describe_verdict(result, most=0)
     worst_first = [gauge.finding for gauge in required_gauges(assessment)]
     return render(
         "notebook.html",

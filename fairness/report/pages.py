@@ -12,7 +12,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fairness import __version__
-from fairness.assessment.wording import describe_verdict, figure, group_name
 from fairness.constraints import CONSTRAINTS
 from fairness.report import charts, explanation, law144, summary, tables
 from fairness.report.card import model_card
@@ -23,6 +22,7 @@ from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
 from fairness.results.monitor import MonitorResult
 from fairness.results.validation import Validation
+from fairness.results.wording import describe_verdict, figure, group_name
 
 MOST_GROUPS = 30
 MOST_TABLES = 12

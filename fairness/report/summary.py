@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairness.assessment.wording import describe_verdict, figure, group_label, group_name, shortest_of_rows, subject
 from fairness.errors import listing
 from fairness.report.excerpts import capitalised
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.base import Verdict
 from fairness.results.monitor import MonitorResult
+from fairness.results.wording import describe_deciding, figure, group_label, group_name, shortest_of_rows, subject
 
 MOST_SENTENCES = 4
 _CONFIG_SETTINGS = "data.merge or data.min_group_size"
@@ -28,7 +28,7 @@ class Opening:
 def opening(summary: Sequence[str], assessment: Assessment, verdict: Verdict) -> Opening:
     """Return the opening for a result's `summary`, whose first sentence is the headline."""
     # Only the sentences on single findings are cut short, since the limits' section repeats them.
-    findings = set(describe_verdict(assessment)[1:])
+    findings = set(describe_deciding(assessment))
     cut = set([sentence for sentence in summary if sentence in findings][MOST_SENTENCES:])
     headline = capitalised(summary[0].removeprefix(f"{verdict.upper()}: ").removeprefix("BREACH: "))
     return Opening(headline, [each for each in summary[1:] if each not in cut], len(cut), cautions(assessment))
@@ -54,7 +54,7 @@ def cautions(assessment: Assessment) -> list[str]:
     if free := [name for name in assessment.unknown if not any(name in by for by in required)]:
         found.append(f"No limit is required by {listing(free)}, so the verdict says nothing about those groups.")
     for finding in assessment.required:
-        if finding.adjustment and finding.verdict != "fail":
+        if finding.adjustment and finding.verdict == "pass":  # stored before such a stratum barred a pass
             strata = [stratum for stratum in finding.adjustment.strata if stratum.beyond_limit]
             if strata:
                 names = listing(group_label(finding.within, stratum.stratum) for stratum in strata)

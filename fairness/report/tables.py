@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import nan
 
-from fairness.assessment.wording import figure, group_name, shortest_of_rows, subject
 from fairness.report.cells import (
     Cell,
     Column,
@@ -37,6 +36,7 @@ from fairness.report.summary import why_not_chosen
 from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.monitor import ShareShift
+from fairness.results.wording import figure, group_name, shortest_of_rows, subject
 
 MOST_REQUIREMENT_COLUMNS = 3
 MOST_ALTERNATIVES = 80

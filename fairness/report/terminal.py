@@ -8,7 +8,6 @@ import rich.console
 import rich.table
 import rich.text
 
-from fairness.assessment.wording import describe_verdict
 from fairness.errors import printable
 from fairness.report import tables
 from fairness.report.cells import Cell, Table
@@ -19,6 +18,7 @@ from fairness.report.summary import cautions, how_chosen, why_not_chosen
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.comparison import Comparison
+from fairness.results.wording import describe_verdict
 
 WIDTH = 110
 MOST_GROUPS = 25
@@ -86,7 +86,7 @@ def assessment_text(assessment: Assessment) -> str:
     ]
     notes = [paragraph(repair, "Read: ") for repair in assessment.repairs]
     notes += [paragraph(note, "Note: ") for note in assessment.notes]
-    summary = describe_verdict(assessment)[:MOST_SENTENCES] + cautions(assessment)
+    summary = describe_verdict(assessment, most=MOST_SENTENCES - 1) + cautions(assessment)
     blocks = [*map(table_text, shown), "\n".join(notes), "\n".join(map(paragraph, summary))]
     return "\n\n".join(filter(None, blocks))
 

@@ -3,11 +3,20 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from fairness.constraints import Against, LossName, Measure, PositiveIs
-from fairness.results.base import FORMAT, KeyedRecord, Record, ShowsItself, SparseRecord, Verdict
+from pydantic import JsonValue
+
+from fairness.constraints import Against, Blanks, LossName, Measure, PositiveIs, Repeats
+from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
 
 
-class RowsNeeded(KeyedRecord):
+class Reason(Record):
+    """Why something is so, as a code with its data. `reasons.describe` words it, and lists the codes."""
+
+    code: str
+    data: dict[str, JsonValue] = {}
+
+
+class RowsNeeded(SparseRecord):
     """An estimate of the rows that would settle an inconclusive finding, if the rates stayed as they are."""
 
     rows: int
@@ -73,7 +82,8 @@ class Finding(Record):
     loss: LossName | None = None
     loss_cap: float | None = None
     capped_value: float | None = None
-    reason: str | None = None  # what bars a pass, other than too few rows, and the remedy
+    cause: Reason | None = None  # what bars a pass, other than too few rows
+    reason: str | None = None  # the same in words, with the remedy
     rows_needed: RowsNeeded | None = None
     worse_off: list[str] | None = None  # of `highest` and `lowest`, the one whose rate is bad for the person
     left_out_breaches: list[LeftOutBreach] = []
@@ -103,7 +113,7 @@ class ClassFigures(Record):
     intervals: dict[str, list[float] | None]
 
 
-class Figures(KeyedRecord):
+class Figures(SparseRecord):
     """The figures of some rows. Those that do not apply to the task are not written, and read as None."""
 
     n: int
@@ -187,6 +197,10 @@ class Assessment(ShowsItself, SparseRecord):
     unlabelled: int
     unpredicted: int = 0  # rows with no prediction, which `rows` does not count
     constant: bool = False  # everyone gets the same output
+    copies: int = 0  # rows that `rows` does not count, since `repeats` is "copies"
+    # What the user declared about the rows. None in a result from before it was recorded.
+    blanks: Blanks | None = None
+    repeats: Repeats | None = None
     positive_is: PositiveIs
     overall: Figures
     repairs: list[str] = []  # from the command only
@@ -196,6 +210,11 @@ class Assessment(ShowsItself, SparseRecord):
     def required(self) -> list[Finding]:
         """The findings that decide the verdict."""
         return [finding for finding in self.constraints if finding.required]
+
+    @property
+    def meets_limits(self) -> bool:
+        """Whether every limit is met, if only because everyone gets the same output."""
+        return all(each.verdict == "pass" or (each.cause and each.cause.code == "constant") for each in self.required)
 
     def __repr__(self) -> str:
         met = sum(finding.verdict == "pass" for finding in self.required)

@@ -1,6 +1,5 @@
 """The base classes of all results."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
@@ -26,6 +25,12 @@ class Record(BaseModel):
         """Return the record as plain JSON types. An undefined number is None."""
         return self.model_dump(mode="json")
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # A pickle of an earlier release lacks the newer fields.
+        super().__setstate__(state)
+        for name in type(self).model_fields.keys() - self.__dict__.keys():
+            self.__dict__[name] = type(self).model_fields[name].get_default(call_default_factory=True)
+
     def but(self, **changes: object) -> Self:
         """Return a copy with these fields replaced."""
         return self.model_copy(update=changes)
@@ -38,34 +43,6 @@ class SparseRecord(Record):
     def _given_fields(self, write: SerializerFunctionWrapHandler) -> dict[str, object]:
         absent = type(self).model_fields.keys() - self.model_fields_set
         return {name: value for name, value in write(self).items() if name not in absent}
-
-
-class KeyedRecord(SparseRecord):
-    """A record that can also be read by key, because `assess` has always offered it as a mapping."""
-
-    def keys(self) -> list[str]:
-        """Return the names of the fields that were given."""
-        return [name for name in type(self).model_fields if name in self.model_fields_set]
-
-    def items(self) -> list[tuple[str, Any]]:
-        """Return the given fields with their values, as plain JSON types."""
-        return list(self.to_dict().items())
-
-    def get(self, name: str, default: object = None) -> Any:
-        """Return a field's value as a plain JSON type, or `default` if it was not given."""
-        return self[name] if name in self else default  # noqa: SIM401
-
-    def __getitem__(self, name: str) -> Any:
-        return self.model_dump(mode="json", include={name})[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.model_fields_set
-
-    def __eq__(self, other: object) -> bool:
-        return self.to_dict() == other if isinstance(other, dict) else super().__eq__(other)
-
-
-Mapping.register(KeyedRecord)  # so that pandas makes a table of a list of them
 
 
 class ShowsItself:

@@ -11,7 +11,8 @@ class SplitRecipe(SparseRecord):
     split_seed: int
     test_share: float
     id: str | None
-    repeats: Literal["copies", "people", "none"] = "people"  # only copies stay on one side
+    # Identical rows were set aside as copies, kept on one side as twins, or split as different people.
+    repeats: Literal["copies", "twins", "people", "none"] = "people"
     # Where the test rows are not a random share.
     time: str | None = None
     test_from: str | float | None = None
@@ -28,6 +29,7 @@ class RepeatedRows(Record):
     read_as: Literal["copies", "people"] | None
     copies: int  # rows that were set aside
     alike: int  # rows that count as different people
+    suspected: int = 0  # those of them that may be copies: they stay on one side of the split, and can bar a pass
 
 
 class GroupSize(Record):

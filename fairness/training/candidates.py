@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from fairness.assessment.criteria import Criteria
 from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Array, Floats
 from fairness.errors import InputError
@@ -76,6 +77,7 @@ class Baseline:
     candidate: Candidate
     estimator: object
     scores: Floats  # out of sample: P(positive), or the prediction for regression
+    criteria: Criteria  # with a regression's losses capped by this model's, for every candidate alike
 
     @property
     def outputs(self) -> Array:
@@ -95,4 +97,5 @@ def train_baseline(development: Development) -> Baseline:
         if development.select_share:
             cut_off = CutOff(development.threshold_on(cut_off.score(inputs)) or 0.0)
         rule, outputs = cut_off, cut_off.predict(inputs)
-    return Baseline(Candidate("baseline", "none", rule, outputs), estimator, scores)
+    criteria = development.criteria.with_caps_from(development.cohort, outputs)
+    return Baseline(Candidate("baseline", "none", rule, outputs), estimator, scores, criteria)

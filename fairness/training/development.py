@@ -9,13 +9,15 @@ import numpy as np
 
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.observations import Observations
+from fairness.assessment.limits import Limit
 from fairness.constraints import CONSTRAINTS, SensitiveUse
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings
 from fairness.model.inputs import Inputs, run_all
 from fairness.model.rules import Rule, Threshold
 from fairness.model.served import Interface
+from fairness.results.assessment import Reason
 from fairness.training.guards import Guards
 from fairness.training.learners import Learner
 from fairness.training.objectives import ErrorCost, Objective, SkillScore
@@ -40,10 +42,8 @@ class Development:
     """All that a method may use: the labelled rows that are not test rows, and what to fit on them."""
 
     inputs: Inputs
-    labels: Array
+    cohort: Cohort
     folds: Ints
-    people: Ints | None
-    groupings: Groupings
     criteria: Criteria
     learner: Learner
     objective: Objective
@@ -51,12 +51,24 @@ class Development:
     guards: Guards = field(default_factory=Guards)
     gate: GateSizes | None = None  # None where no test rows follow, as for the estimators
     n_jobs: int | None = None
-    obstacle: str | None = None  # why no model may pass on these rows, whatever its bounds
-    # Other rows on which the limits must hold too, by reason, where no gate sees to that.
-    recounts: Mapping[str, Ints] = field(default_factory=dict)
-    strata: Groupings = field(default_factory=dict)  # by the columns of `within`
+    obstacle: Reason | None = None  # why no model may pass on these rows, whatever its bounds
     interface: Interface | None = None  # what the inputs' columns are; the estimators have none
     feature_search_fits: int = 0
+
+    @property
+    def labels(self) -> Array:
+        """Each row's label."""
+        return self.cohort.labels
+
+    @property
+    def groupings(self) -> Groupings:
+        """Each row's group, by each sensitive column and each required intersection."""
+        return self.cohort.groupings
+
+    @property
+    def people(self) -> Ints | None:
+        """A code per row, which is the same for rows that are not independent."""
+        return self.cohort.clusters
 
     @property
     def weights(self) -> Floats | None:
@@ -104,22 +116,17 @@ class Development:
         """The score above which an unmitigated classifier selects a row; None for a regressor."""
         return self.learner.threshold(self.objective, self.labels)
 
-    def sizes_to_judge(self, constraint: str, by: tuple[str, ...]) -> Ints:
-        """Return, per group, the rows on which a constraint will be judged; with no gate, as many as there are here."""
-        return self.gate.of(constraint, by) if self.gate else self.groupings[by].sizes()
+    def sizes_to_judge(self, limit: Limit) -> Ints:
+        """Return, per group, the rows on which a limit will be judged; with no gate, as many as there are here."""
+        return self.gate.of(limit.constraint, limit.by) if self.gate else self.groupings[limit.by].sizes()
 
     def errors(self, outputs: Array) -> Floats:
         """Return each output minus its label."""
         return np.subtract(outputs, self.labels, dtype=float)
 
-    def evidence(self, outputs: Array, baseline: Array) -> Evidence:
-        """Return the evidence in out-of-sample `outputs`. The `baseline`'s outputs set a loss's cap."""
-        return self.criteria.task.evidence(self.observe(outputs, baseline))
-
-    def observe(self, outputs: Array, baseline: Array) -> Observations:
-        """Return out-of-sample `outputs` as the engine takes them. The `baseline`'s outputs set a loss's cap."""
-        errors = self.errors(baseline)
-        return Observations(self.labels, outputs, self.people, None, errors, self.weights, strata=self.strata)
+    def evidence(self, outputs: Array) -> Evidence:
+        """Return the evidence in out-of-sample `outputs`."""
+        return self.criteria.task.evidence(self.cohort, outputs)
 
     def skill_score(self, baseline: Array) -> SkillScore:
         """Return the scale from the best constant to the `baseline`'s out-of-sample outputs."""

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.evidence import Decisions
-from fairness.assessment.observations import Observations
-from fairness.assessment.wording import figure
+from fairness.assessment.decisions import Decisions
 from fairness.constraints import PARITIES
-from fairness.data.groups import Groupings
+from fairness.data.arrays import Array
+from fairness.data.cohort import Cohort
 from fairness.errors import listing
 from fairness.results.audit import BrokenGuard, LevellingDown
+from fairness.results.wording import figure
 
 LEAST_NARROWING = 0.01
 # Below this share of the narrowing, a rise of the worst-off group is incidental.
@@ -51,17 +51,15 @@ class Guards:
         return broken
 
 
-def levelling_down(
-    baseline: Observations, candidate: Observations, groupings: Groupings, criteria: Criteria
-) -> list[LevellingDown]:
+def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: Criteria) -> list[LevellingDown]:
     """Return the required parities whose gap the candidate narrows with no lift for the worst-off group."""
     flags: list[LevellingDown] = []
     parities = {(item.definition, item.by) for item in criteria.requirements if item.constraint in PARITIES}
     if not parities:
         return []
-    before, after = Decisions(baseline), Decisions(candidate)
+    before, after = Decisions(cohort, baseline), Decisions(cohort, candidate)
     for definition, by in sorted(parities, key=lambda pair: (pair[0].name, pair[1])):
-        grouping = groupings[by]
+        grouping = cohort.groupings[by]
         for rate in definition.rates:
             old, new = (each.sample(rate, grouping).favourable(criteria.adverse).mean for each in (before, after))
             groups = grouping.judged[~np.isnan(old[grouping.judged])]

@@ -18,10 +18,6 @@ MOST_ROWS, LEAST_ROWS = 12_000, 200
 # Its share of misranked pairs, or its squared error, must be under this much of the reference's, and by LEAST_LEAD.
 SUSPICIOUS_SHARE = 0.7
 LEAST_LEAD = 0.04
-SEEN = (
-    "the fitted model does far better on these rows than a model can on new ones, so it seems to have been trained on "
-    "them. Give rows that it has not seen"
-)
 
 
 def seems_trained_on(scores: Floats, inputs: Inputs, labels: Array, references: list[Any]) -> bool:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.assessment.evidence import LOSSES
+from fairness.assessment.losses import LOSSES
 from fairness.config.schema import Costs, ObjectiveSetting
 from fairness.constraints import LossName
 from fairness.data.arrays import Array, Floats, Ints

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairness.assessment.forecast import Forecast, forecast
+from fairness.assessment.power import Forecast, forecast
 from fairness.constraints import SENSITIVE_USES
 from fairness.data.arrays import Floats
 from fairness.results.audit import BrokenGuard
@@ -52,16 +52,16 @@ class Evaluation:
 
 def evaluate(candidate: Candidate, development: Development, baseline: Baseline) -> Evaluation:
     """Measure a candidate's costs, check the guards, and forecast its verdict."""
-    groupings, criteria = development.groupings, development.criteria
     skill = development.skill_score(baseline.outputs)
     costs = development.objective.costs(development.labels, candidate.out_of_sample)
-    plain, own = (development.observe(each, baseline.outputs) for each in (baseline.outputs, candidate.out_of_sample))
-    flags = levelling_down(plain, own, groupings, criteria) if development.guards.refuse_levelling_down else []
+    flags = []
+    if development.guards.refuse_levelling_down:
+        flags = levelling_down(development.cohort, baseline.outputs, candidate.out_of_sample, development.criteria)
     drawn_share = candidate.drawn_share(development)
     return Evaluation(
         candidate,
         costs,
-        forecast(criteria.task.evidence(own), groupings, criteria, development.sizes_to_judge),
+        forecast(development.evidence(candidate.out_of_sample), baseline.criteria.limits, development.sizes_to_judge),
         skill.gain_kept(costs),
         skill.is_useful(costs),
         drawn_share,

@@ -7,25 +7,28 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from fairness.errors import InputError, printable
 from tasks.system.environment import home
 from tasks.system.faults import ServiceError, check_disk, without_secrets
 from tasks.system.progress import listeners, steps_under_way
 
+if TYPE_CHECKING:
+    from fairness.results.assessment import Assessment
+
 DONE, FAULT, BAD_INPUT, FAIL, INCONCLUSIVE, NOT_ACCURATE = range(6)
 INTERRUPTED = 130
 MAX_LOG_BYTES = 10_000_000
 
 
-def check_code(verdict: str, accurate: bool = True) -> int:
-    """Return the exit code that `--check` gives for a verdict. `accurate` says that the model beats a constant."""
-    if verdict == "fail":
+def check_code(assessment: "Assessment", accurate: bool = True) -> int:
+    """Return the exit code that `--check` gives. `accurate` says that the model beats a constant."""
+    if assessment.verdict == "fail":
         return FAIL
-    if verdict != "pass":
+    if not assessment.meets_limits:
         return INCONCLUSIVE
-    return DONE if accurate else NOT_ACCURATE
+    return DONE if accurate and not assessment.constant else NOT_ACCURATE
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
-from fairness.assessment.files.assessing import Counter, distinct_pieces
-from fairness.assessment.files.request import Request
-from fairness.assessment.files.tally import Tally, Window
+from fairness.assessment.streaming.files import Counter, distinct_pieces
+from fairness.assessment.streaming.request import Request
+from fairness.assessment.streaming.tally import Tally, Window
 from fairness.data.reading import SourceUnavailableError, describe_source
 from fairness.data.reading.raw import Notes
 from fairness.data.reading.tables import Piece

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 
-from fairness.assessment.wording import figure
 from fairness.data.reading import describe_source
 from fairness.errors import printable
 from fairness.results.assessment import Assessment, Finding
+from fairness.results.wording import figure
 from tasks.system.environment import slug, tracking_uri
 from tasks.system.faults import shown_url
 

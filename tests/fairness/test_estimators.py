@@ -223,13 +223,20 @@ def test_the_margin_leaves_room_for_rows_with_no_group(level, by_decision):
     blank = np.random.default_rng(0).random(len(rows)) < 0.1
     if by_decision:
         blank &= (rows.sex == rows.groupby("sex").club.mean().idxmin()) & (rows.approved == "no")
-    model = fitted([parity()], rows.assign(sex=rows.sex.mask(blank)), sensitive_use=level)
+    blanks = "worst_case" if by_decision else "at_random"
+    model = fitted([parity()], rows.assign(sex=rows.sex.mask(blank)), sensitive_use=level, blanks=blanks)
     assert model.report_["assured"] and met(model)
 
 
 def test_copies_add_no_assurance():
-    once, thrice = (fitted([parity()], pd.concat([loans(1500)] * times, ignore_index=True)) for times in (1, 3))
-    assert thrice.report_ == once.report_ | {"copies": 3000}
+    once, thrice = fitted([parity()], loans(1500)), pd.concat([loans(1500)] * 3, ignore_index=True)
+    assert fitted([parity()], thrice, repeats="copies").report_ == once.report_ | {"copies": 3000}
+    suspected, as_people = (fitted([parity()], thrice, repeats=each) for each in ("auto", "people"))
+    gaps = [
+        np.ptp((pd.Series(each.predict(NEW[FEATURES])) == "yes").groupby(NEW.sex).mean())
+        for each in (once, suspected, as_people)
+    ]
+    assert suspected.report_["copies"] == 0 and gaps[1] < gaps[0] + 0.01 < gaps[2]
 
 
 def test_parity_that_helps_no_one_warns():

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from fairness.assessment.forecast import normals
+from fairness.assessment.power import normals
 from fairness.constraints import PRECISION, Requirement
 from fairness.data.arrays import Array, Floats
 from fairness.mitigation.frontier.capacity import selecting

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fairness.assessment.sample_size import round_up
-from fairness.assessment.wording import group_name
+from fairness.assessment.power import round_up
 from fairness.constraints import Requirement
 from fairness.mitigation.frontier.aiming import Aim
 from fairness.mitigation.frontier.pool import Blend
 from fairness.mitigation.frontier.softening import soften
 from fairness.mitigation.frontier.thresholds import plainest
 from fairness.results.audit import GroupRowsNeeded, MethodDetails
+from fairness.results.wording import group_name
 from fairness.training.objectives import SkillScore
 
 ATTAINABLE_GAIN = 0.5  # of the baseline's gain over a constant

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.assessment.contrasts import Inequalities
-from fairness.assessment.counts import Sample
-from fairness.assessment.evidence import Decisions
+from fairness.assessment.decisions import Decisions
+from fairness.assessment.limits import Inequalities, Part
+from fairness.assessment.power import allowances
+from fairness.assessment.samples import Sample
 from fairness.constraints import PRECISION, Rate, Requirement
 from fairness.data.arrays import Array, Floats, Ints
-from fairness.mitigation.frontier.doubts import hidden_by_gaps
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 
 # Factors on a rate's variance. Rules are picked for looking good on these rows.
@@ -39,7 +39,7 @@ class Limit:
     effective: Floats
     on_test: Floats | None  # effective sizes at the gate
     gate_z: float
-    hidden: Floats | None  # what gaps in the data could add to each row, where no gate follows
+    hidden: Floats | None  # what blanks and repeated rows could add to each row
 
     def rates(self, tallies: Floats) -> Floats:
         """Return the groups' rates under each tally."""
@@ -101,7 +101,7 @@ class Limit:
         margin = self.margin(rates, certainty, z)
         by_up = (self.margin(rates, certainty, z, (_NUDGE, 0)) - margin) / _NUDGE
         by_down = (self.margin(rates, certainty, z, (0, _NUDGE)) - margin) / _NUDGE
-        paired = self.form.contrasts.rates(rates)
+        paired = self.form.contrast.rates(rates)
         bounds = self.form.bound - margin + by_up * paired[self.form.up] + by_down * paired[self.form.down]
         form = replace(self.form, up_weight=self.form.up_weight + by_up, down_weight=self.form.down_weight - by_down)
         return RateRows(self, form, bounds)
@@ -161,9 +161,10 @@ def limits_of(requirement: Requirement, pool: Pool, near: Array | None = None) -
     grouping = development.groupings[requirement.by]
     # Which of a person's rows a rule selects is not known yet, so this rule's design effect stands in.
     decisions = pool.decisions(Blend.single(PLAIN)) if near is None else near
-    evidence = Decisions(development.observe(decisions, decisions))
+    evidence = Decisions(development.cohort, decisions)
+    judged = development.criteria.limit_of(requirement)
     limits = []
-    for rate in requirement.definition.rates:
+    for position, rate in enumerate(requirement.definition.rates):
         sample = evidence.sample(rate, grouping, requirement.within)
         if rate == PRECISION:
             sample = _with_everyone_selected_once(sample)
@@ -178,15 +179,15 @@ def limits_of(requirement: Requirement, pool: Pool, near: Array | None = None) -
             change = label - sample.mean[groups] if rate == PRECISION else if_selected - if_rejected
             slopes[np.arange(len(groups)), start + 2 * groups + label] = change / sample.size[groups]
         offsets = sample.mean[groups] - slopes @ pool.tally(decisions)
-        if requirement.measure == "ratio" and development.criteria.adverse and rate.counts_selections:
+        if judged.flips(rate.counts_selections):
             slopes, offsets = -slopes, 1 - offsets
         effective, on_test = sample.effective[groups], None
         if development.gate is not None:
             test_sizes = np.maximum(development.gate.of(requirement.constraint, grouping.by), 1)
             on_test = effective * test_sizes[groups] / grouping.sizes()[groups]
-        form = Inequalities.of(sample.size[groups], requirement.measure, requirement.limit, requirement.against)
-        gate_z = float(ndtri(development.criteria.pass_confidence))
-        hidden = None if development.gate else hidden_by_gaps(requirement, rate, groups, form, evidence, development)
+        part = Part(position, judged.oriented(sample.take(groups)), groups)
+        form, gate_z = judged.inequalities(part.sample), float(ndtri(judged.confidence))
+        [hidden] = allowances(evidence, judged, [part])
         limits.append(Limit(requirement, rate, groups, form, slopes, offsets, effective, on_test, gate_z, hidden))
     return limits
 

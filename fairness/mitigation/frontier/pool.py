@@ -6,8 +6,8 @@ from math import sqrt
 
 import numpy as np
 
-from fairness.assessment.counts import share
-from fairness.assessment.evidence import Decisions
+from fairness.assessment.decisions import Decisions
+from fairness.assessment.samples import share
 from fairness.constraints import PRECISION
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
@@ -73,7 +73,7 @@ class Pool:
         for grouping in development.required_groupings:
             width = self._add_block((grouping.by, (), ""), grouping, development.weights, width)
         self._scored = width
-        evidence = Decisions(development.observe(labels, labels))
+        evidence = Decisions(development.cohort, labels)
         for item in development.criteria.requirements:
             for rate in (rate for rate in item.definition.rates if item.within and rate != PRECISION):
                 grouping = development.groupings[item.by]

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from fairness.assessment.counts import Sample
-from fairness.assessment.engine import required_checks
-from fairness.assessment.evidence import LOSSES
-from fairness.assessment.sample_size import round_up
-from fairness.assessment.verdicts import Check, loss_bounds
-from fairness.assessment.wording import figure, group_name
+from fairness.assessment.limits import Limit, loss_bounds
+from fairness.assessment.losses import LOSSES
+from fairness.assessment.power import round_up
+from fairness.assessment.samples import Sample
 from fairness.constraints import GROUP_LOSS, Requirement
 from fairness.data.arrays import Floats, Ints
 from fairness.model.inputs import run_all
 from fairness.model.rules import Average
 from fairness.results.audit import GroupRowsNeeded, MethodDetails
+from fairness.results.wording import figure, group_name
 from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
 from fairness.training.development import Development
 from fairness.training.objectives import MeanLoss
@@ -36,21 +35,21 @@ VARIANCE_ALLOWANCE = 1.25
 class _Bound:
     """One group under one requirement."""
 
-    check: Check
+    check: Limit
     code: int
     rows: Ints
 
     @property
     def limit(self) -> float:
-        assert self.check.limit is not None
-        return self.check.limit
+        assert self.check.bound is not None
+        return self.check.bound
 
 
 class _Search:
     def __init__(self, development: Development, baseline: Baseline) -> None:
         development.learner.weight_name()
         self.development, self.baseline = development, baseline
-        self.checks = required_checks(development.evidence(baseline.outputs, baseline.outputs), development.criteria)
+        self.checks = baseline.criteria.limits
         self.bounds = [
             _Bound(check, int(code), rows)
             for check in self.checks
@@ -95,7 +94,7 @@ class _Search:
         return np.array([LOSSES[loss](self._scaled(errors, loss, rows)).mean() for loss, rows in kinds])
 
     def _samples(self, mix: Floats) -> list[Sample]:
-        evidence = self.development.evidence(mix @ self.predictions[: len(mix)], self.baseline.outputs)
+        evidence = self.development.evidence(mix @ self.predictions[: len(mix)])
         by_check = {check: evidence.samples(check, self.development.groupings[check.by])[0] for check in self.checks}
         return [by_check[bound.check].take(np.array([bound.code])) for bound in self.bounds]
 

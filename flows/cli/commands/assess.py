@@ -12,7 +12,7 @@ from flows.cli.commands import reading_flags
 from flows.cli.console import DONE, check_code
 
 if TYPE_CHECKING:
-    from fairness.assessment.files.request import Request
+    from fairness.assessment.streaming.request import Request
     from fairness.results.assessment import Origin
 
 
@@ -41,7 +41,13 @@ def _column_and_edges(text: str) -> tuple[str, tuple[float, ...]]:
     "--repeats",
     type=click.Choice(["auto", "copies", "people"]),
     default="auto",
-    help="Whether identical rows are copies, which count once, or different people; by default, as chance suggests.",
+    help="Identical rows are copies, which count once, or people. By default all count, but doubt can bar a pass.",
+)
+@click.option(
+    "--blanks",
+    type=click.Choice(["worst_case", "at_random", "sampled"]),
+    default="worst_case",
+    help="Blanks count the worst way, unless you declare them at random, or that you sampled the known rows.",
 )
 @click.option("--positive", metavar="VALUE", multiple=True, help="Of labels and predictions alike; may be repeated.")
 @click.option(
@@ -71,7 +77,7 @@ def command(json: bool, out: str | None, check: bool, dask: str | None, **flags:
 
     DATA is a file, folder, glob or URL. Needs no server and stores nothing.
     """
-    from fairness.assessment.files.assessing import assess_file, count_here
+    from fairness.assessment.streaming.files import assess_file, count_here
     from fairness.data.reading import SourceUnavailableError
     from fairness.report.terminal import assessment_text
     from tasks.orchestration.dask_counts import dask_counter
@@ -89,11 +95,11 @@ def command(json: bool, out: str | None, check: bool, dask: str | None, **flags:
     print(as_json(assessment, ascii_only=True) if json else assessment_text(assessment))
     if folder and not json:
         print(f"\nReport: {printable(str(folder / 'report.html'))}")
-    return check_code(assessment.verdict, accurate=not assessment.constant) if check else DONE
+    return check_code(assessment) if check else DONE
 
 
 def _request(bins: tuple[tuple[str, tuple[float, ...]], ...], **flags: Any) -> "Request":
-    from fairness.assessment.files.request import Request
+    from fairness.assessment.streaming.request import Request
 
     if len(dict(bins)) < len(set(bins)):
         raise InputError("--bins gives one column two sets of edges. Keep one.")

@@ -69,7 +69,7 @@ def audit_command(config: str, data: str | None, out: str | None, promote: bool,
     if decision:
         print()
         return _report_decision(decision)
-    return check_code(result.verdict, result.winner.beats_constant) if check else DONE
+    return check_code(result.winner.assessment, result.winner.beats_constant) if check else DONE
 
 
 def _print_audit(result: "AuditResult", out: str | None) -> None:

@@ -83,4 +83,4 @@ def test_the_worst_group_loss(seed, rows):
 def test_a_rates_interval_is_clopper_pearson(rows, share):
     selected = round(rows * share)
     [group] = assess(None, np.arange(rows) < selected, ["a"] * rows).groups
-    assert group["intervals"]["selection_rate"] == pytest.approx(binomtest(selected, rows).proportion_ci(), abs=1e-8)
+    assert group.intervals["selection_rate"] == pytest.approx(binomtest(selected, rows).proportion_ci(), abs=1e-8)

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from fairness import InputError, assess
-from fairness.assessment.wording import describe_verdict
 from fairness.results.assessment import Assessment
 from fairness.results.metric_keys import assessment_metrics, key_part
+from fairness.results.wording import describe_verdict
 from tests.data_files import public_file
 
 
@@ -117,7 +117,7 @@ def test_an_undefined_rate_is_null_and_never_passes():
     assert group(result, "b")["tpr"] is None
     odds = finding(result, "equalized_odds")
     assert (odds["verdict"], odds["value"]) == ("inconclusive", None)
-    assert "'b'" in odds["reason"]
+    assert odds["cause"] == {"code": "no_rows", "data": {"groups": [["b"]], "rate": "tpr"}}
     json.dumps(result, allow_nan=False)
 
 
@@ -144,7 +144,7 @@ def test_rows_with_no_group_are_counted_apart():
 @pytest.mark.parametrize(("unknown", "verdict"), [(1000, "pass"), (3000, "inconclusive")])
 def test_many_rows_with_no_group_bar_a_pass(unknown, verdict):
     groups = ["a"] * 4000 + ["b"] * 4000 + [None] * unknown
-    assert assess(None, np.arange(len(groups)) % 2, groups).verdict == verdict
+    assert assess(None, np.arange(len(groups)) % 2, groups, blanks="at_random").verdict == verdict
 
 
 def test_rows_with_no_label_count_only_where_none_is_needed():

@@ -8,12 +8,10 @@ from scipy.optimize import brentq
 from scipy.stats import lognorm
 
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.engine import required_checks
-from fairness.assessment.evidence import Decisions, Predictions
-from fairness.assessment.observations import Observations
+from fairness.assessment.judge import measure_limits
 from fairness.assessment.task import CLASSIFICATION, REGRESSION
-from fairness.assessment.verdicts import Strictness, judge
 from fairness.constraints import Requirement
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 
 TRIALS = 1000
@@ -21,7 +19,7 @@ AT_MOST = 0.05 + 2 * np.sqrt(0.05 * 0.95 / TRIALS)  # 5%, and two standard error
 
 
 def verdicts(simulate, sizes, repeats=1, trials=TRIALS, **requirement):
-    """`simulate(rng, codes, people)` gives the evidence; `sizes` counts people."""
+    """`simulate(rng, codes, people)` gives the outputs; `sizes` counts people."""
     rng = np.random.default_rng(0)
     people = np.repeat(np.arange(sum(sizes)), repeats)
     codes = np.repeat(np.arange(len(sizes)), sizes)[people]
@@ -29,10 +27,9 @@ def verdicts(simulate, sizes, repeats=1, trials=TRIALS, **requirement):
     criteria = Criteria(REGRESSION if "loss" in requirement else CLASSIFICATION, (Requirement(by="g", **requirement),))
     seen = Counter()
     for _ in range(trials):
-        evidence = simulate(rng, codes, people if np.any(np.array(repeats) > 1) else None)
-        [check] = required_checks(evidence, criteria)
-        samples = evidence.samples(check, grouping)
-        found = judge(check, samples, grouping, Strictness(0.95, 0.05, False), None)
+        ids = people if np.any(np.array(repeats) > 1) else None
+        cohort = Cohort(np.zeros(len(codes)), {("g",): grouping}, people=ids)
+        [found] = measure_limits(cohort, simulate(rng, codes, ids), criteria)
         seen[found.verdict] += 1 / trials
     return seen
 
@@ -45,9 +42,7 @@ def per_person(rng, draw, people, rows, alike):
 
 def decisions(rates, alike=1.0):
     def simulate(rng, codes, people):
-        return Decisions(
-            Observations(None, per_person(rng, rng.random, people, len(codes), alike) < np.take(rates, codes), people)
-        )
+        return per_person(rng, rng.random, people, len(codes), alike) < np.take(rates, codes)
 
     return simulate
 
@@ -55,7 +50,7 @@ def decisions(rates, alike=1.0):
 def skewed_losses(means, sigma):
     def simulate(rng, codes, people):
         unit = per_person(rng, lambda n: rng.lognormal(-(sigma**2) / 2, sigma, n), people, len(codes), 1.0)
-        return Predictions(Observations(np.zeros(len(codes)), unit * np.take(means, codes), people))
+        return unit * np.take(means, codes)
 
     return simulate
 
@@ -103,10 +98,10 @@ def test_a_model_just_past_its_limit_rarely_passes(simulate, sizes, repeats, req
 
 
 def test_the_simulation_notices_ids_that_are_ignored():
-    def unaware(rng, codes, people):
-        return Decisions(Observations(None, (rng.random(people.max() + 1)[people] < np.take([0.501, 0.4], codes))))
+    def in_threes(rng, codes, people):
+        return rng.random(1000).repeat(3) < np.take([0.501, 0.4], codes)
 
-    assert verdicts(unaware, [500, 500], 3, 300, **GAP)["pass"] > 2 * 0.05
+    assert verdicts(in_threes, [1500, 1500], 1, 300, **GAP)["pass"] > 2 * 0.05
 
 
 @pytest.mark.parametrize(

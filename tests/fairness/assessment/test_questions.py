@@ -10,15 +10,15 @@ from fairlearn import metrics
 from sklearn.metrics import precision_score
 
 from fairness import InputError, assess
-from fairness.assessment.evidence import Decisions
-from fairness.assessment.observations import Observations
-from fairness.assessment.wording import describe_verdict
+from fairness.assessment.decisions import Decisions
 from fairness.constraints import PRECISION, SELECTION, TPR
+from fairness.data.cohort import Cohort
 from fairness.data.groups import group_rows
 from fairness.report.pages import report_page
 from fairness.report.terminal import assessment_text
 from fairness.results.assessment import Assessment
 from fairness.results.metric_keys import assessment_metrics
+from fairness.results.wording import describe_verdict
 
 PARITY = "demographic_parity"
 RATES = {
@@ -53,7 +53,7 @@ def test_weighted_rates_and_precision_equal_fairlearns(rows):
     result = assess(rows.y, rows.p, rows.g, constraints="predictive_parity", min_ratio=0.8, sample_weight=rows.w)
     for group in result.groups:
         own = rows[rows.g == group.group[0]]
-        assert [group[name] for name in RATES] == exactly(theirs.by_group.loc[group.group[0]].tolist())
+        assert [getattr(group, name) for name in RATES] == exactly(theirs.by_group.loc[group.group[0]].tolist())
         assert (group.n, group.tp) == (len(own), (own.y & own.p).sum())
         assert group.effective_n == pytest.approx(own.w.sum() ** 2 / (own.w**2).sum())
     assert [each.value for each in result.required] == exactly(
@@ -111,7 +111,7 @@ def test_the_scale_of_weights_changes_nothing(rows, more):
 @pytest.mark.parametrize("rate", [SELECTION, TPR, PRECISION])
 def test_coefficients_add_up_to_the_adjusted_rate(rows, rate):
     grouping, strata = group_rows("g", rows.g), {("level",): group_rows("level", rows.level.mask(rows.index < 50))}
-    evidence = Decisions(Observations(rows.y.to_numpy(), rows.p.to_numpy(), weights=rows.w.to_numpy(), strata=strata))
+    evidence = Decisions(Cohort(rows.y.to_numpy(), strata=strata, weights=rows.w.to_numpy()), rows.p.to_numpy())
     coefficients = evidence.coefficients(rate, grouping, ("level",))
     events = np.isin(2 * rows.y + rows.p, rate.event)
     assert np.bincount(grouping.codes, coefficients) == exactly([1, 1, 1])
@@ -134,11 +134,14 @@ def test_a_gap_that_the_strata_explain_passes_with_the_raw_gap_beside_it():
     assert "within job" in describe_verdict(result)[1] and "The raw gap is 0.300" in describe_verdict(result)[1]
 
 
-def test_opposite_gaps_that_cancel_are_pointed_out():
+def test_opposite_gaps_that_cancel_bar_a_pass():
     decisions, groups, jobs = stratified(a_low=(400, 2000), b_low=(1000, 2000), a_top=(1000, 2000), b_top=(400, 2000))
     result = assess(None, decisions, groups, strata=jobs)
-    assert result.required[0].adjustment.worst_stratum.value == pytest.approx(0.3)
-    assert "measurably beyond the limit: 'low', 'top'" in " ".join(assessment_text(result).split())
+    [found] = result.required
+    assert (found.verdict, found.value, found.cause.code) == ("inconclusive", exactly(0), "stratum_breach")
+    assert found.cause.data == {"strata": [["low"], ["top"]]}
+    assert found.adjustment.worst_stratum.value == pytest.approx(0.3)
+    assert "'low', 'top'" in " ".join(assessment_text(result).split())
 
 
 @pytest.mark.parametrize(("alone", "verdict"), [(50, "pass"), (2000, "inconclusive")])
@@ -146,32 +149,38 @@ def test_a_stratum_that_lacks_a_group_buys_no_pass(alone, verdict):
     decisions, groups, jobs = stratified(a_low=(1000, 3000), b_low=(1000, 3000), a_top=(alone, alone))
     [found] = assess(None, decisions, groups, strata=jobs).required
     assert (found.verdict, found.value, found.adjustment.uncovered) == (verdict, 0, alone)
-    assert verdict == "pass" or "25% of the people have no rows of b" in found.reason
+    assert verdict == "pass" or found.cause.data == {"kind": "overlap", "share": 0.25, "group": ["b"]}
 
 
 def test_strata_that_part_the_groups_cannot_be_judged():
     decisions, groups, jobs = stratified(a_top=(500, 1000), b_low=(500, 1000))
     [found] = assess(None, decisions, groups, strata=jobs).required
-    assert found.verdict == "inconclusive" and "no stratum of job has rows of every group" in found.reason
+    assert found.verdict == "inconclusive" and found.cause.code == "no_shared_stratum"
 
 
 def test_refusals_that_lose_their_stratum_buy_no_pass():
     decisions, groups, jobs = stratified(a_low=(5000, 10_000), b_low=(3850, 8500), b_=(0, 1500), a_=(0, 20))
     [found] = assess(None, decisions, groups, strata=jobs).required
-    assert found.value < 0.05 and found.verdict == "inconclusive" and "of b have no job" in found.reason
+    assert found.value < 0.05 and found.verdict == "inconclusive" and found.cause.data["kind"] == "stratum"
 
 
-@pytest.mark.parametrize("job", ["", "other", "low"])
+@pytest.mark.parametrize("job", ["", "low"])
 def test_refusals_that_lose_their_group_buy_no_pass_in_any_stratum(job):
     decisions, groups, jobs = stratified(a_low=(10_000, 20_000), b_low=(1155, 2400), **{f"_{job}": (0, 600)})
     [found] = assess(None, decisions, groups, strata=jobs).required
-    assert found.value < 0.05 and found.verdict == "inconclusive" and "no group" in found.reason
+    assert found.value < 0.05 and found.verdict == "inconclusive" and found.cause.data.get("kind", "group") == "group"
+
+
+def test_rows_with_no_group_in_a_stratum_of_their_own_can_move_the_gap_by_its_share():
+    decisions, groups, jobs = stratified(a_low=(10_000, 20_000), b_low=(1155, 2400), _other=(0, 600))
+    with_them, without = (assess(None, decisions[:end], groups[:end], strata=jobs[:end]) for end in (None, -600))
+    assert with_them.required[0].high > without.required[0].high + 0.5 * 600 / 23_000
 
 
 def test_precision_is_undefined_where_nobody_is_selected_and_required_only_when_named():
     labels, decisions, groups = [1, 0, 1, 0] * 500, [1, 0, 0, 0] * 500, list("aabb") * 500
     [found] = assess(labels, decisions, groups, constraints="predictive_parity").required
-    assert (found.value, found.verdict) == (None, "inconclusive") and "precision" in found.reason
+    assert (found.value, found.verdict) == (None, "inconclusive") and found.cause.data["rate"] == "precision"
     reported = [each for each in assess(labels, decisions, groups).constraints if each.constraint == found.constraint]
     assert [each.required for each in reported] == [False]
 

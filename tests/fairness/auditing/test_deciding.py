@@ -84,5 +84,5 @@ def test_a_hold_out_of_ones_own_is_the_test_set(tmp_path):
     pd.concat([holdout, frame[:50]])[holdout.columns[::-1]].to_csv(tmp_path / "holdout.csv", index=False)
     result = audit(frame, loan_settings(data={"id": None, "test_path": str(tmp_path / "holdout.csv")}))
     data = result.data
-    assert data.repeats.copies == 50 and data.development_rows + data.test_rows == 3500 and data.test_rows >= 1500
+    assert (data.repeats.suspected, data.development_rows, data.test_rows) == (50, 1950, 1550)
     assert data.features == ["club", "job", "skill", "years"] and result.verdict == "pass"

@@ -133,10 +133,11 @@ def test_limits_that_only_a_near_constant_model_meets_are_named_and_not_promoted
     assert all(item["max_gap"] > 0.03 for item in details["attainable"])
 
 
-def test_a_model_no_better_than_a_constant_passes_but_is_not_promotable():
+def test_a_model_no_better_than_a_constant_is_not_promotable():
     frame = loans().assign(approved=np.random.default_rng(3).random(4000) < 0.08)
     result = audit(frame, loan_settings()).result
-    assert (result["selected"], result["verdict"], result["promotable"]) == ("baseline", "pass", False)
+    assert (result["selected"], result["verdict"], result["promotable"]) == ("baseline", "inconclusive", False)
+    assert required(result["candidates"][0])[0]["cause"]["code"] == "constant"
     assert "balanced_accuracy" in " ".join(result["summary"])
 
 

@@ -26,8 +26,9 @@ def true_gap(model, new):
     return np.ptp(pd.Series(model.decide(new)).groupby(new.sex.to_numpy()).mean())
 
 
-def test_an_export_that_is_there_twice_is_audited_as_one():
-    settings = loan_settings(data=NO_ID, model=TREE, mitigation=PLAIN, require=require(0.1, "error_rate_parity"))
+def test_an_export_that_is_declared_to_be_there_twice_is_audited_as_one():
+    data = NO_ID | {"repeats": "copies"}
+    settings = loan_settings(data=data, model=TREE, mitigation=PLAIN, require=require(0.1, "error_rate_parity"))
     once, twice = (audit(pd.concat([anonymous(1000)] * times), settings) for times in (1, 2))
     assert twice.candidates == once.candidates and twice.data.test_digest == once.data.test_digest
     assert (twice.data.rows, twice.data.repeats.read_as, twice.data.repeats.copies) == (2000, "copies", 1000)
@@ -35,10 +36,14 @@ def test_an_export_that_is_there_twice_is_audited_as_one():
     assert why_test_rows_may_be_seen(once.data.split, twice.data.split) is None
 
 
-@pytest.mark.parametrize("column", [{"drop": ["row"]}, {"id": "row"}, {"drop": ["row"], "repeats": "copies"}])
-def test_copies_with_a_row_number_of_their_own_are_found(column):
+@pytest.mark.parametrize("column", [{"drop": ["row"]}, {"drop": ["row"], "repeats": "copies"}])
+def test_suspected_copies_all_count_and_stay_on_one_side(column):
     frame = pd.concat([anonymous(500)] * 2).assign(row=np.arange(1000))
-    assert split(frame, loan_settings(data=NO_ID | column)).summary.repeats.copies == 500
+    splits = split(frame, loan_settings(data=NO_ID | column))
+    assert (splits.summary.repeats.copies, splits.summary.repeats.suspected) == (0, 500)
+    assert len(splits.test) + len(splits.developed) == 1000 and not splits.notes
+    assert not set(splits.test.frame.row % 500) & set(splits.developed.frame.row % 500)
+    assert pd.Series(splits.development.folds).groupby(splits.developed.frame.row % 500).nunique().max() == 1
 
 
 def test_a_small_group_that_is_copied_five_times_buys_no_pass():
@@ -70,7 +75,7 @@ def test_lucky_test_rows_buy_no_pass():
     lucky = frame.assign(club=frame.club.mask(on_test, 1.3))  # the test rows alone show no gap
     result = audit(lucky, settings)
     [finding] = result.winner.assessment.required
-    assert finding.high < 0.1 and result.verdict == "inconclusive" and "development rows" in finding.reason
+    assert finding.high < 0.1 and result.verdict == "inconclusive" and finding.cause.code == "contradicted"
 
 
 def test_planned_audits_widen_the_bound_that_decides_a_pass():

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from fairness import FairClassifier, assess, audit
-from fairness.errors import InputError, LimitWarning
+from fairness.errors import InputError
 from tests.fairness.lifecycle.test_monitoring import assessed as monitored
 
 ROWS = 6000
@@ -33,7 +33,7 @@ def audited(frame, model=SCORE, **data):
 
 def assert_barred(assessment, cause):
     [finding] = assessment.required
-    assert finding.high < 0.1 and assessment.verdict == "inconclusive" and cause in finding.reason
+    assert finding.high < 0.1 and assessment.verdict == "inconclusive" and finding.cause.code == cause
 
 
 def with_copied_approvals():
@@ -55,12 +55,12 @@ def with_empty_files(share):
 def test_refusals_with_no_time_buy_no_pass():
     frame = scored(0.45)
     undated = (frame.group == "b") & (frame.score < 0) & (LOTS < 0.45)
-    assert_barred(audited(frame.assign(day=np.where(undated, np.nan, DAYS)), time="day").winner.assessment, "no 'day'")
+    assert_barred(audited(frame.assign(day=np.where(undated, np.nan, DAYS)), time="day").winner.assessment, "undated")
     assert audited(scored(0).assign(day=np.where(LOTS < 0.2, np.nan, DAYS)), time="day").promotable
 
 
 def test_approvals_that_are_copied_with_their_id_buy_no_pass():
-    assert_barred(audited(with_copied_approvals(), id="person").winner.assessment, "count once")
+    assert_barred(audited(with_copied_approvals(), id="person").winner.assessment, "copies")
     assert audited(with_harmless_copies(), id="person").promotable
 
 
@@ -68,19 +68,20 @@ def test_assess_counts_each_person_once_too():
     def judged(frame, **options):
         return assess(None, frame.score > 0, frame.group, ids=frame.person, **options)
 
-    assert_barred(judged(with_copied_approvals()), "repeats='people'")
+    assert_barred(judged(with_copied_approvals()), "repeated_ids")
     assert judged(with_copied_approvals(), repeats="people").verdict == "pass"
     assert judged(with_harmless_copies()).verdict == "pass"
-    with pytest.raises(InputError, match="give ids"):
-        judged(with_harmless_copies(), repeats="copies")
+    assert judged(with_copied_approvals(), repeats="copies").verdict == "fail"
+    with pytest.raises(InputError, match="needs ids"):
+        assess(None, [0, 1], ["a", "b"], repeats="copies")
 
 
 def test_the_monitor_counts_doubtful_repeats_both_ways():
     champion = audited(with_harmless_copies(), id="person")
-    assert_barred(monitored(with_copied_approvals(), champion).assessment, "count once")
+    assert_barred(monitored(with_copied_approvals(), champion).assessment, "copies")
     assert monitored(with_harmless_copies(), champion).assessment.verdict == "pass"
     champion = audited(scored(0))
-    assert_barred(monitored(with_empty_files(0.4), champion).assessment, "different people")
+    assert monitored(with_empty_files(0.4), champion).assessment.verdict == "fail"
     assert monitored(with_empty_files(0.02), champion).assessment.verdict == "pass"
 
 
@@ -101,16 +102,17 @@ def test_an_estimator_that_is_assured_holds_without_a_persons_copies():
 
 
 def test_people_with_an_empty_file_are_not_just_set_aside():
-    assert_barred(audited(with_empty_files(0.4)).winner.assessment, "different people")
+    assert audited(with_empty_files(0.4)).verdict == "fail"
     assert audited(with_empty_files(0.4), repeats="copies").promotable
     assert audited(with_empty_files(0.02)).promotable
 
 
-def test_an_estimator_is_not_assured_if_the_copies_may_be_people():
-    frame = with_empty_files(0.4)[:3000]
-    with pytest.warns(LimitWarning, match="different people, which they may be"):
-        model = FairClassifier(LogisticRegression(), REQUIRE).fit(frame[["score", "income"]], frame.repaid, frame.group)
-    assert not model.report_["assured"]
+@pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+def test_an_estimator_counts_people_with_an_empty_file():
+    frame, features = with_empty_files(0.4)[:3000], ["score", "income"]
+    model = FairClassifier(LogisticRegression(), REQUIRE).fit(frame[features], frame.repaid, frame.group)
+    gap = np.ptp(pd.Series(model.predict(frame[features])).groupby(frame.group).mean())
+    assert model.report_["copies"] == 0 and (gap < 0.1 or not model.report_["assured"])
 
 
 def scorecard(rows, seed=0):
@@ -129,8 +131,9 @@ def scorecard(rows, seed=0):
 
 def test_people_who_share_a_score_buy_no_pass_by_being_taken_for_copies():
     frame, _ = scorecard(30_000, seed=1)
-    assert np.ptp((frame.score >= 0).groupby(frame.group).mean()) > 0.13
-    assert_barred(audited(frame).winner.assessment, "different people")
+    [finding] = audited(frame).winner.assessment.required
+    assert finding.value == pytest.approx(np.ptp((frame.score >= 0).groupby(frame.group).mean()))
+    assert finding.verdict == "fail"
 
 
 def test_sparse_features_do_not_make_copies_of_people_who_look_alike():
@@ -140,12 +143,16 @@ def test_sparse_features_do_not_make_copies_of_people_who_look_alike():
     assert model.report_["assured"] and model.report_["copies"] == 0
 
 
-@pytest.mark.parametrize("ids", [np.arange, lambda rows: np.r_[np.arange(10), np.full(rows - 10, np.nan)]])
-def test_an_estimator_finds_copies_behind_row_numbers_and_blank_ids(ids):
+@pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+@pytest.mark.parametrize("repeats", ["auto", "copies"])
+def test_an_estimator_allows_for_copies_behind_blank_ids(repeats):
     frame = with_copied_approvals()
-    model = FairClassifier(LogisticRegression(), REQUIRE, "prediction")
-    model.fit(frame[["score"]], frame.repaid, frame.group, ids=ids(len(frame)))
-    assert model.report_["assured"] and model.report_["copies"] == len(frame) - ROWS
+    model = FairClassifier(LogisticRegression(), REQUIRE, "prediction", repeats=repeats)
+    model.fit(frame[["score"]], frame.repaid, frame.group, ids=frame.person.where(frame.group == "a"))
+    once = frame[:ROWS]
+    gap = np.ptp(pd.Series(model.predict(once[["score"]], once.group)).groupby(once.group).mean())
+    assert gap < 0.1 or (repeats == "auto" and not model.report_["assured"])
+    assert model.report_["copies"] == (len(frame) - ROWS if repeats == "copies" else 0)
 
 
 def test_a_model_that_is_near_constant_on_the_latest_rows_is_not_promotable():

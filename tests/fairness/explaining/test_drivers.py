@@ -12,15 +12,15 @@ from sklearn.pipeline import make_pipeline
 
 from fairness import audit
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.observations import Observations
+from fairness.assessment.judge import measure_limits
 from fairness.assessment.task import CLASSIFICATION
 from fairness.auditing import explanation
 from fairness.constraints import Requirement
+from fairness.data.cohort import Cohort
 from fairness.data.features import Feature
 from fairness.data.groups import Grouping
 from fairness.data.reading.formats import ColumnFormat
 from fairness.explaining.drivers import Explained, gap_drivers
-from fairness.explaining.gaps import required_findings
 from fairness.explaining.shapley import Mixer
 from fairness.model.rules import Vote
 from fairness.model.served import Interface
@@ -52,10 +52,10 @@ def drivers_of(rule, matrix, codes, people=None):
     features = tuple(Feature(name=name, format=ColumnFormat(kind="number")) for name in "abc")
     mixer = Mixer(Interface(features=features, labels=(0, 1), draw_key=0), matrix, None, {})
     groupings = {("g",): Grouping(("g",), codes, (("low",), ("high",)))}
-    observations = Observations(np.zeros(len(codes), dtype=int), rule.predict(mixer.inputs()), people)
+    cohort, outputs = Cohort(np.zeros(len(codes), dtype=int), groupings, people=people), rule.predict(mixer.inputs())
     criteria = Criteria(CLASSIFICATION, (Requirement(constraint="demographic_parity", by="g", max_gap=0.1),))
-    explained = Explained(rule, mixer, mixer.inputs(), observations, groupings)
-    return parts(gap_drivers(explained, required_findings(observations, groupings, criteria), 0)[0])
+    explained = Explained(rule, mixer, mixer.inputs(), cohort, outputs)
+    return parts(gap_drivers(explained, measure_limits(cohort, outputs, criteria), 0)[0])
 
 
 @pytest.mark.parametrize("rows_each", [1, 8])

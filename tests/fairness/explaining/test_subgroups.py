@@ -6,8 +6,8 @@ import pytest
 
 from fairness import audit
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.observations import Observations
 from fairness.assessment.task import CLASSIFICATION
+from fairness.data.cohort import Cohort
 from fairness.explaining import subgroups
 from fairness.explaining.search import column_attribute
 from fairness.explaining.shapley import one_row_each, round_quantiles
@@ -32,10 +32,8 @@ def found_in(frame, wrong, people=None, weights=None):
     confirming = (np.arange(len(frame)) if people is None else people) % 4 == 0
     defining = np.intersect1d(one_row_each(people, len(frame)), np.flatnonzero(~confirming))
     attributes = [column_attribute(frame[name], False, defining) for name in frame]
-    observations = Observations(
-        np.asarray(wrong).astype(int), np.zeros(len(frame), dtype=bool), people, weights=weights
-    )
-    return find_subgroups(attributes, observations, confirming, Criteria(CLASSIFICATION, ()), "zero_one")
+    cohort, outputs = Cohort(np.asarray(wrong).astype(int), people=people, weights=weights), np.zeros(len(frame), bool)
+    return find_subgroups(attributes, cohort, outputs, confirming, Criteria(CLASSIFICATION, ()), "zero_one")
 
 
 def members(frame, subgroup):

@@ -32,7 +32,7 @@ def test_odd_batches_never_pass_by_accident():
     assert pending.assessment.unlabelled == 500 and "'pending'" in pending.notes[0]
 
     absent = assessed(frame[frame["sex"] != "other"], audit).assessment
-    assert absent.verdict == "inconclusive" and "'other' has no rows" in absent.required[0].reason
+    assert absent.verdict == "inconclusive" and absent.required[0].cause.data["groups"] == [["other"]]
     with pytest.raises(InputError, match="Write the labels as in training"):
         assessed(frame.assign(approved="granted"), audit)
     with pytest.raises(InputError, match=r"another data\.positive"):

@@ -122,8 +122,22 @@ def test_a_tighter_limit_needs_a_new_audit_where_the_bound_does_not_tell_all():
         with_winner(AUDIT, assessment=assessment.but(groups=[*assessment.groups, small])),
         with_winner(AUDIT, assessment=assessment.but(unknown={"sex": assessment.rows // 10})),
     ):
-        assert unmet_limits(audit, Config.model_validate(loan_settings(require=parity(0.08))))
-        assert not unmet_limits(audit, Config.model_validate(loan_settings(require=parity(FINDING.limit))))
+        tighter, same = (
+            loan_settings(require=parity(gap), data={"blanks": "at_random"}) for gap in (0.08, FINDING.limit)
+        )
+        assert unmet_limits(audit, Config.model_validate(tighter))
+        assert not unmet_limits(audit, Config.model_validate(same))
+
+
+@pytest.mark.parametrize(
+    ("audited", "now", "unmet"),
+    [(None, "worst_case", True), ("sampled", "at_random", True), ("worst_case", "sampled", False)],
+)
+def test_a_pass_with_blanks_does_not_stand_under_a_declaration_that_assumes_less(audited, now, unmet):
+    config = Config.model_validate(loan_settings(require=parity(FINDING.limit), data={"blanks": now}))
+    for unknown in (0, 5):
+        audit = with_winner(AUDIT, assessment=AUDIT.winner.assessment.but(unknown={"sex": unknown}, blanks=audited))
+        assert bool(unmet_limits(audit, config)) == (unmet and unknown > 0)
 
 
 def test_a_champion_that_is_a_lottery_or_ignores_the_capacity_blocks_no_challenger():

@@ -73,7 +73,7 @@ def test_a_steady_gap_that_no_batch_shows_is_a_breach_and_fades_once_mended(cham
 @pytest.mark.parametrize("dropped", [[], ["person"]])
 def test_no_row_counts_twice(champion, dropped):
     rows = biased_loans(900, slip=0.5).drop(columns=dropped)
-    apart, overlapping = Monitor(champion), Monitor(champion)
+    apart, overlapping = Monitor(champion), Monitor(champion, data={"repeats": "copies"})
     expected = [apart(rows[start : start + 300]).evidence.value for start in (0, 300, 600)]
     windows = [
         pd.concat([rows[:300]] * (1 + len(dropped))),
@@ -84,6 +84,11 @@ def test_no_row_counts_twice(champion, dropped):
     found = [overlapping(window).evidence for window in windows]
     assert [each.new_rows for each in found] == [300, 0, 300, 300]
     assert [each.value for each in found] == pytest.approx([expected[0], *expected])
+
+
+def test_suspected_copies_count_towards_the_alarm_and_hide_no_later_row(champion):
+    rows, monitor = biased_loans(600, slip=0.5).drop(columns="person"), Monitor(champion)
+    assert [monitor(batch).evidence.new_rows for batch in (pd.concat([rows[:300]] * 2), rows)] == [600, 300]
 
 
 def test_look_alikes_are_known_by_their_order_or_said_to_be_unknown():

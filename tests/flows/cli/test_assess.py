@@ -194,9 +194,9 @@ def test_it_needs_no_home_and_loads_no_heavy_library(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
 
 
-@pytest.mark.parametrize("blank", [900, 500])
-def test_a_group_whose_predictions_are_blank_bars_a_pass(assessed, blank):
+@pytest.mark.parametrize(("blank", "cause"), [(900, "no_rows"), (500, "too_many_blanks")])
+def test_a_group_whose_predictions_are_blank_bars_a_pass(assessed, blank, cause):
     frame = selected(a=(2000, 4000), b=(2000, 4000), c=(200, 900)).astype({"p": float})
     frame.loc[len(frame) - blank :, "p"] = None
     found = assessed(frame, "--prediction p --sensitive g --min-share 0.02")
-    assert found["verdict"] == "inconclusive" and "of the rows of c have no" in found["constraints"][0]["reason"]
+    assert (found["verdict"], found["constraints"][0]["cause"]["code"]) == ("inconclusive", cause)

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from fairness.assessment.files import histogram, tally
-from fairness.assessment.files.assessing import assess_file
-from fairness.assessment.files.request import Request
+from fairness.assessment.streaming import histogram, tally
+from fairness.assessment.streaming.files import assess_file
+from fairness.assessment.streaming.request import Request
 from fairness.data.reading import files, parquet
 from tests.flows.cli.helpers import PLAIN, SCORED, decisions, group
 

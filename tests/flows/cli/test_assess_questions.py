@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fairness
-from fairness.assessment.files import repeats
+from fairness.assessment.streaming import files
 from tests.flows.cli.helpers import PLAIN, SCORED, decisions, group, selected
 
 
@@ -15,21 +15,28 @@ def bounds(result):
 
 
 @pytest.mark.parametrize("flags", [PLAIN, SCORED, "--label y --prediction s --sensitive g --loss squared --max-loss 1"])
-def test_an_export_that_is_there_twice_counts_once(assessed, tmp_path, flags):
+def test_a_file_that_is_there_twice_counts_once(assessed, tmp_path, flags):
     rows, folder = decisions(), tmp_path / "exports"
     folder.mkdir()
     for name in ("march.csv", "march (1).csv"):
         rows.to_csv(folder / name, index=False)
-    once = assessed(rows, flags)
-    for twice in (assessed(folder, flags), assessed(pd.concat([rows, rows[::-1]]), flags)):
-        assert twice["rows"] == 600 and bounds(twice) == pytest.approx(bounds(once))
-        assert "--repeats people" in twice["notes"][0]
+    once, twice = assessed(rows, flags), assessed(folder, flags)
+    declared = assessed(pd.concat([rows, rows[::-1]]), flags, "--repeats", "copies")
+    for result in (twice, declared):
+        assert result["rows"] == 600 and bounds(result) == pytest.approx(bounds(once))
+        assert result["groups"] == once["groups"]
+    assert "--repeats people" in twice["notes"][0] and declared["copies"] == 600
     assert not once["notes"] and assessed(folder, flags, "--repeats", "people")["rows"] == 1200
 
 
-def test_exports_that_overlap_count_each_row_once(assessed):
-    rows = decisions()
-    assert assessed(pd.concat([rows[:400], rows[300:]]), PLAIN)["rows"] == 600
+@pytest.mark.parametrize("again", [slice(None), slice(150, None)])
+def test_rows_that_are_there_twice_all_count_and_buy_no_pass(assessed, again):
+    rows, flags = decisions(groups=("a", "b")), "--prediction p --sensitive g --max-gap 0.082"
+    twice = pd.concat([rows, rows[again]])
+    result, as_people = assessed(twice, flags), assessed(twice, flags, "--repeats", "people")
+    assert (assessed(rows, flags)["verdict"], as_people["verdict"]) == ("inconclusive", "pass")
+    assert (result["verdict"], result["groups"], result["notes"]) == ("inconclusive", as_people["groups"], [])
+    assert result["constraints"][0]["cause"] == {"code": "copies", "data": {"rows": len(rows[again])}}
 
 
 @pytest.mark.parametrize("columns", [["y", "p", "g"], ["y", "p", "g", "h", "age"]])
@@ -46,33 +53,35 @@ def test_approvals_that_a_join_copied_buy_no_pass(assessed, columns):
     rows = rows.assign(person=rows.index, s=np.random.default_rng(0).random(len(rows)))[columns]
     joined = pd.concat([rows, rows[(rows.g == "b") & (rows.p == 1)]])
     result = assessed(joined, flags)
-    assert result["verdict"] == "inconclusive" and "--repeats people" in result["constraints"][0]["reason"]
+    assert result["verdict"] == "inconclusive" and result["constraints"][0]["cause"]["code"] in (
+        "copies",
+        "repeated_ids",
+    )
     assert assessed(joined, flags, "--repeats", "people")["verdict"] == "pass"
 
 
-def test_copies_of_rows_with_no_id_count_once(assessed):
+def test_copies_of_rows_with_no_id_buy_no_pass(assessed):
     rows = selected(a=(1500, 3000), b=(1000, 3000))
     rows = rows.assign(person=rows.index.where(rows.index % 3 == 0), s=np.random.default_rng(0).random(len(rows)))
     joined = pd.concat([rows, rows[(rows.g == "b") & (rows.p == 1) & rows.person.isna()]])
     result = assessed(joined, "--prediction p --sensitive g --id person")
-    assert (result["rows"], result["verdict"]) == (6000, "fail")
+    assert (result["rows"], result["constraints"][0]["cause"]["code"]) == (len(joined), "copies")
 
 
-def test_people_with_an_empty_file_buy_no_pass_by_counting_once(assessed):
+def test_people_with_an_empty_file_all_count(assessed):
     rows, flags = decisions(6000, groups=("a", "b")), "--prediction p --sensitive g"
     empty_files = pd.DataFrame([{"y": 0, "p": 0, "s": 0.0, "g": "b", "h": "north", "age": 0}] * 1500)
     result = assessed(pd.concat([rows, empty_files]), flags)
-    assert result["verdict"] == "inconclusive" and "different people" in result["constraints"][0]["reason"]
+    assert (result["verdict"], result["rows"]) == ("fail", 7500)
     assert assessed(pd.concat([rows, empty_files]), flags, "--repeats", "copies")["verdict"] == "pass"
 
 
-def test_a_large_source_says_that_only_its_files_were_compared(assessed, tmp_path, monkeypatch):
-    monkeypatch.setattr(repeats, "MOST_ROWS", 100)
-    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
-        decisions(seed=seed).to_parquet(tmp_path / f"{name}.parquet")
-    result = assessed(tmp_path, PLAIN)
-    assert result["rows"] == 1200
-    assert "'b.parquet' is a copy of 'a.parquet'" in result["notes"][0] and "not searched" in result["notes"][1]
+def test_a_source_too_large_to_search_must_pass_as_if_it_were_there_twice(assessed, monkeypatch):
+    monkeypatch.setattr(files, "MOST_ROWS", 100)
+    rows, flags = decisions(groups=("a", "b")), "--prediction p --sensitive g --max-gap 0.082"
+    assert assessed(pd.concat([rows, rows]), flags)["constraints"][0]["cause"]["code"] == "unsearched"
+    large = assessed(decisions(6000), flags)
+    assert (large["verdict"], large["notes"]) == ("pass", [])
 
 
 @pytest.mark.parametrize(("chosen", "code"), [(0, 5), (2000, 5), (1000, 0)])

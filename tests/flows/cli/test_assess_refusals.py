@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness.assessment.files import tally
+from fairness.assessment.streaming import tally
 from tests.flows.cli.helpers import PLAIN, SCORED, decisions
 from tests.servers import free_port
 

@@ -5,14 +5,14 @@ import pytest
 
 from fairness import assess
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.engine import assess_observations
-from fairness.assessment.observations import Observations
+from fairness.assessment.judge import judge
 from fairness.assessment.task import CLASSIFICATION
-from fairness.assessment.wording import describe_verdict
 from fairness.constraints import Requirement
+from fairness.data.cohort import build_cohort
 from fairness.data.groups import group_rows
 from fairness.report.pages import report_page
 from fairness.report.terminal import assessment_text
+from fairness.results.wording import describe_verdict
 
 PARITY, TPR = "demographic_parity", "true_positive_rate_parity"
 
@@ -34,13 +34,15 @@ def its_refusals(decisions, groups):
     return ~decisions & (groups == "minority")
 
 
+@pytest.mark.parametrize("blanks", ["worst_case", "at_random"])
 @pytest.mark.parametrize(("gap", "lost"), [(0.3, 0.72), (0.11, 0.3)])
-def test_labels_missing_for_one_groups_refusals_give_no_pass(gap, lost):
+def test_labels_missing_for_one_groups_refusals_give_no_pass(gap, lost, blanks):
     labels, decisions, groups = people(gap, rows=60_000)
-    [found] = assess(blanked(labels, lost * its_refusals(decisions, groups)), decisions, groups, None, TPR).required
+    labels = blanked(labels, lost * its_refusals(decisions, groups))
+    [found] = assess(labels, decisions, groups, None, TPR, blanks=blanks).required
     assert found.value < 0.05 and found.high > gap
     assert found.verdict == "inconclusive"
-    assert "minority have no label" in found.reason and "supply" in found.reason
+    assert (found.cause.data["kind"], found.cause.data["group"]) == ("label", ["minority"])
 
 
 def test_labels_missing_for_one_groups_misses_give_no_pass():
@@ -50,10 +52,48 @@ def test_labels_missing_for_one_groups_misses_give_no_pass():
     assert found.value < 0.05 and found.verdict == "inconclusive"
 
 
-def test_a_decision_with_no_label_at_all_counts_the_worst_way():
+@pytest.mark.parametrize("blanks", ["worst_case", "at_random", "sampled"])
+def test_where_only_approvals_have_labels_the_rates_that_need_the_others_are_null(blanks):
     labels, decisions, groups = people(rates=(0.85, 0.98))
-    [found] = assess(blanked(labels, ~decisions), decisions, groups, None, TPR).required
-    assert (found.value, found.verdict) == (0, "inconclusive")
+    result = assess(blanked(labels, ~decisions), decisions, groups, None, TPR, blanks=blanks)
+    [found] = result.required
+    assert (found.value, found.verdict, found.cause.code) == (None, "inconclusive", "unlabelled_decision")
+    for figures in (*result.groups, result.overall):
+        assert (figures.tpr, figures.fpr, figures.error_rate, figures.base_rate) == (None,) * 4
+        assert figures.precision == pytest.approx(0.535, abs=0.02)
+
+
+def test_unlabelled_errors_buy_no_pass():
+    rng = np.random.default_rng(0)
+    groups, labels = rng.choice(["a", "b"], 40_000), rng.random(40_000) < 0.5
+    wrong = rng.random(40_000) < np.where(groups == "b", 0.25, 0.1)
+    labels, decisions = blanked(labels, 0.4 * (wrong & (groups == "b"))), labels ^ wrong
+    [found] = assess(labels, decisions, groups, None, "error_rate_parity").required
+    assert found.value < 0.08 and found.high > 0.15 and found.verdict == "inconclusive"
+
+
+def test_opposite_outcomes_that_lose_their_group_buy_no_pass():
+    _, decisions, groups = people(0.15, share=0.5)
+    lost = 0.17 * (decisions == (groups == "majority"))
+    [found] = assess(None, decisions, blanked(groups, lost)).required
+    assert found.value < 0.07 and found.high > 0.15 and found.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("constraint", [PARITY, "equalized_odds", "error_rate_parity", "predictive_parity"])
+def test_the_worst_case_bound_covers_the_value_of_the_whole_rows(constraint, seed):
+    """Blanks of every kind are aimed at the cells that hide most of the gap."""
+    rng = np.random.default_rng(seed)
+    labels, decisions, groups = people(0.1, share=0.4, rows=60_000, seed=seed)
+    jobs = rng.choice(["clerk", "nurse", "pilot"], len(groups), p=[0.7, 0.25, 0.05])
+    whole = assess(labels, decisions, groups, None, constraint, strata=jobs).required[0].value
+    cell = 4 * (groups == "minority") + 2 * labels + decisions
+    columns = [
+        blanked(column, (rng.random(8) < 0.4)[cell] * rng.choice([0, 0.3]), seed + 10 * at)
+        for at, column in enumerate((labels, decisions, groups, jobs))
+    ]
+    [found] = assess(*columns[:3], None, constraint, strata=columns[3]).required
+    assert found.high >= whole
 
 
 def test_missing_labels_cause_no_fail_either():
@@ -64,7 +104,7 @@ def test_missing_labels_cause_no_fail_either():
 
 @pytest.mark.parametrize("limit", [{"max_gap": 0.1}, {"max_gap": 0.1, "against": "overall"}, {"min_ratio": 0.8}])
 @pytest.mark.parametrize("positive_is", ["favourable", "adverse"])
-@pytest.mark.parametrize(("column", "cause"), [(1, "minority have no prediction"), (2, "have no group in sensitive")])
+@pytest.mark.parametrize(("column", "cause"), [(1, "prediction"), (2, "group")])
 def test_refusals_that_lose_their_prediction_or_group_give_no_pass(column, cause, positive_is, limit):
     columns = list(people(0.125, rows=60_000))
     lost = 0.29 * its_refusals(*columns[1:])  # 18% of the group
@@ -74,7 +114,7 @@ def test_refusals_that_lose_their_prediction_or_group_give_no_pass(column, cause
     require = {"constraint": PARITY, "by": "sensitive", **limit}
     [found] = assess(*columns, constraints=require, positive_is=positive_is).required
     assert found.value > 0.88 if "min_ratio" in limit else found.value < 0.06
-    assert found.verdict == "inconclusive" and cause in found.reason
+    assert found.verdict == "inconclusive" and found.cause.data["kind"] == cause
 
 
 def test_missing_predictions_count_the_best_way_for_a_fail():
@@ -90,7 +130,7 @@ def test_many_rows_with_no_group_and_none_selected_are_shown_and_bar_a_pass(rate
     _, decisions, groups = people(share=0.5, rates=rates)
     groups = blanked(groups, 0.19)
     result = assess(None, decisions & np.not_equal(groups, None), groups)
-    assert result.verdict == "inconclusive" and "no group" in result.required[0].reason
+    assert result.verdict == "inconclusive" and result.required[0].cause.code == "ungrouped_breach"
     [rows] = result.to_dict()["ungrouped"]
     assert (rows["by"], rows["n"], rows["selection_rate"]) == (["sensitive"], result.unknown["sensitive"], 0)
     assert f"(unknown)  {rows['n']:,}   0.000" in assessment_text(result)
@@ -106,33 +146,56 @@ def test_a_few_odd_rows_with_no_group_cannot_break_the_limit():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_blanks_at_random_still_pass(seed):
+def test_blanks_at_random_pass_once_declared_and_the_result_says_so(seed):
     labels, decisions, groups = people(share=0.3, seed=seed)
-    result = assess(blanked(labels, 0.15, 10), blanked(decisions, 0.005, 11), blanked(groups, 0.1, 12))
-    assert result.verdict == "pass" and result.rows + result.unpredicted == 20_000
+    columns = blanked(labels, 0.15, 10), blanked(decisions, 0.005, 11), blanked(groups, 0.1, 12)
+    undeclared, declared = assess(*columns), assess(*columns, blanks="at_random")
+    assert {each.cause.code for each in undeclared.required} == {"blanks_undeclared"}
+    assert (undeclared.blanks, undeclared.verdict, declared.verdict) == ("worst_case", "inconclusive", "pass")
+    assert declared.groups == undeclared.groups and declared.rows + declared.unpredicted == 20_000
+    assert "blanks: at_random" in describe_verdict(undeclared)[1] and "blanks: at_random" in report_page(declared)
 
 
+def test_at_random_is_not_advised_where_it_would_not_pass():
+    labels, decisions, groups = people(0.11, rows=60_000)
+    labels = blanked(labels, 0.3 * its_refusals(decisions, groups))
+    assert assess(labels, decisions, groups, None, TPR).required[0].cause.code == "blanks"
+
+
+@pytest.mark.parametrize("blanks", ["at_random", "sampled"])
 @pytest.mark.parametrize(("column", "constraint"), [(0, TPR), (2, PARITY)])
-def test_a_little_by_decision_among_random_blanks_rarely_passes(column, constraint):
+def test_blanks_that_are_as_declared_rarely_pass_wrongly(column, constraint, blanks):
     passed = 0
     for seed in range(150):
         columns = list(people(0.101, rows=8000, seed=seed))
         columns[2] = columns[2] == "minority"
-        columns[column] = blanked(columns[column], 0.08 + 0.12 * (~columns[1] & columns[2]), seed)
-        passed += assess(*columns, constraints=constraint).verdict == "pass"
+        by_decision = ~columns[1] & (columns[2] | (column == 2))
+        columns[column] = blanked(columns[column], 0.08 + 0.12 * by_decision, seed)
+        passed += assess(*columns, constraints=constraint, blanks=blanks).verdict == "pass"
     assert passed <= 13  # 5%, and two standard errors
 
 
-@pytest.mark.parametrize(("column", "cause"), [(1, "no prediction"), (2, "no group")])
+def test_a_drawn_sample_of_labels_stands_for_all_rows():
+    """Few refusals of one group are followed up, which the labelled rows alone would show as a gap."""
+    labels, decisions, groups = people(share=0.5, rows=60_000)
+    labels = blanked(labels, np.where(its_refusals(decisions, groups), 0.9, 0.5))
+    sampled, at_random = (
+        assess(labels, decisions, groups, None, TPR, blanks=each) for each in ("sampled", "at_random")
+    )
+    assert sampled.verdict == "pass" and sampled.required[0].value < 0.03
+    assert at_random.verdict == "inconclusive" and at_random.required[0].value > 0.2
+
+
+@pytest.mark.parametrize(("column", "cause"), [(1, "prediction"), (2, "group")])
 def test_large_losses_cannot_hide_in_blanks(column, cause):
     _, _, groups = people()
     errors = np.random.default_rng(2).normal(size=len(groups)) * np.where(groups == "minority", 1.1, 0.9)
     columns = [np.zeros(len(groups)), errors, groups]
     harmless = [columns[0], blanked(errors * 0.8, 0.005), blanked(groups, 0.1, 3)]
-    assert assess(*harmless, loss="squared", max_loss=1.1).verdict == "pass"
+    assert assess(*harmless, loss="squared", max_loss=1.1, blanks="at_random").verdict == "pass"
     columns[column] = blanked(columns[column], (groups == "minority") & (np.abs(errors) > 2))
     [found] = assess(*columns, loss="squared", max_loss=1.1).required
-    assert found.value < 1 and found.verdict == "inconclusive" and cause in found.reason
+    assert found.value < 1 and found.verdict == "inconclusive" and found.cause.data["kind"] == cause
 
 
 def with_small_groups(small, lost=0, **limit):
@@ -142,7 +205,7 @@ def with_small_groups(small, lost=0, **limit):
     decisions[len(decisions) - lost :] = -1
     grouping = group_rows("g", np.repeat(list(counts), [total for _, total in counts.values()])).without_small(1000)
     criteria = Criteria(CLASSIFICATION, (Requirement(constraint=PARITY, by="g", **limit or {"max_gap": 0.1}),))
-    return assess_observations(Observations(None, decisions), {("g",): grouping}, criteria)
+    return judge(build_cohort(None, [grouping], criteria.requirements), decisions, criteria)
 
 
 @pytest.mark.parametrize("limit", [{"max_gap": 0.1}, {"max_gap": 0.1, "against": "overall"}, {"min_ratio": 0.8}])
@@ -151,7 +214,7 @@ def test_a_left_out_group_that_is_outside_the_limit_bars_a_pass(limit):
     [breach] = found.left_out_breaches
     assert (found.verdict, breach.groups, breach.n) == ("inconclusive", [["few"]], 876)
     assert breach.value == pytest.approx(0 if "min_ratio" in limit else 0.51)
-    assert "'few'" in found.reason and "min_group_size" in found.reason
+    assert (found.cause.code, found.cause.data["groups"]) == ("left_out_breach", [["few"]])
 
 
 def test_tiny_left_out_groups_are_also_tested_together():
@@ -161,7 +224,7 @@ def test_tiny_left_out_groups_are_also_tested_together():
 
 def test_a_left_out_group_cannot_hide_its_refusals_as_missing_predictions():
     [found] = with_small_groups({"few": (100, 800)}, lost=600).required
-    assert found.verdict == "inconclusive" and "'few'" in found.reason and not found.left_out_breaches
+    assert (found.verdict, found.cause.code) == ("inconclusive", "left_out_blanks") and not found.left_out_breaches
 
 
 def test_a_pass_names_who_was_left_out():

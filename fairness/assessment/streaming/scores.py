@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fairness.assessment.files.histogram import Histogram
+from fairness.assessment.streaming.histogram import Histogram
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping, Groupings
 from fairness.data.labels import NO_LABEL
@@ -26,7 +26,7 @@ class Median(NamedTuple):
 class Scores:
     """AUC and calibration from a histogram. `labels` and a grouping's codes are per cell of the histogram."""
 
-    def __init__(self, histogram: Histogram, labels: Ints | None) -> None:
+    def __init__(self, histogram: Histogram, labels: Ints) -> None:
         low, high = histogram.ends()
         order = np.lexsort((histogram.counts, histogram.levels))
         self.exact = histogram.shift == 0
@@ -34,7 +34,7 @@ class Scores:
         self.values = np.where(low >= 0, low, high)[order]
         self.cells, self.counts = histogram.cells[order], histogram.counts[order]
         self.mass = histogram.mass[order]
-        self.labels = np.full(len(order), NO_LABEL) if labels is None else labels[self.cells]
+        self.labels = labels[self.cells]
         self.are_chances = bool(self.values[0] >= 0 and self.values[-1] <= 1)
         self.bands = self._bands()
         self.auc_error = 0.0
@@ -101,7 +101,7 @@ def with_scores(
 ) -> Assessment:
     """Return the assessment with AUC, calibration and scoring rates added. `median` is from `above_median`."""
     adverse = assessment.positive_is == "adverse"
-    everyone = Grouping((), np.zeros(len(median.rows_above), dtype=np.intp), ((),))
+    everyone = Grouping.everyone(len(median.rows_above))
     [overall] = _scored([assessment.overall], everyone, scores, median, adverse)
     groups = []
     for by, grouping in groupings.items():

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from fairness.assessment.criteria import Criteria, make_criteria
-from fairness.constraints import CONSTRAINTS, GROUP_LOSS, LossName
-from fairness.data.copies import Repeats
+from fairness.constraints import CONSTRAINTS, GROUP_LOSS, Blanks, LossName, Repeats
 from fairness.data.groups import GroupRule
 from fairness.data.reading import ReadOptions
 from fairness.data.values import are_edges, match_column
@@ -30,6 +29,7 @@ class Request:
     within: tuple[str, ...] = ()
     multiclass: bool = False
     repeats: Repeats = "auto"
+    blanks: Blanks = "worst_case"
     positive: tuple[str, ...] = ()
     positive_is: str = "favourable"
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)

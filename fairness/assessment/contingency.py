@@ -1,4 +1,7 @@
-"""Decisions counted by group, stratum, label and decision, and the cells that make up a rate."""
+"""Contingency tables of group, stratum, label and decision, and the rates in them, standardised to one mix of strata.
+
+Without `within` there is one stratum, and standardising changes nothing.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,17 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairness.assessment.counts import share
-from fairness.assessment.observations import Observations
+from fairness.assessment.samples import Sample, share, weighted_size
 from fairness.constraints import ERROR, Rate
-from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.errors import InputError, listing
 
 ROWS, WEIGHT, SQUARE = range(3)
 MOST_CELLS = 3_000_000
-# An excess of unlabelled rows starts to count at the first of these standard errors, and counts in full at the second.
-UNUSUAL_ERRORS = (1.0, 2.0)
 
 
 class Sums(NamedTuple):
@@ -52,6 +53,12 @@ class RateCells:
         """The cells that are in the condition and no events, whatever their blanks hide."""
         return self.surely_counts & ~self.may_be_event
 
+    @property
+    def need_label(self) -> Bools:
+        """The decisions for which a missing label leaves the rate in doubt."""
+        doubtful: Bools = (self.may_be_event | self.may_be_other) & ~(self.events | self.others)
+        return doubtful[-1, :-1]
+
     def known(self, table: Floats) -> Sums:
         """Return the sums over the rows that no blank leaves in doubt."""
         return Sums(total(table, self.events), total(table, self.others))
@@ -86,7 +93,7 @@ def total(table: Floats, mask: Bools) -> Floats:
     return summed
 
 
-def cell_codes(observations: Observations, classes: int) -> Ints:
+def cell_codes(cohort: Cohort, outputs: Array, classes: int) -> Ints:
     """Return each entry's cell: its label times (classes + 1), plus its decision. A blank counts as `classes`."""
     kind = np.int8 if classes < 10 else np.int16
 
@@ -95,14 +102,12 @@ def cell_codes(observations: Observations, classes: int) -> Ints:
         column[column < 0] = classes
         return column
 
-    cells = coded(observations.outputs)
-    cells += (classes + 1) * (classes if observations.labels is None else coded(observations.labels))
+    cells = coded(outputs)
+    cells += (classes + 1) * (coded(cohort.labels) if cohort.has_labels else classes)
     return cells
 
 
-def count_cells(
-    observations: Observations, cells: Ints, classes: int, grouping: Grouping, strata: Grouping | None
-) -> Floats:
+def count_cells(cohort: Cohort, cells: Ints, classes: int, grouping: Grouping, strata: Grouping | None) -> Floats:
     """Count the rows, their weights and their squared weights in each cell. Weights are scaled to a mean of 1.
 
     The axes are: ROWS, WEIGHT or SQUARE; group, with rows of no group first; stratum, with rows of no stratum first,
@@ -122,8 +127,8 @@ def count_cells(
         slots += strata.codes + 1
     slots *= (classes + 1) ** 2
     slots += cells
-    rows = np.bincount(slots, observations.counts, length).astype(float)
-    weights, squares = observations.weights, observations.squared_weights
+    rows = np.bincount(slots, cohort.counts, length).astype(float)
+    weights, squares = cohort.weights, cohort.squared_weights
     if weights is None:
         return np.broadcast_to(rows.reshape(shape), (3, *shape))
     unit = weights.sum() / rows.sum()
@@ -133,32 +138,70 @@ def count_cells(
     return np.stack([rows, *sums]).reshape(3, *shape)
 
 
-def with_labels_spread(table: Floats) -> Floats:
-    """Let the labelled rows of each group, stratum and decision stand for the unlabelled ones too.
+def stratified(sums: Sums) -> Sums:
+    """Return the sums without the rows that have no stratum. Those with no group stay, as the first group."""
+    if sums.events.shape[-1] == 1:
+        return sums
+    return Sums(sums.events[..., 1:], sums.others[..., 1:])
 
-    Two kinds of row stay unlabelled, to be counted the worst way: those with no labelled row to stand for them, and
-    those by which one decision of one group lacks labels unusually often.
+
+def stratum_shares(weight: Floats, judged: Ints, shared_only: bool) -> Floats:
+    """Return each stratum's share of the judged groups' `weight`. `shared_only` drops strata that lack one."""
+    if weight.shape[1] == 1:
+        return np.ones(1)
+    own = weight[1:][judged]
+    pooled = own.sum(axis=0)
+    if shared_only:
+        pooled = pooled * (own[own.any(axis=1)] > 0).all(axis=0)
+    return share(pooled, pooled.sum(), 0.0)
+
+
+def adjusted_rate(cells: RateCells, sums: Sums, shares: Floats, judged: Ints, unseen: float | None = None) -> Sample:
+    """Return each group's rate, averaged over the strata by their `shares`.
+
+    A judged group's rate in a stratum that lacks it is taken as `unseen`. Where that is None, and for a group that is
+    left out, it is taken as everyone's rate there.
     """
-    labelled, unlabelled = table[WEIGHT, :, :, :-1, :-1].sum(axis=2), table[WEIGHT, :, :, -1, :-1]
-    kept = np.where(labelled > 0, _unusual_part(table)[:, None], 1.0)
-    growth = (1 + share(unlabelled * (1 - kept), labelled, 0.0))[:, :, None]
-    spread = table.copy()
-    spread[WEIGHT, :, :, :-1, :-1] *= growth
-    spread[SQUARE, :, :, :-1, :-1] *= growth**2
-    spread[:, :, :, -1, :-1] *= kept
-    return spread
+    weight = sums.weight[1:]
+    scale = share(shares, weight, 0.0)
+    scales = np.stack([scale > 0, scale, scale**2])
+    events, others = ((each[:, 1:] * scales).sum(axis=2) for each in sums)
+    stand_in = np.tile(_pooled_rates(sums), (len(weight), 1))
+    if unseen is not None:
+        stand_in[judged] = unseen
+    size = (weight * (shares > 0)).sum(axis=1)
+    mean = np.where(size > 0, np.minimum(events[WEIGHT] + (stand_in * (weight == 0)) @ shares, 1.0), np.nan)
+    return rate_sample(cells, size, weighted_size(events, others), mean)
 
 
-def _unusual_part(table: Floats) -> Floats:
-    """Per group and decision, the part of its unlabelled rows that neither the group nor the decision explains."""
-    decided = table[..., :-1].sum(axis=2)
-    _, whole, square = decided.sum(axis=2)
-    missing = decided[WEIGHT, :, -1]
-    own = share(missing, whole, 0.0)
-    in_other_groups, in_other_decisions = (
-        share(missing.sum(axis, keepdims=True) - missing, whole.sum(axis, keepdims=True) - whole, 0.0)
-        for axis in (0, 1)
-    )
-    excess = own - np.maximum(in_other_groups, in_other_decisions)
-    error = np.sqrt(np.maximum(own * (1 - own), 1e-12) * share(square, whole**2, 0.0))
-    return share(excess * np.interp(share(excess, error, 0.0), UNUSUAL_ERRORS, (0, 1)), own, 0.0)
+def rate_sample(cells: RateCells, size: Floats, effective: Floats, mean: Floats) -> Sample:
+    """Return the sample of a rate, whose values are 0 or 1."""
+    return Sample(cells.rate.name, size, effective, mean, mean, cells.rate.counts_selections, of_class=cells.of_class)
+
+
+def _pooled_rates(sums: Sums) -> Floats:
+    return share(sums.events[WEIGHT, 1:].sum(axis=0), sums.weight[1:].sum(axis=0), 0.0)
+
+
+def with_ungrouped(sums: Floats) -> Floats:
+    """Return the events, or the others, of `Sums` as if each group in turn held all the rows with no group."""
+    joined = sums.copy()
+    joined[:, 1:] += sums[:, :1]
+    return joined
+
+
+def with_unstratified(own: Floats, opposite: Floats, shares: Floats) -> Floats:
+    """Return the events, or the others, with those of no stratum put where they move the adjusted rate most.
+
+    Adding x to a stratum of weight n gains in proportion to share * opposite / (n + x)^2. So the strata are filled
+    until those gains are level, as in water-filling.
+    """
+    spare, weight = own[WEIGHT, :, 0], (own + opposite)[WEIGHT, :, 1:]
+    pull = np.sqrt(shares * opposite[WEIGHT, :, 1:])
+    order = np.argsort(share(weight, pull, np.inf), axis=1)
+    filled, pulled = (np.take_along_axis(each, order, axis=1).cumsum(axis=1) for each in (weight, pull))
+    level = share(spare[:, None] + filled, pulled, np.inf).min(axis=1, keepdims=True)
+    added = np.maximum(np.where(np.isfinite(level), level, 0.0) * pull - weight, 0.0)
+    placed = own.copy()
+    placed[:, :, 1:] += own[:, :, :1] * share(added, spare[:, None], 0.0)
+    return placed

@@ -1,14 +1,28 @@
-"""Verdicts and findings in plain words."""
+"""Assessments in plain words: the verdict, each finding, and what a reader must know of the rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from fairness.constraints import CONSTRAINTS, RATES
+from fairness.constraints import CONSTRAINTS, rate_title
 from fairness.errors import listing
-from fairness.results.assessment import Adjustment, Assessment, Finding
+from fairness.results.assessment import Adjustment, Assessment, Finding, GroupFigures
 
-_RATE_TITLES = {rate.name: rate.title for rate in RATES}
+# A twentieth of the rows with half of the weight leaves about this share of them as the effective size.
+LEAST_EFFECTIVE_SHARE = 0.2
+LEAST_BASE_RATE_GAP = 0.05
+_ERROR_PARITIES = {"equalized_odds", "true_positive_rate_parity", "false_positive_rate_parity"}
+# What each declaration asserts, for the result, the report and the card.
+BLANKS_ASSERT = {
+    "worst_case": "each blank counts the way that is worst for a pass",
+    "at_random": "given its decision, a row with a blank is like a row without (for a label, one of the same group)",
+    "sampled": "the rows without a blank were drawn at random",
+}
+REPEATS_ASSERT = {
+    "auto": "every row counts, and a pass must also hold without suspected copies",
+    "copies": "identical rows are copies, and count once",
+    "people": "every row is a decision of its own",
+}
 # Names that mean nothing without their column: answers, numbers and bins.
 _MUTE_NAME = re.compile(r"yes|no|true|false|y|n|[-+<>=\d. ]+(to[-<\d. ]+)?", re.IGNORECASE)
 
@@ -66,7 +80,7 @@ def describe_finding(finding: Finding) -> str:
     """Return a few sentences: the groups, the value with its bounds, the limit, and what bars a pass."""
     if finding.value is None or finding.rate is None:
         return f"{subject(finding)} cannot be judged: {finding.reason}."
-    rate = _RATE_TITLES.get(finding.rate, finding.rate.replace("_", " "))
+    rate = rate_title(finding.rate)
     if finding.within:
         rate = f"adjusted {rate}"
     value = f"{figure(finding.value)} (bounds {figure(finding.low)} to {figure(finding.high)})"
@@ -146,8 +160,8 @@ def describe_rows_needed(finding: Finding) -> str:
     )
 
 
-def describe_verdict(assessment: Assessment, subject: str = "the model") -> list[str]:
-    """Return a headline about `subject`, then a sentence for each requirement that decides the verdict."""
+def describe_verdict(assessment: Assessment, subject: str = "the model", most: int | None = None) -> list[str]:
+    """Return a headline about `subject`, at `most` so many of the deciding findings, and what the user declared."""
     basis = f"{assessment.rows:,} rows"
     if assessment.overall.effective_n is not None:
         basis = f"{assessment.rows:,} weighted rows (effective size {assessment.overall.effective_n:,.0f})"
@@ -157,12 +171,16 @@ def describe_verdict(assessment: Assessment, subject: str = "the model") -> list
         "fail": f"FAIL: {basis} show, at {level}, that {subject} breaks a limit.",
         "inconclusive": f"INCONCLUSIVE: {basis} do not show, at {level}, whether {subject} meets its limits.",
     }[assessment.verdict]
+    return [headline, *describe_deciding(assessment)[:most], *describe_declarations(assessment)]
+
+
+def describe_deciding(assessment: Assessment) -> list[str]:
+    """Return a sentence for each requirement that decides the verdict. What the reader must act on comes first."""
     deciding = [finding for finding in assessment.required if finding.verdict == assessment.verdict]
-    # Summaries are cut short, so what the reader must act on comes first.
     if shortest := shortest_of_rows(assessment):
         rest = [describe_finding(finding) for finding in deciding if finding is not shortest]
-        return [headline, f"{describe_finding(shortest)} {describe_rows_needed(shortest)}", *rest]
-    return [headline, *map(describe_finding, sorted(deciding, key=lambda finding: finding.reason is None))]
+        return [f"{describe_finding(shortest)} {describe_rows_needed(shortest)}", *rest]
+    return [describe_finding(finding) for finding in sorted(deciding, key=lambda finding: finding.reason is None)]
 
 
 def _exceptions(assessment: Assessment) -> str:
@@ -176,3 +194,77 @@ def _exceptions(assessment: Assessment) -> str:
         if tuple(rows.by) in required:
             parts.append(f"{rows.n:,} rows with no {' or '.join(rows.by)}")
     return f", leaving out {' and '.join(parts)}" if parts else ""
+
+
+def describe_declarations(assessment: Assessment) -> list[str]:
+    """Return a sentence on each thing that the user declared about the rows, beyond the defaults."""
+    sentences = []
+    if assessment.blanks and assessment.blanks != "worst_case":
+        sentences.append(f"Declared blanks: {assessment.blanks}, so {BLANKS_ASSERT[assessment.blanks]}.")
+    if assessment.repeats and assessment.repeats != "auto":
+        sentences.append(f"Declared repeats: {assessment.repeats}, so {REPEATS_ASSERT[assessment.repeats]}.")
+    return sentences
+
+
+def assessment_notes(assessment: Assessment) -> Iterator[str]:
+    """Yield the notes on copies, blanks, constant outputs, left-out groups, uneven weights and conflicting limits."""
+    if assessment.copies:
+        yield describe_copies(assessment.copies)
+    if assessment.unpredicted:
+        yield f"{assessment.unpredicted:,} rows have no prediction. The rates leave them out; the bounds do not."
+    if assessment.constant:
+        yield _describe_constant(assessment)
+    if assessment.unlabelled:
+        yield f"{assessment.unlabelled:,} rows have no label; only figures that need none count them."
+    for column, rows in assessment.unknown.items():
+        if rows:
+            yield f"{rows:,} rows have no value in {column!r} and belong to none of its groups."
+    required = {tuple(finding.by) for finding in assessment.required}
+    left_out = [group for group in assessment.groups if group.left_out]
+    for by in dict.fromkeys(tuple(group.by) for group in left_out):
+        if len(by) == 1 or by in required:
+            names = listing(group_name(group.group) for group in left_out if tuple(group.by) == by)
+            yield f"Left out of the verdicts by {' and '.join(by)}, as too small: {names}."
+    judged = [group for group in assessment.groups if tuple(group.by) in required and not group.left_out]
+    if uneven := [group for group in judged if _is_uneven(group)]:
+        yield (
+            f"A few rows carry most of the weight of {listing(group_label(each.by, each.group) for each in uneven)}: "
+            f"the first has {uneven[0].n:,} rows, which tell as much as {uneven[0].effective_n:,.0f}. "
+            "Check the largest weights, or trim them."
+        )
+    yield from _conflicts(assessment, judged)
+
+
+def describe_copies(rows: int) -> str:
+    """Return a note on the rows that were set aside as copies."""
+    return f"{rows:,} rows are copies of other rows and do not count, since repeats is copies."
+
+
+def _describe_constant(assessment: Assessment) -> str:
+    overall = assessment.overall
+    if overall.classes:
+        what = f"everybody gets {max(overall.classes, key=lambda each: each.selected).name!r}"
+    elif overall.selected is not None:
+        what = "everybody is selected" if overall.selected else "nobody is selected"
+    else:
+        return "The predictions are constant."
+    return f"The decisions are constant: {what}, so equal rates say nothing about fairness."
+
+
+def _is_uneven(group: GroupFigures) -> bool:
+    return group.effective_n is not None and group.effective_n < LEAST_EFFECTIVE_SHARE * group.n
+
+
+def _conflicts(assessment: Assessment, judged: list[GroupFigures]) -> Iterator[str]:
+    names: dict[tuple[str, ...], set[str]] = {}
+    for finding in assessment.required:
+        names.setdefault(tuple(finding.by), set()).add(finding.constraint)
+    for by, own in names.items():
+        if "predictive_parity" not in own or not ("equalized_odds" in own or len(own & _ERROR_PARITIES) > 1):
+            continue
+        rates = [group.base_rate for group in judged if tuple(group.by) == by and group.base_rate is not None]
+        if rates and max(rates) - min(rates) > LEAST_BASE_RATE_GAP:
+            yield (
+                f"Base rates by {' and '.join(by)} run from {min(rates):.0%} to {max(rates):.0%}, so predictive parity "
+                "and equalized odds conflict: a model that makes errors cannot close both gaps."
+            )

@@ -3,15 +3,22 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
 
-from fairness.data.copies import cell_hashes, find_copies, may_be_people
+from fairness.data.duplicates import Cells, find_duplicates
 from fairness.data.hashing import hash_frame
 from tests.data_files import ADULT
 from tests.samples import coarse_loans, loans
 
 
-def surplus(frame, repeats="auto", by="sex"):
-    return find_copies(cell_hashes(frame), hash_frame(frame[[by]]), repeats)
+def duplicates(frame, ids=None, are_copies=False):
+    return find_duplicates(Cells.of(frame), [pd.factorize(frame.sex)[0]], ids, are_copies)
+
+
+def surplus(frame, ids=None):
+    """The rows that are suspected to be copies of an earlier one."""
+    twins = duplicates(frame, ids).twins
+    return np.zeros(len(frame), dtype=bool) if twins is None else twins != np.arange(len(frame))
 
 
 @pytest.mark.parametrize("copied", [1, 40, 1000])
@@ -56,15 +63,38 @@ def test_copies_are_found_where_a_key_of_two_columns_determines_the_score():
     assert surplus(pd.concat([rows, rows[:100], rows[:100]])).sum() == 200
 
 
-@pytest.mark.parametrize(
-    ("counts", "doubtful"),
-    [([3] * 400, 0), ([1] * 300 + [2] * 100, 0), ([1] * 390 + [2] * 10, 10), ([2] * 300 + [4] * 90 + [6] * 10, 110)],
-)
-def test_only_repeats_that_chance_could_give_stay_in_doubt(counts, doubtful):
-    rows = np.repeat(np.arange(len(counts), dtype=np.uint64), counts)
-    assert may_be_people(rows, np.zeros(len(rows)), pd.Index(rows).duplicated()).sum() == doubtful
+def test_a_ratio_to_three_decimals_makes_no_copies():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        ratio, smaller = rng.normal(0.33, 0.1, 2400).round(3), rng.random(2400) < 0.14
+        denied = rng.random(2400) < 0.1 + 0.15 * smaller + 0.3 * (ratio > 0.45)
+        assert not surplus(pd.DataFrame({"sex": smaller, "ratio": ratio, "denied": denied})).any()
 
 
-def test_the_user_has_the_last_word():
+@pytest.fixture(scope="module")
+def boosted():
+    adult = pd.read_csv(ADULT)
+    features = pd.get_dummies(adult[["age", "education-num", "relationship", "capital-gain", "hours-per-week"]])
+    score = HistGradientBoostingClassifier(random_state=0).fit(features, adult.income).predict_proba(features)[:, 1]
+    return adult[["sex", "income", "age"]].assign(score=score)
+
+
+@pytest.mark.parametrize("dropped", [["age"], []])
+def test_people_who_share_a_boosted_score_are_not_copies(boosted, dropped):
+    rows = boosted.drop(columns=dropped)
+    assert rows.duplicated().mean() > 0.3 and not surplus(rows).any()
+    assert surplus(pd.concat([rows, rows])).sum() == len(rows)
+    assert surplus(pd.concat([rows, rows[:30_000]])).sum() > 5000
+
+
+def test_distinct_ids_are_distinct_people():
+    twice = pd.concat([loans(500).drop(columns="person")] * 2)
+    assert duplicates(twice, np.arange(1000), are_copies=True) == (None, None)
+    assert surplus(twice, np.arange(1000) % 500).sum() == 500
+    assert surplus(twice, np.r_[np.arange(500), np.full(500, -1)]).sum() == 500
+
+
+def test_only_a_declaration_removes_rows():
     alike, copied = coarse_loans(2000), pd.concat([loans(100)] * 2)
-    assert surplus(alike, "copies").sum() == alike.duplicated().sum() and not surplus(copied, "people").any()
+    assert duplicates(alike, are_copies=True).is_copy.sum() == alike.duplicated().sum()
+    assert duplicates(copied).is_copy is None

@@ -1,9 +1,10 @@
 """A mean and a sample size per group, and how weights and clusters shrink that size."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from fairness.data.arrays import Array, Floats, Ints
 
@@ -44,6 +45,12 @@ class Sample:
             return replace(self, mean=1 - self.mean, square=1 - self.mean)
         return self
 
+    def joined(self, other: Self) -> Self:
+        """Return the sample of these groups, followed by the other's."""
+        arrays = [name for name in ("size", "effective", "mean", "square", "excess") if getattr(self, name) is not None]
+        both: dict[str, Any] = {name: np.append(getattr(self, name), getattr(other, name)) for name in arrays}
+        return replace(self, **both)
+
     def pooled(self) -> Self:
         """Return the sample of all these groups as one. Each must have rows."""
         shares = self.size[None] / self.size.sum()
@@ -62,6 +69,19 @@ class Range(NamedTuple):
 
     low: Sample
     high: Sample
+
+    @classmethod
+    def exactly(cls, sample: Sample) -> "Range":
+        """Return the range of a sample that nothing leaves in doubt."""
+        return cls(sample, sample)
+
+    def joined(self, other: "Range") -> "Range":
+        """Return the range of these groups, followed by the other's."""
+        return Range(self.low.joined(other.low), self.high.joined(other.high))
+
+    def pooled(self) -> "Range":
+        """Return the range of all these groups as one."""
+        return Range(self.low.pooled(), self.high.pooled())
 
     def take(self, groups: Array) -> "Range":
         """Return the range of these groups alone."""
@@ -112,3 +132,18 @@ def cluster_effect(codes: Ints, people: Ints, values: Floats, weights: Floats, g
     prior = PRIOR_PEOPLE * if_identical * share(squares, whole, 1.0) ** 2
     effect = np.where(if_identical > 1 + 1e-9, (between + prior * if_identical) / (within + prior), 1.0)
     return np.maximum(effect, 1.0)
+
+
+def rivalry_effect(codes: Ints, people: Ints, values: Floats, weights: Floats, groups: int) -> Floats:
+    """Return the factor on each group's variance that covers any contrast with another group, and at least 1.
+
+    Where one id has rows in several groups, as rivals for one place do, their means are correlated. With a
+    correlation of -r, the variance of a contrast is at most 1 + r times that of independent means.
+    """
+    mean = share(np.bincount(codes, weights * values, groups), np.bincount(codes, weights, groups), 0.0)
+    shape = (people.max(initial=0) + 1, groups)
+    influence = sparse.csr_array((weights * (values - mean[codes]), (people, codes)), shape)
+    covariance = (influence.T @ influence).toarray()
+    errors = np.sqrt(covariance.diagonal())
+    effect: Floats = 1 - share(covariance, np.outer(errors, errors), 0.0).min(axis=1, initial=0.0)
+    return effect

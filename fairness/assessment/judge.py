@@ -1,0 +1,155 @@
+"""`judge`: the only way from rows to a verdict. Audits, `assess`, the estimators and the monitor all call it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import zip_longest
+
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.decisions import Decisions
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.findings import barred, measure, unmeasured, with_outsiders, with_strata
+from fairness.assessment.limits import Limit
+from fairness.assessment.missing import measure_with_blanks
+from fairness.assessment.power import rows_needed
+from fairness.assessment.recounts import Recount, recounts_of, without_surplus
+from fairness.constraints import Blanks
+from fairness.data.arrays import Array
+from fairness.data.cohort import Cohort
+from fairness.data.groups import Grouping
+from fairness.errors import InputError
+from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures, Reason, UngroupedFigures, verdict_of
+from fairness.results.base import FORMAT
+from fairness.results.reasons import reason, with_cause
+from fairness.results.wording import assessment_notes
+
+
+def judge(
+    cohort: Cohort,
+    outputs: Array,
+    criteria: Criteria,
+    recounts: Callable[[], Iterable[Recount]] = tuple,
+    obstacles: Sequence[Reason | None] = (),
+) -> Assessment:
+    """Judge the requirements, and measure every other constraint, on every grouping.
+
+    Parameters
+    ----------
+    cohort, outputs
+        The rows, and a model's decision or prediction for each. Either may have blanks.
+    criteria
+        The task, the limits and the confidence.
+    recounts
+        Gives further rows on which a pass must hold, beyond the cohort's own recounts. It is called only if needed.
+    obstacles
+        What the caller knows to bar a pass, whatever the bounds, for each of `criteria.limits` in turn.
+    """
+    copies = cohort.rows - int(cohort.kept.sum()) if cohort.is_copy is not None else 0
+    if copies:
+        cohort, outputs = cohort.take(cohort.kept), outputs[cohort.kept]
+    evidence = criteria.task.evidence(cohort, outputs)
+    if not evidence.rows:
+        raise InputError("No row has a prediction. Check the column.")
+    criteria = criteria if criteria.loss_caps else criteria.with_caps_from(cohort, outputs)
+
+    @cache
+    def recounted() -> list[tuple[Reason, Evidence]]:
+        every = (*recounts_of(cohort, outputs), *recounts())
+        return [(each.cause, criteria.task.evidence(each.cohort, each.outputs)) for each in every]
+
+    limits = [*criteria.limits, *criteria.reported_limits(evidence.parities, cohort)]
+    findings = [
+        _judge_limit(limit, evidence, criteria, recounted, own) for limit, own in zip_longest(limits, obstacles)
+    ]
+    assessment = _assessment(evidence, criteria, findings, copies)
+    return assessment.but(notes=[*cohort.notes, *assessment_notes(assessment)])
+
+
+def measure_limits(cohort: Cohort, outputs: Array, criteria: Criteria) -> list[Finding]:
+    """Return each requirement's value and the groups that give it, for where no verdict is wanted."""
+    evidence = criteria.task.evidence(cohort, outputs)
+    criteria = criteria if criteria.loss_caps else criteria.with_caps_from(cohort, outputs)
+    groupings = [cohort.groupings[limit.by] for limit in criteria.limits]
+    return [
+        measure(limit, evidence.samples(limit, grouping), grouping)
+        for limit, grouping in zip(criteria.limits, groupings, strict=True)
+    ]
+
+
+def _judge_limit(
+    limit: Limit,
+    evidence: Evidence,
+    criteria: Criteria,
+    recounted: Callable[[], Sequence[tuple[Reason, Evidence]]],
+    obstacle: Reason | None,
+) -> Finding:
+    cohort, grouping = evidence.cohort, evidence.cohort.groupings[limit.by]
+    if limit.definition.needs_labels and not cohort.has_labels:
+        return barred(unmeasured(limit), reason("no_labels"))
+
+    def find(blanks: Blanks) -> Finding:
+        finding = _find(limit, evidence, blanks, criteria.max_unknown)
+        if finding.verdict != "pass":
+            return finding
+        for cause, other in recounted():
+            if _find(limit, other, blanks, criteria.max_unknown).verdict != "pass":
+                return barred(finding, cause)
+        ranges = without_surplus(evidence, limit, grouping)
+        if ranges and limit.verdict(*limit.span(evidence.samples(limit, grouping), ranges, grouping)) != "pass":
+            return barred(finding, reason("repeated_ids"))
+        return barred(finding, obstacle or (reason("constant") if evidence.is_constant else None))
+
+    finding = find(cohort.blanks)
+    if not limit.required or finding.verdict != "inconclusive":
+        return finding
+    if (cause := finding.cause) is None:
+        return finding.but(rows_needed=rows_needed(limit, evidence, grouping))
+    if cause.code == "blanks" and cohort.blanks == "worst_case" and find("at_random").verdict == "pass":
+        return with_cause(finding, cause.but(code="blanks_undeclared"))
+    return finding
+
+
+def _find(limit: Limit, evidence: Evidence, blanks: Blanks, max_unknown: float) -> Finding:
+    """The finding on one way to count the rows. Of several causes, it gives the last."""
+    grouping = evidence.cohort.groupings[limit.by]
+    finding = measure_with_blanks(limit, evidence, grouping, blanks, max_unknown)
+    finding = with_outsiders(finding, limit, evidence, grouping)
+    if limit.within:
+        assert isinstance(evidence, Decisions)  # only parities take strata
+        finding = with_strata(finding, limit, evidence, grouping)
+    return barred(finding, evidence.obstacle(limit, grouping))
+
+
+def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding], copies: int) -> Assessment:
+    cohort = evidence.cohort
+
+    def figures(grouping: Grouping) -> list[dict[str, object]]:
+        return evidence.figures(grouping, criteria.confidence, criteria.adverse)
+
+    unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in cohort.groupings.items()}
+    return Assessment(
+        format=FORMAT,
+        verdict=verdict_of(findings),
+        rows=evidence.rows,
+        confidence=criteria.confidence,
+        unknown={by[0]: count for by, count in unknown.items() if len(by) == 1},
+        ungrouped=[
+            UngroupedFigures.model_validate({"by": by, **figures(cohort.groupings[by].with_ungrouped)[-1]})
+            for by, count in unknown.items()
+            if count
+        ],
+        groups=[
+            GroupFigures.model_validate({"by": by, "group": name, "left_out": code in grouping.left_out, **own})
+            for by, grouping in cohort.groupings.items()
+            for code, (name, own) in enumerate(zip(grouping.groups, figures(grouping), strict=True))
+        ],
+        constraints=findings,
+        notes=[],
+        unlabelled=evidence.unlabelled,
+        unpredicted=cohort.rows - evidence.rows,
+        constant=bool(evidence.is_constant),
+        copies=copies,
+        blanks=cohort.blanks,
+        repeats=cohort.repeats,
+        positive_is="adverse" if criteria.adverse else "favourable",
+        overall=Figures.model_validate(figures(Grouping.everyone(len(cohort)))[0]),
+    )

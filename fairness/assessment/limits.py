@@ -1,0 +1,315 @@
+"""A limit: a statistic, a contrast between groups, and a bound. All arithmetic on limits is here.
+
+The gate, its forecast, the monitor and the mitigation methods share it, so they cannot disagree about a sign.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from scipy.special import ndtri
+
+from fairness.assessment.bounds import mean_ceiling, mean_floor, ratio_floor, wilson_reach
+from fairness.assessment.samples import Range, Sample
+from fairness.constraints import CONSTRAINTS, Against, Constraint, LossName, Measure
+from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.groups import Grouping
+from fairness.results.base import Verdict
+
+Measured = TypeVar("Measured", Sample, Range)
+
+
+class Part(NamedTuple):
+    """One statistic of a limit, oriented, over the judged `groups` that have rows for it."""
+
+    position: int  # among the limit's statistics
+    sample: Sample
+    groups: Ints
+
+
+class Bounds(NamedTuple):
+    """For each pair of a contrast, its value and its two confidence bounds. They are signed so that more is worse."""
+
+    value: Floats
+    best: Floats
+    worst: Floats
+    higher: Ints  # the sample of the pair whose mean would break the limit by being high
+    lower: Ints  # -1 where nothing is compared
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A requirement as it is judged, or a constraint that is only reported.
+
+    Attributes
+    ----------
+    constraint, loss, loss_cap, within
+        The statistic: one or more means in each group.
+    by, measure, against
+        The contrast: which groups' means are compared, and how.
+    bound
+        The worst value that is allowed. None where a value is only measured.
+    confidence
+        Of the bound that decides a pass.
+    fail_alpha
+        The allowed chance of a wrong fail.
+    adverse
+        Whether a positive decision is bad for the person.
+    cap_declared
+        Whether the user set `loss_cap`, and so asks about the capped loss.
+    """
+
+    constraint: str
+    by: tuple[str, ...]
+    measure: Measure
+    bound: float | None = None
+    required: bool = False
+    against: Against = "groups"
+    within: tuple[str, ...] = ()
+    loss: LossName | None = None
+    loss_cap: float | None = None
+    cap_declared: bool = False
+    adverse: bool = False
+    confidence: float = 0.95
+    fail_alpha: float = 0.05
+
+    @property
+    def definition(self) -> Constraint:
+        """The constraint that is limited."""
+        return CONSTRAINTS[self.constraint]
+
+    @property
+    def sign(self) -> int:
+        """The factor by which a value is signed so that more is worse: a ratio is negated."""
+        return -1 if self.measure == "ratio" else 1
+
+    def flips(self, counts_selections: bool) -> bool:
+        """Say whether a rate is compared by its complement: a ratio is of the outcome that is good for the person."""
+        return self.adverse and self.measure == "ratio" and counts_selections
+
+    def oriented(self, measured: Measured) -> Measured:
+        """Return a sample or a range as this limit compares it."""
+        return measured.favourable(self.flips(True))
+
+    def parts(self, samples: Sequence[Sample], grouping: Grouping, least_groups: int | None = None) -> list[Part]:
+        """Return each sample over the judged groups that have rows for it, if they are enough to compare."""
+        parts = []
+        for position, sample in enumerate(samples):
+            groups = grouping.judged[sample.size[grouping.judged] > 0]
+            if len(groups) >= (least_groups or (1 if self.measure == "loss" else 2)):
+                own = sample if len(groups) == len(sample.size) else sample.take(groups)
+                parts.append(Part(position, self.oriented(own), groups))
+        return parts
+
+    def inequalities(self, sample: Sample) -> "Inequalities":
+        """Return the limit as linear inequalities over the means of an oriented sample."""
+        assert self.bound is not None
+        pairs = Contrast.of(sample.size, self.against)
+        if self.measure == "gap":
+            return Inequalities(pairs, pairs.first, pairs.second, 1 - pairs.own_share, 1 - pairs.own_share, self.bound)
+        if self.measure == "ratio":
+            ones = np.ones(len(pairs.first))
+            return Inequalities(pairs, pairs.second, pairs.first, pairs.pair_ratio(self.bound), ones, 0)
+        each = np.arange(len(sample.size))
+        return Inequalities(pairs, each, each, np.ones(len(each)), np.zeros(len(each)), self.bound / sample.unit)
+
+    def bounds(self, ends: Range, tests: int = 1, pairs: "Contrast | None" = None) -> Bounds:
+        """Return bounds that hold wherever in its oriented range each group's mean lies.
+
+        A pass needs every pair, so `worst` is not corrected. `best` shares `fail_alpha` among the pairs, and among
+        this many `tests`. By default the `pairs` are all those that the limit compares.
+        """
+        alpha = self.fail_alpha / tests
+        if self.measure == "loss":
+            each, floor_confidence = np.arange(len(ends.low.size)), 1 - alpha / len(ends.low.size)
+            mean, floor, ceiling = loss_bounds(ends.high, self.confidence, floor_confidence)
+            if ends.low is not ends.high:
+                floor = loss_bounds(ends.low, self.confidence, floor_confidence)[1]
+            return Bounds(mean, floor, ceiling, each, np.full(len(each), -1))
+        pairs = pairs or Contrast.of(np.maximum(ends.low.size, ends.high.size), self.against)
+        first, second = pairs.first, pairs.second
+        low, high = np.array([pairs.rates(end.mean) for end in ends]).clip(0, 1)
+        effective = np.array([pairs.effective(end.effective) for end in ends])
+        z = ndtri(np.array([self.confidence, 1 - alpha / len(first)]))
+        reach = wilson_reach(np.array([1 - low, high])[:, None], effective[:, None], z[:, None])
+        (drop, sure_drop), (rise, sure_rise) = reach
+        if self.measure == "gap":
+            scale, gaps = 1 - pairs.own_share, high[first] - low[second]
+            best = scale * (low[first] - high[second] - np.hypot(sure_drop[first], sure_rise[second]))
+            worst = scale * (gaps + np.hypot(rise[first], drop[second]))
+            return Bounds(scale * gaps, np.maximum(best, 0.0), np.minimum(worst, 1.0), first, second)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = pairs.ratio(low[first] / high[second])
+            ceilings = pairs.ratio(1 / ratio_floor(low[second], sure_drop[second], high[first], sure_rise[first]))
+        floors = pairs.ratio(ratio_floor(low[first], drop[first], high[second], rise[second]))
+        return Bounds(-ratios, -np.minimum(ceilings, 1.0), -floors, second, first)
+
+    def span(self, samples: Sequence[Sample], ranges: Sequence[Range], grouping: Grouping) -> tuple[float, float]:
+        """Return the signed best and worst bound over all `ranges`, among the groups that the `samples` measure."""
+        parts = self.parts(samples, grouping)
+        bounds = [self.bounds(self.oriented(ranges[part.position].take(part.groups)), len(parts)) for part in parts]
+        return max(float(each.best.max()) for each in bounds), max(float(each.worst.max()) for each in bounds)
+
+    def verdict(self, best: float, worst: float) -> Verdict:
+        """Return what two signed bounds show."""
+        if self.bound is None:
+            return "inconclusive"
+        if best > self.sign * self.bound:
+            return "fail"
+        return "pass" if worst <= self.sign * self.bound else "inconclusive"
+
+
+def loss_bounds(sample: Sample, confidence: float, floor_confidence: float) -> tuple[Floats, Floats, Floats]:
+    """Per group: the uncapped mean, a lower bound, and the capped loss's upper bound plus the loss over the cap."""
+    moments = sample.mean, sample.square, sample.effective
+    excess = 0.0 if sample.excess is None else sample.excess
+    return (
+        sample.mean * sample.unit + excess,
+        mean_floor(*moments, floor_confidence) * sample.unit,
+        mean_ceiling(*moments, confidence) * sample.unit + excess,
+    )
+
+
+@lru_cache(maxsize=16)
+def _ordered_pairs(groups: int) -> tuple[Ints, ...]:
+    return np.nonzero(~np.eye(groups, dtype=bool))
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Ordered pairs of independent samples: group against group, or group against the rest.
+
+    A group overlaps the whole, so `against: overall` is rewritten as a comparison with the rest, whose
+    samples are appended after the groups' own.
+    """
+
+    sizes: Floats
+    first: Ints
+    second: Ints
+    own_share: Floats  # per pair, the group's share of the whole; 0 between groups
+    overall: bool = False
+
+    @classmethod
+    def of(cls, sizes: Floats, against: Against) -> Self:
+        """Return the pairs that `against` names, among groups of these sizes."""
+        if against == "groups":
+            return cls.between(sizes, *_ordered_pairs(len(sizes)))
+        first = np.arange(2 * len(sizes))
+        return cls(sizes, first, np.roll(first, len(sizes)), np.tile(sizes / sizes.sum(), 2), overall=True)
+
+    @classmethod
+    def between(cls, sizes: Floats, first: Ints, second: Ints) -> Self:
+        """Return these pairs of groups."""
+        return cls(sizes, first, second, np.zeros(len(first)))
+
+    def rates(self, of_groups: Floats) -> Floats:
+        """Return the rate of each sample, given the groups' along the last axis. It is linear in them."""
+        if not self.overall:
+            return of_groups
+        totals = of_groups * self.sizes
+        rest = (totals.sum(axis=-1, keepdims=True) - totals) / (self.sizes.sum() - self.sizes)
+        paired: Floats = np.concatenate([of_groups, rest], axis=-1)
+        return paired
+
+    def effective(self, of_groups: Floats) -> Floats:
+        """Return the effective size of each sample, given the groups'."""
+        if not self.overall:
+            return of_groups
+        spread = self.sizes**2 / of_groups
+        rest = (self.sizes.sum() - self.sizes) ** 2 / np.maximum(spread.sum(axis=-1, keepdims=True) - spread, 1e-12)
+        return np.concatenate([of_groups, rest], axis=-1)
+
+    def ratio(self, of_pair: Floats) -> Floats:
+        """The reported ratio, given first / second."""
+        own = self.own_share
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reported: Floats = np.where(
+                self.first < len(self.sizes), 1 / (own + (1 - own) / of_pair), own + (1 - own) * of_pair
+            )
+        return reported
+
+    def pair_ratio(self, reported: float) -> Floats:
+        """The inverse of `ratio`."""
+        own = self.own_share
+        group_first = (1 - own) / (1 / reported - own)
+        of_pair: Floats = np.where(self.first < len(self.sizes), group_first, np.maximum(reported - own, 0) / (1 - own))
+        return of_pair
+
+
+@dataclass(frozen=True)
+class Inequalities:
+    """A limit as rows of `up_weight * rate[up] - down_weight * rate[down] <= bound`."""
+
+    contrast: Contrast
+    up: Ints
+    down: Ints
+    up_weight: Floats
+    down_weight: Floats
+    bound: float
+
+    def only(self, rows: Array) -> Self:
+        """Return these rows alone."""
+        kept = {name: getattr(self, name)[rows] for name in ("up", "down", "up_weight", "down_weight")}
+        return replace(self, **kept)
+
+    def side(self, rates: Floats, rows: Array | slice = slice(None)) -> Floats:
+        """The left-hand sides; `rates` may have leading axes."""
+        rates = self.contrast.rates(rates)
+        up, down = rates[..., self.up[rows]], rates[..., self.down[rows]]
+        return self.up_weight[rows] * up - self.down_weight[rows] * down
+
+    def may_hold(self, rates: Floats) -> Bools:
+        """Whether the rates themselves meet the limit, with no margin."""
+        if self.contrast.overall:
+            worst = self.side(rates).max(axis=-1)
+        else:  # the extremes decide, and there may be very many pairs
+            worst = self.up_weight[0] * rates.max(axis=-1) - self.down_weight[0] * rates.min(axis=-1)
+        met: Bools = worst <= self.bound + 1e-9
+        return met
+
+    def reaches(
+        self, rates: Floats, effective: Floats, z: float | Floats, nudge: tuple[float, float] = (0.0, 0.0)
+    ) -> tuple[Floats, Floats]:
+        """Each row's two contributions to its margin; `nudge` shifts the two rates, for slopes."""
+        rates, effective = self.contrast.rates(rates), self.contrast.effective(effective)
+        both = np.concatenate([rates + nudge[0], 1 - nudge[1] - rates], axis=-1)  # one call costs less than two
+        reach = wilson_reach(both, np.concatenate([effective, effective], axis=-1), z)
+        rise, drop = reach.take(self.up, axis=-1), reach.take(self.down + rates.shape[-1], axis=-1)
+        return self.up_weight * rise, self.down_weight * drop
+
+    def margin(
+        self, rates: Floats, effective: Floats, z: float | Floats, nudge: tuple[float, float] = (0, 0)
+    ) -> Floats:
+        """What Newcombe's bound adds to each left-hand side."""
+        margin: Floats = np.hypot(*self.reaches(rates, effective, z, nudge))
+        return margin
+
+    def upper_bound(self, ends: Range, z: float) -> Floats:
+        """Return the confidence bound on each left-hand side, wherever in its oriented range each rate lies."""
+        low, high = (np.nan_to_num(end.mean, nan=worst).clip(0, 1) for end, worst in zip(ends, (0, 1), strict=True))
+        rise = self.reaches(high, np.maximum(ends.high.effective, 1), z)[0]
+        drop = self.reaches(low, np.maximum(ends.low.effective, 1), z)[1]
+        up, down = self.contrast.rates(high)[self.up], self.contrast.rates(low)[self.down]
+        upper: Floats = self.up_weight * up - self.down_weight * down + np.hypot(rise, drop)
+        return upper
+
+    def standard_error(self, rates: Floats, effective: Floats) -> Floats:
+        """Return the standard error of each left-hand side."""
+        variance = _variance(self.contrast.rates(rates), self.contrast.effective(effective))
+        error: Floats = np.sqrt(self.up_weight**2 * variance[self.up] + self.down_weight**2 * variance[self.down])
+        return error
+
+    def worst_overshoot(self, rates: Floats, effective: Floats, slack: Floats, normals: Floats) -> Floats:
+        """Per simulated sample, by how many standard errors the worst row exceeds its slack."""
+        error = np.maximum(self.standard_error(rates, effective), 1e-12)
+        rows = np.argsort(slack / error)[:500]
+        noise = self.side(normals * np.sqrt(_variance(rates, effective)), rows)
+        worst: Floats = ((noise - slack[rows]) / error[rows]).max(axis=1)
+        return worst
+
+
+def _variance(rates: Floats, effective: Floats) -> Floats:
+    smoothed = (np.clip(rates, 0, 1) * effective + 1) / (effective + 2)
+    return smoothed * (1 - smoothed) / effective

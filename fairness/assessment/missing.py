@@ -1,0 +1,95 @@
+"""Missing values: what each declaration of `blanks` makes of them. docs/missing-data.md gives the reasons."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from fairness.assessment.evidence import Blank, Evidence
+from fairness.assessment.findings import barred, measure, with_bounds
+from fairness.assessment.limits import Limit
+from fairness.assessment.samples import Range, share
+from fairness.constraints import Blanks
+from fairness.data.arrays import Floats, Ints
+from fairness.data.groups import Grouping
+from fairness.results.assessment import Finding, Reason
+from fairness.results.reasons import reason
+
+Shares = Mapping[Blank, Floats]
+
+
+def reweighted(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Collection[Blank]) -> Evidence:
+    """Return the evidence in which complete rows stand for those with these kinds of blank (inverse probability).
+
+    A row is stood for by those that agree with it in all else that the limit reads. If there are none, it stays.
+    """
+    labels, outputs = evidence.levels()
+    columns: dict[Blank, Ints] = {"prediction": outputs}
+    if limit.definition.needs_labels:
+        columns["label"] = labels
+    if limit.within:
+        columns["stratum"] = evidence.cohort.strata[limit.within].codes
+    columns["group"] = grouping.codes
+    mass, factors = evidence.cohort.mass, np.ones(len(outputs))
+    for kind in (kind for kind in columns if kind in kinds):
+        rest = [codes.astype(np.intp) + 1 for name, codes in columns.items() if name != kind]
+        cells, known = np.ravel_multi_index(rest, [codes.max() + 1 for codes in rest]), columns[kind] >= 0
+        whole, complete = (np.bincount(cells, mass * factors * rows)[cells] for rows in (1, known))
+        factors *= np.where(complete > 0, known * share(whole, complete, 0.0), 1.0)
+    return type(evidence)(evidence.cohort.reweighted(factors), evidence.outputs)
+
+
+def readings(
+    evidence: Evidence, limit: Limit, grouping: Grouping, blanks: Blanks, kinds: Collection[Blank]
+) -> list[list[Range]]:
+    """Return the ranges in which each statistic may lie, once for each way in which a verdict must hold."""
+    if blanks == "worst_case" or not kinds:
+        return [evidence.ranges(limit, grouping, kinds)]
+    stood_for = reweighted(evidence, limit, grouping, kinds).ranges(limit, grouping, kinds)
+    return [stood_for] if blanks == "sampled" else [stood_for, evidence.ranges(limit, grouping, ())]
+
+
+def measure_with_blanks(
+    limit: Limit, evidence: Evidence, grouping: Grouping, blanks: Blanks, max_unknown: float
+) -> Finding:
+    """Return a limit's finding, with bounds that allow for what the blanks could hide.
+
+    It gets a cause if they are what keeps it inconclusive, or if they are over `max_unknown` of some group.
+    """
+    shares = evidence.blanks(limit, grouping)
+    known = reweighted(evidence, limit, grouping, shares) if shares and blanks == "sampled" else evidence
+    samples = known.samples(limit, grouping)
+    plain = measure(limit, samples, grouping)
+    if not shares or plain.low is None or plain.high is None:
+        return plain
+
+    def span(kinds: Collection[Blank]) -> tuple[float, float]:
+        spans = [limit.span(samples, each, grouping) for each in readings(evidence, limit, grouping, blanks, kinds)]
+        return min(best for best, _ in spans), max(worst for _, worst in spans)
+
+    plain_best, plain_worst = sorted((limit.sign * plain.low, limit.sign * plain.high))
+    best, worst = span(shares)
+    if "group" in shares and blanks == "worst_case":  # rows with no group excuse no gap among those who have one
+        best = span(shares.keys() - {"group"})[0]
+    finding = with_bounds(plain, limit, min(best, plain_best), max(worst, plain_worst))
+    if finding.verdict == "fail" or finding.cause or finding.value is None:
+        return finding
+    if blanks != "sampled" and (cause := _too_many(shares, grouping, max_unknown)):
+        return barred(finding, cause)
+    chance = plain_worst - limit.sign * finding.value
+    if finding.verdict == "pass" or (plain.verdict == "inconclusive" and worst - plain_worst < chance / 2):
+        return finding  # if anything is short, it is rows
+    # The kind of blank that does most to prevent the verdict of the known rows.
+    kind = max(shares, key=lambda each: -span([each])[0] if plain.verdict == "fail" else span([each])[1])
+    return barred(finding, reason("blanks", **_most_affected(kind, shares, grouping)))
+
+
+def _too_many(shares: Shares, grouping: Grouping, allowed: float) -> Reason | None:
+    for kind in shares:
+        if kind != "overlap" and np.nan_to_num(shares[kind][grouping.judged]).max() > allowed + 1e-9:
+            return reason("too_many_blanks", allowed=allowed, **_most_affected(kind, shares, grouping))
+    return None
+
+
+def _most_affected(kind: Blank, shares: Shares, grouping: Grouping) -> dict[str, object]:
+    code = grouping.judged[np.nan_to_num(shares[kind][grouping.judged]).argmax()]
+    return {"kind": kind, "share": float(shares[kind][code]), "group": list(grouping.groups[code])}

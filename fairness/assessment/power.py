@@ -1,0 +1,197 @@
+"""Statistical power: how likely a model is to pass on other rows, and how many rows would settle a finding."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri
+
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.limits import Limit, Part, loss_bounds
+from fairness.assessment.missing import readings
+from fairness.assessment.recounts import recounts_of, without_surplus
+from fairness.assessment.samples import Range, Sample, share
+from fairness.data.arrays import Floats, Ints
+from fairness.data.groups import Grouping
+from fairness.results.assessment import RowsNeeded
+
+SIMULATIONS = 4000
+# A fail is forecast only where equal groups would differ this much less often than this. It is low because an
+# assessment has many findings, and one such forecast among them is taken as an accusation.
+CHANCE_OF_NOISE = 0.005
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The chance that a model passes the gate."""
+
+    chance: float
+    closeness: float  # a log chance that still ranks models whose chance rounds to 0
+    excesses: tuple[float, ...]  # per requirement, the standard errors by which these rows are beyond its limit
+
+
+@lru_cache(maxsize=32)
+def normals(part: int, groups: int) -> Floats:
+    """Fixed draws, so that a forecast is the same every time; `part` tells independent uses apart."""
+    half = np.random.default_rng(part).standard_normal((SIMULATIONS // 2, groups))
+    return np.concatenate([half, -half])
+
+
+def forecast(evidence: Evidence, limits: Sequence[Limit], test_sizes: Callable[[Limit], Ints]) -> Forecast:
+    """Simulate the gate from a model's out-of-sample evidence.
+
+    `test_sizes` gives the groups' test rows. Limits are treated as independent, which understates the chance when
+    they move together.
+    """
+    chance, closeness = 1.0, 0.0
+    for limit in limits:
+        grouping = evidence.cohort.groupings[limit.by]
+        growth = test_sizes(limit) / np.maximum(grouping.sizes(), 1)
+        samples = [replace(each, size=each.size * (growth > 0)) for each in evidence.samples(limit, grouping)]
+        parts = limit.parts(samples, grouping, least_groups=2)
+        if len(parts) < len(samples) or any(len(part.groups) < len(grouping.judged) for part in parts):
+            chance = 0.0
+        for part, hidden in zip(parts, allowances(evidence, limit, parts), strict=True):
+            own, room = _chance(limit, part.sample, growth[part.groups], hidden)
+            chance *= own
+            closeness += float(log_ndtr(room))
+    return Forecast(chance, closeness, excesses(evidence, limits))
+
+
+def allowances(evidence: Evidence, limit: Limit, parts: Sequence[Part]) -> list[Floats | None]:
+    """Return, for each part, what blanks and repeated rows add to the bound of each of its inequalities.
+
+    It is None where the rows leave no doubt. A loss has one inequality for each group, in the loss's own unit.
+    """
+    cohort, doubts = evidence.cohort, []
+    counted = [evidence, *(type(evidence)(*recount[1:]) for recount in recounts_of(cohort, evidence.outputs))]
+    for each in counted:
+        grouping = each.cohort.groupings[limit.by]
+        if (kinds := each.blanks(limit, grouping)) or each is not evidence:
+            doubts += readings(each, limit, grouping, cohort.blanks, kinds)
+    if surplus := without_surplus(evidence, limit, cohort.groupings[limit.by]):
+        doubts.append(surplus)
+    if not doubts:
+        return [None] * len(parts)
+
+    def upper(ends: Range, sample: Sample) -> Floats:
+        if limit.measure == "loss":
+            return np.nan_to_num(limit.bounds(ends).worst, nan=sample.unit)
+        return limit.inequalities(sample).upper_bound(ends, ndtri(limit.confidence))
+
+    added: list[Floats | None] = []
+    for position, sample, groups in parts:
+        worst = np.max([upper(limit.oriented(each[position].take(groups)), sample) for each in doubts], axis=0)
+        added.append(np.maximum(worst - upper(Range.exactly(sample), sample), 0))
+    return added
+
+
+def excesses(evidence: Evidence, limits: Sequence[Limit]) -> tuple[float, ...]:
+    """Return, per limit, by how many of their own standard errors these rows are beyond it."""
+    found = []
+    for limit in limits:
+        grouping = evidence.cohort.groupings[limit.by]
+        parts = limit.parts(evidence.samples(limit, grouping), grouping, least_groups=2)
+        found.append(max((_excess(limit, part.sample) for part in parts), default=-np.inf))
+    return tuple(found)
+
+
+def _chance(limit: Limit, sample: Sample, growth: Floats, hidden: Floats | None) -> tuple[float, float]:
+    """The chance that one rate passes, and the least room to its limit in standard errors."""
+    assert limit.bound is not None
+    on_test, added = sample.effective * growth, 0.0 if hidden is None else hidden
+    both = 1 / (1 / sample.effective + 1 / on_test)
+    if limit.measure == "loss":
+        high = limit.bounds(Range.exactly(replace(sample, effective=on_test))).worst
+        room = (limit.bound - added - high) / (sample.unit * _spread(sample) / np.sqrt(both))
+        return float(np.exp(log_ndtr(room).sum())), float(room.min())
+    form = limit.inequalities(sample)
+    slack = form.bound - added - form.side(sample.mean) - form.margin(sample.mean, on_test, ndtri(limit.confidence))
+    overshoot = form.worst_overshoot(sample.mean, both, slack, normals(0, len(both)))
+    return float((overshoot <= 0).mean()), float((slack / form.standard_error(sample.mean, both)).min())
+
+
+def _excess(limit: Limit, sample: Sample) -> float:
+    assert limit.bound is not None
+    if limit.measure == "loss":
+        mean = loss_bounds(sample, 0.5, 0.5)[0]
+        return float(((mean - limit.bound) / (sample.unit * _spread(sample) / np.sqrt(sample.effective))).max())
+    form = limit.inequalities(sample)
+    return float(((form.side(sample.mean) - form.bound) / form.standard_error(sample.mean, sample.effective)).max())
+
+
+def _spread(sample: Sample) -> Floats:
+    spread: Floats = np.sqrt(np.maximum(sample.square - sample.mean**2, 1e-18) + 1 / (sample.effective + 2) ** 2)
+    return spread
+
+
+def rows_needed(limit: Limit, evidence: Evidence, grouping: Grouping) -> RowsNeeded | None:
+    """Estimate the rows that would settle the limit, if the rates stayed as they are.
+
+    Margins are taken to shrink as 1/sqrt(n). Returns None where the value sits on the limit. A value beyond the limit
+    that may be mere noise forecasts no fail: the estimate is then of the rows with which groups that are truly equal
+    would pass.
+    """
+    assert limit.bound is not None
+    parts = limit.parts(evidence.samples(limit, grouping), grouping)
+    confidence, fail_alpha = limit.confidence, limit.fail_alpha
+    if_equal = limit.measure != "loss" and _beyond_by_noise(limit, [part.sample for part in parts])
+    to_pass: list[tuple[float, int]] = []
+    to_fail: list[tuple[float, int]] = []
+    room: Floats
+    pass_margin: Floats
+    fail_margin: Floats
+    for _, sample, groups in parts:
+        if limit.measure == "loss":
+            mean, low, high = loss_bounds(sample, confidence, 1 - fail_alpha / len(groups))
+            room, pass_margin, fail_margin, scarce = limit.bound - mean, high - mean, mean - low, groups
+        else:
+            form = limit.inequalities(sample)
+            pass_z = ndtri(confidence)
+            if if_equal:
+                sample = replace(sample, mean=np.full(len(groups), sample.pooled().mean[0]))
+                pass_z += ndtri(1 - (1 - POWER) / len(form.up) / len(parts))  # new rows will differ by chance too
+            room = form.bound - form.side(sample.mean)
+            rise, drop = form.reaches(sample.mean, sample.effective, pass_z)
+            pass_margin = np.hypot(rise, drop)
+            fail_z = ndtri(1 - fail_alpha / len(parts) / len(room))
+            fail_margin = form.margin(1 - sample.mean, sample.effective, fail_z)
+            scarce = groups[np.where(rise >= drop, form.up, form.down) % len(groups)]
+        factor = share(np.where(room > 0, pass_margin, fail_margin), np.abs(room)) ** 2
+        factor[np.isnan(factor)] = np.inf
+        to_pass += zip(factor[room >= 0], scarce[room >= 0], strict=True)
+        to_fail += zip(factor[room < 0], scarce[room < 0], strict=True)
+    growth, group = min(to_fail) if to_fail else max(to_pass)
+    if growth > 1e4:  # the value sits on the limit
+        return None
+    growth, sizes = max(growth, 1.05), evidence.sizes(grouping)
+    need = RowsNeeded(
+        rows=round_up(evidence.rows * growth),
+        group=list(grouping.groups[group]),
+        to="fail" if to_fail else "pass",
+        group_rows=round_up(sizes[group] * growth),
+        group_rows_now=int(sizes[group]),
+    )
+    return need.but(if_equal=True) if if_equal else need
+
+
+def _beyond_by_noise(limit: Limit, samples: Sequence[Sample]) -> bool:
+    """Whether the value breaks the limit, but only in pairs of groups that do not measurably differ."""
+    beyond = False
+    for sample in samples:
+        form = limit.inequalities(sample)
+        broken = form.side(sample.mean) >= form.bound - 1e-9
+        gaps = replace(form, up_weight=np.ones(len(broken)), down_weight=np.ones(len(broken)))
+        z = ndtri(1 - CHANCE_OF_NOISE / len(samples) / len(broken))
+        if np.any(broken & (gaps.side(sample.mean) > gaps.margin(1 - sample.mean, sample.effective, z))):
+            return False
+        beyond |= bool(broken.any())
+    return beyond
+
+
+def round_up(count: float) -> int:
+    """Round an estimate up to two significant digits."""
+    step = 10 ** max(int(np.log10(max(count, 1))) - 1, 0)
+    return int(np.ceil(count / step) * step)

@@ -1,0 +1,252 @@
+"""From a request to its assessment: count the source's rows, or hold them, and judge them."""
+
+import filecmp
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairness.assessment.judge import judge
+from fairness.assessment.recounts import Recount, recounts_of
+from fairness.assessment.streaming.histogram import Histogram
+from fairness.assessment.streaming.request import Request
+from fairness.assessment.streaming.scores import Median, Scores, above_median, with_scores
+from fairness.assessment.streaming.tally import Tally, Window, binned, decisions_of, read_scores
+from fairness.assessment.task import Columns
+from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.cohort import Cohort, build_cohort
+from fairness.data.duplicates import Cells
+from fairness.data.groups import group_rows
+from fairness.data.hashing import hash_numbers
+from fairness.data.labels import read_outcomes, read_weights, require_some_weight
+from fairness.data.reading import expand_source, read_batches, read_table
+from fairness.data.reading.raw import Notes
+from fairness.data.reading.tables import Piece, Reader, split_source
+from fairness.data.values import factorize
+from fairness.errors import InputError
+from fairness.results.assessment import Assessment
+from fairness.results.reasons import reason
+
+# Counts a whole source, and gives the repairs made while reading it.
+Counter = Callable[[Request, Window | None], tuple[Tally, tuple[str, ...]]]
+MOST_MEDIAN_PASSES = 4
+# A source that is counted is read again to be searched for copies, up to this many rows and cells.
+MOST_ROWS, MOST_CELLS = 500_000, 10_000_000
+LEAST_FILE_BYTES = 1000  # smaller files could be identical by chance
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A source as it was read: either its rows, or their distinct combinations with `counts`."""
+
+    frame: pd.DataFrame
+    repairs: tuple[str, ...]
+    counts: Ints | None = None
+    weights: Floats | None = None
+    squared_weights: Floats | None = None
+    cells: Cells | None = None
+    scores: Floats | None = None  # of the rows
+    histogram: Histogram | None = None  # of the combinations
+    median: Median | None = None
+
+
+def copied_files(request: Request) -> dict[str, str]:
+    """Return each local file of the source that is identical to an earlier one, with that one."""
+    if request.repeats == "people" or request.options.query:
+        return {}
+    copies: dict[str, str] = {}
+    by_size: dict[int, list[str]] = {}
+    for file in expand_source(request.source):
+        if "://" in file or not Path(file).is_file() or (size := Path(file).stat().st_size) < LEAST_FILE_BYTES:
+            continue
+        earlier = by_size.setdefault(size, [])
+        if original := next((each for each in earlier if filecmp.cmp(each, file, shallow=False)), None):
+            copies[file] = original
+        else:
+            earlier.append(file)
+    return copies
+
+
+def distinct_pieces(request: Request) -> tuple[list[Piece], Notes]:
+    """Return the source's files, less those that are copies of another, with the repairs of the first pass."""
+    pieces, notes = split_source(request.source, request.options, request.columns)
+    copies = copied_files(request)
+    return [piece for piece in pieces if piece.file not in copies], notes
+
+
+def count_here(request: Request, window: Window | None) -> tuple[Tally, tuple[str, ...]]:
+    """Count a whole source in this process, and return the tally with the repairs made while reading."""
+    tally = Tally(request, window)
+    if copied_files(request):
+        pieces, notes = distinct_pieces(request)
+        for piece in pieces:
+            for frame in piece.frames(notes):
+                tally.add(frame)
+        if tally.cells:  # else the reader says what is wrong
+            return tally, notes.sentences()
+    for batch in read_batches(request.source, request.options, needed=request.columns, only_needed=True):
+        tally.add(batch.frame)
+    return tally, batch.repairs
+
+
+def assess_file(request: Request, count: Counter = count_here) -> Assessment:
+    """Read the request's source and assess it. `count` may spread the reading over several processes."""
+    # A person's rows, a percentile of the losses, and which rows are identical cannot be had from counts.
+    hold = bool(request.id) or request.is_regression or request.repeats == "copies"
+    table = _held(request) if hold else _counted(request, count)
+    cohort, outputs = _cohort(table, request)
+    recounts = tuple if hold else partial(_recounts, request, cohort, outputs)
+    assessment = judge(cohort, outputs, request.criteria(), recounts).but(repairs=list(table.repairs))
+    histogram, median = table.histogram, table.median
+    if table.scores is not None:
+        histogram = Histogram.of(np.arange(len(cohort)), np.where(cohort.kept, table.scores, np.nan), table.weights)
+        median = above_median(histogram, len(cohort))
+    if histogram is None or median is None:
+        return assessment
+    assert request.threshold is not None
+    return with_scores(assessment, Scores(histogram, cohort.labels), median, cohort.groupings, request.threshold)
+
+
+def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
+    frame, counts, criteria = table.frame, table.counts, request.criteria()
+    columns = [group_rows(name, frame[name], request.rule(name), counts) for name in request.grouped]
+    sensitive, strata = columns[: len(request.sensitive)], columns[len(request.sensitive) :]
+    for column in sensitive:
+        if not column.groups:
+            raise InputError(f"The sensitive column {column.by[0]!r} is empty. Fill it in, or name another.")
+    read = _outcomes(table, request)
+    if read.labels is not None and np.ptp(read.labels[criteria.task.has_label(read.labels)]) == 0:
+        raise InputError(f"The label {request.label!r} has one value only. Give data in which it varies.")
+    cohort = build_cohort(
+        read.labels, sensitive, criteria.requirements, strata=strata, ids=frame[request.id] if request.id else None,
+        weights=table.weights, counts=counts, squared_weights=table.squared_weights, cells=table.cells,
+        classes=read.classes, repeats=request.repeats, blanks=request.blanks,
+        min_group_size=request.min_share * (len(frame) if counts is None else counts.sum()),
+        notes=[*_describe_copied_files(copied_files(request)), *read.notes],
+    )  # fmt: skip
+    return cohort, read.outputs
+
+
+def _outcomes(table: _Table, request: Request) -> Columns:
+    frame, names = table.frame, (request.label or "", request.output)
+    labels = frame[request.label] if request.label else None
+    if not request.score:
+        return request.criteria().task.read(labels, frame[request.output], names, request.positive, table.counts)
+    outcomes = read_outcomes(labels, None, request.positive, names, table.counts)
+    notes = outcomes.notes
+    if request.positive and labels is None:
+        notes += ("--positive has no effect without --label: a score at or above the threshold is positive.",)
+    return Columns(outcomes.labels, frame[request.score].to_numpy(np.int8), notes=notes)  # it holds decisions by now
+
+
+def _describe_copied_files(copies: dict[str, str]) -> list[str]:
+    if not copies:
+        return []
+    copy, original = (Path(file).name for file in next(iter(copies.items())))
+    more = f", and {len(copies) - 1:,} more files are copies too" if len(copies) > 1 else ""
+    return [
+        f"The file {copy!r} is a copy of {original!r}{more}. Each is assessed once; "
+        "--repeats people would count them all."
+    ]
+
+
+def _recounts(request: Request, counted: Cohort, outputs: Array) -> Iterator[Recount]:
+    """Search the rows of a source that was counted. If that cannot be done, each row may be there twice."""
+    if request.repeats == "people":
+        return
+    try:
+        others = _other_columns(request)
+        if not _tells_rows_apart(request, others):
+            return
+        if counted.rows <= MOST_ROWS and counted.rows * (len(others) + len(request.columns)) <= MOST_CELLS:
+            yield from recounts_of(*_cohort(_read_rows(request, others), request))
+            return
+    except InputError:
+        pass  # a fault in a column that the assessment does not need
+    weighted = counted.reweighted(np.ones(len(counted)))
+    assert weighted.squared_weights is not None
+    yield Recount(reason("unsearched"), replace(weighted, squared_weights=2 * weighted.squared_weights), outputs)
+
+
+def _other_columns(request: Request) -> list[str]:
+    with ExitStack() as stack:
+        reader = Reader(request.source, request.options, request.columns, False, (), {}, stack)
+    return [column.name for column in reader.columns if column.name not in request.columns]
+
+
+def _tells_rows_apart(request: Request, others: list[str]) -> bool:
+    """People who agree in label, decision and groups merely look alike."""
+    return bool(others or request.score or request.weight or request.is_regression or request.repeats == "copies")
+
+
+def _held(request: Request) -> _Table:
+    """The source's rows. Its other columns are read too, unless they cannot show a copy."""
+    if request.repeats == "copies":
+        return _read_rows(request, _other_columns(request))
+    table = _read_rows(request, [])
+    if request.repeats == "people" or (
+        request.id and factorize(table.frame[request.id]).counts.size == len(table.frame)
+    ):
+        return table
+    try:
+        others = _other_columns(request)
+        return replace(_read_rows(request, others), repairs=table.repairs) if others else table
+    except InputError:  # a fault in a column that the assessment does not need
+        return table
+
+
+def _read_rows(request: Request, others: list[str]) -> _Table:
+    """The request's columns, with a hash of each cell of those and of the `others`."""
+    as_text = [*others, request.id] if request.id else others
+    read = read_table(request.source, request.options, needed=request.columns, only_needed=not others, as_text=as_text)
+    frame, notes = read.frame, Notes()
+    if copies := copied_files(request):
+        frame = frame[_from_distinct_files(request, copies)].reset_index(drop=True)
+    cells = None
+    if request.repeats != "people" and _tells_rows_apart(request, others):
+        cells = Cells([hash_numbers(pd.factorize(column)[0]) for name, column in frame.items() if name != request.id])
+    frame = frame[request.columns].copy()
+    for name in request.grouped:
+        if (rule := request.rule(name)).edges:
+            codes, values = binned(name, frame[name], rule)
+            frame[name] = np.array(values, dtype=float)[codes]
+    weights = read_weights(frame[request.weight], request.weight) if request.weight else None
+    if (scores := read_scores(frame, request, notes)) is not None:
+        frame[request.output] = decisions_of(scores, request.threshold)
+    return _Table(frame, read.repairs + notes.sentences(), weights=weights, cells=cells, scores=scores)
+
+
+def _from_distinct_files(request: Request, copies: dict[str, str]) -> Array:
+    """Which of the source's rows are not from a file that is a copy."""
+    pieces, notes = split_source(request.source, request.options, request.columns)
+    rows = [sum(map(len, piece.frames(notes))) for piece in pieces]
+    return np.repeat([piece.file not in copies for piece in pieces], rows)
+
+
+def _counted(request: Request, count: Counter) -> _Table:
+    tally, repairs = count(request, None)
+    table = _Table(tally.frame(), repairs + tally.notes.sentences(), tally.counts)
+    if request.weight:
+        require_some_weight(tally.weights[0], request.weight)
+        table = replace(table, weights=tally.weights[0], squared_weights=tally.weights[1])
+    if not len(tally.histogram.cells):
+        return table
+    return replace(table, histogram=tally.histogram, median=_exact_median(tally, count))
+
+
+def _exact_median(tally: Tally, count: Counter) -> Median:
+    """Where the scores had to be binned, counts again with full detail for the middle bins alone."""
+    closer = tally
+    for _ in range(MOST_MEDIAN_PASSES):
+        if closer.histogram.shift == 0:
+            median = above_median(closer.histogram, len(closer.cells))
+            places = [closer.cells[cell] for cell in tally.cells]
+            return Median(median.score, median.rows_above[places], median.mass_above[places])
+        closer, _repairs = count(tally.request, closer.histogram.middle())
+        if dict(zip(closer.cells, closer.counts, strict=True)) != dict(zip(tally.cells, tally.counts, strict=True)):
+            raise InputError("The data changed while it was being read. Assess it again once it is complete.")
+    raise InputError("There are too many groups to find the median score. Assess fewer --sensitive columns at a time.")

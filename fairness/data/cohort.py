@@ -1,0 +1,207 @@
+"""The rows under judgement. Every entry point makes them with `build_cohort`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, get_args
+
+import numpy as np
+import pandas as pd
+
+from fairness.constraints import Blanks, Repeats, Requirement
+from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.duplicates import Cells, find_duplicates
+from fairness.data.groups import Grouping, Groupings, reported_groupings, strata_of, with_intersections
+from fairness.data.labels import NO_LABEL
+from fairness.data.values import factorize
+from fairness.errors import InputError
+
+_PER_ROW = ("labels", "people", "weights", "counts", "squared_weights", "twins", "is_copy")
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Some rows: who is in them, what truly happened to each, and what the user declared about them.
+
+    Attributes
+    ----------
+    labels
+        0, 1 or NO_LABEL; codes into `classes`, with -1 for missing; or numbers, with NaN for missing.
+    groupings
+        Each row's group, by each sensitive column and each intersection of them.
+    strata
+        Each row's stratum, by the columns that a requirement names as `within`.
+    people
+        A code per row. Rows with one code are one cluster. None if all rows are independent.
+    weights
+        How many people each row stands for, on any scale. With `counts`, the sum over the entry's rows.
+    counts
+        How many rows each entry stands for, where a file was reduced to its distinct rows.
+    squared_weights
+        With `counts` and `weights`, the sum of the squared weights of the entry's rows.
+    twins
+        A code per row. Rows with one code are suspected to be copies of each other. None if no row is.
+    is_copy
+        The rows that do not count, since `repeats` is "copies". None if there are none.
+    has_labels
+        False if no labels were given at all.
+    look_alikes
+        How many of the rows from which it was built are identical to an earlier one, whatever was made of that.
+    frame
+        The raw columns, where a model has yet to read them.
+    notes
+        What was repaired while the rows were read.
+    """
+
+    labels: Array
+    groupings: Groupings = field(default_factory=dict)
+    strata: Groupings = field(default_factory=dict)
+    people: Ints | None = None
+    weights: Floats | None = None
+    counts: Ints | None = None
+    squared_weights: Floats | None = None
+    twins: Ints | None = None
+    is_copy: Bools | None = None
+    classes: tuple[str, ...] = ()
+    has_labels: bool = True
+    look_alikes: int = 0
+    repeats: Repeats = "auto"
+    blanks: Blanks = "worst_case"
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def rows(self) -> int:
+        """The number of rows that the entries stand for."""
+        return len(self) if self.counts is None else int(self.counts.sum())
+
+    @property
+    def kept(self) -> Bools:
+        """Which rows count: all but the declared copies."""
+        return np.ones(len(self), dtype=bool) if self.is_copy is None else ~self.is_copy
+
+    @cached_property
+    def clusters(self) -> Ints | None:
+        """Like `people`, with suspected copies as one person: the rows that a split must not part."""
+        if self.twins is None:
+            return self.people
+        linked = self.twins if self.people is None else pd.Series(self.people).groupby(self.twins).transform("min")
+        clusters: Ints = pd.factorize(linked)[0]
+        return clusters
+
+    @property
+    def suspected(self) -> Bools:
+        """Which rows are suspected to be copies of an earlier one."""
+        return np.zeros(len(self), dtype=bool) if self.twins is None else pd.Index(self.twins).duplicated()
+
+    @property
+    def mass(self) -> Floats:
+        """What each entry weighs: its rows' weights, or else their number."""
+        if self.weights is not None:
+            return self.weights
+        return np.ones(len(self)) if self.counts is None else self.counts.astype(float)
+
+    def take(self, rows: Array) -> Self:
+        """Return the entries that a mask or an array of positions picks."""
+        columns: dict[str, Any] = {name: own[rows] for name in _PER_ROW if (own := getattr(self, name)) is not None}
+        return replace(
+            self,
+            groupings={by: grouping.take(rows) for by, grouping in self.groupings.items()},
+            strata={within: strata.take(rows) for within, strata in self.strata.items()},
+            frame=self.frame.iloc[rows].reset_index(drop=True) if len(self.frame) else self.frame,
+            **columns,
+        )
+
+    def without_frame(self) -> Self:
+        """Return the cohort without its raw columns."""
+        return replace(self, frame=pd.DataFrame())
+
+    def reweighted(self, factors: Floats) -> Self:
+        """Return the cohort with the weight of each entry's rows multiplied by its factor."""
+        squares = None
+        if self.counts is not None:
+            squares = (self.counts if self.squared_weights is None else self.squared_weights) * factors**2
+        return replace(self, weights=self.mass * factors, squared_weights=squares)
+
+
+def build_cohort(
+    labels: Array | None,
+    sensitive: Sequence[Grouping],
+    requirements: Sequence[Requirement],
+    *,
+    strata: Sequence[Grouping] = (),
+    ids: Any = None,
+    weights: Floats | None = None,
+    counts: Ints | None = None,
+    squared_weights: Floats | None = None,
+    cells: Cells | None = None,
+    classes: tuple[str, ...] = (),
+    repeats: Repeats = "auto",
+    blanks: Blanks = "worst_case",
+    min_group_size: float = 0,
+    report_intersection: bool = True,
+    notes: Sequence[str] = (),
+) -> Cohort:
+    """Form the groups, strata and people of some rows, and look for copies among them.
+
+    Parameters
+    ----------
+    labels
+        As `Cohort.labels`, or None if there are none.
+    sensitive, strata
+        The groups of each sensitive column, and of each other column that a requirement names as `within`.
+    requirements
+        They say which intersections and strata are needed.
+    ids
+        The column that identifies people, as it was given.
+    cells
+        The columns by which rows are compared for copies. Without them, no row is taken for one.
+    min_group_size
+        Smaller groups are listed, but left out of the verdicts.
+    report_intersection
+        Whether to add the intersection of all sensitive columns, which no requirement may name.
+
+    The other parameters are the attributes of `Cohort`.
+    """
+    for name, value, kind in (("repeats", repeats, Repeats), ("blanks", blanks, Blanks)):
+        if value not in get_args(kind):
+            raise InputError(f"{name} is {value!r}; give one of {', '.join(map(repr, get_args(kind)))}.")
+    by = list(dict.fromkeys(item.by for item in requirements))
+    groupings, unreported = with_intersections(sensitive, by), list[str]()
+    if report_intersection:
+        groupings, unreported = reported_groupings(groupings)
+    layers = strata_of([*sensitive, *strata], list(dict.fromkeys(item.within for item in requirements if item.within)))
+    id_codes = None if ids is None else factorize(ids).codes
+    twins, is_copy, look_alikes = None, None, 0 if cells is None else int(cells.repeated().sum())
+    if cells is not None and look_alikes and repeats != "people":
+        twins, is_copy = find_duplicates(cells, [each.codes for each in sensitive], id_codes, repeats == "copies")
+    if min_group_size:
+        counted = counts if is_copy is None else (~is_copy).astype(np.int64)
+        groupings = {by: grouping.without_small(min_group_size, counted) for by, grouping in groupings.items()}
+    repairs = dict.fromkeys(repair for each in (*groupings.values(), *layers.values()) for repair in each.repairs)
+    return Cohort(
+        np.full(len(sensitive[0].codes), NO_LABEL, dtype=np.int8) if labels is None else labels,
+        groupings,
+        layers,
+        None if id_codes is None else _people(id_codes),
+        weights,
+        counts,
+        squared_weights,
+        twins,
+        is_copy,
+        classes,
+        has_labels=labels is not None,
+        look_alikes=look_alikes,
+        repeats=repeats,
+        blanks=blanks,
+        notes=(*notes, *unreported, *repairs),
+    )
+
+
+def _people(ids: Ints) -> Ints:
+    """A row with no id is a person of its own."""
+    missing = ids < 0
+    return np.where(missing, ids.max(initial=-1) + np.cumsum(missing), ids)
