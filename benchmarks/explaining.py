@@ -16,8 +16,8 @@ from fairness.auditing.expectations import check_table
 from fairness.auditing.pipeline import train
 from fairness.auditing.preparation import prepare
 from fairness.auditing.result import audit_result
+from fairness.auditing.roles import frame_as_data
 from fairness.config.loading import config_from_mapping
-from fairness.data.roles import frame_as_data
 from fairness.explaining.reasons import give_reasons
 from fairness.mitigation.methods import run_method
 from fairness.results.explanation import Subgroup

@@ -6,10 +6,10 @@ import pandas as pd
 from benchmarks.data import Population, populations
 from benchmarks.measuring import print_table
 from fairness import audit
-from fairness.auditing.labels import read_labels
+from fairness.auditing.cohorts import read_labels
 from fairness.auditing.preparation import prepare
+from fairness.auditing.roles import frame_as_data
 from fairness.config.schema import Config
-from fairness.data.roles import frame_as_data
 from fairness.mitigation.frontier.classifier import make_pool, trace_curves
 from fairness.training.candidates import train_baseline
 

@@ -10,11 +10,11 @@ from benchmarks.measuring import print_table
 from fairness.assessment.criteria import Criteria, parse_requirements
 from fairness.assessment.task import CLASSIFICATION, REGRESSION
 from fairness.data.cohort import Cohort
+from fairness.data.fingerprints import RowHashes
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
-from fairness.lifecycle.fingerprints import RowHashes
-from fairness.lifecycle.watch import Ledger, add_batch
-from fairness.lifecycle.waves import Batch
+from fairness.monitoring.seen_rows import Batch
+from fairness.monitoring.sequential_test import Ledger, add_batch
 
 ROWS, DAYS, LIMIT = 200, 365, 0.05
 YEARS = int(os.environ.get("EVENHAND_SIMULATED_YEARS", 10))

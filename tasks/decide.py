@@ -11,10 +11,10 @@ from fairness.auditing.result import audit_result
 from fairness.config.schema import Config, ModelConfig
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
-from fairness.lifecycle.champion import Champion, compare_models, decides_alike
 from fairness.model.served import Model
+from fairness.promotion.champion import Champion, compare_models, decides_alike
 from fairness.results.audit import AuditResult, ChampionComparison, Skipped
-from fairness.results.validation import Validation
+from fairness.results.data import Validation
 from fairness.training.candidates import Baseline, Proposal
 from tasks.read import read_data
 from tasks.stage import stage

@@ -18,11 +18,10 @@ from fairness.config.schema import Config, DataConfig
 from fairness.data.reading import Table, read_table
 from fairness.data.values import factorize
 from fairness.errors import InputError
-from fairness.lifecycle.batches import batch_groups
 from fairness.model.served import Model
+from fairness.monitoring.batch import batch_groups
 from fairness.results.audit import AuditResult
-from fairness.results.data import FeatureProfile
-from fairness.results.validation import ExpectationResult, Validation
+from fairness.results.data import ExpectationResult, FeatureProfile, Validation
 
 _ON_TEXT = re.compile("strftime|dateutil|regex|like_pattern|lengths")
 _COUNTS = ("element_count", "unexpected_count", "unexpected_percent")

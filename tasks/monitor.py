@@ -13,14 +13,13 @@ from fairness.data.features import UnknownValuesWarning
 from fairness.data.reading import Table
 from fairness.data.reading.sources import is_url
 from fairness.errors import InputError
-from fairness.lifecycle import monitoring
-from fairness.lifecycle.alarms import describe_drop
-from fairness.lifecycle.champion import Champion
-from fairness.lifecycle.monitoring import BatchFindings
-from fairness.lifecycle.watch import Ledger
+from fairness.monitoring import monitor as monitoring
+from fairness.monitoring.monitor import BatchFindings, describe_drop
+from fairness.monitoring.sequential_test import Ledger
+from fairness.promotion.champion import Champion
+from fairness.results.data import Validation
 from fairness.results.metric_keys import MOST_GROUPS_LOGGED, assessment_metrics, key_part
 from fairness.results.monitor import MonitorResult
-from fairness.results.validation import Validation
 from tasks.orchestration.events import ACCURACY_DROPPED, AUDIT_REQUESTED, BREACHED, announce, audit_deployment, emit
 from tasks.orchestration.flow_runs import publish_verdict
 from tasks.stage import stage

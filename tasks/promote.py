@@ -16,8 +16,8 @@ from mlflow.entities.model_registry import ModelVersion
 from fairness.config.schema import CardConfig, Config
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
-from fairness.lifecycle.promotion import Ruling, check_limits, check_order, check_verdict, weigh, with_caveats
-from fairness.lifecycle.provenance import why_older
+from fairness.promotion.provenance import why_older
+from fairness.promotion.rules import Ruling, check_limits, check_order, check_verdict, weigh, with_caveats
 from fairness.results.promotion import Outcome, Promotion
 from tasks.decide import comparison_for, rolled_back_equivalent
 from tasks.orchestration.events import DECIDED, announce, is_unattended

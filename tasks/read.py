@@ -5,13 +5,13 @@ from functools import partial
 
 from tenacity import retry_if_exception_type
 
+from fairness.auditing import roles
 from fairness.config.schema import DataConfig
-from fairness.data import roles
 from fairness.data.reading import SourceUnavailableError, Table
 from fairness.data.reading.formats import ColumnFormat
 from fairness.errors import InputError
-from fairness.lifecycle import batches
 from fairness.model.served import Model
+from fairness.monitoring import batch
 from tasks.stage import stage
 from tasks.system.faults import ServiceError, retry_delays, retry_policy
 from tasks.system.progress import progress
@@ -39,13 +39,13 @@ def read_batch(
 
     `decision` names a further column that it must have. `time_format` is how training read `data.time`.
     """
-    return _fetch(partial(batches.read_batch, data, model, decision, time_format))
+    return _fetch(partial(batch.read_batch, data, model, decision, time_format))
 
 
 @stage("Reading the labels")
 def read_labels(source: str, data: DataConfig) -> Table:
     """Read outcomes that came later: the id and the label that `data` names, from a file, folder, glob or URL."""
-    return _fetch(partial(batches.read_outcomes, source, data))
+    return _fetch(partial(batch.read_outcomes, source, data))
 
 
 def _fetch(read: Callable[[], Table]) -> Table:

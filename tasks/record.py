@@ -18,8 +18,8 @@ from fairness.auditing.settings import public_config, versions
 from fairness.config.schema import Config, ModelConfig
 from fairness.data.reading import Table
 from fairness.errors import InputError
-from fairness.lifecycle.history import History, compare_runs
-from fairness.lifecycle.provenance import provenance_of
+from fairness.promotion.history import History, compare_runs
+from fairness.promotion.provenance import provenance_of
 from fairness.report.figures import save_plots
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.comparison import Comparison

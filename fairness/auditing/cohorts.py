@@ -1,18 +1,68 @@
-"""A config's table as a cohort, for an audit or a batch of the monitor."""
+"""A config's table as labels and a cohort, for an audit or a batch of the monitor."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from fairness.config.schema import Config
+from fairness.auditing.roles import OWN_TEST_ROW, feature_columns, group_rule
+from fairness.config.schema import Config, DataConfig
+from fairness.constraints import TaskName
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_rows
-from fairness.data.labels import read_weights
-from fairness.data.roles import OWN_TEST_ROW, feature_columns, group_rule
-from fairness.data.values import find_column
+from fairness.data.labels import binary_labels, numbers, read_weights
+from fairness.data.values import factorize, find_column, spelling
+from fairness.errors import InputError, listing
+from fairness.model.served import Label
+
+MOST_CLASSES_RECORDED = 50  # for the monitor, which must not count a new value as negative
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    """The labels as numbers, and what a classifier must remember of how they were written."""
+
+    values: Array
+    answers: tuple[Label, Label] | None = None  # what the model says for a negative and a positive decision
+    keys: list[str] | None = None  # every value that occurs, if they are few
+    notes: tuple[str, ...] = ()
+    repairs: tuple[str, ...] = ()
+
+
+def read_labels(column: pd.Series, data: DataConfig, task: TaskName) -> LabelColumn:
+    """Read the label column, refusing one that does not vary."""
+    return {"classification": _classes, "regression": _quantities}[task](column, data)
+
+
+def _quantities(column: pd.Series, data: DataConfig) -> LabelColumn:
+    values = numbers(column, data.label)
+    if np.isnan(values).all() or np.nanmin(values) == np.nanmax(values):
+        raise InputError(f"The label {data.label!r} has one value or none. Give data in which it varies.")
+    return LabelColumn(values)
+
+
+def _classes(column: pd.Series, data: DataConfig) -> LabelColumn:
+    factor = factorize(column)
+    labels = binary_labels(factor, data.positive, data.label)
+    answers, notes = [], []
+    for label, side in enumerate(("negative", "positive")):
+        codes = np.unique(factor.codes[labels == label])
+        answer = _as_answer(factor.values[codes[factor.counts[codes].argmax()]])
+        answers.append(answer)
+        if len(codes) > 1:
+            names = listing(factor.values[code] for code in codes)
+            notes.append(f"{names} all count as {side}; the model answers {answer!r} for them.")
+    keys = list(factor.keys) if len(factor.keys) <= MOST_CLASSES_RECORDED else None
+    return LabelColumn(labels, (answers[0], answers[1]), keys, tuple(notes), tuple(factor.repairs(data.label)))
+
+
+def _as_answer(value: object) -> Label:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, Label) else spelling(value)
 
 
 def cohort_of(

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairness.auditing.alternatives import alternative
-from fairness.auditing.curves import measure_curves
-from fairness.auditing.gate import Gate, development_scores
+from fairness.assessment.judge import measure_limits
+from fairness.auditing.gate import Gate, development_scores, measure_curves
 from fairness.auditing.preparation import Splits
 from fairness.data.arrays import Array
 from fairness.model.served import Model
@@ -165,3 +164,33 @@ def _coordinates(result: CandidateResult, objective: Objective) -> list[float]:
         else:
             point.append(-finding.value if finding.measure == "ratio" else finding.value)
     return point
+
+
+def alternative(
+    evaluation: Evaluation,
+    line: Sequence[Evaluation],
+    tested: CandidateResult | None,
+    not_chosen: str | None,
+    development: Development,
+    baseline: Baseline,
+) -> Alternative:
+    """Return a rule's figures on the development rows, and what became of it. `tested` is its result at the gate."""
+    candidate = evaluation.candidate
+    turn = line.index(evaluation) + 1 if evaluation in line else None
+    if not_chosen and turn and turn > 1:
+        if tested is None:
+            not_chosen = "the test stopped before its turn"
+        elif tested.assessment.verdict != "pass":
+            not_chosen = "it did not pass on the test rows"
+    return Alternative.of(
+        development.objective.scores(development.labels, candidate.out_of_sample),
+        method=candidate.method,
+        without=candidate.without,
+        sensitive_use=development.use_of(candidate.sensitive_use),
+        values=[each.value for each in measure_limits(development.cohort, candidate.out_of_sample, baseline.criteria)],
+        drawn_share=evaluation.drawn_share,
+        pass_chance=evaluation.forecast.chance,
+        turn=turn,
+        verdict=tested.assessment.verdict if tested else None,
+        not_chosen=not_chosen,
+    )

@@ -12,15 +12,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from fairness.auditing.roles import STAND_IN, feature_columns, group_rule, is_categorical, without_stray_text
 from fairness.config.schema import Config
 from fairness.data.groups import Grouping, group_rows
 from fairness.data.labels import positive_keys
 from fairness.data.reading import Table
-from fairness.data.roles import feature_columns, group_rule, is_categorical
-from fairness.data.stray_text import STAND_IN, without_stray_text
 from fairness.data.values import Factor, as_number, factorize
 from fairness.errors import InputError, listing
-from fairness.results.validation import ExpectationResult, Validation
+from fairness.results.data import ExpectationResult, Validation
 
 MOST_UNLABELLED = 0.5
 MANY_MISSING = 0.5

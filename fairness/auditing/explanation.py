@@ -12,11 +12,11 @@ import pandas as pd
 
 from fairness.auditing.gate import judged_outputs
 from fairness.auditing.preparation import Splits
+from fairness.auditing.roles import feature_columns, group_rule, is_categorical
 from fairness.config.schema import Config
 from fairness.data.arrays import Array, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, UnknownValuesWarning
-from fairness.data.roles import feature_columns, group_rule, is_categorical
 from fairness.errors import NotApplicableError
 from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.search import Attribute, column_attribute, group_attribute

@@ -1,21 +1,62 @@
-"""Find out what a fitted MLflow model takes, and how to read what it gives."""
+"""A team's own model: fetch it from MLflow, and find out what it takes and how to read what it gives."""
 
-from collections.abc import Sequence
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairness.auditing.labels import LabelColumn
+from fairness.auditing.cohorts import LabelColumn
+from fairness.auditing.roles import is_categorical
 from fairness.config.schema import DataConfig
+from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature
 from fairness.data.labels import meaning
-from fairness.data.reading import Table
+from fairness.data.reading import Table, describe_source
 from fairness.data.values import find_column, match_column, value_key
 from fairness.errors import InputError, listing
-from fairness.model.original import Original, Output
+from fairness.model.original import Original, Output, zipped
+from fairness.model.raw import RawColumn
 from fairness.model.rules import CutOff
 from fairness.model.served import Carried
 
+MOST_BYTES = 2_000_000_000
 _DTYPES = {"integer": "int32", "long": "int64", "float": "float32", "double": "float64", "boolean": "bool"}
+_TAKE_CATEGORIES = ("lightgbm", "xgboost", "sklearn.ensemble._hist_gradient_boosting")
+
+
+def fetch_model(uri: str) -> Original:
+    """Download a model from the MLflow that is current, with an alias resolved to its version. Naming it is consent."""
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    import mlflow
+    from mlflow.exceptions import MlflowException
+
+    shown = describe_source(uri)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            if named := re.fullmatch(r"models:/([^/@]+)(?:@(.+)|/latest)", uri):
+                name, alias = named.groups()
+                client = mlflow.MlflowClient()
+                if alias:
+                    version = int(client.get_model_version_by_alias(name, alias).version)
+                else:
+                    version = max(int(each.version) for each in client.get_registered_model(name).latest_versions)
+                uri = shown = f"models:/{name}/{version}"
+            folder = Path(uri if Path(uri).is_dir() else mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
+        except (MlflowException, OSError, ValueError) as error:
+            said = str(error).partition("\n")[0][:300].replace(uri, shown).rstrip(".")
+            raise InputError(
+                f"model.uri: cannot fetch {shown}: {said}. Check the URI, and that MLFLOW_TRACKING_URI names the "
+                "store that holds it."
+            ) from None
+        if not (folder / "MLmodel").is_file():
+            raise InputError(f"model.uri: {shown} is not an MLflow model, which has an MLmodel file. Check the URI.")
+        if sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) > MOST_BYTES:
+            raise InputError(f"model.uri: {shown} is over 2 GB, the limit. Score the rows, and give model.score.")
+        return Original(zipped(folder), shown, consent=True)
 
 
 def columns_of(original: Original, table: Table, features: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -115,3 +156,48 @@ def default_threshold(original: Original, carried: Carried) -> CutOff:
         return CutOff(1 - own, inclusive=False) if carried.positive == (0,) else CutOff(own)
     # A tie goes to the first class.
     return CutOff(0.5, inclusive=carried.output != "probability" or carried.positive == (0,))
+
+
+def raw_columns(
+    names: Mapping[str, str],
+    dtypes: Mapping[str, str],
+    features: Sequence[Feature],
+    frame: pd.DataFrame,
+    data: DataConfig,
+    estimator: Any,
+    *,
+    fix_categories: bool,
+) -> tuple[RawColumn, ...]:
+    """Return the columns as pandas would read them, with `category` for `data.categorical` and for a booster's text.
+
+    Parameters
+    ----------
+    names
+        The pipeline's name for each feature, in its order.
+    dtypes
+        The types that it declares, by its own names.
+    frame
+        The development rows.
+    fix_categories
+        Whether to fix the categories now, pooling rare ones, since the estimator is yet to be fitted.
+    """
+    while hasattr(estimator, "steps") or hasattr(estimator, "param_grid"):
+        estimator = estimator.steps[0][1] if hasattr(estimator, "steps") else estimator.estimator
+    is_booster = type(estimator).__module__.startswith(_TAKE_CATEGORIES)
+    positions, columns = {feature.name: position for position, feature in enumerate(features)}, []
+    for own_name, name in names.items():
+        feature = features[positions[own_name]]
+        values = feature.values_in(frame)
+        column = RawColumn(name=name, feature=positions[own_name], dtype=dtypes.get(name) or _dtype(feature, values))
+        if is_categorical(own_name, data) or (is_booster and column.dtype == "str"):
+            counts = column.typed(values).value_counts().sort_index()
+            known = tuple(counts.index[counts >= MIN_CATEGORY_PEOPLE].tolist()) if fix_categories else None
+            column = column.model_copy(update={"is_category": True, "categories": known})
+        columns.append(column)
+    return tuple(columns)
+
+
+def _dtype(feature: Feature, values: pd.Series) -> str:
+    if feature.format.kind != "number":
+        return {"text": "str", "date": "datetime64[us]", "boolean": "bool"}[feature.format.kind]
+    return "float64" if (values % 1).ne(0).any() else "int64"

@@ -1,4 +1,4 @@
-"""Judge a model on an audit's test rows, and measure it there."""
+"""The test rows: judge a model on them, and measure its scores, who gains and loses, and the trade-off curves."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -7,22 +7,34 @@ from functools import cached_property
 import numpy as np
 
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.judge import judge
+from fairness.assessment.judge import judge, measure_limits
 from fairness.assessment.recounts import Recount
-from fairness.auditing.impact import impact
+from fairness.assessment.samples import share
 from fairness.auditing.preparation import Splits
+from fairness.constraints import CONSTRAINTS, Requirement
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.model.inputs import Inputs
 from fairness.model.rules import Rule
 from fairness.model.served import Model
 from fairness.results.assessment import Assessment, Reason
-from fairness.results.audit import CandidateResult, DevelopmentScores
+from fairness.results.audit import (
+    CandidateResult,
+    CurvePointResult,
+    CurveResult,
+    DevelopmentScores,
+    GroupImpact,
+    Impact,
+    TradeOff,
+)
 from fairness.results.reasons import reason
-from fairness.training.candidates import Baseline, Proposal
+from fairness.training.candidates import Baseline, Curve, Proposal
 from fairness.training.development import Development
-from fairness.training.objectives import LEAST_GAIN_KEPT, measurably_lower
+from fairness.training.guards import levelling_down
+from fairness.training.objectives import LEAST_GAIN_KEPT, Objective, measurably_lower
 from fairness.training.selection import Evaluation
+
+MOST_ROWS = 50_000
 
 
 def judged_outputs(rule: Rule, inputs: Inputs, is_given: bool) -> Array:
@@ -151,3 +163,64 @@ def development_scores(evaluation: Evaluation, development: Development) -> Deve
     """Return a candidate's out-of-sample scores and its forecast chance of passing."""
     scores = development.objective.scores(development.labels, evaluation.candidate.out_of_sample)
     return DevelopmentScores.of(scores, pass_chance=evaluation.forecast.chance)
+
+
+def impact(
+    rows: Cohort,
+    plain: Array,
+    outputs: Array,
+    criteria: Criteria,
+    objective: Objective,
+) -> Impact:
+    """Per group, the rows that gain or lose the favourable outcome; for regression, a lower or higher loss."""
+    labels, weights = rows.labels, rows.mass
+    changes: dict[str, Array]
+    if objective.metric == "loss":
+        change = objective.on(None).costs(labels, outputs) - objective.on(None).costs(labels, plain)
+        benefit, changes, flags = -change, {"loss_change": change}, []
+    else:
+        benefit = (outputs.astype(float) - plain) * (-1 if criteria.adverse else 1)
+        changes = {
+            "favourable_change": benefit,
+            "accuracy_change": (outputs == labels) * 1.0 - (plain == labels),
+        }
+        flags = levelling_down(rows, plain, outputs, criteria)
+    groups = []
+    for by, grouping in rows.groupings.items():
+        sizes, whole = grouping.sizes(), grouping.sums(weights)
+        gained, lost = grouping.sums(benefit > 0), grouping.sums(benefit < 0)
+        means = {name: share(grouping.sums(values * weights), whole) for name, values in changes.items()}
+        for code, name in enumerate(grouping.groups):
+            own = {key: float(mean[code]) if whole[code] else None for key, mean in means.items()}
+            counts = {"n": int(sizes[code]), "gained": int(gained[code]), "lost": int(lost[code])}
+            groups.append(GroupImpact.model_validate({"by": by, "group": name, **counts, **own}))
+    return Impact(groups=groups, levelling_down=flags)
+
+
+def measure_curves(curves: Sequence[Curve], inputs: Inputs, splits: Splits) -> list[CurveResult]:
+    """Measure the curves on the labelled test rows, whose `inputs` these are; of very many, on a random part."""
+    test = splits.test
+    if curves and len(inputs) > MOST_ROWS:
+        test, inputs = test.take(np.arange(MOST_ROWS)), inputs.take(np.arange(MOST_ROWS))
+    return [_measure(curve, test, inputs, splits) for curve in curves]
+
+
+def _measure(curve: Curve, test: Cohort, inputs: Inputs, splits: Splits) -> CurveResult:
+    """Return each point's scores beside its gap, or its worst group's loss. `inputs` are of the `test` rows."""
+    development = splits.development
+    if CONSTRAINTS[curve.constraint].is_parity:
+        measured = Requirement(constraint=curve.constraint, by=curve.by, max_gap=0.5)  # only its value is read
+    else:
+        measured = next(item for item in development.criteria.requirements if item.by == curve.by)
+    criteria = replace(development.criteria, requirements=(measured,))
+
+    def trade_off(rows: Cohort, outputs: Array) -> TradeOff:
+        [finding] = measure_limits(replace(rows, people=None), outputs, criteria)  # ids widen only the bounds
+        return TradeOff.of(development.objective.on(rows.weights).scores(rows.labels, outputs), value=finding.value)
+
+    points = []
+    for point in curve.points:
+        tested = trade_off(test, point.rule.predict(inputs))
+        developed = trade_off(splits.developed, point.out_of_sample)
+        points.append(CurvePointResult.of(tested, value=tested.value, limit=point.limit, development=developed))
+    return CurveResult(constraint=curve.constraint, by=list(curve.by), measure=measured.measure, points=points)

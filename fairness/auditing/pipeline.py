@@ -10,9 +10,9 @@ from fairness.auditing.decision import decide
 from fairness.auditing.expectations import check_table, refuse_invalid
 from fairness.auditing.preparation import prepare
 from fairness.auditing.result import audit_result
+from fairness.auditing.roles import frame_as_data
 from fairness.config.loading import config_from_mapping, read_settings
 from fairness.config.schema import Config
-from fairness.data.roles import frame_as_data
 from fairness.errors import InputError
 from fairness.mitigation.methods import run_method
 from fairness.results.audit import AuditResult

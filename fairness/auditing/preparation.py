@@ -9,20 +9,18 @@ import numpy as np
 from joblib import cpu_count
 
 from fairness.assessment.criteria import Criteria
-from fairness.auditing.cohorts import cohort_of
-from fairness.auditing.labels import LabelColumn, read_labels
+from fairness.auditing.cohorts import LabelColumn, cohort_of, read_labels
+from fairness.auditing.roles import group_rule, is_categorical, without_stray_text
+from fairness.auditing.screening import id_notes, screen, stray_word_notes
 from fairness.auditing.settings import criteria_of, guards_of, objective_of
 from fairness.auditing.sources import Source, source_of
+from fairness.auditing.splits import split_rows
 from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, ModelConfig
 from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.features import Column, encode, learn_feature
 from fairness.data.reading import Table, describe_source
-from fairness.data.roles import group_rule, is_categorical
-from fairness.data.screening import id_notes, screen, stray_word_notes
-from fairness.data.splits import FOLDS, split_rows
-from fairness.data.stray_text import without_stray_text
 from fairness.errors import InputError
 from fairness.model.inputs import draw_steps
 from fairness.model.original import Original
@@ -32,7 +30,7 @@ from fairness.results.audit import AuditResult
 from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRows
 from fairness.results.reasons import describe, reason
 from fairness.results.wording import describe_copies
-from fairness.training.development import Development, GateSizes
+from fairness.training.development import FOLDS, Development, GateSizes
 from fairness.training.objectives import ErrorCost, Objective
 from fairness.training.orientation import with_class_weights
 

@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.auditing.fetching import fetch_model
-from fairness.auditing.fitted import carried_reading, columns_of, default_threshold
-from fairness.auditing.labels import LabelColumn
-from fairness.auditing.raw_columns import raw_columns
+from fairness.auditing.cohorts import LabelColumn
+from fairness.auditing.fitted import carried_reading, columns_of, default_threshold, fetch_model, raw_columns
+from fairness.auditing.roles import feature_columns
 from fairness.config.schema import Config
 from fairness.data.arrays import Array, Floats
 from fairness.data.reading import Table
-from fairness.data.roles import feature_columns
 from fairness.data.values import find_column, match_column
 from fairness.errors import InputError, listing
 from fairness.model.adapters import GivenNumber, GivenScore

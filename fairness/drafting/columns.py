@@ -7,12 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from fairness.auditing.screening import (
+    LEAK_R2,
+    MOST_ROWS,
+    indicators_of,
+    leaks_where_filled,
+    levels,
+    stray_words,
+    strength,
+)
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.data.indicators import indicators_of
-from fairness.data.screening import LEAK_AUC, LEAK_R2, MOST_ROWS, leaks_where_filled, levels, stray_words, strength
 from fairness.data.values import factorize, spelling
 from fairness.errors import InputError, listing
+from fairness.results.data import LEAK_AUC
 
 # Hints in a column's name. A hint only ever backs a guess that the config marks as one.
 IDS = {"id", "uuid", "guid", "key", "nbr", "nr", "no", "number", "ssn", "email", "ref", "person"}

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairness.auditing.fetching import fetch_model
-from fairness.auditing.fitted import columns_of
+from fairness.auditing.fitted import columns_of, fetch_model
 from fairness.auditing.preparation import Splits, prepare
 from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, MitigationConfig, ModelConfig
 from fairness.constraints import Requirement, SensitiveUse

@@ -25,7 +25,6 @@ from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_frame, known_group_codes
 from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurrence
 from fairness.data.labels import read_weights
-from fairness.data.splits import FOLDS
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
 from fairness.model.inputs import Inputs, draw_steps, draws
@@ -34,7 +33,7 @@ from fairness.results.reasons import describe, reason
 from fairness.results.wording import subject
 from fairness.training.building import group_learner_for
 from fairness.training.candidates import Baseline, Candidate, Proposal, train_baseline
-from fairness.training.development import Development
+from fairness.training.development import FOLDS, Development
 from fairness.training.guards import Guards, levelling_down
 from fairness.training.learners import LEARNERS, Learner, seeded
 from fairness.training.memorising import seems_trained_on

@@ -20,8 +20,8 @@ from fairness.report.excerpts import clipped, percent, recorded_config
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
+from fairness.results.data import Validation
 from fairness.results.monitor import MonitorResult
-from fairness.results.validation import Validation
 from fairness.results.wording import describe_verdict, figure, group_name
 
 MOST_GROUPS = 30
@@ -145,7 +145,7 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
 
 
 def _audit_sections(result: AuditResult) -> dict[str, object]:
-    from fairness.data.screening import describe_leak  # late: scipy.stats would slow the report of `assess`
+    from fairness.results.wording import describe_leak
 
     audit = {
         "result": result,

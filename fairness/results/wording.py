@@ -7,10 +7,12 @@ from typing import Protocol
 from fairness.constraints import CONSTRAINTS, rate_title
 from fairness.errors import listing
 from fairness.results.assessment import Adjustment, Assessment, Finding, GroupFigures
+from fairness.results.data import LEAK_AUC, Leak, StandIn
 
 # A twentieth of the rows with half of the weight leaves about this share of them as the effective size.
 LEAST_EFFECTIVE_SHARE = 0.2
 LEAST_BASE_RATE_GAP = 0.05
+MOST_STAND_INS = 12
 _ERROR_PARITIES = {"equalized_odds", "true_positive_rate_parity", "false_positive_rate_parity"}
 # What each declaration asserts, for the result, the report and the card.
 BLANKS_ASSERT = {
@@ -268,3 +270,25 @@ def _conflicts(assessment: Assessment, judged: list[GroupFigures]) -> Iterator[s
                 f"Base rates by {' and '.join(by)} run from {min(rates):.0%} to {max(rates):.0%}, so predictive parity "
                 "and equalized odds conflict: a model that makes errors cannot close both gaps."
             )
+
+
+def describe_leak(leak: Leak) -> str:
+    """Return what a leak does, as the words that follow the feature's name."""
+    if leak.measure == "auc" and leak.strength < LEAK_AUC:
+        return "is filled in, or differs from its usual value, almost only for one value of the label"
+    return f"alone nearly gives away the label ({leak.measure.upper()} {leak.strength:.2f})"
+
+
+def screening_notes(leaks: Sequence[Leak], stand_ins: Sequence[StandIn]) -> list[str]:
+    """Return a warning for each leak, and one for each sensitive column that has stand-ins."""
+    notes = [
+        f"{leak.feature!r} {describe_leak(leak)}, so it may leak it. "
+        "If it is not known when the decision is made, add it to data.drop."
+        for leak in leaks
+    ]
+    for sensitive in dict.fromkeys(each.sensitive for each in stand_ins):
+        named = [f"{each.feature!r} (AUC {each.strength:.2f})" for each in stand_ins if each.sensitive == sensitive]
+        if len(named) > MOST_STAND_INS:
+            named[MOST_STAND_INS:] = [f"and {len(named) - MOST_STAND_INS} more"]
+        notes.append(f"Features that stand in for {sensitive!r}: {', '.join(named)}.")
+    return notes

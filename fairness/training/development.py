@@ -23,6 +23,7 @@ from fairness.training.learners import Learner
 from fairness.training.objectives import ErrorCost, Objective, SkillScore
 
 T = TypeVar("T")
+FOLDS = 3
 
 
 @dataclass(frozen=True)

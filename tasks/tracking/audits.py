@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from fairness.config.schema import NAME_PATTERN
 from fairness.data.reading.sources import last_modified
 from fairness.errors import InputError
-from fairness.lifecycle.provenance import DataAge, Provenance
+from fairness.promotion.provenance import DataAge, Provenance
 from fairness.results.audit import AuditResult
 from fairness.results.base import FORMAT
 from tasks.tracking.client import KIND_TAG, all_pages, find_runs, read_artifact, set_tags

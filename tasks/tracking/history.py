@@ -18,7 +18,7 @@ from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 
 from fairness.errors import InputError, did_you_mean, listing
-from fairness.lifecycle.history import History, StoredRun
+from fairness.promotion.history import History, StoredRun
 from fairness.report.card import card_markdown
 from fairness.results.base import Record
 from fairness.results.comparison import ChampionVersion

@@ -5,7 +5,7 @@ from contextlib import suppress
 from mlflow.entities import Run
 
 from fairness.data.hashing import hash_text
-from fairness.lifecycle.watch import Ledger
+from fairness.monitoring.sequential_test import Ledger
 from tasks.system.progress import warn
 from tasks.tracking.client import KIND_TAG, find_runs, read_artifact, set_tags
 from tasks.tracking.runs import OpenRun

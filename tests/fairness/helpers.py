@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import fairness
 from fairness.auditing.preparation import prepare
+from fairness.auditing.roles import frame_as_data
 from fairness.config.schema import Config
-from fairness.data.roles import frame_as_data
 
 
 def split(frame, settings):

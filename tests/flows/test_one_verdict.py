@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import fairness
-from fairness.lifecycle.champion import Champion, compare_models
+from fairness.promotion.champion import Champion, compare_models
 from tests.fairness.helpers import split
-from tests.fairness.lifecycle.test_monitoring import assessed as monitored
+from tests.fairness.monitoring.test_monitor import assessed as monitored
 
 ROWS = 5000
 FIELDS = ("constraint", "by", "value", "low", "high", "verdict", "reason", "cause")

@@ -7,10 +7,10 @@ import mlflow
 import pandas as pd
 import pytest
 
+from fairness.auditing.splits import why_test_rows_may_be_seen
 from fairness.config.loading import load_config
-from fairness.data.splits import why_test_rows_may_be_seen
-from fairness.lifecycle.history import History, StoredRun, compare_runs
-from fairness.lifecycle.promotion import check_limits, check_verdict
+from fairness.promotion.history import History, StoredRun, compare_runs
+from fairness.promotion.rules import check_limits, check_verdict
 from fairness.report.pages import report_page
 from fairness.results.audit import AuditResult
 from fairness.results.data import SplitRecipe

@@ -8,8 +8,8 @@ import mlflow
 import pytest
 
 from fairness import InputError
+from fairness.auditing.roles import read_data
 from fairness.config.loading import load_config
-from fairness.data.roles import read_data
 from tasks.expectations import validate_table
 from tests.samples import loan_settings, loans, wage_settings, wages, write_project
 

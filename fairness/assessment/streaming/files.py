@@ -12,9 +12,8 @@ import pandas as pd
 
 from fairness.assessment.judge import judge
 from fairness.assessment.recounts import Recount, recounts_of
-from fairness.assessment.streaming.histogram import Histogram
 from fairness.assessment.streaming.request import Request
-from fairness.assessment.streaming.scores import Median, Scores, above_median, with_scores
+from fairness.assessment.streaming.scores import Histogram, Median, Scores, above_median, with_scores
 from fairness.assessment.streaming.tally import Tally, Window, binned, decisions_of, read_scores
 from fairness.assessment.task import Columns
 from fairness.data.arrays import Array, Floats, Ints

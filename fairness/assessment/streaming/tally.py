@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.assessment.streaming.histogram import Histogram
 from fairness.assessment.streaming.request import Request
+from fairness.assessment.streaming.scores import Histogram
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import MAX_GROUPS, GroupRule, group_rows
 from fairness.data.labels import numbers, read_outcomes, read_weights

@@ -268,7 +268,7 @@ def compare_command(name: str, last: int, between: tuple[str, str] | None, json:
 
     NAME is the name in the model's config.
     """
-    from fairness.lifecycle.history import compare_runs
+    from fairness.promotion.history import compare_runs
     from fairness.report.terminal import comparison_text
     from tasks.system.outputs import as_json, output_folder, write_comparison
     from tasks.tracking.history import read_history

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairness import InputError, audit
-from fairness.data.splits import why_test_rows_may_be_seen
+from fairness.auditing.splits import why_test_rows_may_be_seen
 from tests.fairness.helpers import split
 from tests.samples import loan_settings, loans
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairness.auditing.splits import why_test_rows_may_be_seen
 from fairness.constraints import PARITIES
 from fairness.data.hashing import hash_frame, hash_rows, uniform
-from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.training.selection import pareto_front
 from tests.data_files import ADULT, public_file
 from tests.fairness.helpers import audit, candidate, required, split

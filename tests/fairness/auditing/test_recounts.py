@@ -8,7 +8,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from fairness import FairClassifier, assess, audit
 from fairness.errors import InputError
-from tests.fairness.lifecycle.test_monitoring import assessed as monitored
+from tests.fairness.monitoring.test_monitor import assessed as monitored
 
 ROWS = 6000
 REQUIRE = [{"constraint": "demographic_parity", "by": "group", "max_gap": 0.1}]

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import fairness
 from fairness.auditing.preparation import splits_of
-from fairness.data.roles import frame_as_data
+from fairness.auditing.roles import frame_as_data
 from fairness.errors import InputError
 from tests.projects import fair_loans
 from tests.samples import loan_settings

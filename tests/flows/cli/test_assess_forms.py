@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from fairness.assessment.streaming import histogram, tally
+from fairness.assessment.streaming import scores, tally
 from fairness.assessment.streaming.files import assess_file
 from fairness.assessment.streaming.request import Request
 from fairness.data.reading import files, parquet
@@ -92,7 +92,7 @@ def test_many_combinations_are_counted_like_few(assessed, monkeypatch):
 
 @pytest.mark.parametrize("stretch", [lambda s: s, lambda s: s - 0.5, lambda s: 1e9 + s, lambda s: np.exp(40 * s)])
 def test_binned_scores_keep_the_median_exact_and_bound_the_auc(assessed, tmp_path, monkeypatch, stretch):
-    monkeypatch.setattr(histogram, "MOST_ENTRIES", 2000)
+    monkeypatch.setattr(scores, "MOST_ENTRIES", 2000)
     frame = decisions(6000).assign(s=lambda each: stretch(each.s))
     frame.to_parquet(tmp_path / "a.parquet")
     frame.sort_values("s").to_parquet(tmp_path / "b.parquet")

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from mlflow import MlflowClient
 
-from fairness.lifecycle.history import History, StoredRun, compare_runs
+from fairness.promotion.history import History, StoredRun, compare_runs
 from fairness.results.audit import AuditResult
 
 

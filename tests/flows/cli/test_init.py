@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 import fairness
+from fairness.auditing.roles import read_data
 from fairness.config.json_schema import schema_text
 from fairness.config.loading import load_config
 from fairness.data.reading import ReadOptions, read_table
-from fairness.data.roles import read_data
 from fairness.drafting.requirements import decidable_gap, least_group_size
 from tasks.expectations import validate_table
 from tests.data_files import ROOT, public_file

@@ -10,14 +10,14 @@ from fairness.assessment.power import excesses
 from fairness.auditing.gate import judge_test_rows, judged_outputs
 from fairness.auditing.preparation import Splits
 from fairness.auditing.settings import guards_of
+from fairness.auditing.splits import why_test_rows_may_be_seen
 from fairness.config.schema import Config
 from fairness.constraints import SENSITIVE_USES
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
-from fairness.data.splits import why_test_rows_may_be_seen
 from fairness.data.values import match_column, value_key
-from fairness.lifecycle.provenance import Provenance
 from fairness.model.served import Model
+from fairness.promotion.provenance import Provenance
 from fairness.results.audit import AuditResult, ChampionComparison
 from fairness.results.base import Verdict
 from fairness.training.objectives import measurably_lower

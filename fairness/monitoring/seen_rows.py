@@ -1,98 +1,24 @@
-"""Recognise rows that were seen before, without keeping any.
+"""Which rows of a batch are new, so that none adds evidence twice."""
 
-A fingerprint is a few bytes of a hash of a whole row, or of an id. No value can be read from it, but someone who
-holds or guesses the row or the id can see that it was there.
-"""
-
-from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import ConfigDict
 
-from fairness.data.arrays import Bools, Hashes
-from fairness.data.hashing import hash_column, hash_frame, hash_ids, mix, with_occurrence
-from fairness.data.values import match_column
+from fairness.assessment.task import Task
+from fairness.data.arrays import Array, Bools, Hashes
+from fairness.data.cohort import Cohort
+from fairness.data.fingerprints import NO_PRINTS, Prints, RowHashes, are_among, shortened
+from fairness.data.hashing import hash_numbers, mix, with_occurrence
 from fairness.results.base import Record
 
 MOST_REMEMBERED = 1_000_000  # rows; the oldest are forgotten first
 MOST_FILES = 1000
-MOST_CHANCE_TWINS = 0.01  # beyond this share of look-alikes, equal values do not show that a row is the same
 OVERLAP_ERRORS = 4.0
 MARKER_ROWS = 24
 LEAST_DISTINCT_IN_MARKER = 4
-_BYTES = 6
-
-
-def _unpack(value: str | Hashes) -> Hashes:
-    if not isinstance(value, str):
-        return value
-    short = np.frombuffer(b64decode(value), dtype=np.uint8).reshape(-1, _BYTES)
-    return np.pad(short, ((0, 0), (0, 8 - _BYTES))).view("<u8").ravel()
-
-
-def _pack(prints: Hashes) -> str:
-    return b64encode(prints.astype("<u8").view(np.uint8).reshape(-1, 8)[:, :_BYTES].tobytes()).decode()
-
-
-Prints = Annotated[np.ndarray, BeforeValidator(_unpack), PlainSerializer(_pack)]
-NO_PRINTS: Hashes = np.zeros(0, dtype=np.uint64)
-
-
-def shortened(hashes: Hashes) -> Hashes:
-    """Return hashes as fingerprints, which are what is stored."""
-    return mix(hashes) >> np.uint64(64 - 8 * _BYTES)
-
-
-def are_among(prints: Hashes, known: Hashes) -> Bools:
-    """Return which fingerprints are known. NumPy's `isin` would sort all that is remembered, for each batch."""
-    found: Bools = pd.Index(prints).isin(known)
-    return found
-
-
-@dataclass(frozen=True)
-class RowHashes:
-    """What tells the rows of a table apart."""
-
-    values: Hashes  # of the features and the sensitive columns
-    ids: Hashes  # 0 for a row with none
-    twin_share: float  # of the rows that are identical to another, in their values and their id
-    twin_chance: float  # that two different rows would be, if the columns were independent
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, columns: Sequence[str], id_column: str | None, suspected: int = 0) -> Self:
-        """Hash the rows of a table by those of `columns` that it has, and by their ids.
-
-        So many rows are `suspected` copies, which do not show that different people look alike.
-        """
-        found = dict.fromkeys(name for column in columns if (name := match_column(column, frame.columns)) is not None)
-        values, ids, chance = hash_frame(frame[list(found)]), np.zeros(len(frame), dtype=np.uint64), 1.0
-        if id_column and id_column in frame:
-            hashes, has_id = hash_ids(frame[id_column])
-            ids = np.where(has_id, hashes, ids)
-        anonymous = ids == 0
-        pairs = max(anonymous.sum() * (anonymous.sum() - 1.0), 1.0)
-        for name in found:
-            counts = np.bincount(pd.factorize(hash_column(frame[name][anonymous]))[0], minlength=1)
-            chance *= float(counts @ (counts - 1.0) / pairs)
-        twins = max(anonymous.sum() - len(pd.unique(values[anonymous])) - suspected, 0)
-        return cls(values, ids, float(twins / max(len(frame), 1)), float(chance))
-
-    def take(self, rows: Bools) -> "RowHashes":
-        """Return the hashes of these rows."""
-        return RowHashes(self.values[rows], self.ids[rows], self.twin_share, self.twin_chance)
-
-    @property
-    def whole(self) -> Hashes:
-        """A hash of each row's values and id."""
-        return self.values ^ mix(self.ids)
-
-    def look_alike(self, among: int) -> bool:
-        """Say whether different people would often be identical, `among` this many rows."""
-        return max(self.twin_share, self.twin_chance * among) > MOST_CHANCE_TWINS
 
 
 @dataclass(frozen=True)
@@ -193,3 +119,115 @@ def _unseen_stretch(hashes: Hashes, files: Sequence[_File]) -> Bools:
             end = position[file.tail] + MARKER_ROWS
             new[max(end - file.rows, 0) : end] = False
     return new
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A batch as the evidence needs it."""
+
+    cohort: Cohort
+    decisions: Array  # those that are judged
+    predictions: Array  # the champion's own
+    hashes: RowHashes
+    decided_elsewhere: bool = False  # the decisions are a column's, so a row may come again with another
+
+
+class Memory(Record):
+    """Fingerprints of what earlier batches held."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    rows: Seen = Seen()
+    labels: Seen = Seen()  # the rows that had one
+    decisions: Prints = NO_PRINTS  # each row with its decision, where a column gives them
+
+
+@dataclass(frozen=True)
+class Wave:
+    """The rows of a batch that a bet is settled on."""
+
+    rows: Bools
+    counted: Bools  # those of them whose labels may be read
+
+    def is_same(self, other: "Wave") -> bool:
+        """Say whether both have the same rows."""
+        return np.array_equal(self.rows, other.rows) and np.array_equal(self.counted, other.counted)
+
+
+@dataclass(frozen=True)
+class Waves:
+    """The rows of a batch that bear on one kind of limit."""
+
+    added: Wave  # what is new, of people who are new: it adds up over batches
+    new: Wave  # all that is new
+    alone: Wave  # what can raise the alarm by itself; the whole batch, if more has become known of its earlier rows
+
+
+@dataclass(frozen=True)
+class News:
+    """What a batch holds that no earlier one did."""
+
+    of_decisions: Waves
+    of_labels: Waves
+    changed_decisions: int  # of rows that were in an earlier batch
+    overlap_known: bool
+
+    @property
+    def counts(self) -> dict[str, int | bool]:
+        """The fields of `RunningEvidence` that are about the latest batch."""
+        new = self.of_decisions.new.rows
+        return {
+            "new_rows": int(new.sum()),
+            "new_labels": int(self.of_labels.new.counted.sum()),
+            "changed_decisions": self.changed_decisions,
+            "returning_rows": int((new & ~self.of_decisions.added.rows).sum()),
+            "overlap_known": self.overlap_known,
+        }
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the batch has nothing new."""
+        return not (self.of_decisions.new.rows.any() or self.of_labels.new.counted.any() or self.changed_decisions)
+
+
+def find_news(memory: Memory, batch: Batch, task: Task) -> tuple[News, Memory]:
+    """Return what is new in a batch, and the memory with the batch in it."""
+    everyone = np.ones(len(batch.cohort), dtype=bool)
+    labelled = task.has_label(batch.cohort.labels) & batch.cohort.has_labels
+    new, rows = memory.rows.meet(batch.hashes)
+    of_labelled, with_labels = memory.labels.meet(batch.hashes.take(labelled))
+    new_labels, first_labels = _spread(of_labelled.rows, labelled), _spread(of_labelled.people, labelled)
+    changed, decisions = _changed_decisions(memory.decisions, batch, new.rows)
+
+    fresh = Wave(new.rows, new.rows)
+    of_decisions = Waves(Wave(new.people, new.people), fresh, Wave(everyone, everyone) if changed else fresh)
+    fresh = _label_wave(new_labels, new.rows)
+    # Late labels may come one decision at a time, and then no wave of them shows a rate.
+    revised = changed or (new_labels & ~new.rows).any()
+    of_labels = Waves(_label_wave(first_labels, new.people), fresh, Wave(everyone, labelled) if revised else fresh)
+    news = News(of_decisions, of_labels, changed, new.certain)
+    return news, Memory(rows=rows, labels=with_labels, decisions=decisions)
+
+
+def _changed_decisions(known: Hashes, batch: Batch, new_rows: Bools) -> tuple[int, Hashes]:
+    """How many earlier rows have another decision now, as after a review; and the fingerprints to keep."""
+    if not batch.decided_elsewhere:
+        return 0, known
+    prints = shortened(with_occurrence(batch.hashes.whole ^ mix(hash_numbers(batch.decisions))))
+    unknown = ~are_among(prints, known)
+    return int((unknown & ~new_rows).sum()), np.append(known, prints[unknown])[-MOST_REMEMBERED:]
+
+
+def _spread(of_some: Bools, some: Bools) -> Bools:
+    of_all = np.zeros(len(some), dtype=bool)
+    of_all[some] = of_some
+    return of_all
+
+
+def _label_wave(new_labels: Bools, new_rows: Bools) -> Wave:
+    """New labels stand for the unlabelled rows of their group and decision, as at the gate.
+
+    Labels that come later than their rows may be those of one decision alone, so they stand for the whole batch.
+    """
+    late = (new_labels & ~new_rows).any()
+    return Wave(np.ones_like(new_labels) if late else new_rows, new_labels)

@@ -7,15 +7,16 @@ import pytest
 import fairness
 from benchmarks.monitor import AT_THE_LIMIT, PAST_THE_LIMIT
 from fairness.config.schema import Config
+from fairness.data.fingerprints import RowHashes
 from fairness.data.reading import Table, format_of
 from fairness.errors import InputError
-from fairness.lifecycle.champion import Champion
-from fairness.lifecycle.fingerprints import RowHashes, Seen
-from fairness.lifecycle.monitoring import assess_batch, monitor_result, weigh_batch
-from fairness.lifecycle.watch import Ledger
+from fairness.monitoring.monitor import assess_batch, monitor_result, weigh_batch
+from fairness.monitoring.seen_rows import Seen
+from fairness.monitoring.sequential_test import Ledger
+from fairness.promotion.champion import Champion
 from fairness.report.charts import evidence_charts
 from fairness.report.pages import report_page
-from fairness.results.validation import Validation
+from fairness.results.data import Validation
 from tests.projects import biased_loans, fair_loans, parity
 from tests.samples import loan_settings, loans
 

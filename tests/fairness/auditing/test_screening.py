@@ -4,8 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairness.auditing.screening import feature_profile, screen, stray_word_notes
+from fairness.data.features import Feature
 from fairness.data.groups import group_rows
-from fairness.data.screening import LEAK_AUC, screen, screening_notes, stray_word_notes
+from fairness.data.reading import ColumnFormat
+from fairness.results.data import LEAK_AUC
+from fairness.results.wording import screening_notes
 
 ROWS = 3000
 RACES = ["white", "black", "asian", "native", "other"]
@@ -75,3 +79,9 @@ def test_one_word_among_numbers_is_placed_but_not_quoted():
     notes = stray_word_notes(frame, list(frame))
     assert [note.split()[1] for note in notes] == ["'income'", "'rooms'"]
     assert all("data row 42," in note and "Ann" not in note for note in notes)
+
+
+def test_the_profile_holds_nobodys_value():
+    salaries = np.r_[np.random.default_rng(0).uniform(20_000, 90_000, 500), 1_234_567.0]
+    (entry,) = feature_profile(salaries[:, None], [Feature(name="salary", format=ColumnFormat(kind="number"))])
+    assert entry.high <= 90_000 and entry.low % 1000 == entry.high % 1000 == 0 and entry.within > 0.95

@@ -7,7 +7,7 @@ import fairness
 from fairness.config.schema import Config
 from fairness.data.reading import Table, format_of
 from fairness.errors import InputError
-from fairness.lifecycle.monitoring import assess_batch
+from fairness.monitoring.monitor import assess_batch
 from tests.projects import fair_loans
 from tests.samples import loan_settings
 

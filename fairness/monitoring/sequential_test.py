@@ -1,4 +1,4 @@
-"""The evidence against a champion over all its batches, and the alarms that follow from it.
+"""The sequential test: the evidence against a champion over all its batches, and the alarms that follow from it.
 
 The wealth of all bets, less one stake a batch, cannot be expected to grow while the limits hold. So it reaches
 horizon / alpha within that many batches with a chance of alpha at most, by Ville's inequality.
@@ -15,9 +15,8 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.limits import Limit
 from fairness.constraints import GROUP_LOSS
 from fairness.data.groups import Grouping
-from fairness.lifecycle.betting import log_wealth, richest, scaled
-from fairness.lifecycle.settling import Books, LimitBets, Settled
-from fairness.lifecycle.waves import Batch, Memory, Waves, find_news
+from fairness.monitoring.evalues import Books, LimitBets, Settled, log_wealth, richest, scaled
+from fairness.monitoring.seen_rows import Batch, Memory, Waves, find_news
 from fairness.results.audit import AuditResult
 from fairness.results.base import Record
 from fairness.results.monitor import AccuracyWatch, BatchPoint, LimitEvidence, RunningEvidence

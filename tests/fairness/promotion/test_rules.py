@@ -4,11 +4,11 @@ import pytest
 
 import fairness
 from fairness.auditing.preparation import prepare
+from fairness.auditing.roles import frame_as_data
 from fairness.config.schema import Config
-from fairness.data.roles import frame_as_data
-from fairness.lifecycle.champion import Champion, compare_models
-from fairness.lifecycle.history import History, StoredRun, compare_runs
-from fairness.lifecycle.promotion import check_verdict, unmet_limits, weigh
+from fairness.promotion.champion import Champion, compare_models
+from fairness.promotion.history import History, StoredRun, compare_runs
+from fairness.promotion.rules import check_verdict, unmet_limits, weigh
 from fairness.report.comparison import requirements
 from fairness.results.audit import AuditResult, ChampionComparison, LinedUpRule
 from tests.data_files import ROOT

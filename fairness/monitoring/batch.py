@@ -1,13 +1,15 @@
-"""From a batch's columns to what is judged: its groups, its outcomes, and the decisions that were made."""
+"""From a batch's columns to what is judged: its groups beside those of training, its outcomes, and the decisions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from fairness.auditing.cohorts import cohort_of
 from fairness.auditing.gate import judged_outputs
+from fairness.auditing.roles import group_rule
 from fairness.config.schema import Config, DataConfig
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
@@ -16,17 +18,16 @@ from fairness.data.labels import NO_LABEL, meaning, numbers
 from fairness.data.reading import Table, read_table
 from fairness.data.reading.formats import ColumnFormat
 from fairness.data.reading.options import ReadOptions
-from fairness.data.roles import group_rule
 from fairness.data.values import Factor, factorize, match_column, value_key
 from fairness.errors import InputError, listing
-from fairness.lifecycle.drift import group_key, trained_sizes
 from fairness.model.served import Model
 from fairness.results.data import GroupSize
-from fairness.results.monitor import GroupOverrides, JoinedGroup, JoinedLabels, Overrides
+from fairness.results.monitor import GroupOverrides, JoinedGroup, JoinedLabels, Overrides, ShareShift
 
 # A new value that fewer rows have may be somebody's stray text, so no result names it.
 LEAST_ROWS_TO_NAME = 3
 RARE = "(rare new values)"
+LEAST_RELATIVE_SHIFT = 0.1  # in a large batch, any difference at all is significant
 
 
 def read_batch(
@@ -215,3 +216,34 @@ def _naming(factor: Factor, codes: Sequence[int]) -> str:
     return listing(
         dict.fromkeys(factor.values[at] if factor.counts[at] >= LEAST_ROWS_TO_NAME else RARE for at in codes)
     )
+
+
+def group_key(names: Sequence[str]) -> tuple[str | None, ...]:
+    """Return names in a form that is equal for their spelling variants."""
+    return tuple(map(value_key, names))
+
+
+def trained_sizes(training: Sequence[GroupSize], by: Sequence[str]) -> dict[tuple[str, ...], int]:
+    """Return the rows that each group by these columns had in training. `training` is an audit's `data.groups`."""
+    return {tuple(item.group): item.n for item in training if group_key(item.by) == group_key(by)}
+
+
+def share_shifts(groupings: Groupings, training: Sequence[GroupSize], confidence: float) -> list[ShareShift]:
+    """Test each group's share of a batch against its share in `training`.
+
+    It is a two-sample test, with the chance of a wrong `shifted` shared among all groups.
+    """
+    z = ndtri(1 - (1 - confidence) / 2 / max(sum(len(each.groups) for each in groupings.values()), 1))
+    shifts = []
+    for by, grouping in groupings.items():
+        before, sizes = trained_sizes(training, by), grouping.sizes()
+        then, now = sum(before.values()), int(sizes.sum())
+        if not then or not now:
+            continue
+        for group, size in zip(grouping.groups, sizes.tolist(), strict=True):
+            old, new = before.get(group, 0) / then, size / now
+            pooled = (before.get(group, 0) + size) / (then + now)
+            noise = z * np.sqrt(pooled * (1 - pooled) * (1 / then + 1 / now)) + 0.5 / then + 0.5 / now
+            shifted = bool(abs(new - old) > max(noise, LEAST_RELATIVE_SHIFT * old))
+            shifts.append(ShareShift(by=list(by), group=list(group), training_share=old, share=new, shifted=shifted))
+    return shifts

@@ -1,6 +1,9 @@
-"""Find features that give away the label, stand in for a sensitive column, or are not what they seem."""
+"""Screen the features: for leaks of the label, proxies of a sensitive column, stray ids and text, and usual ranges."""
 
+import re
 from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,18 +11,22 @@ from scipy.special import bdtrc
 from scipy.stats import rankdata
 
 from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature
 from fairness.data.groups import Grouping
-from fairness.data.indicators import indicators_of
 from fairness.data.reading.formats import NO_VALUE, read_cell
-from fairness.results.data import Leak, StandIn
+from fairness.results.data import LEAK_AUC, FeatureProfile, Leak, StandIn
 
 MOST_ROWS = 30_000
-LEAK_AUC = 0.93
 LEAK_R2 = 0.9
 STAND_IN_AUC = 0.75
 BINS = 32
 LEAST_ID_ROWS = 100
-MOST_NAMED = 12
+COMPLETE = 0.97  # the share of rows in some column of a one-hot set
+MOST_OVERLAP = 0.2  # of the overlap by chance: a few people tick two boxes
+LEAST_EVIDENCE = 8  # rows that would overlap by chance
+LEAST_MEMBERS = 5
+TAIL = 0.01
+PROFILE_ROWS = 100_000
 
 
 def levels(values: Floats, categorical: bool) -> Ints:
@@ -172,23 +179,99 @@ def stray_word_notes(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return notes
 
 
-def describe_leak(leak: Leak) -> str:
-    """Return what a leak does, as the words that follow the feature's name."""
-    if leak.measure == "auc" and leak.strength < LEAK_AUC:
-        return "is filled in, or differs from its usual value, almost only for one value of the label"
-    return f"alone nearly gives away the label ({leak.measure.upper()} {leak.strength:.2f})"
+class _Indicator(NamedTuple):
+    """The rows in which a column has one of its two values. Which of them means "yes" is not known."""
+
+    name: str
+    rows: Bools
 
 
-def screening_notes(leaks: Sequence[Leak], stand_ins: Sequence[StandIn]) -> list[str]:
-    """Return a warning for each leak, and one for each sensitive column that has stand-ins."""
-    notes = [
-        f"{leak.feature!r} {describe_leak(leak)}, so it may leak it. "
-        "If it is not known when the decision is made, add it to data.drop."
-        for leak in leaks
-    ]
-    for sensitive in dict.fromkeys(each.sensitive for each in stand_ins):
-        named = [f"{each.feature!r} (AUC {each.strength:.2f})" for each in stand_ins if each.sensitive == sensitive]
-        if len(named) > MOST_NAMED:
-            named[MOST_NAMED:] = [f"and {len(named) - MOST_NAMED} more"]
-        notes.append(f"Features that stand in for {sensitive!r}: {', '.join(named)}.")
-    return notes
+def indicators_of(features: Mapping[str, Floats], groups: Mapping[str, Ints]) -> dict[str, dict[str, float]]:
+    """Return, for each sensitive column, the 0/1 features that encode it, with the AUC that they reach together.
+
+    Each alone may say little, as `race_white` does beside a sensitive `race_black`.
+
+    Parameters
+    ----------
+    features
+        Each feature's numbers or codes, with NaN for missing.
+    groups
+        Each sensitive column's group codes for the same rows, with -1 for no group.
+    """
+    # Several columns of one set may be named sensitive.
+    columns = {**features, **{name: np.where(codes < 0, np.nan, codes) for name, codes in groups.items()}}
+    indicators: list[_Indicator] = []
+    for name, values in columns.items():
+        if len(distinct := pd.unique(values[~np.isnan(values)])) <= 2:
+            indicators += [_Indicator(name, values == value) for value in distinct]
+    found = {}
+    for sensitive, codes in groups.items():
+        known = codes >= 0
+        others = [_Indicator(name, rows[known]) for name, rows in indicators if name != sensitive]
+        members = [codes[known] == code for code in np.unique(codes[known])] if others else []
+        named: dict[str, float] = {}
+        for group in members:
+            if len(members) == 2:
+                named |= _rest_of_set(sensitive, group, others)
+            elif group.sum() >= LEAST_MEMBERS:
+                named |= {name: 1.0 for name, rows in others if np.array_equal(rows, group)}
+        found[sensitive] = {name: power for name, power in named.items() if name in features}
+    return found
+
+
+def _rest_of_set(sensitive: str, group: Bools, indicators: Sequence[_Indicator]) -> dict[str, float]:
+    """The other columns of a one-hot set. If they leave rows over, as with one dummy dropped, the names must agree."""
+    alike = [each for each in indicators if _stem(each.name) == _stem(sensitive)]
+    for candidates, least_cover in ((indicators, COMPLETE), (alike, 0.0)):
+        names, rows = _exclusive(group, candidates)
+        if (rows | group).mean() >= least_cover and rows.mean() * group.sum() >= LEAST_EVIDENCE:
+            return dict.fromkeys(names, float(1 + rows[~group].mean() - rows[group].mean()) / 2)
+    return {}
+
+
+def _exclusive(group: Bools, indicators: Sequence[_Indicator]) -> tuple[list[str], Bools]:
+    """The columns that exclude the group and each other, and the rows that they cover."""
+
+    def overlap(rows: Bools, other: Bools) -> float:
+        return float((rows & other).sum() / max(rows.sum() * other.mean(), 1e-9))
+
+    apart = [each for each in indicators if each.rows.any() and overlap(each.rows, group) <= MOST_OVERLAP]
+    names, covered = list[str](), np.zeros_like(group)
+    for name, rows in sorted(apart, key=lambda each: -each.rows.sum()):
+        if name not in names and overlap(rows, covered | group) <= MOST_OVERLAP:
+            names.append(name)
+            covered |= rows
+    return names, covered
+
+
+def _stem(name: str) -> str:
+    """The first word: `race` of `race_black` and of `raceBlack`."""
+    return re.split(r"[\W_]|(?<=[a-z])(?=[A-Z0-9])", name)[0].casefold()
+
+
+def feature_profile(matrix: Floats, features: Sequence[Feature]) -> list[FeatureProfile]:
+    """Per feature, the share of rows that have a value, and the share of those within a usual range.
+
+    For a category the range is of the codes that the model knows. Dates have none, since they always move on.
+    """
+    profile = []
+    for feature, column in zip(features, matrix[:PROFILE_ROWS].T, strict=True):
+        values = column[~np.isnan(column)]
+        entry = FeatureProfile(column=feature.name, filled=round(len(values) / len(column), 3))
+        if usual := _usual_range(feature, values):
+            within = (values >= usual[0]) & (values <= usual[1])
+            entry = entry.but(low=usual[0], high=usual[1], within=round(float(within.mean()), 3))
+        profile.append(entry)
+    return profile
+
+
+def _usual_range(feature: Feature, values: Floats) -> tuple[float, float] | None:
+    if len(values) <= 2 * MIN_CATEGORY_PEOPLE or feature.format.kind == "date" or feature.categories == ():
+        return None
+    if feature.categories:
+        return 0, len(feature.categories) - 1
+    # Well inside the extremes and rounded outwards, so that neither end is one person's value.
+    cut = max(int(TAIL * len(values)), MIN_CATEGORY_PEOPLE)
+    low, high = np.sort(values)[[cut, -cut - 1]].tolist()
+    down, up = (Context(prec=2, rounding=rounding) for rounding in (ROUND_FLOOR, ROUND_CEILING))
+    return float(down.create_decimal(repr(low))), float(up.create_decimal(repr(high)))

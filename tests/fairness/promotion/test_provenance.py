@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from fairness.config.schema import Config
-from fairness.lifecycle.provenance import DataAge, provenance_of, why_older
+from fairness.promotion.provenance import DataAge, provenance_of, why_older
 from tests.projects import fair_loans
 from tests.samples import loan_settings
 

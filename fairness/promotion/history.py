@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
-from fairness.data.splits import why_test_rows_may_be_seen
+from fairness.auditing.splits import why_test_rows_may_be_seen
 from fairness.errors import listing
 from fairness.results.assessment import GroupFigures
 from fairness.results.audit import AuditResult, CandidateResult

@@ -9,9 +9,9 @@ from pydantic import ConfigDict
 
 from fairness.config.schema import DataConfig
 from fairness.data.arrays import Hashes
+from fairness.data.fingerprints import NO_PRINTS, Prints, RowHashes, shortened
 from fairness.data.hashing import hash_frame, with_occurrence
 from fairness.data.reading.formats import ColumnFormat
-from fairness.lifecycle.fingerprints import NO_PRINTS, Prints, RowHashes, shortened
 from fairness.results.audit import AuditResult
 from fairness.results.base import Record
 
