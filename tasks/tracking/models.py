@@ -30,7 +30,7 @@ from tasks.tracking.client import connect
 
 _NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
 # The packages of `fairness` that a model does not carry in its library.zip, since predicting never imports them.
-_NOT_SERVED = ("assessment", "auditing", "drafting", "explaining", "lifecycle", "mitigation", "report")
+_NOT_SERVED = ("assessment", "auditing", "drafting", "explaining", "mitigation", "monitoring", "promotion", "report")
 
 
 def trusted_types(config: ModelConfig | None = None, named: Iterable[str] = ()) -> list[str]:
