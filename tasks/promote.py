@@ -19,6 +19,7 @@ from fairness.errors import InputError
 from fairness.promotion.provenance import why_older
 from fairness.promotion.rules import Ruling, check_limits, check_order, check_verdict, weigh, with_caveats
 from fairness.results.promotion import Outcome, Promotion
+from fairness.results.reasons import reason
 from tasks.decide import comparison_for, rolled_back_equivalent
 from tasks.orchestration.events import DECIDED, announce, is_unattended
 from tasks.orchestration.flow_runs import publish_link, publish_verdict, run_url
@@ -97,7 +98,7 @@ class Promoter:
                 "audit and promote another model."
             )
         open_model(self.registry.uri(earlier), trusted)  # never point the alias at a model that does not load
-        ruling = Ruling((f"Version {champion.version} was rolled back, and version {earlier.version} restored.",))
+        ruling = Ruling([reason("restored", version=str(champion.version), earlier=str(earlier.version))])
         decision = self._decision("restored", ruling, earlier.tags.get(AUDIT_TAG), earlier, champion)
         self.registry.set_champion(earlier, decision, self.confirm_lock)
         self.finish()
@@ -152,12 +153,14 @@ class Promoter:
         version: ModelVersion | None,
         champion: ModelVersion | None,
     ) -> Promotion:
+        reasons = truncate_reasons(ruling.reasons)
         return Promotion(
             id=str(uuid4()),
             name=self.registry.name,
             decision=outcome,
             cause=ruling.cause,
-            reasons=truncate_reasons(ruling.reasons),
+            reasons=reasons,
+            codes=ruling.codes[: len(reasons)],
             version=str(version.version) if version else None,
             model_uri=self.registry.uri(version) if version else None,
             previous_version=str(champion.version) if champion else None,
@@ -243,7 +246,7 @@ def judge_challenger(
     registry, result, options = promoter.registry, audit.result, options or PromotionOptions()
     champion = registry.champion()
     if champion and registry.comes_from(champion, audit):
-        return Ruling(("It is the champion already.",))
+        return Ruling([reason("already_champion")])
     in_force = config or latest_audit(registry.client, promoter.experiment).result.settings
     if refusal := check_verdict(result) or check_limits(result, in_force):
         return refusal

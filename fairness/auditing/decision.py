@@ -14,8 +14,9 @@ from fairness.auditing.gate import Gate, development_scores, measure_curves
 from fairness.auditing.preparation import Splits
 from fairness.data.arrays import Array
 from fairness.model.served import Model
+from fairness.results.assessment import Reason
 from fairness.results.audit import Alternative, BrokenGuard, CandidateResult, CurveResult, LinedUpRule, Skipped
-from fairness.results.reasons import reason
+from fairness.results.reasons import describe, reason
 from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
 from fairness.training.objectives import Objective
@@ -72,12 +73,12 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
             if shown[method] is winner
             else _why_not(shown[method], result.broken_guards, winner, line, bool(passed))
         )
-        results[method] = result.but(pareto=on_front, not_chosen=why)
+        results[method] = result.but(pareto=on_front, not_chosen=why and describe(why), not_chosen_cause=why)
     alternatives = []
     for each in evaluations:
         guards = (tested.get(each) or each).broken_guards
         why = None if each is winner else _why_not(each, guards, winner, line, bool(passed))
-        alternatives.append(alternative(each, line, tested.get(each), why, development, baseline))
+        alternatives.append(_alternative(each, line, tested.get(each), why, development, baseline))
     return Decision(
         results[chosen.name],
         list(results.values()),
@@ -124,24 +125,24 @@ def _why_not(
     winner: Evaluation,
     line: Sequence[Evaluation],
     has_pass: bool,
-) -> str:
+) -> Reason:
     if broken:
-        return "; ".join(guard.note for guard in broken)
+        return reason("broken_guards", notes=[guard.note for guard in broken])
     if not evaluation.useful:
-        return "it is near-constant"
+        return reason("useless")
     if any(evaluation.contradicted):
-        return "the development rows show that it breaks a limit"
+        return reason("breaks_limit")
     if evaluation is line[0] and not has_pass:
-        return "it does not pass, and is no better than the baseline"
+        return reason("no_better")
     if not has_pass:
-        return "it was less likely to pass"
+        return reason("less_likely")
     if evaluation.cost >= winner.cost:
-        return "the winner is better on the objective"
+        return reason("less_accurate")
     if evaluation.intrusion > winner.intrusion and evaluation not in line:
-        return "it is not measurably better, and uses the sensitive columns more or draws"
+        return reason("more_intrusive")
     if evaluation not in line:
-        return "a rule that is likelier to pass is about as good on the objective"
-    return "it was less likely to pass, and the test stopped at or before its turn"
+        return reason("redundant")
+    return reason("later_in_line")
 
 
 def _lined_up(each: Evaluation, result: CandidateResult | None, shipped: bool, development: Development) -> LinedUpRule:
@@ -166,11 +167,11 @@ def _coordinates(result: CandidateResult, objective: Objective) -> list[float]:
     return point
 
 
-def alternative(
+def _alternative(
     evaluation: Evaluation,
     line: Sequence[Evaluation],
     tested: CandidateResult | None,
-    not_chosen: str | None,
+    not_chosen: Reason | None,
     development: Development,
     baseline: Baseline,
 ) -> Alternative:
@@ -179,9 +180,9 @@ def alternative(
     turn = line.index(evaluation) + 1 if evaluation in line else None
     if not_chosen and turn and turn > 1:
         if tested is None:
-            not_chosen = "the test stopped before its turn"
+            not_chosen = reason("untested")
         elif tested.assessment.verdict != "pass":
-            not_chosen = "it did not pass on the test rows"
+            not_chosen = reason("not_passed")
     return Alternative.of(
         development.objective.scores(development.labels, candidate.out_of_sample),
         method=candidate.method,
@@ -192,5 +193,6 @@ def alternative(
         pass_chance=evaluation.forecast.chance,
         turn=turn,
         verdict=tested.assessment.verdict if tested else None,
-        not_chosen=not_chosen,
+        not_chosen=not_chosen and describe(not_chosen),
+        not_chosen_cause=not_chosen,
     )

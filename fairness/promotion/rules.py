@@ -1,5 +1,6 @@
 """The rules of promotion. Each `check_` gives a refusal, or None; `weigh` has the last word."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -9,39 +10,52 @@ from fairness.constraints import CONSTRAINTS, Blanks, Requirement
 from fairness.data.values import value_key
 from fairness.errors import listing
 from fairness.promotion.champion import dropped_features, unmet_mitigation, uses_too_much, why_another_question
-from fairness.results.assessment import Finding
+from fairness.results.assessment import Finding, Reason
 from fairness.results.audit import AuditResult, ChampionComparison
 from fairness.results.promotion import Cause
-from fairness.results.wording import figure
+from fairness.results.reasons import describe, reason
 
 
 @dataclass(frozen=True)
 class Ruling:
-    """The reasons for a promotion, or with a `cause` for a refusal."""
+    """The grounds for a promotion, or with a `cause` for a refusal."""
 
-    reasons: tuple[str, ...]
+    grounds: Sequence[Reason]
     cause: Cause | None = None  # of a refusal
+
+    @property
+    def reasons(self) -> list[str]:
+        """The grounds in words."""
+        return list(map(describe, self.grounds))
+
+    @property
+    def codes(self) -> list[str]:
+        """The code of each ground."""
+        return [ground.code for ground in self.grounds]
+
+
+def _quoted(sentences: Sequence[str]) -> list[Reason]:
+    return [reason("audit_says", sentence=sentence) for sentence in sentences]
 
 
 def check_verdict(audit: AuditResult) -> Ruling | None:
     """Refuse a winner that did not pass, is no better than a constant, or was not logged."""
     winner = audit.winner
+    only_constant = winner.assessment.constant and winner.assessment.meets_limits
     for verdict in (audit.verdict, winner.assessment.verdict):
-        if verdict != "pass" and not (winner.assessment.constant and winner.assessment.meets_limits):
-            return Ruling(tuple(audit.summary), "fail" if verdict == "fail" else "inconclusive")
-    if not winner.beats_constant or winner.assessment.constant:
-        return Ruling(("It meets its limits, but is not measurably better than a constant.",), "near_constant")
+        if verdict != "pass" and not only_constant:
+            return Ruling(_quoted(audit.summary), "fail" if verdict == "fail" else "inconclusive")
+    if only_constant or not winner.beats_constant:
+        return Ruling([reason("no_better_than_constant")], "near_constant")
     if not audit.promotable or not audit.model_uri:
-        return Ruling(("Its model was not logged, so there is nothing to serve.", *winner.notes[-1:]), "not_logged")
+        return Ruling([reason("not_logged"), *_quoted(winner.notes[-1:])], "not_logged")
     return None
 
 
 def check_limits(audit: AuditResult, current: Config) -> Ruling | None:
     """Refuse a winner whose audit does not show the `current` limits: yesterday's pass is no pass under today's."""
-    if unmet := unmet_limits(audit, current):
-        reason = f"Its audit does not show that it meets the current config: {'; '.join(unmet)}. Run a new audit."
-        return Ruling((reason,), "limits_changed")
-    return None
+    unmet = unmet_limits(audit, current)
+    return Ruling([reason("limits_changed", unmet=unmet)], "limits_changed") if unmet else None
 
 
 def check_order(older_than: str | None, rolled_back_as: str | None, older_data: str | None = None) -> Ruling | None:
@@ -50,17 +64,11 @@ def check_order(older_than: str | None, rolled_back_as: str | None, older_data: 
     `older_data` says why its data is older than the champion's, if it is.
     """
     if rolled_back_as:
-        reason = f"This model was rolled back as version {rolled_back_as}. Give --force to promote it again."
-        return Ruling((reason,), "rolled_back")
+        return Ruling([reason("was_rolled_back", version=rolled_back_as)], "rolled_back")
     if older_than:
-        reason = f"The champion, version {older_than}, comes from a later audit. Give --force to displace it."
-        return Ruling((reason,), "older")
+        return Ruling([reason("older_audit", version=older_than)], "older")
     if older_data:
-        reason = (
-            f"It was trained on older data than the champion: {older_data}. Add the new rows to the config's data, "
-            "or give --force."
-        )
-        return Ruling((reason,), "older")
+        return Ruling([reason("older_data", why=older_data)], "older")
     return None
 
 
@@ -69,54 +77,50 @@ def weigh(audit: AuditResult, comparison: ChampionComparison | None, uncompared:
 
     `comparison` is None when there is no champion. `uncompared` waives one that is impossible or biased.
     """
-    passed = audit.summary[0]
+    passed = _quoted(audit.summary[:1])
     if comparison is None:
-        return Ruling((passed, "There was no champion to compare it with."))
-    champion = f"champion (version {comparison.version})"
-    waived = "It is promoted all the same, as --uncompared asks."
+        return Ruling([*passed, reason("no_champion")])
     if comparison.problem:
-        why = f"It cannot be compared with the {champion}: {comparison.problem}."
+        why = reason("uncomparable", version=comparison.version, why=comparison.problem)
         if uncompared:
-            return Ruling((passed, why, waived))
-        return Ruling((why, "Put that right, or give --uncompared to promote it on its own verdict."), "uncompared")
-    reasons = [
-        f"On the same {comparison.rows:,} test rows its {str(comparison.metric).replace('_', ' ')} is "
-        f"{figure(comparison.challenger_score)}, against {figure(comparison.champion_score)} for the {champion}."
-    ]
+            return Ruling([*passed, why, reason("waived")])
+        return Ruling([why, reason("mend_or_waive")], "uncompared")
+    scores = {"metric": comparison.metric, "own": comparison.challenger_score, "champion": comparison.champion_score}
+    grounds = [reason("compared", rows=comparison.rows, version=comparison.version, **scores)]
     if seen := comparison.may_have_seen_rows:
-        reasons.append(f"The champion may have been trained on some of these rows, which flatters it: {seen}.")
-    if comparison.champion_uses_too_much:
-        return Ruling((passed, *reasons, "The champion uses the sensitive columns more than the config now allows."))
-    if broken := comparison.champion_breaks:
-        return Ruling((passed, *reasons, f"The champion is not what the config now allows: {'; '.join(broken)}."))
-    if comparison.champion_verdict != "pass":
-        lapsed = f"The champion no longer passes: its verdict on these rows is {comparison.champion_verdict}."
-        return Ruling((passed, *reasons, lapsed))
-    if not comparison.champion_is_better:
-        return Ruling((passed, *reasons, "The champion still passes, but is not measurably more accurate."))
-    reasons.append("The champion still passes, and is measurably more accurate.")
+        grounds.append(reason("champion_saw_rows", why=seen))
+    if yields := _why_champion_yields(comparison):
+        return Ruling([*passed, *grounds, yields])
+    grounds.append(reason("champion_better"))
     if dropped := comparison.champion_uses_dropped:
-        reasons.append(f"It uses {listing(dropped)}, which the config now drops; a leak would flatter it.")
-    doubtful = bool(seen or dropped)
-    if doubtful and uncompared:
-        return Ruling((passed, *reasons, waived))
-    if doubtful:
-        reasons.append("Give --uncompared to set this comparison aside.")
-    return Ruling(tuple(reasons), "less_accurate")
+        grounds.append(reason("champion_uses_dropped", columns=dropped))
+    if (seen or dropped) and uncompared:
+        return Ruling([*passed, *grounds, reason("waived")])
+    return Ruling([*grounds, reason("may_waive")] if seen or dropped else grounds, "less_accurate")
+
+
+def _why_champion_yields(comparison: ChampionComparison) -> Reason | None:
+    if comparison.champion_uses_too_much:
+        return reason("champion_uses_too_much")
+    if comparison.champion_breaks:
+        return reason("champion_not_allowed", unmet=comparison.champion_breaks)
+    if comparison.champion_verdict != "pass":
+        return reason("champion_lapsed", verdict=comparison.champion_verdict)
+    return None if comparison.champion_is_better else reason("champion_not_better")
 
 
 def with_caveats(
     ruling: Ruling, audit: AuditResult, champion_audit: AuditResult | None, overridden: Ruling | None
 ) -> Ruling:
     """Add what a reader should know: the refusal that --force has `overridden`, looser limits, and other data."""
-    notes = []
+    caveats = []
     if overridden and not ruling.cause:
-        notes.append(f"It is {str(overridden.cause).replace('_', ' ')}, and promoted as --force asks.")
+        caveats.append(reason("forced", cause=overridden.cause))
     if champion_audit and not ruling.cause and (loosened := unmet_limits(audit, champion_audit.settings)):
-        notes.append(f"Its audit does not show what the last champion's config required: {'; '.join(loosened)}.")
+        caveats.append(reason("loosened", unmet=loosened))
     if champion_audit and (old := champion_audit.data.source) != (new := audit.data.source):
-        notes.append(f"It was audited on {new}, but the last champion on {old}; check which data is newer.")
-    return replace(ruling, reasons=(*ruling.reasons, *notes))
+        caveats.append(reason("other_source", old=old, new=new))
+    return replace(ruling, grounds=[*ruling.grounds, *caveats])
 
 
 def unmet_limits(audit: AuditResult, current: Config) -> list[str]:

@@ -7,7 +7,7 @@ from pydantic import PrivateAttr, field_serializer
 
 from fairness.constraints import Measure, Requirement, SensitiveUse, TaskName
 from fairness.errors import InputError
-from fairness.results.assessment import Assessment
+from fairness.results.assessment import Assessment, Reason
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
 from fairness.results.data import DataSummary, FeatureProfile, GivenModel, Validation
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
@@ -134,6 +134,7 @@ class Alternative(Scores):
     turn: int | None  # its place in the line, from 1; None if it had none
     verdict: Verdict | None  # on the test rows, if the line got that far
     not_chosen: str | None  # None for the winner
+    not_chosen_cause: Reason | None = None
 
 
 class CandidateResult(Scores):
@@ -154,6 +155,7 @@ class CandidateResult(Scores):
     pareto: bool
     broken_guards: list[BrokenGuard] = []
     not_chosen: str | None = None  # why it is not the winner
+    not_chosen_cause: Reason | None = None  # the same as a code
     without: list[str] = []  # the features that it does not read
     drivers: list[GapDrivers] = []  # of the baseline and the winner
 
@@ -224,6 +226,7 @@ class AuditResult(ShowsItself, Record):
     promotable: bool
     objective: Metric
     summary: list[str]
+    advice: list[Reason] = []  # the last sentences of `summary`, as codes
     notes: list[str]
     candidates: list[CandidateResult]  # the baseline first
     skipped: list[Skipped]

@@ -19,6 +19,7 @@ class Promotion(Record):
     decision: Outcome
     cause: Cause | None  # of a refusal
     reasons: list[str]
+    codes: list[str] = []  # of the reasons
     version: str | None
     model_uri: str | None
     previous_version: str | None  # the champion before the decision

@@ -87,6 +87,74 @@ TEMPLATES = {
         "the fitted model does far better on these rows than a model can on new ones, so it seems to have been trained "
         "on them. Give rows that it has not seen, or in a config say that it has not with model.unseen_rows: true"
     ),
+    # Why a rule did not win.
+    "broken_guards": "{notes:clauses}",
+    "useless": "it is near-constant",
+    "breaks_limit": "the development rows show that it breaks a limit",
+    "no_better": "it does not pass, and is no better than the baseline",
+    "less_likely": "it was less likely to pass",
+    "less_accurate": "the winner is better on the objective",
+    "more_intrusive": "it is not measurably better, and uses the sensitive columns more or draws",
+    "redundant": "a rule that is likelier to pass is about as good on the objective",
+    "later_in_line": "it was less likely to pass, and the test stopped at or before its turn",
+    "untested": "the test stopped before its turn",
+    "not_passed": "it did not pass on the test rows",
+    # What the reader of an audit must know beside the verdict.
+    "volume_changed": (
+        "It gives {share:.1%} of rows a positive decision, where the baseline gives {baseline:.1%}. To keep the "
+        "volume, set mitigation.select_share, or the costs of errors as mitigation.objective."
+    ),
+    "off_capacity": (
+        "It selects {share:.1%} of the test rows, where mitigation.select_share is {wanted:g}: many scores are tied, "
+        "or they have moved since the development rows. Check that you can serve that many."
+    ),
+    "planned_audits": "The confidence of a pass covers any {audits} audits in a row.",
+    "draws": (
+        "{share:.1%} of rows are decided by a draw. Someone who is refused by one could draw again by changing their "
+        "details; mitigation.max_drawn_share: 0 rules that out."
+    ),
+    "stopped_early": (
+        "The test rows could not show that a better rule meets the limits. On the development rows the winner's "
+        "{metric:words} is {own:figure}, and that of a rule on the limits is {best:figure}. More rows would narrow "
+        "that difference; mitigation.max_drop caps it."
+    ),
+    "cannot_win": "The {model} model cannot win: {note}.",
+    "weak_model": (
+        "The {model} model is near-constant: its {metric:words} is {own:figure} and the best constant's is "
+        "{constant:figure}. It cannot be promoted."
+    ),
+    "lopsided_labels": "The labels are lopsided; consider mitigation.objective: balanced_accuracy.",
+    # The grounds of a promotion, a refusal or a rollback.
+    "audit_says": "{sentence}",
+    "no_better_than_constant": "It meets its limits, but is not measurably better than a constant.",
+    "not_logged": "Its model was not logged, so there is nothing to serve.",
+    "limits_changed": "Its audit does not show that it meets the current config: {unmet:clauses}. Run a new audit.",
+    "was_rolled_back": "This model was rolled back as version {version}. Give --force to promote it again.",
+    "older_audit": "The champion, version {version}, comes from a later audit. Give --force to displace it.",
+    "older_data": (
+        "It was trained on older data than the champion: {why}. Add the new rows to the config's data, or give --force."
+    ),
+    "no_champion": "There was no champion to compare it with.",
+    "already_champion": "It is the champion already.",
+    "uncomparable": "It cannot be compared with the champion (version {version}): {why}.",
+    "mend_or_waive": "Put that right, or give --uncompared to promote it on its own verdict.",
+    "may_waive": "Give --uncompared to set this comparison aside.",
+    "waived": "It is promoted all the same, as --uncompared asks.",
+    "compared": (
+        "On the same {rows:,} test rows its {metric:words} is {own:figure}, against {champion:figure} for the "
+        "champion (version {version})."
+    ),
+    "champion_saw_rows": "The champion may have been trained on some of these rows, which flatters it: {why}.",
+    "champion_uses_too_much": "The champion uses the sensitive columns more than the config now allows.",
+    "champion_not_allowed": "The champion is not what the config now allows: {unmet:clauses}.",
+    "champion_lapsed": "The champion no longer passes: its verdict on these rows is {verdict}.",
+    "champion_not_better": "The champion still passes, but is not measurably more accurate.",
+    "champion_better": "The champion still passes, and is measurably more accurate.",
+    "champion_uses_dropped": "It uses {columns:names}, which the config now drops; a leak would flatter it.",
+    "forced": "It is {cause:words}, and promoted as --force asks.",
+    "loosened": "Its audit does not show what the last champion's config required: {unmet:clauses}.",
+    "other_source": "It was audited on {new}, but the last champion on {old}; check which data is newer.",
+    "restored": "Version {version} was rolled back, and version {earlier} restored.",
 }
 # By kind of blank: what is missing, and what to do about it.
 _MISSING = {
@@ -121,7 +189,7 @@ def reason(code: str, **data: Any) -> Reason:
 
 
 def describe(cause: Reason, about: Finding | None = None) -> str:
-    """Return a reason as a clause that names the cause and the remedy. One for a finding needs it as `about`."""
+    """Return a reason in words. One that bars a finding needs it as `about`."""
     fields: dict[str, Any] = dict(cause.data)
     if about:
         fields |= {"by": about.by, "within": about.within, "measure": about.measure}
@@ -146,6 +214,12 @@ class _Wording(Formatter):
         match format_spec:
             case "and":
                 return " and ".join(value)
+            case "clauses":
+                return "; ".join(value)
+            case "names":
+                return listing(value)
+            case "words":
+                return str(value).replace("_", " ")
             case "figure":
                 return figure(value)
             case "share":

@@ -31,3 +31,8 @@ def required(entry):
 
 def skipped(decision):
     return {item["method"]: item["reason"] for item in decision.result["skipped"]}
+
+
+def advice(result):
+    """The data of an audit's advice, by its code."""
+    return {each.code: each.data for each in result.advice}

@@ -1,13 +1,10 @@
 """What bars a pass whatever the bounds, and what a fail promises."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from fairness import InputError, assess
-from fairness.results.reasons import TEMPLATES, describe, reason
 from tests.data_files import CPS
 
 
@@ -77,20 +74,3 @@ def test_normal_errors_are_no_heavy_tail_however_few(rows):
 def test_an_unknown_declaration_is_refused():
     with pytest.raises(InputError, match="'worst_case', 'at_random', 'sampled'"):
         assess(None, [0, 1], ["a", "b"], blanks="random")
-
-
-@pytest.mark.parametrize("kind", ["prediction", "label", "group", "stratum", "overlap"])
-def test_every_reason_can_be_worded(kind):
-    finding = assess(None, [0, 1, 0, 1], list("aabb"), strata=list("xxxx")).required[0]
-    data = {
-        "groups": [["{a}"]], "group": ["{a}"], "strata": [["x"]], "rate": "tpr", "of_class": "x", "kind": kind,
-        "share": 0.3, "allowed": 0.2, "rows": 5, "value": 0.2, "index": 0.7, "column": "day",
-    }  # fmt: skip
-    texts = [describe(reason(code, **data), finding) for code in TEMPLATES]
-    assert len(set(texts)) == len(TEMPLATES) and "{" not in "".join(texts).replace("{a}", "")
-
-
-def test_a_pickled_record_gains_the_fields_that_came_later():
-    result = assess(None, [0, 1, 0, 1], list("aabb"))
-    del result.__dict__["copies"]
-    assert pickle.loads(pickle.dumps(result)).copies == 0

@@ -68,7 +68,7 @@ def test_a_group_with_no_test_rows_bars_a_pass():
     frame.loc[frame.index[in_development][:3], "sex"] = "other"
     result = audit(frame, loan_settings()).result
     assert result["verdict"] == "inconclusive"
-    assert "'other' has no rows" in " ".join(result["summary"])
+    assert required(result["candidates"][0])[0]["cause"]["data"]["groups"] == [["other"]]
     left_out = audit(frame, loan_settings(data={"min_group_size": 10}))
     assert left_out.result["verdict"] == "pass"
     groups = candidate(left_out, "baseline")["assessment"]["groups"]
@@ -138,7 +138,7 @@ def test_a_model_no_better_than_a_constant_is_not_promotable():
     result = audit(frame, loan_settings()).result
     assert (result["selected"], result["verdict"], result["promotable"]) == ("baseline", "inconclusive", False)
     assert required(result["candidates"][0])[0]["cause"]["code"] == "constant"
-    assert "balanced_accuracy" in " ".join(result["summary"])
+    assert result["advice"][-1]["code"] == "lopsided_labels"
 
 
 def test_small_data_says_how_many_rows_it_would_take():

@@ -6,7 +6,7 @@ import pytest
 
 from fairness import audit
 from fairness.auditing.splits import why_test_rows_may_be_seen
-from tests.fairness.helpers import split
+from tests.fairness.helpers import advice, split
 from tests.samples import coarse_loans, loan_settings, loans
 
 NO_ID = {"id": None, "sensitive": ["sex"]}
@@ -82,7 +82,7 @@ def test_planned_audits_widen_the_bound_that_decides_a_pass():
     one, twelve = (audit(loans(bias=0), loan_settings(mitigation=PLAIN, planned_audits=count)) for count in (1, 12))
     first, second = (result.winner.assessment.required[0] for result in (one, twelve))
     assert (second.high - second.value) / (first.high - first.value) == pytest.approx(2.638 / 1.645, rel=0.03)
-    assert second.low == first.low and "any 12 audits" in " ".join(twelve.summary)
+    assert second.low == first.low and advice(twelve)["planned_audits"] == {"audits": 12}
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,7 @@ def test_rules_are_tested_in_order_and_the_last_that_passes_is_shipped(lined_up)
     assert [rule.shipped for rule in lined_up.line].index(True) == passes - 1
     accuracies = [rule.development.accuracy for rule in lined_up.line]
     assert accuracies == sorted(accuracies) and lined_up.winner.development.accuracy == accuracies[passes - 1]
-    assert lined_up.winner.not_chosen is None and "breaks a limit" in lined_up.baseline.not_chosen
+    assert lined_up.winner.not_chosen is None and lined_up.baseline.not_chosen_cause.code == "breaks_limit"
 
 
 def test_few_test_rows_cost_a_little_accuracy_and_never_most_of_it():
@@ -107,7 +107,7 @@ def test_few_test_rows_cost_a_little_accuracy_and_never_most_of_it():
         gains = np.array([rule.development.accuracy for rule in result.line]) - result.constant.accuracy
         assert gains.min() > 0.4 * gains.max() and np.diff(gains).max() < 0.25 * gains.max()
         kept = (result.winner.development.accuracy - result.constant.accuracy) / gains.max()
-        stopped_early.append("could not show that a better rule" in " ".join(result.summary))
+        stopped_early.append("stopped_early" in advice(result))
         assert stopped_early[-1] == (result.promotable and kept < 0.85)
     assert set(stopped_early) == {True, False}
 
@@ -137,9 +137,9 @@ def test_a_lottery_cannot_win():
     assert lottery.assessment.verdict == "pass" and lottery.drawn_share > 0.2
     assert (refused.selected, refused.promotable) == ("baseline", False)
     assert [guard.guard for guard in lottery.broken_guards] == ["max_drawn_share"]
-    assert "max_drawn_share is 0.05" in " ".join(refused.summary)
+    assert advice(refused)["cannot_win"]["model"] == "threshold_optimizer"
     allowed = audit(frame, loan_settings(mitigation=mitigation | {"max_drawn_share": 1}, require=limit))
-    assert allowed.selected == "threshold_optimizer" and "draw again" in " ".join(allowed.summary)
+    assert allowed.selected == "threshold_optimizer" and "draws" in advice(allowed)
 
     nudged = [allowed.model.decide(frame.assign(skill=frame.skill + 1e-4 * cent)) for cent in range(11)]
     drawn_refusals = allowed.model.rule.drawn(allowed.model.interface.inputs(frame)) & ~nudged[0]
@@ -170,7 +170,7 @@ def test_parity_that_helps_no_one_can_be_refused():
     mitigation = {"sensitive_use": "prediction", "levelling_down": "refuse"}
     result = audit(frame, loan_settings(require=require(0.06, "error_rate_parity"), mitigation=mitigation))
     assert (result.selected, result.promotable) == ("baseline", False)
-    assert "levelling_down" in result.candidate("frontier").not_chosen
+    assert [guard.guard for guard in result.candidate("frontier").broken_guards] == ["levelling_down"]
 
 
 def test_a_candidate_that_is_worse_on_both_counts_cannot_win():

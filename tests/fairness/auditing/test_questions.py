@@ -101,8 +101,8 @@ def test_the_frontier_meets_predictive_parity(level):
 
 def test_precision_and_odds_are_said_to_conflict():
     require = [parity("predictive_parity"), parity("equalized_odds")]
-    assert "conflict: base rates" in " ".join(
-        audit(loans(), loan_settings(require=require, mitigation={"methods": []})).summary
+    assert "equalized odds conflict" in " ".join(
+        audit(loans(), loan_settings(require=require, mitigation={"methods": []})).notes
     )
 
 

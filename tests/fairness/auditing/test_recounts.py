@@ -8,6 +8,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from fairness import FairClassifier, assess, audit
 from fairness.errors import InputError
+from tests.fairness.helpers import advice
 from tests.fairness.monitoring.test_monitor import assessed as monitored
 
 ROWS = 6000
@@ -160,4 +161,4 @@ def test_a_model_that_is_near_constant_on_the_latest_rows_is_not_promotable():
     assert audited(frame, {"kind": "linear"}, time="day").promotable
     unfilled = frame.assign(score=frame.score.mask((frame.day >= 75) & (LOTS < 0.97)))
     result = audited(unfilled, {"kind": "linear"}, time="day")
-    assert result.verdict == "pass" and not result.promotable and "near-constant" in " ".join(result.summary)
+    assert result.verdict == "pass" and not result.promotable and "weak_model" in advice(result)

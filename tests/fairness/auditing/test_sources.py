@@ -14,7 +14,7 @@ from fairness.mitigation.methods import run_method
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.store import load_model, save_model, storage_problem
 from fairness.training.candidates import train_baseline
-from tests.fairness.helpers import split
+from tests.fairness.helpers import advice, split
 from tests.fairness.mitigation.learners import named_columns
 from tests.samples import loan_settings, loans, wage_settings, wages
 
@@ -75,9 +75,9 @@ def test_with_nothing_to_choose_every_row_is_a_test_row():
 def test_a_capacity_that_tied_scores_cannot_meet_is_said():
     limit = settings({"score": "points"}, mitigation={"methods": [], "select_share": 0.3})
     frame = scored(loans())
-    assert "select_share is 0.3" not in " ".join(audit(frame, limit).summary)
+    assert "off_capacity" not in advice(audit(frame, limit))
     graded = frame.assign(points=np.digitize(frame.points, frame.points.quantile([0.1, 0.5])))
-    assert "select_share is 0.3" in " ".join(audit(graded, limit).summary)
+    assert advice(audit(graded, limit))["off_capacity"]["wanted"] == 0.3
 
 
 def test_rows_with_no_score_buy_no_pass():

@@ -90,7 +90,7 @@ def test_a_pass_that_is_near_constant_or_not_logged_is_refused():
 def test_the_comparison_decides(changes, uncompared, cause):
     ruling = weigh(AUDIT, ChampionComparison(model_uri=None, **BETTER_CHAMPION | changes), uncompared)
     assert ruling.cause == cause
-    assert ("may have been trained on" in " ".join(ruling.reasons)) == ("may_have_seen_rows" in changes)
+    assert ("champion_saw_rows" in ruling.codes) == ("may_have_seen_rows" in changes)
 
 
 def test_a_lottery_of_an_earlier_release_is_refused_under_the_default_guard():
@@ -154,5 +154,5 @@ def test_a_champion_that_is_a_lottery_or_ignores_the_capacity_blocks_no_challeng
     rough = loan_settings(mitigation={"methods": []}, data={"drop": ["skill"]})
     assert ruling(best, rough).cause == "less_accurate"
     lottery = best.but(candidates=[best.winner.but(drawn_share=0.54)], config=plain)
-    assert ruling(lottery, rough).reasons[-1].endswith("by a draw, and max_drawn_share is 0.05.")
+    assert ruling(lottery, rough).codes[-1] == "champion_not_allowed"
     assert ruling(best, loan_settings(mitigation={"methods": [], "select_share": 0.2})).cause is None
