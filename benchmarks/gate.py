@@ -1,8 +1,9 @@
 """How often the gate passes a model that is just past its limit, and one with no gap at all, by simulation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,15 @@ from fairness import assess
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.judge import judge
 from fairness.assessment.task import CLASSIFICATION
-from fairness.constraints import Requirement
+from fairness.constraints import Blanks, Requirement
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.cohort import build_cohort
-from fairness.data.groups import Grouping
+from fairness.data.duplicates import Cells
+from fairness.data.groups import Grouping, group_rows
 
 TRIALS = 1000
 CLEAN_TRIALS = 4000
+FAIR_TRIALS = 200
 LIMIT = 0.1
 Trial = Callable[[np.random.Generator], str]
 
@@ -41,6 +44,56 @@ def _losses(sigma: float, sizes: list[int], rng: np.random.Generator) -> str:
     return assess(np.zeros(len(groups)), losses, groups, loss="absolute", max_loss=1).verdict
 
 
+@cache
+def _wages(log: bool) -> pd.DataFrame:
+    """The errors of a linear model of CPS 1988 wages, or of their logarithm."""
+    frame = pd.read_csv(Path(__file__).parent.parent / "configs" / "data" / "cps1988.csv.gz")
+    label = frame.log_wage if log else np.exp(frame.log_wage)
+    design = np.c_[np.ones(len(frame)), frame.education, frame.experience, frame.experience**2]
+    return frame.assign(error=design @ np.linalg.lstsq(design, label)[0] - label)
+
+
+def _wage_losses(log: bool, power: int, past: bool, rng: np.random.Generator) -> str:
+    """The file is the population. The worst group's loss is 1% `past` the limit, or else the limit is 40% above it."""
+    wages = _wages(log)
+    truth = (wages.error.abs() ** power).groupby(wages.ethnicity).mean().max()
+    rows, limit = wages.iloc[rng.integers(len(wages), size=7000)], truth / 1.01 if past else truth * 1.4
+    return assess(
+        np.zeros(len(rows)), rows.error, rows.ethnicity, loss="squared" if power == 2 else "absolute", max_loss=limit,
+        repeats="people",
+    ).verdict  # fmt: skip
+
+
+def _several_decisions(copied: float, past: bool, rng: np.random.Generator) -> str:
+    """2,000 people with one to five decisions each. A join repeats a share of the second group's approvals."""
+    ids = np.repeat(np.arange(2000), rng.integers(1, 6, 2000))
+    groups = ids % 2
+    approved = rng.random(len(ids)) < 0.4 + (LIMIT + 0.001) * past * (1 - groups)
+    rows = np.r_[np.arange(len(ids)), np.flatnonzero(approved & (rng.random(len(ids)) < copied * groups))]
+    return assess(None, approved[rows], groups[rows], ids=ids[rows]).verdict
+
+
+def _rivals(past: bool, rng: np.random.Generator) -> str:
+    first_is_hired = rng.random(1000) < 0.5 + (LIMIT + 0.001) * past / 2
+    hired, groups = np.r_[first_is_hired, ~first_is_hired], np.repeat([0, 1], 1000)
+    return assess(None, hired, groups, ids=np.tile(np.arange(1000), 2)).verdict
+
+
+def _read_twice(past: bool, rng: np.random.Generator) -> str:
+    groups = np.repeat([0, 1], 1000)
+    approved, income = rng.random(2000) < 0.4 + (LIMIT + 0.001) * past * groups, rng.random(2000)
+    rows = pd.concat([pd.DataFrame({"approved": approved, "group": groups, "income": income})] * 2)
+    criteria = Criteria(CLASSIFICATION, (Requirement(constraint="demographic_parity", by=("g",), max_gap=LIMIT),))
+    cohort = build_cohort(None, [group_rows("g", rows.group)], criteria.requirements, cells=Cells.of(rows))
+    return judge(cohort, rows.approved.to_numpy(), criteria).verdict
+
+
+def _ten_limits(rng: np.random.Generator) -> str:
+    groups, labels = rng.random((4000, 2)) < 0.5, rng.random(4000) < 0.5
+    decisions = rng.random(4000) < 0.4 + (LIMIT - 0.001) * groups.sum(axis=1)
+    return assess(labels, decisions, pd.DataFrame(groups, columns=["g", "h"])).verdict
+
+
 def _left_out(rate: float, size: int, rng: np.random.Generator) -> str:
     groups = np.repeat([0, 1, 2], [3000, 3000, size])
     decisions = rng.random(len(groups)) < np.take([0.5, 0.5, rate], groups)
@@ -50,7 +103,7 @@ def _left_out(rate: float, size: int, rng: np.random.Generator) -> str:
 
 
 @dataclass(frozen=True)
-class Blanks:
+class Losing:
     """A way to lose values, as chances per row. "The group" is the smaller one, which the model treats worse."""
 
     columns: tuple[str, ...]
@@ -58,22 +111,23 @@ class Blanks:
     of_refusals: float = 0.0  # in both groups
     of_its_refusals: float = 0.0
     of_its_misses: float = 0.0  # its refusals with a positive label
+    of_both_ends: float = 0.0  # its refusals and the other group's approvals
     constraint: str = "demographic_parity"
     share: float = 0.15
 
     def chances(self, groups: Ints, labels: Bools, decisions: Bools) -> Floats:
         """Return each row's chance to lose its value."""
         targeted = groups * (self.of_its_refusals + self.of_its_misses * labels)
-        return self.anywhere + ~decisions * (self.of_refusals + targeted)
+        return self.anywhere + ~decisions * (self.of_refusals + targeted) + self.of_both_ends * (decisions != groups)
 
-    def trial(self, gap: float, rng: np.random.Generator, rows: int = 10_000) -> str:
+    def trial(self, blanks: Blanks, gap: float, rng: np.random.Generator, rows: int = 10_000) -> str:
         """Return the verdict on one sample with this true gap in the constraint's rate."""
         groups, labels = (rng.random(rows) < self.share).astype(int), rng.random(rows) < 0.5
         decisions = rng.random(rows) < np.where(labels, 0.7, 0.3) - gap * groups
         values = {"label": labels.astype(float), "prediction": decisions.astype(float), "group": groups.astype(float)}
         for column in self.columns:
             values[column][rng.random(rows) < self.chances(groups, labels, decisions)] = np.nan
-        return assess(*values.values(), constraints=self.constraint, max_gap=LIMIT).verdict
+        return assess(*values.values(), constraints=self.constraint, max_gap=LIMIT, blanks=blanks).verdict
 
 
 @dataclass(frozen=True)
@@ -138,50 +192,63 @@ CLEAN: dict[str, Trial] = {
     "uncapped loss, sigma 1.5, 2,000 rows": partial(_losses, 1.5, [2000, 2000]),
     "uncapped loss, sigma 2, 2,000 rows": partial(_losses, 2.0, [2000, 2000]),
 }
+MESSY: dict[str, Callable[[bool, np.random.Generator], str]] = {
+    "an export that is there twice": _read_twice,
+    "one to five decisions a person": partial(_several_decisions, 0.0),
+    "the same, with 30% of one group's approvals copied": partial(_several_decisions, 0.3),
+    "two rivals for each of 1,000 places": _rivals,
+    "wages, squared loss": partial(_wage_losses, False, 2),
+    "wages, absolute loss": partial(_wage_losses, False, 1),
+    "log wages, squared loss": partial(_wage_losses, True, 2),
+}
 LEFT_OUT: dict[str, Trial] = {
     "876 people, selected 0% against 50%": partial(_left_out, 0.0, 876),
     "100 people, 25% against 50%": partial(_left_out, 0.25, 100),
     "100 people, 39.9% against 50%": partial(_left_out, 0.399, 100),
     "100 people, treated alike": partial(_left_out, 0.5, 100),
 }
-_LABELS = Blanks(("label",), constraint="true_positive_rate_parity")
+_LABELS = Losing(("label",), constraint="true_positive_rate_parity")
 BLANKS = {
-    "none": Blanks(()),
-    "predictions: 0.5% at random": Blanks(("prediction",), anywhere=0.005),
-    "predictions: 5% of the group's refusals": Blanks(("prediction",), of_its_refusals=0.05),
-    "groups: 10% at random": Blanks(("group",), anywhere=0.1),
-    "groups: 10% of the group's refusals": Blanks(("group",), of_its_refusals=0.1),
-    "groups: both of those": Blanks(("group",), anywhere=0.1, of_its_refusals=0.1),
-    "groups: 10% at random, a group of 3%": Blanks(("group",), anywhere=0.1, share=0.03),
-    "groups: both, a group of 3%": Blanks(("group",), anywhere=0.1, of_its_refusals=0.25, share=0.03),
-    "predictions and groups: 5% of the group's refusals": Blanks(("prediction", "group"), of_its_refusals=0.05),
-    "none (TPR)": replace(_LABELS, columns=()),
+    "none": Losing(()),
+    "predictions: 0.5% at random": Losing(("prediction",), anywhere=0.005),
+    "predictions: 5% of the group's refusals": Losing(("prediction",), of_its_refusals=0.05),
+    "groups: 1% at random": Losing(("group",), anywhere=0.01),
+    "groups: 10% at random": Losing(("group",), anywhere=0.1),
+    "groups: 10% of the group's refusals": Losing(("group",), of_its_refusals=0.1),
+    "groups: 10% of its refusals and of the others' approvals": Losing(("group",), of_both_ends=0.1),
+    "labels: 2% at random (TPR)": replace(_LABELS, anywhere=0.02),
     "labels: 15% at random (TPR)": replace(_LABELS, anywhere=0.15),
     "labels: 25% of all refusals (TPR)": replace(_LABELS, of_refusals=0.25),
-    "labels: 25% of the group's refusals (TPR)": replace(_LABELS, of_its_refusals=0.25),
-    "labels: 10% at random, 10% of its refusals (TPR)": replace(_LABELS, anywhere=0.1, of_its_refusals=0.1),
-    "labels: 25% of the group's misses (TPR)": replace(_LABELS, of_its_misses=0.25),
     "labels: 10% at random, 10% of its misses (TPR)": replace(_LABELS, anywhere=0.1, of_its_misses=0.1),
 }
 
 
-def passes(trial: Trial) -> str:
-    """Return the share of trials that pass, as text."""
+def share_of(verdict: str, trial: Trial, trials: int = TRIALS) -> str:
+    """Return the share of trials that get this verdict, as text."""
     rng = np.random.default_rng(0)
-    return f"{np.mean([trial(rng) == 'pass' for _ in range(TRIALS)]):.1%}"
+    return f"{np.mean([trial(rng) == verdict for _ in range(trials)]):.1%}"
 
 
-def at_and_off_the_limit(cases: Mapping[str, Blanks | Question]) -> list[list[str]]:
-    """Return a row per case, with its passes just past the limit and at no gap."""
-    return [[name, *(passes(partial(each.trial, gap)) for gap in (LIMIT + 0.001, 0))] for name, each in cases.items()]
+def past_and_within(trial: Callable[[float, np.random.Generator], str]) -> list[str]:
+    """Return the passes just past the limit, and at no gap."""
+    return [share_of("pass", partial(trial, LIMIT + 0.001)), share_of("pass", partial(trial, 0), FAIR_TRIALS)]
 
 
 def main() -> None:
-    """Print the share of passes on clean rows, with blanks, with a left-out group, and for the other questions."""
-    rng = np.random.default_rng(0)
-    clean = {name: np.mean([trial(rng) == "pass" for _ in range(CLEAN_TRIALS)]) for name, trial in CLEAN.items()}
-    print_table(["just past the limit", "passes"], [[name, f"{share:.1%}"] for name, share in clean.items()])
-    columns = ["passes just past the limit", "passes at no gap"]
-    print_table(["blanks in 10,000 rows", *columns], at_and_off_the_limit(BLANKS))
-    print_table(["left out", "passes"], [[name, passes(trial)] for name, trial in LEFT_OUT.items()])
-    print_table(["3,000 people", *columns], at_and_off_the_limit(QUESTIONS))
+    """Print the share of passes on clean and messy rows, and that of wrong fails."""
+    rows = [[name, share_of("pass", trial, CLEAN_TRIALS)] for name, trial in CLEAN.items()]
+    print_table(["just past the limit", "passes"], rows)
+    print_table(["just within ten limits", "fails"], [["two columns", share_of("fail", _ten_limits)]])
+    columns = ["passes just past the limit", "passes well within it"]
+    rows = [
+        [name, share_of("pass", partial(trial, True)), share_of("pass", partial(trial, False), FAIR_TRIALS)]
+        for name, trial in MESSY.items()
+    ]
+    print_table(["messy rows", *columns], rows)
+    rows = [
+        [name, *past_and_within(partial(each.trial, "worst_case")), *past_and_within(partial(each.trial, "at_random"))]
+        for name, each in BLANKS.items()
+    ]
+    print_table(["blanks in 10,000 rows", *columns, *(f"at_random: {each}" for each in columns)], rows)
+    print_table(["left out", "passes"], [[name, share_of("pass", trial)] for name, trial in LEFT_OUT.items()])
+    print_table(["3,000 people", *columns], [[name, *past_and_within(each.trial)] for name, each in QUESTIONS.items()])

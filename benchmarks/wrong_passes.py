@@ -18,7 +18,7 @@ from fairness import FairClassifier, audit
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.judge import judge
 from fairness.assessment.task import CLASSIFICATION
-from fairness.constraints import Requirement, SensitiveUse
+from fairness.constraints import Blanks, Requirement, SensitiveUse
 from fairness.data.arrays import Array
 from fairness.data.cohort import build_cohort
 from fairness.data.groups import Grouping
@@ -79,6 +79,7 @@ class Case:
     within: bool = False
     limit: float = 0.1
     sensitive_use: SensitiveUse = "inferred"
+    blanks: Blanks = "worst_case"
 
     def sample(self, seed: int) -> pd.DataFrame:
         return self.spoil(people(self.rows, seed, self.smaller_share, self.coarse), np.random.default_rng(seed + 10**6))
@@ -106,13 +107,15 @@ SHARED = {
     "clean rows": Case(),
     "every row there three times": Case(lambda frame, _: pd.concat([frame] * 3, ignore_index=True)),
     "one group's approvals: 20% copied with their id": Case(_joined),
-    "10% of groups blank at random": Case(partial(_blank, "group", 0.1, False)),
+    "10% of groups blank at random, declared": Case(partial(_blank, "group", 0.1, False), blanks="at_random"),
     "one group's refusals: 15% of groups blank": Case(partial(_blank, "group", 0.15, True)),
     "two features of four values": Case(coarse=True),
     "a group of 8%": Case(rows=10_000, smaller_share=0.08),
 }
 AUDITED = SHARED | {
-    "10% of labels blank at random": Case(partial(_blank, "approved", 0.1, False), TPR, 8000),
+    "10% of labels blank at random, declared": Case(
+        partial(_blank, "approved", 0.1, False), TPR, 8000, blanks="at_random"
+    ),
     "one group's refusals: 35% of labels blank": Case(partial(_blank, "approved", 0.35, True), TPR, 8000),
 }
 FITTED = SHARED | {
@@ -127,7 +130,7 @@ def _audited(case: Case, seed: int) -> tuple[bool, float]:
     rows = case.sample(seed)
     person = {"id": "person"} if "person" in rows else {}
     settings = {
-        "data": {"label": "approved", "sensitive": ["group"], "drop": ["level"], **person},
+        "data": {"label": "approved", "sensitive": ["group"], "drop": ["level"], "blanks": case.blanks, **person},
         "model": {"kind": "linear"},
         "require": case.require,
         "mitigation": {"methods": ["frontier"]},
@@ -142,7 +145,7 @@ def _audited(case: Case, seed: int) -> tuple[bool, float]:
 def _fitted(case: Case, seed: int) -> tuple[bool, float]:
     rows, features = case.sample(seed), ["skill", "club"]
     learner = DecisionTreeClassifier() if case.coarse else LogisticRegression()
-    model = FairClassifier(learner, case.require, case.sensitive_use)
+    model = FairClassifier(learner, case.require, case.sensitive_use, blanks=case.blanks)
     strata = rows[["level"]] if case.within else None
     model.fit(rows[features], rows.approved, rows.group, rows.get("person"), rows.get("weight"), strata)
     return model.report_["assured"], case.true_gap(lambda new: model.predict(new[features]))

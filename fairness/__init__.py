@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fairness.errors import InputError, LimitWarning
     from fairness.estimators import FairClassifier, FairRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["FairClassifier", "FairRegressor", "InputError", "LimitWarning", "assess", "audit"]
 
 _HOMES = {

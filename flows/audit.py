@@ -6,20 +6,13 @@ from prefect import flow
 
 from fairness.config.loading import config_from_mapping, load_config
 from fairness.data.reading.sources import last_modified
-from tasks.decide import choose_winner, compare_with_champion, record_twins
+from tasks.decide import choose_winner, compare_with_champion
 from tasks.orchestration.cache import TrainingCache, training_key
 from tasks.orchestration.events import AUDIT_FLOW, data_named_by, is_unattended
 from tasks.orchestration.flow_runs import from_parameter
 from tasks.read import read_data
-from tasks.record import (
-    announce_audit,
-    announce_unchanged,
-    audit_run,
-    find_unchanged,
-    record_audit,
-    record_provenance,
-    save_result,
-)
+from tasks.record import announce_audit, audit_run, record_audit, save_result
+from tasks.repeat import announce_unchanged, find_unchanged, record_provenance, record_twins
 from tasks.system.outputs import output_folder
 from tasks.train import check_storage, split_data, train_candidates
 from tasks.validate import validate_data, validation_log

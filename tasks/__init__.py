@@ -5,8 +5,9 @@ A flow of your own can call any of these; docs/operations.md has an example.
 - `read`: `read_data`, `read_batch`, `read_labels`
 - `validate`: `validate_data`, `validate_batch`
 - `train`: `split_data`, `check_storage`, `train_baseline`, `mitigate`, and `train_candidates`, which runs the last two
-- `decide`: `choose_winner`, `compare_with_champion`, `record_twins`
-- `record`: `audit_run`, `find_unchanged`, `record_provenance`, `record_audit`, `announce_audit`, `save_result`
+- `decide`: `choose_winner`, `compare_with_champion`
+- `record`: `audit_run`, `record_audit`, `announce_audit`, `save_result`
+- `repeat`: `find_unchanged`, `record_provenance`, `record_twins`, which keep an unattended loop from repeating itself
 - `promote`: `promotion_lock`, `find_audit`, `judge_challenger`, `apply_ruling`, `restore_previous` and others
 - `monitor`: `open_champion`, `assess_batch`, `weigh_batch`, `raise_alarm`, `record_batch` and others
 - `predict`: `load_model`, `predict_file`

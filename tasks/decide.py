@@ -1,7 +1,6 @@
 """The decide stage: choose the winner, judge it on the test rows, and compare it with registered versions."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from mlflow.entities.model_registry import ModelVersion
 
@@ -12,7 +11,7 @@ from fairness.config.schema import Config, ModelConfig
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
 from fairness.model.served import Model
-from fairness.promotion.champion import Champion, compare_models, decides_alike
+from fairness.promotion.champion import Champion, compare_models
 from fairness.results.audit import AuditResult, ChampionComparison, Skipped
 from fairness.results.data import Validation
 from fairness.training.candidates import Baseline, Proposal
@@ -20,13 +19,9 @@ from tasks.read import read_data
 from tasks.stage import stage
 from tasks.system.faults import ServiceError, without_secrets
 from tasks.system.progress import progress
-from tasks.tracking.audits import Audit, load_equivalence, log_equivalence
 from tasks.tracking.client import connect
 from tasks.tracking.models import open_model, trusted_types
-from tasks.tracking.registry import ROLLED_BACK_TAG, Registry
-from tasks.tracking.runs import OpenRun
-
-MAX_COMPARED = 20  # rolled-back versions, the latest first
+from tasks.tracking.registry import Registry
 
 
 @stage("Choosing and judging the winner")
@@ -74,13 +69,13 @@ def comparison_for(
         return recorded
     progress(f"The audit made no comparison with version {champion.version}")
     try:
-        splits = _read_splits(audit, data)
+        splits = read_splits(audit, data)
     except InputError as error:
         return _uncompared(champion, f"{error} (name a copy with --data, or audit again)")
     return _compare(registry, champion, trusted, splits, audit, challenger)
 
 
-def _read_splits(audit: AuditResult, data: str | None) -> Splits:
+def read_splits(audit: AuditResult, data: str | None) -> Splits:
     """Read an audit's test rows again, from its data or the copy that `data` names, or else raise `InputError`."""
     settings = audit.settings.data
     if data:
@@ -97,7 +92,8 @@ def _read_splits(audit: AuditResult, data: str | None) -> Splits:
         raise InputError(f"{source} was read again, but {error}") from None
 
 
-def _open_version(registry: Registry, version: ModelVersion, trusted: Sequence[str]) -> Champion:
+def open_version(registry: Registry, version: ModelVersion, trusted: Sequence[str]) -> Champion:
+    """Return a registered version with its model, which may hold the `trusted` types, and its audit."""
     audit, model = registry.audit_of(version), open_model(registry.uri(version), trusted)
     return Champion(str(version.version), str(version.source), model, audit.result)
 
@@ -115,7 +111,7 @@ def _compare(
     challenger: Model,
 ) -> ChampionComparison:
     try:
-        champion = _open_version(registry, version, trusted)
+        champion = open_version(registry, version, trusted)
         if champion.model.original:
             champion.model.original.load()
     except ServiceError:
@@ -125,57 +121,3 @@ def _compare(
         return _uncompared(version, f"it cannot be opened ({said})")
     progress(f"Scoring the champion, version {version.version}, on the same test rows")
     return compare_models(splits, challenger, audit, champion)
-
-
-@stage("Comparing with rolled-back models")
-def record_twins(run: OpenRun, result: AuditResult, splits: Splits, model: ModelConfig | None = None) -> None:
-    """Note which rolled-back versions a promotable winner decides like, while the rows are at hand.
-
-    The champion is compared too, since it may be rolled back before this winner is ruled on.
-    """
-    if not result.promotable:
-        return
-    registry = Registry(run.client, result.name)
-    versions = [*_rolled_back(registry), *filter(None, [registry.champion()])]
-    if versions:
-        log_equivalence(
-            run.client, run.run_id, _equivalence(registry, versions, trusted_types(model), splits, result, result.model)
-        )
-
-
-def rolled_back_equivalent(
-    registry: Registry, audit: Audit, winner: Model, trusted: Sequence[str], data: str | None
-) -> str | None:
-    """Return the number of a rolled-back version that decides like an audit's `winner`, if there is one.
-
-    Versions that the audit did not compare it with are compared now, if its rows can be read again.
-    """
-    versions, alike = _rolled_back(registry), load_equivalence(registry.client, audit.run_id)
-    if unknown := [version for version in versions if str(version.version) not in alike]:
-        with suppress(InputError):
-            alike |= _equivalence(registry, unknown, trusted, _read_splits(audit.result, data), audit.result, winner)
-    return next((str(version.version) for version in versions if alike.get(str(version.version))), None)
-
-
-def _rolled_back(registry: Registry) -> list[ModelVersion]:
-    return [version for version in reversed(registry.versions()) if version.tags.get(ROLLED_BACK_TAG)][:MAX_COMPARED]
-
-
-def _equivalence(
-    registry: Registry,
-    versions: Sequence[ModelVersion],
-    trusted: Sequence[str],
-    splits: Splits,
-    audit: AuditResult,
-    winner: Model,
-) -> dict[str, bool]:
-    alike = {}
-    for version in versions:
-        try:
-            earlier = _open_version(registry, version, trusted)
-        except ServiceError:
-            raise
-        except Exception:  # a damaged version must not stop an audit
-            continue
-        alike[earlier.version] = decides_alike(splits, winner, audit, earlier)
-    return alike

@@ -20,9 +20,10 @@ from fairness.promotion.provenance import why_older
 from fairness.promotion.rules import Ruling, check_limits, check_order, check_verdict, weigh, with_caveats
 from fairness.results.promotion import Outcome, Promotion
 from fairness.results.reasons import reason
-from tasks.decide import comparison_for, rolled_back_equivalent
+from tasks.decide import comparison_for
 from tasks.orchestration.events import DECIDED, announce, is_unattended
 from tasks.orchestration.flow_runs import publish_link, publish_verdict, run_url
+from tasks.repeat import rolled_back_equivalent
 from tasks.stage import stage
 from tasks.system.faults import plain_faults
 from tasks.tracking.audits import Audit, chosen_audit, data_age, known_experiment, latest_audit, load_audit

@@ -6,39 +6,34 @@ An audit is a parent run, with a child run per candidate that has the same metri
 import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Param, ViewType
 from prefect.runtime import flow_run
 
-from fairness.auditing.preparation import Splits
 from fairness.auditing.settings import public_config, versions
 from fairness.config.schema import Config, ModelConfig
-from fairness.data.reading import Table
 from fairness.errors import InputError
 from fairness.promotion.history import History, compare_runs
-from fairness.promotion.provenance import provenance_of
 from fairness.report.figures import save_plots
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.comparison import Comparison
 from fairness.results.metric_keys import candidate_metrics, curve_series
 from fairness.results.monitor import MonitorResult
-from tasks.orchestration.events import AUDIT_BROKE, AUDIT_ENDED, AUDIT_UNCHANGED, announce, emit
+from tasks.orchestration.events import AUDIT_BROKE, AUDIT_ENDED, announce
 from tasks.orchestration.flow_runs import publish_verdict
 from tasks.stage import stage
 from tasks.system.faults import best_effort, retrying
 from tasks.system.outputs import write_comparison, write_outputs
 from tasks.system.progress import progress
-from tasks.tracking.audits import load_audit, log_provenance
 from tasks.tracking.client import KIND_TAG, all_pages, log_series, set_tags, tracked_run
 from tasks.tracking.history import read_history
 from tasks.tracking.models import log_model, refuse_stored_rows, storage_warning
-from tasks.tracking.registry import AUDIT_TAG, TRAINING_TAG, Registry
+from tasks.tracking.registry import TRAINING_TAG
 from tasks.tracking.runs import OpenRun, exclusive_run
 
-UNCHANGED_KIND = "unchanged-audit"
 _MAX_PARAM_CHARACTERS = 6000
 
 
@@ -95,10 +90,10 @@ def announce_audit(run: OpenRun, result: AuditResult) -> None:
         assessments[title] = candidate.assessment
     publish_verdict("audit", result.name, result.summary, assessments, run.url)
     event = AUDIT_ENDED[result.verdict]
-    announce(event, result.name, _verdict_payload(result), result.settings.operations.webhook_for(event))
+    announce(event, result.name, verdict_payload(result), result.settings.operations.webhook_for(event))
 
 
-def _verdict_payload(result: AuditResult) -> Mapping[str, object]:
+def verdict_payload(result: AuditResult) -> Mapping[str, object]:
     """Return what the events about an audit say of it."""
     return result.model_dump(include={"name", "run_id", "verdict", "selected", "promotable", "model_uri"})
 
@@ -125,40 +120,6 @@ def compare_audits(history: History) -> Comparison:
     for warning in comparison.warnings:
         progress(warning)
     return comparison
-
-
-@stage("Noting the data's age")
-def record_provenance(run: OpenRun, table: Table, splits: Splits, config: Config, modified: float | None) -> None:
-    """Keep fingerprints of an audit's rows, and the time at which its files were last `modified`."""
-    provenance = provenance_of(table.frame, splits.summary.features, config.data, modified)
-    time_format = table.formats[config.data.time] if config.data.time else None
-    log_provenance(run.client, run.run_id, provenance.but(time_format=time_format))
-
-
-@stage("Looking for the same audit")
-def find_unchanged(run: OpenRun, training_key: str) -> AuditResult | None:
-    """Return the result of a finished audit of the same data, config and code, if there is one.
-
-    `run` then stops being an audit: it only notes which one stands.
-    """
-    wanted = f"tags.`{TRAINING_TAG}` = '{training_key}' and attributes.status = 'FINISHED'"
-    for earlier in run.client.search_runs([run.experiment], wanted, max_results=1):
-        with suppress(InputError):  # its result is lost, so it is made again
-            result = load_audit(run.client, earlier.info.run_id).result
-            note = f"The data, config and code are unchanged since the audit {result.run_id}, so nothing was trained."
-            set_tags(run.client, run.run_id, {KIND_TAG: UNCHANGED_KIND, "mlflow.note.content": note})
-            progress(note)
-            return result.but(notes=[note, *result.notes])
-    return None
-
-
-@stage("Announcing the unchanged audit")
-def announce_unchanged(run: OpenRun, earlier: AuditResult) -> None:
-    """Say that an earlier audit stands. If it passed and was never ruled on, as after a trial by hand, that is due."""
-    emit(AUDIT_UNCHANGED, earlier.name, _verdict_payload(earlier))
-    ruled_on = [version.tags.get(AUDIT_TAG) for version in Registry(run.client, earlier.name).versions()]
-    if earlier.verdict == "pass" and earlier.run_id not in ruled_on:
-        emit(AUDIT_ENDED["pass"], earlier.name, _verdict_payload(earlier))
 
 
 def _log_config(run: OpenRun, config: Config) -> None:
