@@ -127,6 +127,7 @@ class Gate:
             drawn_share=drawn_share,
             development=development_scores(evaluation, development),
             notes=proposal.notes,
+            reasons=proposal.reasons,
             details=proposal.details.but(assured=False) if development.obstacle else proposal.details,
             assessment=self.assess(evaluation, rule, development.obstacle),
             impact=changes,

@@ -31,6 +31,7 @@ from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRo
 from fairness.results.reasons import describe, reason
 from fairness.results.wording import describe_copies
 from fairness.training.development import FOLDS, Development, GateSizes
+from fairness.training.leakage import has_seen_rows
 from fairness.training.objectives import ErrorCost, Objective
 from fairness.training.orientation import with_class_weights
 
@@ -145,7 +146,7 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
         notes.append(f"Thresholds need no more than {develop.sum():,} of the {available:,} development rows.")
     if not develops:
         notes.append("The model is fitted already and nothing is chosen, so no rows are set apart for development.")
-    if given_model and given_model.seems_trained_on_these_rows:
+    if given_model.seems_trained_on_these_rows if given_model else _leaks(config, development, held_out):
         development = replace(development, obstacle=reason("seen_rows"))
         notes.append(f"Warning: {describe(reason('seen_rows'))}.")
     with_undated = everyone.take(np.append(split.order[split.is_test], split.undated)) if len(split.undated) else None
@@ -186,6 +187,16 @@ def _given_model(source: Source, interface: Interface, development: Development,
     if given and source.original and not given.seems_trained_on_these_rows and (data.time or data.test_path):
         return source.record(interface, interface.without_groups().inputs(test.frame, source.original), test.labels)
     return given
+
+
+def _leaks(config: Config, development: Development, test: Cohort) -> bool:
+    """Whether a fitted part of the learner has seen the development rows, or test rows that the user chose."""
+    if config.model.unseen_rows or config.model.kind in BUILT_IN_KINDS:
+        return False
+    sides = [(development.inputs, development.labels)]
+    if development.interface and (config.data.time or config.data.test_path):
+        sides.append((development.interface.inputs(test.frame, None), test.labels))
+    return any(has_seen_rows(development.learner, *side) for side in sides)
 
 
 def _enough_for_thresholds(develop: Bools, groupings: Sequence[Ints]) -> Bools:

@@ -24,9 +24,10 @@ from fairness.model.raw import raw_frame
 from fairness.model.rules import CutOff
 from fairness.model.served import Interface
 from fairness.results.data import GivenModel
+from fairness.results.method_notes import note
 from fairness.training.building import group_learner, make_estimator, make_learner
+from fairness.training.leakage import seems_trained_on
 from fairness.training.learners import LEARNERS, Classifier, Learner, Regressor
-from fairness.training.memorising import seems_trained_on
 from fairness.training.orientation import oriented
 
 REPAIRING_METHODS = {"frontier": ("inferred", "prediction"), "threshold_optimizer": ("prediction",)}
@@ -109,18 +110,17 @@ class Given(Source):
         if np.isnan(scores).all() or (self.label.answers is None and np.isnan(scores).any()):
             raise InputError(f"{np.isnan(scores).sum():,} rows have no score. Give each row one, or remove those rows.")
         if self.label.answers is None:
-            return Regressor(GivenNumber(), fixed="the model is fitted already", reads_sensitive=self.reads_sensitive)
+            return Regressor(GivenNumber(), fixed=note("fitted_already"), reads_sensitive=self.reads_sensitive)
         self._check_scores(scores, labels)
         learner = Classifier(
             GivenScore(),
             group_estimator=group_learner(is_category, self.config.seed),
-            fixed="the model is fitted already",
+            fixed=note("fitted_already"),
             cut_off=self.cut_off,
             reads_sensitive=self.reads_sensitive,
         )
         if self.decisions_only:
-            why = "the model gives decisions only, and a repair needs scores that rank the rows"
-            return replace(learner, group_estimator=None, fixed=why)
+            return replace(learner, group_estimator=None, fixed=note("decisions_only"))
         return learner
 
     def _check_scores(self, scores: Floats, labels: Array) -> None:

@@ -10,14 +10,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from fairness.assessment.criteria import Criteria, parse_requirements
 from fairness.assessment.judge import judge
 from fairness.assessment.task import Task
-from fairness.constraints import Blanks, Repeats, SensitiveUse
+from fairness.constraints import PRECISION, Blanks, Repeats, SensitiveUse
 from fairness.data.arrays import Array, Floats, Hashes, Ints
 from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.columns import aligned, as_column, as_frame, as_pandas
@@ -28,20 +27,22 @@ from fairness.data.labels import read_weights
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
 from fairness.model.inputs import Inputs, draw_steps, draws
+from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
-from fairness.results.reasons import describe, reason
-from fairness.results.wording import subject
-from fairness.training.building import group_learner_for
+from fairness.results.method_notes import describe_note, note, obstacle_of
+from fairness.results.reasons import reason
 from fairness.training.candidates import Baseline, Candidate, Proposal, train_baseline
 from fairness.training.development import FOLDS, Development
 from fairness.training.guards import Guards, levelling_down
+from fairness.training.leakage import has_seen_rows
 from fairness.training.learners import LEARNERS, Learner, seeded
-from fairness.training.memorising import seems_trained_on
 from fairness.training.objectives import Objective
 
 Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
 # A sparse matrix is compared cell by cell up to this size, which tells look-alikes from copies far better.
 MOST_SPARSE_CELLS = 20_000_000
+# The rule is the best of about this many, so its test against a constant is corrected for them.
+RULES_COMPARED = 15
 
 
 class FitArguments(NamedTuple):
@@ -111,10 +112,10 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             except NotApplicableError as error:
                 raise InputError(f"The limits cannot be met: {error}. Choose another estimator.") from None
             obstacles = _obstacles(development, proposal.candidates[0], baseline)
-            if _holds_frozen(self.estimator) and _knows_the_rows(development, baseline):
-                obstacles.append(f"The limits cannot be assured: {describe(reason('seen_rows'))}.")
         [candidate] = proposal.candidates
-        notes = [*proposal.notes, *obstacles, *_levelling_down(development, candidate, baseline)]
+        flags = levelling_down(development.cohort, baseline.outputs, candidate.out_of_sample, development.criteria)
+        reasons = [*proposal.reasons, *obstacles, *(flag.cause for flag in flags if flag.cause)]
+        notes = list(map(describe_note, reasons))
         self._rule = candidate.fitted(development)
         self._groups = {
             g.by: g.groups for g in development.required_groupings if candidate.sensitive_use == "prediction"
@@ -124,6 +125,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             **proposal.details.to_dict(),
             "assured": bool(proposal.details.assured) and not obstacles,
             "notes": notes,
+            "reasons": [each.to_dict() for each in reasons],
             "copies": copies,
             "drawn_share": candidate.drawn_share(development),
             "baseline": development.objective.scores(development.labels, baseline.outputs).to_dict(),
@@ -163,7 +165,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return development, copies
 
     def _learner(self, matrix: Any, labels: Array, objective: Objective) -> tuple[Learner, Objective]:
-        fixed = "the estimator is frozen" if isinstance(self.estimator, FrozenEstimator) else None
+        fixed = note("frozen") if isinstance(self.estimator, FrozenEstimator) else None
         estimator = self.estimator if fixed else seeded(self._inner(), self._draw_key)
         return LEARNERS[self._task.name](estimator, fixed=fixed), objective
 
@@ -225,31 +227,19 @@ def lined_up_arguments(*arguments: Any) -> FitArguments:
     return FitArguments(**aligned(dict(zip(FitArguments._fields, map(sized, arguments), strict=True))))
 
 
-def _knows_the_rows(development: Development, baseline: Baseline) -> bool:
-    inputs, order = development.inputs, np.random.default_rng(0).permutation(len(development.labels))
-    references = [group_learner_for(inputs.matrix, each, 0) for each in (LogisticRegression(), None)]
-    return seems_trained_on(baseline.scores[order], inputs.take(order), development.labels[order], references)
-
-
-def _holds_frozen(estimator: Any) -> bool:
-    """Whether any part of the estimator is fitted already, however deep it sits."""
-    parts = [estimator, *(estimator.get_params().values() if estimator is not None else ())]
-    return any(isinstance(part, FrozenEstimator) for part in parts)
-
-
-def _obstacles(development: Development, candidate: Candidate, baseline: Baseline) -> list[str]:
-    """What would keep the out-of-sample outputs from being promoted, such as rows with no group."""
+def _obstacles(development: Development, candidate: Candidate, baseline: Baseline) -> list[Reason]:
+    """What bars an assurance whatever the margin: all that would bar a pass or a promotion, and limits on precision."""
     assessment = judge(development.cohort, candidate.out_of_sample, baseline.criteria)
-    obstacles = [f"{subject(each)} cannot be assured: {each.reason}." for each in assessment.required if each.reason]
+    obstacles = [obstacle_of(finding) for finding in assessment.required if finding.cause]
     costs = development.objective.costs(development.labels, candidate.out_of_sample)
-    if not (assessment.constant and obstacles) and not development.skill_score(baseline.outputs).is_useful(costs):
-        obstacles.append(f"The limits cannot be assured: {describe(reason('near_constant'))}.")
-    return obstacles
-
-
-def _levelling_down(development: Development, candidate: Candidate, baseline: Baseline) -> list[str]:
-    flags = levelling_down(development.cohort, baseline.outputs, candidate.out_of_sample, development.criteria)
-    return [flag.note for flag in flags]
+    skill = development.skill_score(baseline.outputs)
+    skill = replace(skill, confidence=1 - (1 - skill.confidence) / RULES_COMPARED)
+    if not skill.is_useful(costs) and all(each.code != "constant" for each in obstacles):
+        obstacles.append(reason("near_constant"))
+    if has_seen_rows(development.learner, development.inputs, development.labels):
+        obstacles.append(reason("seen_rows"))
+    on_precision = [item for item in development.criteria.requirements if PRECISION in item.definition.rates]
+    return obstacles + [note("precision_unassured", requirement=item) for item in on_precision]
 
 
 def _cells(matrix: Any, labels: Array, weights: Floats | None, sensitive: Sequence[Grouping]) -> Cells:

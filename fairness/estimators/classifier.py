@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
@@ -18,16 +18,33 @@ from fairness.assessment.criteria import is_adverse
 from fairness.assessment.task import CLASSIFICATION
 from fairness.config.schema import ObjectiveSetting
 from fairness.constraints import Blanks, Repeats, SensitiveUse
-from fairness.data.arrays import Array
+from fairness.data.arrays import Array, Floats
 from fairness.errors import InputError, listing
 from fairness.estimators.base import FairEstimator, Require, lined_up_arguments
 from fairness.mitigation import frontier
 from fairness.model.adapters import Oriented
+from fairness.model.inputs import weight_keyword
 from fairness.training.building import group_learner_for
 from fairness.training.guards import Guards
+from fairness.training.leakage import fitted_parts
 from fairness.training.learners import Learner
 from fairness.training.objectives import ErrorCost, Objective
 from fairness.training.orientation import oriented, with_class_weights
+
+
+class _OnOwnLabels(Oriented):
+    """Fits on the user's own labels, not on 0 and 1, since a fitted part of the estimator knows only those."""
+
+    def __init__(self, estimator: Any, flipped: bool, labels: Array) -> None:
+        super().__init__(estimator, flipped)
+        self.labels = labels  # the negative and the positive one
+
+    def fit(self, matrix: Any, labels: Array, sample_weight: Floats | None = None) -> Self:
+        """Fit a clone of the estimator."""
+        weights = {} if sample_weight is None else {str(weight_keyword(self.estimator)): sample_weight}
+        self.estimator_ = clone(self.estimator).fit(matrix, self.labels[labels], **weights)
+        self.classes_ = np.array([0, 1])
+        return self
 
 
 class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
@@ -37,7 +54,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     ----------
     estimator
         Any scikit-learn classifier or pipeline; histogram gradient boosting by default. A `FrozenEstimator` is
-        used as it is, and must not have been fitted on these rows.
+        used as it is, wherever it sits, and must not have been fitted on these rows.
     require
         The limits, as under `require` in a config. `by` names columns of `sensitive_features`.
     sensitive_use
@@ -70,7 +87,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     report_
         Whether the limits are `assured`, out-of-sample scores beside the baseline's, the share of rows decided by a
         draw, what each level of confidence would cost (`confidence_costs`), and any `notes`, which are also raised as
-        a `LimitWarning`.
+        a `LimitWarning`. `reasons` has the notes as codes with data. A limit on precision is never assured.
     estimator_
         The estimator, fitted with no mitigation.
 
@@ -91,7 +108,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     _default = HistGradientBoostingClassifier
     max_drawn_share: float = 0.05  # for pickles of the first release
     _task = CLASSIFICATION
-    _mitigate = staticmethod(frontier.fit_classifier)
+    _mitigate = staticmethod(frontier.best_classifier)
     __metadata_request__fit = {"sensitive_features": True, "strata": True}
     __metadata_request__predict = {"sensitive_features": True}
     __metadata_request__score = {"sensitive_features": True}
@@ -192,9 +209,13 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         learner, answers = super()._learner(matrix, labels, objective)[0], self._labels.tolist()
         if self._requirements():
             learner = replace(learner, group_estimator=group_learner_for(matrix, self.estimator, self._draw_key))
+        flipped = answers[1] < answers[0]
         if learner.fixed:
-            return replace(learner, estimator=Oriented(self.estimator, flipped=answers[1] < answers[0])), objective
-        return with_class_weights(oriented(learner, answers, labels), objective)
+            return replace(learner, estimator=Oriented(self.estimator, flipped)), objective
+        prepared, objective = with_class_weights(oriented(learner, answers, labels), objective)
+        if fitted_parts(learner.estimator):
+            prepared = replace(prepared, estimator=_OnOwnLabels(learner.estimator, flipped, self._labels))
+        return prepared, objective
 
     def predict(self, X: Any, sensitive_features: Any = None) -> Array:
         """Return each row's class. `sensitive_features` is read only at level "prediction"."""

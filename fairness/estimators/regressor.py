@@ -47,7 +47,7 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
 
     _default = HistGradientBoostingRegressor
     _task = REGRESSION
-    _mitigate = staticmethod(frontier.fit_regressor)
+    _mitigate = staticmethod(frontier.best_regressor)
     __metadata_request__fit = {"sensitive_features": True}
 
     def __init__(

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import clone
 
 from fairness.data.arrays import Ints
-from fairness.errors import NotApplicableError
 from fairness.model.rules import Decorrelated
 from fairness.model.scorer import one_hot
+from fairness.results.method_notes import MethodNotApplicableError, note
 from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
@@ -19,9 +19,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
 
     inputs, labels, learner = development.inputs, development.labels, development.learner
     if learner.dense_encoder is None:
-        raise NotApplicableError(
-            f"it retrains on changed features, and {learner.fixed or 'the model takes raw columns'}"
-        )
+        raise MethodNotApplicableError(note("needs_encoded_features", cause=learner.fixed or note("raw_columns")))
     groupings = development.required_groupings
     widths = [len(grouping.groups) for grouping in groupings]
     threshold = development.threshold

@@ -27,7 +27,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     # The development rows are in the order of their hashes, so the first are a fair sample.
     multipliers = _search(target, development, rows[: max(SEARCH_ROWS, ROWS_PER_GROUP * len(target.grouping.judged))])
     prices = _prices(target, development, rows, multipliers)
-    return Proposal(ModelLine("exponentiated_gradient", prices, development, baseline).candidates(), target.notes)
+    return Proposal(ModelLine("exponentiated_gradient", prices, development, baseline).candidates(), target.reasons)
 
 
 def _search(target: Target, development: Development, rows: Ints) -> pd.Series:
@@ -38,7 +38,7 @@ def _search(target: Target, development: Development, rows: Ints) -> pd.Series:
     # Its step size and stopping rule assume losses of order 1.
     scale, tolerance = 1.0, None
     if target.limit.loss_cap is not None:
-        scale, tolerance = target.aim, 0.005 * target.aim
+        scale, tolerance = target.bound, 0.005 * target.bound
     objective = None
     if target.limit.measure != "loss":
         false_positive, false_negative = _relative_costs(development)

@@ -9,11 +9,11 @@ import numpy as np
 
 from fairness.assessment.judge import measure_limits
 from fairness.data.arrays import Ints
-from fairness.errors import NotApplicableError
 from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.shapley import Mixer, one_row_each, typical_cells
 from fairness.model.reduced import Held, Reduced, with_held
 from fairness.model.served import Interface
+from fairness.results.method_notes import MethodNotApplicableError, note
 from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 from fairness.training.selection import evaluate
@@ -25,15 +25,15 @@ SURE_TO_PASS = 0.99  # with this chance, dropping more could only cost accuracy
 def fit(development: Development, baseline: Baseline) -> Proposal:
     """Return a model for each set of features that was left out: the strongest drivers together, and one by one."""
     if development.learner.fixed:
-        raise NotApplicableError(f"it needs retraining, and {development.learner.fixed}")
+        raise MethodNotApplicableError(note("needs_retraining", cause=development.learner.fixed))
     assert development.interface is not None
     search = _Search(development, development.interface)
     fits_each = len(np.unique(development.folds)) + 1
     sets, strongest = development.feature_search_fits // fits_each, search.drivers(baseline.candidate)
     if len(development.interface.features) == 1:
-        raise NotApplicableError("the model has only one feature")
+        raise MethodNotApplicableError(note("one_feature"))
     if not strongest:
-        raise NotApplicableError("no feature measurably drives a required gap")
+        raise MethodNotApplicableError(note("no_drivers"))
 
     kept_for_singles = min(len(strongest) - 1, (sets - 1) // 2)
     candidates = [latest := search.refit((strongest[0],))]
@@ -45,11 +45,8 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
             break
         candidates.append(latest := search.refit((*latest.without, remaining[0])))
     candidates += [search.refit((name,)) for name in strongest[1 : 1 + sets - len(candidates)]]
-    note = (
-        f"The search made {len(candidates) * fits_each} of the {development.feature_search_fits} fits that "
-        f"mitigation.feature_search_fits allows, {fits_each} for each set of features."
-    )
-    return Proposal(candidates, (note,))
+    used = note("fits_used", fits=len(candidates) * fits_each, allowed=development.feature_search_fits, each=fits_each)
+    return Proposal(candidates, (used,))
 
 
 @dataclass(frozen=True)

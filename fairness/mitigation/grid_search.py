@@ -3,10 +3,10 @@
 import numpy as np
 
 from fairness.data.arrays import Array, Ints
-from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target, make_moment
 from fairness.model.inputs import one_thread
 from fairness.model.rules import Rule
+from fairness.results.method_notes import MethodNotApplicableError, note
 from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
@@ -22,9 +22,9 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     weight_name, target = learner.weight_name(), choose_target(development, baseline)
     codes = target.grouping.codes
     if development.select_share:
-        raise NotApplicableError("it cannot keep to select_share")
+        raise MethodNotApplicableError(note("select_share"))
     if len(target.grouping.judged) > MAX_GROUPS:
-        raise NotApplicableError(f"a grid over more than {MAX_GROUPS} groups is too coarse to be of use")
+        raise MethodNotApplicableError(note("too_many_groups", allowed=MAX_GROUPS))
     # A multiplier beyond a group's share of the rows turns all of its labels one way.
     reach = 1.0 if target.limit.measure == "loss" else min(s.size.min() for s in target.samples) / len(labels) * 2
 
@@ -45,4 +45,4 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
 
     rules, outputs = development.cross_fit(fit_rows, ask)
     candidates = [Candidate("grid_search", "training", rule, outputs[:, at]) for at, rule in enumerate(rules)]
-    return Proposal(candidates, target.notes)
+    return Proposal(candidates, target.reasons)

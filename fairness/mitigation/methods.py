@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fairness.constraints import SENSITIVE_USES, SensitiveUse, TaskName
-from fairness.errors import NotApplicableError, listing
 from fairness.mitigation import (
     correlation_remover,
     exponentiated_gradient,
@@ -16,6 +15,7 @@ from fairness.mitigation import (
     threshold_optimizer,
 )
 from fairness.results.audit import Skipped
+from fairness.results.method_notes import MethodNotApplicableError, describe_note, note
 from fairness.training.candidates import Baseline, Proposal
 from fairness.training.development import Development
 
@@ -37,8 +37,8 @@ def _for_both_tasks(method: Method) -> dict[TaskName, Method]:
 
 METHODS: dict[str, dict[TaskName, Method]] = {
     "frontier": {
-        "classification": Method(frontier.fit_classifier, "training", takes_weights=True),
-        "regression": Method(frontier.fit_regressor, "training", takes_weights=True),
+        "classification": Method(frontier.propose_classifiers, "training", takes_weights=True),
+        "regression": Method(frontier.propose_regressors, "training", takes_weights=True),
     },
     "reweighing": {"classification": Method(reweighing.fit, "training", takes_weights=True)},
     "exponentiated_gradient": _for_both_tasks(Method(exponentiated_gradient.fit, "training")),
@@ -53,26 +53,26 @@ def run_method(name: str, development: Development, baseline: Baseline) -> Propo
     """Return a method's candidates, or why it has none. One method's fault never sinks an audit."""
     try:
         return _applicable(name, development).fit(development, baseline)
-    except NotApplicableError as error:
-        return Skipped(method=name, status="skipped", reason=str(error))
+    except MethodNotApplicableError as error:
+        return Skipped(method=name, status="skipped", reason=str(error), cause=error.cause)
     except Exception as error:
         logger.exception("The method %s failed", name)
         # Further lines of a library's message can quote the data.
-        said = str(error).partition("\n")[0][:200]
-        return Skipped(method=name, status="failed", reason=f"{type(error).__name__}: {said}")
+        cause = note("crashed", error=type(error).__name__, message=str(error).partition("\n")[0][:200])
+        return Skipped(method=name, status="failed", reason=describe_note(cause), cause=cause)
 
 
 def _applicable(name: str, development: Development) -> Method:
     method = METHODS[name].get(development.criteria.task.name)
     if method is None:
-        raise NotApplicableError(f"it is for {' and '.join(METHODS[name])} only")
+        raise MethodNotApplicableError(note("wrong_task", tasks=list(METHODS[name])))
     if development.learner.fixed and development.learner.group_estimator is None:
-        raise NotApplicableError(development.learner.fixed)
+        raise MethodNotApplicableError(development.learner.fixed)
     if development.weights is not None and not method.takes_weights:
-        raise NotApplicableError("it cannot take row weights")
+        raise MethodNotApplicableError(note("row_weights"))
     use = method.sensitive_use
     if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(development.sensitive_use):
-        raise NotApplicableError(f"it needs sensitive_use: {use}, and the config allows {development.sensitive_use}")
+        raise MethodNotApplicableError(note("sensitive_use", needed=use, allowed=development.sensitive_use))
     if use == "prediction" and (unseen := development.unseen_groups()):
-        raise NotApplicableError(f"it needs the group to predict, and {listing(unseen)} has no development rows")
+        raise MethodNotApplicableError(note("unseen_groups", groups=unseen))
     return method

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fairness.data.arrays import Array, Floats, Ints
-from fairness.errors import NotApplicableError
 from fairness.mitigation.translation import choose_target
 from fairness.model.inputs import steady
 from fairness.model.rules import GroupThresholds
+from fairness.results.method_notes import MethodNotApplicableError, note
 from fairness.training.candidates import Baseline, Candidate, Proposal
 from fairness.training.development import Development
 
@@ -37,9 +37,9 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     from fairlearn.postprocessing import ThresholdOptimizer
 
     if development.objective.metric == "cost":
-        raise NotApplicableError("it cannot take the costs of errors as its objective")
+        raise MethodNotApplicableError(note("error_costs"))
     if development.select_share:
-        raise NotApplicableError("it cannot keep to select_share")
+        raise MethodNotApplicableError(note("select_share"))
     target = choose_target(development, baseline, SUPPORTED)
     labels, codes, scores = development.labels, target.grouping.codes, baseline.scores
     constraint = target.limit.constraint
@@ -48,8 +48,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
         rows = target.rows(rows)
         for code in np.unique(codes[rows]):
             if np.ptp(labels[rows[codes[rows] == code]]) == 0:
-                name = " / ".join(target.grouping.groups[code])
-                raise NotApplicableError(f"it needs both labels in every group, and {name!r} has too few rows")
+                raise MethodNotApplicableError(note("one_label", groups=[target.grouping.groups[code]]))
         optimizer = ThresholdOptimizer(
             estimator=_Scores(),
             constraints=constraint,
@@ -66,7 +65,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
         return development.inputs.draws[rows] < steady(rule.chance_at(scores[rows], codes[rows]))
 
     rule, decisions = development.cross_fit(fit_rows, ask)
-    return Proposal([Candidate("threshold_optimizer", "prediction", rule, decisions)], target.notes)
+    return Proposal([Candidate("threshold_optimizer", "prediction", rule, decisions)], target.reasons)
 
 
 def _steps(found: Any) -> tuple[float, list[float], list[float], list[float]]:

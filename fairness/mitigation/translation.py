@@ -11,7 +11,8 @@ from fairness.assessment.samples import Sample
 from fairness.constraints import GROUP_LOSS
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.errors import NotApplicableError
+from fairness.results.assessment import Reason
+from fairness.results.method_notes import MethodNotApplicableError, note
 from fairness.training.candidates import Baseline
 from fairness.training.development import Development
 
@@ -31,8 +32,8 @@ class Target:
     limit: Limit
     grouping: Grouping
     samples: list[Sample]
-    aim: float  # the bound to fit to
-    notes: tuple[str, ...]
+    bound: float  # the tightened one
+    reasons: tuple[Reason, ...]
 
     def rows(self, among: Ints) -> Ints:
         """Return those of the rows that are in a compared group; Fairlearn has no place for others."""
@@ -41,9 +42,9 @@ class Target:
     def as_gap(self) -> float:
         """Return the limit as a gap; a ratio is converted at the overall rate."""
         if self.limit.measure == "gap":
-            return self.aim
+            return self.bound
         rates = [np.average(self.limit.oriented(each).mean, weights=each.size) for each in self.samples]
-        return float((1 - self.aim) * min(rates))
+        return float((1 - self.bound) * min(rates))
 
 
 def choose_target(development: Development, baseline: Baseline, supported: Any = None) -> Target:
@@ -57,23 +58,19 @@ def choose_target(development: Development, baseline: Baseline, supported: Any =
         ]
         is_supported = limit.constraint in (supported or (*MOMENTS, GROUP_LOSS)) and not limit.within
         if is_supported and all(len(each.size) > 1 for each in samples):
-            miss, aim = _miss_and_aim(limit, samples, development)
-            note = f"Fitted to {limit.constraint} by {' and '.join(limit.by)} alone: it takes one constraint."
-            options.append((miss, Target(limit, grouping, samples, aim, (note,) if len(limits) > 1 else ())))
+            miss, bound = _miss_and_bound(limit, samples, development)
+            alone = note("one_constraint", constraint=limit.constraint, by=limit.by)
+            options.append((miss, Target(limit, grouping, samples, bound, (alone,) if len(limits) > 1 else ())))
     if not options:
-        names = ", ".join(dict.fromkeys(map(_title, limits)))
-        raise NotApplicableError(f"it cannot work on {names} with these groups")
+        named = [{"constraint": limit.constraint, "within": limit.within} for limit in limits]
+        raise MethodNotApplicableError(note("unsupported_limits", limits=named))
     return max(options, key=lambda option: option[0])[1]
 
 
-def _title(limit: Limit) -> str:
-    return f"{limit.constraint} within strata" if limit.within else limit.constraint
-
-
-def _miss_and_aim(limit: Limit, samples: list[Sample], development: Development) -> tuple[float, float]:
-    assert limit.bound is not None and development.gate is not None
+def _miss_and_bound(limit: Limit, samples: list[Sample], development: Development) -> tuple[float, float]:
+    assert limit.bound is not None
     confidence = limit.confidence
-    growth = development.gate.of(limit.constraint, limit.by).sum() / development.groupings[limit.by].sizes().sum()
+    growth = development.sizes_to_judge(limit).sum() / development.groupings[limit.by].sizes().sum()
     # The gate's own margin, and about as much again for the luck of the test rows.
     widen = 2 / np.sqrt(max(growth, 1e-6))
     if limit.measure == "loss":
@@ -115,9 +112,9 @@ def make_moment(target: Target, labels: Array) -> Any:
             "absolute": reductions.AbsoluteLoss(low, high),
             "zero_one": reductions.ZeroOneLoss(),
         }
-        return reductions.BoundedGroupLoss(losses[str(limit.loss)], upper_bound=target.aim)
+        return reductions.BoundedGroupLoss(losses[str(limit.loss)], upper_bound=target.bound)
     moment = getattr(reductions, MOMENTS[limit.constraint])
     if limit.measure == "ratio" and not limit.flips(target.samples[0].counts_selections):
-        return moment(ratio_bound=target.aim if limit.against == "overall" else float(np.sqrt(target.aim)))
+        return moment(ratio_bound=target.bound if limit.against == "overall" else float(np.sqrt(target.bound)))
     sizes = [sample.size for sample in target.samples]
     return moment(difference_bound=difference_bound(target.as_gap(), sizes, limit.against))

@@ -96,6 +96,7 @@ class LevellingDown(Record):
     by: list[str]
     groups: list[list[str]]
     note: str
+    cause: Reason | None = None  # the note as a code
 
 
 class Impact(Record):
@@ -110,6 +111,7 @@ class BrokenGuard(Record):
 
     guard: Literal["max_drawn_share", "max_drop", "levelling_down"]
     note: str
+    cause: Reason | None = None  # the note as a code
 
 
 class LinedUpRule(Record):
@@ -149,6 +151,7 @@ class CandidateResult(Scores):
     drawn_share: float
     development: DevelopmentScores
     notes: list[str]
+    reasons: list[Reason] = []  # the method's notes as codes
     details: MethodDetails
     assessment: Assessment
     impact: Impact
@@ -166,6 +169,7 @@ class Skipped(Record):
     method: str
     status: Literal["skipped", "failed"]
     reason: str
+    cause: Reason | None = None  # the reason as a code
 
 
 class TradeOff(Scores):

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse as sparse_matrices
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.utils import get_tags
@@ -65,6 +65,20 @@ def group_learner_for(rows: Any, estimator: Any, seed: int) -> Any:
     codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=float("nan"), max_categories=250)
     numbers, texts = (_positions([kind in wanted for kind in kinds]) for wanted in ("biuf", "O"))
     return make_pipeline(ColumnTransformer([("numbers", "passthrough", numbers), ("texts", codes, texts)]), learner)
+
+
+def reference_learners(rows: Any, *, classify: bool) -> list[Any]:
+    """Return unfitted learners, linear and not, that show how well labels can be predicted from such rows."""
+    learners = [group_learner_for(rows, kind, 0) for kind in (LogisticRegression(), None)]
+    return learners if classify else list(map(_as_regressor, learners))
+
+
+def _as_regressor(classifier: Any) -> Any:
+    if isinstance(classifier, Pipeline):
+        return make_pipeline(*(step for _, step in classifier.steps[:-1]), _as_regressor(classifier[-1]))
+    if isinstance(classifier, LogisticRegression):
+        return Ridge()
+    return HistGradientBoostingRegressor(categorical_features=classifier.categorical_features, random_state=0)
 
 
 def rougher(group_estimator: Any) -> Any:

@@ -9,7 +9,9 @@ from fairness.data.arrays import Array, Floats
 from fairness.errors import InputError
 from fairness.model.inputs import weight_keyword
 from fairness.model.rules import CutOff, Rule
+from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
+from fairness.results.method_notes import describe_note
 from fairness.training.development import Development
 from fairness.training.learners import last_step
 
@@ -60,9 +62,14 @@ class Proposal:
     """What one method offers: one candidate, or several from the safest to the most accurate, and what it found out."""
 
     candidates: Sequence[Candidate]
-    notes: tuple[str, ...] = ()
+    reasons: tuple[Reason, ...] = ()
     curves: tuple[Curve, ...] = ()
     details: MethodDetails = field(default_factory=MethodDetails)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The `reasons` in words."""
+        return tuple(map(describe_note, self.reasons))
 
     @property
     def method(self) -> str:

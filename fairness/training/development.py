@@ -1,15 +1,16 @@
 """The development rows, and cross-fitting on them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Limit
+from fairness.assessment.recounts import recounts_of
 from fairness.constraints import CONSTRAINTS, SensitiveUse
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -98,10 +99,10 @@ class Development:
         """The groupings that some requirement names."""
         return [self.groupings[by] for by in self.criteria.required_by]
 
-    def unseen_groups(self) -> list[str]:
+    def unseen_groups(self) -> list[tuple[str, ...]]:
         """Required groups with no development row, for which a rule at level "prediction" has no answer."""
         return [
-            " / ".join(grouping.groups[code])
+            grouping.groups[code]
             for grouping in self.required_groupings
             for code in np.flatnonzero(grouping.sizes() == 0)
         ]
@@ -120,6 +121,22 @@ class Development:
     def sizes_to_judge(self, limit: Limit) -> Ints:
         """Return, per group, the rows on which a limit will be judged; with no gate, as many as there are here."""
         return self.gate.of(limit.constraint, limit.by) if self.gate else self.groupings[limit.by].sizes()
+
+    @cached_property
+    def undeclared(self) -> tuple[Literal["blanks", "repeats"], ...]:
+        """The settings that the rows call for but the user left open, so that the limits must hold the worst way."""
+        evidence, settings = self.evidence(self.labels), list[Literal["blanks", "repeats"]]()
+        kinds = {kind for limit in self.criteria.limits for kind in evidence.blanks(limit, self.groupings[limit.by])}
+        if self.cohort.blanks == "worst_case" and kinds - {"overlap"}:
+            settings.append("blanks")
+        if any(recounts_of(self.cohort, self.labels)):
+            settings.append("repeats")
+        return tuple(settings)
+
+    def as_if_declared(self) -> Self:
+        """Return the rows as they would count if blanks were declared random, and repeated rows to be people."""
+        blanks = "at_random" if "blanks" in self.undeclared else self.cohort.blanks
+        return replace(self, cohort=replace(self.cohort, blanks=blanks, repeats="people", twins=None))
 
     def errors(self, outputs: Array) -> Floats:
         """Return each output minus its label."""

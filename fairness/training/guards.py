@@ -9,9 +9,8 @@ from fairness.assessment.decisions import Decisions
 from fairness.constraints import PARITIES
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
-from fairness.errors import listing
 from fairness.results.audit import BrokenGuard, LevellingDown
-from fairness.results.wording import figure
+from fairness.results.method_notes import describe_note, note
 
 LEAST_NARROWING = 0.01
 # Below this share of the narrowing, a rise of the worst-off group is incidental.
@@ -40,14 +39,14 @@ class Guards:
         """
         broken = []
         if drawn_share > self.max_drawn_share:
-            note = f"it decides {drawn_share:.1%} of rows by a draw, and max_drawn_share is {self.max_drawn_share:g}"
-            broken.append(BrokenGuard(guard="max_drawn_share", note=note))
+            cause = note("max_drawn_share", share=drawn_share, allowed=self.max_drawn_share)
+            broken.append(BrokenGuard(guard="max_drawn_share", note=describe_note(cause), cause=cause))
         if self.max_drop is not None and drop > self.max_drop:
-            note = f"it gives up {figure(drop)} of the objective, and max_drop is {self.max_drop:g}"
-            broken.append(BrokenGuard(guard="max_drop", note=note))
+            cause = note("max_drop", drop=drop, allowed=self.max_drop)
+            broken.append(BrokenGuard(guard="max_drop", note=describe_note(cause), cause=cause))
         if self.refuse_levelling_down and flags:
-            note = "it narrows a gap only by making people worse off, and levelling_down is refuse"
-            broken.append(BrokenGuard(guard="levelling_down", note=note))
+            cause = note("levelling_down_refused")
+            broken.append(BrokenGuard(guard="levelling_down", note=describe_note(cause), cause=cause))
         return broken
 
 
@@ -68,11 +67,11 @@ def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: 
             old, new = (each[groups] if rate.counts_selections else 1 - each[groups] for each in (old, new))
             narrowing = np.ptp(old) - np.ptp(new)
             if narrowing >= LEAST_NARROWING and new.min() - old.min() < LEAST_LIFT * narrowing:
-                worse = [grouping.groups[code] for code in groups[new < old - LEAST_NARROWING / 2]]
-                note = (
-                    f"Levelling down: the gap in {rate.title} by {' and '.join(by)} narrows only by making "
-                    f"{listing(map(' / '.join, worse))} worse off; the worst-off group gains next to nothing."
+                worse = [list(grouping.groups[code]) for code in groups[new < old - LEAST_NARROWING / 2]]
+                cause = note("levelling_down", rate=rate.name, by=by, groups=worse)
+                flags.append(
+                    LevellingDown(
+                        constraint=definition.name, by=list(by), groups=worse, note=describe_note(cause), cause=cause
+                    )
                 )
-                names = [list(group) for group in worse]
-                flags.append(LevellingDown(constraint=definition.name, by=list(by), groups=names, note=note))
     return flags

@@ -20,10 +20,11 @@ from sklearn.pipeline import Pipeline
 
 from fairness.constraints import TaskName
 from fairness.data.arrays import Array, Floats
-from fairness.errors import NotApplicableError
 from fairness.model.adapters import Oriented
 from fairness.model.inputs import Inputs, one_thread, weight_keyword
 from fairness.model.rules import Average, CutOff, Mixture, Rule
+from fairness.results.assessment import Reason
+from fairness.results.method_notes import MethodNotApplicableError, note
 from fairness.training.objectives import ErrorCost, Objective
 
 
@@ -36,7 +37,7 @@ class Learner(ABC):
     dense_encoder: Any = None
     dense_estimator: Any = None
     group_estimator: Any = None  # Evenhand's own, which infers groups from the encoded features
-    fixed: str | None = None  # why the model cannot be retrained, if it is fitted already
+    fixed: Reason | None = None  # why the model cannot be retrained, if it is fitted already
     cut_off: CutOff | None = None  # the unmitigated rule on a given score
     plain_threshold: float | None = None  # the user's cut-off on the probability, in place of the objective's
     class_weights: tuple[float, float] = (1.0, 1.0)  # those that the estimator applies by itself
@@ -63,14 +64,12 @@ class Learner(ABC):
         return not self.fixed and weight_keyword(self.estimator) is not None
 
     def weight_name(self) -> str:
-        """Return the keyword that carries sample weights to the final step; raise NotApplicableError if none."""
+        """Return the keyword that carries sample weights to the final step; raise if there is none."""
         if self.fixed:
-            raise NotApplicableError(f"it needs retraining, and {self.fixed}")
+            raise MethodNotApplicableError(note("needs_retraining", cause=self.fixed))
         if keyword := weight_keyword(self.estimator):
             return keyword
-        raise NotApplicableError(
-            f"{type(last_step(self.estimator)).__name__} takes no sample_weight, which this method needs"
-        )
+        raise MethodNotApplicableError(note("no_sample_weight", estimator=type(last_step(self.estimator)).__name__))
 
     def fit(self, matrix: Any, labels: Array, weights: Floats | None = None) -> Any:
         """Return a fitted clone of the estimator."""

@@ -1,6 +1,6 @@
 """Line up the candidates for testing, on the development rows alone. docs/statistics.md gives the reasons."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fairness.assessment.power import Forecast, forecast
@@ -20,6 +20,8 @@ CHANCE_PER_GAIN = 0.25
 CONTRADICTION = 1.0
 # A less intrusive mitigation is as good as another unless it is worse at this confidence: about a standard error.
 AS_GOOD = 0.85
+# Undeclared blanks or repeats rule out a pass if they leave less than this share of its chance.
+LEAST_CHANCE_LEFT = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Evaluation:
     candidate: Candidate
     costs: Floats
     forecast: Forecast
+    forecast_if_declared: Forecast  # were the undeclared blanks and repeats harmless
     gain: float  # the share of the baseline's gain over the best constant that it keeps
     useful: bool  # measurably better than the best constant
     drawn_share: float
@@ -58,10 +61,16 @@ def evaluate(candidate: Candidate, development: Development, baseline: Baseline)
     if development.guards.refuse_levelling_down:
         flags = levelling_down(development.cohort, baseline.outputs, candidate.out_of_sample, development.criteria)
     drawn_share = candidate.drawn_share(development)
+
+    def forecast_on(rows: Development) -> Forecast:
+        return forecast(rows.evidence(candidate.out_of_sample), baseline.criteria.limits, rows.sizes_to_judge)
+
+    expected = forecast_on(development)
     return Evaluation(
         candidate,
         costs,
-        forecast(development.evidence(candidate.out_of_sample), baseline.criteria.limits, development.sizes_to_judge),
+        expected,
+        forecast_on(development.as_if_declared()) if development.undeclared else expected,
         skill.gain_kept(costs),
         skill.is_useful(costs),
         drawn_share,
@@ -85,22 +94,31 @@ def line_up(evaluations: Sequence[Evaluation], development: Development) -> list
 
 
 def order(evaluations: Sequence[Evaluation], development: Development) -> list[Evaluation]:
-    """Sort from the likeliest to pass, and keep only the rules that improve on all before them."""
-    ranked = sorted(evaluations, key=lambda each: (-round(each.forecast.chance, 2), -each.forecast.closeness))
+    """Sort from the likeliest to pass, and keep only the rules that improve on all before them.
+
+    Where undeclared blanks or repeats rule out a pass, the order is the one that declaring them would give. The first
+    rule is then a sensible one, whose verdict names the setting.
+    """
+    forecasts = {each: each.forecast for each in evaluations}
+    if_declared = {each: each.forecast_if_declared for each in evaluations}
+    best, best_if_declared = (max(own.chance for own in each.values()) for each in (forecasts, if_declared))
+    if best <= LEAST_CHANCE_LEFT * best_if_declared:
+        forecasts = if_declared
+    ranked = sorted(evaluations, key=lambda each: (-round(forecasts[each].chance, 2), -forecasts[each].closeness))
     line = [ranked[0]]
     for each in ranked[1:]:
         if any(each.contradicted) or not _improves(each, line[-1], development):
             continue
-        if len(line) == 1 and _is_better_start(each, ranked[0]):
+        if len(line) == 1 and _is_better_start(each, ranked[0], forecasts):
             line.clear()
         line.append(each)
     return line
 
 
-def _is_better_start(each: Evaluation, safest: Evaluation) -> bool:
+def _is_better_start(each: Evaluation, safest: Evaluation, forecasts: Mapping[Evaluation, Forecast]) -> bool:
     """A first step that is hardly likelier to pass could only stop the test early, or ship a poor model."""
     allowed = max(AS_LIKELY, CHANCE_PER_GAIN * (each.gain - safest.gain))
-    return each.forecast.chance >= safest.forecast.chance * (1 - allowed) > 0
+    return forecasts[each].chance >= forecasts[safest].chance * (1 - allowed) > 0
 
 
 def _is_dominated(each: Evaluation, baseline: Evaluation) -> bool:

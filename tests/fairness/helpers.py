@@ -30,7 +30,7 @@ def required(entry):
 
 
 def skipped(decision):
-    return {item["method"]: item["reason"] for item in decision.result["skipped"]}
+    return {item["method"]: item["cause"]["code"] for item in decision.result["skipped"]}
 
 
 def advice(result):

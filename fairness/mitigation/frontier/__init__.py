@@ -7,7 +7,7 @@ in the way. `ordinary` fits one plain model on the multipliers, `capacity` keeps
 `regressor` is the form for regression.
 """
 
-from fairness.mitigation.frontier.classifier import fit_classifier
-from fairness.mitigation.frontier.regressor import fit_regressor
+from fairness.mitigation.frontier.classifier import best_classifier, propose_classifiers
+from fairness.mitigation.frontier.regressor import best_regressor, propose_regressors
 
-__all__ = ["fit_classifier", "fit_regressor"]
+__all__ = ["best_classifier", "best_regressor", "propose_classifiers", "propose_regressors"]

@@ -10,7 +10,7 @@ from fairness.assessment.power import normals
 from fairness.constraints import PRECISION, Requirement
 from fairness.data.arrays import Array, Floats
 from fairness.mitigation.frontier.capacity import selecting
-from fairness.mitigation.frontier.limits import Limit, RateRows, limits_of
+from fairness.mitigation.frontier.limits import Limit, Margin, RateRows, limits_of
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
 from fairness.mitigation.frontier.solver import TOLERANCE, solve
 from fairness.mitigation.frontier.thresholds import plainest
@@ -23,14 +23,14 @@ MOST_ROOM_TAKEN = 0.97
 
 
 class Aim:
-    """The search for rules that meet `requirements` with the chance `level`."""
+    """The search for rules that meet `requirements` with a `margin`."""
 
-    def __init__(self, pool: Pool, requirements: Sequence[Requirement], level: float) -> None:
-        self.pool, self.level = pool, level
-        self._limits = {requirement: limits_of(requirement, pool) for requirement in requirements}
-        self.least_z = float(ndtri(level))
+    def __init__(self, pool: Pool, requirements: Sequence[Requirement], margin: Margin) -> None:
+        self.pool, self.margin, self.level = pool, margin, margin.level
+        self._limits = {requirement: limits_of(requirement, pool, margin) for requirement in requirements}
+        self.least_z = float(ndtri(margin.level))
         self._curved = [item for item in requirements if PRECISION in item.definition.rates]
-        in_doubt = [limit.requirement for limit in self.limits if limit.hidden is not None]
+        in_doubt = [limit.requirement for limit in self.limits if limit.allowance is not None]
         self._moving = list(dict.fromkeys(self._curved + in_doubt))  # their limits differ from rule to rule
 
     @property
@@ -45,7 +45,9 @@ class Aim:
 
     def centre_on(self, blend: Blend) -> None:
         """Make the limits on precision, and what gaps in the data could hide, exact at this rule."""
-        self._limits |= {item: limits_of(item, self.pool, self.pool.decisions(blend)) for item in self._moving}
+        self._limits |= {
+            item: limits_of(item, self.pool, self.margin, self.pool.decisions(blend)) for item in self._moving
+        }
 
     def _settled(self, find: Callable[[], Blend], rounds: int) -> Blend:
         """Search for the common precision by solving again around each answer, as Newton's method does."""
@@ -59,6 +61,15 @@ class Aim:
         self.centre_on(blend)
         tally, disagreement = self.pool.expected(blend), self.pool.disagreement(blend)
         return [limit.certainty(tally, disagreement) for limit in self.limits]
+
+    def allowance_share(self) -> float:
+        """Return the largest share of a limit's room that blanks and repeats take."""
+        shares = [
+            limit.allowance / np.maximum(limit.room(limit.rates(self.pool.tallies[PLAIN])), 1e-9)
+            for limit in self.limits
+            if limit.allowance is not None
+        ]
+        return max((float(each.max()) for each in shares), default=0.0)
 
     def deficit(self, tally: Floats, certainties: Sequence[Floats], z: float) -> float:
         """Return the standard errors by which all rows must tighten to hold together; at most 0 when they do."""
@@ -85,7 +96,7 @@ class Aim:
 
     def chance_of(self, out_of_sample: Array, served: Array) -> float:
         """Like `chance`, for a model outside the pool: its decisions by the fold fits, and by the fit to be served."""
-        self._limits |= {item: limits_of(item, self.pool, out_of_sample) for item in self._moving}
+        self._limits |= {item: limits_of(item, self.pool, self.margin, out_of_sample) for item in self._moving}
         tally, disagreement = self.pool.tally(out_of_sample), self.pool.disagreement_of(out_of_sample, served)
         certainties = [limit.certainty(tally, disagreement) for limit in self.limits]
         return float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) if self.limits else 1.0

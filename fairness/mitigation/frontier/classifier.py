@@ -1,17 +1,19 @@
 """The frontier method for classifiers."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from fairness.constraints import PARITIES, Requirement
-from fairness.mitigation.frontier.limits import limits_of
+from fairness.mitigation.frontier.limits import Margin, allowing_for_undeclared, limits_of
 from fairness.mitigation.frontier.ordinary import assured_model, is_as_good, ordinary_line
-from fairness.mitigation.frontier.planning import LIKELY, Planner
+from fairness.mitigation.frontier.planning import Planner
 from fairness.mitigation.frontier.pool import PLAIN, Pool
 from fairness.mitigation.frontier.scores import fit_scores
 from fairness.mitigation.frontier.solver import solve
+from fairness.results.method_notes import note
 from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
 from fairness.training.development import Development
 from fairness.training.orientation import is_monotonic
@@ -20,10 +22,7 @@ from fairness.training.selection import evaluate
 logger = logging.getLogger(__name__)
 
 CURVE_POINTS = 11
-NOT_MONOTONIC = (
-    "The learner's monotonic constraints do not hold for a rule that infers groups: raising a feature can turn a "
-    "decision either way. They hold at sensitive_use: training, and within each group at prediction."
-)
+PASS_CHANCE = 0.86  # with which a rule counts as likely to pass on held-out rows
 
 
 def make_pool(development: Development, baseline: Baseline) -> Pool:
@@ -31,29 +30,60 @@ def make_pool(development: Development, baseline: Baseline) -> Pool:
     return Pool(development, fit_scores(development, baseline, development.sensitive_use == "prediction"))
 
 
-def fit_classifier(development: Development, baseline: Baseline) -> Proposal:
-    """Return rules that meet the requirements: a line of them where a gate follows, else the best one.
+def propose_classifiers(development: Development, baseline: Baseline) -> Proposal:
+    """Return a line of rules to test on held-out rows, from a wide margin down to none.
 
-    At level "training" they are ordinary models. Above it they are thresholds on the baseline's scores, unless an
-    audit finds that ordinary models do as well.
+    At level "training" they are refits of the learner. Above it they are thresholds on the baseline's scores, with
+    their trade-off curves, unless refits do as well.
     """
+    return _fit(development, baseline, Margin.for_held_out_rows(development, PASS_CHANCE), _line)
+
+
+def best_classifier(development: Development, baseline: Baseline) -> Proposal:
+    """Return the most accurate rule whose limits should hold on new rows, or else the likeliest."""
+    return _fit(development, baseline, Margin.for_new_rows(development), _single)
+
+
+def _fit(
+    development: Development, baseline: Baseline, margin: Margin, offer: Callable[[Planner, Baseline], Proposal]
+) -> Proposal:
     if development.sensitive_use == "prediction" and development.unseen_groups():
         development = replace(development, sensitive_use="inferred")
     if development.sensitive_use == "training":
         development.learner.weight_name()
-    pool = make_pool(development, baseline)
-    planner = Planner(pool, development.skill_score(baseline.outputs))
+    scores = fit_scores(development, baseline, development.sensitive_use == "prediction")
+
+    def propose(rows: Development) -> Proposal:
+        return offer(Planner(Pool(rows, scores), rows.skill_score(baseline.outputs), margin), baseline)
+
+    proposal = allowing_for_undeclared(propose, development, margin)
+    if is_monotonic(development.learner) and any(each.sensitive_use == "inferred" for each in proposal.candidates):
+        return replace(proposal, reasons=(*proposal.reasons, note("not_monotonic")))
+    return proposal
+
+
+def _line(planner: Planner, baseline: Baseline) -> Proposal:
+    development = planner.development
     if development.sensitive_use == "training":
-        return _ordinary(planner, baseline)
-    plan, use = planner.line() if development.gate else planner.single(), development.sensitive_use
-    candidates = [Candidate("frontier", use, pool.rule(blend), pool.decisions(blend)) for blend in plan.blends]
-    curves = trace_curves(pool) if development.gate else ()
-    if development.gate and development.learner.can_retrain and len(candidates) > 1:
-        ordinary = _ordinary_candidates(planner, baseline)
-        if is_as_good(ordinary, candidates, development, baseline):
-            return Proposal(ordinary, plan.notes, curves, plan.details)
-    warnings = (NOT_MONOTONIC,) if use == "inferred" and is_monotonic(development.learner) else ()
-    return Proposal(candidates, plan.notes + warnings, curves, plan.details)
+        refits = ordinary_line(planner.aim, baseline).candidates()
+        best = max((evaluate(each, development, baseline) for each in refits), key=lambda each: each.forecast.chance)
+        return planner.propose(refits, best.costs, assured=best.forecast.chance >= planner.aim.level)
+    proposal = replace(planner.line(), curves=trace_curves(planner.pool))
+    if development.learner.can_retrain and len(proposal.candidates) > 1:
+        refits = _ordinary_candidates(planner, baseline)
+        if is_as_good(refits, proposal.candidates, development, baseline):
+            return replace(proposal, candidates=refits)
+    return proposal
+
+
+def _single(planner: Planner, baseline: Baseline) -> Proposal:
+    development = planner.development
+    if development.sensitive_use != "training":
+        return planner.single()
+    refit, assured = assured_model(ordinary_line(planner.aim, baseline), planner.aim, baseline)
+    return planner.propose(
+        [refit], development.objective.costs(development.labels, refit.out_of_sample), assured=assured
+    )
 
 
 def _ordinary_candidates(planner: Planner, baseline: Baseline) -> list[Candidate]:
@@ -65,28 +95,13 @@ def _ordinary_candidates(planner: Planner, baseline: Baseline) -> list[Candidate
         return []
 
 
-def _ordinary(planner: Planner, baseline: Baseline) -> Proposal:
-    development, line = planner.development, ordinary_line(planner.aim, baseline)
-    if development.gate:
-        candidates = line.candidates()
-        likeliest = max(
-            (evaluate(each, development, baseline) for each in candidates), key=lambda each: each.forecast.chance
-        )
-        assured, costs = likeliest.forecast.chance >= LIKELY, likeliest.costs
-    else:
-        chosen, assured = assured_model(line, planner.aim, baseline)
-        candidates, costs = [chosen], development.objective.costs(development.labels, chosen.out_of_sample)
-    notes, details = planner.diagnose(costs, assured=assured, costly=False)
-    return Proposal(candidates, notes, details=details)
-
-
 def trace_curves(pool: Pool) -> tuple[Curve, ...]:
     """Each parity on each required grouping, from the plain model's gap down to none, with no margins."""
     curves = []
     for by in pool.development.criteria.required_by:
         for constraint in PARITIES:
             requirement = Requirement(constraint=constraint, by=by, max_gap=0.5)
-            limits = limits_of(requirement, pool)
+            limits = limits_of(requirement, pool, Margin.for_new_rows(pool.development))
             if not limits:
                 continue
             widest = max(float(np.ptp(limit.rates(pool.tallies[PLAIN]))) for limit in limits)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fairness.assessment.power import round_up
 from fairness.constraints import Requirement
 from fairness.mitigation.frontier.aiming import Aim
+from fairness.mitigation.frontier.limits import growth_needed
 from fairness.mitigation.frontier.pool import Blend
 from fairness.mitigation.frontier.softening import soften
 from fairness.mitigation.frontier.thresholds import plainest
-from fairness.results.audit import GroupRowsNeeded, MethodDetails
-from fairness.results.wording import group_name
+from fairness.results.audit import MethodDetails
+from fairness.results.method_notes import note
 from fairness.training.objectives import SkillScore
 
 ATTAINABLE_GAIN = 0.5  # of the baseline's gain over a constant
@@ -19,17 +19,14 @@ WORTH_MENTIONING = 0.1  # of the same, that a lottery must add to a rule that is
 
 
 class Diagnosis:
-    """Collects `notes` for the reader, and the same facts as `details`."""
+    """Collects `reasons` for the reader, and the same facts as `details`."""
 
     def __init__(self, aim: Aim, skill: SkillScore, requirements: Sequence[Requirement]) -> None:
         self.aim, self.pool, self.skill, self.requirements = aim, aim.pool, skill, requirements
         self.development = aim.pool.development
         self.unmeasured = [item for item in requirements if not self._is_measured(item)]
         self.details = MethodDetails()
-        self.notes = [
-            f"{item} cannot be assured: it needs two groups or more, each with rows to measure."
-            for item in self.unmeasured
-        ]
+        self.reasons = [note("unmeasured", requirement=item) for item in self.unmeasured]
 
     def explain(self, *, assured: bool, costly: bool, gain: float) -> None:
         """Say what stands in the way, unless a useful rule is `assured` and not `costly`. It keeps `gain`."""
@@ -41,7 +38,7 @@ class Diagnosis:
         self._explain_lottery(gain + WORTH_MENTIONING if assured else 0.0)
         self._explain_small_data(gain if assured else None)
         if not assured or gain < ATTAINABLE_GAIN:
-            self._name_attainable(self.requirements, self._assurable, "This data could show")
+            self._name_attainable(self.requirements, self._assurable, "demonstrable")
 
     def _is_measured(self, requirement: Requirement) -> bool:
         judged = len(self.development.groupings[requirement.by].judged)
@@ -54,47 +51,42 @@ class Diagnosis:
 
     def _within_reach(self, requirements: Sequence[Requirement], least_gain: float = 0.0) -> bool:
         """Whether a useful mixture meets the limits on these rows, whatever the evidence for it."""
-        aim = Aim(self.pool, requirements, self.aim.level)
+        aim = Aim(self.pool, requirements, self.aim.margin)
         blend = aim.attempt()
         tally = self.pool.expected(blend)
         return all(limit.form.may_hold(limit.rates(tally)) for limit in aim.limits) and self._is_good(blend, least_gain)
 
     def _assurable(self, requirements: Sequence[Requirement], least_gain: float) -> bool:
-        aim = Aim(self.pool, requirements, self.aim.level)
+        aim = Aim(self.pool, requirements, self.aim.margin)
         blend = plainest(self.pool, aim.with_margins_up_to(0.9, near=None if aim.is_linear else aim.attempt(0.9)))
         return aim.chance(blend) >= aim.level and self._is_good(blend, least_gain)
 
     def _explain_conflict(self) -> None:
         objective, labels = self.development.objective, self.development.labels
         constant = objective.score(labels, np.full(len(labels), objective.best_constant(labels)))
-        beside = f"the best constant has {objective.metric.replace('_', ' ')} {constant:.3f}"
+        beside = {"metric": objective.metric, "constant": constant}
         if not self._within_reach([]):
-            self.notes.append(f"Even with no limits the model is not measurably better than a constant; {beside}.")
+            self.reasons.append(note("no_skill", **beside))
             return
         culprits = list(self.requirements)
         for requirement in self.requirements:
             if not self._within_reach(rest := [other for other in culprits if other != requirement]):
                 culprits = rest
-        names = " together with ".join(map(str, culprits))
-        verb = "These requirements conflict" if len(culprits) > 1 else "Out of reach"
-        self.notes.append(f"{verb}: no model meets {names}, or only a near-constant one does; {beside}.")
+        self.reasons.append(note("conflict" if len(culprits) > 1 else "out_of_reach", requirements=culprits, **beside))
         self.details = self.details.but(out_of_reach=culprits)
-        self._name_attainable(culprits, self._within_reach, "Attainable")
+        self._name_attainable(culprits, self._within_reach, "attainable")
 
     def _explain_lottery(self, least_gain: float) -> None:
         most = self.development.guards.max_drawn_share
         lottery = self.aim.lottery() if most < 1 else None
-        if most < 1 and not self.development.gate and not (lottery and self._is_good(lottery, least_gain)):
+        if most < 1 and not (lottery and self._is_good(lottery, least_gain)):
             lottery = soften(self.aim)
         if lottery and self._is_good(lottery, least_gain) and (share := self.pool.drawn_share(lottery)) > most:
-            self.notes.append(
-                f"Only a lottery is likely to meet the limits at little cost: a rule that decides {share:.0%} of "
-                f"rows by a draw, where max_drawn_share is {most:g}."
-            )
+            self.reasons.append(note("lottery", share=share, allowed=most))
             self.details = self.details.but(lottery_share=share)
 
     def _name_attainable(
-        self, culprits: Sequence[Requirement], will_do: Callable[[Sequence[Requirement], float], bool], lead: str
+        self, culprits: Sequence[Requirement], will_do: Callable[[Sequence[Requirement], float], bool], code: str
     ) -> None:
         """Loosens each culprit's limit by the same share of the way to no limit at all."""
 
@@ -109,8 +101,7 @@ class Diagnosis:
             else:
                 low = middle
         if high < 0.98:
-            names = ", ".join(map(str, loosened(high)))
-            self.notes.append(f"{lead}, keeping half of the model's gain or more: {names}.")
+            self.reasons.append(note(code, requirements=loosened(high)))
             self.details = self.details.but(attainable=loosened(high))
 
     def _explain_small_data(self, gain: float | None) -> None:
@@ -121,29 +112,19 @@ class Diagnosis:
             rates = np.clip(limit.rates(tally), 0, 1)
             room = limit.form.bound - limit.form.side(rates) if limit.requirement.measure == "loss" else 0.0
             room = np.maximum(room, 0.75 * limit.room(rates))
-            growth = (limit.margin(rates, certainty, aim.least_z + 0.3) / np.maximum(room, 1e-6)) ** 2
+            allowance = np.zeros(len(room)) if limit.allowance is None else limit.allowance
+            growth = growth_needed(limit.margin(rates, certainty, aim.least_z + 0.3) - allowance, allowance, room)
             row = int(growth.argmax())
             rise, drop = limit.form.reaches(rates, certainty, aim.least_z)
             scarce = (limit.form.up if rise[row] >= drop[row] else limit.form.down)[row] % len(limit.groups)
             needs.append((max(float(growth[row]), 1.5), limit.requirement, int(limit.groups[scarce])))
         if not needs:
             return
-        growth, requirement, code = max(needs, key=lambda need: need[0])
-        grouping, gate = self.development.groupings[requirement.by], self.development.gate
-        now = int(grouping.sizes()[code] + (gate.labelled[grouping.by][code] if gate else 0))
-        need = GroupRowsNeeded(
-            by=list(grouping.by),
-            group=list(grouping.groups[code]),
-            group_rows=round_up(now * growth),
-            group_rows_now=now,
-        )
-        cost = (
-            "" if gain is None else f" without giving up accuracy (it keeps {max(gain, 0):.0%} of the baseline's gain)"
-        )
-        self.notes.append(
-            f"The data is too small to be confident that a model meets {requirement}{cost}. It would take about "
-            f"{need.group_rows:,} rows of {group_name(need.group)} (now {now:,}). Or loosen the limit, or merge small "
-            "groups."
+        most, requirement, code = max(needs, key=lambda need: need[0])
+        need = aim.margin.rows_needed(self.development.groupings[requirement.by], code, most)
+        data = {"requirement": requirement, "group": need.group, "rows": need.group_rows, "now": need.group_rows_now}
+        self.reasons.append(
+            note("too_few_rows", **data) if gain is None else note("costly_margin", gain=max(gain, 0), **data)
         )
         self.details = self.details.but(rows_needed=need)
 

@@ -1,18 +1,26 @@
-"""A requirement as linear rows on a rule's tally, tightened by sampling error."""
+"""Margins: how far within its limits a rule must stay on the development rows, for them to hold on other rows."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.decisions import Decisions
-from fairness.assessment.limits import Inequalities, Part
-from fairness.assessment.power import allowances
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.limits import Inequalities, Part, loss_bounds
+from fairness.assessment.limits import Limit as JudgedLimit
+from fairness.assessment.power import allowances, round_up
 from fairness.assessment.samples import Sample
 from fairness.constraints import PRECISION, Rate, Requirement
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.groups import Grouping
 from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
+from fairness.results.audit import GroupRowsNeeded
+from fairness.results.method_notes import note
+from fairness.training.candidates import Proposal
+from fairness.training.development import Development, GateSizes
 
 # Factors on a rate's variance. Rules are picked for looking good on these rows.
 PICKING_ALLOWANCE = 1.05
@@ -22,8 +30,121 @@ NEW_ROWS_ALLOWANCE = 0.1
 # them goes one way, because a fit on more rows learns more of the gap, and that part does not shrink with the rows.
 REFIT_NOISE = 0.5
 REFIT_DRIFT = 0.06
+# For a regressor's losses, one factor covers both the picking and the finite sample.
+LOSS_ALLOWANCE = 1.25
 GRAIN = 0.03
 _NUDGE = 1e-4
+
+
+class GroupLoss(NamedTuple):
+    """One group under one limit on its loss."""
+
+    limit: JudgedLimit
+    code: int
+    rows: Ints
+
+
+@dataclass(frozen=True)
+class Margin:
+    """The rows on which the limits must hold, and with what chance. A search is handed one, and knows no more of them.
+
+    Held-out rows are few, and pass a rule only if their confidence bound is within the limit. New rows are many, and
+    their own figures must be within it.
+    """
+
+    level: float
+    held_out: GateSizes | None = None
+
+    @classmethod
+    def for_held_out_rows(cls, development: Development, level: float) -> Self:
+        """Return the margin with which a rule passes an audit's test with the chance `level`."""
+        return cls(level, development.gate)
+
+    @classmethod
+    def for_new_rows(cls, development: Development) -> Self:
+        """Return the margin with which the limits hold on new rows at the stated confidence."""
+        return cls(development.criteria.confidence)
+
+    def check_of(self, limit: JudgedLimit, grouping: Grouping, groups: Ints, effective: Floats) -> tuple[Floats, float]:
+        """Return these groups' effective sizes where the limit is checked, and the z of the bound that checks it."""
+        if self.held_out is None:
+            return effective / NEW_ROWS_ALLOWANCE, 0.0
+        sizes = np.maximum(self.held_out.of(limit.constraint, limit.by), 1)
+        return effective * sizes[groups] / grouping.sizes()[groups], float(ndtri(limit.confidence))
+
+    def for_losses(self, evidence: Evidence, groups: Sequence[GroupLoss], losses: Floats) -> tuple[Floats, Floats]:
+        """Return what each group's loss must stay under its limit by: for sampling error, and for blanks and repeats.
+
+        The allowed chance of a miss is shared among the groups that are near their limits.
+        """
+        samples, added = {}, {}
+        for limit in dict.fromkeys(group.limit for group in groups):
+            grouping = evidence.cohort.groupings[limit.by]
+            [samples[limit]] = evidence.samples(limit, grouping)
+            parts, added[limit] = limit.parts([samples[limit]], grouping), np.zeros(len(grouping.groups))
+            for part, allowance in zip(parts, allowances(evidence, limit, parts), strict=True):
+                added[limit][part.groups] = 0.0 if allowance is None else allowance
+
+        def ceiling(group: GroupLoss, effective: Floats, level: float) -> float:
+            sample = replace(samples[group.limit].take(np.array([group.code])), effective=effective)
+            return float(loss_bounds(sample, level, level)[2][0])
+
+        sizes = [samples[group.limit].effective[[group.code]] for group in groups]
+        reach = [
+            ceiling(group, size / LOSS_ALLOWANCE, self.level) for group, size in zip(groups, sizes, strict=True)
+        ] - losses
+        bounds = np.array([group.limit.bound for group in groups])
+        near = max(int((losses + 2 * reach > min(1.0, (losses / bounds).max()) * bounds).sum()), 1)
+        margins = []
+        for group, size, loss in zip(groups, sizes, losses, strict=True):
+            effective, check = size / LOSS_ALLOWANCE, 0.0
+            if self.held_out is not None:
+                grouping = evidence.cohort.groupings[group.limit.by]
+                checked = self.check_of(group.limit, grouping, np.array([group.code]), size)[0]
+                effective, check = (
+                    1 / (1 / effective + 1 / checked),
+                    ceiling(group, checked, group.limit.confidence) - loss,
+                )
+            margins.append(check + ceiling(group, effective, 1 - (1 - self.level) / near) - loss)
+        return np.array(margins), np.array([added[group.limit][group.code] for group in groups])
+
+    def rows_needed(self, grouping: Grouping, code: int, growth: float) -> GroupRowsNeeded:
+        """Return a group's rows, with those that are held out, as they are and as they would be after this growth."""
+        now = int(grouping.sizes()[code] + (self.held_out.labelled[grouping.by][code] if self.held_out else 0))
+        by, group = list(grouping.by), list(grouping.groups[code])
+        return GroupRowsNeeded(by=by, group=group, group_rows=round_up(now * growth), group_rows_now=now)
+
+
+def growth_needed(sampling: Floats, allowance: Floats, room: Floats) -> Floats:
+    """Return the factor on the rows at which each margin fits in its room. Only its sampling error shrinks."""
+    growth: Floats = (sampling / np.maximum(np.maximum(room - allowance, room / 4), 1e-6 * (room <= 0))) ** 2
+    return growth
+
+
+def allowing_for_undeclared(
+    propose: Callable[[Development], Proposal], development: Development, margin: Margin
+) -> Proposal:
+    """Return what `propose` offers, unless undeclared blanks or repeats are what stands in its way.
+
+    More rows would not help then, and chasing the margin would spoil the model for nothing. So the notes name the
+    setting, and the rules are those that declaring it would give, with no assurance.
+    """
+    strict = propose(development)
+    if not development.undeclared or (strict.details.assured and not strict.details.rows_needed):
+        return strict
+    declared = propose(development.as_if_declared())
+    growth, growth_if_declared = (
+        need.group_rows / max(need.group_rows_now, 1) if (need := each.details.rows_needed) else 0.0
+        for each in (strict, declared)
+    )
+    if growth <= 2 * growth_if_declared and (strict.details.assured or not declared.details.assured):
+        return strict
+    candidates = strict.candidates if strict.details.assured else declared.candidates
+    if margin.held_out:  # testing can still tell whether a strict rule passes
+        candidates = [*strict.candidates, *declared.candidates]
+    reasons = (*(note(f"margin_for_{setting}") for setting in development.undeclared), *declared.reasons)
+    details = declared.details.but(assured=strict.details.assured, confidence_costs=strict.details.confidence_costs)
+    return Proposal(candidates, reasons, strict.curves, details)
 
 
 @dataclass(frozen=True)
@@ -37,9 +158,9 @@ class Limit:
     slopes: Floats  # rates = slopes @ tally + offsets
     offsets: Floats
     effective: Floats
-    on_test: Floats | None  # effective sizes at the gate
-    gate_z: float
-    hidden: Floats | None  # what blanks and repeated rows could add to each row
+    checked: Floats  # the effective sizes where the limit is checked
+    check_z: float
+    allowance: Floats | None  # what blanks and repeated rows could add to each row
 
     def rates(self, tallies: Floats) -> Floats:
         """Return the groups' rates under each tally."""
@@ -56,18 +177,15 @@ class Limit:
         rates = np.clip(self.rates(tally), 0, 1)
         spread = rates * (1 - rates) + 1 / (self.effective + 2)
         here = PICKING_ALLOWANCE + self.refit_variance(disagreement) / spread
-        there = NEW_ROWS_ALLOWANCE if self.on_test is None else self.effective / self.on_test
-        certainty: Floats = self.effective / (here + there)
+        certainty: Floats = self.effective / (here + self.effective / self.checked)
         return certainty
 
     def margin(self, rates: Floats, certainty: Floats, z: float, nudge: tuple[float, float] = (0, 0)) -> Floats:
         """Return what each row must stay under its bound by: `z` standard errors, and what a check will add."""
         margin = self.form.margin(rates, certainty, z, nudge)
-        if self.on_test is not None:
-            margin = margin + self.form.margin(rates, self.on_test, self.gate_z, nudge)
-        if self.hidden is not None:
-            margin = margin + self.hidden
-        return margin
+        if self.check_z:
+            margin = margin + self.form.margin(rates, self.checked, self.check_z, nudge)
+        return margin if self.allowance is None else margin + self.allowance
 
     def slack(self, tally: Floats, certainty: Floats, z: float) -> Floats:
         """Return how far each row is from its bound, after the margin."""
@@ -151,7 +269,7 @@ class RateRows(NamedTuple):
         return self.form.side(np.eye(self.groups), rows) @ duals @ self.limit.slopes, pool.sharp
 
 
-def limits_of(requirement: Requirement, pool: Pool, near: Array | None = None) -> list[Limit]:
+def limits_of(requirement: Requirement, pool: Pool, margin: Margin, near: Array | None = None) -> list[Limit]:
     """Return a limit for each rate of the requirement that two groups or more have rows for.
 
     Precision is a ratio of two sums, so its limit is linear only around the decisions `near`, at which it is exact.
@@ -181,14 +299,10 @@ def limits_of(requirement: Requirement, pool: Pool, near: Array | None = None) -
         offsets = sample.mean[groups] - slopes @ pool.tally(decisions)
         if judged.flips(rate.counts_selections):
             slopes, offsets = -slopes, 1 - offsets
-        effective, on_test = sample.effective[groups], None
-        if development.gate is not None:
-            test_sizes = np.maximum(development.gate.of(requirement.constraint, grouping.by), 1)
-            on_test = effective * test_sizes[groups] / grouping.sizes()[groups]
         part = Part(position, judged.oriented(sample.take(groups)), groups)
-        form, gate_z = judged.inequalities(part.sample), float(ndtri(judged.confidence))
-        [hidden] = allowances(evidence, judged, [part])
-        limits.append(Limit(requirement, rate, groups, form, slopes, offsets, effective, on_test, gate_z, hidden))
+        form, effective = judged.inequalities(part.sample), part.sample.effective
+        check, [allowance] = margin.check_of(judged, grouping, groups, effective), allowances(evidence, judged, [part])
+        limits.append(Limit(requirement, rate, groups, form, slopes, offsets, effective, *check, allowance))
     return limits
 
 

@@ -1,34 +1,28 @@
 """Decide which rules to offer: a line of them to an audit's gate, or one to an estimator, which has no test rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairness.data.arrays import Floats
 from fairness.mitigation.frontier.aiming import Aim
 from fairness.mitigation.frontier.diagnosis import Diagnosis
+from fairness.mitigation.frontier.limits import Margin
 from fairness.mitigation.frontier.pool import Blend, Pool
 from fairness.mitigation.frontier.softening import soften
-from fairness.results.audit import ConfidenceCost, MethodDetails
+from fairness.results.audit import ConfidenceCost
+from fairness.training.candidates import Candidate, Proposal
 from fairness.training.objectives import SkillScore
 from fairness.training.selection import AS_LIKELY
 
-LIKELY = 0.86  # a chance of passing the gate
 CONFIDENCE_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 # Shares of the baseline's gain over a constant.
 WORTH_SOFTENING = 0.02
 COSTLY_MARGIN = 0.25
 # A rule that is only easier to show fair must keep this share of the gain of the safest rule at the usual volume.
 LEAST_KEPT = 0.5
+# Nor is one sought where blanks and repeats take this share of the room, since it would only be hiding from them.
+MOST_ALLOWANCE = 0.5
 SHIFT, MOST_SHIFTS = 0.25, 8  # steps in the log odds of the share selected
 SOFT_FROM = 0.05  # a soft rule that draws no more than this share is no better than a sharp one
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The rules on offer, and what there is to say about the limits."""
-
-    blends: list[Blend]
-    notes: tuple[str, ...]
-    details: MethodDetails
 
 
 @dataclass(frozen=True)
@@ -42,26 +36,23 @@ class _Option:
 class Planner:
     """Chooses among the pool's rules. `skill` tells a useful rule from a near-constant one."""
 
-    def __init__(self, pool: Pool, skill: SkillScore) -> None:
+    def __init__(self, pool: Pool, skill: SkillScore, margin: Margin) -> None:
         self.pool, self.skill, self.development = pool, skill, pool.development
         self.requirements = list(dict.fromkeys(self.development.criteria.requirements))
-        level = LIKELY if self.development.gate else self.development.criteria.confidence
-        self.aim = Aim(pool, self.requirements, level)
+        self.aim = Aim(pool, self.requirements, margin)
         self._options: dict[bytes, _Option] = {}
 
-    def line(self) -> Plan:
+    def line(self) -> Proposal:
         """Offer rules at limits from near zero to the user's own, for the gate to test in turn."""
         for blend in self.aim.ladder():
             self._consider(blend)
-        if not self._best_at(LIKELY):
+        if not self._best_at(self.aim.level) and self.aim.allowance_share() < MOST_ALLOWANCE:
             self._seek_safer()
-        likely = self._best_at(LIKELY)
-        notes, details = self.diagnose(
-            self.pool.row_costs((likely or self._likeliest()).blend), assured=likely is not None, costly=False
-        )
-        return Plan([option.blend for option in self._options.values()], notes, details)
+        likely = self._best_at(self.aim.level)
+        candidates = [self._candidate(option.blend) for option in self._options.values()]
+        return self.propose(candidates, self.pool.row_costs((likely or self._likeliest()).blend), assured=bool(likely))
 
-    def single(self) -> Plan:
+    def single(self) -> Proposal:
         """Offer the most accurate rule that holds at the stated confidence; failing that, the likeliest of any use."""
         for blend in (*self.aim.ladder(), self.aim.assured()):
             self._consider(blend)
@@ -76,8 +67,12 @@ class Planner:
                 self._options[soft.key] = option
         offered = chosen or self._likeliest()
         costly = softened or ideal - offered.gain > COSTLY_MARGIN
-        notes, details = self.diagnose(self.pool.row_costs(offered.blend), assured=chosen is not None, costly=costly)
-        return Plan([offered.blend], notes, details.but(confidence_costs=self._confidence_costs()))
+        costs = self.pool.row_costs(offered.blend)
+        proposal = self.propose([self._candidate(offered.blend)], costs, assured=bool(chosen), costly=costly)
+        return replace(proposal, details=proposal.details.but(confidence_costs=self._confidence_costs()))
+
+    def _candidate(self, blend: Blend) -> Candidate:
+        return Candidate("frontier", self.development.sensitive_use, self.pool.rule(blend), self.pool.decisions(blend))
 
     def _seek_safer(self) -> None:
         """Add rules that select more or fewer rows, and are likelier to pass.
@@ -93,7 +88,7 @@ class Planner:
         for step in (-SHIFT, SHIFT):
             last = safest
             for _ in range(MOST_SHIFTS):
-                if last.chance >= LIKELY:
+                if last.chance >= self.aim.level:
                     return
                 blend = self.aim.shifted(last.blend, step)
                 option = self._option(blend, self.aim.chance(blend))
@@ -131,10 +126,11 @@ class Planner:
                 )
         return costs
 
-    def diagnose(self, costs: Floats, *, assured: bool, costly: bool) -> tuple[tuple[str, ...], MethodDetails]:
-        """Return what there is to say about the limits, given the offered rule's cost on each row."""
+    def propose(self, candidates: list[Candidate], costs: Floats, *, assured: bool, costly: bool = False) -> Proposal:
+        """Return the candidates with what there is to say about the limits, given the main one's cost on each row."""
         diagnosis = Diagnosis(self.aim, self.skill, self.requirements)
         diagnosis.explain(
             assured=assured and self.skill.is_useful(costs), costly=costly, gain=self.skill.gain_kept(costs)
         )
-        return tuple(diagnosis.notes), diagnosis.details.but(assured=assured and not diagnosis.unmeasured)
+        details = diagnosis.details.but(assured=assured and not diagnosis.unmeasured)
+        return Proposal(candidates, tuple(diagnosis.reasons), details=details)

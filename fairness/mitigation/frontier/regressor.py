@@ -1,23 +1,21 @@
 """The frontier method for regressors: up-weight the groups over the limit, and average the fits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
-from fairness.assessment.limits import Limit, loss_bounds
 from fairness.assessment.losses import LOSSES
-from fairness.assessment.power import round_up
-from fairness.assessment.samples import Sample
 from fairness.constraints import GROUP_LOSS, Requirement
 from fairness.data.arrays import Floats, Ints
+from fairness.mitigation.frontier.limits import GroupLoss, Margin, allowing_for_undeclared, growth_needed
 from fairness.model.inputs import run_all
 from fairness.model.rules import Average
-from fairness.results.audit import GroupRowsNeeded, MethodDetails
-from fairness.results.wording import figure, group_name
+from fairness.results.audit import MethodDetails
+from fairness.results.method_notes import note
 from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
 from fairness.training.development import Development
 from fairness.training.objectives import MeanLoss
@@ -25,38 +23,22 @@ from fairness.training.objectives import MeanLoss
 MAX_FITS = 8
 MAX_BOOST = 4.0
 CURVE_POINTS = 11
-GATE_CHANCE = 0.9
+PASS_CHANCE = 0.9  # with which a model counts as likely to pass on held-out rows
 MARGIN_SHARES = (1.6, 1.3, 1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)  # of the rules that are offered to a gate
-# The mix is picked for looking good on these rows, and "new rows" are themselves a finite sample.
-VARIANCE_ALLOWANCE = 1.25
-
-
-@dataclass(frozen=True)
-class _Bound:
-    """One group under one requirement."""
-
-    check: Limit
-    code: int
-    rows: Ints
-
-    @property
-    def limit(self) -> float:
-        assert self.check.bound is not None
-        return self.check.bound
 
 
 class _Search:
-    def __init__(self, development: Development, baseline: Baseline) -> None:
+    def __init__(self, development: Development, baseline: Baseline, margin: Margin) -> None:
         development.learner.weight_name()
-        self.development, self.baseline = development, baseline
+        self.development, self.margin = development, margin
         self.checks = baseline.criteria.limits
         self.bounds = [
-            _Bound(check, int(code), rows)
+            GroupLoss(check, int(code), rows)
             for check in self.checks
             for code in development.groupings[check.by].judged
             if len(rows := np.flatnonzero(development.groupings[check.by].codes == code))
         ]
-        self.limits = np.array([bound.limit for bound in self.bounds])
+        self.limits = np.array([bound.limit.bound for bound in self.bounds])
         self.pressure = np.zeros(len(self.bounds))
         self.row_weights: list[Floats | None] = [None]
         self.predictions = baseline.scores[None]
@@ -90,34 +72,17 @@ class _Search:
 
     def losses(self, mix: Floats) -> Floats:
         errors = mix @ self.predictions[: len(mix)] - self.development.labels
-        kinds = [(str(bound.check.loss), bound.rows) for bound in self.bounds]
+        kinds = [(str(bound.limit.loss), bound.rows) for bound in self.bounds]
         return np.array([LOSSES[loss](self._scaled(errors, loss, rows)).mean() for loss, rows in kinds])
 
-    def _samples(self, mix: Floats) -> list[Sample]:
+    def _margin_parts(self, mix: Floats) -> tuple[Floats, Floats]:
         evidence = self.development.evidence(mix @ self.predictions[: len(mix)])
-        by_check = {check: evidence.samples(check, self.development.groupings[check.by])[0] for check in self.checks}
-        return [by_check[bound.check].take(np.array([bound.code])) for bound in self.bounds]
+        return self.margin.for_losses(evidence, self.bounds, self.losses(mix))
 
     def margins(self, mix: Floats) -> Floats:
-        """What each loss must stay under its limit by, shared among the bounds that are near theirs."""
-        development, samples = self.development, self._samples(mix)
-        confidence, gate_sizes = development.criteria.pass_confidence, development.gate
-        level = confidence if gate_sizes is None else GATE_CHANCE
-        here = [replace(sample, effective=sample.effective / VARIANCE_ALLOWANCE) for sample in samples]
-        losses = self.losses(mix)
-        reach = np.array([loss_bounds(sample, level, level)[2][0] for sample in here]) - losses
-        near = max(int((losses + 2 * reach > min(1.0, (losses / self.limits).max()) * self.limits).sum()), 1)
-        level = 1 - (1 - level) / near
-        margins = []
-        for bound, sample, loss in zip(self.bounds, here, losses, strict=True):
-            gate = 0.0
-            if gate_sizes is not None:
-                growth = max(gate_sizes.labelled[bound.check.by][bound.code], 1) / len(bound.rows)
-                on_test = sample.effective * VARIANCE_ALLOWANCE * growth
-                gate = loss_bounds(replace(sample, effective=on_test), confidence, confidence)[2][0] - loss
-                sample = replace(sample, effective=1 / (1 / sample.effective + 1 / on_test))
-            margins.append(gate + loss_bounds(sample, level, level)[2][0] - loss)
-        return np.array(margins)
+        """What each loss must stay under its limit by."""
+        sampling, allowance = self._margin_parts(mix)
+        return sampling + allowance
 
     def best_mix(self, targets: Floats, scales: Floats) -> Floats:
         """Least overall loss with each group's under its target; failing that, least (loss - target) / scale."""
@@ -127,7 +92,7 @@ class _Search:
         errors = self.predictions - labels
         assert isinstance(self.development.objective, MeanLoss)
         parts: list[tuple[Ints, str]] = [(np.arange(len(labels)), self.development.objective.loss)]
-        parts += [(bound.rows, str(bound.check.loss)) for bound in self.bounds]
+        parts += [(bound.rows, str(bound.limit.loss)) for bound in self.bounds]
         measures = [_measure(self._scaled(errors, loss, rows), loss) for rows, loss in parts]
         unit = max(measures[0](np.eye(fits)[0])[0], 1e-300)
         penalty = 200.0
@@ -196,7 +161,7 @@ class _Search:
         self.search(0 * self.limits)
         curves = []
         for check in {check.by: check for check in reversed(self.checks)}.values():
-            own = np.array([bound.check == check for bound in self.bounds])
+            own = np.array([bound.limit == check for bound in self.bounds])
             loose = 1e3 * self.losses(np.ones(1)).max() + self.limits
             tightest = self.losses(self.best_mix(np.where(own, 0.0, loose), self.limits))[own].max()
             targets = np.linspace(self.losses(np.ones(1))[own].max(), tightest, CURVE_POINTS)
@@ -204,29 +169,33 @@ class _Search:
             curves.append(Curve(GROUP_LOSS, check.by, tuple(map(self.point, targets.tolist(), mixes))))
         return tuple(curves)
 
-    def explain(self, mix: Floats) -> tuple[str, MethodDetails]:
-        losses, margins = self.losses(mix), self.margins(mix)
-        worst = int(((losses + margins) / self.limits).argmax())
-        bound = self.bounds[worst]
-        group = list(self.development.groupings[bound.check.by].groups[bound.code])
-        subject = f"{GROUP_LOSS} by {' and '.join(bound.check.by)} (max_loss {bound.limit:g})"
-        attainable = float(f"{1.005 * (losses + margins)[worst]:.3g}")
-        requirement = Requirement(constraint=GROUP_LOSS, by=bound.check.by, loss=bound.check.loss, max_loss=bound.limit)
+    def propose(self, mixes: list[Floats], assured: bool) -> Proposal:
+        """These mixes as candidates, with what stands in the way of the first unless it is `assured`."""
+        points = [self.point(None, mix) for mix in mixes]
+        candidates = [Candidate("frontier", "training", point.rule, point.out_of_sample) for point in points]
+        if assured:
+            return Proposal(candidates, details=MethodDetails(assured=True))
+        losses, (sampling, allowance) = self.losses(mixes[0]), self._margin_parts(mixes[0])
+        ceilings = losses + sampling + allowance
+        worst = int((ceilings / self.limits).argmax())
+        limit, code, _ = self.bounds[worst]
+        grouping, attainable = self.development.groupings[limit.by], float(f"{1.005 * ceilings[worst]:.3g}")
+        requirement = Requirement(constraint=GROUP_LOSS, by=limit.by, loss=limit.loss, max_loss=limit.bound)
         details = MethodDetails(assured=False, attainable=[requirement.with_limit(attainable)])
-        best = (
-            f"The best attainable loss for {group_name(group)} is about {figure(losses[worst])}, "
-            f"and this data could show a limit of {figure(attainable)}."
+        best = note("attainable_loss", group=grouping.groups[code], loss=losses[worst], limit=attainable)
+        if losses[worst] >= self.limits[worst]:
+            cause = note("loss_out_of_reach", by=limit.by, limit=limit.bound)
+            return Proposal(candidates, (cause, best), details=details.but(out_of_reach=[requirement]))
+        need = self.margin.rows_needed(grouping, code, growth_needed(sampling, allowance, self.limits - losses)[worst])
+        cause = note(
+            "loss_too_few_rows",
+            by=limit.by,
+            limit=limit.bound,
+            group=need.group,
+            rows=need.group_rows,
+            now=need.group_rows_now,
         )
-        if losses[worst] >= bound.limit:
-            details = details.but(out_of_reach=[requirement])
-            return f"Out of reach: no model meets {subject}. {best}", details
-        sizes = self.development.gate
-        now = len(bound.rows) + (int(sizes.labelled[bound.check.by][bound.code]) if sizes else 0)
-        rows = round_up(now * (margins[worst] / (bound.limit - losses[worst])) ** 2)
-        needed = GroupRowsNeeded(by=list(bound.check.by), group=group, group_rows=rows, group_rows_now=now)
-        details = details.but(rows_needed=needed)
-        need = f"It would take about {rows:,} rows of {group_name(group)} (now {now:,})."
-        return f"The data is too small to be confident that a model meets {subject}. {need} {best}", details
+        return Proposal(candidates, (cause, best), details=details.but(rows_needed=need))
 
 
 def _measure(errors: Floats, loss: str) -> Callable[[Floats], tuple[float, Floats]]:
@@ -237,21 +206,27 @@ def _measure(errors: Floats, loss: str) -> Callable[[Floats], tuple[float, Float
     return lambda mix: (float(np.abs(mix @ errors).mean()), errors @ np.sign(mix @ errors) / errors.shape[1])
 
 
-def fit_regressor(development: Development, baseline: Baseline) -> Proposal:
-    """Return averages of reweighted fits: a line of them, with curves, where a gate follows; else the best one.
+def propose_regressors(development: Development, baseline: Baseline) -> Proposal:
+    """Return a line of averages of reweighted fits to test on held-out rows, and their trade-off curves."""
+    margin = Margin.for_held_out_rows(development, PASS_CHANCE)
 
-    The best has the least overall loss among those whose group losses should hold on new rows.
-    """
-    search = _Search(development, baseline)
-    mix, assured = search.search(search.limits)
-    notes, details = tuple[str, ...](), MethodDetails(assured=True)
-    if not assured:
-        note, details = search.explain(mix)
-        notes = (note,)
-    mixes, curves = [mix], tuple[Curve, ...]()
-    if development.gate:
+    def propose(rows: Development) -> Proposal:
+        search = _Search(rows, baseline, margin)
+        mix, assured = search.search(search.limits)
         curves, margins = search.curves(), search.margins(mix)
-        mixes += [search.best_mix(search.limits - share * margins, search.limits) for share in MARGIN_SHARES]
-    points = [search.point(None, each) for each in mixes]
-    candidates = [Candidate("frontier", "training", point.rule, point.out_of_sample) for point in points]
-    return Proposal(candidates, notes, curves, details)
+        others = [search.best_mix(search.limits - share * margins, search.limits) for share in MARGIN_SHARES]
+        return replace(search.propose([mix, *others], assured), curves=curves)
+
+    return allowing_for_undeclared(propose, development, margin)
+
+
+def best_regressor(development: Development, baseline: Baseline) -> Proposal:
+    """Return the average of reweighted fits with the least loss among those whose limits should hold on new rows."""
+    margin = Margin.for_new_rows(development)
+
+    def propose(rows: Development) -> Proposal:
+        search = _Search(rows, baseline, margin)
+        mix, assured = search.search(search.limits)
+        return search.propose([mix], assured)
+
+    return allowing_for_undeclared(propose, development, margin)

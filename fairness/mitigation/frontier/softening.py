@@ -79,8 +79,13 @@ class _SoftRows:
 def soften(aim: Aim) -> Blend | None:
     """The cheapest blend of soft and blind rules that holds on new rows; None if there is none."""
     pool, z = aim.pool, aim.least_z + 0.5
-    if not aim.is_linear or pool.development.weights is not None or pool.development.cohort.strata:
-        return None  # the variance of a soft rule's rates is worked out for plain shares of rows alone
+    if (
+        aim.margin.held_out
+        or not aim.is_linear
+        or pool.development.weights is not None
+        or pool.development.cohort.strata
+    ):
+        return None  # the variance of a soft rule's rates is worked out for plain shares of new rows alone
     inflations = [np.full(len(limit.groups), PICKING_ALLOWANCE) for limit in aim.limits]
     found = []
     for _ in range(ROUNDS):

@@ -1,8 +1,14 @@
 """Estimators that configs name by import path."""
 
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from tests.samples import loans
 
 
 def scaled_logistic():
@@ -18,7 +24,6 @@ class BreaksOnWeights(LogisticRegression):
 
 def named_columns(booster="linear"):
     """A team's own pipeline, which picks its columns by name and type."""
-    from sklearn.compose import make_column_transformer
     from sklearn.preprocessing import OneHotEncoder
 
     if booster == "lightgbm":
@@ -33,6 +38,14 @@ def named_columns(booster="linear"):
         (OneHotEncoder(handle_unknown="ignore"), ["job"]), (StandardScaler(), ["skill", "club", "years"])
     )
     return make_pipeline(encoder, LogisticRegression())
+
+
+def calibrated_forest(seed):
+    """A calibrator around a forest that was fitted on `loans(3000, seed)`."""
+    rows = loans(3000, seed)
+    columns = make_column_transformer(("passthrough", ["skill", "club", "years"]))
+    forest = make_pipeline(columns, RandomForestClassifier(15, random_state=0)).fit(rows, rows.approved == "yes")
+    return CalibratedClassifierCV(FrozenEstimator(forest))
 
 
 def with_a_lambda(booster):

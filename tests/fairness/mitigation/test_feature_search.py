@@ -62,4 +62,4 @@ def test_it_is_skipped_where_nothing_can_be_dropped_or_refitted():
     frame = loans(600)
     alone = audit(frame, loan_settings(data={"drop": ["skill", "years", "job"]}, mitigation=SEARCH))
     given = audit(frame, loan_settings(mitigation=SEARCH) | {"model": {"score": "skill", "threshold": 0}})
-    assert "only one feature" in alone.skipped[0].reason and "retraining" in given.skipped[0].reason
+    assert [each.skipped[0].cause.code for each in (alone, given)] == ["one_feature", "needs_retraining"]

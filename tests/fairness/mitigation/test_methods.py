@@ -104,15 +104,16 @@ def test_a_learner_with_no_weights_skips_the_methods_that_need_them():
     settings = loan_settings(model={"kind": "sklearn.neighbors.KNeighborsClassifier"}, mitigation={"methods": methods})
     decision = audit(loans(1500), settings)
     assert list(skipped(decision)) == methods[1:]
-    assert all("sample_weight" in reason for reason in skipped(decision).values())
+    assert set(skipped(decision).values()) == {"no_sample_weight"}
     assert stores_rows(decision.models["frontier"].rule)
 
 
 def test_a_method_that_breaks_is_reported_and_its_type_is_not_trusted(tmp_path):
     kind = "tests.fairness.mitigation.learners.BreaksOnWeights"
     decision = audit(loans(), loan_settings(model={"kind": kind}, mitigation={"methods": ["reweighing", "frontier"]}))
+    cause = {"code": "crashed", "data": {"error": "RuntimeError", "message": "weights are broken"}}
     assert decision.result["skipped"] == [
-        {"method": "reweighing", "status": "failed", "reason": "RuntimeError: weights are broken"}
+        {"method": "reweighing", "status": "failed", "reason": "RuntimeError: weights are broken", "cause": cause}
     ]
     assert decision.result["selected"] == "frontier"
     save_model(decision.models["baseline"], tmp_path)
@@ -124,15 +125,15 @@ def test_a_method_that_breaks_is_reported_and_its_type_is_not_trusted(tmp_path):
 def test_methods_above_the_cap_are_skipped():
     decision = audit(loans(500), loan_settings(mitigation={"methods": list(METHODS), "sensitive_use": "none"}))
     assert skipped(decision).keys() == METHODS.keys()
-    assert "sensitive_use: prediction" in skipped(decision)["threshold_optimizer"]
+    assert set(skipped(decision).values()) == {"sensitive_use"}
 
 
 def test_methods_say_what_they_do_not_cover():
     mitigation = {"methods": ["threshold_optimizer"], "sensitive_use": "prediction"}
     require = [{"constraint": "error_rate_parity", "by": "sex", "max_gap": 0.1}]
     decision = audit(loans(500), loan_settings(require=require, mitigation=mitigation))
-    assert "error_rate_parity" in skipped(decision)["threshold_optimizer"]
-    assert "classification" in skipped(audit(wages(500), wage_settings(mitigation=mitigation)))["threshold_optimizer"]
+    assert skipped(decision) == {"threshold_optimizer": "unsupported_limits"}
+    assert skipped(audit(wages(500), wage_settings(mitigation=mitigation))) == {"threshold_optimizer": "wrong_task"}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""FairClassifier and FairRegressor."""
+"""FairClassifier."""
 
 import pickle
 
@@ -12,74 +12,16 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fairness import FairClassifier, FairRegressor, InputError, LimitWarning, assess
-from tests.samples import coarse_loans, loans, wages
-
-FEATURES = ["skill", "club", "years"]
-NEW = loans(100_000, seed=999)
-
-
-def parity(constraint="demographic_parity", by="sex", **limit):
-    return {"constraint": constraint, "by": by, **(limit or {"max_gap": 0.1})}
-
-
-def fitted(require, rows=None, estimator=None, **settings):
-    rows = loans(6000) if rows is None else rows
-    model = FairClassifier(LogisticRegression() if estimator is None else estimator, require, **settings)
-    return model.fit(rows[FEATURES], rows.approved, sensitive_features=rows.drop(columns=FEATURES))
-
-
-def met(model, rows=NEW, **settings):
-    sensitive = rows[list(dict.fromkeys(np.hstack([item["by"] for item in model.require]).tolist()))]
-    decisions = model.predict(rows[FEATURES], sensitive_features=sensitive)
-    findings = assess(rows.approved, decisions, sensitive, constraints=model.require, **settings).required
-    return all(f.value >= f.limit if f.measure == "ratio" else f.value <= f.limit for f in findings)
-
-
-class WithGroups:
-    """The checks call fit(X, y); this makes up groups so that they reach the constrained path too."""
-
-    def fit(self, X, y):
-        rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
-        return super().fit(X, y, sensitive_features=np.arange(rows) % 2)
-
-
-class GroupedClassifier(WithGroups, FairClassifier):
-    pass
-
-
-class GroupedRegressor(WithGroups, FairRegressor):
-    pass
-
-
-def checks_that_do_not_apply(estimator):
-    if type(estimator) is not FairClassifier:
-        return {}
-    why = "scaling all weights changes nothing, so a weight of 2 is not a repeated row for a penalised learner"
-    return {f"check_sample_weight_equivalence_on_{kind}_data": why for kind in ("dense", "sparse")}
-
-
-@pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
-@parametrize_with_checks(
-    [
-        FairClassifier(LogisticRegression()),
-        FairRegressor(LinearRegression()),
-        GroupedClassifier(LogisticRegression(), [parity(max_gap=0.9)]),
-        GroupedRegressor(LinearRegression(), [parity("bounded_group_loss", max_loss=1e5)]),
-    ],
-    expected_failed_checks=checks_that_do_not_apply,
-)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+from fairness import FairClassifier, InputError, LimitWarning, assess
+from tests.fairness.estimators.helpers import FEATURES, NEW, codes, fitted, met, parity
+from tests.samples import coarse_loans, loans
 
 
 @pytest.mark.parametrize("level", ["inferred", "prediction"])
@@ -182,19 +124,21 @@ def test_objectives_move_the_decisions():
 
 
 def test_small_data_gets_no_lottery_unless_that_is_allowed():
-    with pytest.warns(LimitWarning, match="too small.*rows of"):
+    with pytest.warns(LimitWarning):
         plain = fitted([parity(max_gap=0.03)], loans(300))
     assert not plain.report_["assured"] and plain.report_["drawn_share"] <= 0.05 and plain.report_["accuracy"] > 0.68
-    with pytest.warns(LimitWarning, match="too small.*rows of"):
-        assert met(fitted([parity(max_gap=0.03)], loans(300), max_drawn_share=1))
+    with pytest.warns(LimitWarning):
+        drawn = fitted([parity(max_gap=0.03)], loans(300), max_drawn_share=1)
+    assert met(drawn) and "too_few_rows" in codes(plain) and {"too_few_rows", "costly_margin"} & set(codes(drawn))
 
 
 def test_many_decisions_by_draw_are_warned_of():
-    with pytest.warns(LimitWarning, match="too small.*rows of"):
+    with pytest.warns(LimitWarning):
         model = fitted([parity(max_gap=0.04)], loans(2500), max_drawn_share=1)
-    assert model.report_["drawn_share"] > 0.1 and model.report_["accuracy"] > 0.68
-    with pytest.warns(LimitWarning, match="Only a lottery.*max_drawn_share is 0.*rows of.*could show"):
-        assert fitted([parity(max_gap=0.025)], loans(2500), max_drawn_share=0).report_["drawn_share"] == 0
+    assert model.report_["drawn_share"] > 0.1 and model.report_["accuracy"] > 0.68 and "costly_margin" in codes(model)
+    with pytest.warns(LimitWarning):
+        model = fitted([parity(max_gap=0.025)], loans(2500), max_drawn_share=0)
+    assert model.report_["drawn_share"] == 0 and codes(model)[:3] == ["lottery", "costly_margin", "demonstrable"]
 
 
 def test_each_level_of_confidence_has_its_price():
@@ -244,13 +188,17 @@ def test_parity_that_helps_no_one_warns():
     harder, skill = rng.random(6000) < 0.7, rng.normal(size=(6000, 1))
     labels = np.where(harder, 1, 8) * skill[:, 0] + rng.logistic(size=6000) > 0
     model = FairClassifier(LogisticRegression(), [parity("error_rate_parity")], "prediction")
-    with pytest.warns(LimitWarning, match="Levelling down.*'male' worse off"):
+    with pytest.warns(LimitWarning):
         model.fit(skill, labels, np.where(harder, "female", "male"))
+    assert [each["data"]["groups"] for each in model.report_["reasons"] if each["code"] == "levelling_down"] == [
+        [["male"]]
+    ]
 
 
 def test_an_unreachable_loss_warns():
-    with pytest.warns(LimitWarning, match="Out of reach.*Attainable"):
-        assert not fitted([parity("bounded_group_loss", max_loss=0.05)]).report_["assured"]
+    with pytest.warns(LimitWarning):
+        model = fitted([parity("bounded_group_loss", max_loss=0.05)])
+    assert not model.report_["assured"] and codes(model) == ["out_of_reach", "attainable"]
 
 
 def test_pipelines_searches_and_routing():
@@ -306,14 +254,15 @@ def test_a_frozen_estimator_is_used_as_it_is(positive):
 def test_a_frozen_estimator_that_has_seen_the_rows_is_not_assured():
     rows = loans(3000)
     forest = RandomForestClassifier(20, random_state=0).fit(rows[FEATURES], rows.approved)
-    with pytest.warns(LimitWarning, match="trained on them"):
-        assert not fitted([parity()], rows, FrozenEstimator(forest)).report_["assured"]
+    with pytest.warns(LimitWarning):
+        model = fitted([parity()], rows, FrozenEstimator(forest))
+    assert not model.report_["assured"] and "seen_rows" in codes(model)
 
 
 def test_monotonic_constraints_are_warned_of_where_groups_are_inferred():
     rising = HistGradientBoostingClassifier(max_iter=15, monotonic_cst=[1, 1, 0])
-    with pytest.warns(LimitWarning, match="monotonic"):
-        fitted([parity()], loans(3000), rising)
+    with pytest.warns(LimitWarning):
+        assert codes(fitted([parity()], loans(3000), rising)) == ["not_monotonic"]
 
 
 def test_polars_frames_keep_their_names():
@@ -341,25 +290,3 @@ def test_misuse_is_refused():
         model.predict(rows[FEATURES])
     with pytest.raises(InputError, match="'other'"):
         model.predict(rows[FEATURES], sensitive_features=["other"] * 1000)
-
-
-@pytest.mark.parametrize(("loss", "limit"), [("squared", 0.8), ("absolute", 0.72)])
-def test_the_regressor_meets_its_bound_on_new_rows(loss, limit):
-    require = [parity("bounded_group_loss", "contract", loss=loss, max_loss=limit)]
-    new, columns = wages(50_000, seed=99), ["skill", "years"]
-    worst = []
-    for seed in range(20):
-        rows = wages(2000, seed)
-        model = FairRegressor(LinearRegression(), require).fit(rows[columns], rows.pay, rows.contract)
-        errors = pd.Series(model.predict(new[columns]) - new.pay).abs()
-        worst.append((errors**2 if loss == "squared" else errors).groupby(new.contract).mean().max())
-    assert np.mean(np.array(worst) <= limit) >= 0.9
-    assert np.mean(worst) > 0.85 * limit  # and gives up no more than it must
-
-
-def test_the_regressor_never_drops_weights():
-    rows = wages(500)
-    with pytest.raises(InputError, match="sample_weight"):
-        FairRegressor(KNeighborsRegressor(), [parity("bounded_group_loss", "contract", max_loss=0.8)]).fit(
-            rows[["skill"]], rows.pay, rows.contract
-        )
