@@ -23,11 +23,10 @@ from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.groups import group_rows
 from fairness.data.hashing import hash_rows, uniform
+from fairness.mitigation.fairlearn_adapters import MOMENTS, difference_bound
 from fairness.mitigation.frontier.classifier import make_pool, trace_curves
-from fairness.mitigation.translation import MOMENTS, difference_bound
 from fairness.model.inputs import Inputs
-from fairness.training.candidates import Curve, train_baseline
-from fairness.training.development import Development
+from fairness.training.development import Curve, Development, train_baseline
 from fairness.training.learners import Classifier
 from fairness.training.objectives import ErrorCost
 

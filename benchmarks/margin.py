@@ -11,7 +11,7 @@ from fairness.auditing.preparation import prepare
 from fairness.auditing.roles import frame_as_data
 from fairness.config.schema import Config
 from fairness.mitigation.frontier.classifier import make_pool, trace_curves
-from fairness.training.candidates import train_baseline
+from fairness.training.development import train_baseline
 
 DRAWS = 20
 SETTINGS = ((3000, 0.08), (10_000, 0.05))

@@ -11,12 +11,11 @@ import numpy as np
 from benchmarks import contestants
 from benchmarks.data import Rows, acs_income, adult, compas
 from benchmarks.measuring import gap, mean_and_error, print_table, timed
-from fairness.mitigation.frontier.classifier import make_pool, trace_curves
-from fairness.mitigation.frontier.limits import Margin
-from fairness.mitigation.frontier.ordinary import ordinary_line
+from fairness.mitigation.frontier.classifier import make_pool, refit_path, trace_curves
+from fairness.mitigation.frontier.margins import Margin
 from fairness.mitigation.frontier.planning import Planner
 from fairness.model.rules import Rule
-from fairness.training.candidates import train_baseline
+from fairness.training.development import train_baseline
 
 CONSTRAINT, LIMIT, STRENGTHS = "demographic_parity", 0.05, 8
 
@@ -38,8 +37,8 @@ def _split(fit: Rows, new: Rows) -> list[float]:
     development = contestants.development_of(contestants.learner(), fit)
     baseline = train_baseline(development)
     pool = make_pool(development, baseline)
-    line = ordinary_line(
-        Planner(pool, development.skill_score(baseline.outputs), Margin.for_new_rows(development)).aim, baseline
+    line = refit_path(
+        Planner(pool, development.skill_score(baseline.outputs), Margin.for_new_rows(development)).search, baseline
     )
     ordinary = [line.candidate(at).fitted(development) for at in np.linspace(0, line.reach(), STRENGTHS)]
     inferred = [point.rule for point in trace_curves(pool)[0].points]

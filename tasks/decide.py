@@ -14,7 +14,7 @@ from fairness.model.served import Model
 from fairness.promotion.champion import Champion, compare_models
 from fairness.results.audit import AuditResult, ChampionComparison, Skipped
 from fairness.results.data import Validation
-from fairness.training.candidates import Baseline, Proposal
+from fairness.training.development import Baseline, Proposal
 from tasks.read import read_data
 from tasks.stage import stage
 from tasks.system.faults import ServiceError, without_secrets

@@ -19,8 +19,7 @@ from fairness.data.reading import Table
 from fairness.errors import InputError
 from fairness.mitigation.methods import run_method
 from fairness.results.audit import Skipped
-from fairness.training.candidates import Baseline, Proposal
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Development, Proposal
 from tasks.orchestration.cache import TrainingCache, code_version
 from tasks.stage import stage
 from tasks.system.faults import ServiceError, retry_delays

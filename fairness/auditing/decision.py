@@ -17,8 +17,7 @@ from fairness.model.served import Model
 from fairness.results.assessment import Reason
 from fairness.results.audit import Alternative, BrokenGuard, CandidateResult, CurveResult, LinedUpRule, Skipped
 from fairness.results.reasons import describe, reason
-from fairness.training.candidates import Baseline, Proposal
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Development, Proposal
 from fairness.training.objectives import Objective
 from fairness.training.selection import Evaluation, evaluate, line_up, order, pareto_front
 

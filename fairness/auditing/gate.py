@@ -28,8 +28,7 @@ from fairness.results.audit import (
     TradeOff,
 )
 from fairness.results.reasons import reason
-from fairness.training.candidates import Baseline, Curve, Proposal
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Curve, Development, Proposal
 from fairness.training.guards import levelling_down
 from fairness.training.objectives import LEAST_GAIN_KEPT, Objective, measurably_lower
 from fairness.training.selection import Evaluation

@@ -16,8 +16,7 @@ from fairness.config.schema import Config
 from fairness.errors import InputError
 from fairness.mitigation.methods import run_method
 from fairness.results.audit import AuditResult
-from fairness.training.candidates import Baseline, train_baseline
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Development, train_baseline
 
 UNNAMED = "audit"
 FRAME_SOURCE = "DataFrame"

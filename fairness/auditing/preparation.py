@@ -32,8 +32,8 @@ from fairness.results.reasons import describe, reason
 from fairness.results.wording import describe_copies
 from fairness.training.development import FOLDS, Development, GateSizes
 from fairness.training.leakage import has_seen_rows
+from fairness.training.learners import with_class_weights
 from fairness.training.objectives import ErrorCost, Objective
-from fairness.training.orientation import with_class_weights
 
 LEAST_DEVELOPMENT_ROWS = 15
 PROBE_ROWS = 1000

@@ -25,10 +25,17 @@ from fairness.model.rules import CutOff
 from fairness.model.served import Interface
 from fairness.results.data import GivenModel
 from fairness.results.method_notes import note
-from fairness.training.building import group_learner, make_estimator, make_learner
 from fairness.training.leakage import seems_trained_on
-from fairness.training.learners import LEARNERS, Classifier, Learner, Regressor
-from fairness.training.orientation import oriented
+from fairness.training.learners import (
+    LEARNERS,
+    Classifier,
+    Learner,
+    Regressor,
+    group_learner,
+    make_estimator,
+    make_learner,
+    with_encoded_classes,
+)
 
 REPAIRING_METHODS = {"frontier": ("inferred", "prediction"), "threshold_optimizer": ("prediction",)}
 
@@ -88,7 +95,7 @@ class Trained(Source):
         if (threshold := config.model.threshold) is not None and not 0 < threshold < 1:
             raise InputError("model.threshold of a model that is trained here is a probability. Give one, such as 0.3.")
         learner = replace(learner, plain_threshold=threshold)
-        return oriented(learner, self.label.answers, labels) if self.label.answers else learner
+        return with_encoded_classes(learner, self.label.answers, labels) if self.label.answers else learner
 
 
 class Given(Source):

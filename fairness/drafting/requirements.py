@@ -15,7 +15,7 @@ from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.drafting.target import Target
 from fairness.drafting.writer import ConfigWriter, quoted
-from fairness.training.candidates import train_baseline
+from fairness.training.development import train_baseline
 
 # Fairlearn's reduction refits the model hundreds of times, and more often with more groups.
 MOST_REDUCTION_ROWS, MOST_REDUCTION_GROUPS = 5000, 4

@@ -31,8 +31,7 @@ from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
 from fairness.results.method_notes import describe_note, note, obstacle_of
 from fairness.results.reasons import reason
-from fairness.training.candidates import Baseline, Candidate, Proposal, train_baseline
-from fairness.training.development import FOLDS, Development
+from fairness.training.development import FOLDS, Baseline, Candidate, Development, Proposal, train_baseline
 from fairness.training.guards import Guards, levelling_down
 from fairness.training.leakage import has_seen_rows
 from fairness.training.learners import LEARNERS, Learner, seeded

@@ -24,12 +24,10 @@ from fairness.estimators.base import FairEstimator, Require, lined_up_arguments
 from fairness.mitigation import frontier
 from fairness.model.adapters import Oriented
 from fairness.model.inputs import weight_keyword
-from fairness.training.building import group_learner_for
 from fairness.training.guards import Guards
 from fairness.training.leakage import fitted_parts
-from fairness.training.learners import Learner
+from fairness.training.learners import Learner, group_learner_for, with_class_weights, with_encoded_classes
 from fairness.training.objectives import ErrorCost, Objective
-from fairness.training.orientation import oriented, with_class_weights
 
 
 class _OnOwnLabels(Oriented):
@@ -212,7 +210,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         flipped = answers[1] < answers[0]
         if learner.fixed:
             return replace(learner, estimator=Oriented(self.estimator, flipped)), objective
-        prepared, objective = with_class_weights(oriented(learner, answers, labels), objective)
+        prepared, objective = with_class_weights(with_encoded_classes(learner, answers, labels), objective)
         if fitted_parts(learner.estimator):
             prepared = replace(prepared, estimator=_OnOwnLabels(learner.estimator, flipped, self._labels))
         return prepared, objective

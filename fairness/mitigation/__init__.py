@@ -1,5 +1,7 @@
-"""Mitigation methods. Each is a module with `fit(development, baseline) -> Proposal`.
+"""Mitigation methods. Each is a function `(development, baseline) -> Proposal`.
 
-`methods` has the table of them and `run_method`, the one way to run any. `frontier` is our own; `translation` puts our
-limits in Fairlearn's terms for its methods.
+- `methods`: the table of them, and `run_method`, the one way to run any.
+- `frontier`: our own.
+- `fairlearn_adapters`: Fairlearn's.
+- `reweighting`, `feature_search`: refits of the learner on other weights, or on fewer features.
 """

@@ -14,8 +14,7 @@ from fairness.explaining.shapley import Mixer, one_row_each, typical_cells
 from fairness.model.reduced import Held, Reduced, with_held
 from fairness.model.served import Interface
 from fairness.results.method_notes import MethodNotApplicableError, note
-from fairness.training.candidates import Baseline, Candidate, Proposal
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Candidate, Development, Proposal
 from fairness.training.selection import evaluate
 
 DRIVER_ROWS = 20_000

@@ -5,19 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fairness.constraints import SENSITIVE_USES, SensitiveUse, TaskName
-from fairness.mitigation import (
-    correlation_remover,
-    exponentiated_gradient,
-    feature_search,
-    frontier,
-    grid_search,
-    reweighing,
-    threshold_optimizer,
-)
+from fairness.mitigation import fairlearn_adapters, feature_search, frontier, reweighting
 from fairness.results.audit import Skipped
 from fairness.results.method_notes import MethodNotApplicableError, describe_note, note
-from fairness.training.candidates import Baseline, Proposal
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Development, Proposal
 
 logger = logging.getLogger(__name__)
 
@@ -40,11 +31,11 @@ METHODS: dict[str, dict[TaskName, Method]] = {
         "classification": Method(frontier.propose_classifiers, "training", takes_weights=True),
         "regression": Method(frontier.propose_regressors, "training", takes_weights=True),
     },
-    "reweighing": {"classification": Method(reweighing.fit, "training", takes_weights=True)},
-    "exponentiated_gradient": _for_both_tasks(Method(exponentiated_gradient.fit, "training")),
-    "grid_search": _for_both_tasks(Method(grid_search.fit, "training")),
-    "threshold_optimizer": {"classification": Method(threshold_optimizer.fit, "prediction")},
-    "correlation_remover": _for_both_tasks(Method(correlation_remover.fit, "prediction")),
+    "reweighing": {"classification": Method(reweighting.fit_reweighing, "training", takes_weights=True)},
+    "exponentiated_gradient": _for_both_tasks(Method(fairlearn_adapters.fit_exponentiated_gradient, "training")),
+    "grid_search": _for_both_tasks(Method(fairlearn_adapters.fit_grid_search, "training")),
+    "threshold_optimizer": {"classification": Method(fairlearn_adapters.fit_threshold_optimizer, "prediction")},
+    "correlation_remover": _for_both_tasks(Method(fairlearn_adapters.fit_correlation_remover, "prediction")),
     "feature_search": _for_both_tasks(Method(feature_search.fit, "training", takes_weights=True)),
 }
 

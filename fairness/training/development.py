@@ -1,6 +1,6 @@
-"""The development rows, and cross-fitting on them."""
+"""The development rows, cross-fitting on them, and the candidates that come of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal, Self, TypeVar
@@ -15,12 +15,15 @@ from fairness.constraints import CONSTRAINTS, SensitiveUse
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings
-from fairness.model.inputs import Inputs, run_all
-from fairness.model.rules import Rule, Threshold
+from fairness.errors import InputError
+from fairness.model.inputs import Inputs, run_all, weight_keyword
+from fairness.model.rules import CutOff, Rule, Threshold
 from fairness.model.served import Interface
 from fairness.results.assessment import Reason
+from fairness.results.audit import MethodDetails
+from fairness.results.method_notes import describe_note
 from fairness.training.guards import Guards
-from fairness.training.learners import Learner
+from fairness.training.learners import Learner, last_step
 from fairness.training.objectives import ErrorCost, Objective, SkillScore
 
 T = TypeVar("T")
@@ -176,11 +179,11 @@ class Development:
         return "prediction" if self.learner.reads_sensitive else rule_use
 
     def out_of_fold(self, fit: Callable[[Ints], T], ask: Callable[[T, Ints], Array]) -> Array:
-        """Each row's answer from a fit that did not see it. Both callables take row numbers."""
+        """Return cross-validated predictions for each row, as `cross_val_predict` does. Callables take row numbers."""
         return self._gather(run_all(self._fold_jobs(fit, ask), self.n_jobs))
 
     def cross_fit(self, fit: Callable[[Ints], T], ask: Callable[[T, Ints], Array]) -> tuple[T, Array]:
-        """The fit on all rows, which is the one to serve, and the out-of-fold answers."""
+        """Return the fit on all rows, which is the one to serve, and the out-of-fold predictions."""
         jobs: list[Callable[[], object]] = [
             partial(fit, np.arange(len(self.labels))),
             *self._fold_jobs(fit, ask),
@@ -199,3 +202,95 @@ class Development:
         gathered = np.empty_like(by_fold)
         gathered[np.argsort(self.folds, kind="stable")] = by_fold
         return gathered
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """A rule that is fitted to `limit` with no margin, and its out-of-sample outputs."""
+
+    limit: float | None
+    rule: Rule
+    out_of_sample: Array
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The trade-off for one constraint on one grouping, from the baseline to the tightest limit."""
+
+    constraint: str
+    by: tuple[str, ...]
+    points: tuple[CurvePoint, ...]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A rule that may become the winner.
+
+    `rule` may be a function that fits it, for a rule that costs a fit of its own and draws nothing. It is called only
+    if the rule is tested or shown.
+    """
+
+    method: str
+    sensitive_use: SensitiveUse
+    rule: Rule | Callable[[Development], Rule]
+    out_of_sample: Array  # its outputs on the development rows, from fits that did not see them
+    without: tuple[str, ...] = ()  # the features that it does not read
+
+    def fitted(self, development: Development) -> Rule:
+        """Return the rule, fitting it now if that was put off."""
+        return self.rule if isinstance(self.rule, Rule) else self.rule(development)
+
+    def drawn_share(self, development: Development) -> float:
+        """Return the share of the development rows that it decides by a draw."""
+        return float(self.rule.drawn(development.inputs).mean()) if isinstance(self.rule, Rule) else 0.0
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What one method offers: one candidate, or several from the safest to the most accurate, and what it found out."""
+
+    candidates: Sequence[Candidate]
+    reasons: tuple[Reason, ...] = ()
+    curves: tuple[Curve, ...] = ()
+    details: MethodDetails = field(default_factory=MethodDetails)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The `reasons` in words."""
+        return tuple(map(describe_note, self.reasons))
+
+    @property
+    def method(self) -> str:
+        """The name of the method."""
+        return self.candidates[0].method
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The model with no mitigation."""
+
+    candidate: Candidate
+    estimator: object
+    scores: Floats  # out of sample: P(positive), or the prediction for regression
+    criteria: Criteria  # with a regression's losses capped by this model's, for every candidate alike
+
+    @property
+    def outputs(self) -> Array:
+        """Its out-of-sample decisions or predictions."""
+        return self.candidate.out_of_sample
+
+
+def train_baseline(development: Development) -> Baseline:
+    """Fit the learner on all development rows, and once per fold for out-of-sample scores."""
+    inputs, learner = development.inputs, development.learner
+    if development.weights is not None and not learner.fixed and weight_keyword(learner.estimator) is None:
+        name = type(last_step(learner.estimator)).__name__
+        raise InputError(f"The rows have weights, but {name} takes no sample_weight. Choose an estimator that does.")
+    estimator, scores = development.cross_fit_scores(lambda rows: None)
+    rule, outputs = development.plain_rule(estimator, scores)
+    if cut_off := learner.cut_off:
+        if development.select_share:
+            cut_off = CutOff(development.threshold_on(cut_off.score(inputs)) or 0.0)
+        rule, outputs = cut_off, cut_off.predict(inputs)
+    criteria = development.criteria.with_caps_from(development.cohort, outputs)
+    return Baseline(Candidate("baseline", "none", rule, outputs), estimator, scores, criteria)

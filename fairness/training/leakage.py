@@ -21,8 +21,7 @@ from sklearn.utils import get_tags
 
 from fairness.data.arrays import Array, Floats
 from fairness.model.inputs import Inputs, class_chances, one_thread
-from fairness.training.building import reference_learners
-from fairness.training.learners import Classifier, Learner
+from fairness.training.learners import Classifier, Learner, reference_learners
 
 MOST_ROWS, LEAST_ROWS = 12_000, 200
 # Its share of misranked pairs, or its squared error, must be under this much of the reference's, and by LEAST_LEAD.

@@ -1,13 +1,17 @@
-"""The estimator that every method trains, and the scikit-learn pipeline around it."""
+"""Learners: the user's estimator behind the encoding that it needs, and Evenhand's own estimator of groups."""
 
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
+from scipy import sparse as sparse_matrices
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
@@ -15,17 +19,29 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.utils import get_tags
 
+from fairness.config.schema import ModelConfig
 from fairness.constraints import TaskName
 from fairness.data.arrays import Array, Floats
+from fairness.data.labels import meaning
+from fairness.data.values import value_key
+from fairness.errors import InputError, did_you_mean, listing
 from fairness.model.adapters import Oriented
 from fairness.model.inputs import Inputs, one_thread, weight_keyword
 from fairness.model.rules import Average, CutOff, Mixture, Rule
 from fairness.results.assessment import Reason
 from fairness.results.method_notes import MethodNotApplicableError, note
 from fairness.training.objectives import ErrorCost, Objective
+
+MAX_DENSE_CATEGORIES = 64
+_MONOTONIC = ("monotonic_cst", "monotone_constraints")
 
 
 @dataclass(frozen=True)
@@ -149,3 +165,185 @@ def seeded(estimator: Any, seed: int) -> Any:
     estimator = clone(estimator)
     unset = [name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None]
     return estimator.set_params(**dict.fromkeys(unset, seed))
+
+
+def make_learner(config: ModelConfig, is_category: Sequence[bool], task: TaskName, seed: int) -> Learner:
+    """Return the learner of `model.kind`, behind the encoding that it needs. `is_category` has a flag per feature."""
+    estimator = seeded(make_estimator(config, LEARNERS[task]), seed)
+    groups = group_learner(is_category, seed, linear=_is_linear(estimator))
+    if config.inputs == "raw":
+        return LEARNERS[task](estimator, group_estimator=groups)
+    dense = _encoder(is_category, sparse=False)
+    if config.kind == "gradient_boosting":
+        whole = clone(estimator).set_params(categorical_features=_positions(is_category) or None)
+    elif config.kind == "random_forest":
+        whole = estimator  # trees split codes and missing values as they are
+    else:
+        encoder = _encoder(is_category, sparse=True) if config.kind == "linear" else dense
+        whole = Pipeline([("encode", encoder), ("model", estimator)])
+    return LEARNERS[task](whole, dense, estimator, groups)
+
+
+def group_learner(is_category: Sequence[bool], seed: int, *, linear: bool = False) -> Any:
+    """Return the estimator that infers groups from encoded features.
+
+    The user's own may take two classes only, or have class weights and constraints that are meant for the label.
+    """
+    if linear:
+        return make_pipeline(_encoder(is_category, sparse=True), LogisticRegression(max_iter=1000))
+    return HistGradientBoostingClassifier(categorical_features=_positions(is_category) or None, random_state=seed)
+
+
+def group_learner_for(rows: Any, estimator: Any, seed: int) -> Any:
+    """Like `group_learner`, for whatever a caller hands to `estimator`: a frame, an array, a sparse matrix or texts."""
+    if sparse_matrices.issparse(rows):
+        return make_pipeline(MaxAbsScaler(), LogisticRegression(max_iter=1000))
+    if isinstance(rows, list | pd.Series):
+        return make_pipeline(TfidfVectorizer(max_features=20_000), LogisticRegression(max_iter=1000))
+    kinds = [dtype.kind for dtype in pd.DataFrame(rows).infer_objects().dtypes]
+    is_text = [kind == "O" for kind in kinds if kind not in "mM"]
+    learner = group_learner(sorted(is_text), seed, linear=_is_linear(estimator))
+    if set(kinds) <= set("biuf"):
+        return learner
+    codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=float("nan"), max_categories=250)
+    numbers, texts = (_positions([kind in wanted for kind in kinds]) for wanted in ("biuf", "O"))
+    return make_pipeline(ColumnTransformer([("numbers", "passthrough", numbers), ("texts", codes, texts)]), learner)
+
+
+def reference_learners(rows: Any, *, classify: bool) -> list[Any]:
+    """Return unfitted learners, linear and not, that show how well labels can be predicted from such rows."""
+    learners = [group_learner_for(rows, kind, 0) for kind in (LogisticRegression(), None)]
+    return learners if classify else list(map(_as_regressor, learners))
+
+
+def _as_regressor(classifier: Any) -> Any:
+    if isinstance(classifier, Pipeline):
+        return make_pipeline(*(step for _, step in classifier.steps[:-1]), _as_regressor(classifier[-1]))
+    if isinstance(classifier, LogisticRegression):
+        return Ridge()
+    return HistGradientBoostingRegressor(categorical_features=classifier.categorical_features, random_state=0)
+
+
+def faster_group_learner(group_estimator: Any) -> Any:
+    """Return a quicker learner of groups, for where it only sets prices and is never served."""
+    rough = clone(group_estimator)
+    if isinstance(step := last_step(rough), HistGradientBoostingClassifier):
+        step.set_params(max_iter=25, learning_rate=0.3)
+    return rough
+
+
+def _is_linear(estimator: Any) -> bool:
+    return type(last_step(estimator)).__module__.startswith(("sklearn.linear_model", "sklearn.svm"))
+
+
+def _positions(flags: Sequence[bool]) -> list[int]:
+    return [position for position, flag in enumerate(flags) if flag]
+
+
+def _encoder(is_category: Sequence[bool], *, sparse: bool) -> Any:
+    numeric, categorical = _positions([not flag for flag in is_category]), _positions(is_category)
+    fill = SimpleImputer(strategy="mean", add_indicator=True, keep_empty_features=True)
+    one_hot = OneHotEncoder(
+        handle_unknown="ignore", sparse_output=sparse, max_categories=None if sparse else MAX_DENSE_CATEGORIES
+    )
+    return ColumnTransformer(
+        [("numbers", make_pipeline(fill, StandardScaler()), numeric), ("categories", one_hot, categorical)]
+    )
+
+
+def make_estimator(config: ModelConfig, learner: type[Learner]) -> Any:
+    """Return the unfitted estimator of `model.kind` and `model.params`."""
+    if config.kind in learner.built_in:
+        estimator = clone(learner.built_in[config.kind])
+        for name in config.params.keys() - estimator.get_params().keys():
+            hint = did_you_mean(name, estimator.get_params()) or " Remove it."
+            raise InputError(f"model.params: {type(estimator).__name__} has no parameter {name!r}.{hint}")
+        return estimator.set_params(**config.params)
+    try:
+        estimator = pkgutil.resolve_name(config.kind)(**config.params)
+        fits_task = get_tags(estimator).estimator_type == learner.estimator_type
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"model.kind: cannot make a scikit-learn estimator from {config.kind!r}: {error}. "
+            "Check the import path and model.params, and that its package is installed or on PYTHONPATH."
+        ) from None
+    if not fits_task:
+        wanted = learner.estimator_type
+        raise InputError(f"model.kind: {config.kind!r} is not a {wanted}. Choose one, or change `task`.")
+    return estimator
+
+
+def with_encoded_classes(learner: Learner, answers: Sequence[Any], labels: Array) -> Learner:
+    """Return the learner with its class weights and monotonic constraints restated for labels encoded as 0 and 1.
+
+    They speak of the user's classes, in sorted order. `answers` are the negative and the positive class.
+    """
+    settings = _settings(learner.estimator, ("class_weight", "scale_pos_weight", *_MONOTONIC))
+    if not settings:
+        return learner
+    flipped = type(answers[0]) is type(answers[1]) and bool(answers[1] < answers[0])
+    classes, order = (answers[::-1], slice(None, None, -1)) if flipped else (answers, slice(None))
+    weights = np.ones(2)  # in the order of `classes`
+    for name, setting in settings.items():
+        if name.endswith("scale_pos_weight"):
+            weights[1] *= setting
+        elif name.endswith("class_weight") and isinstance(setting, Mapping):
+            weights *= _by_position(setting, classes)
+        elif name.endswith("class_weight"):  # "balanced"
+            weights *= (len(labels) / 2 / np.maximum(np.bincount(labels, minlength=2), 1))[order]
+
+    def encoded(estimator: Any) -> Any:
+        named = _settings(estimator, ("class_weight",)).items()
+        by_position = {
+            key: dict(enumerate(_by_position(own, classes))) for key, own in named if isinstance(own, Mapping)
+        }
+        estimator = clone(estimator).set_params(**by_position)
+        return Oriented(estimator, flipped=True) if flipped else estimator
+
+    dense = None if learner.dense_estimator is None else encoded(learner.dense_estimator)
+    negative, positive = weights[order].tolist()
+    return replace(
+        learner, estimator=encoded(learner.estimator), dense_estimator=dense, class_weights=(negative, positive)
+    )
+
+
+def with_class_weights(learner: Learner, objective: ErrorCost) -> tuple[Learner, ErrorCost]:
+    """Make a learner's class weights the costs of its errors, unless the user set another objective than accuracy.
+
+    Otherwise mitigation, in search of accuracy, would undo them.
+    """
+    negative, positive = learner.class_weights
+    if negative == positive or objective.metric != "accuracy":
+        return learner, objective
+    costs = replace(objective, metric="cost", false_positive=negative, false_negative=positive)
+    if "balanced" in map(str, _settings(learner.estimator, ("class_weight",)).values()):
+        costs = replace(objective, metric="balanced_accuracy")
+    return replace(learner, plain_threshold=learner.plain_threshold or 0.5), costs
+
+
+def is_monotonic(learner: Learner) -> bool:
+    """Return whether the learner has monotonic constraints."""
+    return bool(_settings(_unfrozen(learner.estimator), _MONOTONIC))
+
+
+def _unfrozen(estimator: Any) -> Any:
+    """A FrozenEstimator does not list the settings of what it holds."""
+    while isinstance(estimator, Oriented | FrozenEstimator):
+        estimator = estimator.estimator
+    return estimator
+
+
+def _settings(estimator: Any, endings: tuple[str, ...]) -> dict[str, Any]:
+    return {name: own for name, own in estimator.get_params().items() if name.endswith(endings) and own is not None}
+
+
+def _by_position(weights: Mapping[Any, float], classes: Sequence[Any]) -> list[float]:
+    given = {meaning(value_key(key)): float(weight) for key, weight in weights.items()}
+    keys = [meaning(value_key(name)) for name in classes]
+    if set(given) <= set(keys):
+        return [given.get(key, 1.0) for key in keys]
+    if set(given) <= {False, True}:  # 0 and 1, as the learner would need them for labels that are text
+        return [given.get(key, 1.0) for key in (False, True)]
+    raise InputError(
+        f"class_weight names {listing(weights)}, but the label's classes are {listing(classes)}. Use those."
+    )

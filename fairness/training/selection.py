@@ -7,8 +7,7 @@ from fairness.assessment.power import Forecast, forecast
 from fairness.constraints import SENSITIVE_USES
 from fairness.data.arrays import Floats
 from fairness.results.audit import BrokenGuard
-from fairness.training.candidates import Baseline, Candidate
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Candidate, Development
 from fairness.training.guards import levelling_down
 from fairness.training.objectives import measurably_lower
 

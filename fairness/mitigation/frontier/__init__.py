@@ -1,10 +1,12 @@
 """The frontier method: every trade-off from one set of cross-fitted scores. See docs/mitigation.md.
 
-For classifiers, `scores` fits the probabilities, `pool` holds the threshold rules found so far, `limits` writes the
-requirements as linear rows, `solver` mixes and prices rules, and `thresholds` turns a mixture into a plain rule.
-`aiming`, `softening` and `doubts` add margins, `planning` chooses what to offer, and `diagnosis` explains what stands
-in the way. `ordinary` fits one plain model on the multipliers, `capacity` keeps to a share selected, and
-`regressor` is the form for regression.
+- `scores`: the cross-fitted chances of each group and label.
+- `pool`: the threshold rules found so far, and their tallies.
+- `solver`: the cheapest rule under linear inequalities.
+- `margins`: how far to tighten the limits, for held-out rows or for new rows.
+- `search`: rules with more or less of that margin, and their chances.
+- `planning`: which rules to offer, and what stands in the way.
+- `classifier`, `regressor`: the entry points, each for an audit and for an estimator.
 """
 
 from fairness.mitigation.frontier.classifier import best_classifier, propose_classifiers

@@ -1,21 +1,25 @@
-"""Decide which rules to offer: a line of them to an audit's gate, or one to an estimator, which has no test rows."""
+"""Choose which rules to offer, and diagnose limits that are out of reach or too tight for the data."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from fairness.constraints import Requirement
 from fairness.data.arrays import Floats
-from fairness.mitigation.frontier.aiming import Aim
-from fairness.mitigation.frontier.diagnosis import Diagnosis
-from fairness.mitigation.frontier.limits import Margin
-from fairness.mitigation.frontier.pool import Blend, Pool
-from fairness.mitigation.frontier.softening import soften
-from fairness.results.audit import ConfidenceCost
-from fairness.training.candidates import Candidate, Proposal
+from fairness.mitigation.frontier.margins import Margin, growth_needed
+from fairness.mitigation.frontier.pool import Pool, RuleMixture
+from fairness.mitigation.frontier.search import RuleSearch, soft_thresholds
+from fairness.mitigation.frontier.solver import derandomize
+from fairness.results.audit import ConfidenceCost, MethodDetails
+from fairness.results.method_notes import note
+from fairness.training.development import Candidate, Proposal
 from fairness.training.objectives import SkillScore
 from fairness.training.selection import AS_LIKELY
 
 CONFIDENCE_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 # Shares of the baseline's gain over a constant.
-WORTH_SOFTENING = 0.02
+WORTH_SOFT_THRESHOLDS = 0.02
 COSTLY_MARGIN = 0.25
 # A rule that is only easier to show fair must keep this share of the gain of the safest rule at the usual volume.
 LEAST_KEPT = 0.5
@@ -23,11 +27,13 @@ LEAST_KEPT = 0.5
 MOST_ALLOWANCE = 0.5
 SHIFT, MOST_SHIFTS = 0.25, 8  # steps in the log odds of the share selected
 SOFT_FROM = 0.05  # a soft rule that draws no more than this share is no better than a sharp one
+ATTAINABLE_GAIN = 0.5  # of the baseline's gain over a constant
+WORTH_MENTIONING = 0.1  # of the same, that a lottery must add to a rule that is assured without one
 
 
 @dataclass(frozen=True)
 class _Option:
-    blend: Blend
+    mixture: RuleMixture
     chance: float
     gain: float
     useful: bool
@@ -39,40 +45,44 @@ class Planner:
     def __init__(self, pool: Pool, skill: SkillScore, margin: Margin) -> None:
         self.pool, self.skill, self.development = pool, skill, pool.development
         self.requirements = list(dict.fromkeys(self.development.criteria.requirements))
-        self.aim = Aim(pool, self.requirements, margin)
+        self.search = RuleSearch(pool, self.requirements, margin)
         self._options: dict[bytes, _Option] = {}
 
     def line(self) -> Proposal:
         """Offer rules at limits from near zero to the user's own, for the gate to test in turn."""
-        for blend in self.aim.ladder():
-            self._consider(blend)
-        if not self._best_at(self.aim.level) and self.aim.allowance_share() < MOST_ALLOWANCE:
+        for mixture in self.search.path():
+            self._consider(mixture)
+        if not self._best_at(self.search.level) and self.search.allowance_share() < MOST_ALLOWANCE:
             self._seek_safer()
-        likely = self._best_at(self.aim.level)
-        candidates = [self._candidate(option.blend) for option in self._options.values()]
-        return self.propose(candidates, self.pool.row_costs((likely or self._likeliest()).blend), assured=bool(likely))
+        likely = self._best_at(self.search.level)
+        candidates = [self._candidate(option.mixture) for option in self._options.values()]
+        return self.propose(
+            candidates, self.pool.row_costs((likely or self._likeliest()).mixture), assured=bool(likely)
+        )
 
     def single(self) -> Proposal:
         """Offer the most accurate rule that holds at the stated confidence; failing that, the likeliest of any use."""
-        for blend in (*self.aim.ladder(), self.aim.assured()):
-            self._consider(blend)
-        level, ideal = self.aim.level, self.skill.gain_kept(self.pool.row_costs(self.aim.attempt()))
-        chosen, softened = self._best_at(level), False
+        for mixture in (*self.search.path(), self.search.assured()):
+            self._consider(mixture)
+        level, ideal = self.search.level, self.skill.gain_kept(self.pool.row_costs(self.search.best_effort()))
+        chosen, is_soft = self._best_at(level), False
         # A soft rule decides many rows by a draw, so it has to be clearly better.
-        least_gain = chosen.gain + WORTH_SOFTENING if chosen else -float("inf")
+        least_gain = chosen.gain + WORTH_SOFT_THRESHOLDS if chosen else -float("inf")
         if ideal > least_gain and self.development.guards.max_drawn_share > SOFT_FROM:
-            soft = soften(self.aim)
+            soft = soft_thresholds(self.search)
             if soft and self.pool.may_serve(soft) and (option := self._option(soft, level)).gain > least_gain:
-                chosen, softened = option, True
+                chosen, is_soft = option, True
                 self._options[soft.key] = option
         offered = chosen or self._likeliest()
-        costly = softened or ideal - offered.gain > COSTLY_MARGIN
-        costs = self.pool.row_costs(offered.blend)
-        proposal = self.propose([self._candidate(offered.blend)], costs, assured=bool(chosen), costly=costly)
+        costly = is_soft or ideal - offered.gain > COSTLY_MARGIN
+        costs = self.pool.row_costs(offered.mixture)
+        proposal = self.propose([self._candidate(offered.mixture)], costs, assured=bool(chosen), costly=costly)
         return replace(proposal, details=proposal.details.but(confidence_costs=self._confidence_costs()))
 
-    def _candidate(self, blend: Blend) -> Candidate:
-        return Candidate("frontier", self.development.sensitive_use, self.pool.rule(blend), self.pool.decisions(blend))
+    def _candidate(self, mixture: RuleMixture) -> Candidate:
+        return Candidate(
+            "frontier", self.development.sensitive_use, self.pool.rule(mixture), self.pool.decisions(mixture)
+        )
 
     def _seek_safer(self) -> None:
         """Add rules that select more or fewer rows, and are likelier to pass.
@@ -81,28 +91,28 @@ class Planner:
         """
         safest = max(self._of_use(), key=lambda option: option.chance)
         least_gain = LEAST_KEPT * safest.gain
-        if (blend := self.aim.assured()) and self.skill.gain_kept(self.pool.row_costs(blend)) >= least_gain:
-            self._consider(blend)
-        if self.development.select_share or not self.aim.limits:
+        if (mixture := self.search.assured()) and self.skill.gain_kept(self.pool.row_costs(mixture)) >= least_gain:
+            self._consider(mixture)
+        if self.development.select_share or not self.search.limits:
             return
         for step in (-SHIFT, SHIFT):
             last = safest
             for _ in range(MOST_SHIFTS):
-                if last.chance >= self.aim.level:
+                if last.chance >= self.search.level:
                     return
-                blend = self.aim.shifted(last.blend, step)
-                option = self._option(blend, self.aim.chance(blend))
+                mixture = self.search.shifted(last.mixture, step)
+                option = self._option(mixture, self.search.chance(mixture))
                 if option.gain < least_gain or option.chance <= last.chance - AS_LIKELY:
                     break
-                self._options[blend.key] = last = option
+                self._options[mixture.key] = last = option
 
-    def _option(self, blend: Blend, chance: float) -> _Option:
-        costs = self.pool.row_costs(blend)
-        return _Option(blend, chance, self.skill.gain_kept(costs), self.skill.is_useful(costs))
+    def _option(self, mixture: RuleMixture, chance: float) -> _Option:
+        costs = self.pool.row_costs(mixture)
+        return _Option(mixture, chance, self.skill.gain_kept(costs), self.skill.is_useful(costs))
 
-    def _consider(self, blend: Blend | None) -> None:
-        if blend is not None and blend.key not in self._options:
-            self._options[blend.key] = self._option(blend, self.aim.chance(blend))
+    def _consider(self, mixture: RuleMixture | None) -> None:
+        if mixture is not None and mixture.key not in self._options:
+            self._options[mixture.key] = self._option(mixture, self.search.chance(mixture))
 
     def _best_at(self, level: float) -> _Option | None:
         """Near-constant rules count only where no rule at all is of use."""
@@ -118,19 +128,140 @@ class Planner:
 
     def _confidence_costs(self) -> list[ConfidenceCost]:
         development, costs = self.development, []
-        for level in sorted({*CONFIDENCE_LEVELS, self.aim.level}):
+        for level in sorted({*CONFIDENCE_LEVELS, self.search.level}):
             if option := self._best_at(level):
-                scores = development.objective.scores(development.labels, self.pool.decisions(option.blend))
+                scores = development.objective.scores(development.labels, self.pool.decisions(option.mixture))
                 costs.append(
-                    ConfidenceCost.of(scores, confidence=level, drawn_share=self.pool.drawn_share(option.blend))
+                    ConfidenceCost.of(scores, confidence=level, drawn_share=self.pool.drawn_share(option.mixture))
                 )
         return costs
 
     def propose(self, candidates: list[Candidate], costs: Floats, *, assured: bool, costly: bool = False) -> Proposal:
         """Return the candidates with what there is to say about the limits, given the main one's cost on each row."""
-        diagnosis = Diagnosis(self.aim, self.skill, self.requirements)
+        diagnosis = Diagnosis(self.search, self.skill, self.requirements)
         diagnosis.explain(
             assured=assured and self.skill.is_useful(costs), costly=costly, gain=self.skill.gain_kept(costs)
         )
         details = diagnosis.details.but(assured=assured and not diagnosis.unmeasured)
         return Proposal(candidates, tuple(diagnosis.reasons), details=details)
+
+
+class Diagnosis:
+    """Collects `reasons` for the reader, and the same facts as `details`."""
+
+    def __init__(self, search: RuleSearch, skill: SkillScore, requirements: Sequence[Requirement]) -> None:
+        self.search, self.pool, self.skill, self.requirements = search, search.pool, skill, requirements
+        self.development = search.pool.development
+        self.unmeasured = [item for item in requirements if not self._is_measured(item)]
+        self.details = MethodDetails()
+        self.reasons = [note("unmeasured", requirement=item) for item in self.unmeasured]
+
+    def explain(self, *, assured: bool, costly: bool, gain: float) -> None:
+        """Say what stands in the way, unless a useful rule is `assured` and not `costly`. It keeps `gain`."""
+        if assured and not costly:
+            return
+        if not self._within_reach(self.requirements):
+            self._explain_conflict()
+            return
+        self._explain_lottery(gain + WORTH_MENTIONING if assured else 0.0)
+        self._explain_small_data(gain if assured else None)
+        if not assured or gain < ATTAINABLE_GAIN:
+            self._name_attainable(self.requirements, self._assurable, "demonstrable")
+
+    def _is_measured(self, requirement: Requirement) -> bool:
+        judged = len(self.development.groupings[requirement.by].judged)
+        measured = [len(limit.groups) for limit in self.search.limits if limit.requirement == requirement]
+        return measured == [judged] * len(requirement.definition.rates)
+
+    def _is_good(self, mixture: RuleMixture, least_gain: float) -> bool:
+        costs = self.pool.row_costs(mixture)
+        return self.skill.is_useful(costs) and self.skill.gain_kept(costs) >= least_gain
+
+    def _within_reach(self, requirements: Sequence[Requirement], least_gain: float = 0.0) -> bool:
+        """Whether a useful mixture meets the limits on these rows, whatever the evidence for it."""
+        search = RuleSearch(self.pool, requirements, self.search.margin)
+        mixture = search.best_effort()
+        tally = self.pool.expected(mixture)
+        return all(limit.form.may_hold(limit.rates(tally)) for limit in search.limits) and self._is_good(
+            mixture, least_gain
+        )
+
+    def _assurable(self, requirements: Sequence[Requirement], least_gain: float) -> bool:
+        search = RuleSearch(self.pool, requirements, self.search.margin)
+        mixture = derandomize(
+            self.pool, search.with_margins_up_to(0.9, near=None if search.is_linear else search.best_effort(0.9))
+        )
+        return search.chance(mixture) >= search.level and self._is_good(mixture, least_gain)
+
+    def _explain_conflict(self) -> None:
+        objective, labels = self.development.objective, self.development.labels
+        constant = objective.score(labels, np.full(len(labels), objective.best_constant(labels)))
+        beside = {"metric": objective.metric, "constant": constant}
+        if not self._within_reach([]):
+            self.reasons.append(note("no_skill", **beside))
+            return
+        culprits = list(self.requirements)
+        for requirement in self.requirements:
+            if not self._within_reach(rest := [other for other in culprits if other != requirement]):
+                culprits = rest
+        self.reasons.append(note("conflict" if len(culprits) > 1 else "out_of_reach", requirements=culprits, **beside))
+        self.details = self.details.but(out_of_reach=culprits)
+        self._name_attainable(culprits, self._within_reach, "attainable")
+
+    def _explain_lottery(self, least_gain: float) -> None:
+        most = self.development.guards.max_drawn_share
+        lottery = self.search.lottery() if most < 1 else None
+        if most < 1 and not (lottery and self._is_good(lottery, least_gain)):
+            lottery = soft_thresholds(self.search)
+        if lottery and self._is_good(lottery, least_gain) and (share := self.pool.drawn_share(lottery)) > most:
+            self.reasons.append(note("lottery", share=share, allowed=most))
+            self.details = self.details.but(lottery_share=share)
+
+    def _name_attainable(
+        self, culprits: Sequence[Requirement], will_do: Callable[[Sequence[Requirement], float], bool], code: str
+    ) -> None:
+        """Loosens each culprit's limit by the same share of the way to no limit at all."""
+
+        def loosened(share: float) -> list[Requirement]:
+            return [_loosen(item, share) for item in culprits]
+
+        low, high = 0.0, 0.98
+        for _ in range(8):
+            middle = (low + high) / 2
+            if will_do(loosened(middle), ATTAINABLE_GAIN):
+                high = middle
+            else:
+                low = middle
+        if high < 0.98:
+            self.reasons.append(note(code, requirements=loosened(high)))
+            self.details = self.details.but(attainable=loosened(high))
+
+    def _explain_small_data(self, gain: float | None) -> None:
+        """Margins shrink as 1/sqrt(n): find the growth at which the widest fits in the room that a model leaves."""
+        search, reference = self.search, self.search.best_effort()
+        tally, needs = self.pool.expected(reference), []
+        for certainty, limit in zip(search.certainties(reference), search.limits, strict=True):
+            rates = np.clip(limit.rates(tally), 0, 1)
+            room = limit.form.bound - limit.form.side(rates) if limit.requirement.measure == "loss" else 0.0
+            room = np.maximum(room, 0.75 * limit.room(rates))
+            allowance = np.zeros(len(room)) if limit.allowance is None else limit.allowance
+            growth = growth_needed(limit.margin(rates, certainty, search.least_z + 0.3) - allowance, allowance, room)
+            row = int(growth.argmax())
+            rise, drop = limit.form.reaches(rates, certainty, search.least_z)
+            scarce = (limit.form.up if rise[row] >= drop[row] else limit.form.down)[row] % len(limit.groups)
+            needs.append((max(float(growth[row]), 1.5), limit.requirement, int(limit.groups[scarce])))
+        if not needs:
+            return
+        most, requirement, code = max(needs, key=lambda need: need[0])
+        need = search.margin.rows_needed(self.development.groupings[requirement.by], code, most)
+        data = {"requirement": requirement, "group": need.group, "rows": need.group_rows, "now": need.group_rows_now}
+        self.reasons.append(
+            note("too_few_rows", **data) if gain is None else note("costly_margin", gain=max(gain, 0), **data)
+        )
+        self.details = self.details.but(rows_needed=need)
+
+
+def _loosen(requirement: Requirement, share: float) -> Requirement:
+    if requirement.measure == "ratio":
+        return requirement.with_limit(max(float(np.floor(requirement.limit * (1 - share) * 1000)) / 1000, 0.001))
+    return requirement.with_limit(float(np.ceil((requirement.limit + share * (1 - requirement.limit)) * 1000)) / 1000)

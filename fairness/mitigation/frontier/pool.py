@@ -21,24 +21,24 @@ Names = tuple[str, ...]
 NOBODY, EVERYBODY, COIN, PLAIN = range(4)
 # Most learners' squared error on their own rows is at least this share of that on new rows.
 USUAL_FIT = 0.7
-LEAST_NOT_BY_HEART = 0.25
+LEAST_OVERFIT_DISCOUNT = 0.25
 
 
 @dataclass(frozen=True)
-class Blend:
-    """A mixture of the pool's rules."""
+class RuleMixture:
+    """A randomised mixture of the pool's rules."""
 
     members: Ints
     weights: Floats
 
     @classmethod
-    def single(cls, member: int) -> "Blend":
-        """Return the blend of one rule alone."""
+    def single(cls, member: int) -> "RuleMixture":
+        """Return the mixture of one rule alone."""
         return cls(np.array([member]), np.ones(1))
 
     @property
     def key(self) -> bytes:
-        """Equal for equal blends."""
+        """Equal for equal mixtures."""
         return self.members.tobytes() + self.weights.round(6).tobytes()
 
     @property
@@ -46,13 +46,13 @@ class Blend:
         """The weight of the rules that look at the row."""
         return float(self.weights[self.members >= PLAIN].sum())
 
-    def informative(self) -> "Blend":
+    def informative(self) -> "RuleMixture":
         """The part that looks at the row."""
         kept = self.members >= PLAIN
         return (
-            Blend(self.members[kept], self.weights[kept] / self.informative_share)
+            RuleMixture(self.members[kept], self.weights[kept] / self.informative_share)
             if kept.any()
-            else Blend.single(PLAIN)
+            else RuleMixture.single(PLAIN)
         )
 
 
@@ -159,36 +159,36 @@ class Pool:
         """Mean cost, less that of selecting nobody, in `cost_unit`."""
         return tallies @ self.objective / len(self.development.labels)
 
-    def expected(self, blend: Blend) -> Floats:
-        """Return the blend's tally, averaged over its draws."""
-        return blend.weights @ self.tallies[blend.members]
+    def expected(self, mixture: RuleMixture) -> Floats:
+        """Return the mixture's tally, averaged over its draws."""
+        return mixture.weights @ self.tallies[mixture.members]
 
-    def selected_share(self, blend: Blend) -> float:
-        """Return the share of the rows that the blend selects."""
-        return float(self.expected(blend)[:2].sum() / self.sizes[:2].sum())
+    def selected_share(self, mixture: RuleMixture) -> float:
+        """Return the share of the rows that the mixture selects."""
+        return float(self.expected(mixture)[:2].sum() / self.sizes[:2].sum())
 
-    def rule(self, blend: Blend) -> Frontier:
-        """Return the blend as a rule that can be served."""
-        costs, softness = (each[blend.members] @ self._to_scored for each in (self.costs, self.softness))
-        return Frontier(self.scores.scorer, costs, softness, blend.weights)
+    def rule(self, mixture: RuleMixture) -> Frontier:
+        """Return the mixture as a rule that can be served."""
+        costs, softness = (each[mixture.members] @ self._to_scored for each in (self.costs, self.softness))
+        return Frontier(self.scores.scorer, costs, softness, mixture.weights)
 
-    def chances(self, blend: Blend) -> Floats:
+    def chances(self, mixture: RuleMixture) -> Floats:
         """Return each row's chance of being selected, out of sample."""
-        return steady(self.rule(blend).chance_at(self.scores.out_of_sample))
+        return steady(self.rule(mixture).chance_at(self.scores.out_of_sample))
 
-    def decisions(self, blend: Blend) -> Array:
+    def decisions(self, mixture: RuleMixture) -> Array:
         """Return each row's decision, as its own draw realises it."""
-        return self.development.inputs.draws < self.chances(blend)
+        return self.development.inputs.draws < self.chances(mixture)
 
-    def row_costs(self, blend: Blend) -> Floats:
-        """Return each row's cost under the blend's realised decisions."""
-        return self.development.objective.costs(self.development.labels, self.decisions(blend))
+    def row_costs(self, mixture: RuleMixture) -> Floats:
+        """Return each row's cost under the mixture's realised decisions."""
+        return self.development.objective.costs(self.development.labels, self.decisions(mixture))
 
-    def drawn_share(self, blend: Blend) -> float:
+    def drawn_share(self, mixture: RuleMixture) -> float:
         """Return the share of rows that the served rule would decide by a draw."""
-        if len(blend.members) == 1 and not self.softness[blend.members].any():
+        if len(mixture.members) == 1 and not self.softness[mixture.members].any():
             return 0.0
-        chances = steady(self.rule(blend).chance_at(self.scores.served))
+        chances = steady(self.rule(mixture).chance_at(self.scores.served))
         return float(((chances > 0) & (chances < 1)).mean())
 
     @cached_property
@@ -197,40 +197,42 @@ class Pool:
         most = self.development.guards.max_drawn_share
         return max(most - 3 * sqrt(most * (1 - most) / len(self.development.labels)), most / 2)
 
-    def may_serve(self, blend: Blend) -> bool:
-        """Return whether the blend draws few enough rows."""
-        return self.drawn_share(blend) <= self.most_drawn
+    def may_serve(self, mixture: RuleMixture) -> bool:
+        """Return whether the mixture draws few enough rows."""
+        return self.drawn_share(mixture) <= self.most_drawn
 
-    def as_drawn(self, blend: Blend) -> Floats:
-        """Return the blend's tally with the luck of the rows that share a draw, since that stays on new rows."""
-        return self.tally(np.where(self.twins > 0, self.decisions(blend), self.chances(blend)))
+    def as_drawn(self, mixture: RuleMixture) -> Floats:
+        """Return the mixture's tally with the luck of the rows that share a draw, since that stays on new rows."""
+        return self.tally(np.where(self.twins > 0, self.decisions(mixture), self.chances(mixture)))
 
     @cached_property
     def draw_noise(self) -> float:
         """How far the luck of a few shared draws may move the rate of the smallest group."""
         return 0.25 / float(np.sqrt(self.sizes[2:][self.sizes[2:] > 0].min()))
 
-    def disagreement(self, blend: Blend) -> Floats:
+    def disagreement(self, mixture: RuleMixture) -> Floats:
         """Tallies of how far the served fit's chances are from the fold fits': the distance, and its square.
 
         Identical rows change together, so their squares count once for each of them.
         """
-        rule = self.rule(blend)
+        rule = self.rule(mixture)
         return self.disagreement_of(rule.chance_at(self.scores.out_of_sample), rule.chance_at(self.scores.served))
 
     def disagreement_of(self, out_of_sample: Array, served: Array) -> Floats:
         """Like `disagreement`, for any chances."""
         distance = np.abs(np.subtract(served, out_of_sample, dtype=float))
-        return np.array([self.not_by_heart * self.tally(distance), self.tally(distance**2 * self.scores.lookalikes)])
+        return np.array(
+            [self.overfit_discount * self.tally(distance), self.tally(distance**2 * self.scores.duplicates)]
+        )
 
     @cached_property
-    def not_by_heart(self) -> float:
-        """A fit that knows its rows by heart, as a deep forest does, differs less on new rows than on these."""
+    def overfit_discount(self) -> float:
+        """The factor by which an overfitted model, such as a deep forest, disagrees less on new rows than on these."""
         labels = self.development.labels
         served, by_fold = (
             np.square(each[1] - labels).mean() for each in (self.scores.served, self.scores.out_of_sample)
         )
-        return float(np.clip(served / max(USUAL_FIT * by_fold, 1e-12), LEAST_NOT_BY_HEART, 1.0))
+        return float(np.clip(served / max(USUAL_FIT * by_fold, 1e-12), LEAST_OVERFIT_DISCOUNT, 1.0))
 
     @cached_property
     def twins(self) -> Ints:

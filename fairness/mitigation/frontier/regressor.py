@@ -11,13 +11,12 @@ from scipy.optimize import minimize
 from fairness.assessment.losses import LOSSES
 from fairness.constraints import GROUP_LOSS, Requirement
 from fairness.data.arrays import Floats, Ints
-from fairness.mitigation.frontier.limits import GroupLoss, Margin, allowing_for_undeclared, growth_needed
+from fairness.mitigation.frontier.margins import GroupLoss, Margin, allowing_for_undeclared, growth_needed
 from fairness.model.inputs import run_all
 from fairness.model.rules import Average
 from fairness.results.audit import MethodDetails
 from fairness.results.method_notes import note
-from fairness.training.candidates import Baseline, Candidate, Curve, CurvePoint, Proposal
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development, Proposal
 from fairness.training.objectives import MeanLoss
 
 MAX_FITS = 8

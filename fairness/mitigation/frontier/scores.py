@@ -12,10 +12,8 @@ from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.data.hashing import hash_rows
 from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
-from fairness.training.building import rougher
-from fairness.training.candidates import Baseline
-from fairness.training.development import Development
-from fairness.training.learners import Classifier
+from fairness.training.development import Baseline, Development
+from fairness.training.learners import Classifier, faster_group_learner
 
 # Learners that hold out a stratified share for early stopping fail on a class of a row or two.
 MIN_CLASS_ROWS = 5
@@ -33,7 +31,7 @@ class Scores:
     scorer: JointScorer
     out_of_sample: Floats  # the scorer's table, from fits that did not see the row
     served: Floats  # the same from the fits to be served, to see how far they differ
-    lookalikes: Ints  # for each row, the rows with the same features, itself included
+    duplicates: Ints  # for each row, the rows with the same features, itself included
 
 
 def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: bool) -> Scores:
@@ -65,7 +63,7 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
 def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
     inputs, codes, groups = development.inputs.encoded, grouping.codes, len(grouping.groups)
     estimator = development.learner.group_estimator
-    learner = Classifier(rougher(estimator) if development.sensitive_use == "training" else estimator)
+    learner = Classifier(faster_group_learner(estimator) if development.sensitive_use == "training" else estimator)
 
     def fit(rows: Ints) -> Any:
         known = rows[codes[rows] >= 0]

@@ -13,7 +13,7 @@ from fairness import InputError, audit
 from fairness.mitigation.methods import run_method
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.store import load_model, save_model, storage_problem
-from fairness.training.candidates import train_baseline
+from fairness.training.development import train_baseline
 from tests.fairness.helpers import advice, split
 from tests.fairness.mitigation.learners import named_columns
 from tests.samples import loan_settings, loans, wage_settings, wages

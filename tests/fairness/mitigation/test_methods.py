@@ -6,8 +6,8 @@ import pytest
 
 from fairness import InputError
 from fairness.constraints import PARITIES
+from fairness.mitigation.fairlearn_adapters import difference_bound
 from fairness.mitigation.methods import METHODS
-from fairness.mitigation.translation import difference_bound
 from fairness.model.store import load_model, save_model, stores_rows
 from tests.fairness.helpers import audit, candidate, required, skipped
 from tests.samples import loan_settings, loans, wage_settings, wages

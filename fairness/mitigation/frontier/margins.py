@@ -9,18 +9,16 @@ from scipy.special import ndtri
 
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.limits import Inequalities, Part, loss_bounds
-from fairness.assessment.limits import Limit as JudgedLimit
+from fairness.assessment.limits import Inequalities, Limit, loss_bounds
 from fairness.assessment.power import allowances, round_up
 from fairness.assessment.samples import Sample
 from fairness.constraints import PRECISION, Rate, Requirement
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.mitigation.frontier.pool import PLAIN, Blend, Pool
+from fairness.mitigation.frontier.pool import PLAIN, Pool, RuleMixture
 from fairness.results.audit import GroupRowsNeeded
 from fairness.results.method_notes import note
-from fairness.training.candidates import Proposal
-from fairness.training.development import Development, GateSizes
+from fairness.training.development import Development, GateSizes, Proposal
 
 # Factors on a rate's variance. Rules are picked for looking good on these rows.
 PICKING_ALLOWANCE = 1.05
@@ -39,7 +37,7 @@ _NUDGE = 1e-4
 class GroupLoss(NamedTuple):
     """One group under one limit on its loss."""
 
-    limit: JudgedLimit
+    limit: Limit
     code: int
     rows: Ints
 
@@ -65,7 +63,7 @@ class Margin:
         """Return the margin with which the limits hold on new rows at the stated confidence."""
         return cls(development.criteria.confidence)
 
-    def check_of(self, limit: JudgedLimit, grouping: Grouping, groups: Ints, effective: Floats) -> tuple[Floats, float]:
+    def check_of(self, limit: Limit, grouping: Grouping, groups: Ints, effective: Floats) -> tuple[Floats, float]:
         """Return these groups' effective sizes where the limit is checked, and the z of the bound that checks it."""
         if self.held_out is None:
             return effective / NEW_ROWS_ALLOWANCE, 0.0
@@ -148,8 +146,8 @@ def allowing_for_undeclared(
 
 
 @dataclass(frozen=True)
-class Limit:
-    """One rate of one requirement, over the groups that have rows for it."""
+class RateConstraint:
+    """One rate of one requirement as linear inequalities on a rule's tally, with what its margin needs."""
 
     requirement: Requirement
     rate: Rate
@@ -215,7 +213,7 @@ class Limit:
         """
         rates = np.clip(self.rates(tally), 0.002, 0.998)
         if self.requirement.measure == "ratio":
-            rates = self._high_enough(rates, certainty, z)
+            rates = self._feasible_rates(rates, certainty, z)
         margin = self.margin(rates, certainty, z)
         by_up = (self.margin(rates, certainty, z, (_NUDGE, 0)) - margin) / _NUDGE
         by_down = (self.margin(rates, certainty, z, (0, _NUDGE)) - margin) / _NUDGE
@@ -224,7 +222,7 @@ class Limit:
         form = replace(self.form, up_weight=self.form.up_weight + by_up, down_weight=self.form.down_weight - by_down)
         return RateRows(self, form, bounds)
 
-    def _high_enough(self, rates: Floats, certainty: Floats, z: float) -> Floats:
+    def _feasible_rates(self, rates: Floats, certainty: Floats, z: float) -> Floats:
         """A ratio's room shrinks faster than its margin as the rates fall. From rates too low to leave any, the
         search would slide down to favouring nobody, which has no ratio at all."""
         level = float(np.average(rates, weights=self.effective))
@@ -238,7 +236,7 @@ class Limit:
 class RateRows(NamedTuple):
     """Rows that are linear in the rates."""
 
-    limit: Limit
+    limit: RateConstraint
     form: Inequalities
     bounds: Floats
 
@@ -264,13 +262,15 @@ class RateRows(NamedTuple):
         """Return the left-hand sides: a line per member, a column per row."""
         return self.form.side(self.limit.rates(pool.tallies[members]), rows)
 
-    def prices(self, pool: Pool, blend: Blend, rows: Array, duals: Floats) -> tuple[Floats, Floats]:
+    def prices(self, pool: Pool, mixture: RuleMixture, rows: Array, duals: Floats) -> tuple[Floats, Floats]:
         """Return what these duals add to the next rule's costs and softness."""
         return self.form.side(np.eye(self.groups), rows) @ duals @ self.limit.slopes, pool.sharp
 
 
-def limits_of(requirement: Requirement, pool: Pool, margin: Margin, near: Array | None = None) -> list[Limit]:
-    """Return a limit for each rate of the requirement that two groups or more have rows for.
+def constraints_of(
+    requirement: Requirement, pool: Pool, margin: Margin, near: Array | None = None
+) -> list[RateConstraint]:
+    """Return a constraint for each rate of the requirement that two groups or more have rows for.
 
     Precision is a ratio of two sums, so its limit is linear only around the decisions `near`, at which it is exact.
     What gaps in the data could hide is measured there too.
@@ -278,31 +278,31 @@ def limits_of(requirement: Requirement, pool: Pool, margin: Margin, near: Array 
     development = pool.development
     grouping = development.groupings[requirement.by]
     # Which of a person's rows a rule selects is not known yet, so this rule's design effect stands in.
-    decisions = pool.decisions(Blend.single(PLAIN)) if near is None else near
+    decisions = pool.decisions(RuleMixture.single(PLAIN)) if near is None else near
     evidence = Decisions(development.cohort, decisions)
-    judged = development.criteria.limit_of(requirement)
-    limits = []
-    for position, rate in enumerate(requirement.definition.rates):
-        sample = evidence.sample(rate, grouping, requirement.within)
-        if rate == PRECISION:
-            sample = _with_everyone_selected_once(sample)
-        groups = grouping.judged[sample.size[grouping.judged] > 0]
-        if len(groups) < 2:
-            continue
+    judged, rates = development.criteria.limit_of(requirement), requirement.definition.rates
+    samples = [evidence.sample(rate, grouping, requirement.within) for rate in rates]
+    samples = [
+        _with_everyone_selected_once(each) if rate == PRECISION else each
+        for rate, each in zip(rates, samples, strict=True)
+    ]
+    parts, limits = judged.parts(samples, grouping, least_groups=2), []
+    for (position, sample, groups), allowance in zip(parts, allowances(evidence, judged, parts), strict=True):
+        rate = rates[position]
         adjusted = (requirement.within, rate.name) if requirement.within and rate != PRECISION else ((), "")
         start = pool.starts[requirement.by, *adjusted]
         slopes = np.zeros((len(groups), pool.width))
         for label in (0, 1):
             if_rejected, if_selected = (float(2 * label + decision in rate.event) for decision in (0, 1))
-            change = label - sample.mean[groups] if rate == PRECISION else if_selected - if_rejected
-            slopes[np.arange(len(groups)), start + 2 * groups + label] = change / sample.size[groups]
-        offsets = sample.mean[groups] - slopes @ pool.tally(decisions)
+            change = label - sample.mean if rate == PRECISION else if_selected - if_rejected
+            slopes[np.arange(len(groups)), start + 2 * groups + label] = change / sample.size
         if judged.flips(rate.counts_selections):
-            slopes, offsets = -slopes, 1 - offsets
-        part = Part(position, judged.oriented(sample.take(groups)), groups)
-        form, effective = judged.inequalities(part.sample), part.sample.effective
-        check, [allowance] = margin.check_of(judged, grouping, groups, effective), allowances(evidence, judged, [part])
-        limits.append(Limit(requirement, rate, groups, form, slopes, offsets, effective, *check, allowance))
+            slopes = -slopes
+        offsets, form = sample.mean - slopes @ pool.tally(decisions), judged.inequalities(sample)
+        check = margin.check_of(judged, grouping, groups, sample.effective)
+        limits.append(
+            RateConstraint(requirement, rate, groups, form, slopes, offsets, sample.effective, *check, allowance)
+        )
     return limits
 
 

@@ -1,7 +1,7 @@
-"""Single models that are fitted on prices for a constraint, at a line of strengths.
+"""Refit the learner on other sample weights: reweighing, and cost-sensitive fits on a constraint's multipliers.
 
-A price on a constraint adds a cost to selecting each row, which depends on its true group and label. The learner is
-fitted on the sign of the total cost, weighted by its size (Agarwal et al., 2018). The result is an ordinary model: it
+A Lagrange multiplier adds a cost to selecting each row, which depends on its true group and label. The learner is
+fitted on the sign of the total cost, weighted by its size (Agarwal et al., 2018). The result is a single model that
 infers no group and draws nothing. Only a few strengths are cross-fitted. The rules between them need no more than a
 rough place in the line, so their out-of-sample scores are interpolated, and they are fitted only if they are tested.
 """
@@ -13,20 +13,20 @@ from functools import partial
 import numpy as np
 
 from fairness.assessment.power import excesses
+from fairness.assessment.samples import share
 from fairness.data.arrays import Floats, Ints
 from fairness.model.rules import Average, Rule, Threshold
-from fairness.training.candidates import Baseline, Candidate
-from fairness.training.development import Development
+from fairness.training.development import Baseline, Candidate, Development, Proposal
 
 MOST_ANCHORS = 3
 MOST_GROWTH = 4.0
-RUNGS = 10
+PATH_LENGTH = 10
 # In standard errors of the development rows: how far inside the limits the strongest rule should be.
 SAFE_EXCESS = -7.0
 
 
 @dataclass(frozen=True)
-class Prices:
+class LagrangianCosts:
     """What each development row is worth to the learner: `base + strength * penalty`.
 
     For a classifier that is the saving from selecting the row; for a regressor, its weight.
@@ -52,10 +52,10 @@ class Prices:
         return Average((estimator,), np.ones(1)) if threshold is None else Threshold(estimator, threshold)
 
 
-class ModelLine:
+class RefitPath:
     """The models on some prices, at any strength up to the strongest that has been cross-fitted."""
 
-    def __init__(self, method: str, prices: Prices, development: Development, baseline: Baseline) -> None:
+    def __init__(self, method: str, prices: LagrangianCosts, development: Development, baseline: Baseline) -> None:
         self._method, self._prices, self._development, self._baseline = method, prices, development, baseline
         self._anchors = {0.0: _centred(baseline.scores, development.threshold)}
 
@@ -105,7 +105,7 @@ class ModelLine:
         """Return models from the safest strength to one that is on the limits."""
         safest = self.reach()
         on_limit = next((at for at in np.linspace(0, safest, 21)[1:] if self._excess(at) <= 0), safest)
-        return [self.candidate(at) for at in dict.fromkeys(np.linspace(safest, on_limit, RUNGS).tolist())]
+        return [self.candidate(at) for at in dict.fromkeys(np.linspace(safest, on_limit, PATH_LENGTH).tolist())]
 
     def _excess(self, strength: float) -> float:
         evidence = self._development.evidence(self.candidate(strength).out_of_sample)
@@ -127,3 +127,21 @@ def _closest(excess: Callable[[float], float], strongest: float, wanted: float) 
     found = np.array([excess(strength) for strength in grid])
     best = int(np.maximum(found, wanted).argmin())
     return float(grid[best]), float(found[best])
+
+
+def fit_reweighing(development: Development, baseline: Baseline) -> Proposal:
+    """Train the learner with weights under which label and group are independent (Kamiran and Calders, 2012)."""
+    development.learner.weight_name()
+    labels = development.labels
+    codes = np.column_stack([grouping.codes for grouping in development.required_groupings])
+    joint = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
+
+    def factors(rows: Ints) -> Floats:
+        def size(cells: Ints) -> Floats:
+            return np.bincount(cells, development.weights_of(rows)).astype(float)[cells]
+
+        group, label = joint[rows], labels[rows]
+        return share(size(group) * size(label), size(2 * group + label), 0.0)
+
+    rule, decisions = development.plain_rule(*development.cross_fit_scores(factors))
+    return Proposal([Candidate("reweighing", "training", rule, decisions)])
