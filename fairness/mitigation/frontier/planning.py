@@ -21,6 +21,7 @@ CONFIDENCE_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 # Shares of the baseline's gain over a constant.
 WORTH_SOFT_THRESHOLDS = 0.02
 COSTLY_MARGIN = 0.25
+COSTLY_ALLOWANCE = 0.02  # where the margin is mostly for blanks or repeats, a declaration would save it
 # A rule that is only easier to show fair must keep this share of the gain of the safest rule at the usual volume.
 LEAST_KEPT = 0.5
 # Nor is one sought where blanks and repeats take this share of the room, since it would only be hiding from them.
@@ -74,7 +75,8 @@ class Planner:
                 chosen, is_soft = option, True
                 self._options[soft.key] = option
         offered = chosen or self._likeliest()
-        costly = is_soft or ideal - offered.gain > COSTLY_MARGIN
+        tolerated = COSTLY_MARGIN if self.search.allowance_share() < MOST_ALLOWANCE else COSTLY_ALLOWANCE
+        costly = is_soft or ideal - offered.gain > tolerated
         costs = self.pool.row_costs(offered.mixture)
         proposal = self.propose([self._candidate(offered.mixture)], costs, assured=bool(chosen), costly=costly)
         return replace(proposal, details=proposal.details.but(confidence_costs=self._confidence_costs()))
