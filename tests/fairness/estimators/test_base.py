@@ -155,3 +155,10 @@ def test_a_few_blanks_are_not_blamed_for_a_lack_of_rows():
 def test_doubtful_repeats_that_leave_no_room_are_named():
     model = fitted([parity(max_gap=0.06)], pd.concat([loans(500)] * 12, ignore_index=True))
     assert not model.report_["assured"] and "margin_for_repeats" in codes(model)
+
+
+def test_an_assurance_that_blanks_make_costly_names_them():
+    rows = with_blanks(loans(8000), "sex", 0.1)
+    model, declared = (fitted([parity(max_gap=0.15)], rows, blanks=each) for each in ("worst_case", "at_random"))
+    assert model.report_["assured"] and met(model) and model.report_["accuracy"] < declared.report_["accuracy"]
+    assert "margin_for_blanks" in codes(model) and "costly_margin" not in codes(model) and not codes(declared)
