@@ -115,7 +115,8 @@ def test_the_classifiers_limits_hold_for_each_question(question):
         model = FairClassifier(LogisticRegression(), require, "training" if question == "training" else "inferred")
         strata = rows[["level"]] if question == "within" else None
         model.fit(rows[FEATURES], rows.approved, rows.sex, sample_weight=rows.get("weight"), strata=strata)
-        held.append(model.report_["assured"] and 0.02 < value(model.predict(new[FEATURES]), new, require) < 0.1)
+        as_promised = model.report_["assured"] == (question != "precision")  # precision is never assured
+        held.append(as_promised and 0.02 < value(model.predict(new[FEATURES]), new, require) < 0.1)
     assert sum(held) >= 5
 
 
