@@ -90,3 +90,17 @@ def coarse_loans(rows=4000, seed=0, bias=0.5):
             "approved": np.where(odds + rng.logistic(size=rows) > 0, "yes", "no"),
         }
     )
+
+
+def scorecard(rows, seed=0):
+    """Different people with seven answers each, of which two give the group away. The scorecard's gap is 0.15."""
+    rng = np.random.default_rng(seed)
+    smaller = rng.random(rows) < 0.5
+    typical = 2 * smaller[:, None] + rng.integers(2, size=(rows, 2))
+    regions = np.where(rng.random((rows, 2)) < 0.85, typical, rng.integers(4, size=(rows, 2)))
+    answers = np.c_[regions, rng.choice(4, (rows, 5), p=[0.4, 0.3, 0.2, 0.1])]
+    merit = answers[:, 2:].sum(axis=1) - (regions[:, 0] >= 2) - 4.5
+    points = np.random.default_rng(1).normal(size=(7, 4))[np.arange(7), answers].sum(axis=1)
+    repaid = (3 * merit + rng.logistic(size=rows) > 0) * 1
+    frame = pd.DataFrame({"group": np.where(smaller, "b", "a"), "score": merit + points / 100, "repaid": repaid})
+    return frame.round(6), answers

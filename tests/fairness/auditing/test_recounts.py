@@ -8,8 +8,10 @@ from sklearn.preprocessing import OneHotEncoder
 
 from fairness import FairClassifier, assess, audit
 from fairness.errors import InputError
-from tests.fairness.helpers import advice
+from fairness.promotion.champion import Champion, compare_models
+from tests.fairness.helpers import advice, split
 from tests.fairness.monitoring.test_monitor import assessed as monitored
+from tests.samples import scorecard
 
 ROWS = 6000
 REQUIRE = [{"constraint": "demographic_parity", "by": "group", "max_gap": 0.1}]
@@ -65,6 +67,21 @@ def test_approvals_that_are_copied_with_their_id_buy_no_pass():
     assert audited(with_harmless_copies(), id="person").promotable
 
 
+def test_a_join_that_also_changes_a_feature_buys_no_pass():
+    frame = with_copied_approvals()
+    frame.loc[ROWS:, "income"] += 1
+    assert_barred(audited(frame, id="person").winner.assessment, "repeated_ids")
+
+
+def test_a_model_that_copies_keep_from_passing_does_not_pass_as_the_champion():
+    frame = with_copied_approvals().drop(columns="person")
+    result = audited(frame)
+    assert_barred(result.winner.assessment, "copies")
+    splits = split(frame, result.settings.model_dump())
+    comparison = compare_models(splits, result.model, result, Champion("1", "", result.model, result))
+    assert comparison.champion_verdict == "inconclusive"
+
+
 def test_assess_counts_each_person_once_too():
     def judged(frame, **options):
         return assess(None, frame.score > 0, frame.group, ids=frame.person, **options)
@@ -114,20 +131,6 @@ def test_an_estimator_counts_people_with_an_empty_file():
     model = FairClassifier(LogisticRegression(), REQUIRE).fit(frame[features], frame.repaid, frame.group)
     gap = np.ptp(pd.Series(model.predict(frame[features])).groupby(frame.group).mean())
     assert model.report_["copies"] == 0 and (gap < 0.1 or not model.report_["assured"])
-
-
-def scorecard(rows, seed=0):
-    """Different people with seven answers each, of which two give the group away. The scorecard's gap is 0.15."""
-    rng = np.random.default_rng(seed)
-    smaller = rng.random(rows) < 0.5
-    typical = 2 * smaller[:, None] + rng.integers(2, size=(rows, 2))
-    regions = np.where(rng.random((rows, 2)) < 0.85, typical, rng.integers(4, size=(rows, 2)))
-    answers = np.c_[regions, rng.choice(4, (rows, 5), p=[0.4, 0.3, 0.2, 0.1])]
-    merit = answers[:, 2:].sum(axis=1) - (regions[:, 0] >= 2) - 4.5
-    points = np.random.default_rng(1).normal(size=(7, 4))[np.arange(7), answers].sum(axis=1)
-    repaid = (3 * merit + rng.logistic(size=rows) > 0) * 1
-    frame = pd.DataFrame({"group": np.where(smaller, "b", "a"), "score": merit + points / 100, "repaid": repaid})
-    return frame.round(6), answers
 
 
 def test_people_who_share_a_score_buy_no_pass_by_being_taken_for_copies():

@@ -18,7 +18,7 @@ from fairness.report.charts import evidence_charts
 from fairness.report.pages import report_page
 from fairness.results.data import Validation
 from tests.projects import biased_loans, fair_loans, parity
-from tests.samples import loan_settings, loans
+from tests.samples import loan_settings, loans, scorecard
 
 ODDS = {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.15}
 
@@ -90,6 +90,27 @@ def test_no_row_counts_twice(champion, dropped):
 def test_suspected_copies_count_towards_the_alarm_and_hide_no_later_row(champion):
     rows, monitor = biased_loans(600, slip=0.5).drop(columns="person"), Monitor(champion)
     assert [monitor(batch).evidence.new_rows for batch in (pd.concat([rows[:300]] * 2), rows)] == [600, 300]
+
+
+def test_people_who_share_a_score_raise_the_alarm_as_if_declared_people():
+    rows, _ = scorecard(30_000, seed=1)
+    settings = {
+        "data": {"label": "repaid", "id": None, "sensitive": ["group"]},
+        "model": {"kind": "gradient_boosting", "score": "score", "threshold": 0},
+    }
+    settings |= {
+        "require": [{"constraint": "demographic_parity", "by": "group", "max_gap": 0.1}],
+        "mitigation": {"methods": []},
+    }
+    audit = fairness.audit(scorecard(2000)[0], loan_settings(**settings))
+    auto, people = (
+        Monitor(Champion("1", "", audit.model, audit), **settings | {"data": settings["data"] | {"repeats": each}})(
+            rows
+        )
+        for each in ("auto", "people")
+    )
+    assert auto.breach and auto.evidence.value == people.evidence.value
+    assert auto.assessment.groups == people.assessment.groups and auto.assessment.rows == len(rows)
 
 
 def test_look_alikes_are_known_by_their_order_or_said_to_be_unknown():
