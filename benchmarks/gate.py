@@ -13,7 +13,7 @@ from fairness import assess
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.judge import judge
 from fairness.assessment.task import CLASSIFICATION
-from fairness.constraints import Blanks, Requirement
+from fairness.constraints import Blanks, Repeats, Requirement
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.cohort import build_cohort
 from fairness.data.duplicates import Cells
@@ -64,13 +64,13 @@ def _wage_losses(log: bool, power: int, past: bool, rng: np.random.Generator) ->
     ).verdict  # fmt: skip
 
 
-def _several_decisions(copied: float, past: bool, rng: np.random.Generator) -> str:
+def _several_decisions(copied: float, repeats: Repeats, past: bool, rng: np.random.Generator) -> str:
     """2,000 people with one to five decisions each. A join repeats a share of the second group's approvals."""
     ids = np.repeat(np.arange(2000), rng.integers(1, 6, 2000))
     groups = ids % 2
     approved = rng.random(len(ids)) < 0.4 + (LIMIT + 0.001) * past * (1 - groups)
     rows = np.r_[np.arange(len(ids)), np.flatnonzero(approved & (rng.random(len(ids)) < copied * groups))]
-    return assess(None, approved[rows], groups[rows], ids=ids[rows]).verdict
+    return assess(None, approved[rows], groups[rows], ids=ids[rows], repeats=repeats).verdict
 
 
 def _rivals(past: bool, rng: np.random.Generator) -> str:
@@ -194,8 +194,9 @@ CLEAN: dict[str, Trial] = {
 }
 MESSY: dict[str, Callable[[bool, np.random.Generator], str]] = {
     "an export that is there twice": _read_twice,
-    "one to five decisions a person": partial(_several_decisions, 0.0),
-    "the same, with 30% of one group's approvals copied": partial(_several_decisions, 0.3),
+    "one to five decisions a person": partial(_several_decisions, 0.0, "auto"),
+    "the same, declared people": partial(_several_decisions, 0.0, "people"),
+    "the same, with 30% of one group's approvals copied": partial(_several_decisions, 0.3, "auto"),
     "two rivals for each of 1,000 places": _rivals,
     "wages, squared loss": partial(_wage_losses, False, 2),
     "wages, absolute loss": partial(_wage_losses, False, 1),

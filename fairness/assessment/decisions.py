@@ -28,7 +28,7 @@ class _Rate(NamedTuple):
 
     alone: Sample  # for a group's own interval
     compared: Sample  # for a contrast with other groups
-    effect: Floats  # the design effect of shared ids that `compared` allows for
+    effect: Floats  # the design effect, of shared ids and unseen heavy rows, that `compared` allows for
 
 
 class Decisions(Evidence):
@@ -47,12 +47,16 @@ class Decisions(Evidence):
         self._totals = np.bincount(self._cells, cohort.counts, width**2).reshape(width, width)
         self.rows = int(self._totals[:, :-1].sum())
         self.unlabelled = int(self._totals[-1, :-1].sum()) if cohort.has_labels else 0
-        self.is_constant = np.count_nonzero(self._totals[:, :-1].sum(axis=0)) == 1
 
     def levels(self) -> tuple[Ints, Ints]:
         """Return each entry's label and decision, with -1 for missing."""
         labels, decisions = np.divmod(self._cells.astype(np.intp), self._classes + 1)
         return np.where(labels < self._classes, labels, -1), np.where(decisions < self._classes, decisions, -1)
+
+    def is_constant_in(self, grouping: Grouping) -> bool:
+        """Say whether all rows of the judged groups get the same decision."""
+        decided = self._table(grouping)[WEIGHT, grouping.judged + 1, 0, :, :-1]
+        return bool(np.count_nonzero(decided.sum(axis=(0, 1))) == 1)
 
     def counts(self, grouping: Grouping) -> Ints:
         """Return each group's rows in each cell; for two classes, as `fairness.constraints` numbers them."""
@@ -216,17 +220,28 @@ class Decisions(Evidence):
             size = sums.weight[1:, 0]
             effective = size if self.cohort.weights is None else weighted_size(*sums)[1:, 0]
             sample = contingency.rate_sample(cells, size, effective, share(sums.events[WEIGHT, 1:, 0], size))
-        measured = _Rate(sample, sample, np.ones(len(grouping.groups)))
+        own = self._unseen_effect(cells, grouping)
+        rivalry: Floats = np.ones(len(grouping.groups))
         if (people := self.cohort.people) is not None:
             events, coefficients = self._row_values(cells, grouping, within)
             rows = coefficients > 0
             clusters = grouping.codes[rows], people[rows], events[rows], coefficients[rows], len(grouping.groups)
-            own = cluster_effect(*clusters)
-            effect = own * rivalry_effect(*clusters)
-            alone, compared = (replace(sample, effective=sample.effective / each) for each in (own, effect))
-            measured = _Rate(alone, compared, effect)
+            own, rivalry = own * cluster_effect(*clusters), rivalry_effect(*clusters)
+        alone, compared = (replace(sample, effective=sample.effective / each) for each in (own, own * rivalry))
+        measured = _Rate(alone, compared, own * rivalry)
         self._measured[key] = measured
         return measured
+
+    def _unseen_effect(self, cells: RateCells, grouping: Grouping) -> Floats:
+        """The factor on a rate's variance for heavy rows, none of which may happen to have the label that it needs."""
+        if self.cohort.weights is None:
+            return np.ones(len(grouping.groups))
+        table, counted = self._table(grouping)[:, 1:, 0], cells.events | cells.others
+        other_label = ~counted & counted.any(axis=0)
+        other_label[-1] = False
+        outside, sums = total(table, other_label), cells.known(table)
+        allowing = weighted_size(*sums, share(outside[SQUARE], outside[WEIGHT], 0.0))
+        return share(weighted_size(*sums), allowing, 1.0)
 
     def _lack_labels(self, cells: RateCells, grouping: Grouping) -> Bools:
         """The groups in which a decision that bears on the rate is given, and never has a label."""

@@ -28,7 +28,6 @@ class Evidence(ABC):
 
     rows: int
     unlabelled: int
-    is_constant: bool  # everyone gets the same output
     parities: tuple[str, ...] = ()  # those that can be measured
 
     def __init__(self, cohort: Cohort, outputs: Array) -> None:
@@ -37,6 +36,10 @@ class Evidence(ABC):
     @abstractmethod
     def levels(self) -> tuple[Ints, Ints]:
         """Return each entry's label and output as one of a few levels, with -1 for missing."""
+
+    @abstractmethod
+    def is_constant_in(self, grouping: Grouping) -> bool:
+        """Say whether all rows of the judged groups get the same output."""
 
     @abstractmethod
     def sizes(self, grouping: Grouping) -> Ints:

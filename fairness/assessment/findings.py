@@ -183,7 +183,8 @@ def with_outsiders(finding: Finding, limit: Limit, evidence: Evidence, grouping:
         # Turned inside out, so that a group is beyond the limit if any values of its blanks would put it there.
         if breaches := _breaches(limit, [Range(high, low) for low, high in ranges], grouping, left_out):
             return barred(finding, reason("left_out_blanks", groups=names(breaches)))
-    if "group" in shares and shares["group"].max(initial=0) >= LEAST_UNGROUPED_SHARE:
+    undeclared = evidence.cohort.blanks == "worst_case"  # a declaration lets them differ by their decisions
+    if undeclared and "group" in shares and shares["group"].max(initial=0) >= LEAST_UNGROUPED_SHARE:
         extended, code = grouping.with_ungrouped, len(grouping.groups)
         if breaches := _breaches(limit, evidence.ranges(limit, extended, ()), extended, [code]):
             rows = int(evidence.sizes(extended)[code])

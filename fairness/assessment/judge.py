@@ -11,7 +11,7 @@ from fairness.assessment.findings import barred, measure, unmeasured, with_outsi
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import measure_with_blanks
 from fairness.assessment.power import rows_needed
-from fairness.assessment.recounts import Recount, recounts_of, without_surplus
+from fairness.assessment.recounts import Recount, recounts_of, without_repeats
 from fairness.constraints import Blanks
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
@@ -93,19 +93,25 @@ def _judge_limit(
         for cause, other in recounted():
             if _find(limit, other, blanks, criteria.max_unknown).verdict != "pass":
                 return barred(finding, cause)
-        ranges = without_surplus(evidence, limit, grouping)
-        if ranges and limit.verdict(*limit.span(evidence.samples(limit, grouping), ranges, grouping)) != "pass":
-            return barred(finding, reason("repeated_ids"))
-        return barred(finding, obstacle or (reason("constant") if evidence.is_constant else None))
+            if cause.code == "repeated_ids" and not _holds_without_repeats(limit, other):
+                return barred(finding, cause)
+        return barred(finding, obstacle or (reason("constant") if evidence.is_constant_in(grouping) else None))
 
     finding = find(cohort.blanks)
     if not limit.required or finding.verdict != "inconclusive":
         return finding
     if (cause := finding.cause) is None:
         return finding.but(rows_needed=rows_needed(limit, evidence, grouping))
-    if cause.code == "blanks" and cohort.blanks == "worst_case" and find("at_random").verdict == "pass":
-        return with_cause(finding, cause.but(code="blanks_undeclared"))
+    if cause.code == "blanks" and cohort.blanks == "worst_case":
+        codes = {"pass": "blanks_undeclared", "fail": "blanks_hide_fail", "inconclusive": "blanks"}
+        return with_cause(finding, cause.but(code=codes[find("at_random").verdict]))
     return finding
+
+
+def _holds_without_repeats(limit: Limit, evidence: Evidence) -> bool:
+    grouping = evidence.cohort.groupings[limit.by]
+    span = limit.span(evidence.samples(limit, grouping), without_repeats(evidence, limit, grouping), grouping)
+    return limit.verdict(*span) == "pass"
 
 
 def _find(limit: Limit, evidence: Evidence, blanks: Blanks, max_unknown: float) -> Finding:
@@ -146,7 +152,7 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
         notes=[],
         unlabelled=evidence.unlabelled,
         unpredicted=cohort.rows - evidence.rows,
-        constant=bool(evidence.is_constant),
+        constant=evidence.is_constant_in(Grouping.everyone(len(cohort))),
         copies=copies,
         blanks=cohort.blanks,
         repeats=cohort.repeats,

@@ -22,6 +22,8 @@ BAND_EDGES = (0.2, 0.4, 0.6, 0.8)
 HEAVY_TAIL = 0.5
 # The standard errors by which an estimate must be above that: of all rows, and of any one of the groups.
 POOLED_ERRORS, GROUP_ERRORS = 1.0, 3.0
+# A group's tail does not matter if its limit would hold with this many more rows as bad as its worst.
+UNSEEN_LOSSES = 10
 
 
 class Predictions(Evidence):
@@ -34,13 +36,17 @@ class Predictions(Evidence):
         self._predicted = ~np.isnan(outputs)
         self._unlabelled = np.isnan(self.labels) & self._predicted
         self.rows, self.unlabelled = int(self._predicted.sum()), int(self._unlabelled.sum())
-        self.is_constant = bool(self.rows and np.ptp(outputs[self._predicted]) == 0)
         self._weights: Floats = cohort.mass / cohort.mass.mean()
 
     def levels(self) -> tuple[Ints, Ints]:
         """Return 0 for each label, and each prediction's band; -1 for missing."""
         bands = np.searchsorted(np.nanquantile(self.outputs, BAND_EDGES), self.outputs)
         return np.where(np.isnan(self.labels), -1, 0), np.where(self._predicted, bands, -1)
+
+    def is_constant_in(self, grouping: Grouping) -> bool:
+        """Say whether all rows of the judged groups get the same prediction."""
+        outputs = self.outputs[self._predicted & np.isin(grouping.codes, grouping.judged)]
+        return bool(len(outputs) and np.ptp(outputs) == 0)
 
     def sizes(self, grouping: Grouping) -> Ints:
         """Return the rows in each group."""
@@ -58,16 +64,22 @@ class Predictions(Evidence):
         return [RowValues(np.minimum(np.nan_to_num(self._losses(limit)) / limit.loss_cap, 1), coefficients)]
 
     def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
-        """Say so if the losses of all judged rows, or of one group, have a heavy tail that the user did not cap."""
+        """Say so if a group near the limit, or all judged rows together, have a heavy tail that is not capped."""
         if limit.cap_declared or limit.bound is None:
             return None
         assert limit.loss is not None
         rows = np.isin(grouping.codes, grouping.judged) & ~np.isnan(self.errors) & (self._weights > 0)
-        losses, codes = self._losses(limit)[rows], grouping.codes[rows]
-        groups = [losses[codes == code] for code in np.unique(codes)]
-        # Each group on its own scale, or groups that merely differ would look like one tail.
-        together = np.concatenate([np.zeros(0), *(own / (own.mean() or 1.0) for own in groups)])
-        for own, errors in ((together, POOLED_ERRORS), *((own, GROUP_ERRORS) for own in groups)):
+        losses, weights, codes = self._losses(limit)[rows], self._weights[rows], grouping.codes[rows]
+        groups, near = [], []
+        for code in np.unique(codes):
+            own, mass = losses[codes == code], weights[codes == code]
+            groups.append(own / (own.mean() or 1.0))  # or groups that merely differ would look like one tail
+            if (
+                np.average(own, weights=mass) + UNSEEN_LOSSES * own.max() * (mass @ mass) / mass.sum() ** 2
+                > limit.bound
+            ):
+                near.append((groups[-1], GROUP_ERRORS))
+        for own, errors in [(np.concatenate(groups), POOLED_ERRORS), *near] if near else []:
             if (index := _tail_index(own)) >= _heavy_from(limit.loss, len(own), errors):
                 return reason("heavy_tails", index=index)
         return None
@@ -81,7 +93,7 @@ class Predictions(Evidence):
             found["label"] = self._mean(self._unlabelled, grouping, self._predicted)
         if ungrouped := self._weights[grouping.codes < 0].sum():
             found["group"] = np.full(len(grouping.groups), ungrouped / len(self._weights))
-        return found
+        return {kind: shares for kind, shares in found.items() if np.nan_to_num(shares).any()}
 
     def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
         """Return how low and how high these kinds of blank allow the loss to be. A doubtful row's is 0, or the cap."""

@@ -10,7 +10,7 @@ from scipy.special import log_ndtr, ndtri
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Limit, Part, loss_bounds
 from fairness.assessment.missing import readings
-from fairness.assessment.recounts import recounts_of, without_surplus
+from fairness.assessment.recounts import recounts_of, without_repeats
 from fairness.assessment.samples import Range, Sample, share
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
@@ -66,13 +66,12 @@ def allowances(evidence: Evidence, limit: Limit, parts: Sequence[Part]) -> list[
     It is None where the rows leave no doubt. A loss has one inequality for each group, in the loss's own unit.
     """
     cohort, doubts = evidence.cohort, []
-    counted = [evidence, *(type(evidence)(*recount[1:]) for recount in recounts_of(cohort, evidence.outputs))]
-    for each in counted:
-        grouping = each.cohort.groupings[limit.by]
-        if (kinds := each.blanks(limit, grouping)) or each is not evidence:
+    for cause, rows, outputs in [(None, cohort, evidence.outputs), *recounts_of(cohort, evidence.outputs)]:
+        each, grouping = type(evidence)(rows, outputs) if cause else evidence, rows.groupings[limit.by]
+        if (kinds := each.blanks(limit, grouping)) or cause:
             doubts += readings(each, limit, grouping, cohort.blanks, kinds)
-    if surplus := without_surplus(evidence, limit, cohort.groupings[limit.by]):
-        doubts.append(surplus)
+        if cause and cause.code == "repeated_ids":
+            doubts.append(without_repeats(each, limit, grouping))
     if not doubts:
         return [None] * len(parts)
 

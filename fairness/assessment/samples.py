@@ -12,6 +12,8 @@ from fairness.data.arrays import Array, Floats, Ints
 PRIOR_PEOPLE = 2.0
 # The typical weight of an event starts from that of all rows, with the weight of this many heavy rows.
 PRIOR_ROWS = 6.0
+# Where heavier rows have the other label, a sample may lack this many of them that have this one.
+UNSEEN_ROWS = 2.0
 
 
 @dataclass(frozen=True)
@@ -100,18 +102,19 @@ def share(part: Array, whole: Array, if_empty: float = np.nan) -> Floats:
     return result
 
 
-def weighted_size(events: Floats, others: Floats) -> Floats:
+def weighted_size(events: Floats, others: Floats, outside: Floats | float = 0.0) -> Floats:
     """Return the effective size of a weighted rate: the rows that would give it the same variance, unweighted.
 
     `events` and `others` each hold rows, the sum of their weights and that of the squares, along the first axis.
     Kish's size would overstate the evidence where the rarer outcome has the heavier rows, as after down-sampling,
     so the two outcomes are taken apart, as by Korn and Graubard. With few events this falls back on Kish's size.
+    `outside` is the typical weight of the rows that only their label keeps out of the rate.
     """
     rows, weight, square = events + others
     heavy, rate = share(square, weight, 1.0), share(events[1], weight, 0.0)
-    of_events, of_others = (
-        (each[2] + PRIOR_ROWS * heavy**2) / (each[1] + PRIOR_ROWS * heavy) for each in (events, others)
-    )
+    prior_weight = PRIOR_ROWS * heavy + UNSEEN_ROWS * np.maximum(outside - heavy, 0)
+    prior_square = PRIOR_ROWS * heavy**2 + UNSEEN_ROWS * np.maximum(outside**2 - heavy**2, 0)
+    of_events, of_others = ((each[2] + prior_square) / (each[1] + prior_weight) for each in (events, others))
     size: Floats = np.minimum(weight / ((1 - rate) * of_events + rate * of_others), rows)
     return size
 

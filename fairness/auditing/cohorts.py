@@ -13,8 +13,9 @@ from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_rows
+from fairness.data.hashing import hash_column
 from fairness.data.labels import binary_labels, numbers, read_weights
-from fairness.data.values import factorize, find_column, spelling
+from fairness.data.values import factorize, find_column, match_column, spelling
 from fairness.errors import InputError, listing
 from fairness.model.served import Label
 
@@ -83,6 +84,11 @@ def cohort_of(
     strata = dict.fromkeys(name for item in config.requirements for name in item.within if name not in data.sensitive)
     compared = frame.drop(columns=[data.id, OWN_TEST_ROW], errors="ignore")
     used = {data.label, *data.sensitive, data.weight, *feature_columns(list(frame.columns), data, lenient=True)}
+    cells = Cells.of(compared, [name for name in compared if name not in used])
+    score = match_column(config.model.score, frame.columns) if config.model.score else None
+    if config.task == "classification" and score and frame[score].dtype.kind in "iuf":  # a join may copy one decision
+        selected = frame[score] >= (0.5 if config.model.threshold is None else config.model.threshold)
+        cells = cells._replace(used=[*cells.used, hash_column(selected.astype(float))])
     cohort = build_cohort(
         labels,
         sensitive or list(map(grouped, data.sensitive)),
@@ -90,7 +96,7 @@ def cohort_of(
         strata=list(map(grouped, strata)),
         ids=frame.get(data.id),
         weights=weights,
-        cells=Cells.of(compared, [name for name in compared if name not in used]),
+        cells=cells,
         repeats=data.repeats,
         blanks=data.blanks,
         min_group_size=data.min_group_size,

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from fairness.data.arrays import Array, Bools, Floats, Hashes, Ints
 from fairness.data.hashing import hash_column, hash_frame, hash_numbers, mix
 
-# With this many distinct rows, chance makes every count a multiple of one number about once in a thousand times.
-LEAST_ROWS_FOR_MULTIPLES = 10
+# A factor is common if this share of the counts has it, and chance would give that to so few tables.
+SHARE_OF_MULTIPLES, CHANCE_OF_MULTIPLES = 0.8, 1e-3
 # Columns that depend on each other agree more often than their shares alone would have it.
 DEPENDENCE_ALLOWANCE = 1.5
 ROW_ALLOWANCE = 4.0
@@ -73,7 +74,10 @@ def find_duplicates(cells: Cells, groups: Sequence[Ints], ids: Ints | None, are_
     originals, named = rows.copy(), order[(has_id & ~is_copy)[order]]
     if not pd.Index(people[named]).is_unique:
         codes, first, _ = _distinct(_row_hashes([column[named] for column in (*cells.used, people)]))
-        originals[named] = named[first[codes]]
+        # Values that other ids have too are common, and one person may have them twice.
+        values = pd.factorize(_row_hashes([column[named] for column in cells.used]))[0]
+        is_own = np.bincount(values[first])[values] == 1
+        originals[named] = np.where(is_own, named[first[codes]], named)
     # A row with no id may be a copy of any row, so those with one come first, once each.
     searched = np.append(named[originals[named] == named], order[(~has_id & ~is_copy)[order]])
     group, views = _row_hashes(list(map(hash_numbers, groups))), (whole, cells.used) if cells.unused else (whole,)
@@ -129,17 +133,25 @@ def _distinct(hashes: Hashes) -> tuple[Ints, Ints, Ints]:
     return codes, first, np.bincount(codes)
 
 
-def _without_common_factor(counts: Ints, groups: Ints) -> Ints:
-    """The counts of the distinct rows, each group's divided by any factor that they all share."""
-    counts = counts.copy()
-    for group in np.flatnonzero(np.bincount(groups) >= LEAST_ROWS_FOR_MULTIPLES):
-        counts[groups == group] //= np.gcd.reduce(counts[groups == group])
+def _without_common_factor(terms: Sequence[Hashes], counts: Ints, groups: Ints) -> Ints:
+    """The counts of the distinct rows, divided by any factor that nearly all of them have.
+
+    That is asked of each group, and of its rows with either value of a yes-or-no column, such as the decision.
+    """
+    sides = [codes for codes, values in map(pd.factorize, terms) if len(values) == 2]
+    for cells, tests in [(groups, 1), *((2 * groups + side, 2 * len(sides)) for side in sides)]:
+        sizes, divisors = np.bincount(cells), pd.Series(counts).groupby(cells).agg(np.gcd.reduce)
+        for factor in sorted({2, 3, *divisors[divisors > 1]}, reverse=True):
+            multiples = np.bincount(cells, counts % factor == 0).astype(int)
+            by_chance = bdtrc(multiples - 1, sizes, 0.5) * tests
+            common = (multiples >= SHARE_OF_MULTIPLES * sizes) & (by_chance < CHANCE_OF_MULTIPLES)
+            counts = np.where(common[cells] & (counts % factor == 0), counts // factor, counts)
     return counts
 
 
 def _people_behind(terms: Sequence[Hashes], counts: Ints, groups: Ints) -> Ints:
     """For each distinct row, how many of its `counts` rows are different people."""
-    counts = _without_common_factor(counts, groups)
+    counts = _without_common_factor(terms, counts, groups)
     if counts.max() == 1:
         return counts
     expected, explained = _chance_twins(terms, counts, groups)

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import measure
 from fairness.assessment.limits import Limit
-from fairness.assessment.missing import reweighted
+from fairness.assessment.missing import readings, reweighted
 from fairness.assessment.samples import Range, share
 from fairness.assessment.task import Task
 from fairness.data.arrays import Array, Floats
@@ -207,11 +208,7 @@ class LimitBets:
             cohort = replace(cohort, weights=_thinned(cohort.weights, grouping, self.seed))
         measured = _without_sparse_groups(grouping, cohort.strata[limit.within]) if limit.within else grouping
         evidence = self.task.evidence(cohort, self.outputs[wave.rows])
-        blanks = evidence.blanks(limit, measured).keys() & {"label", "prediction"}
-        ways = [evidence.ranges(limit, measured, blanks - {"label"})]
-        if limit.definition.needs_labels:
-            stood_for = reweighted(evidence, limit, measured, ["label"]) if "label" in blanks else evidence
-            ways.append(stood_for.ranges(limit, measured, blanks))
+        ways = _ways_to_read(evidence, limit, measured)
         books = zip(held or [{}] * len(ways), ways, strict=True)
         return [bet(accounts, limit, ranges, grouping, self.stake) for accounts, ranges in books]
 
@@ -219,6 +216,8 @@ class LimitBets:
         if (cohort := self._observed(wave)) is None:
             return None
         evidence, grouping = self.task.evidence(cohort, self.outputs[wave.rows]), cohort.groupings[self.limit.by]
+        if cohort.blanks == "sampled":
+            evidence = reweighted(evidence, self.limit, grouping, evidence.blanks(self.limit, grouping))
         finding = measure(self.limit, evidence.samples(self.limit, grouping), grouping)
         return None if finding.value is None else Reading(value=finding.value, low=finding.low, high=finding.high)
 
@@ -230,6 +229,20 @@ class LimitBets:
         if self.limit.definition.needs_labels:
             labels = np.where(wave.counted, labels, np.nan if self.task.name == "regression" else NO_LABEL)
         return replace(self.cohort, labels=labels).take(wave.rows)
+
+
+def _ways_to_read(evidence: Evidence, limit: Limit, grouping: Grouping) -> list[list[Range]]:
+    """The ranges of a limit's statistics for each of its books, whose number must not depend on the batch."""
+    declared, kinds = evidence.cohort.blanks, evidence.blanks(limit, grouping).keys() - {"overlap"}
+    if declared != "worst_case":
+        ways = readings(evidence, limit, grouping, declared, kinds)
+        return ways if declared == "sampled" else [ways[0], ways[-1]]
+    kinds &= {"label", "prediction"}
+    ways = [evidence.ranges(limit, grouping, kinds - {"label"})]
+    if limit.definition.needs_labels:
+        stood_for = reweighted(evidence, limit, grouping, ["label"]) if "label" in kinds else evidence
+        ways.append(stood_for.ranges(limit, grouping, kinds))
+    return ways
 
 
 def _poorest(books: Sequence[Accounts]) -> Accounts:

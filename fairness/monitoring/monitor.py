@@ -126,6 +126,8 @@ def weigh_batch(ledger: Ledger | None, findings: BatchFindings, config: Config, 
         mode="json", include={"bins", "merge", "min_group_size", "positive_is", "id", "weight"}
     )
     capped = [_with_recorded_cap(item, champion.audit) for item in criteria.requirements]
+    if config.data.blanks != "worst_case":  # the default adds nothing, so that earlier evidence stays
+        grouping["blanks"] = config.data.blanks
     limits = [item.model_dump(mode="json", exclude_defaults=True) for item in capped]
     about = [champion.version, champion.since, limits, criteria.confidence, horizon, grouping]
     basis = sha256(json.dumps([*about, config.operations.monitor_decision], sort_keys=True).encode()).hexdigest()

@@ -41,7 +41,7 @@ def _quoted(sentences: Sequence[str]) -> list[Reason]:
 def check_verdict(audit: AuditResult) -> Ruling | None:
     """Refuse a winner that did not pass, is no better than a constant, or was not logged."""
     winner = audit.winner
-    only_constant = winner.assessment.constant and winner.assessment.meets_limits
+    only_constant = winner.assessment.verdict != "pass" and winner.assessment.meets_limits
     for verdict in (audit.verdict, winner.assessment.verdict):
         if verdict != "pass" and not only_constant:
             return Ruling(_quoted(audit.summary), "fail" if verdict == "fail" else "inconclusive")

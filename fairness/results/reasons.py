@@ -37,6 +37,11 @@ TEMPLATES = {
         "{kind:blanks}, and blanks count the worst way. It would pass with blanks: at_random " + _BLANKS + ", which "
         "asserts that " + BLANKS_ASSERT["at_random"] + ". Declare that if it is true, or {kind:remedy}"
     ),
+    "blanks_hide_fail": (
+        "{kind:blanks}, and only the best case for them keeps this from failing. It would fail with blanks: at_random "
+        + _BLANKS
+        + "; {kind:remedy}"
+    ),
     "left_out_breach": (
         "the {rows:,} rows of {groups:groups} were left out as too few, but are measurably outside the limit, with a "
         "{measure} of {value:figure}; lower min_group_size or --min-share so that they are judged, and mend how they "

@@ -168,9 +168,11 @@ def describe_verdict(assessment: Assessment, subject: str = "the model", most: i
     if assessment.overall.effective_n is not None:
         basis = f"{assessment.rows:,} weighted rows (effective size {assessment.overall.effective_n:,.0f})"
     level = f"{assessment.confidence * 100:g}% confidence"
+    failed = [finding.by for finding in assessment.required if finding.verdict == "fail"]
+    among = ", among the rows that have a group" if any(rows.by in failed for rows in assessment.ungrouped) else ""
     headline = {
         "pass": f"PASS: {basis} show, at {level}, that {subject} meets every limit{_exceptions(assessment)}.",
-        "fail": f"FAIL: {basis} show, at {level}, that {subject} breaks a limit.",
+        "fail": f"FAIL: {basis} show, at {level}, that {subject} breaks a limit{among}.",
         "inconclusive": f"INCONCLUSIVE: {basis} do not show, at {level}, whether {subject} meets its limits.",
     }[assessment.verdict]
     return [headline, *describe_deciding(assessment)[:most], *describe_declarations(assessment)]

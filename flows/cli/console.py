@@ -28,7 +28,7 @@ def check_code(assessment: "Assessment", accurate: bool = True) -> int:
         return FAIL
     if not assessment.meets_limits:
         return INCONCLUSIVE
-    return DONE if accurate and not assessment.constant else NOT_ACCURATE
+    return DONE if accurate and assessment.verdict == "pass" else NOT_ACCURATE
 
 
 @contextmanager

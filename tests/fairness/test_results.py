@@ -21,7 +21,7 @@ def test_each_reason_is_made_with_the_data_that_its_wording_needs():
             needed = {name for _, name, _, _ in Formatter().parse(TEMPLATES[code]) if name}
             assert None in given or needed <= given | {"by", "within", "measure"}, (path, code)
             made.add(code)
-    assert set(TEMPLATES) - made == {"blanks_undeclared"}  # which is made from "blanks"
+    assert set(TEMPLATES) - made == {"blanks_undeclared", "blanks_hide_fail"}  # which are made from "blanks"
 
 
 @pytest.mark.parametrize("kind", ["prediction", "label", "group", "stratum", "overlap"])

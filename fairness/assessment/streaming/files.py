@@ -1,11 +1,14 @@
 """From a request to its assessment: count the source's rows, or hold them, and judge them."""
 
 import filecmp
-from collections.abc import Callable, Iterator
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +25,7 @@ from fairness.data.duplicates import Cells
 from fairness.data.groups import group_rows
 from fairness.data.hashing import hash_numbers
 from fairness.data.labels import read_outcomes, read_weights, require_some_weight
-from fairness.data.reading import expand_source, read_batches, read_table
+from fairness.data.reading import Table, expand_source, read_batches, read_table
 from fairness.data.reading.raw import Notes
 from fairness.data.reading.tables import Piece, Reader, split_source
 from fairness.data.values import factorize
@@ -33,8 +36,9 @@ from fairness.results.reasons import reason
 # Counts a whole source, and gives the repairs made while reading it.
 Counter = Callable[[Request, Window | None], tuple[Tally, tuple[str, ...]]]
 MOST_MEDIAN_PASSES = 4
-# A source that is counted is read again to be searched for copies, up to this many rows and cells.
+# A source that is counted is read again to be searched for copies. Of a larger one than this, a sample is searched.
 MOST_ROWS, MOST_CELLS = 500_000, 10_000_000
+SAMPLE_SHARE = 0.2  # of those limits
 LEAST_FILE_BYTES = 1000  # smaller files could be identical by chance
 
 
@@ -58,11 +62,12 @@ def copied_files(request: Request) -> dict[str, str]:
     if request.repeats == "people" or request.options.query:
         return {}
     copies: dict[str, str] = {}
-    by_size: dict[int, list[str]] = {}
+    by_size: dict[tuple[object, ...], list[str]] = {}
     for file in expand_source(request.source):
         if "://" in file or not Path(file).is_file() or (size := Path(file).stat().st_size) < LEAST_FILE_BYTES:
             continue
-        earlier = by_size.setdefault(size, [])
+        partition = [part for part in Path(file).parent.parts if "=" in part]  # these folders are values of its rows
+        earlier = by_size.setdefault((size, *partition), [])
         if original := next((each for each in earlier if filecmp.cmp(each, file, shallow=False)), None):
             copies[file] = original
         else:
@@ -145,7 +150,8 @@ def _outcomes(table: _Table, request: Request) -> Columns:
 def _describe_copied_files(copies: dict[str, str]) -> list[str]:
     if not copies:
         return []
-    copy, original = (Path(file).name for file in next(iter(copies.items())))
+    pair = next(iter(copies.items()))
+    copy, original = (os.path.relpath(file, os.path.commonpath(pair)) for file in pair)
     more = f", and {len(copies) - 1:,} more files are copies too" if len(copies) > 1 else ""
     return [
         f"The file {copy!r} is a copy of {original!r}{more}. Each is assessed once; "
@@ -161,11 +167,13 @@ def _recounts(request: Request, counted: Cohort, outputs: Array) -> Iterator[Rec
         others = _other_columns(request)
         if not _tells_rows_apart(request, others):
             return
-        if counted.rows <= MOST_ROWS and counted.rows * (len(others) + len(request.columns)) <= MOST_CELLS:
-            yield from recounts_of(*_cohort(_read_rows(request, others), request))
-            return
+        size = counted.rows * max(1 / MOST_ROWS, (len(others) + len(request.columns)) / MOST_CELLS)
+        table = _read_rows(request, others, one_in=1 if size <= 1 else math.ceil(size / SAMPLE_SHARE))
+        if table.cells is not None and table.cells.repeated().any():
+            yield from recounts_of(*_cohort(table, request))
+        return
     except InputError:
-        pass  # a fault in a column that the assessment does not need
+        pass  # a fault in a column that the assessment does not need, or no column to draw a sample by
     weighted = counted.reweighted(np.ones(len(counted)))
     assert weighted.squared_weights is not None
     yield Recount(reason("unsearched"), replace(weighted, squared_weights=2 * weighted.squared_weights), outputs)
@@ -198,16 +206,20 @@ def _held(request: Request) -> _Table:
         return table
 
 
-def _read_rows(request: Request, others: list[str]) -> _Table:
-    """The request's columns, with a hash of each cell of those and of the `others`."""
-    as_text = [*others, request.id] if request.id else others
-    read = read_table(request.source, request.options, needed=request.columns, only_needed=not others, as_text=as_text)
-    frame, notes = read.frame, Notes()
+def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
+    """The request's columns, of all rows or of a sample, with a hash of each cell of those and of the `others`."""
+    as_text, notes = [*others, request.id] if request.id else others, Notes()
+    options: dict[str, Any] = {"needed": request.columns, "only_needed": not others, "as_text": as_text}
+    if one_in == 1:
+        read = read_table(request.source, request.options, **options)
+        frame, repairs = read.frame, read.repairs
+    else:
+        frame, repairs = _sample(read_batches(request.source, request.options, **options), one_in), ()
     if copies := copied_files(request):
-        frame = frame[_from_distinct_files(request, copies)].reset_index(drop=True)
-    cells = None
+        frame = frame[_from_distinct_files(request, copies)[frame.index]]
+    frame, cells = frame.reset_index(drop=True), None
     if request.repeats != "people" and _tells_rows_apart(request, others):
-        cells = Cells([hash_numbers(pd.factorize(column)[0]) for name, column in frame.items() if name != request.id])
+        cells = _cells(frame, request, others)
     frame = frame[request.columns].copy()
     for name in request.grouped:
         if (rule := request.rule(name)).edges:
@@ -216,7 +228,41 @@ def _read_rows(request: Request, others: list[str]) -> _Table:
     weights = read_weights(frame[request.weight], request.weight) if request.weight else None
     if (scores := read_scores(frame, request, notes)) is not None:
         frame[request.output] = decisions_of(scores, request.threshold)
-    return _Table(frame, read.repairs + notes.sentences(), weights=weights, cells=cells, scores=scores)
+    return _Table(frame, repairs + notes.sentences(), weights=weights, cells=cells, scores=scores)
+
+
+def _sample(batches: Iterable[Table], one_in: int) -> pd.DataFrame:
+    """All rows with some values of the most varied column, so that twins stay together. They keep their positions."""
+    parts, key, start = [], None, 0
+    for batch in batches:
+        frame = batch.frame.set_axis(range(start, start + len(batch.frame)))
+        if key is None:
+            variety = frame.drop(columns=[name for name in frame if _follows_order(frame[name])]).nunique()
+            if variety.empty or variety.max() < one_in:
+                raise InputError("No column has enough different values to draw a sample by.")
+            key = variety.idxmax()
+        start += len(frame)
+        parts.append(frame[pd.util.hash_pandas_object(frame[key], index=False) % one_in == 0])
+    return pd.concat(parts)
+
+
+def _cells(frame: pd.DataFrame, request: Request, others: list[str]) -> Cells:
+    """Copies may differ in a row number or a date of loading, so rows are also compared without such columns."""
+    has_own_numbers = request.score or request.is_regression
+    unused = [name for name in others if has_own_numbers or _follows_order(frame[name])]
+    hashed = {name: hash_numbers(pd.factorize(column)[0]) for name, column in frame.items() if name != request.id}
+    used = [own for name, own in hashed.items() if name not in unused]
+    if (scores := read_scores(frame, request, Notes())) is not None:
+        used.append(hash_numbers(decisions_of(scores, request.threshold)))
+    return Cells(used, [hashed[name] for name in unused])
+
+
+def _follows_order(column: pd.Series) -> bool:
+    """Whether a column may only say where its row is in the export, as a row number or a date of loading does."""
+    codes, values = pd.factorize(column)
+    if len(values) == len(column):
+        return bool((pd.to_numeric(column[:1000].astype(str), errors="coerce") % 1 == 0).all())
+    return bool((np.diff(codes) >= 0).all())
 
 
 def _from_distinct_files(request: Request, copies: dict[str, str]) -> Array:

@@ -24,6 +24,11 @@ def test_a_constant_model_does_not_pass(decision):
     assert (result.verdict, result.required[0].cause.code, result.meets_limits) == ("inconclusive", "constant", True)
 
 
+def test_a_row_outside_the_groups_does_not_make_a_model_vary():
+    result = assess(None, [0] * 4000 + [1], ["a", "b"] * 2000 + [None])
+    assert (result.verdict, result.required[0].cause.code) == ("inconclusive", "constant")
+
+
 @pytest.fixture(scope="module")
 def wages():
     frame = pd.read_csv(CPS).eval("wage = exp(log_wage)")
@@ -69,6 +74,14 @@ def test_normal_errors_are_no_heavy_tail_however_few(rows):
     rng, groups = np.random.default_rng(0), np.arange(rows) % 2
     results = [assess(np.zeros(rows), rng.normal(size=rows), groups, loss="squared", max_loss=4) for _ in range(50)]
     assert sum(result.verdict == "pass" for result in results) >= 47
+
+
+def test_whole_number_errors_far_within_the_limit_pass():
+    rng, groups = np.random.default_rng(0), np.arange(300) % 2
+    results = [
+        assess(np.zeros(300), rng.normal(size=300).round(), groups, loss="squared", max_loss=3) for _ in range(30)
+    ]
+    assert all(result.verdict == "pass" for result in results)
 
 
 def test_an_unknown_declaration_is_refused():

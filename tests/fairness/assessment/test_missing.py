@@ -117,6 +117,39 @@ def test_refusals_that_lose_their_prediction_or_group_give_no_pass(column, cause
     assert found.verdict == "inconclusive" and found.cause.data["kind"] == cause
 
 
+@pytest.mark.parametrize("followed_up", [20, 100, 200])
+def test_a_few_sampled_refusals_do_not_show_that_none_was_a_miss(followed_up):
+    """True positive rates are 0.86 and 0.75, and the labelled refusals often hold no positive."""
+    rng, passed = np.random.default_rng(0), 0
+    groups, approved = np.repeat([0, 1], 10_000), np.tile(np.arange(10_000) < 500, 2)
+    labelled = np.tile(np.arange(10_000) < 500 + followed_up, 2)
+    for _ in range(60):
+        labels = rng.random(20_000) < np.where(approved, 0.9, np.take([0.0075, 0.0156], groups))
+        passed += (
+            assess(np.where(labelled, labels, np.nan), approved, groups, None, TPR, blanks="sampled").verdict == "pass"
+        )
+    assert passed <= 3
+
+
+def test_groups_that_are_sampled_by_decision_pass():
+    _, decisions, groups = people(share=0.5, rows=60_000)
+    assert assess(None, decisions, blanked(groups, np.where(decisions, 0.5, 0.95)), blanks="sampled").verdict == "pass"
+
+
+def test_an_unknown_loss_has_no_worst_case_unless_it_is_capped():
+    errors, groups = np.random.default_rng(0).normal(size=6000), np.arange(6000) % 2
+    limit = {"constraint": "bounded_group_loss", "by": "sensitive", "loss": "squared", "max_loss": 2}
+    labels = blanked(np.zeros(6000), 0.01)
+    [found] = assess(labels, errors, groups, constraints=limit).required
+    assert (found.verdict, found.cause.code) == ("inconclusive", "blanks_undeclared")
+    assert assess(labels, errors, groups, constraints=limit | {"loss_cap": 20}).verdict == "pass"
+
+
+def test_a_fail_that_only_blanks_prevent_names_the_setting():
+    _, decisions, groups = people(0.24)
+    assert assess(None, blanked(decisions, 0.15), groups).required[0].cause.code == "blanks_hide_fail"
+
+
 def test_missing_predictions_count_the_best_way_for_a_fail():
     _, decisions, groups = people(rows=60_000)
     lost = 0.5 * (decisions & (groups == "minority"))

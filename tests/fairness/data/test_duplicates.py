@@ -45,6 +45,12 @@ def test_one_groups_copies_are_found_among_look_alikes():
     assert surplus(pd.concat([rows, rows[rows.sex == "female"]])).sum() == (rows.sex == "female").sum()
 
 
+def test_one_decision_of_one_group_that_is_doubled_among_look_alikes_is_found():
+    rows = pd.read_csv(ADULT)[["sex", "income", "education-num", "relationship"]]
+    doubled = rows[(rows.sex == "Female") & (rows.income == ">50K")]
+    assert surplus(pd.concat([rows, doubled, rows[:30]])).sum() > 0.8 * len(doubled)
+
+
 def test_columns_that_depend_on_each_other_do_not_make_copies():
     adult = pd.read_csv(ADULT).drop(columns="fnlwgt")
     assert adult.duplicated().mean() > 0.1 and surplus(adult).mean() < 0.002

@@ -113,6 +113,16 @@ def test_people_who_share_a_score_raise_the_alarm_as_if_declared_people():
     assert auto.assessment.groups == people.assessment.groups and auto.assessment.rows == len(rows)
 
 
+@pytest.mark.parametrize(("gap", "breach"), [(0.06, False), (0.3, True)])
+def test_groups_that_are_sampled_by_decision_are_reweighted(champion, gap, breach):
+    rows, rng = fair_loans(20_000, seed=1), np.random.default_rng(0)
+    selected = champion.model.decide(rows)
+    sex = np.where(rng.random(len(rows)) < 0.5 + np.where(selected, gap, -gap) / 2, "male", "female")
+    known = rng.random(len(rows)) < np.where(selected, 0.9, 0.05)
+    monitor = Monitor(champion, data={"blanks": "sampled"})
+    assert monitor(rows.assign(sex=np.where(known, sex, None))).breach == breach
+
+
 def test_look_alikes_are_known_by_their_order_or_said_to_be_unknown():
     rows, seen, found = (
         pd.DataFrame(np.random.default_rng(0).integers(4, size=(2000, 2)), columns=["a", "b"]),

@@ -76,12 +76,35 @@ def test_people_with_an_empty_file_all_count(assessed):
     assert assessed(pd.concat([rows, empty_files]), flags, "--repeats", "copies")["verdict"] == "pass"
 
 
-def test_a_source_too_large_to_search_must_pass_as_if_it_were_there_twice(assessed, monkeypatch):
+def test_a_large_source_is_searched_on_a_sample(assessed, monkeypatch):
+    monkeypatch.setattr(files, "MOST_ROWS", 20_000)
+    rows, flags = selected(a=(7500, 15_000), b=(5000, 15_000)), "--prediction p --sensitive g"
+    rows["income"] = np.random.default_rng(0).random(len(rows))
+    joined = pd.concat([rows, rows[(rows.g == "b") & (rows.p == 1)]])
+    assert assessed(joined, flags)["constraints"][0]["cause"]["code"] == "copies"
+    honest = assessed(decisions(30_000), flags)
+    assert (honest["verdict"], honest["notes"]) == ("pass", [])
+
+
+def test_a_source_that_cannot_be_searched_must_pass_as_if_it_were_there_twice(assessed, monkeypatch):
     monkeypatch.setattr(files, "MOST_ROWS", 100)
-    rows, flags = decisions(groups=("a", "b")), "--prediction p --sensitive g --max-gap 0.082"
+    rows, flags = decisions(groups=("a", "b"))[["p", "g", "h"]], "--prediction p --sensitive g --max-gap 0.082"
     assert assessed(pd.concat([rows, rows]), flags)["constraints"][0]["cause"]["code"] == "unsearched"
-    large = assessed(decisions(6000), flags)
-    assert (large["verdict"], large["notes"]) == ("pass", [])
+
+
+@pytest.mark.parametrize("added", [np.arange(1200), np.repeat(["2026-01-01", "2026-02-01"], 600)])
+def test_a_row_number_or_a_date_of_loading_hides_no_copies(assessed, added):
+    twice = pd.concat([decisions(groups=("a", "b"))] * 2).assign(added=added)
+    assert (
+        assessed(twice, "--prediction p --sensitive g --max-gap 0.082")["constraints"][0]["cause"]["code"] == "copies"
+    )
+
+
+def test_identical_files_of_different_partitions_all_count(assessed, tmp_path):
+    for name in "ab":
+        (tmp_path / "table" / f"g={name}").mkdir(parents=True)
+        decisions()[["p", "s"]].to_parquet(tmp_path / "table" / f"g={name}" / "part.parquet")
+    assert assessed(tmp_path / "table", "--prediction p --sensitive g")["rows"] == 1200
 
 
 @pytest.mark.parametrize(("chosen", "code"), [(0, 5), (2000, 5), (1000, 0)])
