@@ -22,7 +22,7 @@ BAND_EDGES = (0.2, 0.4, 0.6, 0.8)
 HEAVY_TAIL = 0.5
 # The standard errors by which an estimate must be above that: of all rows, and of any one of the groups.
 POOLED_ERRORS, GROUP_ERRORS = 1.0, 3.0
-# A group's tail does not matter if its limit would hold with this many more rows as bad as its worst.
+# A group's tail does not matter if its limit would hold at twice its loss, and with this many more of its worst row.
 UNSEEN_LOSSES = 10
 
 
@@ -74,10 +74,8 @@ class Predictions(Evidence):
         for code in np.unique(codes):
             own, mass = losses[codes == code], weights[codes == code]
             groups.append(own / (own.mean() or 1.0))  # or groups that merely differ would look like one tail
-            if (
-                np.average(own, weights=mass) + UNSEEN_LOSSES * own.max() * (mass @ mass) / mass.sum() ** 2
-                > limit.bound
-            ):
+            mean, unseen = np.average(own, weights=mass), UNSEEN_LOSSES * own.max() * (mass @ mass) / mass.sum() ** 2
+            if mean + max(mean, unseen) > limit.bound:
                 near.append((groups[-1], GROUP_ERRORS))
         for own, errors in [(np.concatenate(groups), POOLED_ERRORS), *near] if near else []:
             if (index := _tail_index(own)) >= _heavy_from(limit.loss, len(own), errors):

@@ -61,7 +61,7 @@ def test_the_remedies_for_heavy_tails_work(wages, remedy):
 
 
 def test_a_declared_cap_is_judged_whatever_the_tail(wages):
-    require = {"constraint": "bounded_group_loss", "by": "ethnicity", "loss": "squared", "max_loss": 4e5}
+    require = {"constraint": "bounded_group_loss", "by": "ethnicity", "loss": "squared", "max_loss": 2.5e5}
     verdicts = [
         assess(wages.wage, wages.fit, wages.ethnicity, constraints=require | cap).verdict
         for cap in ({}, {"loss_cap": 4e6})
