@@ -13,7 +13,7 @@ from fairness.errors import InputError
 from fairness.model.served import Model
 from fairness.promotion.champion import Champion, compare_models
 from fairness.results.audit import AuditResult, ChampionComparison, Skipped
-from fairness.results.data import Validation
+from fairness.results.validation import Validation
 from fairness.training.development import Baseline, Proposal
 from tasks.read import read_data
 from tasks.stage import stage

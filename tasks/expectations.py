@@ -21,7 +21,8 @@ from fairness.errors import InputError
 from fairness.model.served import Model
 from fairness.monitoring.batch import batch_groups
 from fairness.results.audit import AuditResult
-from fairness.results.data import ExpectationResult, FeatureProfile, Validation
+from fairness.results.data import FeatureProfile
+from fairness.results.validation import ExpectationResult, Validation
 
 _ON_TEXT = re.compile("strftime|dateutil|regex|like_pattern|lengths")
 _COUNTS = ("element_count", "unexpected_count", "unexpected_percent")

@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairness.config.loading import load_config
-from fairness.config.operations import OperationsConfig
-from fairness.config.schema import Config, ModelConfig
+from fairness.config.schema import Config, ModelConfig, OperationsConfig
 from fairness.data.features import UnknownValuesWarning
 from fairness.data.reading import Table
 from fairness.data.reading.sources import is_url
@@ -17,9 +16,9 @@ from fairness.monitoring import monitor as monitoring
 from fairness.monitoring.monitor import BatchFindings, describe_drop
 from fairness.monitoring.sequential_test import Ledger
 from fairness.promotion.champion import Champion
-from fairness.results.data import Validation
 from fairness.results.metric_keys import MOST_GROUPS_LOGGED, assessment_metrics, key_part
 from fairness.results.monitor import MonitorResult
+from fairness.results.validation import Validation
 from tasks.orchestration.events import ACCURACY_DROPPED, AUDIT_REQUESTED, BREACHED, announce, audit_deployment, emit
 from tasks.orchestration.flow_runs import publish_verdict
 from tasks.stage import stage

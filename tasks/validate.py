@@ -9,7 +9,7 @@ from fairness.config.schema import Config
 from fairness.data.reading import Table
 from fairness.errors import InputError
 from fairness.promotion.champion import Champion
-from fairness.results.data import Validation
+from fairness.results.validation import Validation
 from tasks.read import UnreadableDataError
 from tasks.stage import stage
 from tasks.system.progress import progress

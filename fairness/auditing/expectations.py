@@ -19,7 +19,7 @@ from fairness.data.labels import positive_keys
 from fairness.data.reading import Table
 from fairness.data.values import Factor, as_number, factorize
 from fairness.errors import InputError, listing
-from fairness.results.data import ExpectationResult, Validation
+from fairness.results.validation import ExpectationResult, Validation
 
 MOST_UNLABELLED = 0.5
 MANY_MISSING = 0.5

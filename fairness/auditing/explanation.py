@@ -19,9 +19,8 @@ from fairness.data.cohort import Cohort
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, UnknownValuesWarning
 from fairness.errors import NotApplicableError
 from fairness.explaining.drivers import Explained, gap_drivers
-from fairness.explaining.search import Attribute, column_attribute, group_attribute
 from fairness.explaining.shapley import Mixer, one_row_each, reference_cells, typical_cells
-from fairness.explaining.subgroups import LEAST_PEOPLE, find_subgroups
+from fairness.explaining.subgroups import LEAST_PEOPLE, Attribute, column_attribute, find_subgroups, group_attribute
 from fairness.model.reference import Cell, Reference
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult

@@ -13,8 +13,8 @@ from fairness.auditing.settings import public_config, versions
 from fairness.config.schema import Config
 from fairness.results.assessment import Reason
 from fairness.results.audit import AuditResult
-from fairness.results.data import Validation
 from fairness.results.reasons import describe, reason
+from fairness.results.validation import Validation
 from fairness.results.wording import describe_verdict, screening_notes
 
 MUCH_MORE_OR_LESS = 0.3  # a relative change in the share selected

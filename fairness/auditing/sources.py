@@ -24,7 +24,7 @@ from fairness.model.raw import raw_frame
 from fairness.model.rules import CutOff
 from fairness.model.served import Interface
 from fairness.results.data import GivenModel
-from fairness.results.method_notes import note
+from fairness.results.reasons import reason
 from fairness.training.leakage import seems_trained_on
 from fairness.training.learners import (
     LEARNERS,
@@ -117,17 +117,17 @@ class Given(Source):
         if np.isnan(scores).all() or (self.label.answers is None and np.isnan(scores).any()):
             raise InputError(f"{np.isnan(scores).sum():,} rows have no score. Give each row one, or remove those rows.")
         if self.label.answers is None:
-            return Regressor(GivenNumber(), fixed=note("fitted_already"), reads_sensitive=self.reads_sensitive)
+            return Regressor(GivenNumber(), fixed=reason("fitted_already"), reads_sensitive=self.reads_sensitive)
         self._check_scores(scores, labels)
         learner = Classifier(
             GivenScore(),
             group_estimator=group_learner(is_category, self.config.seed),
-            fixed=note("fitted_already"),
+            fixed=reason("fitted_already"),
             cut_off=self.cut_off,
             reads_sensitive=self.reads_sensitive,
         )
         if self.decisions_only:
-            return replace(learner, group_estimator=None, fixed=note("decisions_only"))
+            return replace(learner, group_estimator=None, fixed=reason("decisions_only"))
         return learner
 
     def _check_scores(self, scores: Floats, labels: Array) -> None:

@@ -29,8 +29,7 @@ from fairness.errors import InputError, LimitWarning, NotApplicableError, listin
 from fairness.model.inputs import Inputs, draw_steps, draws
 from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
-from fairness.results.method_notes import describe_note, note, obstacle_of
-from fairness.results.reasons import reason
+from fairness.results.reasons import describe_note, obstacle_of, reason
 from fairness.training.development import FOLDS, Baseline, Candidate, Development, Proposal, train_baseline
 from fairness.training.guards import Guards, levelling_down
 from fairness.training.leakage import has_seen_rows
@@ -164,7 +163,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return development, copies
 
     def _learner(self, matrix: Any, labels: Array, objective: Objective) -> tuple[Learner, Objective]:
-        fixed = note("frozen") if isinstance(self.estimator, FrozenEstimator) else None
+        fixed = reason("frozen") if isinstance(self.estimator, FrozenEstimator) else None
         estimator = self.estimator if fixed else seeded(self._inner(), self._draw_key)
         return LEARNERS[self._task.name](estimator, fixed=fixed), objective
 
@@ -238,7 +237,7 @@ def _obstacles(development: Development, candidate: Candidate, baseline: Baselin
     if has_seen_rows(development.learner, development.inputs, development.labels):
         obstacles.append(reason("seen_rows"))
     on_precision = [item for item in development.criteria.requirements if PRECISION in item.definition.rates]
-    return obstacles + [note("precision_unassured", requirement=item) for item in on_precision]
+    return obstacles + [reason("precision_unassured", requirement=item) for item in on_precision]
 
 
 def _cells(matrix: Any, labels: Array, weights: Floats | None, sensitive: Sequence[Grouping]) -> Cells:

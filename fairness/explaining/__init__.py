@@ -1,7 +1,7 @@
 """Explain a model: where a gap comes from, whom it serves worse, and what counted against a person.
 
-- `drivers`: `gap_drivers` attributes a required gap to the features. `gaps` writes the gap as a sum over rows.
-- `subgroups`: `find_subgroups` confirms on held-out rows what `search` discovers.
+- `drivers`: `gap_drivers` attributes a required gap to the features.
+- `subgroups`: `find_subgroups` searches some rows, and confirms on others.
 - `reasons`: `give_reasons` gives reason codes for unfavourable decisions.
 - `shapley`: the permutation sampling and background values that drivers and reasons share.
 

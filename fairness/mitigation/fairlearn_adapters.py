@@ -18,7 +18,7 @@ from fairness.model.inputs import one_thread, steady
 from fairness.model.rules import Decorrelated, GroupThresholds, Rule
 from fairness.model.scorer import one_hot
 from fairness.results.assessment import Reason
-from fairness.results.method_notes import MethodNotApplicableError, note
+from fairness.results.reasons import MethodNotApplicableError, reason
 from fairness.training.development import Baseline, Candidate, Development, Proposal
 
 MOMENTS = {
@@ -74,11 +74,11 @@ def choose_target(development: Development, baseline: Baseline, supported: Any =
         is_supported = limit.constraint in (supported or (*MOMENTS, GROUP_LOSS)) and not limit.within
         if is_supported and len(samples) == len(every):
             miss, bound = _miss_and_bound(limit, samples, development)
-            alone = note("one_constraint", constraint=limit.constraint, by=limit.by)
+            alone = reason("one_constraint", constraint=limit.constraint, by=limit.by)
             options.append((miss, Target(limit, grouping, samples, bound, (alone,) if len(limits) > 1 else ())))
     if not options:
         named = [{"constraint": limit.constraint, "within": limit.within} for limit in limits]
-        raise MethodNotApplicableError(note("unsupported_limits", limits=named))
+        raise MethodNotApplicableError(reason("unsupported_limits", limits=named))
     return max(options, key=lambda option: option[0])[1]
 
 
@@ -205,9 +205,9 @@ def fit_grid_search(development: Development, baseline: Baseline) -> Proposal:
     weight_name, target = learner.weight_name(), choose_target(development, baseline)
     codes = target.grouping.codes
     if development.select_share:
-        raise MethodNotApplicableError(note("select_share"))
+        raise MethodNotApplicableError(reason("select_share"))
     if len(target.grouping.judged) > MAX_GROUPS:
-        raise MethodNotApplicableError(note("too_many_groups", allowed=MAX_GROUPS))
+        raise MethodNotApplicableError(reason("too_many_groups", allowed=MAX_GROUPS))
     # A multiplier beyond a group's share of the rows turns all of its labels one way.
     reach = 1.0 if target.limit.measure == "loss" else min(s.size.min() for s in target.samples) / len(labels) * 2
 
@@ -247,9 +247,9 @@ def fit_threshold_optimizer(development: Development, baseline: Baseline) -> Pro
     from fairlearn.postprocessing import ThresholdOptimizer
 
     if development.objective.metric == "cost":
-        raise MethodNotApplicableError(note("error_costs"))
+        raise MethodNotApplicableError(reason("error_costs"))
     if development.select_share:
-        raise MethodNotApplicableError(note("select_share"))
+        raise MethodNotApplicableError(reason("select_share"))
     target = choose_target(development, baseline, THRESHOLD_CONSTRAINTS)
     labels, codes, scores = development.labels, target.grouping.codes, baseline.scores
     constraint = target.limit.constraint
@@ -258,7 +258,7 @@ def fit_threshold_optimizer(development: Development, baseline: Baseline) -> Pro
         rows = target.rows(rows)
         for code in np.unique(codes[rows]):
             if np.ptp(labels[rows[codes[rows] == code]]) == 0:
-                raise MethodNotApplicableError(note("one_label", groups=[target.grouping.groups[code]]))
+                raise MethodNotApplicableError(reason("one_label", groups=[target.grouping.groups[code]]))
         optimizer = ThresholdOptimizer(
             estimator=_Scores(),
             constraints=constraint,
@@ -295,7 +295,7 @@ def fit_correlation_remover(development: Development, baseline: Baseline) -> Pro
 
     inputs, labels, learner = development.inputs, development.labels, development.learner
     if learner.dense_encoder is None:
-        raise MethodNotApplicableError(note("needs_encoded_features", cause=learner.fixed or note("raw_columns")))
+        raise MethodNotApplicableError(reason("needs_encoded_features", cause=learner.fixed or reason("raw_columns")))
     groupings = development.required_groupings
     widths = [len(grouping.groups) for grouping in groupings]
     threshold = development.threshold

@@ -13,7 +13,7 @@ from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.shapley import Mixer, one_row_each, typical_cells
 from fairness.model.reduced import Held, Reduced, with_held
 from fairness.model.served import Interface
-from fairness.results.method_notes import MethodNotApplicableError, note
+from fairness.results.reasons import MethodNotApplicableError, reason
 from fairness.training.development import Baseline, Candidate, Development, Proposal
 from fairness.training.selection import evaluate
 
@@ -24,15 +24,15 @@ SURE_TO_PASS = 0.99  # with this chance, dropping more could only cost accuracy
 def fit(development: Development, baseline: Baseline) -> Proposal:
     """Return a model for each set of features that was left out: the strongest drivers together, and one by one."""
     if development.learner.fixed:
-        raise MethodNotApplicableError(note("needs_retraining", cause=development.learner.fixed))
+        raise MethodNotApplicableError(reason("needs_retraining", cause=development.learner.fixed))
     assert development.interface is not None
     search = _Search(development, development.interface)
     fits_each = len(np.unique(development.folds)) + 1
     sets, strongest = development.feature_search_fits // fits_each, search.drivers(baseline.candidate)
     if len(development.interface.features) == 1:
-        raise MethodNotApplicableError(note("one_feature"))
+        raise MethodNotApplicableError(reason("one_feature"))
     if not strongest:
-        raise MethodNotApplicableError(note("no_drivers"))
+        raise MethodNotApplicableError(reason("no_drivers"))
 
     kept_for_singles = min(len(strongest) - 1, (sets - 1) // 2)
     candidates = [latest := search.refit((strongest[0],))]
@@ -44,7 +44,9 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
             break
         candidates.append(latest := search.refit((*latest.without, remaining[0])))
     candidates += [search.refit((name,)) for name in strongest[1 : 1 + sets - len(candidates)]]
-    used = note("fits_used", fits=len(candidates) * fits_each, allowed=development.feature_search_fits, each=fits_each)
+    used = reason(
+        "fits_used", fits=len(candidates) * fits_each, allowed=development.feature_search_fits, each=fits_each
+    )
     return Proposal(candidates, (used,))
 
 

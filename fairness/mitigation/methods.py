@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fairness.constraints import SENSITIVE_USES, SensitiveUse, TaskName
 from fairness.mitigation import fairlearn_adapters, feature_search, frontier, reweighting
 from fairness.results.audit import Skipped
-from fairness.results.method_notes import MethodNotApplicableError, describe_note, note
+from fairness.results.reasons import MethodNotApplicableError, describe_note, reason
 from fairness.training.development import Baseline, Development, Proposal
 
 logger = logging.getLogger(__name__)
@@ -49,21 +49,21 @@ def run_method(name: str, development: Development, baseline: Baseline) -> Propo
     except Exception as error:
         logger.exception("The method %s failed", name)
         # Further lines of a library's message can quote the data.
-        cause = note("crashed", error=type(error).__name__, message=str(error).partition("\n")[0][:200])
+        cause = reason("crashed", error=type(error).__name__, message=str(error).partition("\n")[0][:200])
         return Skipped(method=name, status="failed", reason=describe_note(cause), cause=cause)
 
 
 def _applicable(name: str, development: Development) -> Method:
     method = METHODS[name].get(development.criteria.task.name)
     if method is None:
-        raise MethodNotApplicableError(note("wrong_task", tasks=list(METHODS[name])))
+        raise MethodNotApplicableError(reason("wrong_task", tasks=list(METHODS[name])))
     if development.learner.fixed and development.learner.group_estimator is None:
         raise MethodNotApplicableError(development.learner.fixed)
     if development.weights is not None and not method.takes_weights:
-        raise MethodNotApplicableError(note("row_weights"))
+        raise MethodNotApplicableError(reason("row_weights"))
     use = method.sensitive_use
     if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(development.sensitive_use):
-        raise MethodNotApplicableError(note("sensitive_use", needed=use, allowed=development.sensitive_use))
+        raise MethodNotApplicableError(reason("sensitive_use", needed=use, allowed=development.sensitive_use))
     if use == "prediction" and (unseen := development.unseen_groups()):
-        raise MethodNotApplicableError(note("unseen_groups", groups=unseen))
+        raise MethodNotApplicableError(reason("unseen_groups", groups=unseen))
     return method

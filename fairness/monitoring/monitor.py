@@ -28,7 +28,6 @@ from fairness.promotion.champion import Champion, why_another_question, with_rec
 from fairness.promotion.provenance import share_trained_on
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, Scores
-from fairness.results.data import Validation
 from fairness.results.monitor import (
     AccuracyWatch,
     BatchSummary,
@@ -39,6 +38,7 @@ from fairness.results.monitor import (
     RunningEvidence,
     ShareShift,
 )
+from fairness.results.validation import Validation
 from fairness.results.wording import describe_verdict, figure, group_label, group_name, subject
 
 LEAST_ALARM_CONFIDENCE = 0.95

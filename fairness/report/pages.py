@@ -20,8 +20,8 @@ from fairness.report.excerpts import clipped, percent, recorded_config
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
-from fairness.results.data import Validation
 from fairness.results.monitor import MonitorResult
+from fairness.results.validation import Validation
 from fairness.results.wording import describe_verdict, figure, group_name
 
 MOST_GROUPS = 30

@@ -1,12 +1,12 @@
 """The typed results. Each writes the JSON that docs/results.md describes, and reads that of earlier releases.
 
 - `assessment`: `Assessment`, one model's decisions judged against limits, with its `Finding`s and `GroupFigures`.
-- `audit`: `AuditResult`, with a `CandidateResult` per model; `data` describes its rows.
+- `audit`: `AuditResult`, with a `CandidateResult` per model; `data` and `validation` describe its rows.
 - `explanation`: an audit's `GapDrivers` and `Subgroup`s.
 - `comparison`, `promotion`, `monitor`: `Comparison`, `Promotion` and `MonitorResult`.
 - `reasons`: every reason, as a code with its wording. `wording`: assessments as sentences.
 - `metric_keys`: the names under which figures are logged to MLflow.
 - `base`: what they all share.
 
-Nothing here computes a figure.
+Nothing here computes a figure. Pickles name a record by its module, so it stays in the one that it is in.
 """

@@ -9,8 +9,9 @@ from fairness.constraints import Measure, Requirement, SensitiveUse, TaskName
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment, Reason
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
-from fairness.results.data import DataSummary, FeatureProfile, GivenModel, Validation
+from fairness.results.data import DataSummary, FeatureProfile, GivenModel
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
+from fairness.results.validation import Validation
 
 if TYPE_CHECKING:
     from fairness.config.schema import Config

@@ -1,7 +1,6 @@
-"""What is recorded of a table: its split, its screening and its validation. None of it identifies a row."""
+"""What is recorded of a table: its split and its screening. None of it identifies a row."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Literal
 
 from fairness.results.base import Record, SparseRecord
 
@@ -98,35 +97,3 @@ class DataSummary(Record):
     leaks: list[Leak]
     stand_ins: list[StandIn]
     repeats: RepeatedRows | None = None
-
-
-class ExpectationResult(SparseRecord):
-    """Whether one expectation holds. It quotes no cell of a feature."""
-
-    suite: str  # derived, user or profile
-    expectation: str
-    column: str
-    arguments: dict[str, Any]
-    success: bool
-    stops: bool  # whether a failure refuses the data, or only warns
-    message: str | None
-    element_count: int | None = None
-    unexpected_count: int | None = None
-    unexpected_percent: float | None = None
-
-
-class Validation(Record):
-    """All expectations on a table. Any of the `errors` refuses the data."""
-
-    success: bool
-    errors: list[str]
-    warnings: list[str]
-    checks: list[ExpectationResult]
-
-    @classmethod
-    def of(cls, checks: Sequence[ExpectationResult]) -> Self:
-        """Sort the failed checks into errors and warnings."""
-        failed = [check for check in checks if not check.success]
-        errors = [check.message or "" for check in failed if check.stops]
-        warnings = [check.message or "" for check in failed if not check.stops]
-        return cls(success=not errors, errors=errors, warnings=warnings, checks=list(checks))

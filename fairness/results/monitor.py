@@ -6,7 +6,7 @@ from fairness.constraints import LossName, Measure, TaskName
 from fairness.results.assessment import Assessment
 from fairness.results.audit import Scores
 from fairness.results.base import FORMAT, Record, Verdict
-from fairness.results.data import Validation
+from fairness.results.validation import Validation
 
 
 class ShareShift(Record):

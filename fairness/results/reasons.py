@@ -4,16 +4,104 @@ from collections.abc import Sequence
 from string import Formatter
 from typing import Any
 
-from fairness.constraints import rate_title
-from fairness.errors import listing
+from pydantic_core import to_jsonable_python
+
+from fairness.constraints import Requirement, rate_title
+from fairness.errors import NotApplicableError, listing
 from fairness.results.assessment import Finding, Reason
-from fairness.results.wording import BLANKS_ASSERT, figure, group_label
+from fairness.results.wording import BLANKS_ASSERT, figure, group_label, group_name, subject
 
 _REPEATS = "(data.repeats in a config, --repeats, or repeats=)"
 _BLANKS = "(data.blanks in a config, --blanks, or blanks=)"
+_TOO_SMALL = "The data is too small to be confident that a model meets {requirement:requirement}"
+_ROWS = "It would take about {rows:,} rows of {group:group} (now {now:,})."
+_MORE_ROWS = _ROWS + " Or loosen the limit, or merge small groups."
+_ONLY_CONSTANT = "no model meets {requirements:together}, or only a near-constant one does"
+_CONSTANT = "the best constant has {metric:words} {constant:.3f}."
+_LOOSER = "keeping half of the model's gain or more: {requirements:requirements}."
+_LOSS_LIMIT = "bounded_group_loss by {by:and} (max_loss {limit:g})"
 
-# By code. `_Wording` explains the formats.
-TEMPLATES = {
+# What mitigation methods and guards say, by code. `_Wording` explains the formats.
+NOTES = {
+    # What stands between a method and the limits.
+    "unmeasured": (
+        "{requirement:requirement} cannot be assured: it needs two groups or more, each with rows to measure."
+    ),
+    "no_skill": "Even with no limits the model is not measurably better than a constant; " + _CONSTANT,
+    "out_of_reach": f"Out of reach: {_ONLY_CONSTANT}; {_CONSTANT}",
+    "conflict": f"These requirements conflict: {_ONLY_CONSTANT}; {_CONSTANT}",
+    "attainable": f"Attainable, {_LOOSER}",
+    "demonstrable": f"This data could show, {_LOOSER}",
+    "lottery": (
+        "Only a lottery is likely to meet the limits at little cost: a rule that decides {share:.0%} of rows by a "
+        "draw, where max_drawn_share is {allowed:g}."
+    ),
+    "too_few_rows": f"{_TOO_SMALL}. {_MORE_ROWS}",
+    "costly_margin": _TOO_SMALL
+    + " without giving up accuracy (it keeps {gain:.0%} of the baseline's gain). "
+    + _MORE_ROWS,
+    "loss_out_of_reach": f"Out of reach: no model meets {_LOSS_LIMIT}.",
+    "loss_too_few_rows": f"The data is too small to be confident that a model meets {_LOSS_LIMIT}. {_ROWS}",
+    "attainable_loss": (
+        "The best attainable loss for {group:group} is about {loss:figure}, and this data could show a limit of "
+        "{limit:figure}."
+    ),
+    "margin_for_blanks": (
+        "Blanks count the worst way, which leaves a model little or no room within the limits. Fill them in, or "
+        "declare blanks: at_random (data.blanks in a config, or blanks=) if it is true that "
+        + BLANKS_ASSERT["at_random"]
+        + "."
+    ),
+    "margin_for_repeats": (
+        "The limits must also hold if repeated rows are copies, which leaves a model little or no room within them. "
+        "Say what those rows are with repeats: copies or repeats: people (data.repeats in a config, or repeats=)."
+    ),
+    "precision_unassured": (
+        "{requirement:requirement} cannot be assured without test rows: precision is measured on the very rows that "
+        "a rule selects, so the best rule looks fairer than it is. Check it on other rows with fairness.assess, or "
+        "use fairness.audit."
+    ),
+    # What else to know about a method's models.
+    "not_monotonic": (
+        "The learner's monotonic constraints do not hold for a rule that infers groups: raising a feature can turn a "
+        "decision either way. They hold at sensitive_use: training, and within each group at prediction."
+    ),
+    "one_constraint": "Fitted to {constraint} by {by:and} alone: it takes one constraint.",
+    "fits_used": (
+        "The search made {fits} of the {allowed} fits that mitigation.feature_search_fits allows, {each} for each set "
+        "of features."
+    ),
+    "levelling_down": (
+        "Levelling down: the gap in {rate:rate} by {by:and} narrows only by making {groups:groups} worse off; the "
+        "worst-off group gains next to nothing."
+    ),
+    # Guards that a candidate breaks.
+    "max_drawn_share": "it decides {share:.1%} of rows by a draw, and max_drawn_share is {allowed:g}",
+    "max_drop": "it gives up {drop:figure} of the objective, and max_drop is {allowed:g}",
+    "levelling_down_refused": "it narrows a gap only by making people worse off, and levelling_down is refuse",
+    # Why a learner cannot be retrained.
+    "fitted_already": "the model is fitted already",
+    "frozen": "the estimator is frozen",
+    "decisions_only": "the model gives decisions only, and a repair needs scores that rank the rows",
+    "raw_columns": "the model takes raw columns",
+    # Why a method gives no candidate.
+    "needs_retraining": "it needs retraining, and {cause:cause}",
+    "needs_encoded_features": "it retrains on changed features, and {cause:cause}",
+    "no_sample_weight": "{estimator} takes no sample_weight, which this method needs",
+    "wrong_task": "it is for {tasks:and} only",
+    "row_weights": "it cannot take row weights",
+    "sensitive_use": "it needs sensitive_use: {needed}, and the config allows {allowed}",
+    "unseen_groups": "it needs the group to predict, and {groups:groups} has no development rows",
+    "unsupported_limits": "it cannot work on {limits:limits} with these groups",
+    "select_share": "it cannot keep to select_share",
+    "error_costs": "it cannot take the costs of errors as its objective",
+    "too_many_groups": "a grid over more than {allowed} groups is too coarse to be of use",
+    "one_label": "it needs both labels in every group, and {groups:groups} has too few rows",
+    "one_feature": "the model has only one feature",
+    "no_drivers": "no feature measurably drives a required gap",
+    "crashed": "{error}: {message}",
+}
+TEMPLATES = NOTES | {
     # What keeps a finding from passing.
     "no_limit": "no limit is set",
     "no_labels": "the rows have no labels",
@@ -187,10 +275,10 @@ _MISSING = {
 
 
 def reason(code: str, **data: Any) -> Reason:
-    """Make a reason from its code and the data that its template names."""
+    """Make a reason from its code and the data that its template names, which is stored as JSON."""
     if code not in TEMPLATES:
         raise KeyError(code)
-    return Reason(code=code, data=data)
+    return Reason(code=code, data=to_jsonable_python(data))
 
 
 def describe(cause: Reason, about: Finding | None = None) -> str:
@@ -204,6 +292,31 @@ def describe(cause: Reason, about: Finding | None = None) -> str:
 def with_cause(finding: Finding, cause: Reason) -> Finding:
     """Return the finding with this cause, and its wording."""
     return finding.but(cause=cause, reason=describe(cause, finding))
+
+
+def obstacle_of(finding: Finding) -> Reason:
+    """Return a finding's cause, with what `describe_note` needs to word it apart from the finding."""
+    assert finding.cause is not None
+    about = {"subject": subject(finding), "by": finding.by, "within": finding.within, "measure": finding.measure}
+    return finding.cause.but(data={**finding.cause.data, **about})
+
+
+def describe_note(cause: Reason) -> str:
+    """Return a note in words. A reason that bars a pass is worded as one that bars an estimator's assurance."""
+    if cause.code not in NOTES:
+        return f"{cause.data.get('subject', 'The limits')} cannot be assured: {describe(cause)}."
+    return describe(cause)
+
+
+class MethodNotApplicableError(NotApplicableError):
+    """A mitigation method cannot be used, for this `cause`."""
+
+    def __init__(self, cause: Reason) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return describe_note(self.cause)
 
 
 class _Wording(Formatter):
@@ -232,17 +345,26 @@ class _Wording(Formatter):
             case "rate":
                 return rate_title(value)
             case "group":
-                return group_label(self.fields["by"], value)
+                return self._label("by", value)
             case "groups":
-                return _labels(self.fields["by"], value)
+                return listing(self._label("by", each) for each in value)
             case "strata":
-                return _labels(self.fields["within"], value)
+                return listing(self._label("within", each) for each in value)
             case "blanks":
                 return self.fill(_MISSING[value][0])
             case "remedy":
                 return _MISSING[value][1]
+            case "cause":
+                return describe_note(Reason.model_validate(value))
+            case "requirement":
+                return str(Requirement.model_validate(value))
+            case "requirements" | "together":
+                separator = ", " if format_spec == "requirements" else " together with "
+                return separator.join(self.format_field(each, "requirement") for each in value)
+            case "limits":
+                titles = (each["constraint"] + (" within strata" if each["within"] else "") for each in value)
+                return ", ".join(dict.fromkeys(titles))
         return format(value, format_spec)
 
-
-def _labels(columns: Sequence[str], groups: Sequence[Sequence[str]]) -> str:
-    return listing((group_label(columns, group) for group in groups), 4)
+    def _label(self, key: str, group: Sequence[str]) -> str:
+        return group_label(self.fields[key], group) if key in self.fields else group_name(group)

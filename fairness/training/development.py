@@ -21,7 +21,7 @@ from fairness.model.rules import CutOff, Rule, Threshold
 from fairness.model.served import Interface
 from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
-from fairness.results.method_notes import describe_note
+from fairness.results.reasons import describe_note
 from fairness.training.guards import Guards
 from fairness.training.learners import Learner, last_step
 from fairness.training.objectives import ErrorCost, Objective, SkillScore

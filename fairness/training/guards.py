@@ -10,7 +10,7 @@ from fairness.constraints import PARITIES
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.results.audit import BrokenGuard, LevellingDown
-from fairness.results.method_notes import describe_note, note
+from fairness.results.reasons import describe_note, reason
 
 LEAST_NARROWING = 0.01
 # Below this share of the narrowing, a rise of the worst-off group is incidental.
@@ -39,13 +39,13 @@ class Guards:
         """
         broken = []
         if drawn_share > self.max_drawn_share:
-            cause = note("max_drawn_share", share=drawn_share, allowed=self.max_drawn_share)
+            cause = reason("max_drawn_share", share=drawn_share, allowed=self.max_drawn_share)
             broken.append(BrokenGuard(guard="max_drawn_share", note=describe_note(cause), cause=cause))
         if self.max_drop is not None and drop > self.max_drop:
-            cause = note("max_drop", drop=drop, allowed=self.max_drop)
+            cause = reason("max_drop", drop=drop, allowed=self.max_drop)
             broken.append(BrokenGuard(guard="max_drop", note=describe_note(cause), cause=cause))
         if self.refuse_levelling_down and flags:
-            cause = note("levelling_down_refused")
+            cause = reason("levelling_down_refused")
             broken.append(BrokenGuard(guard="levelling_down", note=describe_note(cause), cause=cause))
         return broken
 
@@ -68,7 +68,7 @@ def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: 
             narrowing = np.ptp(old) - np.ptp(new)
             if narrowing >= LEAST_NARROWING and new.min() - old.min() < LEAST_LIFT * narrowing:
                 worse = [list(grouping.groups[code]) for code in groups[new < old - LEAST_NARROWING / 2]]
-                cause = note("levelling_down", rate=rate.name, by=by, groups=worse)
+                cause = reason("levelling_down", rate=rate.name, by=by, groups=worse)
                 flags.append(
                     LevellingDown(
                         constraint=definition.name, by=list(by), groups=worse, note=describe_note(cause), cause=cause

@@ -37,7 +37,7 @@ from fairness.model.adapters import Oriented
 from fairness.model.inputs import Inputs, one_thread, weight_keyword
 from fairness.model.rules import Average, CutOff, Mixture, Rule
 from fairness.results.assessment import Reason
-from fairness.results.method_notes import MethodNotApplicableError, note
+from fairness.results.reasons import MethodNotApplicableError, reason
 from fairness.training.objectives import ErrorCost, Objective
 
 MAX_DENSE_CATEGORIES = 64
@@ -82,10 +82,10 @@ class Learner(ABC):
     def weight_name(self) -> str:
         """Return the keyword that carries sample weights to the final step; raise if there is none."""
         if self.fixed:
-            raise MethodNotApplicableError(note("needs_retraining", cause=self.fixed))
+            raise MethodNotApplicableError(reason("needs_retraining", cause=self.fixed))
         if keyword := weight_keyword(self.estimator):
             return keyword
-        raise MethodNotApplicableError(note("no_sample_weight", estimator=type(last_step(self.estimator)).__name__))
+        raise MethodNotApplicableError(reason("no_sample_weight", estimator=type(last_step(self.estimator)).__name__))
 
     def fit(self, matrix: Any, labels: Array, weights: Floats | None = None) -> Any:
         """Return a fitted clone of the estimator."""

@@ -15,7 +15,7 @@ from fairness.mitigation.frontier.scores import fit_scores
 from fairness.mitigation.frontier.search import SAFEST_Z, RuleSearch
 from fairness.mitigation.frontier.solver import solve
 from fairness.mitigation.reweighting import LagrangianCosts, RefitPath
-from fairness.results.method_notes import note
+from fairness.results.reasons import reason
 from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development, Proposal
 from fairness.training.learners import is_monotonic
 from fairness.training.objectives import measurably_lower
@@ -67,7 +67,7 @@ def _fit(
 
     proposal = allowing_for_undeclared(propose, development, margin)
     if is_monotonic(development.learner) and any(each.sensitive_use == "inferred" for each in proposal.candidates):
-        return replace(proposal, reasons=(*proposal.reasons, note("not_monotonic")))
+        return replace(proposal, reasons=(*proposal.reasons, reason("not_monotonic")))
     return proposal
 
 

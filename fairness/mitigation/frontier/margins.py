@@ -17,7 +17,7 @@ from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.mitigation.frontier.pool import PLAIN, Pool, RuleMixture
 from fairness.results.audit import GroupRowsNeeded
-from fairness.results.method_notes import note
+from fairness.results.reasons import reason
 from fairness.training.development import Development, GateSizes, Proposal
 
 # Factors on a rate's variance. Rules are picked for looking good on these rows.
@@ -140,7 +140,7 @@ def allowing_for_undeclared(
     candidates = strict.candidates if strict.details.assured else declared.candidates
     if margin.held_out:  # testing can still tell whether a strict rule passes
         candidates = [*strict.candidates, *declared.candidates]
-    reasons = (*(note(f"margin_for_{setting}") for setting in development.undeclared), *declared.reasons)
+    reasons = (*(reason(f"margin_for_{setting}") for setting in development.undeclared), *declared.reasons)
     details = declared.details.but(assured=strict.details.assured, confidence_costs=strict.details.confidence_costs)
     return Proposal(candidates, reasons, strict.curves, details)
 

@@ -12,7 +12,7 @@ from fairness.mitigation.frontier.pool import Pool, RuleMixture
 from fairness.mitigation.frontier.search import RuleSearch, soft_thresholds
 from fairness.mitigation.frontier.solver import derandomize
 from fairness.results.audit import ConfidenceCost, MethodDetails
-from fairness.results.method_notes import note
+from fairness.results.reasons import reason
 from fairness.training.development import Candidate, Proposal
 from fairness.training.objectives import SkillScore
 from fairness.training.selection import AS_LIKELY
@@ -156,7 +156,7 @@ class Diagnosis:
         self.development = search.pool.development
         self.unmeasured = [item for item in requirements if not self._is_measured(item)]
         self.details = MethodDetails()
-        self.reasons = [note("unmeasured", requirement=item) for item in self.unmeasured]
+        self.reasons = [reason("unmeasured", requirement=item) for item in self.unmeasured]
 
     def explain(self, *, assured: bool, costly: bool, gain: float) -> None:
         """Say what stands in the way, unless a useful rule is `assured` and not `costly`. It keeps `gain`."""
@@ -200,13 +200,15 @@ class Diagnosis:
         constant = objective.score(labels, np.full(len(labels), objective.best_constant(labels)))
         beside = {"metric": objective.metric, "constant": constant}
         if not self._within_reach([]):
-            self.reasons.append(note("no_skill", **beside))
+            self.reasons.append(reason("no_skill", **beside))
             return
         culprits = list(self.requirements)
         for requirement in self.requirements:
             if not self._within_reach(rest := [other for other in culprits if other != requirement]):
                 culprits = rest
-        self.reasons.append(note("conflict" if len(culprits) > 1 else "out_of_reach", requirements=culprits, **beside))
+        self.reasons.append(
+            reason("conflict" if len(culprits) > 1 else "out_of_reach", requirements=culprits, **beside)
+        )
         self.details = self.details.but(out_of_reach=culprits)
         self._name_attainable(culprits, self._within_reach, "attainable")
 
@@ -216,7 +218,7 @@ class Diagnosis:
         if most < 1 and not (lottery and self._is_good(lottery, least_gain)):
             lottery = soft_thresholds(self.search)
         if lottery and self._is_good(lottery, least_gain) and (share := self.pool.drawn_share(lottery)) > most:
-            self.reasons.append(note("lottery", share=share, allowed=most))
+            self.reasons.append(reason("lottery", share=share, allowed=most))
             self.details = self.details.but(lottery_share=share)
 
     def _name_attainable(
@@ -235,7 +237,7 @@ class Diagnosis:
             else:
                 low = middle
         if high < 0.98:
-            self.reasons.append(note(code, requirements=loosened(high)))
+            self.reasons.append(reason(code, requirements=loosened(high)))
             self.details = self.details.but(attainable=loosened(high))
 
     def _explain_small_data(self, gain: float | None) -> None:
@@ -258,7 +260,7 @@ class Diagnosis:
         need = search.margin.rows_needed(self.development.groupings[requirement.by], code, most)
         data = {"requirement": requirement, "group": need.group, "rows": need.group_rows, "now": need.group_rows_now}
         self.reasons.append(
-            note("too_few_rows", **data) if gain is None else note("costly_margin", gain=max(gain, 0), **data)
+            reason("too_few_rows", **data) if gain is None else reason("costly_margin", gain=max(gain, 0), **data)
         )
         self.details = self.details.but(rows_needed=need)
 

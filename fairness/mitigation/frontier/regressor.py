@@ -15,7 +15,7 @@ from fairness.mitigation.frontier.margins import GroupLoss, Margin, allowing_for
 from fairness.model.inputs import run_all
 from fairness.model.rules import Average
 from fairness.results.audit import MethodDetails
-from fairness.results.method_notes import note
+from fairness.results.reasons import reason
 from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development, Proposal
 from fairness.training.objectives import MeanLoss
 
@@ -181,12 +181,12 @@ class _Search:
         grouping, attainable = self.development.groupings[limit.by], float(f"{1.005 * ceilings[worst]:.3g}")
         requirement = Requirement(constraint=GROUP_LOSS, by=limit.by, loss=limit.loss, max_loss=limit.bound)
         details = MethodDetails(assured=False, attainable=[requirement.with_limit(attainable)])
-        best = note("attainable_loss", group=grouping.groups[code], loss=losses[worst], limit=attainable)
+        best = reason("attainable_loss", group=grouping.groups[code], loss=losses[worst], limit=attainable)
         if losses[worst] >= self.limits[worst]:
-            cause = note("loss_out_of_reach", by=limit.by, limit=limit.bound)
+            cause = reason("loss_out_of_reach", by=limit.by, limit=limit.bound)
             return Proposal(candidates, (cause, best), details=details.but(out_of_reach=[requirement]))
         need = self.margin.rows_needed(grouping, code, growth_needed(sampling, allowance, self.limits - losses)[worst])
-        cause = note(
+        cause = reason(
             "loss_too_few_rows",
             by=limit.by,
             limit=limit.bound,

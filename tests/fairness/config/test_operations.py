@@ -4,7 +4,7 @@ import pytest
 
 from fairness import audit
 from fairness.config.loading import load_config
-from fairness.config.operations import OperationsConfig
+from fairness.config.schema import OperationsConfig
 from fairness.errors import InputError
 from tests.projects import SECRET, fair_loans
 from tests.samples import loan_settings, write_project

@@ -9,9 +9,8 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.task import CLASSIFICATION
 from fairness.data.cohort import Cohort
 from fairness.explaining import subgroups
-from fairness.explaining.search import column_attribute
 from fairness.explaining.shapley import one_row_each, round_quantiles
-from fairness.explaining.subgroups import find_subgroups
+from fairness.explaining.subgroups import column_attribute, find_subgroups
 from fairness.report.explanation import describe_condition
 from tests.samples import loan_settings, loans, wage_settings, wages
 

@@ -16,7 +16,7 @@ from fairness.monitoring.sequential_test import Ledger
 from fairness.promotion.champion import Champion
 from fairness.report.charts import evidence_charts
 from fairness.report.pages import report_page
-from fairness.results.data import Validation
+from fairness.results.validation import Validation
 from tests.projects import biased_loans, fair_loans, parity
 from tests.samples import loan_settings, loans, scorecard
 
