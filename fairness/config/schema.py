@@ -162,6 +162,11 @@ class DataConfig(ReadOptions):
         return given.isoformat() if isinstance(given, date) else given
 
     @property
+    def skips_copied_files(self) -> bool:
+        """Whether files with identical bytes are read once."""
+        return self.repeats != "people"
+
+    @property
     def role_columns(self) -> list[str]:
         """The columns that have a role other than feature."""
         return [self.label, *self.sensitive, *filter(None, (self.id, self.time, self.weight))]

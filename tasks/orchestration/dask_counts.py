@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
-from fairness.assessment.streaming.files import Counter, distinct_pieces
+from fairness.assessment.streaming.files import Counter
 from fairness.assessment.streaming.request import Request
 from fairness.assessment.streaming.tally import Tally, Window
 from fairness.data.reading import SourceUnavailableError, describe_source
 from fairness.data.reading.raw import Notes
-from fairness.data.reading.tables import Piece
+from fairness.data.reading.tables import Piece, split_source
 from fairness.errors import InputError
 
 _FAN_IN = 4
@@ -48,7 +48,7 @@ def dask_counter(where: str, request: Request) -> Iterator[Counter]:
 def _count(settings: Mapping[str, object], request: Request, window: Window | None) -> tuple[Tally, tuple[str, ...]]:
     from dask.delayed import delayed
 
-    pieces, notes = distinct_pieces(request)
+    pieces, notes = split_source(request.source, request.reading, request.columns)
     parts = [delayed(partial(_count_piece, piece, request, window), pure=False)() for piece in pieces]
     while len(parts) > 1:
         parts = [delayed(_merge)(*parts[start : start + _FAN_IN]) for start in range(0, len(parts), _FAN_IN)]

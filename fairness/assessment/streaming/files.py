@@ -1,13 +1,10 @@
 """From a request to its assessment: count the source's rows, or hold them, and judge them."""
 
-import filecmp
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,9 +22,9 @@ from fairness.data.duplicates import Cells
 from fairness.data.groups import group_rows
 from fairness.data.hashing import hash_numbers
 from fairness.data.labels import read_outcomes, read_weights, require_some_weight
-from fairness.data.reading import Table, expand_source, read_batches, read_table
+from fairness.data.reading import Table, read_batches, read_table
 from fairness.data.reading.raw import Notes
-from fairness.data.reading.tables import Piece, Reader, split_source
+from fairness.data.reading.tables import Reader
 from fairness.data.values import factorize
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment
@@ -39,7 +36,6 @@ MOST_MEDIAN_PASSES = 4
 # A source that is counted is read again to be searched for copies. Of a larger one than this, a sample is searched.
 MOST_ROWS, MOST_CELLS = 500_000, 10_000_000
 SAMPLE_SHARE = 0.2  # of those limits
-LEAST_FILE_BYTES = 1000  # smaller files could be identical by chance
 
 
 @dataclass(frozen=True)
@@ -57,42 +53,10 @@ class _Table:
     median: Median | None = None
 
 
-def copied_files(request: Request) -> dict[str, str]:
-    """Return each local file of the source that is identical to an earlier one, with that one."""
-    if request.repeats == "people" or request.options.query:
-        return {}
-    copies: dict[str, str] = {}
-    by_size: dict[tuple[object, ...], list[str]] = {}
-    for file in expand_source(request.source):
-        if "://" in file or not Path(file).is_file() or (size := Path(file).stat().st_size) < LEAST_FILE_BYTES:
-            continue
-        partition = [part for part in Path(file).parent.parts if "=" in part]  # these folders are values of its rows
-        earlier = by_size.setdefault((size, *partition), [])
-        if original := next((each for each in earlier if filecmp.cmp(each, file, shallow=False)), None):
-            copies[file] = original
-        else:
-            earlier.append(file)
-    return copies
-
-
-def distinct_pieces(request: Request) -> tuple[list[Piece], Notes]:
-    """Return the source's files, less those that are copies of another, with the repairs of the first pass."""
-    pieces, notes = split_source(request.source, request.options, request.columns)
-    copies = copied_files(request)
-    return [piece for piece in pieces if piece.file not in copies], notes
-
-
 def count_here(request: Request, window: Window | None) -> tuple[Tally, tuple[str, ...]]:
     """Count a whole source in this process, and return the tally with the repairs made while reading."""
     tally = Tally(request, window)
-    if copied_files(request):
-        pieces, notes = distinct_pieces(request)
-        for piece in pieces:
-            for frame in piece.frames(notes):
-                tally.add(frame)
-        if tally.cells:  # else the reader says what is wrong
-            return tally, notes.sentences()
-    for batch in read_batches(request.source, request.options, needed=request.columns, only_needed=True):
+    for batch in read_batches(request.source, request.reading, needed=request.columns, only_needed=True):
         tally.add(batch.frame)
     return tally, batch.repairs
 
@@ -130,7 +94,7 @@ def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
         weights=table.weights, counts=counts, squared_weights=table.squared_weights, cells=table.cells,
         classes=read.classes, repeats=request.repeats, blanks=request.blanks,
         min_group_size=request.min_share * (len(frame) if counts is None else counts.sum()),
-        notes=[*_describe_copied_files(copied_files(request)), *read.notes],
+        notes=read.notes,
     )  # fmt: skip
     return cohort, read.outputs
 
@@ -145,18 +109,6 @@ def _outcomes(table: _Table, request: Request) -> Columns:
     if request.positive and labels is None:
         notes += ("--positive has no effect without --label: a score at or above the threshold is positive.",)
     return Columns(outcomes.labels, frame[request.score].to_numpy(np.int8), notes=notes)  # it holds decisions by now
-
-
-def _describe_copied_files(copies: dict[str, str]) -> list[str]:
-    if not copies:
-        return []
-    pair = next(iter(copies.items()))
-    copy, original = (os.path.relpath(file, os.path.commonpath(pair)) for file in pair)
-    more = f", and {len(copies) - 1:,} more files are copies too" if len(copies) > 1 else ""
-    return [
-        f"The file {copy!r} is a copy of {original!r}{more}. Each is assessed once; "
-        "--repeats people would count them all."
-    ]
 
 
 def _recounts(request: Request, counted: Cohort, outputs: Array) -> Iterator[Recount]:
@@ -181,7 +133,7 @@ def _recounts(request: Request, counted: Cohort, outputs: Array) -> Iterator[Rec
 
 def _other_columns(request: Request) -> list[str]:
     with ExitStack() as stack:
-        reader = Reader(request.source, request.options, request.columns, False, (), {}, stack)
+        reader = Reader(request.source, request.reading, request.columns, False, (), {}, stack)
     return [column.name for column in reader.columns if column.name not in request.columns]
 
 
@@ -211,13 +163,11 @@ def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
     as_text, notes = [*others, request.id] if request.id else others, Notes()
     options: dict[str, Any] = {"needed": request.columns, "only_needed": not others, "as_text": as_text}
     if one_in == 1:
-        read = read_table(request.source, request.options, **options)
+        read = read_table(request.source, request.reading, **options)
         frame, repairs = read.frame, read.repairs
     else:
-        frame, repairs = _sample(read_batches(request.source, request.options, **options), one_in), ()
-    if copies := copied_files(request):
-        frame = frame[_from_distinct_files(request, copies)[frame.index]]
-    frame, cells = frame.reset_index(drop=True), None
+        frame, repairs = _sample(read_batches(request.source, request.reading, **options), one_in), ()
+    cells = None
     if request.repeats != "people" and _tells_rows_apart(request, others):
         cells = _cells(frame, request, others)
     frame = frame[request.columns].copy()
@@ -232,18 +182,16 @@ def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
 
 
 def _sample(batches: Iterable[Table], one_in: int) -> pd.DataFrame:
-    """All rows with some values of the most varied column, so that twins stay together. They keep their positions."""
-    parts, key, start = [], None, 0
-    for batch in batches:
-        frame = batch.frame.set_axis(range(start, start + len(batch.frame)))
+    """All rows with some values of the most varied column, so that twins stay together."""
+    parts, key = [], None
+    for frame in (batch.frame for batch in batches):
         if key is None:
             variety = frame.drop(columns=[name for name in frame if _follows_order(frame[name])]).nunique()
             if variety.empty or variety.max() < one_in:
                 raise InputError("No column has enough different values to draw a sample by.")
             key = variety.idxmax()
-        start += len(frame)
         parts.append(frame[pd.util.hash_pandas_object(frame[key], index=False) % one_in == 0])
-    return pd.concat(parts)
+    return pd.concat(parts, ignore_index=True)
 
 
 def _cells(frame: pd.DataFrame, request: Request, others: list[str]) -> Cells:
@@ -263,13 +211,6 @@ def _follows_order(column: pd.Series) -> bool:
     if len(values) == len(column):
         return bool((pd.to_numeric(column[:1000].astype(str), errors="coerce") % 1 == 0).all())
     return bool((np.diff(codes) >= 0).all())
-
-
-def _from_distinct_files(request: Request, copies: dict[str, str]) -> Array:
-    """Which of the source's rows are not from a file that is a copy."""
-    pieces, notes = split_source(request.source, request.options, request.columns)
-    rows = [sum(map(len, piece.frames(notes))) for piece in pieces]
-    return np.repeat([piece.file not in copies for piece in pieces], rows)
 
 
 def _counted(request: Request, count: Counter) -> _Table:

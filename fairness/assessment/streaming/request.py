@@ -14,6 +14,12 @@ from fairness.errors import InputError, did_you_mean
 DEFAULT_GAP = 0.1
 
 
+class _DistinctFiles(ReadOptions):
+    @property
+    def skips_copied_files(self) -> bool:
+        return True
+
+
 @dataclass(frozen=True)
 class Request:
     """One run of `evenhand assess`. Each field but `source` and `options` is the flag of the same name."""
@@ -48,6 +54,11 @@ class Request:
         self._check_columns()
         self._check_numbers()
         self._check_limits()
+
+    @property
+    def reading(self) -> ReadOptions:
+        """The `options`, under which files with identical bytes are read once unless `repeats` is people."""
+        return self.options if self.repeats == "people" else _DistinctFiles.model_construct(**dict(self.options))
 
     @property
     def output(self) -> str:

@@ -57,6 +57,11 @@ class ReadOptions(Section):
     url_env: str | None = None
     """The name of the environment variable that holds the database's SQLAlchemy URL."""
 
+    @property
+    def skips_copied_files(self) -> bool:
+        """Whether files with identical bytes are read once, as they are where rows are evidence."""
+        return False
+
     @field_validator("delimiter")
     @classmethod
     def _one_character(cls, given: str | None) -> str | None:

@@ -1,5 +1,6 @@
 """Find and fetch the files of a path, folder, glob or URL, and name a source without its credentials."""
 
+import filecmp
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+LEAST_COPIED_BYTES = 1000  # smaller files could be identical by chance
 CONNECT_SECONDS = 30
 SILENT_SECONDS = 300  # without a byte from the server
 
@@ -98,6 +100,22 @@ def expand_source(source: str) -> list[str]:
     if not files:
         raise InputError(f"{describe_source(source)} holds or matches no data files. Check the path.")
     return sorted(files)
+
+
+def copied_files(files: Sequence[str]) -> dict[str, str]:
+    """Return each local file that has the same bytes as an earlier one, with that one."""
+    copies: dict[str, str] = {}
+    alike: dict[tuple[object, ...], list[str]] = {}
+    for file in files:
+        if is_url(file) or not Path(file).is_file() or (size := Path(file).stat().st_size) < LEAST_COPIED_BYTES:
+            continue
+        partition = [part for part in Path(file).parent.parts if "=" in part]  # these folders are values of its rows
+        earlier = alike.setdefault((size, *partition), [])
+        if original := next((each for each in earlier if filecmp.cmp(each, file, shallow=False)), None):
+            copies[file] = original
+        else:
+            earlier.append(file)
+    return copies
 
 
 def last_modified(source: str) -> float | None:

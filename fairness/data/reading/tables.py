@@ -1,5 +1,6 @@
 """Read a source or a frame into a typed table, whole or in batches: open, profile, infer formats, convert."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from copy import copy
@@ -24,7 +25,7 @@ from fairness.data.reading.inference import (
 )
 from fairness.data.reading.options import ReadOptions, check_cells
 from fairness.data.reading.raw import Column, Notes, RawTable, align, choose_columns, open_frame
-from fairness.data.reading.sources import describe_source, expand_source
+from fairness.data.reading.sources import copied_files, describe_source, expand_source
 from fairness.data.reading.text import open_delimited, open_json
 from fairness.data.values import match_column, value_key
 from fairness.errors import InputError
@@ -65,6 +66,8 @@ class Reader:
             self._open = "", source
         elif not options.query:
             self.files = expand_source(source)
+            if options.skips_copied_files:
+                self._skip_copied_files()
         first = self._raw_table(self.files[0])
         self.label = self._first_label = first.label
         if isinstance(source, str) and len(self.files) > 1:
@@ -80,6 +83,16 @@ class Reader:
             name: tuple(dict.fromkeys([*options.missing, *getattr(self.known.get(name), "missing", ())]))
             for name in names
         }
+
+    def _skip_copied_files(self) -> None:
+        if not (copies := copied_files(self.files)):
+            return
+        self.files, pair = [file for file in self.files if file not in copies], next(iter(copies.items()))
+        copy, original = (os.path.relpath(file, os.path.commonpath(pair)) for file in pair)
+        more = f", and {len(copies) - 1:,} more files are copies too" if len(copies) > 1 else ""
+        self.notes.add(
+            f"The file {copy!r} is a copy of {original!r}{more}. Each is read once, unless repeats is people"
+        )
 
     def _raw_table(self, file: str) -> RawTable:
         """One raw table is open at a time; a single file is thus fetched and unpacked only once."""

@@ -4,11 +4,14 @@ import pandas as pd
 import pytest
 
 import fairness
+from fairness.auditing.roles import read_data
+from fairness.config.schema import DataConfig
+from fairness.data.reading import read_table
 from fairness.errors import InputError
 from fairness.model.store import save_model
 from fairness.report.pages import report_page
 from tests.projects import fair_loans, files_with
-from tests.samples import loan_settings
+from tests.samples import loan_settings, loans
 
 STRAY = "call 555 0100"
 
@@ -38,3 +41,11 @@ def test_a_refusal_does_not_quote_it_and_the_config_may_name_it():
     rows.loc[9, "approved"] = STRAY
     with pytest.raises(InputError, match=r"holds '\(rare value 1\)', 'no'"):
         fairness.audit(rows, loan_settings(mitigation=plain))
+
+
+@pytest.mark.parametrize(("repeats", "rows"), [("auto", 300), ("people", 600)])
+def test_a_file_that_is_there_twice_is_read_once(tmp_path, repeats, rows):
+    for name in ("march.csv", "march (1).csv"):
+        loans(300).to_csv(tmp_path / name, index=False)
+    data = DataConfig(path=str(tmp_path), label="approved", sensitive=["sex"], repeats=repeats)
+    assert (len(read_data(data).frame), len(read_table(str(tmp_path)).frame)) == (rows, 600)

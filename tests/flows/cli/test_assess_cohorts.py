@@ -25,7 +25,7 @@ def test_a_file_that_is_there_twice_counts_once(assessed, tmp_path, flags):
     for result in (twice, declared):
         assert result["rows"] == 600 and bounds(result) == pytest.approx(bounds(once))
         assert result["groups"] == once["groups"]
-    assert "--repeats people" in twice["notes"][0] and declared["copies"] == 600
+    assert "'march.csv' is a copy of 'march (1).csv'" in twice["repairs"][0] and declared["copies"] == 600
     assert not once["notes"] and assessed(folder, flags, "--repeats", "people")["rows"] == 1200
 
 
