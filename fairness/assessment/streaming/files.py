@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -161,12 +160,14 @@ def _held(request: Request) -> _Table:
 def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
     """The request's columns, of all rows or of a sample, with a hash of each cell of those and of the `others`."""
     as_text, notes = [*others, request.id] if request.id else others, Notes()
-    options: dict[str, Any] = {"needed": request.columns, "only_needed": not others, "as_text": as_text}
     if one_in == 1:
-        read = read_table(request.source, request.reading, **options)
+        read = read_table(
+            request.source, request.reading, needed=request.columns, only_needed=not others, as_text=as_text
+        )
         frame, repairs = read.frame, read.repairs
-    else:
-        frame, repairs = _sample(read_batches(request.source, request.reading, **options), one_in), ()
+    else:  # turning so many numbers into text would take most of the time
+        batches = read_batches(request.source, request.reading, needed=[*request.columns, *others], only_needed=True)
+        frame, repairs = _sample(batches, one_in), ()
     cells = None
     if request.repeats != "people" and _tells_rows_apart(request, others):
         cells = _cells(frame, request, others)
@@ -190,7 +191,9 @@ def _sample(batches: Iterable[Table], one_in: int) -> pd.DataFrame:
             if variety.empty or variety.max() < one_in:
                 raise InputError("No column has enough different values to draw a sample by.")
             key = variety.idxmax()
-        parts.append(frame[pd.util.hash_pandas_object(frame[key], index=False) % one_in == 0])
+        # Whole numbers are floats in a batch that has a blank, and must hash alike in every batch.
+        values = frame[key].astype(float) if pd.api.types.is_numeric_dtype(frame[key]) else frame[key]
+        parts.append(frame[pd.util.hash_pandas_object(values, index=False, categorize=False).to_numpy() % one_in == 0])
     return pd.concat(parts, ignore_index=True)
 
 

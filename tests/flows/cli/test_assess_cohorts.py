@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import fairness
 from fairness.assessment.streaming import files
+from fairness.data.reading.tables import Table
 from tests.flows.cli.helpers import PLAIN, SCORED, decisions, group, selected
 
 
@@ -84,6 +85,13 @@ def test_a_large_source_is_searched_on_a_sample(assessed, monkeypatch):
     assert assessed(joined, flags)["constraints"][0]["cause"]["code"] == "copies"
     honest = assessed(decisions(30_000), flags)
     assert (honest["verdict"], honest["notes"]) == ("pass", [])
+
+
+def test_twins_are_sampled_together_whether_or_not_their_batch_has_a_blank():
+    incomes = np.repeat(np.random.default_rng(0).permutation(500), 2).reshape(-1, 2).T.ravel()
+    whole, with_blank = pd.DataFrame({"income": incomes}), pd.DataFrame({"income": [*incomes, np.nan]})
+    sample = files._sample([Table(frame, {}, (), {}) for frame in (whole, with_blank)], one_in=4)
+    assert set(sample.income.value_counts()) == {4}
 
 
 def test_a_source_that_cannot_be_searched_must_pass_as_if_it_were_there_twice(assessed, monkeypatch):
