@@ -175,7 +175,8 @@ def build_cohort(
         groupings, unreported = reported_groupings(groupings)
     layers = strata_of([*sensitive, *strata], list(dict.fromkeys(item.within for item in requirements if item.within)))
     id_codes = None if ids is None else factorize(ids).codes
-    twins, is_copy, look_alikes = None, None, 0 if cells is None else int(cells.repeated().sum())
+    look_alikes = 0 if cells is None else int(cells.repeated().sum())
+    twins, is_copy = None, None
     if cells is not None and look_alikes and repeats != "people":
         twins, is_copy = find_duplicates(cells, [each.codes for each in sensitive], id_codes, repeats == "copies")
     if min_group_size:

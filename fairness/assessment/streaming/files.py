@@ -159,8 +159,9 @@ def _held(request: Request) -> _Table:
 
 def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
     """The request's columns, of all rows or of a sample, with a hash of each cell of those and of the `others`."""
-    as_text, notes = [*others, request.id] if request.id else others, Notes()
+    notes = Notes()
     if one_in == 1:
+        as_text = [*others, request.id] if request.id else others
         read = read_table(
             request.source, request.reading, needed=request.columns, only_needed=not others, as_text=as_text
         )

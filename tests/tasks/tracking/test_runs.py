@@ -10,21 +10,28 @@ from tasks.tracking.client import connect, experiment_id
 from tests.servers import wait_for
 
 
+def start_contender(client, experiment, entered):
+    """Start a thread that asks for the lock, and sets `entered` once it has it."""
+
+    def contend():
+        with runs.model_lock(client, experiment, "shared", "audit"):
+            entered.set()
+
+    thread = threading.Thread(target=contend, daemon=True)
+    thread.start()
+    return thread
+
+
 def test_homes_that_share_a_store_take_turns_and_outlast_a_dead_holder(empty_store, tmp_path, monkeypatch):
     client = connect()
     experiment, entered = experiment_id(client, "shared"), threading.Event()
-
-    def other_machine():
-        with runs.model_lock(client, experiment, "shared", "audit"):
-            entered.set()
 
     monkeypatch.setattr(runs, "HEARTBEAT_SECONDS", 3600)
     waiting = []
     monkeypatch.setattr("tasks.system.progress.listeners", [waiting.append])
     with runs.model_lock(client, experiment, "shared", "audit") as confirm:
         monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
-        other = threading.Thread(target=other_machine, daemon=True)
-        other.start()
+        other = start_contender(client, experiment, entered)
         wait_for(lambda: waiting, "the other to wait")
         confirm()
         assert not entered.is_set()
@@ -71,17 +78,12 @@ def test_a_holder_with_a_heartbeat_keeps_the_lock(empty_store, tmp_path, monkeyp
     client = connect()
     experiment, entered = experiment_id(client, "shared"), threading.Event()
 
-    def other_machine():
-        with runs.model_lock(client, experiment, "shared", "audit"):
-            entered.set()
-
     monkeypatch.setattr(runs, "HEARTBEAT_SECONDS", 0.02)
     monkeypatch.setattr(runs, "SILENCE_SECONDS", 1)
     monkeypatch.setattr(runs.random, "uniform", lambda low, high: 0.1)
     with runs.model_lock(client, experiment, "shared", "audit"):
         monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
-        other = threading.Thread(target=other_machine, daemon=True)
-        other.start()
+        other = start_contender(client, experiment, entered)
         assert not entered.wait(2)
     other.join(60)
     assert entered.is_set()
