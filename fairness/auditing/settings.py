@@ -9,6 +9,7 @@ import fairness
 from fairness.assessment.criteria import Criteria, is_adverse
 from fairness.config.schema import Config, MitigationConfig
 from fairness.data.reading import describe_source
+from fairness.results.audit import ErrorCosts
 from fairness.training.guards import Guards
 from fairness.training.objectives import ErrorCost, MeanLoss, Objective
 
@@ -38,6 +39,15 @@ def objective_of(config: Config) -> Objective:
     if config.task == "regression":
         return MeanLoss(config.require[0].loss or "squared")
     return ErrorCost.of(config.mitigation.objective, config.mitigation.select_share)
+
+
+def error_costs_of(objective: Objective) -> ErrorCosts | None:
+    """Return the costs of a classifier's errors as they are recorded, if they are not those of an accuracy."""
+    if not isinstance(objective, ErrorCost) or (objective.metric != "cost" and objective.source != "cut_off"):
+        return None
+    return ErrorCosts(
+        false_positive=objective.false_positive, false_negative=objective.false_negative, source=objective.source
+    )
 
 
 def public_config(config: Config) -> dict[str, Any]:

@@ -115,6 +115,21 @@ def _is_cron(schedule: str) -> bool:
         return False
 
 
+class Outcomes(Section):
+    """The two decisions in your own words, as in "20% are declined"."""
+
+    favourable: str = Field(min_length=1, max_length=40)
+    """The decision that is good for the person, such as approved."""
+    unfavourable: str = Field(min_length=1, max_length=40)
+    """The other one, such as declined."""
+
+    @model_validator(mode="after")
+    def _words_differ(self) -> Self:
+        if self.favourable.strip().casefold() == self.unfavourable.strip().casefold():
+            raise ValueError("give two different words, such as approved and declined.")
+        return self
+
+
 class DataConfig(ReadOptions):
     """Where the rows are, what each column is for, and how they are split."""
 
@@ -125,6 +140,8 @@ class DataConfig(ReadOptions):
     """The label value, or values, that count as positive. Optional for 0/1, true/false and yes/no."""
     positive_is: PositiveIs = "favourable"
     """Whether a positive decision is good or bad for the person."""
+    outcomes: Outcomes | None = None
+    """The words for the two decisions in every sentence and table."""
     sensitive: Names = Field(min_length=1)
     id: str | None = None
     """The column that identifies a person. Rows with one id stay on one side of every split."""
@@ -320,6 +337,8 @@ class Config(Section):
     confidence: float = Field(default=0.95, gt=0.5, lt=1)
     mitigation: MitigationConfig = MitigationConfig()
     explain: ExplainConfig = ExplainConfig()
+    reasons: dict[str, Names] = {}
+    """Wording for `predict --reasons`, each with its columns. Columns that share one count together."""
     validation: ValidationConfig = ValidationConfig()
     operations: OperationsConfig = OperationsConfig()
     planned_audits: int = Field(default_factory=_default_planned_audits, ge=1, le=10_000)
@@ -360,6 +379,16 @@ class Config(Section):
             raise ValueError("data.positive and mitigation.objective are for classification; remove them.")
         if self.task == "regression" and (self.mitigation.select_share or self.model.threshold is not None):
             raise ValueError("mitigation.select_share and model.threshold are for classification; remove them.")
+        if self.task == "regression" and (self.data.outcomes or self.reasons):
+            raise ValueError("data.outcomes and reasons are for classification; remove them.")
+        worded: list[str] = []
+        for wording, columns in self.reasons.items():
+            if not wording.strip() or not columns:
+                raise ValueError("each of reasons needs a wording and its columns, as in `Low income: [salary]`.")
+            for name in columns:
+                if match_column(name, worded):
+                    raise ValueError(f"reasons names {name!r} twice; give it one wording.")
+                worded.append(name)
         if self.mitigation.select_share and self.model.threshold is not None:
             raise ValueError("mitigation.select_share sets the threshold. Remove it, or model.threshold.")
         if self.model.score and match_column(self.model.score, [*self.data.role_columns, *self.data.drop]):

@@ -161,7 +161,7 @@ def _to_settle(assessment: Assessment, rows: str, small_groups_setting: str) -> 
     steps = ["Do not read this as a pass."]
     if (shortest := shortest_of_rows(assessment)) and (need := shortest.rows_needed):
         steps[0] += (
-            f" Gather more data: about {need.rows:,} {rows} would be needed, "
+            f" Gather more data: about {need.rows:,} {'rows in all' if need.of_audit else rows} would be needed, "
             f"above all from {group_label(shortest.by, need.group)}."
         )
     if any(finding.reason for finding in unsettled):

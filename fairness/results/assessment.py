@@ -25,6 +25,7 @@ class RowsNeeded(SparseRecord):
     group_rows: int
     group_rows_now: int
     if_equal: bool = False  # the gap is within noise of none, so the estimate is for groups with equal rates
+    of_audit: bool = False  # the rows are all those of an audit, which would then show a rule just within the limit
 
 
 class LeftOutBreach(Record):

@@ -11,6 +11,8 @@ from fairness.results.assessment import Assessment, Reason
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
 from fairness.results.data import DataSummary, FeatureProfile, GivenModel
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
+from fairness.results.rule import RuleDescription
+from fairness.results.shipping import Shipping
 from fairness.results.validation import Validation
 
 if TYPE_CHECKING:
@@ -44,6 +46,14 @@ class DevelopmentScores(Scores):
     """A candidate's out-of-sample scores on the development rows, and its forecast chance of passing the gate."""
 
     pass_chance: float
+
+
+class ErrorCosts(Record):
+    """What a classifier's two errors cost, and whether the config, a cut-off or class weights said so."""
+
+    false_positive: float
+    false_negative: float
+    source: Literal["config", "cut_off", "class_weights"]
 
 
 class GroupRowsNeeded(Record):
@@ -233,6 +243,9 @@ class AuditResult(ShowsItself, Record):
     summary: list[str]
     advice: list[Reason] = []  # the last sentences of `summary`, as codes
     notes: list[str]
+    shipping: Shipping | None = None  # None for a regressor, and in results of earlier releases
+    rule: RuleDescription | None = None  # None in results of earlier releases
+    costs: ErrorCosts | None = None  # where the objective is `cost`, or was read off a cut-off
     candidates: list[CandidateResult]  # the baseline first
     skipped: list[Skipped]
     line: list[LinedUpRule] = []  # from the likeliest to pass to the most accurate

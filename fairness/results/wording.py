@@ -156,6 +156,8 @@ def describe_rows_needed(finding: Finding) -> str:
     premise = "If the rates stay as they are"
     if need.if_equal:
         premise = "A gap this large may be chance. If the groups are treated alike"
+    if need.of_audit:
+        premise = "For a rule a little further within the limit"
     return (
         f"{premise}, about {need.rows:,} rows would show a {need.to}, "
         f"{need.group_rows:,} of them from {group_label(finding.by, need.group)} (now {need.group_rows_now:,})."

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -62,6 +62,7 @@ class ErrorCost(Objective):
     false_positive: float = 1.0
     false_negative: float = 1.0
     select_share: float | None = None  # a fixed capacity
+    source: Literal["config", "cut_off", "class_weights"] = "config"  # of the costs
 
     @classmethod
     def of(cls, setting: ObjectiveSetting, select_share: float | None = None) -> Self:

@@ -1,0 +1,56 @@
+"""What the reader of an audit must know about how its winner came about."""
+
+from collections.abc import Iterator
+
+from fairness.results.assessment import Reason
+from fairness.results.audit import AuditResult
+from fairness.results.reasons import reason
+from fairness.training.development import Development
+
+MUCH_MORE_OR_LESS = 0.3  # a relative change in the share selected
+OFF_CAPACITY = 0.1  # likewise
+COSTLY_STOP = 0.15  # the share of the best rule's gain over a constant that the winner lacks
+
+
+def method_notes(result: AuditResult) -> Iterator[str]:
+    """Where the winner levels down, and what its method, or else the frontier, found out about the limits."""
+    yield from (flag.note for flag in result.winner.impact.levelling_down)
+    for candidate in result.candidates:
+        if candidate is result.winner or (candidate.method == "frontier" and not result.promotable):
+            yield from candidate.notes
+
+
+def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]:
+    """Yield what to know of the winner, or of why there is none."""
+    metric, winner = result.objective, result.winner
+    own, today = (each.assessment.overall.selection_rate for each in (winner, result.baseline))
+    if own is not None and today and abs(own / today - 1) > MUCH_MORE_OR_LESS:
+        yield reason("volume_changed", share=own, baseline=today)
+    # A threshold cannot split tied scores, and does not follow scores that drift.
+    wanted = result.settings.mitigation.select_share
+    low, high = winner.assessment.overall.intervals.get("selection_rate") or (0.0, 1.0)
+    if wanted and not low / (1 + OFF_CAPACITY) <= wanted <= high / (1 - OFF_CAPACITY):
+        yield reason("off_capacity", share=own, wanted=wanted)
+    if result.planned_audits > 1:
+        yield reason("planned_audits", audits=result.planned_audits)
+    if winner.drawn_share:
+        yield reason("draws", share=winner.drawn_share)
+    if result.promotable:
+        yield from _stopped_early(result)
+        return
+    for candidate in result.candidates:
+        yield from (reason("cannot_win", model=candidate.name, note=guard.note) for guard in candidate.broken_guards)
+    weak, constant = [each for each in result.candidates if not each.beats_constant], result.constant.scores[metric]
+    for candidate in weak:
+        yield reason("weak_model", model=candidate.name, metric=metric, own=candidate.scores[metric], constant=constant)
+    if weak and metric == "accuracy" and not 0.2 < development.labels.mean() < 0.8:
+        yield reason("lopsided_labels")
+
+
+def _stopped_early(result: AuditResult) -> Iterator[Reason]:
+    """Few test rows can show only a rule that is well within the limits, and that may be much less accurate."""
+    metric = result.objective
+    for shipped in (rule for rule in result.line if rule.shipped):
+        own, best = (rule.development.scores[metric] for rule in (shipped, result.line[-1]))
+        if abs(best - own) > COSTLY_STOP * abs(best - result.constant.scores[metric]):
+            yield reason("stopped_early", metric=metric, own=own, best=best)
