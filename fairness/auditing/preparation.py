@@ -56,6 +56,7 @@ class Splits:
     original: Original | None = None
     given_model: GivenModel | None = None
     with_undated: Cohort | None = None  # the test rows and a share of those with no time, where there are any
+    warnings: tuple[str, ...] = ()  # those of the notes that the reader should act on
 
     @property
     def test_objective(self) -> Objective:
@@ -138,8 +139,9 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
     notes = list(label.notes)
     if summary.unlabelled:
         notes.append(f"{summary.unlabelled:,} rows have no label; they are not trained on.")
-    notes += stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
-    notes += [*id_notes(encoded, names), *split.notes]
+    warnings = stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
+    warnings += id_notes(encoded, names)
+    notes += split.notes
     if not kept.all():
         notes.append(describe_copies(int((~kept).sum())))
     if develop.sum() < available:
@@ -148,11 +150,11 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
         notes.append("The model is fitted already and nothing is chosen, so no rows are set apart for development.")
     if given_model.seems_trained_on_these_rows if given_model else _leaks(config, development, held_out):
         development = replace(development, obstacle=reason("seen_rows"))
-        notes.append(f"Warning: {describe(reason('seen_rows'))}.")
+        warnings.append(f"Warning: {describe(reason('seen_rows'))}.")
     with_undated = everyone.take(np.append(split.order[split.is_test], split.undated)) if len(split.undated) else None
     return Splits(
-        development, held_out, gate, interface, summary, tuple(notes), developed, encoded, source.original, given_model,
-        with_undated,
+        development, held_out, gate, interface, summary, (*notes, *warnings), developed, encoded, source.original,
+        given_model, with_undated, tuple(warnings),
     )  # fmt: skip
 
 

@@ -120,7 +120,7 @@ class Impact(Record):
 class BrokenGuard(Record):
     """A guard that keeps a candidate from winning, named by its config key, and how the candidate breaks it."""
 
-    guard: Literal["max_drawn_share", "max_drop", "levelling_down"]
+    guard: Literal["max_drawn_share", "max_drop", "max_volume_change", "levelling_down"]
     note: str
     cause: Reason | None = None  # the note as a code
 
