@@ -5,3 +5,5 @@ from fairness.results.base import Record
 
 class RuleDescription(Record):
     """The winner's rule."""
+
+    sentences: list[str] = []  # a short statement of it, which the model card quotes
