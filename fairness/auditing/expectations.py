@@ -12,7 +12,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from fairness.auditing.roles import STAND_IN, feature_columns, group_rule, is_categorical, without_stray_text
+from fairness.auditing.roles import (
+    STAND_IN,
+    check_reasons,
+    feature_columns,
+    group_rule,
+    is_categorical,
+    without_stray_text,
+)
 from fairness.config.schema import Config
 from fairness.data.groups import Grouping, group_rows
 from fairness.data.labels import positive_keys
@@ -103,6 +110,7 @@ def derive_checks(table: Table, config: Config) -> tuple[pd.DataFrame, list[Data
     masked = without_stray_text(table, data)
     frame = masked.frame.copy(deep=False)
     features = feature_columns(list(frame.columns), data)
+    check_reasons(list(frame.columns), config)
     checks = [
         DataCheck(
             Expectation.of("expect_column_to_exist", column=name),

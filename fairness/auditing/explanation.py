@@ -16,9 +16,11 @@ from fairness.auditing.roles import feature_columns, group_rule, is_categorical
 from fairness.config.schema import Config
 from fairness.data.arrays import Array, Ints
 from fairness.data.cohort import Cohort
-from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, UnknownValuesWarning
+from fairness.data.features import Feature, UnknownValuesWarning
+from fairness.data.values import match_column
 from fairness.errors import NotApplicableError
 from fairness.explaining.drivers import Explained, gap_drivers
+from fairness.explaining.norms import LEAST_FAVOURED, learn_norms
 from fairness.explaining.shapley import Mixer, one_row_each, reference_cells, typical_cells
 from fairness.explaining.subgroups import LEAST_PEOPLE, Attribute, column_attribute, find_subgroups, group_attribute
 from fairness.model.reference import Cell, Reference
@@ -48,12 +50,13 @@ def with_explanations(result: AuditResult, config: Config, splits: Splits, out_o
         drivers, no_drivers = _attempt(partial(_drivers, result, config, splits))
         subgroups, no_subgroups = _attempt(partial(_subgroups, result.model, config, splits, out_of_sample))
         reference, _ = _attempt(partial(_reference, config, splits, out_of_sample))
+        models = {name: _with_reference(model, reference, config, splits) for name, model in result.models.items()}
     explained = result.but(
         candidates=[each.but(drivers=(drivers or {}).get(each.name, [])) for each in result.candidates],
         subgroups=subgroups or [],
         unexplained=Unexplained(drivers=no_drivers, subgroups=no_subgroups),
     )
-    return explained.with_models({name: _with_reference(model, reference) for name, model in result.models.items()})
+    return explained.with_models(models)
 
 
 def _attempt(step: Callable[[], T]) -> tuple[T | None, str | None]:
@@ -140,11 +143,12 @@ def _reference(config: Config, splits: Splits, out_of_sample: Array) -> Referenc
     adverse, rows = splits.development.criteria.adverse, splits.developed
     everyone = one_row_each(rows.clusters, len(rows.labels))
     favoured = everyone[out_of_sample[everyone] != adverse]
-    chosen = favoured if len(favoured) >= 4 * MIN_CATEGORY_PEOPLE else everyone
+    chosen = favoured if len(favoured) >= LEAST_FAVOURED else everyone
     cells = reference_cells(splits.interface.features, rows.frame.take(chosen[:MOST_REFERENCE_ROWS]))
     sensitive = [feature for feature in splits.interface.features if feature.name in config.data.sensitive]
     members = {feature.name: _members(feature, rows, everyone) for feature in sensitive}
-    return Reference(cells=cells, adverse=adverse, members=members)
+    favourable = config.data.outcomes.favourable if config.data.outcomes else None
+    return Reference(cells=cells, adverse=adverse, members=members, favourable=favourable)
 
 
 def _members(feature: Feature, rows: Cohort, everyone: Ints) -> dict[str, Cell]:
@@ -157,9 +161,18 @@ def _members(feature: Feature, rows: Cohort, everyone: Ints) -> dict[str, Cell]:
     return members
 
 
-def _with_reference(model: Model, reference: Reference | None) -> Model:
+def _with_reference(model: Model, reference: Reference | None, config: Config, splits: Splits) -> Model:
+    """The model with the reference, cut down to the features that it reads, and with its own norms and wordings."""
     if reference is None:
         return model
-    names = {feature.name for feature in model.interface.features}
-    cells = {name: own for name, own in reference.cells.items() if name in names}
-    return replace(model, reference=reference.model_copy(update={"cells": cells}))
+    names, rows = [feature.name for feature in model.interface.features], splits.developed
+    own: dict[str, object] = {"cells": {name: cells for name, cells in reference.cells.items() if name in names}}
+    people = rows.frame.take(one_row_each(rows.clusters, len(rows.labels))[:MOST_REFERENCE_ROWS])
+    learned, _ = _attempt(partial(learn_norms, model, people, reference.adverse))
+    if learned:
+        own["norms"], own["of_everyone"] = learned
+        own["wordings"] = {
+            wording: tuple(name for column in columns if (name := match_column(column, rows.frame.columns)) in names)
+            for wording, columns in config.reasons.items()
+        }
+    return replace(model, reference=reference.model_copy(update=own))

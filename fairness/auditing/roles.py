@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fairness.config.schema import DataConfig
+from fairness.config.schema import Config, DataConfig
 from fairness.data.arrays import Ints
 from fairness.data.groups import GroupRule
 from fairness.data.hashing import hash_frame, hash_ids
@@ -66,6 +66,19 @@ def feature_columns(columns: Sequence[str], config: DataConfig, *, lenient: bool
     if not features:
         raise InputError("No feature columns are left beside label, sensitive and id. Drop fewer, or add some.")
     return features
+
+
+def check_reasons(columns: Sequence[str], config: Config) -> None:
+    """Raise InputError if the config's `reasons` words a column that is no feature."""
+    features = feature_columns(columns, config.data)
+    for wording, names in config.reasons.items():
+        for name in names:
+            if (column := find_column(name, columns, f"reasons: {wording!r}")) not in features:
+                cause = "has another role in data" if column in config.data.role_columns else "is in data.drop"
+                raise InputError(
+                    f"reasons: {wording!r} names the column {name!r}, which is no feature, since it {cause}. "
+                    "Take it out of reasons."
+                )
 
 
 def is_categorical(column: str, config: DataConfig) -> bool:

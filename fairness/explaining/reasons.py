@@ -17,20 +17,25 @@ from fairness.data.columns import as_pandas
 from fairness.data.features import UnknownValuesWarning
 from fairness.errors import InputError
 from fairness.explaining.shapley import REFERENCE_ROWS, Mixer, walk
+from fairness.explaining.statements import Statement, ranked_reasons, statements, wording_notes
 from fairness.model.reference import Reference
 from fairness.model.rules import Frontier
 from fairness.model.served import Interface, Model
 
 DRAWN = "a draw decided: the model leaves rows like this one to chance"
-BY_GROUP = "the group decided: with the same details and another {columns}, the decision would be favourable"
+BY_GROUP = "the group decided: with the same details and another {columns}, {outcome}"
 NO_SCORE = "the row has no score"
-NO_FEATURE = "no single feature counted against it"
+NO_FEATURE = "no single feature stands out as a reason"
 INFERS_GROUPS = (
     "This model estimates people's groups from the features, so a feature can count against someone because it goes "
     "with a group."
 )
+NAMES_ONLY = (
+    "This model was stored without what is usual of each feature, as by an earlier release, so a reason is only the "
+    "name of a feature, whose value may be an ordinary one. Run its audit again before you put reasons in a letter."
+)
 CELLS_AT_ONCE = 200_000
-LEAST_SHARE = 0.01  # of the strongest reason; a weaker one is within the noise of the walks
+LEAST_NAMED = 0.01  # of the strongest contribution, where reasons are names only
 MOST_JOINT_GROUPS = 100
 
 
@@ -50,10 +55,13 @@ def _reference_of(model: Model) -> Reference:
 
 def notes_on_reasons(model: Model) -> list[str]:
     """Return what a reader must know of this model's reasons. Raises `InputError` if it can give none."""
-    _reference_of(model)
+    reference = _reference_of(model)
+    notes = list(wording_notes(reference, {feature.name: feature for feature in model.interface.features}))
+    if reference.norms is None:
+        notes.append(NAMES_ONLY)
     if isinstance(model.rule, Frontier) and any(each.estimator is not None for each in model.rule.scorer.effects):
-        return [INFERS_GROUPS]
-    return []
+        notes.append(INFERS_GROUPS)
+    return notes
 
 
 def reason_columns(most: int) -> list[str]:
@@ -64,8 +72,8 @@ def reason_columns(most: int) -> list[str]:
 def give_reasons(model: Model, frame: object, most: int) -> pd.DataFrame:
     """Return the columns `reason_1` to `reason_<most>`, which are empty where the decision is favourable.
 
-    A reason is the name of a feature, the strongest first. Where a draw or the group decided, a sentence that says
-    so comes before them.
+    A reason is a wording from the config's `reasons`, or a feature with the person's value; the strongest is first.
+    Where a draw or the group decided, a sentence that says so comes before them.
 
     Parameters
     ----------
@@ -96,21 +104,38 @@ def _reasons(model: Model, reference: Reference, frame: pd.DataFrame) -> Iterato
     inputs = own.inputs()
     drawn, unscored = model.rule.drawn(inputs), np.isnan(model.rule.leaning(inputs))
     by_group = _deciding_columns(model, reference, frame, own)
+    outcome = (
+        f"the person would be {reference.favourable}" if reference.favourable else "the decision would be favourable"
+    )
+    said = {
+        feature.name: statements(feature, reference, feature.values_in(frame), own.encoded[:, at])
+        for at, feature in enumerate(model.interface.features)
+        if reference.norms is not None
+    }
     names = [feature.name for feature in model.interface.features]
-    against = _adverse_contributions(model, reference, frame, own)
-    for row, weights in enumerate(against):
+    for row, contributions in enumerate(_adverse_contributions(model, reference, frame, own).tolist()):
         found = [DRAWN] if drawn[row] else []
         if by_group[row]:
-            found.append(BY_GROUP.format(columns=by_group[row]))
+            found.append(BY_GROUP.format(columns=by_group[row], outcome=outcome))
         if unscored[row]:
             found.append(NO_SCORE)
-        counted = [at for at in np.argsort(-weights, kind="stable") if weights[at] > LEAST_SHARE * weights.max()]
-        for name in (names[at] for at in counted if weights[at] > 0):
-            if name not in reference.members:
-                found.append(name)
-            elif not by_group[row]:
-                found.append(f"the group counted against it: {name}")
+        against = dict(zip(names, contributions, strict=True))
+        of_groups = {
+            name: None if by_group[row] else Statement(f"the group counted against it: {name}")
+            for name in reference.members
+        }
+        if reference.norms is None:
+            found += _named(against, of_groups)
+        else:
+            found += ranked_reasons(against, {name: said[name][row] for name in names} | of_groups, reference.wordings)
         yield found or [NO_FEATURE]
+
+
+def _named(against: Mapping[str, float], of_groups: Mapping[str, Statement | None]) -> list[str]:
+    """The reasons of a model without norms, which stay those that it has always given."""
+    least = LEAST_NAMED * max(0, *against.values())
+    counted = sorted((name for name in against if against[name] > least), key=lambda name: -against[name])
+    return [each.text for name in counted if (each := of_groups.get(name, Statement(name)))]
 
 
 def _adverse_contributions(model: Model, reference: Reference, frame: pd.DataFrame, own: Mixer) -> Floats:

@@ -1,10 +1,30 @@
 """What a row is compared with when a decision is given reasons: summaries of each feature, never a person's row."""
 
+from typing import Any, Literal
+
 import pandas as pd
 
 from fairness.constraints import Section
 
 Cell = bool | int | float | str | None  # a date is ISO text
+Side = Literal["lower", "higher"]
+
+
+class Norm(Section):
+    """What is usual of one feature among the favoured, and which other values count against people in general.
+
+    Stored: new fields need defaults.
+    """
+
+    usually_blank: bool
+    # A number, or a date in days since 1970, is usual from `low` to `high`. None where too few people have one.
+    low: float | None = None
+    high: float | None = None
+    adverse_sides: tuple[Side, ...] = ()  # the sides of that range that the rule counts against people
+    worded_side: Side | None = None  # the stronger of them, if the people there are refused more often too
+    # Categories, by their keys.
+    commonest: str | None = None
+    worded_categories: tuple[str, ...] = ()  # those whose people are refused more often
 
 
 class Reference(Section):
@@ -18,6 +38,16 @@ class Reference(Section):
     adverse: bool  # whether the positive decision is the unfavourable one
     # For each sensitive column that is a feature too, a typical value of each of its groups.
     members: dict[str, dict[str, Cell]] = {}
+    norms: dict[str, Norm] | None = None  # by feature; None in models of earlier releases
+    of_everyone: bool = False  # whether the norms are everyone's, since very few were favoured
+    wordings: dict[str, tuple[str, ...]] = {}  # the config's `reasons`, each with its features
+    favourable: str | None = None  # the config's word for the favourable decision
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # A pickle of an earlier release lacks the newer fields.
+        super().__setstate__(state)
+        for name in type(self).model_fields.keys() - self.__dict__.keys():
+            self.__dict__[name] = type(self).model_fields[name].get_default()
 
     def frame(self) -> pd.DataFrame:
         """Return the cells as made-up rows."""

@@ -67,7 +67,7 @@ def _answers(model: Model, frame: pd.DataFrame, keep: Sequence[str], scores: boo
     parts = [_without_formulas(frame[name]) for name in keep]
     parts.append(model.scores(frame) if scores else pd.Series(model.predict(frame), frame.index, name="prediction"))
     if reasons:
-        # A column's name may look like a formula, a number or a date.
+        # A wording or a column's name may look like a formula, a number or a date.
         parts.append(give_reasons(model, frame, reasons).replace(r"^(\s*[-+=@]|[\W\d]+$)", r"'\1", regex=True))
     return pd.concat(parts, axis=1)
 

@@ -1,6 +1,8 @@
 """Reasons name what counted against a person under the served rule, whatever the batch."""
 
 import json
+import pickle
+from dataclasses import replace
 
 import mlflow
 import numpy as np
@@ -9,8 +11,11 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from fairness import InputError, audit
-from fairness.explaining.reasons import DRAWN, NO_SCORE, give_reasons, notes_on_reasons
+from fairness.explaining.reasons import DRAWN, NAMES_ONLY, NO_SCORE, give_reasons, notes_on_reasons
+from fairness.explaining.statements import Statement, ranked_reasons
+from fairness.model.reference import Reference
 from fairness.model.store import load_model, save_model
+from tests.data_files import public_file
 from tests.samples import loan_settings, loans, wage_settings, wages
 
 PLAIN = {"methods": []}
@@ -27,17 +32,25 @@ def applicant(**values):
     return pd.DataFrame([{"skill": 0.0, "club": 1.5, "years": 15, "job": "clerk", "sex": "male"} | values])
 
 
+def features_in(reasons):
+    return reasons.map(lambda reason: reason.partition(" is ")[0])
+
+
 def test_the_feature_that_is_poor_is_the_first_reason(models):
     rows = pd.concat([applicant(skill=-2, club=3), applicant(skill=0.8, club=-5), applicant(skill=3)])
-    assert give_reasons(models["baseline"], rows, 2).reason_1.tolist() == ["skill", "club", ""]
-    assert "club" not in give_reasons(models["baseline"], rows, 4).iloc[0].tolist()
-    assert "club" not in give_reasons(models["feature_search"], NEW.drop(columns="club"), 4).to_numpy()
+    assert give_reasons(models["baseline"], rows, 2).reason_1.tolist() == [
+        "skill is -2, lower than usual among those with a favourable decision",
+        "club is -5, lower than usual among those with a favourable decision",
+        "",
+    ]
+    assert "club" not in features_in(give_reasons(models["baseline"], rows, 4)).iloc[0].tolist()
+    assert "club" not in features_in(give_reasons(models["feature_search"], NEW.drop(columns="club"), 4)).to_numpy()
 
 
 def test_where_a_positive_decision_is_adverse_it_is_the_one_with_reasons():
     model = audit(loans(1000), loan_settings(data={"positive_is": "adverse"}, mitigation=PLAIN)).model
     assert give_reasons(model, pd.concat([applicant(skill=3), applicant(skill=-3)]), 1).reason_1.tolist() == [
-        "skill",
+        "skill is 3, higher than usual among those with a favourable decision",
         "",
     ]
 
@@ -95,16 +108,18 @@ def test_a_repaired_score_has_the_reasons_of_the_repair():
 
     result = audit(scored(loans()), loan_settings() | {"model": {"score": "points", "threshold": 0.8}})
     rows = scored(NEW)
-    plain, repaired = (give_reasons(result.models[name], rows, 1).reason_1 for name in ("baseline", "frontier"))
+    plain, repaired = (
+        features_in(give_reasons(result.models[name], rows, 1)).reason_1 for name in ("baseline", "frontier")
+    )
     assert set(plain) == {"", "points"} and "club" in set(repaired[plain == ""])
-    assert "estimates people's groups" in notes_on_reasons(result.model)[0]
+    assert "estimates people's groups" in notes_on_reasons(result.models["frontier"])[0]
     assert give_reasons(result.models["baseline"], pd.DataFrame({"points": [np.nan]}), 1).reason_1[0] == NO_SCORE
 
 
 def test_a_pipeline_on_named_columns_gets_reasons():
     model = {"kind": "tests.fairness.mitigation.learners:named_columns", "inputs": "raw"}
     fitted = audit(loans(1000), loan_settings(mitigation=PLAIN) | {"model": model}).model
-    assert give_reasons(fitted, applicant(skill=-2, job="vet"), 1).reason_1[0] == "skill"
+    assert give_reasons(fitted, applicant(skill=-2, job="vet"), 1).reason_1[0].startswith("skill is -2, lower")
 
 
 def test_the_reference_holds_no_person_s_value(tmp_path):
@@ -112,7 +127,9 @@ def test_the_reference_holds_no_person_s_value(tmp_path):
     frame["since"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(frame.club * 400, "D")
     model = audit(frame, loan_settings(mitigation=PLAIN)).model
     save_model(model, tmp_path)
-    cells = json.loads((tmp_path / "model.json").read_text())["reference"]["cells"]
+    stored = (tmp_path / "model.json").read_text()
+    cells, norms = (json.loads(stored)["reference"][key] for key in ("cells", "norms"))
+    assert "Name P" not in stored and norms["pay"]["low"] % 100 == norms["pay"]["high"] % 100 == 0
     assert "name" not in cells and all(pay % 100 == 0 for pay in cells["pay"]) and len(cells["since"][0]) == 10
     assert ((give_reasons(model, frame[:50], 1).reason_1 != "") == ~model.decide(frame[:50])).all()
 
@@ -120,3 +137,125 @@ def test_the_reference_holds_no_person_s_value(tmp_path):
 def test_a_regressor_is_refused():
     with pytest.raises(InputError, match="predicts numbers"):
         give_reasons(audit(wages(300), wage_settings(mitigation=PLAIN)).model, wages(5), 1)
+
+
+def borrowers(rows, seed):
+    """Months late are 0 or less where none is late, and -1 is a little worse than 0, as in real credit files."""
+    rng = np.random.default_rng(seed)
+    late = rng.choice([-2, -1, 0, 1, 2], (rows, 2), p=[0.1, 0.15, 0.55, 0.1, 0.1])
+    frame = pd.DataFrame(
+        {
+            "may": late[:, 0],
+            "june": late[:, 1],
+            "income": np.where(rng.random(rows) < 0.1, np.nan, rng.normal(40_000, 9000, rows).round()),
+            "age": rng.integers(18, 80, rows),
+            "home": rng.choice(["owns", "rents", "hostel"], rows, p=[0.6, 0.25, 0.15]),
+            "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1000, size=rows), "D"),
+            "sex": rng.choice(["f", "m"], rows),
+        }
+    )
+    risk = (1.5 * late.clip(0) + 0.6 * (late == -1)).sum(axis=1) + ((frame.age - 48) / 20) ** 2
+    risk += (40_000 - frame.income.fillna(20_000)) / 10_000 + 2 * (frame.home == "hostel")
+    risk += (frame.joined - frame.joined.min()).dt.days / 400
+    return frame.assign(defaulted=risk + rng.logistic(size=rows) / 2 > 4)
+
+
+def borrower_settings(**changes):
+    outcomes = {"favourable": "approved", "unfavourable": "declined"}
+    data = {"label": "defaulted", "id": None, "sensitive": ["sex"], "positive_is": "adverse", "outcomes": outcomes}
+    return loan_settings(data=data, model={"kind": "gradient_boosting"}, mitigation=PLAIN, **changes)
+
+
+@pytest.fixture(scope="module")
+def lender():
+    wordings = {"Late payments": ["MAY", "june"], "Low income": "income", "Unstable housing": "home"}
+    return audit(borrowers(6000, 0), borrower_settings(reasons=wordings, explain={"subgroups": False})).model
+
+
+def with_reference(model, **changes):
+    return replace(model, reference=model.reference.model_copy(update=changes))
+
+
+def test_a_wording_is_given_only_where_it_is_true_and_is_stored(lender, tmp_path):
+    save_model(lender, tmp_path)
+    rows = borrowers(1500, 1)
+    found, declined = give_reasons(load_model(tmp_path), rows, 6), lender.decide(rows)
+    late, low, housing = (found.eq(each).sum(axis=1) for each in ("Late payments", "Low income", "Unstable housing"))
+    assert late.max() == 1 and not late[rows[["may", "june"]].max(axis=1) <= 0].any()
+    assert late[declined & (rows.may == 2)].all() and not features_in(found).isin(["may", "june"]).any(axis=None)
+    assert low.sum() > 50 and (rows.income[low > 0] < rows.income[~declined].median()).all()
+    assert set(rows.home[housing > 0]) == {"hostel"}
+    assert found.eq("income is blank").any(axis=1)[declined & rows.income.isna()].mean() > 0.9
+    assert "only where may is higher than 0, or june is higher than 0" in notes_on_reasons(lender)[0]
+    # The contributions alone do hold a month that was not late against people.
+    named = give_reasons(with_reference(lender, norms=None), rows, 6)
+    assert named.eq("may").any(axis=1)[rows.may <= 0].sum() > 20
+
+
+def test_a_plain_reason_has_the_person_s_value_and_a_true_direction(lender):
+    rows = borrowers(1500, 1)
+    found, approved = give_reasons(with_reference(lender, wordings={}), rows, 6), rows[~lender.decide(rows)]
+    parts = found.stack().str.extract(r"^(\w+) is (\S+), (\w+) than usual among those approved$").dropna()
+    for (row, _), (name, value, direction) in parts.iterrows():
+        own = rows[name][row]
+        assert own == (pd.Timestamp(value) if name == "joined" else float(value.replace(",", "")))
+        assert (approved[name].dropna() > own if direction == "lower" else approved[name].dropna() < own).mean() > 0.5
+    assert set(parts[0] + " " + parts[2]) == {
+        "may higher", "june higher", "income lower", "joined later", "age lower", "age higher",
+    }  # fmt: skip
+    assert found.eq("home is hostel").any(axis=None) and not found.eq("home is owns").any(axis=None)
+
+
+def test_the_features_of_a_wording_count_together():
+    against = {"may": 0.2, "june": 0.2, "income": 0.3, "age": 0.01}
+    said = {name: Statement(f"{name} is poor", fits_wording=True) for name in against}
+    late = {"Late": ("may", "june")}
+    assert ranked_reasons(against, said, {}) == ["income is poor", "may is poor", "june is poor"]
+    assert ranked_reasons(against, said, late) == ["Late", "income is poor"]
+    assert ranked_reasons(against | {"june": -0.2}, said, late) == ["income is poor"]
+    blank = said | {"may": None, "june": Statement("june is blank")}
+    assert ranked_reasons(against, blank, late) == ["june is blank", "income is poor"]
+
+
+def test_a_value_counts_where_most_who_are_favoured_have_none():
+    frame = loans(2000).assign(arrears=lambda rows: rows.years.where(rows.skill < -0.5)).drop(columns="skill")
+    model = audit(frame, loan_settings(model={"kind": "gradient_boosting"}, mitigation=PLAIN)).model
+    found = give_reasons(model, applicant(arrears=14), 1).reason_1[0]
+    assert found == "arrears is 14, and is usually blank among those with a favourable decision"
+    assert not give_reasons(model, frame, 4).eq("arrears is blank").any(axis=None)
+
+
+def test_where_hardly_anyone_is_favoured_no_reason_speaks_of_the_favoured():
+    frame = loans(600).assign(points=lambda rows: rows.skill)
+    model = audit(frame, loan_settings(mitigation=PLAIN) | {"model": {"score": "points", "threshold": 2}}).model
+    assert give_reasons(model, pd.DataFrame({"points": [-1.5]}), 1).reason_1[0] == "points is -1.5, lower than usual"
+
+
+def test_no_month_that_was_not_late_is_a_reason_in_real_credit_data():
+    frame = pd.read_excel(public_file("default of credit card clients.xlsx"), header=1, nrows=9000).drop(columns="ID")
+    frame = frame.rename(columns={"default payment next month": "defaulted", "SEX": "sex"})
+    months = ["PAY_0", "PAY_2", "PAY_3"]
+    model = audit(frame[:7000], borrower_settings(reasons={"Late": months}, explain={"subgroups": False})).model
+    rows = frame[7000:]
+    late = give_reasons(model, rows, 4).eq("Late").any(axis=1)
+    assert late.sum() > 100 and (rows[months][late].max(axis=1) > 0).all()
+    plain = give_reasons(with_reference(model, wordings={}), rows, 4).stack()
+    assert plain.str.match(r"PAY_\d is").sum() > 100 and not plain.str.match(r"PAY_\d is [-0]").any()
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"), [("skil", "no column 'skil'.*'skill'"), ("sex", "another role"), ("Club", "data.drop")]
+)
+def test_a_worded_column_that_is_no_feature_is_refused_before_training(column, cause, monkeypatch):
+    monkeypatch.setattr("fairness.auditing.pipeline.train", pytest.fail)
+    with pytest.raises(InputError, match=cause):
+        audit(loans(300), loan_settings(data={"drop": ["club"]}, reasons={"Poor": ["years", column]}))
+
+
+def test_a_model_that_was_pickled_without_norms_gives_names_and_says_so(models):
+    earlier = Reference(cells=models["baseline"].reference.cells, adverse=False)
+    for name in earlier.__dict__.keys() - {"cells", "adverse", "members"}:
+        del earlier.__dict__[name]
+    model = replace(models["baseline"], reference=pickle.loads(pickle.dumps(earlier)))
+    assert give_reasons(model, applicant(skill=-2), 1).reason_1[0] == "skill"
+    assert notes_on_reasons(model) == [NAMES_ONLY]

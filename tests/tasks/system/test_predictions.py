@@ -72,7 +72,8 @@ def test_an_estimators_credentials_are_not_recorded():
 
 def test_scores_and_reasons_are_added_and_reasons_stay_text(tmp_path):
     names = {"skill": "=1+1", "club": "1/2"}
-    model = audit(loans(600).rename(columns=names), loan_settings(mitigation={"methods": []})).models["baseline"]
+    settings = loan_settings(mitigation={"methods": []}, reasons={"3/4": "1/2"})
+    model = audit(loans(600).rename(columns=names), settings).models["baseline"]
     loans(100, seed=1).rename(columns=names).to_csv(tmp_path / "new.csv", index=False)
     arguments = model, str(tmp_path / "new.csv"), ReadOptions(), tmp_path / "out.csv"
     write_predictions(*arguments, ["person"], scores=True, reasons=2)
@@ -80,6 +81,7 @@ def test_scores_and_reasons_are_added_and_reasons_stay_text(tmp_path):
     assert list(answers) == ["person", "prediction", "score", "margin", "reason_1", "reason_2"]
     refused = answers.prediction == "no"
     assert (refused == (answers.margin < 0)).all() and (refused == (answers.score < 0.5)).all()
-    assert (refused == answers.reason_1.notna()).all() and {"'=1+1", "'1/2"} <= set(answers.reason_1)
+    assert (refused == answers.reason_1.notna()).all() and "'3/4" in set(answers.reason_1)
+    assert answers.reason_1.str.startswith("'=1+1 is ").any() and not answers.reason_1.str.startswith("=").any()
     with pytest.raises(InputError, match="--keep Score would be overwritten"):
         write_predictions(*arguments, ["Score"], scores=True)
