@@ -22,6 +22,7 @@ from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.comparison import Comparison
 from fairness.results.metric_keys import candidate_metrics, curve_series
 from fairness.results.monitor import MonitorResult
+from fairness.results.notes import with_warnings
 from tasks.orchestration.events import AUDIT_BROKE, AUDIT_ENDED, announce
 from tasks.orchestration.flow_runs import publish_verdict
 from tasks.stage import stage
@@ -139,24 +140,23 @@ def _log_config(run: OpenRun, config: Config) -> None:
 def _log_audit(run: OpenRun, result: AuditResult, config: ModelConfig) -> AuditResult:
     """Log a result that holds its models, and return it with the fields that come from MLflow filled in."""
     result = result.but(candidates=[_log_candidate(run, result, each, config) for each in result.candidates])
-    model_uri, notes = result.winner.model_uri, list(result.notes)
+    model_uri, warnings = result.winner.model_uri, []
     audits = 1 + _earlier_audits(run)
     if model_uri is None:
-        notes.append(result.winner.notes[-1])
+        warnings.append(result.winner.notes[-1])
     elif problem := storage_warning(result.model.rule, config):
-        notes.append(problem)
+        warnings.append(problem)
     if audits > result.planned_audits:
         covered = "one audit" if result.planned_audits == 1 else f"any {result.planned_audits} audits in a row"
-        notes.append(
+        warnings.append(
             f"This is audit {audits} of {result.name!r}, and the confidence covers {covered}: the more audits, the "
             "likelier that one passes by luck. Set planned_audits to the number that it should cover."
         )
-    result = result.but(
+    result = with_warnings(result, *warnings).but(
         run_id=run.run_id,
         model_uri=model_uri,
         promotable=result.promotable and model_uri is not None,
         audits_of_test_rows=audits,
-        notes=notes,
     )
     _log_parent(run, result)
     return result

@@ -16,6 +16,7 @@ from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.values import find_column
 from fairness.errors import InputError
+from fairness.results.terms import OutcomeWords, Terms
 
 CAP_PERCENTILE = 99.9
 # A cap near the limit would let a group pass on a handful of rows.
@@ -34,12 +35,18 @@ class Criteria:
     reference_gap: float = 0.1  # the limit shown beside parities that are not required
     planned_audits: int = 1  # share the chance of a wrong pass among this many audits
     loss_caps: Mapping[str, float] = field(default_factory=dict)  # by loss, where a requirement sets no cap
+    outcomes: OutcomeWords | None = None
 
     def __post_init__(self) -> None:
         if not 0.5 < self.confidence < 1:
             raise InputError(f"confidence is {self.confidence}; give a number between 0.5 and 1, such as 0.95.")
         for requirement in self.requirements:
             self.task.check(requirement)
+
+    @property
+    def terms(self) -> Terms:
+        """The words for the decisions and their rates."""
+        return Terms(self.adverse, self.outcomes)
 
     @property
     def pass_confidence(self) -> float:

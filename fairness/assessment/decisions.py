@@ -85,6 +85,10 @@ class Decisions(Evidence):
         """
         return self._coefficients(rate_cells(rate), grouping, within)
 
+    def rate_values(self, rate: Rate, grouping: Grouping) -> RowValues:
+        """Return whether each row is an event of one rate of yes-or-no decisions, and its coefficient."""
+        return self._row_values(rate_cells(rate), grouping, ())
+
     def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
         """Return, for each of `samples`, whether each row is an event, and its coefficient."""
         return [self._row_values(cells, grouping, limit.within) for cells in self._rates(limit)]

@@ -53,6 +53,8 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
     fields: dict[str, object] = {"value": abs(value), "rate": part.sample.name, "of_class": part.sample.of_class}
     if value:
         fields["worse_off"] = _worse_off(limit, part.sample, highest, lowest)
+    if limit.measure != "loss":
+        fields["highest_rate"], fields["lowest_rate"] = (_rate_of(end, part, grouping) for end in (highest, lowest))
     if finding.verdict == "fail":  # a tiny group often gives the value alone
         clearest = _worst_pair(parts, bounds, [each.best for each in bounds], grouping)[2:]
         fields["clearest"] = list(clearest[: 1 if limit.measure == "loss" else 2])
@@ -86,6 +88,13 @@ def _worst_pair(
         for at in (bounds[top].higher[pair], bounds[top].lower[pair])
     )
     return parts[top], float(values[top][pair]), higher, lower
+
+
+def _rate_of(group: list[str] | None, part: Part, grouping: Grouping) -> float:
+    """A judged group's rate. None is everyone."""
+    if group is None:
+        return float(np.average(part.sample.mean, weights=part.sample.size))
+    return float(part.sample.mean[part.groups == grouping.groups.index(tuple(group))][0])
 
 
 def _worse_off(limit: Limit, sample: Sample, highest: list[str] | None, lowest: list[str] | None) -> list[str] | None:

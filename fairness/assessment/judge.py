@@ -20,7 +20,7 @@ from fairness.errors import InputError
 from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures, Reason, UngroupedFigures, verdict_of
 from fairness.results.base import FORMAT
 from fairness.results.reasons import reason, with_cause
-from fairness.results.wording import assessment_notes
+from fairness.results.wording import assessment_notes, assessment_warnings
 
 
 def judge(
@@ -61,7 +61,8 @@ def judge(
         _judge_limit(limit, evidence, criteria, recounted, own) for limit, own in zip_longest(limits, obstacles)
     ]
     assessment = _assessment(evidence, criteria, findings, copies)
-    return assessment.but(notes=[*cohort.notes, *assessment_notes(assessment)])
+    warnings = list(assessment_warnings(assessment))
+    return assessment.but(notes=[*warnings, *cohort.notes, *assessment_notes(assessment)], warnings=warnings)
 
 
 def measure_limits(cohort: Cohort, outputs: Array, criteria: Criteria) -> list[Finding]:
@@ -157,5 +158,6 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
         blanks=cohort.blanks,
         repeats=cohort.repeats,
         positive_is="adverse" if criteria.adverse else "favourable",
+        outcomes=criteria.outcomes,
         overall=Figures.model_validate(figures(Grouping.everyone(len(cohort)))[0]),
     )

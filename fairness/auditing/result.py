@@ -10,9 +10,12 @@ from fairness.auditing.explanation import with_explanations
 from fairness.auditing.preparation import Splits
 from fairness.auditing.screening import feature_profile
 from fairness.auditing.settings import error_costs_of, public_config, versions
+from fairness.auditing.shipping import measure_shipping
 from fairness.config.schema import Config
 from fairness.results.audit import AuditResult
+from fairness.results.notes import warnings_of
 from fairness.results.reasons import describe
+from fairness.results.shipping_wording import describe_shipping
 from fairness.results.validation import Validation
 from fairness.results.wording import describe_verdict, screening_notes
 
@@ -24,6 +27,8 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
     constant = np.full(len(splits.test.labels), objective.best_constant(development.labels))
     features = decision.models[winner.name].interface.features
     positions = [data.features.index(feature.name) for feature in features]
+    warnings = [*validation.warnings, *splits.warnings, *screening_notes(leaks=data.leaks), *warnings_of(assessment)]
+    notes = [*splits.notes, *screening_notes(stand_ins=data.stand_ins), *assessment.notes]
     result = AuditResult(
         name=config.name,
         task=config.task,
@@ -33,7 +38,9 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         promotable=assessment.verdict == "pass" and winner.beats_constant,
         objective=objective.metric,
         summary=describe_verdict(assessment, f"the {winner.name} model"),
-        notes=[*validation.warnings, *splits.notes, *screening_notes(data.leaks, data.stand_ins), *assessment.notes],
+        notes=list(dict.fromkeys([*warnings, *notes])),
+        warnings=warnings,
+        shipping=measure_shipping(splits, decision, config.data),
         candidates=decision.candidates,
         skipped=decision.skipped,
         line=decision.line,
@@ -50,6 +57,8 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         versions=versions(),
     )
     advice = list(advice_on(result, development))
-    summary = [*result.summary, *method_notes(result), *map(describe, advice)]
+    shipping = describe_shipping(result)
+    of_methods = [note for note in method_notes(result) if note not in shipping]
+    summary = [*result.summary, *shipping, *of_methods, *map(describe, advice)]
     result = result.but(summary=summary, advice=advice).with_models(decision.models)
     return with_explanations(result, config, splits, decision.out_of_sample)

@@ -10,6 +10,7 @@ from fairness.assessment.criteria import Criteria, is_adverse
 from fairness.config.schema import Config, MitigationConfig
 from fairness.data.reading import describe_source
 from fairness.results.audit import ErrorCosts
+from fairness.results.terms import OutcomeWords
 from fairness.training.guards import Guards
 from fairness.training.objectives import ErrorCost, MeanLoss, Objective
 
@@ -23,9 +24,10 @@ def criteria_of(config: Config) -> Criteria:
     """Return the limits that the config holds a model to."""
     data = config.data
     adverse = is_adverse(data.positive_is)
+    words = OutcomeWords.model_validate(data.outcomes, from_attributes=True) if data.outcomes else None
     return Criteria(
         config.task_kind, config.requirements, config.confidence, adverse, data.max_unknown,
-        planned_audits=config.planned_audits,
+        planned_audits=config.planned_audits, outcomes=words,
     )  # fmt: skip
 
 

@@ -180,6 +180,7 @@ def _label(lines: ConfigWriter, request: DraftRequest, target: Target) -> None:
     guess = "adverse" if sounds_adverse(request.label, target.positive) else "favourable"
     doubt = "" if request.positive_is else "CHECK: is a positive decision favourable or adverse for the person?"
     lines.add(f"  positive_is: {request.positive_is or guess}", doubt)
+    lines.remark("outcomes: {favourable: approved, unfavourable: declined} puts your own words in every report.", 2)
 
 
 def _groups(

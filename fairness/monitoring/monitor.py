@@ -13,7 +13,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.judge import judge
 from fairness.auditing.settings import criteria_of, objective_of, public_config, versions
 from fairness.config.schema import Config
-from fairness.constraints import Requirement, rate_title
+from fairness.constraints import Requirement
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.fingerprints import RowHashes
@@ -38,8 +38,10 @@ from fairness.results.monitor import (
     RunningEvidence,
     ShareShift,
 )
+from fairness.results.notes import warnings_of
+from fairness.results.terms import Terms
 from fairness.results.validation import Validation
-from fairness.results.wording import describe_verdict, figure, group_label, group_name, subject
+from fairness.results.wording import describe_verdict, figure, group_label, group_name, override_names, subject
 
 LEAST_ALARM_CONFIDENCE = 0.95
 MOST_SHIFTS_IN_SUMMARY = 5
@@ -60,7 +62,7 @@ class BatchFindings:
     labelled: bool
     scores: Scores
     shifts: list[ShareShift]
-    notes: list[str]
+    notes: list[str]  # all call for action
     frame: pd.DataFrame  # as it was read
     batch: Batch
     criteria: Criteria
@@ -87,8 +89,6 @@ def assess_batch(
     made = batch.read_decisions(frame, column, data, model, audit.data.label_values, notes) if column else predicted
     if data.id and data.id not in frame:
         notes.append(f"The batch has no column {data.id!r}, so each row counts as a person of its own.")
-    if labels is None:
-        notes.append(f"The batch has no labels in {data.label!r}; only demographic parity can be judged without.")
     everyone = batch.batch_cohort(frame, labels, config, audit.data.groups).without_frame()
     criteria = with_recorded_caps(alarm_criteria(config), audit)
     assessment = judge(everyone, made, criteria)
@@ -161,6 +161,16 @@ def monitor_result(
     breach = is_breach(assessment, evidence)
     trained = share_trained_on(findings.frame, champion.audit, champion.provenance)
     judged = f"the column {findings.decisions.column!r}" if findings.decisions else "the champion"
+    warnings = [*findings.notes, *counting_warnings(evidence, trained), *warnings_of(assessment), *validation.warnings]
+    notes = [*counting_notes(evidence, assessment.rows + assessment.unpredicted), *assessment.notes]
+    if not findings.labelled:
+        notes.append(f"The batch has no labels in {config.data.label!r}; only demographic parity needs none.")
+    if labels := findings.labels:
+        notes.append(describe_join(labels))
+        if labels.unmatched or not labels.joined:
+            warnings.append(describe_join(labels))
+    if findings.decisions:
+        notes.append(describe_overrides(findings.decisions, assessment))
     return MonitorResult(
         name=config.name,
         task=config.task,
@@ -176,11 +186,8 @@ def monitor_result(
         summary=with_evidence(describe_verdict(assessment, judged), assessment, evidence, judged)
         + _describe_shifts(findings.shifts)
         + validation.errors[:5],
-        notes=findings.notes
-        + counting_notes(evidence, assessment.rows + assessment.unpredicted, trained)
-        + column_notes(findings.labels, findings.decisions)
-        + assessment.notes
-        + validation.warnings,
+        notes=list(dict.fromkeys([*warnings, *notes])),
+        warnings=warnings,
         assessment=assessment,
         shifts=findings.shifts,
         validation=validation,
@@ -240,7 +247,8 @@ def with_evidence(verdict: list[str], assessment: Assessment, evidence: RunningE
             batches = f"Taken together, the {evidence.batches:,} batches since {evidence.since[:10]} show"
         named = [each for each in evidence.limits if each.evidence >= LEAST_SHARE_OF_EVIDENCE * evidence.alarm_line]
         named = named or [max(evidence.limits, key=lambda each: each.evidence)]
-        opening = [f"BREACH: {batches} that {judged} breaks a limit.", *map(_describe_limit, named)]
+        claims = (_describe_limit(limit, assessment.terms) for limit in named)
+        opening = [f"BREACH: {batches} that {judged} breaks a limit.", *claims]
         sentences = [*opening, f"By itself, the batch's verdict is {verdict[0]}", *verdict[1:]]
     elif not breach and assessment.verdict == "fail":
         sentences.insert(
@@ -251,12 +259,12 @@ def with_evidence(verdict: list[str], assessment: Assessment, evidence: RunningE
     return sentences
 
 
-def _describe_limit(limit: LimitEvidence) -> str:
-    rate = rate_title(str(limit.rate))
+def _describe_limit(limit: LimitEvidence, terms: Terms) -> str:
+    rate, of = terms.rate(str(limit.rate), of_ratio=limit.measure == "ratio"), terms.preposition
     highest, lowest = (_named(limit.by, group) for group in (limit.highest, limit.lowest))
     claim = {
-        "gap": f"the {rate} of {highest} is more than {limit.limit:g} above that of {lowest}",
-        "ratio": f"the ratio of {lowest} to {highest}, from the {rate}, is below {limit.limit:g}",
+        "gap": f"the {rate} {of} {highest} is more than {limit.limit:g} above that {of} {lowest}",
+        "ratio": f"the {rate} {of} {lowest} is less than {limit.limit:g} times that {of} {highest}",
         "loss": f"the mean {rate} of {highest} is above {limit.limit:g}",
     }[limit.measure]
     return f"{subject(limit)}: {claim}."
@@ -277,14 +285,9 @@ def describe_drop(watch: AccuracyWatch) -> str:
     )
 
 
-def counting_notes(evidence: RunningEvidence, rows: int, trained_share: float | None) -> list[str]:
-    """Return notes on which of a batch's `rows` added evidence, and on those that the champion was trained on."""
-    notes = []
-    if trained_share and trained_share >= LEAST_TRAINED_SHARE:
-        notes.append(
-            f"About {trained_share:.0%} of this batch is data that the champion was trained on, which flatters it. "
-            "Monitor newer rows."
-        )
+def counting_notes(evidence: RunningEvidence, rows: int) -> list[str]:
+    """Return notes on which of a batch's `rows` added evidence."""
+    notes: list[str] = []
     if evidence.horizon == 1:
         return notes
     if evidence.new_rows < rows:
@@ -295,35 +298,51 @@ def counting_notes(evidence: RunningEvidence, rows: int, trained_share: float | 
             f"{evidence.changed_decisions:,} earlier rows have another decision now, so the whole batch was judged "
             "again. That can raise the alarm, but does not add up over batches."
         )
+    return notes
+
+
+def counting_warnings(evidence: RunningEvidence, trained_share: float | None) -> list[str]:
+    """Return warnings on rows that the champion was trained on, and on rows that may be counted wrongly."""
+    warnings = []
+    if trained_share and trained_share >= LEAST_TRAINED_SHARE:
+        warnings.append(
+            f"About {trained_share:.0%} of this batch is data that the champion was trained on, which flatters it. "
+            "Monitor newer rows."
+        )
+    if evidence.horizon == 1:
+        return warnings
+    if not evidence.has_news:
+        warnings.append("The batch has nothing that earlier ones did not. Check that new rows are arriving.")
     if evidence.returning_rows:
-        notes.append(
+        warnings.append(
             f"{evidence.returning_rows:,} new rows are of people who were in an earlier batch. They can raise the "
             "alarm in this batch, but do not add up over batches. If different people share an id, give each their own."
         )
     if not evidence.overlap_known:
-        notes.append(
+        warnings.append(
             "Many rows look alike, so an overlap with earlier batches may go unseen unless the rows keep their order. "
             "All count as new. If batches can overlap, give each row an id and name it as data.id."
         )
-    return notes
+    return warnings
 
 
-def column_notes(labels: JoinedLabels | None, decisions: Overrides | None) -> list[str]:
-    """Return notes on the labels that were joined, and on how the decisions differ from the champion's."""
-    notes = []
-    if labels:
-        groups = [f"{group_label(each.by, each.group)} {each.joined:,} of {each.n:,}" for each in labels.groups]
-        note = f"Joined {labels.joined:,} labels by id: {', '.join(groups[:MOST_GROUPS_IN_NOTE])}."
-        if labels.unmatched:
-            note += f" {labels.unmatched:,} ids of the labels are not in the batch."
-        if not labels.joined:
-            note += " Check that both files write the ids alike."
-        notes.append(note)
-    if decisions:
-        changed = sorted(decisions.groups, key=lambda each: -(each.raised + each.lowered) / max(each.n, 1))
-        groups = [
-            f"{group_label(each.by, each.group)} {each.raised:,} raised and {each.lowered:,} lowered of {each.n:,}"
-            for each in changed[:MOST_GROUPS_IN_NOTE]
-        ]
-        notes.append(f"{decisions.differing:,} decisions differ from the champion's: {'; '.join(groups)}.")
-    return notes
+def describe_join(labels: JoinedLabels) -> str:
+    """Return a note on the labels that were joined by id."""
+    groups = [f"{group_label(each.by, each.group)} {each.joined:,} of {each.n:,}" for each in labels.groups]
+    note = f"Joined {labels.joined:,} labels by id: {', '.join(groups[:MOST_GROUPS_IN_NOTE])}."
+    if labels.unmatched:
+        note += f" {labels.unmatched:,} ids of the labels are not in the batch."
+    if not labels.joined:
+        note += " Check that both files write the ids alike."
+    return note
+
+
+def describe_overrides(decisions: Overrides, assessment: Assessment) -> str:
+    """Return a note on how the decisions that were made differ from the champion's."""
+    raised, lowered = override_names(assessment)
+    changed = sorted(decisions.groups, key=lambda each: -(each.raised + each.lowered) / max(each.n, 1))
+    groups = [
+        f"{group_label(each.by, each.group)} {each.raised:,} {raised} and {each.lowered:,} {lowered} of {each.n:,}"
+        for each in changed[:MOST_GROUPS_IN_NOTE]
+    ]
+    return f"{decisions.differing:,} decisions differ from the champion's: {'; '.join(groups)}."

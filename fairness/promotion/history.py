@@ -62,6 +62,7 @@ def compare_runs(history: History) -> Comparison:
         reasons = _why_not_comparable(results[ids[0]], results[ids[1]])
         warnings += [f"Runs {ids[0][:8]} and {ids[1][:8]} {reason}." for reason in reasons]
     champion = history.champion.run_id if history.champion else None
+    newest = [*results.values()][-1].winner.assessment if results else None
     return Comparison(
         name=history.name,
         champion=history.champion,
@@ -69,6 +70,8 @@ def compare_runs(history: History) -> Comparison:
         runs_not_shown=history.not_shown,
         changes=_changes(pair, results) if pair else None,
         warnings=warnings,
+        positive_is=newest.positive_is if newest else "favourable",
+        outcomes=newest.outcomes if newest else None,
     )
 
 
@@ -112,6 +115,7 @@ def _candidate(candidate: CandidateResult) -> ComparedCandidate:
         sensitive_use=candidate.sensitive_use,
         model_uri=candidate.model_uri,
         beats_constant=candidate.beats_constant,
+        favourable_share=candidate.assessment.favourable_share,
         verdict=candidate.assessment.verdict,
         constraints=[ComparedFinding.model_validate(finding, from_attributes=True) for finding in findings],
     )
@@ -136,6 +140,8 @@ def _why_not_comparable(earlier: AuditResult, later: AuditResult) -> list[str]:
         reasons.append("differ in data.weight, so their figures are about different people")
     if differ("label", "positive"):
         reasons.append("differ in data.label or data.positive, so they may predict different things")
+    if earlier.winner.assessment.positive_is != later.winner.assessment.positive_is:
+        reasons.append("differ in data.positive_is, so their favourable decisions are opposites")
     if any(earlier.config[key] != later.config[key] for key in ("require", "confidence")):
         reasons.append("were held to different limits or confidence, so their verdicts mean different things")
     if _objective(earlier) != _objective(later):

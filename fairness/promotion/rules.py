@@ -14,6 +14,7 @@ from fairness.results.assessment import Finding, Reason
 from fairness.results.audit import AuditResult, ChampionComparison
 from fairness.results.promotion import Cause
 from fairness.results.reasons import describe, reason
+from fairness.results.shipping_wording import describe_shipping
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _why_champion_yields(comparison: ChampionComparison) -> Reason | None:
 def with_caveats(
     ruling: Ruling, audit: AuditResult, champion_audit: AuditResult | None, overridden: Ruling | None
 ) -> Ruling:
-    """Add what a reader should know: the refusal that --force has `overridden`, looser limits, and other data."""
+    """Add what to know: the refusal that --force has `overridden`, looser limits, other data, what shipping does."""
     caveats = []
     if overridden and not ruling.cause:
         caveats.append(reason("forced", cause=overridden.cause))
@@ -120,6 +121,8 @@ def with_caveats(
         caveats.append(reason("loosened", unmet=loosened))
     if champion_audit and (old := champion_audit.data.source) != (new := audit.data.source):
         caveats.append(reason("other_source", old=old, new=new))
+    if not ruling.cause:
+        caveats += _quoted(describe_shipping(audit))
     return replace(ruling, grounds=[*ruling.grounds, *caveats])
 
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from fairness.config.schema import CardConfig
 from fairness.errors import printable
-from fairness.report.excerpts import clipped
+from fairness.report.excerpts import clipped, recorded_config
 from fairness.report.explanation import explanation_lines
+from fairness.report.summary import why_not_chosen
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.promotion import Promotion
-from fairness.results.wording import describe_declarations, describe_finding, figure, group_label
+from fairness.results.shipping_wording import describe_shipping
+from fairness.results.wording import describe_declarations, describe_finding, figure, group_label, percent
 
 NOT_STATED = "not stated"
 MOST_LINES = 12  # of one section
@@ -20,6 +22,11 @@ _USES = {
     "training": "It was trained with the sensitive columns, but does not read or estimate them.",
     "inferred": "It does not read the sensitive columns, but estimates people's groups from the features.",
     "prediction": "It reads the sensitive columns when it decides.",
+}
+_COST_SOURCES = {
+    "config": "The config states these costs.",
+    "cut_off": "These costs were read off the baseline's cut-off.",
+    "class_weights": "These costs are the learner's class weights.",
 }
 
 
@@ -50,10 +57,14 @@ def model_card(result: AuditResult, card: CardConfig | None = None, decisions: S
         The history of the model's version. With any, the card has a section on sign-off.
     """
     card = card or CardConfig.model_validate(result.config.get("card", {}))
-    sections = {
+    # These are left out, and not called "not stated", for a regressor or a result that does not record them.
+    recorded = {"Rule": result.rule.sentences if result.rule else [], "What shipping it does": _shipping(result)}
+    sections: dict[str, Sequence[str]] = {
         "Purpose": _stated(card.purpose),
         "Owner": _stated(card.owner),
         "Data": _data(result),
+        "Model": [_source(result), *_cut_off(result), *_costs(result)],
+        **{title: lines for title, lines in recorded.items() if lines},
         "Why these limits": _stated(card.limits_rationale),
         "Results": _results(result),
         "Alternatives": _alternatives(result),
@@ -119,9 +130,54 @@ def _data(result: AuditResult) -> list[str]:
     ]
 
 
+def _source(result: AuditResult) -> str:
+    given = result.given_model
+    if given is None:
+        source = f"a {recorded_config(result).model.kind} model that this audit trained"
+    elif given.score:
+        source = f"the score in the column {given.score}"
+    else:
+        source = f"the fitted model {given.uri}" + (f" (digest {given.digest})" if given.digest else "")
+    if result.selected == result.baseline.name:
+        return f"The winner is the baseline, with no mitigation: {source}."
+    return f"The baseline is {source}. The winner is its repair by the method {result.winner.method}."
+
+
+def _cut_off(result: AuditResult) -> list[str]:
+    """The baseline's. Where the winner departs from it, its rule says how."""
+    if result.task == "regression":
+        return []
+    settings, positive = recorded_config(result), result.winner.assessment.terms.positive
+    if capacity := settings.mitigation.select_share:
+        return [f"The baseline's cut-off is set so that {percent(capacity)} are {positive}."]
+    threshold = result.given_model.threshold if result.given_model else settings.model.threshold
+    if threshold is not None:
+        return [f"The baseline's cut-off is {threshold:.12g}: rows that score above it are {positive}."]
+    return [f"No cut-off was set, so the baseline's is the one that suits its {result.objective.replace('_', ' ')}."]
+
+
+def _costs(result: AuditResult) -> list[str]:
+    if (costs := result.costs) is None:
+        return []
+    terms = result.winner.assessment.terms
+    return [
+        f"A false positive (wrongly {terms.positive}) costs {costs.false_positive:.3g}, and a false negative "
+        f"(wrongly {terms.negative}) {costs.false_negative:.3g}. {_COST_SOURCES[costs.source]}"
+    ]
+
+
+def _shipping(result: AuditResult) -> list[str]:
+    lines, is_repaired = describe_shipping(result), result.selected != result.baseline.name
+    if is_repaired and result.shipping and not result.shipping.widened:
+        lines.append("No gap is measurably wider than under the baseline.")
+    if lines and not result.winner.impact.levelling_down:
+        lines.append("No levelling down was found.")
+    return lines
+
+
 def _results(result: AuditResult) -> list[str]:
-    winner, metric = result.winner, result.objective
-    lines = [result.summary[0], *map(describe_finding, winner.assessment.required)]
+    winner, metric, terms = result.winner, result.objective, result.winner.assessment.terms
+    lines = [result.summary[0], *(describe_finding(each, terms) for each in winner.assessment.required)]
     lines.insert(
         1,
         f"Its {metric.replace('_', ' ')} is {figure(winner.scores[metric])}, against "
@@ -134,7 +190,10 @@ def _results(result: AuditResult) -> list[str]:
 def _alternatives(result: AuditResult) -> list[str]:
     def line(other: CandidateResult) -> str:
         score = f"{result.objective.replace('_', ' ')} {figure(other.scores[result.objective])}"
-        why = f"; not chosen: {other.not_chosen.rstrip('.')}" if other.not_chosen else ""
+        if (volume := other.assessment.favourable_share) is not None:
+            score += f", {percent(volume)} {other.assessment.terms.favoured}"
+        reasons = "; ".join(each.rstrip(".") for each in why_not_chosen(other))
+        why = f"; not chosen: {reasons}" if reasons else ""
         name = f"{other.name} without {clipped(', '.join(other.without), 200)}" if other.without else other.name
         return f"{name}: {score}, {other.assessment.verdict}, sensitive use {other.sensitive_use}{why}."
 

@@ -8,6 +8,7 @@ from fairness.report.excerpts import Names, by_grouping, capitalised, clipped, r
 from fairness.results.assessment import Assessment, Finding, GroupFigures
 from fairness.results.audit import AuditResult, CurvePointResult
 from fairness.results.monitor import BatchPoint, RunningEvidence
+from fairness.results.terms import Terms
 from fairness.results.wording import describe_finding, figure, group_name, subject
 
 MOST_CHARTS = 8
@@ -100,6 +101,7 @@ class Gauge:
 
     finding: Finding
     scale: float
+    terms: Terms
 
     @property
     def subject(self) -> str:
@@ -109,13 +111,16 @@ class Gauge:
     @property
     def sentence(self) -> str:
         """The finding in words, without its subject."""
-        return capitalised(describe_finding(self.finding).removeprefix(f"{self.subject}: "))
+        return capitalised(describe_finding(self.finding, self.terms).removeprefix(f"{self.subject}: "))
 
 
 def required_gauges(assessment: Assessment) -> list[Gauge]:
     """Return the required findings, worst first, each on a scale of its own."""
     required = sorted(assessment.required, key=lambda finding: ("fail", "inconclusive", "pass").index(finding.verdict))
-    return [Gauge(finding, 1 if finding.measure == "ratio" else _reach(finding) * 1.15 or 1) for finding in required]
+    return [
+        Gauge(finding, 1 if finding.measure == "ratio" else _reach(finding) * 1.15 or 1, assessment.terms)
+        for finding in required
+    ]
 
 
 def other_gauges(assessment: Assessment) -> dict[Names, list[Gauge]]:
@@ -127,7 +132,7 @@ def other_gauges(assessment: Assessment) -> dict[Names, list[Gauge]]:
     others: dict[Names, list[Gauge]] = {}
     for finding in findings:
         if not finding.required:
-            others.setdefault(tuple(finding.by), []).append(Gauge(finding, scales[finding.measure]))
+            others.setdefault(tuple(finding.by), []).append(Gauge(finding, scales[finding.measure], assessment.terms))
     return others
 
 
@@ -172,11 +177,12 @@ def trade_off_legend(result: AuditResult) -> list[tuple[str, Mark]]:
     return [*candidates, *curve, ("limit", LIMIT)]
 
 
-def trade_off_charts(result: AuditResult) -> list[Chart]:
-    """Return a chart for each requirement, then one for each other curve."""
+def trade_off_charts(result: AuditResult) -> tuple[list[Chart], list[Chart]]:
+    """Return a chart for each requirement, and apart from those one for each other curve."""
     findings = result.baseline.assessment.constraints
     wanted = [at for at, finding in enumerate(findings) if finding.required or _curve_of(result, finding)]
-    return [trade_off_chart(result, position) for position in wanted[:MOST_CHARTS]]
+    charts = [trade_off_chart(result, position) for position in wanted[:MOST_CHARTS]]
+    return [each for each in charts if each.limit is not None], [each for each in charts if each.limit is None]
 
 
 def trade_off_chart(result: AuditResult, position: int) -> Chart:

@@ -23,12 +23,13 @@ from fairness.report.charts import (
     Point,
     with_bounds,
 )
-from fairness.report.excerpts import Names
+from fairness.report.excerpts import Names, capitalised
 from fairness.report.tables import MOST_REQUIREMENT_COLUMNS
 from fairness.results.audit import Metric
 from fairness.results.base import Verdict
 from fairness.results.comparison import Changes, ComparedCandidate, ComparedFinding, ComparedRun, Comparison
-from fairness.results.wording import figure, strata_columns, subject
+from fairness.results.terms import Terms
+from fairness.results.wording import figure, percent, strata_columns, subject
 
 MOST_CHANGES = 40
 MOST_OVERLAID = 5
@@ -94,6 +95,9 @@ def _shown(value: JsonValue) -> str:
 def run_table(comparison: Comparison, newest_first: bool = False, most: int = MOST_REQUIREMENT_COLUMNS) -> Table:
     """Return every run's candidates, with a column for each of the first `most` requirements."""
     wanted, scores = requirements(comparison)[:most], _score_names(comparison)
+    terms, volume = Terms(comparison.positive_is == "adverse", comparison.outcomes), []
+    if any(each.favourable_share is not None for run in comparison.runs for each in run.candidates):
+        volume = [Column(capitalised(terms.favoured), terms.name(favourable=True))]
     columns = [
         Column("Run", "run"),
         Column(None, "started (UTC)"),
@@ -101,6 +105,7 @@ def run_table(comparison: Comparison, newest_first: bool = False, most: int = MO
         Column("Candidate", "candidate", kind="text"),
         *map(score_column, scores),
         *(requirement_column(finding, finding.measure) for finding in wanted),
+        *volume,
         Column("Verdict", "verdict", kind="text"),
     ]
     runs, rows = list(enumerate(comparison.runs, 1)), list[Row]()
@@ -116,7 +121,9 @@ def run_table(comparison: Comparison, newest_first: bool = False, most: int = MO
                 )
             )
         for at, candidate in enumerate(run.candidates):
-            cells = [*(covered if at else lead), *_candidate_cells(run, candidate, scores, wanted)]
+            *figures, verdict = _candidate_cells(run, candidate, scores, wanted)
+            share = [Cell(percent(candidate.favourable_share))] if volume else []
+            cells = [*(covered if at else lead), *figures, *share, verdict]
             rows.append(Row(cells, "chosen" if candidate.name == run.selected else "", divider=bool(rows) and not at))
     more = comparison.runs_not_shown
     return Table(columns, rows, footnote=f"{more:,} older runs are not shown; raise --last." if more else "")

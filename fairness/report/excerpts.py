@@ -9,6 +9,7 @@ from fairness.constraints import LossName
 from fairness.results.assessment import Assessment, ClassFigures, Figures
 from fairness.results.audit import AuditResult
 from fairness.results.monitor import MonitorResult
+from fairness.results.terms import Terms
 
 Names = tuple[str, ...]
 
@@ -34,6 +35,7 @@ class GroupColumn(NamedTuple):
     key: str
     title: str
     short: str
+    detail: str = ""  # a second line of the title
 
     def value(self, figures: Figures | ClassFigures) -> float | None:
         """Return this column's figure."""
@@ -76,7 +78,27 @@ def class_columns(assessment: Assessment) -> list[GroupColumn]:
 
 def group_columns(assessment: Assessment) -> list[GroupColumn]:
     """Return the columns for which this assessment has figures."""
-    return [column for column in GROUP_COLUMNS if column.value(assessment.overall) is not None]
+    columns = [column for column in GROUP_COLUMNS if column.value(assessment.overall) is not None]
+    return [_worded(column, assessment.terms) for column in columns]
+
+
+def _worded(column: GroupColumn, terms: Terms) -> GroupColumn:
+    """The column with headings that say which decision and which outcome it counts."""
+    if terms.is_standard:
+        return column
+    positive, favourable = terms.name(favourable=not terms.adverse), terms.name(favourable=True)
+    if column.key == "selection_rate":
+        return column._replace(title=capitalised(terms.positive), short=positive)
+    if column.key == "impact_ratio":
+        return column._replace(short=f"{favourable} ratio", detail=f"of the share {terms.favoured}")
+    outcome, other = (f"{terms.outcome(positive=label)} outcomes" for label in (True, False))
+    details = {
+        "base_rate": outcome,
+        "tpr": f"{positive}, of {outcome}",
+        "fpr": f"{positive}, of {other}",
+        "precision": f"{outcome}, of {positive}",
+    }
+    return column._replace(detail=details.get(column.key, ""))
 
 
 def clipped(text: str, most: int) -> str:
@@ -110,17 +132,6 @@ def excerpt(
     return [rows[at] for at in sorted(ranked[:most])], max(len(rows) - most, 0)
 
 
-def percent(value: float | None) -> str:
-    """Return a share as a percentage. It never rounds to 0% or 100% what is not."""
-    if value is None:
-        return "n/a"
-    if 0 < value < 0.0005:
-        return "<0.1%"
-    if 0.9995 <= value < 1:
-        return ">99.9%"
-    return f"{value:.1%}"
-
-
 def capitalised(text: str) -> str:
     """Return a text with its first letter in upper case, and the others as they are."""
     return text[:1].upper() + text[1:]
@@ -142,15 +153,24 @@ class RecordedRequirement(BaseModel):
 
 
 class RecordedMitigation(BaseModel):
-    """The most that a model was allowed to do with the sensitive columns."""
+    """The most that a model was allowed to do with the sensitive columns, and any fixed capacity."""
 
     sensitive_use: str = "inferred"
+    select_share: float | None = None
+
+
+class RecordedModel(BaseModel):
+    """The learner, unless a model was given, and the cut-off if one was set."""
+
+    kind: str | None = None
+    threshold: float | None = None
 
 
 class RecordedConfig(BaseModel):
     """Other keys are ignored, so that a report can be drawn for a config that today's checks would refuse."""
 
     data: RecordedData
+    model: RecordedModel = RecordedModel()
     require: list[RecordedRequirement]
     mitigation: RecordedMitigation = RecordedMitigation()
 

@@ -223,7 +223,7 @@ def _draw_groups(part: SubFigure, groups: Sequence[GroupFigures], columns: Seque
                 axes.plot(value, row, "o", color=colour, markersize=5)
             if row and group.by != groups[row - 1].by:
                 axes.axhline(row - 0.5, color="0.8", linewidth=0.8)
-        axes.set_xlabel(column.title.lower())
+        axes.set_xlabel(printable(column.title[:1].lower() + column.title[1:]), parse_math=False)
         axes.locator_params(axis="x", nbins=4)
         if column.is_rate:
             axes.xaxis.set_major_formatter(PercentFormatter(1))

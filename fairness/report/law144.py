@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_cell, grouping_column, number_cell
-from fairness.report.excerpts import by_grouping, excerpt, percent
+from fairness.report.excerpts import by_grouping, excerpt
 from fairness.results.assessment import Assessment, GroupFigures
-from fairness.results.wording import group_name
+from fairness.results.wording import group_name, percent
 
 DISCLAIMER = (
     "These tables follow the layout of New York City's Local Law 144. "

@@ -38,7 +38,7 @@ def result_html(result: AuditResult | Assessment) -> str:
         unfit=audit is not None and is_unfit(audit),
         verdict=result.verdict,
         assessment=assessment,
-        opening=opening(summary, assessment, result.verdict),
+        opening=opening(summary, assessment, result),
         requirements=tables.requirement_table(assessment, worst_first, MOST_REQUIREMENTS),
         candidates=audit and tables.candidate_table(audit),
         groups=tables.group_tables(assessment, MOST_GROUPS)[:MOST_TABLES],

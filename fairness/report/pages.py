@@ -13,16 +13,16 @@ from markupsafe import Markup
 
 from fairness import __version__
 from fairness.constraints import CONSTRAINTS
-from fairness.report import charts, explanation, law144, summary, tables
+from fairness.report import charts, explanation, law144, shipping, summary, tables
 from fairness.report.card import model_card
 from fairness.report.comparison import change_table, curve_charts, run_table, trend_charts
-from fairness.report.excerpts import clipped, percent, recorded_config
+from fairness.report.excerpts import capitalised, clipped, recorded_config
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
 from fairness.results.monitor import MonitorResult
 from fairness.results.validation import Validation
-from fairness.results.wording import describe_verdict, figure, group_name
+from fairness.results.wording import describe_verdict, figure, group_name, override_names, percent
 
 MOST_GROUPS = 30
 MOST_TABLES = 12
@@ -86,6 +86,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "figure": lambda value: "n/a" if value is None else figure(value),
         "percent": percent,
+        "capitalised": capitalised,
         "svg": _svg,
         "count": "{:,}".format,
         "group": lambda names: clipped(group_name(names), 90),
@@ -130,7 +131,7 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
         "verdict": result.verdict,
         "assessment": assessment,
         "notes": result.notes,
-        "opening": summary.opening(sentences, assessment, result.verdict),
+        "opening": summary.opening(sentences, assessment, result),
         "required": [
             (each, each.finding.adjustment and tables.strata_table(each.finding, MOST_STRATA)) for each in required
         ],
@@ -147,15 +148,20 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
 def _audit_sections(result: AuditResult) -> dict[str, object]:
     from fairness.results.wording import describe_leak
 
+    terms, (required, others) = result.winner.assessment.terms, charts.trade_off_charts(result)
+    change = result.shipping if result.shipping and (result.shipping.gained or result.shipping.lost) else None
     audit = {
         "result": result,
         "settings": recorded_config(result),
         "unfit": summary.is_unfit(result),
         "how_chosen": summary.how_chosen(result),
         "legend": charts.trade_off_legend(result),
-        "charts": charts.trade_off_charts(result),
+        "charts": required,
+        "other_charts": others,
         "candidates": tables.candidate_table(result),
         "alternatives": tables.alternative_table(result) if result.alternatives else None,
+        "effects": shipping.effect_tables(change, terms, MOST_GROUPS)[:MOST_TABLES] if change else [],
+        "widened": change and shipping.widened_table(change, terms, MOST_GROUPS),
         "impact": tables.gain_tables(result, MOST_GROUPS)[:MOST_TABLES],
         "drivers": explanation.driver_tables(result),
         "leaks": [(leak.feature, describe_leak(leak)) for leak in result.data.leaks],
@@ -180,6 +186,7 @@ def _monitor_sections(result: MonitorResult) -> dict[str, object]:
         "steps": summary.after_monitoring(result),
         "source": _source_of_run(result, "evenhand monitor CONFIG DATA"),
         "monitor": result,
+        "override_names": override_names(result.assessment),
         "over_time": charts.evidence_charts(result.evidence) if result.evidence else [],
         "shifts": tables.shift_tables(result.shifts, MOST_GROUPS)[:MOST_TABLES],
     }

@@ -7,8 +7,8 @@ from fairness.errors import listing
 from fairness.report.excerpts import capitalised
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, CandidateResult
-from fairness.results.base import Verdict
 from fairness.results.monitor import MonitorResult
+from fairness.results.shipping_wording import describe_shipping
 from fairness.results.wording import describe_deciding, figure, group_label, group_name, shortest_of_rows, subject
 
 MOST_SENTENCES = 4
@@ -17,21 +17,26 @@ _CONFIG_SETTINGS = "data.merge or data.min_group_size"
 
 @dataclass(frozen=True)
 class Opening:
-    """The verdict in words, how many sentences on findings were left out, and what the verdict does not cover."""
+    """The verdict in words, how many sentences on findings were left out, what shipping does, what is not covered."""
 
     headline: str
     sentences: Sequence[str]
     more_sentences: int
+    shipping: Sequence[str]
     cautions: Sequence[str]
 
 
-def opening(summary: Sequence[str], assessment: Assessment, verdict: Verdict) -> Opening:
+def opening(
+    summary: Sequence[str], assessment: Assessment, result: AuditResult | MonitorResult | Assessment
+) -> Opening:
     """Return the opening for a result's `summary`, whose first sentence is the headline."""
     # Only the sentences on single findings are cut short, since the limits' section repeats them.
     findings = set(describe_deciding(assessment))
     cut = set([sentence for sentence in summary if sentence in findings][MOST_SENTENCES:])
-    headline = capitalised(summary[0].removeprefix(f"{verdict.upper()}: ").removeprefix("BREACH: "))
-    return Opening(headline, [each for each in summary[1:] if each not in cut], len(cut), cautions(assessment))
+    headline = capitalised(summary[0].removeprefix(f"{result.verdict.upper()}: ").removeprefix("BREACH: "))
+    shipping = describe_shipping(result) if isinstance(result, AuditResult) else []
+    sentences = [each for each in summary[1:] if each not in cut and each not in shipping]
+    return Opening(headline, sentences, len(cut), shipping, cautions(assessment))
 
 
 def cautions(assessment: Assessment) -> list[str]:
@@ -114,13 +119,14 @@ def _to_use(result: AuditResult) -> list[str]:
     steps = []
     if result.winner.sensitive_use in ("inferred", "prediction"):
         steps.append("Confirm that this model's use of sensitive columns is allowed where you will use it.")
+    if result.selected != result.baseline.name:
+        steps.append("Review who gains and who loses.")
     if result.run_id is None:
         steps.append(
-            "Review who gains and who loses. This audit was not recorded: to register and promote the model, "
-            "run evenhand audit with the same config."
+            "This audit was not recorded: to register and promote the model, run evenhand audit with the same config."
         )
     else:
-        steps.append("Review who gains and who loses. Then, to put the model to use:")
+        steps.append("To put the model to use:")
     return steps
 
 

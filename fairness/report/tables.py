@@ -25,18 +25,18 @@ from fairness.report.excerpts import (
     GroupColumn,
     Names,
     by_grouping,
+    capitalised,
     class_columns,
     clipped,
     excerpt,
     group_columns,
     named_groups,
-    percent,
 )
 from fairness.report.summary import why_not_chosen
 from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.monitor import ShareShift
-from fairness.results.wording import figure, group_name, shortest_of_rows, subject
+from fairness.results.wording import figure, group_name, percent, shortest_of_rows, subject
 
 MOST_REQUIREMENT_COLUMNS = 3
 MOST_ALTERNATIVES = 80
@@ -185,7 +185,7 @@ def _excerpts(assessment: Assessment, most: int) -> list[tuple[Names, list[Group
 
 
 def _figure_column(column: GroupColumn) -> Column:
-    return Column(column.title, column.short)
+    return Column(column.title, column.short, column.detail)
 
 
 def _figure_cell(column: GroupColumn, figures: Figures | ClassFigures) -> Cell:
@@ -308,7 +308,8 @@ def gain_tables(result: AuditResult, most: int) -> list[Table]:
         size = figure(abs(change)) if regression else f"{100 * abs(change):.1f}"
         return Cell(f"▲ +{size}" if change > 0 else f"▼ \N{MINUS SIGN}{size}")
 
-    in_points = [Column(title, detail="change in points") for title in ("Favourable outcomes", "Accuracy")]
+    favoured = capitalised(winner.assessment.terms.favoured)
+    in_points = [Column(title, detail="change in points") for title in (favoured, "Accuracy")]
     columns = [*map(Column, ("Rows", "Gain", "Lose")), *([Column("Change in mean loss")] if regression else in_points)]
     tables = []
     for by, own in by_grouping(winner.impact.groups).items():

@@ -18,6 +18,8 @@ from fairness.report.summary import cautions, how_chosen, why_not_chosen
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.comparison import Comparison
+from fairness.results.monitor import MonitorResult
+from fairness.results.notes import warnings_of
 from fairness.results.wording import describe_verdict
 
 WIDTH = 110
@@ -53,19 +55,37 @@ def paragraph(text: str, lead: str = "") -> str:
     )  # fmt: skip
 
 
+def notes_text(result: Assessment | AuditResult | MonitorResult) -> str:
+    """Return the notes that the reader should act on, and a count of those that only inform."""
+    warnings = list(warnings_of(result))
+    repairs = result.repairs if isinstance(result, Assessment) else result.data.repairs
+    others = {"note": len({*result.notes, *repairs} - {*warnings})}
+    if isinstance(result, AuditResult):
+        warnings += [f"{each.method} failed: {each.reason}." for each in result.skipped if each.status == "failed"]
+        others["skipped method"] = sum(each.status == "skipped" for each in result.skipped)
+    lines = [paragraph(warning, "Note: ") for warning in warnings]
+    if counts := [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in others.items() if count]:
+        where = "--json and --out give" if isinstance(result, Assessment) else "the report has"
+        lines.append(f"For information, {where} {' and '.join(counts)}.")
+    return "\n".join(lines)
+
+
 def audit_text(result: AuditResult) -> str:
-    """Return an audit as a table of its candidates, its notes and its summary."""
+    """Return an audit as a table of its candidates, its warnings and its summary."""
     table = tables.candidate_table(result)
     table = replace(table, rows=[row for row in table.rows if row.style != "total"])
     reasons = [paragraph(text, "Not chosen: ") for each in result.candidates if (text := _why_not_chosen(result, each))]
-    notes = [f"{item.method} {item.status}: {item.reason}." for item in result.skipped]
-    notes += [f"{each.name} does without {', '.join(each.without)}." for each in result.candidates if each.without]
-    notes += result.notes
+    chosen = how_chosen(result)
+    if result.winner.without:
+        chosen += f" It does without {', '.join(result.winner.without)}."
+    explained = explanation_lines(result)
+    if result.unexplained and result.unexplained.drivers:  # why there are none is for the report
+        explained.pop("Drivers", None)
     blocks = [
-        f"{table_text(table)}\n{paragraph(how_chosen(result), '* ')}",
+        f"{table_text(table)}\n{paragraph(chosen, '* ')}",
         "\n".join(reasons),
-        "\n".join(paragraph(text, f"{lead}: ") for lead, text in explanation_lines(result).items()),
-        "\n".join(paragraph(note, "Note: ") for note in notes),
+        "\n".join(paragraph(text, f"{lead}: ") for lead, text in explained.items()),
+        notes_text(result),
         "\n".join(map(paragraph, result.summary)),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -78,16 +98,14 @@ def _why_not_chosen(result: AuditResult, candidate: CandidateResult) -> str | No
 
 
 def assessment_text(assessment: Assessment) -> str:
-    """Return an assessment as a table per grouping, a table of the requirements, its notes and its verdict."""
+    """Return an assessment as a table per grouping, a table of the requirements, its warnings and its verdict."""
     shown = [
         *tables.group_tables(assessment, MOST_GROUPS),
         *tables.class_tables(assessment, MOST_GROUPS_PER_CLASS),
         tables.requirement_table(assessment, assessment.required),
     ]
-    notes = [paragraph(repair, "Read: ") for repair in assessment.repairs]
-    notes += [paragraph(note, "Note: ") for note in assessment.notes]
     summary = describe_verdict(assessment, most=MOST_SENTENCES - 1) + cautions(assessment)
-    blocks = [*map(table_text, shown), "\n".join(notes), "\n".join(map(paragraph, summary))]
+    blocks = [*map(table_text, shown), notes_text(assessment), "\n".join(map(paragraph, summary))]
     return "\n\n".join(filter(None, blocks))
 
 

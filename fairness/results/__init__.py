@@ -4,7 +4,9 @@
 - `audit`: `AuditResult`, with a `CandidateResult` per model; `data` and `validation` describe its rows.
 - `explanation`: an audit's `GapDrivers` and `Subgroup`s.
 - `comparison`, `promotion`, `monitor`: `Comparison`, `Promotion` and `MonitorResult`.
+- `shipping`: what an audit's winner would change, which `shipping_wording` puts in sentences.
 - `reasons`: every reason, as a code with its wording. `wording`: assessments as sentences.
+- `terms`: the names of the two decisions and their rates. `notes`: which notes call for action.
 - `metric_keys`: the names under which figures are logged to MLflow.
 - `base`: what they all share.
 

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from fairness.constraints import Against, Blanks, LossName, Measure, PositiveIs, Repeats
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
+from fairness.results.terms import OutcomeWords, Terms
 
 
 class Reason(Record):
@@ -78,6 +79,9 @@ class Finding(Record):
     rate: str | None = None  # the rate that gives the value
     highest: list[str] | None = None  # for a loss, the worst group; None also stands for "everyone"
     lowest: list[str] | None = None
+    # Their rates as they are compared: in a ratio, of the favourable decision.
+    highest_rate: float | None = None
+    lowest_rate: float | None = None
     clearest: list[list[str] | None] | None = None  # on a fail, the groups whose bound shows it
     ratio: float | None = None
     loss: LossName | None = None
@@ -195,6 +199,7 @@ class Assessment(ShowsItself, SparseRecord):
     groups: list[GroupFigures]
     constraints: list[Finding]
     notes: list[str]
+    warnings: list[str] | None = None  # the notes that call for action; None from before they were told apart
     unlabelled: int
     unpredicted: int = 0  # rows with no prediction, which `rows` does not count
     constant: bool = False  # everyone gets the same output
@@ -203,6 +208,7 @@ class Assessment(ShowsItself, SparseRecord):
     blanks: Blanks | None = None
     repeats: Repeats | None = None
     positive_is: PositiveIs
+    outcomes: OutcomeWords | None = None
     overall: Figures
     repairs: list[str] = []  # from the command only
     scores: ScoreSummary | None = None
@@ -211,6 +217,17 @@ class Assessment(ShowsItself, SparseRecord):
     def required(self) -> list[Finding]:
         """The findings that decide the verdict."""
         return [finding for finding in self.constraints if finding.required]
+
+    @property
+    def terms(self) -> Terms:
+        """The words for its decisions and rates."""
+        return Terms(self.positive_is == "adverse", self.outcomes)
+
+    @property
+    def favourable_share(self) -> float | None:
+        """The share given the decision that is good for the person; None unless the decisions are yes or no."""
+        rate = self.overall.selection_rate
+        return 1 - rate if rate is not None and self.positive_is == "adverse" else rate
 
     @property
     def meets_limits(self) -> bool:

@@ -243,6 +243,7 @@ class AuditResult(ShowsItself, Record):
     summary: list[str]
     advice: list[Reason] = []  # the last sentences of `summary`, as codes
     notes: list[str]
+    warnings: list[str] | None = None  # the notes that call for action; None from before they were told apart
     shipping: Shipping | None = None  # None for a regressor, and in results of earlier releases
     rule: RuleDescription | None = None  # None in results of earlier releases
     costs: ErrorCosts | None = None  # where the objective is `cost`, or was read off a cut-off

@@ -2,9 +2,10 @@
 
 from pydantic import Field, JsonValue
 
-from fairness.constraints import Against, LossName, Measure, SensitiveUse
+from fairness.constraints import Against, LossName, Measure, PositiveIs, SensitiveUse
 from fairness.results.audit import CurveResult, Metric, Scores
 from fairness.results.base import FORMAT, Record, Verdict
+from fairness.results.terms import OutcomeWords
 
 
 class ComparedFinding(Record):
@@ -30,6 +31,7 @@ class ComparedCandidate(Scores):
     sensitive_use: SensitiveUse
     model_uri: str | None
     beats_constant: bool
+    favourable_share: float | None = None
     verdict: Verdict
     constraints: list[ComparedFinding]
 
@@ -87,3 +89,6 @@ class Comparison(Record):
     runs_not_shown: int
     changes: Changes | None
     warnings: list[str]
+    # Of the newest run with a result.
+    positive_is: PositiveIs = "favourable"
+    outcomes: OutcomeWords | None = None

@@ -149,6 +149,7 @@ class MonitorResult(Record):
     scores: Scores
     summary: list[str]
     notes: list[str]
+    warnings: list[str] | None = None  # the notes that call for action; None from before they were told apart
     assessment: Assessment
     shifts: list[ShareShift]
     validation: Validation

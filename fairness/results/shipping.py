@@ -3,5 +3,48 @@
 from fairness.results.base import Record
 
 
-class Shipping(Record):
-    """The winner beside the baseline, on the test rows."""
+class BeforeAfter(Record):
+    """A share under the baseline, and under the winner. It is None where there are no rows to measure it on."""
+
+    before: float | None
+    after: float | None
+
+
+class Effect(Record):
+    """What changes for some rows. Shares are weighted, and counts are of rows."""
+
+    n: int
+    gained: int  # rows that get the favourable decision from the winner alone
+    lost: int  # and from the baseline alone
+    favourable_share: BeforeAfter
+    outcome_rate: BeforeAfter  # the share with a positive label, among the favoured rows that have a label
+
+
+class GroupEffect(Effect):
+    """What changes for one group."""
+
+    by: list[str]
+    group: list[str]
+
+
+class WidenedGap(Record):
+    """A parity whose gap is measurably wider under the winner, with the rate and the two groups that show it best."""
+
+    constraint: str
+    by: list[str]
+    before: float
+    after: float
+    rate: str
+    highest: list[str]
+    lowest: list[str]
+    least_growth: float  # a lower confidence bound on how much the gap between those two has grown
+
+
+class Shipping(Effect):
+    """The winner beside the baseline, on the test rows that both decide."""
+
+    label: str
+    positive: list[str]  # the values of the label that `outcome_rate` counts
+    changed_unlabelled: int  # rows that gain or lose and have no label, so that `outcome_rate` cannot show them
+    groups: list[GroupEffect]  # of the groupings that a requirement names
+    widened: list[WidenedGap]  # those by one column first, and then by how much they grew

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from fairness.constraints import CONSTRAINTS, rate_title
+from fairness.constraints import CONSTRAINTS
 from fairness.errors import listing
 from fairness.results.assessment import Adjustment, Assessment, Finding, GroupFigures
 from fairness.results.data import LEAK_AUC, Leak, StandIn
+from fairness.results.terms import Terms
 
 # A twentieth of the rows with half of the weight leaves about this share of them as the effective size.
 LEAST_EFFECTIVE_SHARE = 0.2
@@ -65,6 +66,17 @@ def figure(value: float | None) -> str:
     return f"{value:.3f}"
 
 
+def percent(value: float | None) -> str:
+    """Return a share as a percentage. It never rounds to 0% or 100% what is not."""
+    if value is None:
+        return "n/a"
+    if 0 < value < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= value < 1:
+        return ">99.9%"
+    return f"{value:.1%}"
+
+
 def subject(finding: Measured) -> str:
     """Return what was measured, such as "Equalized odds by sex"."""
     text = f"{CONSTRAINTS[finding.constraint].title.capitalize()} by {' and '.join(finding.by)}"
@@ -78,20 +90,11 @@ def strata_columns(finding: Measured) -> Sequence[str]:
     return getattr(finding, "within", ())
 
 
-def describe_finding(finding: Finding) -> str:
+def describe_finding(finding: Finding, terms: Terms) -> str:
     """Return a few sentences: the groups, the value with its bounds, the limit, and what bars a pass."""
     if finding.value is None or finding.rate is None:
         return f"{subject(finding)} cannot be judged: {finding.reason}."
-    rate = rate_title(finding.rate)
-    if finding.within:
-        rate = f"adjusted {rate}"
-    value = f"{figure(finding.value)} (bounds {figure(finding.low)} to {figure(finding.high)})"
-    highest, lowest = group_label(finding.by, finding.highest), group_label(finding.by, finding.lowest)
-    measured = {
-        "gap": f"the {rate} of {highest} is above that of {lowest} by {value}",
-        "ratio": f"the ratio of {lowest} to {highest}, from the {rate}, is {value}",
-        "loss": f"the worst group is {highest}, with a mean {rate} of {value}",
-    }[finding.measure]
+    measured = _describe_value(finding, terms)
     if finding.of_class is not None:
         measured = f"for the class {finding.of_class!r}, which is the worst, {measured}"
     text = f"{subject(finding)}: {measured}"
@@ -110,6 +113,24 @@ def describe_finding(finding: Finding) -> str:
     if finding.verdict == "inconclusive" and finding.limit is not None:
         text += f" {_why_unsettled(finding)}"
     return text
+
+
+def _describe_value(finding: Finding, terms: Terms) -> str:
+    rate, of = terms.rate(str(finding.rate), of_ratio=finding.measure == "ratio"), terms.preposition
+    if finding.within:
+        rate = f"adjusted {rate}"
+    value = f"{figure(finding.value)} (bounds {figure(finding.low)} to {figure(finding.high)})"
+    highest, lowest = group_label(finding.by, finding.highest), group_label(finding.by, finding.lowest)
+    if finding.measure == "loss":
+        return f"the worst group is {highest}, with a mean {rate} of {value}"
+    high, low = figure(finding.highest_rate), figure(finding.lowest_rate)
+    has_rates = finding.highest_rate is not None  # an earlier release did not store them
+    if finding.measure == "gap":
+        text = f"the {rate} {of} {highest} is above that {of} {lowest} by {value}"
+        return f"{text}, at {high} against {low}" if has_rates else text
+    if has_rates:
+        return f"the {rate} is {low} for {lowest} and {high} for {highest}, a ratio of {value}"
+    return f"the {rate} {of} {lowest} is {value} times that {of} {highest}"
 
 
 def _describe_adjustment(finding: Finding, adjustment: Adjustment) -> str:
@@ -183,10 +204,11 @@ def describe_verdict(assessment: Assessment, subject: str = "the model", most: i
 def describe_deciding(assessment: Assessment) -> list[str]:
     """Return a sentence for each requirement that decides the verdict. What the reader must act on comes first."""
     deciding = [finding for finding in assessment.required if finding.verdict == assessment.verdict]
+    terms = assessment.terms
     if shortest := shortest_of_rows(assessment):
-        rest = [describe_finding(finding) for finding in deciding if finding is not shortest]
-        return [f"{describe_finding(shortest)} {describe_rows_needed(shortest)}", *rest]
-    return [describe_finding(finding) for finding in sorted(deciding, key=lambda finding: finding.reason is None)]
+        rest = [describe_finding(finding, terms) for finding in deciding if finding is not shortest]
+        return [f"{describe_finding(shortest, terms)} {describe_rows_needed(shortest)}", *rest]
+    return [describe_finding(each, terms) for each in sorted(deciding, key=lambda finding: finding.reason is None)]
 
 
 def _exceptions(assessment: Assessment) -> str:
@@ -213,13 +235,9 @@ def describe_declarations(assessment: Assessment) -> list[str]:
 
 
 def assessment_notes(assessment: Assessment) -> Iterator[str]:
-    """Yield the notes on copies, blanks, constant outputs, left-out groups, uneven weights and conflicting limits."""
+    """Yield the notes that call for no action: on copies, blanks and left-out groups, which the verdict allows for."""
     if assessment.copies:
         yield describe_copies(assessment.copies)
-    if assessment.unpredicted:
-        yield f"{assessment.unpredicted:,} rows have no prediction. The rates leave them out; the bounds do not."
-    if assessment.constant:
-        yield _describe_constant(assessment)
     if assessment.unlabelled:
         yield f"{assessment.unlabelled:,} rows have no label; only figures that need none count them."
     for column, rows in assessment.unknown.items():
@@ -231,6 +249,15 @@ def assessment_notes(assessment: Assessment) -> Iterator[str]:
         if len(by) == 1 or by in required:
             names = listing(group_name(group.group) for group in left_out if tuple(group.by) == by)
             yield f"Left out of the verdicts by {' and '.join(by)}, as too small: {names}."
+
+
+def assessment_warnings(assessment: Assessment) -> Iterator[str]:
+    """Yield the notes to act on: missing or constant outputs, uneven weights and conflicting limits."""
+    if assessment.unpredicted:
+        yield f"{assessment.unpredicted:,} rows have no prediction. The rates leave them out; the bounds do not."
+    if assessment.constant:
+        yield _describe_constant(assessment)
+    required = {tuple(finding.by) for finding in assessment.required}
     judged = [group for group in assessment.groups if tuple(group.by) in required and not group.left_out]
     if uneven := [group for group in judged if _is_uneven(group)]:
         yield (
@@ -251,10 +278,11 @@ def _describe_constant(assessment: Assessment) -> str:
     if overall.classes:
         what = f"everybody gets {max(overall.classes, key=lambda each: each.selected).name!r}"
     elif overall.selected is not None:
-        what = "everybody is selected" if overall.selected else "nobody is selected"
+        what = f"{'everybody' if overall.selected else 'nobody'} is {assessment.terms.positive}"
     else:
         return "The predictions are constant."
-    return f"The decisions are constant: {what}, so equal rates say nothing about fairness."
+    check = " Check which value counts as positive." if overall.selected == 0 else ""
+    return f"The decisions are constant: {what}, so equal rates say nothing about fairness.{check}"
 
 
 def _is_uneven(group: GroupFigures) -> bool:
@@ -276,6 +304,17 @@ def _conflicts(assessment: Assessment, judged: list[GroupFigures]) -> Iterator[s
             )
 
 
+def override_names(assessment: Assessment) -> tuple[str, str]:
+    """Return what to call a decision that was made above the champion's, and one below it."""
+    terms = assessment.terms
+    if assessment.overall.selected is None:
+        return "raised", "lowered"
+    return (
+        f"changed to {terms.name(favourable=not terms.adverse)}",
+        f"changed to {terms.name(favourable=terms.adverse)}",
+    )
+
+
 def describe_leak(leak: Leak) -> str:
     """Return what a leak does, as the words that follow the feature's name."""
     if leak.measure == "auc" and leak.strength < LEAK_AUC:
@@ -283,8 +322,8 @@ def describe_leak(leak: Leak) -> str:
     return f"alone nearly gives away the label ({leak.measure.upper()} {leak.strength:.2f})"
 
 
-def screening_notes(leaks: Sequence[Leak], stand_ins: Sequence[StandIn]) -> list[str]:
-    """Return a warning for each leak, and one for each sensitive column that has stand-ins."""
+def screening_notes(leaks: Sequence[Leak] = (), stand_ins: Sequence[StandIn] = ()) -> list[str]:
+    """Return a warning for each leak, and a note for each sensitive column that has stand-ins."""
     notes = [
         f"{leak.feature!r} {describe_leak(leak)}, so it may leak it. "
         "If it is not known when the decision is made, add it to data.drop."

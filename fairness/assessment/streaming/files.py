@@ -27,6 +27,7 @@ from fairness.data.reading.tables import Reader
 from fairness.data.values import factorize
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment
+from fairness.results.notes import with_warnings
 from fairness.results.reasons import reason
 
 # Counts a whole source, and gives the repairs made while reading it.
@@ -68,6 +69,9 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     cohort, outputs = _cohort(table, request)
     recounts = tuple if hold else partial(_recounts, request, cohort, outputs)
     assessment = judge(cohort, outputs, request.criteria(), recounts).but(repairs=list(table.repairs))
+    if request.score and request.positive and not request.label:
+        warning = "--positive has no effect without --label: a score at or above the threshold is positive."
+        assessment = with_warnings(assessment, warning)
     histogram, median = table.histogram, table.median
     if table.scores is not None:
         histogram = Histogram.of(np.arange(len(cohort)), np.where(cohort.kept, table.scores, np.nan), table.weights)
@@ -104,10 +108,8 @@ def _outcomes(table: _Table, request: Request) -> Columns:
     if not request.score:
         return request.criteria().task.read(labels, frame[request.output], names, request.positive, table.counts)
     outcomes = read_outcomes(labels, None, request.positive, names, table.counts)
-    notes = outcomes.notes
-    if request.positive and labels is None:
-        notes += ("--positive has no effect without --label: a score at or above the threshold is positive.",)
-    return Columns(outcomes.labels, frame[request.score].to_numpy(np.int8), notes=notes)  # it holds decisions by now
+    decisions = frame[request.score].to_numpy(np.int8)  # it holds decisions by now
+    return Columns(outcomes.labels, decisions, notes=outcomes.notes)
 
 
 def _recounts(request: Request, counted: Cohort, outputs: Array) -> Iterator[Recount]:

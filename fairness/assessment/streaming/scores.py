@@ -14,6 +14,7 @@ from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping, Groupings
 from fairness.data.labels import NO_LABEL
 from fairness.results.assessment import Assessment, CalibrationBand, Figures, ScoreSummary
+from fairness.results.notes import with_warnings
 
 MOST_ENTRIES = 1_000_000
 _MAGNITUDE = np.int64(2**63 - 1)
@@ -191,13 +192,15 @@ def with_scores(
             f"AUC and calibration come from a histogram of the scores with {len(scores.cells):,} bins in all, which "
             f"moves no AUC by more than {scores.auc_error:.1g}. The decisions and the median are exact."
         )
-    if overall.auc is not None and overall.auc < 0.45:
-        notes.append(
-            f"Higher scores go with the negative label (AUC {overall.auc:.2f}). Check --positive and the score's "
-            "direction."
-        )
     summary = ScoreSummary(threshold=threshold, median=median.score, exact=scores.exact)
-    return assessment.but(overall=overall, groups=groups, notes=notes, scores=summary)
+    assessment = assessment.but(overall=overall, groups=groups, notes=notes, scores=summary)
+    if overall.auc is not None and overall.auc < 0.45:
+        return with_warnings(
+            assessment,
+            f"Higher scores go with the negative label (AUC {overall.auc:.2f}). Check --positive and the score's "
+            "direction.",
+        )
+    return assessment
 
 
 def _scored(groups: list[F], grouping: Grouping, scores: Scores, median: Median, adverse: bool) -> list[F]:

@@ -1,0 +1,98 @@
+"""A paired test of whether one model's gaps are wider than another's on the same rows."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from fairness.assessment.decisions import Decisions
+from fairness.constraints import ALL_PARITIES, CONSTRAINTS, Constraint, Rate
+from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.cohort import Cohort
+from fairness.data.groups import Grouping
+from fairness.results.shipping import WidenedGap
+
+LEAST_GROWTH = 0.01  # on very many rows, any change at all is measurable
+
+
+class _GroupRates(NamedTuple):
+    """One model's rate in each judged group; NaN in one that has no rows for it."""
+
+    mean: Floats
+    effective: Floats
+    influence: sparse.csr_array  # how far each person's rows move each group's mean
+
+    @property
+    def gaps(self) -> Floats:
+        """Each group's rate less each other's."""
+        return np.subtract.outer(self.mean, self.mean)
+
+
+def widened_gaps(cohort: Cohort, before: Array, after: Array, confidence: float) -> list[WidenedGap]:
+    """Return the parities, on any grouping, whose gap is wider under the decisions `after` than under those `before`.
+
+    Two groups must be further apart than any two were, and measurably further apart than they were themselves. The
+    chance of any wrong finding, 1 - `confidence`, is shared among the gaps, and within each among its rates and pairs.
+    """
+    groupings = [grouping for grouping in cohort.groupings.values() if len(grouping.judged) > 1]
+    if not groupings or np.array_equal(before, after):
+        return []
+    evidence = Decisions(cohort, before), Decisions(cohort, after)
+    parities = [CONSTRAINTS[name] for name in ALL_PARITIES if name in evidence[0].parities]
+    rates = dict.fromkeys(rate for parity in parities for rate in parity.rates)
+    people = np.arange(len(cohort)) if cohort.clusters is None else cohort.clusters
+    alpha, found = (1 - confidence) / (len(parities) * len(groupings)), []
+    for grouping in groupings:
+        old, new = ({rate: _group_rates(each, rate, grouping, people) for rate in rates} for each in evidence)
+        for parity in parities:
+            sides = ([own[rate] for rate in parity.rates] for own in (old, new))
+            if gap := _widened(parity, grouping, *sides, alpha=alpha):
+                found.append(gap)
+    return sorted(found, key=lambda gap: (len(gap.by), gap.before - gap.after, -len(CONSTRAINTS[gap.constraint].rates)))
+
+
+def _group_rates(decisions: Decisions, rate: Rate, grouping: Grouping, people: Ints) -> _GroupRates:
+    sample, (events, coefficients) = decisions.sample(rate, grouping), decisions.rate_values(rate, grouping)
+    rows = coefficients > 0
+    codes = grouping.codes[rows]
+    residuals = coefficients[rows] * (events[rows] - np.nan_to_num(sample.mean)[codes])
+    influence = sparse.csr_array((residuals, (people[rows], codes)), (people.max() + 1, len(grouping.groups)))
+    judged = grouping.judged
+    return _GroupRates(sample.mean[judged], sample.effective[judged], influence[:, judged])
+
+
+def _widened(
+    parity: Constraint, grouping: Grouping, old: Sequence[_GroupRates], new: Sequence[_GroupRates], *, alpha: float
+) -> WidenedGap | None:
+    before, after = (float(np.fmax.reduce([each.gaps for each in side], axis=None)) for side in (old, new))
+    if not after >= before + LEAST_GROWTH:  # either may be NaN
+        return None
+    groups = len(grouping.judged)
+    z = float(ndtri(1 - alpha / (len(new) * groups * (groups - 1))))
+    # A pair's gap must exceed its old one in every rate and either direction, which takes no further correction.
+    floors = np.array(
+        [np.min([_growth_floor(own, each, sign, z) for each, sign in product(old, (1, -1))], axis=0) for own in new]
+    )
+    beyond_any_before = np.array([own.gaps for own in new]) >= before + LEAST_GROWTH
+    floors = np.where(beyond_any_before, np.nan_to_num(floors), 0.0)
+    at, high, low = np.unravel_index(floors.argmax(), floors.shape)
+    if floors[at, high, low] <= 0:
+        return None
+    highest, lowest = (list(grouping.groups[grouping.judged[end]]) for end in (high, low))
+    return WidenedGap(
+        constraint=parity.name, by=list(grouping.by), before=before, after=after, rate=parity.rates[at].name,
+        highest=highest, lowest=lowest, least_growth=float(floors[at, high, low]),
+    )  # fmt: skip
+
+
+def _growth_floor(new: _GroupRates, old: _GroupRates, sign: int, z: float) -> Floats:
+    """For each pair of groups, a lower bound on the new gap less `sign` times the old, with people as clusters."""
+    influence = new.influence - sign * old.influence
+    covariance = (influence.T @ influence).toarray()
+    # A few rows that all agree show no variance. This term gives them the reach of Wilson's bound.
+    own = covariance.diagonal() + (z / np.maximum(np.minimum(new.effective, old.effective), 1)) ** 2
+    floor: Floats = new.gaps - sign * old.gaps - z * np.sqrt(np.maximum(np.add.outer(own, own) - 2 * covariance, 0))
+    return floor

@@ -1,0 +1,76 @@
+"""Measure on the test rows what would change if the winner replaced the baseline."""
+
+import warnings
+
+import numpy as np
+
+from fairness.assessment.evidence import Fields
+from fairness.assessment.samples import share
+from fairness.assessment.widening import widened_gaps
+from fairness.auditing.decision import Decision
+from fairness.auditing.gate import judged_outputs
+from fairness.auditing.preparation import Splits
+from fairness.config.schema import DataConfig
+from fairness.data.arrays import Array, Bools
+from fairness.data.cohort import Cohort
+from fairness.data.features import UnknownValuesWarning
+from fairness.data.groups import Grouping
+from fairness.data.labels import NO_LABEL
+from fairness.data.values import spelling
+from fairness.results.shipping import BeforeAfter, GroupEffect, Shipping
+
+
+def measure_shipping(splits: Splits, decision: Decision, data: DataConfig) -> Shipping | None:
+    """Return the winner beside the baseline on all test rows, with a label or not; None for a regressor."""
+    if (answers := splits.interface.labels) is None:
+        return None
+    criteria, (before, after) = splits.development.criteria, _decisions(splits, decision)
+    decided = splits.gate.kept & (before >= 0) & (after >= 0)
+    rows, before, after = splits.gate.without_frame().take(decided), before[decided], after[decided]
+    favoured = before != criteria.adverse, after != criteria.adverse
+    groups = [
+        GroupEffect.model_validate({"by": by, "group": name, **effect})
+        for by in criteria.required_by
+        for name, effect in zip(rows.groupings[by].groups, _effects(rows, rows.groupings[by], *favoured), strict=True)
+    ]
+    return Shipping.model_validate(
+        {
+            **_effects(rows, Grouping.everyone(len(rows)), *favoured)[0],
+            "label": data.label,
+            "positive": [spelling(value) for value in data.positive or answers[1:]],
+            "changed_unlabelled": int(((before != after) & (rows.labels == NO_LABEL)).sum()),
+            "groups": groups,
+            "widened": widened_gaps(rows, before, after, criteria.confidence),
+        }
+    )
+
+
+def _decisions(splits: Splits, decision: Decision) -> tuple[Array, Array]:
+    """The baseline's and the winner's. They share one reading of the rows, in which a given model scores them."""
+    baseline, winner = (decision.models[each.name] for each in (decision.candidates[0], decision.winner))
+    frame, is_given = splits.gate.frame, splits.given_model is not None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnknownValuesWarning)  # the gate has read these rows, and warned
+        inputs = winner.inputs(frame)
+        plain = inputs if winner.unmitigated else baseline.inputs(frame)  # the winner may do without some features
+    return judged_outputs(baseline.rule, plain, is_given), judged_outputs(winner.rule, inputs, is_given)
+
+
+def _effects(rows: Cohort, grouping: Grouping, before: Bools, after: Bools) -> list[Fields]:
+    """The fields of an `Effect` for each group, given the rows that each model favours."""
+    mass = rows.mass
+
+    def shares(*of_each_model: tuple[Bools, Bools]) -> list[BeforeAfter]:
+        rates = [share(grouping.sums(mass * part), grouping.sums(mass * whole)) for part, whole in of_each_model]
+        old, new = ([None if np.isnan(rate) else rate for rate in each.tolist()] for each in rates)
+        return [BeforeAfter(before=first, after=second) for first, second in zip(old, new, strict=True)]
+
+    everyone, positive, labelled = np.ones(len(rows), dtype=bool), rows.labels == 1, rows.labels != NO_LABEL
+    columns = {
+        "n": grouping.sizes().tolist(),
+        "gained": grouping.sums(after & ~before).astype(int).tolist(),
+        "lost": grouping.sums(before & ~after).astype(int).tolist(),
+        "favourable_share": shares((before, everyone), (after, everyone)),
+        "outcome_rate": shares(*((favoured & positive, favoured & labelled) for favoured in (before, after))),
+    }
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

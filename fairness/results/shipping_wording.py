@@ -1,0 +1,81 @@
+"""What shipping an audit's winner does, in the sentences that stand beside the verdict."""
+
+from collections.abc import Sequence
+
+from fairness.constraints import CONSTRAINTS
+from fairness.results.audit import AuditResult
+from fairness.results.shipping import BeforeAfter, Shipping, WidenedGap
+from fairness.results.wording import group_label, percent
+
+MOST_GROUPS = 4
+MOST_GAPS = 3
+
+
+def describe_shipping(result: AuditResult) -> list[str]:
+    """Return the volume, who gains and loses, the gaps that widen, and any levelling down.
+
+    A result that has no `shipping`, as of an earlier release, gives what its assessments hold of that.
+    """
+    winner, shipping, terms = result.winner, result.shipping, result.winner.assessment.terms
+    volume = BeforeAfter(before=result.baseline.assessment.favourable_share, after=winner.assessment.favourable_share)
+    if volume.after is None:
+        return []
+    passed = result.verdict == "pass" and winner.beats_constant
+    unchanged = f"{percent(volume.after)} of the test rows are {terms.favoured}"
+    if winner.name == result.baseline.name:
+        return [f"The winner is the baseline, so nothing changes from it: {unchanged}."]
+    if shipping and not shipping.gained and not shipping.lost:
+        return [f"The winner decides every test row as the baseline does, so nothing changes from it: {unchanged}."]
+
+    moves = "moves" if passed else "would move"
+    outcomes = _outcomes(shipping) if shipping else ""
+    sentences = [f"In place of the baseline, it {moves} the share {terms.favoured} {_from_to(volume)}{outcomes}."]
+    if shipping:
+        sentences.append(_gains(shipping, passed))
+    if shipping and shipping.widened:
+        sentences.append(_widened(shipping.widened, passed))
+    return [*sentences, *dict.fromkeys(flag.note for flag in winner.impact.levelling_down)]
+
+
+def outcome_name(shipping: Shipping) -> str:
+    """Return what the outcome rate counts, such as "default is yes"."""
+    return f"{shipping.label} is {' or '.join(shipping.positive)}"
+
+
+def _from_to(share: BeforeAfter) -> str:
+    return f"from {percent(share.before)} to {percent(share.after)}"
+
+
+def _outcomes(shipping: Shipping) -> str:
+    rate = shipping.outcome_rate
+    if rate.before is None or rate.after is None:
+        return ""
+    text = f", and the share of them for whom {outcome_name(shipping)} {_from_to(rate)}"
+    if shipping.changed_unlabelled:
+        text += f" (not counting {shipping.changed_unlabelled:,} changed rows that have no label)"
+    return text
+
+
+def _gains(shipping: Shipping, passed: bool) -> str:
+    would = "" if passed else "would "
+    text = f"Of {shipping.n:,} test rows, {shipping.gained:,} {would}gain and {shipping.lost:,} {would}lose"
+    moved = sorted((each for each in shipping.groups if each.gained or each.lost), key=lambda it: -it.gained - it.lost)
+    groups = [f"{group_label(each.by, each.group)}: {each.gained:,} gain, {each.lost:,} lose" for each in moved]
+    return f"{text} ({_first(groups, MOST_GROUPS)})." if groups else f"{text}."
+
+
+def _widened(gaps: Sequence[WidenedGap], passed: bool) -> str:
+    # Equalized odds is the wider of two other gaps, so that one would say the same again.
+    odds = [(gap.by, gap.after) for gap in gaps if len(CONSTRAINTS[gap.constraint].rates) > 1]
+    named = [
+        f"{CONSTRAINTS[gap.constraint].title} by {' and '.join(gap.by)} from {gap.before:.3f} to {gap.after:.3f}"
+        for gap in gaps
+        if len(CONSTRAINTS[gap.constraint].rates) > 1 or (gap.by, gap.after) not in odds
+    ]
+    widens = "measurably widens" if passed else "would measurably widen"
+    return f"The repair {widens} {'this gap' if len(named) == 1 else 'these gaps'}: {_first(named, MOST_GAPS)}."
+
+
+def _first(clauses: Sequence[str], most: int) -> str:
+    more = [f"{len(clauses) - most:,} more in the report"] if len(clauses) > most else []
+    return "; ".join([*clauses[:most], *more])
