@@ -31,6 +31,7 @@ def predict_file(
     *,
     scores: bool = False,
     reasons: int = 0,
+    rule_inputs: bool = False,
 ) -> Path:
     """Write a prediction for each row of a source, in input order, and return the file's path.
 
@@ -50,9 +51,18 @@ def predict_file(
         Whether to add the unmitigated model's `score`, and the `margin` under the served rule.
     reasons
         How many reasons to give for each unfavourable decision.
+    rule_inputs
+        Whether to add the numbers from which the audit's `rule` redoes each decision.
     """
     rows, repairs = write_predictions(
-        model, source, options or ReadOptions(), Path(out), keep, scores=scores, reasons=reasons
+        model,
+        source,
+        options or ReadOptions(),
+        Path(out),
+        keep,
+        scores=scores,
+        reasons=reasons,
+        rule_inputs=rule_inputs,
     )
     for repair in repairs:
         progress(repair)

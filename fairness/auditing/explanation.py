@@ -21,12 +21,15 @@ from fairness.data.values import match_column
 from fairness.errors import NotApplicableError
 from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.norms import LEAST_FAVOURED, learn_norms
+from fairness.explaining.rule import describe_rule
 from fairness.explaining.shapley import Mixer, one_row_each, reference_cells, typical_cells
 from fairness.explaining.subgroups import LEAST_PEOPLE, Attribute, column_attribute, find_subgroups, group_attribute
 from fairness.model.reference import Cell, Reference
+from fairness.model.rules import Frontier
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
+from fairness.results.rule import RuleDescription
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -41,7 +44,7 @@ MOST_REFERENCE_ROWS = 5000
 
 
 def with_explanations(result: AuditResult, config: Config, splits: Splits, out_of_sample: Array) -> AuditResult:
-    """Return the result with its drivers and subgroups, and its models with what they need to give reasons.
+    """Return the result with its rule, drivers and subgroups, and its models with what they need to give reasons.
 
     `out_of_sample` are the winner's outputs on the development rows.
     """
@@ -50,11 +53,16 @@ def with_explanations(result: AuditResult, config: Config, splits: Splits, out_o
         drivers, no_drivers = _attempt(partial(_drivers, result, config, splits))
         subgroups, no_subgroups = _attempt(partial(_subgroups, result.model, config, splits, out_of_sample))
         reference, _ = _attempt(partial(_reference, config, splits, out_of_sample))
-        models = {name: _with_reference(model, reference, config, splits) for name, model in result.models.items()}
+        models = {
+            name: _with_reference(_with_inferred(model, splits), reference, config, splits)
+            for name, model in result.models.items()
+        }
+        rule, no_rule = _attempt(partial(_rule, models[result.selected], config, splits))
     explained = result.but(
         candidates=[each.but(drivers=(drivers or {}).get(each.name, [])) for each in result.candidates],
         subgroups=subgroups or [],
-        unexplained=Unexplained(drivers=no_drivers, subgroups=no_subgroups),
+        rule=rule,
+        unexplained=Unexplained(drivers=no_drivers, subgroups=no_subgroups, rule=no_rule),
     )
     return explained.with_models(models)
 
@@ -67,7 +75,21 @@ def _attempt(step: Callable[[], T]) -> tuple[T | None, str | None]:
         return None, str(error)
     except Exception as error:  # a user's model may refuse a made-up row; its message could quote the data
         logger.exception("Explaining the audit failed")
-        return None, f"computing them failed with {type(error).__name__}"
+        return None, f"the computation failed with {type(error).__name__}"
+
+
+def _with_inferred(model: Model, splits: Splits) -> Model:
+    """A rule that estimates the groups knows them by their codes alone."""
+    effects = model.rule.scorer.effects if isinstance(model.rule, Frontier) else ()
+    estimated = [effect.by for effect in effects if effect.estimator is not None]
+    return replace(model, inferred=tuple(known for known in splits.interface.groupings if known.by in estimated))
+
+
+def _rule(model: Model, config: Config, splits: Splits) -> RuleDescription:
+    adverse, outcomes = splits.development.criteria.adverse, config.data.outcomes
+    people = {known.by: splits.developed.groupings[known.by].codes for known in model.inferred}
+    word = None if outcomes is None else outcomes.unfavourable if adverse else outcomes.favourable
+    return describe_rule(model, people, adverse, word)
 
 
 def _drivers(result: AuditResult, config: Config, splits: Splits) -> dict[str, list[GapDrivers]]:

@@ -13,10 +13,12 @@ from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.columns import as_pandas
 from fairness.data.features import Column, Feature, encode
 from fairness.data.groups import GroupRule, known_group_codes
+from fairness.errors import InputError
 from fairness.model.inputs import Inputs, draws, steady
 from fairness.model.original import Original, Output
 from fairness.model.raw import RawColumn, raw_frame
 from fairness.model.reference import Reference
+from fairness.model.rule_inputs import Groups, rule_inputs
 from fairness.model.rules import Rule
 
 Label = bool | int | float | str
@@ -118,6 +120,12 @@ class Model:
     unmitigated: Rule | None = None  # the baseline, for its scores; models of the first release have none
     original: Original | None = None
     reference: Reference | None = None  # for reasons; regressors and models of the first release have none
+    inferred: tuple[KnownGroups, ...] = ()  # the groups that the rule estimates; earlier releases did not store them
+
+    @property
+    def groups(self) -> Groups:
+        """The groups that the rule reads or estimates, by their columns."""
+        return {known.by: known.groups for known in (*self.interface.groupings, *self.inferred)}
 
     def inputs(self, frame: Any) -> Inputs:
         """Encode raw columns for the rule."""
@@ -154,6 +162,16 @@ class Model:
             margin = np.full(len(frame), np.nan) if self.interface.labels is None else self.rule.margin(inputs)
         columns = {"prediction": self._as_written(decided), "score": score, "margin": margin}
         return pd.DataFrame(columns, index=getattr(frame, "index", None))
+
+    def rule_inputs(self, frame: Any) -> pd.DataFrame:
+        """Return the numbers from which the rule decides each row, as the `rule` of its audit's result names them.
+
+        They are the score, the groups that it reads or their estimated chances, the members' answers, and the draw.
+        """
+        rows = as_pandas(frame)
+        if rows.empty:
+            raise InputError("There are no rows. Give at least one.")
+        return pd.DataFrame(rule_inputs(self.rule, self.inputs(rows), self.groups), rows.index)
 
     def _as_written(self, decided: Array) -> Array:
         if (labels := self.interface.labels) is None:

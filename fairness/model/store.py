@@ -14,7 +14,7 @@ from fairness.errors import InputError, listing
 from fairness.model import reduced, rules, scorer
 from fairness.model.original import NAMED_BY_USER, Original, same_model
 from fairness.model.reference import Reference
-from fairness.model.served import Interface, Model
+from fairness.model.served import Interface, KnownGroups, Model
 
 FORMAT = 1
 _PARTS = {
@@ -87,6 +87,7 @@ def save_model(model: Model, folder: Path) -> None:
         "rule": _to_state(model.rule, estimators),
         "unmitigated": _to_state(model.unmitigated, estimators),
         "reference": model.reference and model.reference.model_dump(mode="json"),
+        "inferred": [known.model_dump(mode="json") for known in model.inferred],
     }
     for owner in _objects(estimators):
         for name in _UNNEEDED_ROW_ATTRIBUTES:
@@ -129,7 +130,8 @@ def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
         original = Original((folder / "original.zip").read_bytes(), carried.uri, consent)
     rule, unmitigated = (_from_state(state.get(key), estimators) for key in ("rule", "unmitigated"))
     reference = Reference.model_validate(state["reference"]) if state.get("reference") else None
-    return Model(interface, rule, unmitigated, original, reference)
+    inferred = tuple(map(KnownGroups.model_validate, state.get("inferred", ())))
+    return Model(interface, rule, unmitigated, original, reference, inferred)
 
 
 def packages_needed(folder: Path) -> list[str]:

@@ -60,7 +60,8 @@ class Subgroup(Record):
 
 
 class Unexplained(Record):
-    """Why an audit has no drivers, or searched for no subgroups. None where it has, or did."""
+    """Why an audit has no drivers, searched for no subgroups, or does not describe its rule. None where it does."""
 
     drivers: str | None = None
     subgroups: str | None = None
+    rule: str | None = None

@@ -1,9 +1,81 @@
-"""How an audit's winner decides, in a form that a validator can follow by hand."""
+"""How an audit's winner decides, in a form that a validator can follow by hand.
+
+Every number has full precision. `Model.rule_inputs` gives a row's inputs, under the names that are used here.
+"""
+
+from typing import Literal
 
 from fairness.results.base import Record
 
+RuleKind = Literal["cut_off", "group_cut_offs", "formula", "vote", "average"]
+
+
+class ScoreRange(Record):
+    """Scores of at least `low` and below `high`, where None is no end, with their `chance` of the positive decision."""
+
+    low: float | None
+    high: float | None
+    chance: float | None  # between 0 and 1, a draw decides; None where it varies with the score, by the formula
+
+
+class CutOffs(Record):
+    """What the rule does with the scores of the people who have these `inputs`: groups, or chances of groups."""
+
+    inputs: dict[str, str | float | None]  # None is no group
+    who: str  # the inputs in words
+    ranges: list[ScoreRange]  # those with any chance of the positive decision, from the lowest
+    blank_chance: float | None = None  # that of a row with no score, where scores are given
+    words: str  # the ranges in words, rounded
+
+
+class GroupTerm(Record):
+    """One group's part in the log-odds of a positive label."""
+
+    by: list[str]
+    group: list[str]
+    input: str  # holds the estimated chance of the group or, where the rule reads it, the name of the row's group
+    intercept: float
+    slope: float
+    membership_slope: float
+
+
+class Linear(Record):
+    """The sum `constant + slope * q`, plus `m * (group_constant + group_slope * q_group)` for each group."""
+
+    constant: float
+    slope: float
+    group_constants: list[float]  # in the order of the formula's `groups`
+    group_slopes: list[float]
+
+
+class Step(Record):
+    """Adds `weight` to a row's chance if its `margin` is above 0; with a `width`, times margin / width, up to 1."""
+
+    weight: float
+    margin: Linear
+    width: Linear | None
+
+
+class Formula(Record):
+    """The frontier method's rule. docs/explaining.md has the arithmetic."""
+
+    infers_groups: bool
+    calibration: list[tuple[float, float]]  # given scores, each with its probability; empty if the score is one
+    intercept: float
+    slope: float
+    groups: list[GroupTerm]
+    steps: list[Step]
+
 
 class RuleDescription(Record):
-    """The winner's rule."""
+    """The winner's rule. Its `kind` says which of the later fields it has."""
 
     sentences: list[str] = []  # a short statement of it, which the model card quotes
+    kind: RuleKind | None = None
+    score_column: str | None = None  # the data's column that is the score, if there is one
+    instructions: list[str] = []  # how to redo a decision, in order, with rounded numbers
+    threshold: float | None = None  # cut_off: the decision is positive above it,
+    inclusive: bool = False  # and whether at it too
+    cut_offs: list[CutOffs] = []  # group_cut_offs: those of every group; formula: examples
+    formula: Formula | None = None
+    weights: list[float] = []  # vote and average: of `member_1`, `member_2` and so on

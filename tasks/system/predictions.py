@@ -27,18 +27,17 @@ def write_predictions(
     *,
     scores: bool = False,
     reasons: int = 0,
+    rule_inputs: bool = False,
 ) -> tuple[int, list[str]]:
     """Write a CSV with the columns in `keep` and a prediction for each row of `source`.
 
-    With `scores`, it has `score` and `margin` too; with `reasons`, that many columns from `reason_1` on.
+    With `scores`, it has `score` and `margin` too; with `reasons`, that many columns from `reason_1` on;
+    with `rule_inputs`, those of `Model.rule_inputs`.
     Return the number of rows, and notes: the repairs made while reading, and columns that the model does not know.
     """
     if out.exists() and Path(source).exists() and out.samefile(source):
         raise InputError(f"--out {out} is the data itself, which would be lost. Name another file.")
-    own = ["prediction", *(("score", "margin") if scores else ()), *reason_columns(reasons)]
-    for name in keep:
-        if value_key(name) in own:
-            raise InputError(f"--keep {name} would be overwritten by the model's own. Rename that column in the data.")
+    _refuse_clashes(keep, ["prediction", *(("score", "margin") if scores else ()), *reason_columns(reasons)])
     notes = notes_on_reasons(model) if reasons else []
     # A category that is not a number, or neither true nor false, is the model's to pool and not the reader's to refuse.
     known = {
@@ -55,7 +54,7 @@ def write_predictions(
             repairs |= dict.fromkeys(table.repairs)
             for start in range(0, len(table.frame), ROWS_AT_ONCE):
                 frame = table.frame.iloc[start : start + ROWS_AT_ONCE]
-                answers = _answers(model, frame, keep, scores, reasons)
+                answers = _answers(model, frame, keep, scores, reasons, rule_inputs)
                 answers.to_csv(file, index=False, header=rows == 0, lineterminator="\n")
                 rows += len(frame)
     if not keep and any(repair.startswith(("Skipped empty rows", "Skipped repeats")) for repair in repairs):
@@ -63,13 +62,25 @@ def write_predictions(
     return rows, [*repairs, *warnings, *notes]
 
 
-def _answers(model: Model, frame: pd.DataFrame, keep: Sequence[str], scores: bool, reasons: int) -> pd.DataFrame:
+def _answers(
+    model: Model, frame: pd.DataFrame, keep: Sequence[str], scores: bool, reasons: int, rule_inputs: bool
+) -> pd.DataFrame:
     parts = [_without_formulas(frame[name]) for name in keep]
     parts.append(model.scores(frame) if scores else pd.Series(model.predict(frame), frame.index, name="prediction"))
     if reasons:
         # A wording or a column's name may look like a formula, a number or a date.
         parts.append(give_reasons(model, frame, reasons).replace(r"^(\s*[-+=@]|[\W\d]+$)", r"'\1", regex=True))
+    if rule_inputs:
+        inputs = model.rule_inputs(frame)
+        _refuse_clashes(keep, list(inputs))
+        parts += [_without_formulas(inputs[name]) for name in inputs]
     return pd.concat(parts, axis=1)
+
+
+def _refuse_clashes(keep: Sequence[str], own: Sequence[str]) -> None:
+    for name in keep:
+        if value_key(name) in map(value_key, own):
+            raise InputError(f"--keep {name} would be overwritten by the model's own. Rename that column in the data.")
 
 
 def _without_formulas(column: pd.Series) -> pd.Series:

@@ -20,6 +20,7 @@ from mlflow.entities.model_registry import ModelVersion
 from fairness.errors import InputError, did_you_mean, listing
 from fairness.promotion.history import History, StoredRun
 from fairness.report.card import card_markdown
+from fairness.report.rule import rule_text
 from fairness.results.base import Record
 from fairness.results.comparison import ChampionVersion
 from fairness.results.promotion import Promotion
@@ -33,6 +34,7 @@ The audit {run_id} of {name}, exported by Evenhand. It holds no person's row.
 
 report.html               The audit's report, as it was written. Start here.
 model-card.md             Purpose, owner, data, limits, results, alternatives and sign-off.
+rule.txt                  How the winner decides, and how to redo a decision by hand; if the audit describes it.
 result.json               Every figure of the audit.
 config.yaml               Its config, without credentials.
 validation.json           The checks on its data.
@@ -144,6 +146,8 @@ def _audit_files(registry: Registry, audit: Audit, decisions: list[Promotion]) -
         from fairness.report.pages import report_page
 
         files["report.html"] = report_page(result).encode(errors="backslashreplace")
+    if result.rule:
+        files["rule.txt"] = rule_text(result.rule, result.model_uri).encode(errors="backslashreplace")
     card = card_markdown(registry.card(audit, decisions))
     return files | {
         "model-card.md": card.encode(errors="backslashreplace"),

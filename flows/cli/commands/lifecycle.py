@@ -176,6 +176,7 @@ def _report_decision(decision: "Promotion") -> int:
     type=click.IntRange(1, 100),
     help="Add the N strongest reasons for each unfavourable decision.",
 )
+@click.option("--rule-inputs", is_flag=True, help="Add the numbers from which the audit's rule redoes each decision.")
 @click.option("--trust", metavar="TYPE", multiple=True, help="A type that the model may hold.")
 @reading_flags
 def predict_command(
@@ -185,6 +186,7 @@ def predict_command(
     keep: tuple[str, ...],
     scores: bool,
     reasons: int | None,
+    rule_inputs: bool,
     trust: tuple[str, ...],
     options: "ReadOptions",
 ) -> int:
@@ -199,7 +201,9 @@ def predict_command(
         from tasks.tracking.models import open_model, trusted_types
 
         model = open_model(model_uri, trusted_types(named=[*trust, NAMED_BY_USER]))
-        rows, repairs = write_predictions(model, data, options, Path(out), keep, scores=scores, reasons=reasons or 0)
+        rows, repairs = write_predictions(
+            model, data, options, Path(out), keep, scores=scores, reasons=reasons or 0, rule_inputs=rule_inputs
+        )
     from fairness.report.terminal import paragraph
 
     for repair in repairs:
