@@ -178,11 +178,17 @@ def trade_off_legend(result: AuditResult) -> list[tuple[str, Mark]]:
 
 
 def trade_off_charts(result: AuditResult) -> tuple[list[Chart], list[Chart]]:
-    """Return a chart for each requirement, and apart from those one for each other curve."""
+    """Return the charts of the required constraints, and apart from those one for each other curve."""
     findings = result.baseline.assessment.constraints
     wanted = [at for at, finding in enumerate(findings) if finding.required or _curve_of(result, finding)]
-    charts = [trade_off_chart(result, position) for position in wanted[:MOST_CHARTS]]
-    return [each for each in charts if each.limit is not None], [each for each in charts if each.limit is None]
+    # A curve is of the plain gap, so it has a chart of its own beside that of a required ratio.
+    named = [(finding.constraint, finding.by) for finding in findings if finding.required]
+    required, others = list[Chart](), list[Chart]()
+    for at in wanted[:MOST_CHARTS]:
+        (required if (findings[at].constraint, findings[at].by) in named else others).append(
+            trade_off_chart(result, at)
+        )
+    return required, others
 
 
 def trade_off_chart(result: AuditResult, position: int) -> Chart:

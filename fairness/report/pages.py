@@ -21,6 +21,7 @@ from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
 from fairness.results.monitor import MonitorResult
+from fairness.results.shipping_wording import describe_levelling_down
 from fairness.results.validation import Validation
 from fairness.results.wording import describe_verdict, figure, group_name, override_names, percent
 
@@ -161,6 +162,7 @@ def _audit_sections(result: AuditResult) -> dict[str, object]:
         "candidates": tables.candidate_table(result),
         "alternatives": tables.alternative_table(result) if result.alternatives else None,
         "effects": shipping.effect_tables(change, terms, MOST_GROUPS)[:MOST_TABLES] if change else [],
+        "levelling_down": describe_levelling_down(result),
         "widened": change and shipping.widened_table(change, terms, MOST_GROUPS),
         "impact": tables.gain_tables(result, MOST_GROUPS)[:MOST_TABLES],
         "drivers": explanation.driver_tables(result),

@@ -59,14 +59,14 @@ def notes_text(result: Assessment | AuditResult | MonitorResult) -> str:
     """Return the notes that the reader should act on, and a count of those that only inform."""
     warnings = list(warnings_of(result))
     repairs = result.repairs if isinstance(result, Assessment) else result.data.repairs
-    others = {"note": len({*result.notes, *repairs} - {*warnings})}
+    others = {"note{}": len({*result.notes} - {*warnings, *repairs}), "repair{} in reading": len(repairs)}
     if isinstance(result, AuditResult):
         warnings += [f"{each.method} failed: {each.reason}." for each in result.skipped if each.status == "failed"]
-        others["skipped method"] = sum(each.status == "skipped" for each in result.skipped)
+        others["skipped method{}"] = sum(each.status == "skipped" for each in result.skipped)
     lines = [paragraph(warning, "Note: ") for warning in warnings]
-    if counts := [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in others.items() if count]:
-        where = "--json and --out give" if isinstance(result, Assessment) else "the report has"
-        lines.append(f"For information, {where} {' and '.join(counts)}.")
+    if counts := [f"{count:,} {noun.format('s' * (count > 1))}" for noun, count in others.items() if count]:
+        where = "--json or --out" if isinstance(result, Assessment) else "the report"
+        lines.append(f"For information, see {where}: {', '.join(counts)}.")
     return "\n".join(lines)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from fairness.constraints import CONSTRAINTS
 from fairness.results.audit import AuditResult
+from fairness.results.reasons import describe_note
 from fairness.results.shipping import BeforeAfter, Shipping, WidenedGap
+from fairness.results.terms import Terms
 from fairness.results.wording import group_label, percent
 
 MOST_GROUPS = 4
@@ -28,13 +30,26 @@ def describe_shipping(result: AuditResult) -> list[str]:
         return [f"The winner decides every test row as the baseline does, so nothing changes from it: {unchanged}."]
 
     moves = "moves" if passed else "would move"
-    outcomes = _outcomes(shipping) if shipping else ""
-    sentences = [f"In place of the baseline, it {moves} the share {terms.favoured} {_from_to(volume)}{outcomes}."]
+    shares = f"from {percent(volume.before)} to {percent(volume.after)}"
+    outcomes = _outcomes(shipping, terms) if shipping else ""
+    sentences = [f"In place of the baseline, it {moves} the share {terms.favoured} {shares}.{outcomes}"]
     if shipping:
         sentences.append(_gains(shipping, passed))
     if shipping and shipping.widened:
         sentences.append(_widened(shipping.widened, passed))
-    return [*sentences, *dict.fromkeys(flag.note for flag in winner.impact.levelling_down)]
+    return [*sentences, *describe_levelling_down(result)]
+
+
+def describe_levelling_down(result: AuditResult) -> list[str]:
+    """Return a sentence on each way in which the winner levels down, with its rate in the result's own terms."""
+    terms, sentences = result.winner.assessment.terms, []
+    for flag in result.winner.impact.levelling_down:
+        if flag.cause is None:  # stored before notes had codes
+            sentences.append(flag.note)
+        else:
+            data = flag.cause.data | {"rate": terms.rate(str(flag.cause.data["rate"]))}
+            sentences.append(describe_note(flag.cause.but(data=data)))
+    return list(dict.fromkeys(sentences))
 
 
 def outcome_name(shipping: Shipping) -> str:
@@ -42,18 +57,15 @@ def outcome_name(shipping: Shipping) -> str:
     return f"{shipping.label} is {' or '.join(shipping.positive)}"
 
 
-def _from_to(share: BeforeAfter) -> str:
-    return f"from {percent(share.before)} to {percent(share.after)}"
-
-
-def _outcomes(shipping: Shipping) -> str:
+def _outcomes(shipping: Shipping, terms: Terms) -> str:
     rate = shipping.outcome_rate
     if rate.before is None or rate.after is None:
         return ""
-    text = f", and the share of them for whom {outcome_name(shipping)} {_from_to(rate)}"
+    shares = f"{percent(rate.before)} before and {percent(rate.after)} after"
+    text = f" Among those {terms.favoured}, {outcome_name(shipping)} for {shares}"
     if shipping.changed_unlabelled:
         text += f" (not counting {shipping.changed_unlabelled:,} changed rows that have no label)"
-    return text
+    return f"{text}."
 
 
 def _gains(shipping: Shipping, passed: bool) -> str:

@@ -18,6 +18,7 @@ from fairness.report.card import card_markdown, model_card
 from fairness.report.pages import comparison_page, report_page
 from fairness.report.terminal import audit_text, comparison_text
 from fairness.results.audit import AuditResult, LevellingDown
+from fairness.results.reasons import describe, reason
 from fairness.results.shipping_wording import describe_shipping
 from fairness.results.validation import Validation
 from tests.fairness.helpers import split
@@ -43,12 +44,14 @@ def risk_settings(**data):
     return settings | {"model": {"score": "risk", "threshold": 0.5}}
 
 
-def repaired(frame, settings):
-    """An audit whose winner is the frontier's model, whichever would have won."""
+def repaired(frame, settings, method="frontier", **impact):
+    """An audit whose winner is this method's model, whichever would have won, with these changes to its `impact`."""
     splits = split(frame, settings)
     baseline = train(splits.development)
-    decision = decide(splits, baseline, [run_method("frontier", splits.development, baseline)])
-    decision = replace(decision, winner=next(each for each in decision.candidates if each.name == "frontier"))
+    decision = decide(splits, baseline, [run_method(method, splits.development, baseline)])
+    winner = next(each for each in decision.candidates if each.name == method)
+    winner = winner.but(impact=winner.impact.but(**impact))
+    decision = replace(decision, winner=winner, candidates=[decision.candidates[0], winner])
     return splits, audit_result(Config.model_validate(settings), Validation.of([]), splits, decision)
 
 
@@ -103,7 +106,7 @@ def test_every_medium_says_it_once_in_the_users_words(audited):
     shipping, sentences = result.shipping, describe_shipping(result)
     volume, rate = shipping.favourable_share, shipping.outcome_rate
     assert f"share funded from {volume.before:.1%} to {volume.after:.1%}" in sentences[0]
-    assert f"default is yes from {rate.before:.1%} to {rate.after:.1%}" in sentences[0]
+    assert f"default is yes for {rate.before:.1%} before and {rate.after:.1%} after" in sentences[0]
     assert f"female: {shipping.groups[0].gained:,} gain, {shipping.groups[0].lost:,} lose" in sentences[1]
     [precision] = [gap for gap in shipping.widened if (gap.constraint, gap.by) == ("predictive_parity", ["sex"])]
     assert f"predictive parity by sex from {precision.before:.3f} to {precision.after:.3f}" in sentences[2]
@@ -125,13 +128,16 @@ def test_a_refusal_by_the_champion_does_not_say_what_ships(audit):
     assert with_caveats(Ruling([], "less_accurate"), audit, None, None).reasons == []
 
 
-def test_levelling_down_is_said_with_it(audit):
-    flag = LevellingDown(constraint="demographic_parity", by=["sex"], groups=[["male"]], note="Levelling down: men.")
+def test_levelling_down_is_said_with_it():
+    cause = reason("levelling_down", rate="selection_rate", by=["sex"], groups=[["male"]])
+    flag = LevellingDown(
+        constraint="demographic_parity", by=["sex"], groups=[["male"]], note=describe(cause), cause=cause
+    )
     for flags in ([flag], []):
-        winner = audit.winner.but(impact=audit.winner.impact.but(levelling_down=flags))
-        *_, card, promotion = texts = media(audit.but(candidates=[audit.baseline, winner]))
-        assert ("No levelling down" in card) == (not flags)
-        assert all((flag.note in text) == bool(flags) for text in (*texts[1:3], card, promotion))
+        _, result = repaired(risks(3000), risk_settings(), levelling_down=flags)
+        texts = media(result)
+        assert [text.count("Levelling down: the gap in share declined by sex") for text in texts] == [len(flags)] * 5
+        assert ("No levelling down" in texts[3]) == (not flags) and flag.note not in texts[0]
 
 
 def test_a_winning_baseline_changes_nothing():
@@ -145,12 +151,8 @@ def test_a_winning_baseline_changes_nothing():
 
 
 def test_a_winner_that_does_without_a_feature_is_set_against_the_whole_baseline():
-    settings = loan_settings(mitigation={"methods": ["feature_search"]})
-    splits = split(loans(), settings)
-    baseline = train(splits.development)
-    decision = decide(splits, baseline, [run_method("feature_search", splits.development, baseline)])
-    winner = decision.candidates[1]
-    result = audit_result(Config.model_validate(settings), Validation.of([]), splits, replace(decision, winner=winner))
+    _, result = repaired(loans(), loan_settings(mitigation={"methods": ["feature_search"]}), "feature_search")
+    winner = result.winner
     assert winner.without and result.shipping.gained == sum(each.gained for each in winner.impact.groups[:2]) > 0
 
 
@@ -175,3 +177,12 @@ def test_the_users_words_stay_text():
     card = card_markdown(model_card(result))
     assert "<u>" not in card and "*out*" not in card and r"\*out\*" in card
     assert result.winner.assessment.plot()._repr_png_()
+
+
+@pytest.mark.parametrize(("limit", "drawn"), [({"max_gap": 0.15}, 1), ({"min_ratio": 0.7}, 2)])
+def test_the_report_folds_away_the_trade_offs_that_are_not_required(limit, drawn):
+    require = [{"constraint": "demographic_parity", "by": "sex", **limit}]
+    page = report_page(fairness.audit(loans(2000), loan_settings(require=require)))
+    shown, _, folded = page.partition('id="trade-off"')[2].partition('<details id="other-trade-offs">')
+    assert shown.count("<figcaption>") == shown.count("<figcaption>Demographic parity by sex") == drawn
+    assert "curve, aimed at" in shown and "<figcaption>Equalized odds by sex" in folded

@@ -10,7 +10,7 @@ from fairness.config.schema import Config
 from fairness.data.fingerprints import RowHashes
 from fairness.data.reading import Table, format_of
 from fairness.errors import InputError
-from fairness.monitoring.monitor import assess_batch, monitor_result, weigh_batch
+from fairness.monitoring.monitor import assess_batch, monitor_result, weigh_batch, with_evidence
 from fairness.monitoring.seen_rows import Seen
 from fairness.monitoring.sequential_test import Ledger
 from fairness.promotion.champion import Champion
@@ -146,6 +146,37 @@ def test_late_labels_add_to_the_limits_that_need_them_and_to_no_other(champion):
     assert joined == rows[:1000]["sex"].value_counts().to_dict()
     with pytest.raises(InputError, match="more than one outcome"):
         monitor(batch, pd.concat([labels, labels.assign(approved="no")]))
+
+
+@pytest.mark.parametrize(
+    ("limit", "claim"),
+    [
+        ({"max_gap": 0.15}, "share declined for male is more than 0.15 above that for female"),
+        ({"min_ratio": 0.8}, "share cleared for male is less than 0.8 times that for female"),
+    ],
+)
+def test_a_breach_and_overrides_are_in_the_users_words(limit, claim):
+    data = {"positive_is": "adverse", "outcomes": {"favourable": "cleared", "unfavourable": "declined"}}
+    settings = {"data": data, "require": [{"constraint": "demographic_parity", "by": "sex", **limit}]}
+    audit = fairness.audit(fair_loans(), loan_settings(mitigation={"methods": []}, **settings))
+    monitor = Monitor(
+        Champion("1", "models:/loans/1", audit.model, audit), operations={"monitor_decision": "final"}, **settings
+    )
+    rows = fair_loans(2000, seed=5)
+    rows["final"] = audit.model.predict(rows)
+    cleared = (rows["sex"] == "female") & (rows["final"] == "yes")
+    result = monitor(rows.assign(final=rows["final"].mask(cleared, "no")))
+    [overrides] = [note for note in result.notes if f"{cleared.sum()} changed to cleared" in note]
+    assert overrides not in result.warnings and "<th>Changed to declined</th>" in report_page(result)
+    # A batch that is inconclusive alone leaves it to the evidence to name the limit.
+    assert claim in with_evidence(["."], result.assessment.but(verdict="inconclusive"), result.evidence, "it")[1]
+
+
+def test_a_batch_with_nothing_new_is_a_warning(champion):
+    monitor, rows = Monitor(champion), fair_loans(1000, seed=5)
+    first, again = monitor(rows), monitor(rows)
+    [warning] = set(again.warnings) - set(first.warnings)
+    assert "new rows are arriving" in warning and any("not counted again" in note for note in again.notes)
 
 
 def test_overrides_are_judged_and_counted_per_group(champion):

@@ -35,7 +35,7 @@ def test_a_leak_and_a_crash_are_shown_and_the_rest_is_left_to_the_report(audit):
     assert "'paid'" in leak and leak in terminal and "frontier failed: MemoryError" in terminal
     assert any("'club'" in note for note in others) and any("no label" in note for note in others)
     assert all(note in page and note not in terminal for note in [*others, "it needs retraining"])
-    assert f"{len(others)} notes and 1 skipped method." in terminal
+    assert f"{len(others)} notes, 1 skipped method." in terminal
 
 
 def test_a_result_from_before_notes_had_kinds_shows_them_all(audit):
@@ -46,5 +46,10 @@ def test_an_assessment_warns_of_missing_predictions_and_counts_its_repairs():
     decisions = np.r_[np.tile([1.0, 0.0], 200), np.nan]
     result = fairness.assess(None, decisions, ["a"] * 200 + ["b"] * 200 + ["b "]).but(repairs=["Trimmed spaces"])
     text = flat(assessment_text(result))
-    assert "1 rows have no prediction" in text and "Trimmed" not in text and "'b '" not in text and "2 notes" in text
+    assert (
+        "1 rows have no prediction" in text
+        and "Trimmed" not in text
+        and "'b '" not in text
+        and "1 note, 1 repair" in text
+    )
     assert notes_text(fairness.assess(None, decisions[:400], ["a"] * 200 + ["b"] * 200)) == ""
