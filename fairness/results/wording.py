@@ -307,7 +307,7 @@ def _conflicts(assessment: Assessment, judged: list[GroupFigures]) -> Iterator[s
 def override_names(assessment: Assessment) -> tuple[str, str]:
     """Return what to call a decision that was made above the champion's, and one below it."""
     terms = assessment.terms
-    if assessment.overall.selected is None:
+    if terms.is_standard or assessment.overall.selected is None:
         return "raised", "lowered"
     return (
         f"changed to {terms.name(favourable=not terms.adverse)}",
