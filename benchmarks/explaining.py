@@ -1,4 +1,4 @@
-"""Drivers and subgroups: whether planted ones are found, how often noise is confirmed, and what they cost."""
+"""Drivers and subgroups: whether planted ones are found, how often chance is confirmed, and what they cost."""
 
 import time
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import yaml
+from scipy.special import expit
 
 from benchmarks.data import BUNDLED
 from benchmarks.measuring import print_table, timed
@@ -37,6 +38,7 @@ def main() -> None:
     _planted_drivers()
     _planted_subgroups()
     _noise()
+    _close_cases()
     _cost()
 
 
@@ -127,6 +129,30 @@ def _noise() -> None:
             offered, confirmed = offered + bool(subgroups), confirmed + any(each.confirmed for each in subgroups)
         table.append([case, NOISE_DRAWS, offered, confirmed])
     print_table(["pure noise", "audits", "with a subgroup tested", "with one confirmed"], table)
+
+
+def _close_cases() -> None:
+    """The odds follow skill and age, so the model errs most on middling skill. A blind spot has them reversed."""
+    cases: dict[str, tuple[str | None, float | None]] = {
+        "a trained model": (None, None),
+        "a calibrated score": (None, 1),
+        "a score with three times the true log-odds": (None, 3),
+        "the same, and blind for 8% of the rows": (SUBGROUPS[0], 3),
+    }
+    table = []
+    for case, (blind, stretch) in cases.items():
+        offered = confirmed = 0
+        for seed in range(NOISE_DRAWS):
+            frame = _applicants(6000, rng := np.random.default_rng(seed))
+            odds = 3 * frame.skill + (frame.age - 44) / 15
+            frame["hired"] = rng.random(len(frame)) < expit(odds.mask(frame.eval(blind), -odds) if blind else odds)
+            settings = SETTINGS | {"explain": {"drivers": False}}
+            if stretch:
+                frame["score"], settings["model"] = expit(stretch * odds), {"score": "score"}
+            subgroups = audit(frame, settings).subgroups
+            offered, confirmed = offered + bool(subgroups), confirmed + any(each.confirmed for each in subgroups)
+        table.append([case, NOISE_DRAWS, offered, confirmed])
+    print_table(["close cases", "audits", "with a subgroup tested", "with one confirmed"], table)
 
 
 def _cost() -> None:

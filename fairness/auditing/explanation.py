@@ -14,7 +14,7 @@ from fairness.auditing.gate import judged_outputs
 from fairness.auditing.preparation import Splits
 from fairness.auditing.roles import feature_columns, group_rule, is_categorical
 from fairness.config.schema import Config
-from fairness.data.arrays import Array, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.features import Feature, UnknownValuesWarning
 from fairness.data.values import match_column
@@ -127,11 +127,26 @@ def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Arra
         people = np.append(searched.clusters, held_out.clusters + searched.clusters.max() + 1)
     if searched.weights is not None:
         weights = np.append(searched.mass, held_out.mass)
-    outputs = np.concatenate([out_of_sample[searchable[:most]], model.decide(held_out.frame)])
+    inputs = model.inputs(held_out.frame)
+    outputs = np.concatenate([out_of_sample[searchable[:most]], model.rule.predict(inputs)])
+    scores = np.append(_scores(config, splits, out_of_sample)[searchable[:most]], model.rule.score(inputs))
     confirming, attributes = np.arange(len(labels)) >= len(searched), _attributes(config, splits, searched, held_out)
     loss = "zero_one" if config.task == "classification" else config.require[0].loss or "squared"
     return find_subgroups(
-        attributes, Cohort(labels, people=people, weights=weights), outputs, confirming, criteria, loss
+        attributes, Cohort(labels, people=people, weights=weights), outputs, scores, confirming, criteria, loss
+    )
+
+
+def _scores(config: Config, splits: Splits, out_of_sample: Array) -> Floats:
+    """The development rows' scores, out of sample. They only steer the search, so the baseline's serve any winner."""
+    development = splits.development
+    if config.task == "regression":
+        return out_of_sample
+    if config.model.is_given:
+        given: Floats = development.inputs.matrix[:, 0]
+        return given
+    return development.out_of_fold(
+        development.fit, lambda fitted, rows: development.learner.scores(fitted, development.inputs.take(rows))
     )
 
 

@@ -1,5 +1,6 @@
 """Subgroups that a model serves much worse: searched for on some rows, and confirmed on others.
 
+Every model errs most on close cases, so a subgroup must be worse than its own scores expect, and than the rest.
 The confirming rows see only the best few, and share the chance of a wrong confirmation among them (Bonferroni).
 The search is a beam search over conjunctions of binned columns. No bin is defined by a single person's value.
 """
@@ -24,6 +25,7 @@ from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature
 from fairness.data.groups import Grouping
 from fairness.data.reading.formats import format_of
 from fairness.data.values import factorize, spelling
+from fairness.explaining.expected_loss import expected_losses
 from fairness.explaining.shapley import iso_date, round_quantiles
 from fairness.results.explanation import Condition, Subgroup
 
@@ -41,7 +43,7 @@ CONDITION_PENALTY, DETAIL_PENALTY = 9.0, 4.0
 Conditions = Mapping[int, tuple[int, ...]]  # the bins that are allowed, by the attribute's position
 LEAST_PEOPLE = 30  # among the confirming rows, inside a subgroup and outside it
 MOST_TESTED = 5
-MUCH_WORSE = 1.25  # times the rest's rate
+MUCH_WORSE = 1.25  # times the expected rate, and times the rest's
 LEAST_CONFIDENCE = 0.95
 SEARCH_CAP = 0.99  # a regressor's losses are cut at this quantile, or a few rows would steer the search
 
@@ -276,6 +278,7 @@ def find_subgroups(
     attributes: Sequence[Attribute],
     cohort: Cohort,
     outputs: Array,
+    scores: Floats,
     confirming: Bools,
     criteria: Criteria,
     loss: LossName,
@@ -284,13 +287,13 @@ def find_subgroups(
 
     Parameters
     ----------
-    attributes, cohort, outputs
-        Of the same rows, each with a label and an output from a fit that did not see it.
+    attributes, cohort, outputs, scores
+        Of the same rows, each with a label, and with an output and a score from a fit that did not see it.
     confirming
         The rows that confirm. The others are searched, and share no person with them.
     """
     errors = np.subtract(outputs, cohort.labels, dtype=float)
-    losses = LOSSES.get(loss, np.abs)(errors)
+    uncapped = losses = LOSSES.get(loss, np.abs)(errors)
     weights = cohort.mass
     searched, held_out = np.flatnonzero(~confirming), cohort.take(confirming)
     if loss in LOSSES:
@@ -298,15 +301,28 @@ def find_subgroups(
     # Enough that a subgroup is likely to have the least number of people among the confirming rows too.
     least_rows = round(1.3 * LEAST_PEOPLE * max(len(searched) / _people(held_out.people, confirming[confirming]), 1))
 
+    def expected_of(values: Floats, rows: Bools) -> Floats:
+        return expected_losses(values[rows], scores[rows], None if loss in LOSSES else outputs[rows], weights[rows])
+
+    # Each side has its own calibration, since their scores may come from different fits.
+    expected = np.empty(len(losses))
+    for side in (confirming, ~confirming):
+        expected[side] = expected_of(losses, side)
+
     def is_much_worse(conditions: Conditions) -> bool:
         inside = meets(attributes, conditions)[searched]
         value, rest = (_mean(losses, weights, searched[side]) for side in (inside, ~inside))
-        return value >= MUCH_WORSE * rest
+        return value >= MUCH_WORSE * max(rest, _mean(expected, weights, searched[inside]))
 
-    offered = search(attributes, searched, losses, weights, cohort.people, least_rows)
+    # Where the scores account for every loss, what is left is rounding noise.
+    unexpected = np.where(np.isclose(losses, expected, rtol=0, atol=1e-9 * losses.max()), 0.0, losses - expected)
+    offered = search(attributes, searched, unexpected, weights, cohort.people, least_rows)
     found = list(filter(is_much_worse, islice(offered, MOST_TESTED)))
     evidence = criteria.task.evidence(held_out, outputs[confirming])
     limit = criteria.with_caps_from(held_out, outputs[confirming]).loss_limit((), loss)
+    expectations = [
+        expected_of(each, confirming) for each in (uncapped, np.minimum(uncapped, limit.loss_cap or np.inf))
+    ]
     confidence = 1 - (1 - max(criteria.confidence, LEAST_CONFIDENCE)) / max(len(found), 1)
     subgroups, confirmed = [], list[Bools]()
     for number, conditions in enumerate(found):
@@ -314,9 +330,10 @@ def find_subgroups(
         if min(_people(held_out.people, inside), _people(held_out.people, ~inside)) < LEAST_PEOPLE:
             continue
         grouping = Grouping((str(number),), inside.astype(np.intp), (("rest",), ("subgroup",)))
-        subgroup = _tested(evidence, grouping, limit, confidence)
+        whole, capped = (_mean(each, held_out.mass, np.flatnonzero(inside)) for each in expectations)
+        subgroup = _tested(evidence, grouping, limit, confidence, whole, capped)
         if subgroup.confirmed:
-            if confirmed and not _is_independent(inside, confirmed, losses[confirming], weights[confirming]):
+            if confirmed and not _is_independent(inside, confirmed, unexpected[confirming], weights[confirming]):
                 continue
             confirmed.append(inside)
         subgroup = subgroup.but(where=[attributes[at].condition(bins) for at, bins in conditions.items()])
@@ -324,20 +341,27 @@ def find_subgroups(
             against = errors > 0 if criteria.adverse else errors < 0
             subgroup = subgroup.but(unfavourable_share=_mean(against * 1.0, weights, wrong))
         subgroups.append(subgroup)
-    return sorted(subgroups, key=lambda each: (not each.confirmed, -each.least_excess))
+    return sorted(subgroups, key=lambda each: (not each.confirmed, -(each.least_unexpected or 0)))
 
 
-def _tested(evidence: Evidence, grouping: Grouping, limit: Limit, confidence: float) -> Subgroup:
-    """The engine's samples allow for weights and for people with several rows."""
+def _tested(
+    evidence: Evidence, grouping: Grouping, limit: Limit, confidence: float, expected: float, expected_capped: float
+) -> Subgroup:
+    """The engine's samples allow for weights and for people with several rows. Their bounds are on the capped loss.
+
+    The expected loss is taken as known. It was fitted on these rows, which can only draw it towards their own loss.
+    """
     [sample] = evidence.samples(limit, grouping)
     moments = sample.mean, sample.square, sample.effective
     rise = (mean_ceiling(*moments, confidence) - sample.mean)[0]
     drop = (sample.mean - mean_floor(*moments, confidence))[1]
     least_excess = float((sample.mean[1] - sample.mean[0] - np.hypot(rise, drop)) * sample.unit)
+    least_unexpected = float((sample.mean[1] - drop) * sample.unit - expected_capped)
     rest, value = (sample.mean * sample.unit + (0.0 if sample.excess is None else sample.excess)).tolist()
     return Subgroup(
         where=[], rate=sample.name, n=int(grouping.sizes()[1]), value=value, rest=rest, least_excess=least_excess,
-        confirmed=least_excess > 0 and value >= MUCH_WORSE * rest,
+        expected=expected, least_unexpected=least_unexpected,
+        confirmed=min(least_excess, least_unexpected) > 0 and value >= MUCH_WORSE * max(rest, expected),
     )  # fmt: skip
 
 

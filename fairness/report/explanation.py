@@ -122,9 +122,10 @@ def describe_condition(condition: Condition) -> str:
 def describe_subgroup(subgroup: Subgroup) -> str:
     """Return a subgroup's conditions and figures in a sentence."""
     where = ", and ".join(map(describe_condition, subgroup.where))
+    expected = "" if subgroup.expected is None else f"{figure(subgroup.expected)} expected from their scores and "
     return (
         f"where {where} ({subgroup.n:,} test rows), the {rate_title(subgroup.rate)} is {figure(subgroup.value)}, "
-        f"against {figure(subgroup.rest)} for the rest."
+        f"against {expected}{figure(subgroup.rest)} for the rest."
     )
 
 

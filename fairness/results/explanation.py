@@ -57,6 +57,10 @@ class Subgroup(Record):
     least_excess: float  # a lower bound on value minus rest, corrected for the number of subgroups tested
     confirmed: bool
     unfavourable_share: float | None = None  # of its wrong decisions, those that go against the person
+    # The rate of all rows with the same scores and decisions, and a lower bound on value minus that.
+    # None in results of earlier releases, which named close cases too.
+    expected: float | None = None
+    least_unexpected: float | None = None
 
 
 class Unexplained(Record):

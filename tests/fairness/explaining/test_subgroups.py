@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from fairness import audit
 from fairness.assessment.criteria import Criteria
@@ -11,7 +12,7 @@ from fairness.data.cohort import Cohort
 from fairness.explaining import subgroups
 from fairness.explaining.shapley import one_row_each, round_quantiles
 from fairness.explaining.subgroups import column_attribute, find_subgroups
-from fairness.report.explanation import describe_condition
+from fairness.report.explanation import describe_condition, describe_subgroup
 from tests.samples import loan_settings, loans, wage_settings, wages
 
 
@@ -27,12 +28,13 @@ def applicants(rows, rng):
     )
 
 
-def found_in(frame, wrong, people=None, weights=None):
+def found_in(frame, wrong, people=None, weights=None, scores=None):
     confirming = (np.arange(len(frame)) if people is None else people) % 4 == 0
     defining = np.intersect1d(one_row_each(people, len(frame)), np.flatnonzero(~confirming))
     attributes = [column_attribute(frame[name], False, defining) for name in frame]
     cohort, outputs = Cohort(np.asarray(wrong).astype(int), people=people, weights=weights), np.zeros(len(frame), bool)
-    return find_subgroups(attributes, cohort, outputs, confirming, Criteria(CLASSIFICATION, ()), "zero_one")
+    scores = np.zeros(len(frame)) if scores is None else np.asarray(scores)
+    return find_subgroups(attributes, cohort, outputs, scores, confirming, Criteria(CLASSIFICATION, ()), "zero_one")
 
 
 def members(frame, subgroup):
@@ -94,6 +96,69 @@ def test_noise_is_seldom_confirmed_even_if_the_search_offers_it(mess, monkeypatc
         assert len(found) == 5
         confirmed += any(each.confirmed for each in found)
     assert confirmed <= 9  # a true rate of 5% gives more once in 35 runs
+
+
+@pytest.mark.parametrize("mess", ["none", "people", "weights"])
+def test_close_cases_are_seldom_confirmed_even_if_the_search_offers_them(mess, monkeypatch):
+    offered = [{0: tuple(range(2, 3 + at))} for at in range(5)]
+    monkeypatch.setattr(subgroups, "search", lambda *_: iter(offered))
+    monkeypatch.setattr(subgroups, "MUCH_WORSE", 0)
+    worse = confirmed = 0
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        people = np.arange(2400).repeat(4 if mess == "people" else 1)
+        weights = rng.lognormal(0, 1, len(people)) if mess == "weights" else None
+        x = rng.normal(size=2400)
+        margin = 3 * np.exp(x + rng.normal(size=2400))  # those with a low x are the close cases
+        wrong = rng.random(2400) < expit(-margin)
+        found = found_in(pd.DataFrame({"x": x[people]}), wrong[people], people, weights, -margin[people])
+        worse += any(each.least_excess > 0 for each in found)
+        confirmed += any(each.confirmed for each in found)
+    assert worse > 45 and confirmed <= 6  # a true rate of 5% gives more once in 35 runs
+
+
+def scored_applicants(blind):
+    """The score knows the true odds, except that it is the wrong way round for the `blind`."""
+    frame = applicants(12_000, rng := np.random.default_rng(0)).assign(sex=rng.choice(["f", "m"], 12_000))
+    frame["odds"] = (frame.age - 44) / 6 + 0.5 * rng.normal(size=len(frame))
+    frame["approved"] = rng.random(len(frame)) < expit(frame.odds.mask(frame.eval(blind), -frame.odds))
+    return frame
+
+
+@pytest.mark.parametrize("scale", [expit, lambda odds: expit(4 * odds), lambda odds: 600 + 20 * odds])
+@pytest.mark.parametrize("blind", ["age < 0", "job == 'cook' and member"])
+def test_only_a_blind_spot_is_named_however_the_score_is_scaled(scale, blind):
+    frame = scored_applicants(blind)
+    settings = loan_settings(data={"id": None, "sensitive": ["sex"]}, mitigation={"methods": []})
+    given = {"model": {"score": "odds", "threshold": float(scale(0))}}
+    found = [each for each in audit(frame.assign(odds=scale(frame.odds)), settings | given).subgroups if each.confirmed]
+    truth = frame.eval(blind)
+    assert bool(found) == truth.any()
+    for each in found:
+        assert truth[members(frame, each)].mean() > 0.95 and each.value > 2 * each.expected
+        assert f"{each.expected:.3f} expected from their scores" in describe_subgroup(each)
+
+
+def test_a_subgroup_that_has_the_surest_scores_to_itself_does_not_set_its_own_standard():
+    frame = applicants(10_000, rng := np.random.default_rng(0))
+    sure, odds = frame.eval("job == 'cook' and member"), -rng.uniform(0, 5, len(frame))
+    wrong = rng.random(len(frame)) < np.where(sure, 0.5, expit(odds))
+    [found] = [each for each in found_in(frame, wrong, scores=odds - 10 * sure) if each.confirmed]
+    assert (members(frame, found) == sure).all() and found.expected < 0.2
+
+
+def test_a_trained_model_that_is_right_about_the_odds_has_no_subgroup():
+    frame = scored_applicants("age < 0")
+    settings = loan_settings(data={"id": None, "sensitive": ["sex"]}, mitigation={"methods": []})
+    result = audit(frame, settings)
+    assert result.unexplained.subgroups is None and not any(each.confirmed for each in result.subgroups)
+
+
+def test_a_regressor_may_err_more_on_large_amounts():
+    frame, rng = wages(8000), np.random.default_rng(1)
+    frame["pay"] = 5 + frame.years + np.exp(0.5 * frame.years) * rng.normal(size=len(frame))
+    result = audit(frame, wage_settings(mitigation={"methods": []}))
+    assert result.unexplained.subgroups is None and not any(each.confirmed for each in result.subgroups)
 
 
 def test_the_search_does_not_take_a_person_s_repeated_error_for_a_pattern():
