@@ -11,7 +11,7 @@ from fairness.model.reduced import Reduced
 from fairness.model.rule_inputs import DRAW, SCORE, calibration_of, member_input, takes_given_score
 from fairness.model.rules import Average, CutOff, Decorrelated, Frontier, GroupThresholds, Mixture, Rule, Threshold
 from fairness.model.served import Model
-from fairness.results.rule import CutOffs, RuleDescription
+from fairness.results.rule import CutOffs, Formula, RuleDescription
 
 MOST_QUOTED = 6  # rows of cut-offs in a sentence
 
@@ -22,9 +22,11 @@ class _Words:
     score: str
     score_column: str | None
 
-    @property
-    def by_draw(self) -> str:
-        return f"The person {self.positive} if {DRAW} is below that chance: always at 1, and never at 0."
+    def decided(self, draws: bool) -> str:
+        """The last instruction, from the chance to the decision."""
+        if draws:
+            return f"The person {self.positive} if {DRAW} is below that chance: always at 1, and never at 0."
+        return f"The person {self.positive} if that chance is 1. It is 0 otherwise, so nothing is drawn."
 
 
 def describe_rule(
@@ -62,7 +64,9 @@ def describe_rule(
             found = _group_cut_offs(rule, model, by_group(rule, model.groups), words)
         case _:
             raise NotApplicableError(f"a rule of the kind {type(rule).__name__} cannot be described")
-    return found.but(sentences=[*found.sentences, *_remarks(model, rule)], score_column=words.score_column)
+    heading = f"A person {words.positive} if {words.score} is" if found.cut_offs else None
+    sentences = [*found.sentences, *_remarks(model, rule)]
+    return found.but(sentences=sentences, score_column=words.score_column, heading=heading)
 
 
 def _words(model: Model, rule: Rule, adverse: bool, positive_word: str | None) -> _Words:
@@ -115,7 +119,7 @@ def _group_cut_offs(
     instructions = [
         f"Find the row's groups in the table, and its {SCORE} in their ranges. Inside a range the chance is 1, unless "
         "the table gives another; outside it is 0.",
-        words.by_draw,
+        words.decided(_draws(formula) if formula else any(each.chance != 1 for row in rows for each in row.ranges)),
     ]
     if formula:
         short = f" The table stops at {MOST_ROWS} rows." if len(rows) == MOST_ROWS else ""
@@ -131,12 +135,16 @@ def _inferred(rule: Frontier, model: Model, rows: list[CutOffs], words: _Words) 
     columns = " and ".join(dict.fromkeys(column for term in formula.groups for column in term.by))
     sentences = [
         f"The cut-off depends on the chance of each group of {columns}, which the model estimates from the features.",
-        _quoted(rows, words, "at a"),
+        _quoted([rows[0], rows[-1]] if len(formula.groups) == 2 else rows, words, "at a"),
     ]
-    instructions = [*formula_instructions(formula), words.by_draw]
+    instructions = [*formula_instructions(formula), words.decided(_draws(formula))]
     return RuleDescription(
         kind="formula", sentences=sentences, instructions=instructions, cut_offs=rows, formula=formula
     )
+
+
+def _draws(formula: Formula) -> bool:
+    return len(formula.steps) > 1 or formula.steps[0].width is not None
 
 
 def _quoted(rows: Sequence[CutOffs], words: _Words, link: str) -> str:
@@ -156,7 +164,10 @@ def _vote(weights: list[float], words: _Words) -> RuleDescription:
             f"{len(weights)} models vote, with the weights {', '.join(f'{each:.3g}' for each in weights)}. Where they "
             f"disagree a draw decides, and a person {words.positive} with the weight of those in favour as the chance."
         )
-    instructions = [f"chance = {_weighted(weights)}, where each member's vote is 0 or 1", words.by_draw]
+    instructions = [
+        f"chance = {_weighted(weights)}, where each member's vote is 0 or 1",
+        words.decided(len(weights) > 1),
+    ]
     return RuleDescription(kind="vote", sentences=[sentence], instructions=instructions, weights=weights)
 
 

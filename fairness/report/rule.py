@@ -8,7 +8,7 @@ def rule_text(rule: RuleDescription, model_uri: str | None) -> str:
     command = f"evenhand predict {model_uri or 'MODEL'} DATA --out FILE --rule-inputs"
     parts = {
         "The rule": rule.sentences,
-        "Cut-offs": [f"{row.who}: {row.words}" for row in rule.cut_offs],
+        f"Cut-offs. {rule.heading}": [f"{row.who}: {row.words}" for row in rule.cut_offs],
         "To redo a decision": [
             f"Whoever holds the model gets a row's inputs with: {command}",
             "Numbers here are rounded. Under `rule`, result.json has them in full.",

@@ -77,5 +77,6 @@ class RuleDescription(Record):
     threshold: float | None = None  # cut_off: the decision is positive above it,
     inclusive: bool = False  # and whether at it too
     cut_offs: list[CutOffs] = []  # group_cut_offs: those of every group; formula: examples
+    heading: str | None = None  # the sentence that their `words` complete
     formula: Formula | None = None
     weights: list[float] = []  # vote and average: of `member_1`, `member_2` and so on

@@ -109,6 +109,8 @@ def assert_redone(model, frame, rule=None):
     rule, decisions = rule or described(model), model.decide(frame)
     np.testing.assert_allclose(redone(rule, model.rule_inputs(frame)) * 1.0, decisions * 1.0, atol=1e-9)
     assert len(set(decisions)) > 1
+    if model.rule.drawn(model.inputs(frame)).any():
+        assert "if draw is below that chance" in " ".join(rule["instructions"])
     return rule
 
 
@@ -174,6 +176,8 @@ def test_a_group_s_cut_off_is_exact_on_the_user_s_own_scale():
     model = audited("prediction").models["frontier"]
     rows = described(model)["cut_offs"]
     assert [each["who"] for each in rows] == ["sex is female", "sex is male", "sex is blank"]
+    text = rule_text(describe_rule(model, {}, adverse=False), None)
+    assert f"sex is male: {rows[1]['words']}" in text and "Calibration table" in text and "margin1 = " in text
     edges = [each["ranges"][0]["low"] for each in rows]
     assert 500 < edges[0] < edges[1] < 750
     for sex, edge in zip(("female", "male", None), edges, strict=True):
