@@ -49,7 +49,7 @@ def audited(level, methods=("frontier",), given=True, **changes):
 
 def described(model):
     rows = loans(200)
-    people = {by: rows.groupby(list(by)).ngroup().to_numpy() for by in model.groups}
+    people = {known.by: rows.groupby(list(known.by)).ngroup().to_numpy() for known in model.inferred}
     return json.loads(as_json(describe_rule(model, people, adverse=False)))
 
 
