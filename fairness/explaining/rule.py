@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 
 from fairness.data.arrays import Ints
 from fairness.errors import NotApplicableError
@@ -13,7 +14,7 @@ from fairness.model.rules import Average, CutOff, Decorrelated, Frontier, GroupT
 from fairness.model.served import Model
 from fairness.results.rule import CutOffs, Formula, RuleDescription
 
-MOST_QUOTED = 6  # rows of cut-offs in a sentence
+MOST_QUOTED = 4  # rows of cut-offs in a sentence
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,9 @@ def _remarks(model: Model, rule: Rule) -> list[str]:
         )
     if model.reference and model.reference.members:
         remarks.append(f"The fitted model itself reads {' and '.join(model.reference.members)}.")
-    if isinstance(baseline, CutOff | Threshold) and baseline is not model.rule:
+    if isinstance(rule, Threshold) and isinstance(baseline, Threshold) and rule.estimator is not baseline.estimator:
+        remarks.append("The model is a new fit, so its probabilities differ from the baseline's.")
+    elif isinstance(baseline, CutOff | Threshold) and baseline is not model.rule:
         remarks.append(f"The baseline's cut-off is {baseline.threshold:,.10g}.")
     return remarks
 
@@ -135,7 +138,7 @@ def _inferred(rule: Frontier, model: Model, rows: list[CutOffs], words: _Words) 
     columns = " and ".join(dict.fromkeys(column for term in formula.groups for column in term.by))
     sentences = [
         f"The cut-off depends on the chance of each group of {columns}, which the model estimates from the features.",
-        _quoted([rows[0], rows[-1]] if len(formula.groups) == 2 else rows, words, "at a"),
+        _quoted(rows, words, "at a"),
     ]
     instructions = [*formula_instructions(formula), words.decided(_draws(formula))]
     return RuleDescription(
@@ -148,9 +151,17 @@ def _draws(formula: Formula) -> bool:
 
 
 def _quoted(rows: Sequence[CutOffs], words: _Words, link: str) -> str:
-    cases = "; ".join(f"{row.words} {link} {row.who}" for row in rows[:MOST_QUOTED])
-    more = f" The rule's table has {len(rows) - MOST_QUOTED:,} more cases." if len(rows) > MOST_QUOTED else ""
+    """Every row of a short table, and the two extremes of a longer one."""
+    quoted, more = rows, ""
+    if len(rows) > MOST_QUOTED:
+        quoted = min(rows, key=_lowest_selected), max(rows, key=_lowest_selected)
+        more = f" These are the lowest and the highest of the {len(rows):,} cut-offs in the rule's table."
+    cases = "; ".join(f"{row.words} {link} {row.who}" for row in quoted)
     return f"A person {words.positive} if {words.score} is: {cases}.{more}"
+
+
+def _lowest_selected(row: CutOffs) -> float:
+    return min((-inf if each.low is None else each.low for each in row.ranges), default=inf)
 
 
 def _weighted(weights: Sequence[float]) -> str:

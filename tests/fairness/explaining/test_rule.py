@@ -188,6 +188,8 @@ def test_a_group_s_cut_off_is_exact_on_the_user_s_own_scale():
 def test_the_examples_of_an_inferred_rule_agree_with_its_formula(repairs):
     rule, scores = described(repairs["inferred"]), np.arange(400.0, 800.0)
     assert len(rule["cut_offs"]) == 5 + 4 * 2 and len({each["words"] for each in rule["cut_offs"]}) > 5
+    by_edge = sorted(rule["cut_offs"], key=lambda each: each["ranges"][0]["low"] or -np.inf)
+    assert [each["who"] in rule["sentences"][1] for each in (by_edge[0], by_edge[6], by_edge[-1])] == [1, 0, 1]
     for entry in rule["cut_offs"]:
         assert sum(entry["inputs"].values()) == pytest.approx(2)
         women = [chance for name, chance in entry["inputs"].items() if "female" in name]
