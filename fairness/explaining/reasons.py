@@ -24,6 +24,7 @@ from fairness.model.served import Interface, Model
 
 DRAWN = "a draw decided: the model leaves rows like this one to chance"
 BY_GROUP = "the group decided: with the same details and another {columns}, {outcome}"
+BY_REPAIR = "the repair for fairness decided: without it, {outcome}"
 NO_SCORE = "the row has no score"
 NO_FEATURE = "no single feature stands out as a reason"
 INFERS_GROUPS = (
@@ -103,6 +104,7 @@ def _reasons(model: Model, reference: Reference, frame: pd.DataFrame) -> Iterato
     own = Mixer.of(model, frame)
     inputs = own.inputs()
     drawn, unscored = model.rule.drawn(inputs), np.isnan(model.rule.leaning(inputs))
+    plainly_favoured = (model.unmitigated or model.rule).predict(inputs) != reference.adverse
     by_group = _deciding_columns(model, reference, frame, own)
     outcome = (
         f"the person would be {reference.favourable}" if reference.favourable else "the decision would be favourable"
@@ -128,7 +130,7 @@ def _reasons(model: Model, reference: Reference, frame: pd.DataFrame) -> Iterato
             found += _named(against, of_groups)
         else:
             found += ranked_reasons(against, {name: said[name][row] for name in names} | of_groups, reference.wordings)
-        yield found or [NO_FEATURE]
+        yield found or [BY_REPAIR.format(outcome=outcome) if plainly_favoured[row] else NO_FEATURE]
 
 
 def _named(against: Mapping[str, float], of_groups: Mapping[str, Statement | None]) -> list[str]:

@@ -11,9 +11,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from fairness import InputError, audit
-from fairness.explaining.reasons import DRAWN, NAMES_ONLY, NO_SCORE, give_reasons, notes_on_reasons
+from fairness.explaining.reasons import DRAWN, NAMES_ONLY, NO_FEATURE, NO_SCORE, give_reasons, notes_on_reasons
 from fairness.explaining.statements import Statement, ranked_reasons
 from fairness.model.reference import Reference
+from fairness.model.rules import CutOff
 from fairness.model.store import load_model, save_model
 from tests.data_files import public_file
 from tests.samples import loan_settings, loans, wage_settings, wages
@@ -229,6 +230,14 @@ def test_where_hardly_anyone_is_favoured_no_reason_speaks_of_the_favoured():
     frame = loans(600).assign(points=lambda rows: rows.skill)
     model = audit(frame, loan_settings(mitigation=PLAIN) | {"model": {"score": "points", "threshold": 2}}).model
     assert give_reasons(model, pd.DataFrame({"points": [-1.5]}), 1).reason_1[0] == "points is -1.5, lower than usual"
+
+
+def test_a_refusal_with_only_usual_values_is_put_down_to_the_repair_if_that_decided():
+    frame, rows = loans(1000).assign(points=lambda rows: rows.skill), pd.DataFrame({"points": [1.5]})
+    model = audit(frame, loan_settings(mitigation=PLAIN) | {"model": {"score": "points", "threshold": 0}}).model
+    stricter = replace(model, rule=CutOff(2.0))
+    assert give_reasons(stricter, rows, 1).reason_1[0].startswith("the repair for fairness decided")
+    assert give_reasons(replace(stricter, unmitigated=CutOff(2.0)), rows, 1).reason_1[0] == NO_FEATURE
 
 
 def test_no_month_that_was_not_late_is_a_reason_in_real_credit_data():
