@@ -162,8 +162,9 @@ def test_a_score_column_has_no_drivers_and_the_report_says_why():
     frame = loans(1000).assign(points=lambda rows: 2 * rows.skill + rows.club)
     result = audit(frame, loan_settings(mitigation=PLAIN) | {"model": {"score": "points", "threshold": 1}})
     assert result.to_dict()["candidates"][0]["drivers"] == []
-    for text in (json.dumps(result.to_dict()), report_page(result), audit_text(result)):
+    for text in (json.dumps(result.to_dict()), report_page(result)):
         assert "a column of scores" in text
+    assert "Drivers" not in audit_text(result)  # the terminal keeps to what calls for action
 
 
 def test_neither_a_fault_nor_turning_them_off_changes_anything_else(monkeypatch):
