@@ -34,8 +34,8 @@ class _GroupRates(NamedTuple):
 def widened_gaps(cohort: Cohort, before: Array, after: Array, confidence: float) -> list[WidenedGap]:
     """Return the parities, on any grouping, whose gap is wider under the decisions `after` than under those `before`.
 
-    Two groups must be further apart than any two were, and measurably further apart than they were themselves. The
-    chance of any wrong finding, 1 - `confidence`, is shared among the gaps, and within each among its rates and pairs.
+    Two groups must be measurably further apart than they were, and further than any two were shown to be. The chance
+    of any wrong finding, 1 - `confidence`, is shared among the gaps, and within each among its rates and pairs.
     """
     groupings = [grouping for grouping in cohort.groupings.values() if len(grouping.judged) > 1]
     if not groupings or np.array_equal(before, after):
@@ -67,24 +67,23 @@ def _group_rates(decisions: Decisions, rate: Rate, grouping: Grouping, people: I
 def _widened(
     parity: Constraint, grouping: Grouping, old: Sequence[_GroupRates], new: Sequence[_GroupRates], *, alpha: float
 ) -> WidenedGap | None:
-    before, after = (float(np.fmax.reduce([each.gaps for each in side], axis=None)) for side in (old, new))
-    if not after >= before + LEAST_GROWTH:  # either may be NaN
-        return None
     groups = len(grouping.judged)
     z = float(ndtri(1 - alpha / (len(new) * groups * (groups - 1))))
     # A pair's gap must exceed its old one in every rate and either direction, which takes no further correction.
     floors = np.array(
         [np.min([_growth_floor(own, each, sign, z) for each, sign in product(old, (1, -1))], axis=0) for own in new]
     )
-    beyond_any_before = np.array([own.gaps for own in new]) >= before + LEAST_GROWTH
-    floors = np.where(beyond_any_before, np.nan_to_num(floors), 0.0)
+    before, after = (np.abs([each.gaps for each in side]).max(axis=0) for side in (old, new))
+    # By its bound and not its value, or the noise in one tiny group would hide what happens between the large ones.
+    widest = max(np.nan_to_num(_growth_floor(each, each, 0, z)).max() for each in old)
+    floors = np.where(after >= np.maximum(before, widest) + LEAST_GROWTH, np.nan_to_num(floors), 0.0)
     at, high, low = np.unravel_index(floors.argmax(), floors.shape)
     if floors[at, high, low] <= 0:
         return None
     highest, lowest = (list(grouping.groups[grouping.judged[end]]) for end in (high, low))
     return WidenedGap(
-        constraint=parity.name, by=list(grouping.by), before=before, after=after, rate=parity.rates[at].name,
-        highest=highest, lowest=lowest, least_growth=float(floors[at, high, low]),
+        constraint=parity.name, by=list(grouping.by), before=before[high, low], after=after[high, low],
+        rate=parity.rates[at].name, highest=highest, lowest=lowest, least_growth=float(floors[at, high, low]),
     )  # fmt: skip
 
 

@@ -35,7 +35,7 @@ def widened_table(shipping: Shipping, terms: Terms, most: int) -> Table:
     rows = []
     for gap in shipping.widened[:most]:
         ends = " above ".join(clipped(group_label(gap.by, end), 90) for end in (gap.highest, gap.lowest))
-        clearest = Cell(ends, remarks=[f"in the {terms.rate(gap.rate)}"])
-        rows.append(Row([Cell(subject(gap)), number_cell(gap.before), number_cell(gap.after), clearest]))
-    columns = [*map(Column, ("Gap", "Baseline", "Winner")), Column("Clearest for", kind="text")]
+        between = Cell(ends, remarks=[f"in the {terms.rate(gap.rate)}"])
+        rows.append(Row([Cell(subject(gap)), number_cell(gap.before), number_cell(gap.after), between]))
+    columns = [*map(Column, ("Gap", "Baseline", "Winner")), Column("Between", kind="text")]
     return Table(columns, rows, len(shipping.widened[most:]), "gaps")

@@ -28,7 +28,7 @@ class GroupEffect(Effect):
 
 
 class WidenedGap(Record):
-    """A parity whose gap is measurably wider under the winner, with the rate and the two groups that show it best."""
+    """A parity's gap between the two groups for which it has widened most clearly, and the `rate` that shows it."""
 
     constraint: str
     by: list[str]
@@ -37,7 +37,7 @@ class WidenedGap(Record):
     rate: str
     highest: list[str]
     lowest: list[str]
-    least_growth: float  # a lower confidence bound on how much the gap between those two has grown
+    least_growth: float  # a lower confidence bound on how much it has grown
 
 
 class Shipping(Effect):

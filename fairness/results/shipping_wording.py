@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fairness.constraints import CONSTRAINTS
+from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
 from fairness.results.reasons import describe_note
 from fairness.results.shipping import BeforeAfter, Shipping, WidenedGap
@@ -36,7 +37,7 @@ def describe_shipping(result: AuditResult) -> list[str]:
     if shipping:
         sentences.append(_gains(shipping, passed))
     if shipping and shipping.widened:
-        sentences.append(_widened(shipping.widened, passed))
+        sentences.append(_widened(shipping.widened, winner.assessment, passed))
     return [*sentences, *describe_levelling_down(result)]
 
 
@@ -76,16 +77,24 @@ def _gains(shipping: Shipping, passed: bool) -> str:
     return f"{text} ({_first(groups, MOST_GROUPS)})." if groups else f"{text}."
 
 
-def _widened(gaps: Sequence[WidenedGap], passed: bool) -> str:
-    # Equalized odds is the wider of two other gaps, so that one would say the same again.
-    odds = [(gap.by, gap.after) for gap in gaps if len(CONSTRAINTS[gap.constraint].rates) > 1]
-    named = [
-        f"{CONSTRAINTS[gap.constraint].title} by {' and '.join(gap.by)} from {gap.before:.3f} to {gap.after:.3f}"
-        for gap in gaps
-        if len(CONSTRAINTS[gap.constraint].rates) > 1 or (gap.by, gap.after) not in odds
-    ]
+def _widened(gaps: Sequence[WidenedGap], assessment: Assessment, passed: bool) -> str:
+    def name(gap: WidenedGap) -> str:
+        text = f"{CONSTRAINTS[gap.constraint].title} by {' and '.join(gap.by)}"
+        if sum(group.by == gap.by for group in assessment.groups) > 2:
+            text += f" ({group_label(gap.by, gap.highest)} against {group_label(gap.by, gap.lowest)})"
+        return f"{text} from {gap.before:.3f} to {gap.after:.3f}"
+
+    named = [name(gap) for gap in gaps if not any(_follows_from(gap, other) for other in gaps)]
     widens = "measurably widens" if passed else "would measurably widen"
     return f"The repair {widens} {'this gap' if len(named) == 1 else 'these gaps'}: {_first(named, MOST_GAPS)}."
+
+
+def _follows_from(gap: WidenedGap, other: WidenedGap) -> bool:
+    """Whether it says the same again: as the wider half of equalized odds, or on an intersection of a named column."""
+    rates, others = (set(CONSTRAINTS[each.constraint].rates) for each in (gap, other))
+    if gap.by == other.by:
+        return rates < others and gap.after == other.after
+    return rates <= others and set(other.by) < set(gap.by)
 
 
 def _first(clauses: Sequence[str], most: int) -> str:

@@ -7,6 +7,7 @@ import pytest
 from fairness.assessment.widening import widened_gaps
 from fairness.data.cohort import build_cohort
 from fairness.data.groups import group_frame
+from fairness.data.labels import NO_LABEL
 
 
 def repaired(seed, people=1500, shift=0.0, shares=(0.6, 0.4), rows_each=1, weight_spread=0.0, declared=True):
@@ -56,3 +57,25 @@ def test_a_gap_that_changes_sides_counts_only_if_it_ends_wider():
 
     assert not of_selection(0.9)
     assert [gap.highest for gap in of_selection(1.4)] == [["1"]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_what_the_rows_can_measure_is_compared():
+    """The refused have no label, some rows have no group, and a group of one is favoured by neither model."""
+    rng = np.random.default_rng(0)
+    groups = np.r_[rng.choice(["a", "b", None], 5999, p=[0.5, 0.45, 0.05]), ["alone"]]
+    merit = np.r_[rng.normal(size=5999), -9]
+    before, after = merit > 0, merit + 0.8 * (groups == "a") > 0
+    labels = np.where(before, rng.random(6000) < 0.7, NO_LABEL).astype(np.int8)
+    cohort = build_cohort(labels, group_frame(pd.DataFrame({"g": groups}), {}), [])
+    [gap] = widened_gaps(cohort, before, after, 0.95)
+    assert (gap.constraint, gap.highest, gap.lowest) == ("demographic_parity", ["a"], ["b"])
+    assert gap.after == pytest.approx(after[groups == "a"].mean() - after[groups == "b"].mean())
+
+
+def test_two_groups_that_part_within_a_narrower_range_are_no_wider_gap():
+    groups, merit = np.repeat(list("abc"), 4000), np.tile(np.linspace(0, 1, 4000), 3)
+    cohort = build_cohort(None, group_frame(pd.DataFrame({"g": groups}), {}), [])
+    before, after = (merit < np.repeat(rates, 4000) for rates in ([0.5, 0.5, 0.2], [0.45, 0.38, 0.35]))
+    assert widened_gaps(cohort, before, after, 0.95) == []
+    assert widened_gaps(cohort, after, before, 0.95)

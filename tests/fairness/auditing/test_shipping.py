@@ -19,6 +19,7 @@ from fairness.report.pages import comparison_page, report_page
 from fairness.report.terminal import audit_text, comparison_text
 from fairness.results.audit import AuditResult, LevellingDown
 from fairness.results.reasons import describe, reason
+from fairness.results.shipping import WidenedGap
 from fairness.results.shipping_wording import describe_shipping
 from fairness.results.validation import Validation
 from tests.fairness.helpers import split
@@ -116,6 +117,24 @@ def test_every_medium_says_it_once_in_the_users_words(audited):
         assert "selection rate" not in text
     table = report_page(result).partition('id="impact"')[2].partition("</section>")[0]
     assert f"{volume.before:.1%} → {volume.after:.1%}" in table and "Predictive parity by sex" in table
+
+
+def test_each_widened_gap_is_named_once(audit):
+    def gap(constraint, after, **ends):
+        ends = {"by": ["sex"], "highest": ["female"], "lowest": ["male"]} | ends
+        return WidenedGap(constraint=constraint, before=0.0, after=after, rate="tpr", least_growth=0.1, **ends)
+
+    joint = {"by": ["sex", "region"], "highest": ["female", "north"], "lowest": ["male", "south"]}
+    widened = [
+        gap("equalized_odds", 0.3),
+        gap("true_positive_rate_parity", 0.3),
+        gap("true_positive_rate_parity", 0.4, **joint),
+        gap("error_rate_parity", 0.2, **joint),
+    ]
+    assert describe_shipping(audit.but(shipping=audit.shipping.but(widened=widened)))[2].endswith(
+        ": equalized odds by sex from 0.000 to 0.300; "
+        "error rate parity by sex and region (female / north against male / south) from 0.000 to 0.200."
+    )
 
 
 def test_a_winner_that_did_not_pass_only_would(audit):
