@@ -288,10 +288,10 @@ def test_a_small_table_gets_one_estimate_of_the_rows_needed():
     assert sum(figure in shown for figure in figures) == 1
 
 
-@pytest.mark.parametrize(("positive_is", "worse_off"), [("adverse", "yes"), ("favourable", "no")])
-def test_groups_called_yes_and_no_are_named_with_their_column(positive_is, worse_off):
+@pytest.mark.parametrize(("positive_is", "of", "worse_off"), [("adverse", "for", "yes"), ("favourable", "of", "no")])
+def test_groups_called_yes_and_no_are_named_with_their_column(positive_is, of, worse_off):
     decisions = np.r_[np.arange(500) < 300, np.arange(500) < 100]
     result = assess(None, decisions, {"smoker": np.repeat(["yes", "no"], 500)}, positive_is=positive_is)
     sentence = describe_verdict(result)[1]
-    assert "of smoker = yes is above that of smoker = no" in sentence
+    assert f"{of} smoker = yes is above that {of} smoker = no" in sentence
     assert f"smoker = {worse_off} is worse off" in sentence
