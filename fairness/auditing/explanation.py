@@ -23,12 +23,14 @@ from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.norms import LEAST_FAVOURED, learn_norms
 from fairness.explaining.rule import describe_rule
 from fairness.explaining.shapley import Mixer, one_row_each, reference_cells, typical_cells
+from fairness.explaining.statements import wording_notes
 from fairness.explaining.subgroups import LEAST_PEOPLE, Attribute, column_attribute, find_subgroups, group_attribute
 from fairness.model.reference import Cell, Reference
 from fairness.model.rules import Frontier
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
+from fairness.results.notes import with_warnings
 from fairness.results.rule import RuleDescription
 
 logger = logging.getLogger(__name__)
@@ -64,7 +66,7 @@ def with_explanations(result: AuditResult, config: Config, splits: Splits, out_o
         rule=rule,
         unexplained=Unexplained(drivers=no_drivers, subgroups=no_subgroups, rule=no_rule),
     )
-    return explained.with_models(models)
+    return with_warnings(explained, *wording_notes(models[result.selected])).with_models(models)
 
 
 def _attempt(step: Callable[[], T]) -> tuple[T | None, str | None]:

@@ -18,7 +18,8 @@ from fairness.model.served import Model
 LEAST_FAVOURED = 4 * MIN_CATEGORY_PEOPLE
 MAJORITY = 0.6  # a number is lower than usual if this share of the favoured have a higher one
 SECOND_SIDE = 0.5  # of the stronger side's effect, from which both sides of the usual range count against people
-CLEAR_Z = 2.0
+# The odds ratio and z-score of a clear rise in refusals. A faint trend may be the opposite of a wording's sense.
+CLEAR_ODDS, CLEAR_Z = 1.5, 2.0
 # People on each side of each feature's usual range on whom its effect is measured; fewer in a wide table.
 MOST_PROBED, LEAST_PROBED = 100, 10
 
@@ -110,6 +111,9 @@ def _with_sides(norm: Norm, effects: Mapping[Side, float], sides: Mapping[Side, 
 
 
 def _refused_more(people: Bools, refused: Bools) -> bool:
-    """Whether these people are refused more often than the others, beyond chance."""
+    """Whether these people are refused clearly more often than the others."""
     excess, variance = (refused[people] - refused.mean()).sum(), len(people) * people.var() * refused.var()
-    return bool(variance and excess > CLEAR_Z * np.sqrt(variance))
+    if not variance or excess <= CLEAR_Z * np.sqrt(variance):
+        return False
+    own, others = refused[people].mean(), refused[~people].mean()
+    return bool(own * (1 - others) >= CLEAR_ODDS * others * (1 - own))

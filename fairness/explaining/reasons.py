@@ -57,7 +57,7 @@ def _reference_of(model: Model) -> Reference:
 def notes_on_reasons(model: Model) -> list[str]:
     """Return what a reader must know of this model's reasons. Raises `InputError` if it can give none."""
     reference = _reference_of(model)
-    notes = list(wording_notes(reference, {feature.name: feature for feature in model.interface.features}))
+    notes = list(wording_notes(model))
     if reference.norms is None:
         notes.append(NAMES_ONLY)
     if isinstance(model.rule, Frontier) and any(each.estimator is not None for each in model.rule.scorer.effects):

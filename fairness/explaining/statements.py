@@ -13,6 +13,7 @@ from fairness.errors import listing
 from fairness.explaining.norms import sides_of
 from fairness.explaining.shapley import iso_date
 from fairness.model.reference import Norm, Reference, Side
+from fairness.model.served import Model
 
 LEAST_SHARE = 0.05  # of the strongest contribution; a weaker one is within the noise of the walks
 _OF_DATES: Mapping[Side, str] = {"lower": "earlier", "higher": "later"}
@@ -75,14 +76,17 @@ def ranked_reasons(
     return found
 
 
-def wording_notes(reference: Reference, features: Mapping[str, Feature]) -> Iterator[str]:
+def wording_notes(model: Model) -> Iterator[str]:
     """Say of whom each wording is given. Evenhand cannot read it, so its author must check that it is true of them."""
+    reference, features = model.reference, {feature.name: feature for feature in model.interface.features}
+    if reference is None or reference.norms is None:
+        return
     for wording, names in reference.wordings.items():
-        cases = [case for name in names if (case := _worded_case(features[name], (reference.norms or {})[name]))]
+        cases = [case for name in names if (case := _worded_case(features[name], reference.norms[name]))]
         if cases:
-            yield f"{wording!r} is given only where {', or '.join(cases)}. Check that it is true of those people."
+            yield f"The reason {wording!r} is given only where {', or '.join(cases)}. Check that it is true there."
         else:
-            yield f"{wording!r} is never given: no value of its columns clearly counts against people in this model."
+            yield f"The reason {wording!r} is never given: no value of its columns clearly counts against people."
 
 
 def _worded_case(feature: Feature, norm: Norm) -> str | None:

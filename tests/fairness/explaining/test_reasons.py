@@ -218,6 +218,16 @@ def test_the_features_of_a_wording_count_together():
     assert ranked_reasons(against, blank, late) == ["june is blank", "income is poor"]
 
 
+def test_a_faint_trend_is_stated_but_not_worded_and_the_audit_says_so():
+    frame, rng = loans(9000, bias=0), np.random.default_rng(1)
+    frame["approved"] = 4 * frame.skill + 0.035 * (frame.years - 15) + rng.logistic(size=len(frame)) / 4 > 0
+    result = audit(frame, loan_settings(mitigation=PLAIN, reasons={"Many years": "years", "Low skill": "skill"}))
+    found = give_reasons(result.model, applicant(skill=-0.1, years=0), 2).iloc[0].tolist()
+    assert found == ["Low skill", "years is 0, lower than usual among those with a favourable decision"]
+    never, only = result.warnings[-2:]
+    assert "'Many years' is never given" in never and "'Low skill' is given only where skill is lower than" in only
+
+
 def test_a_value_counts_where_most_who_are_favoured_have_none():
     frame = loans(2000).assign(arrears=lambda rows: rows.years.where(rows.skill < -0.5)).drop(columns="skill")
     model = audit(frame, loan_settings(model={"kind": "gradient_boosting"}, mitigation=PLAIN)).model
