@@ -116,9 +116,10 @@ def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Arra
         raise NotApplicableError("explain.subgroups is false")
     development, criteria = splits.development, splits.development.criteria
     most = int(np.clip(MOST_SUBGROUP_CELLS // splits.test.frame.shape[1], LEAST_SUBGROUP_ROWS, MOST_SUBGROUP_ROWS))
+    labelled = criteria.task.has_label(development.cohort.labels)  # the rows of `splits.developed`
     searchable, testable = _counted(splits.developed), _counted(splits.test)
     if not splits.summary.development_rows:  # all rows are test rows, so a third of them is kept back to confirm
-        kept_back = development.folds[testable] == 0
+        kept_back = development.folds[labelled][testable] == 0
         searchable, testable = testable[~kept_back], testable[kept_back]
     searched, held_out = splits.developed.take(searchable[:most]), splits.test.take(testable[:MOST_SUBGROUP_ROWS])
     if min(len(one_row_each(rows.clusters, len(rows.labels))) for rows in (searched, held_out)) < 3 * LEAST_PEOPLE:
@@ -131,7 +132,8 @@ def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Arra
         weights = np.append(searched.mass, held_out.mass)
     inputs = model.inputs(held_out.frame)
     outputs = np.concatenate([out_of_sample[searchable[:most]], model.rule.predict(inputs)])
-    scores = np.append(_scores(config, splits, out_of_sample)[searchable[:most]], model.rule.score(inputs))
+    searched_scores = out_of_sample if config.task == "regression" else _scores(config, splits)[labelled]
+    scores = np.append(searched_scores[searchable[:most]], model.rule.score(inputs))
     confirming, attributes = np.arange(len(labels)) >= len(searched), _attributes(config, splits, searched, held_out)
     loss = "zero_one" if config.task == "classification" else config.require[0].loss or "squared"
     return find_subgroups(
@@ -139,11 +141,9 @@ def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Arra
     )
 
 
-def _scores(config: Config, splits: Splits, out_of_sample: Array) -> Floats:
+def _scores(config: Config, splits: Splits) -> Floats:
     """The development rows' scores, out of sample. They only steer the search, so the baseline's serve any winner."""
     development = splits.development
-    if config.task == "regression":
-        return out_of_sample
     if config.model.is_given:
         given: Floats = development.inputs.matrix[:, 0]
         return given

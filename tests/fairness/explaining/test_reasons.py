@@ -90,7 +90,10 @@ def test_where_a_fitted_model_reads_the_group_too_both_uses_of_it_change_togethe
     earlier, rows = coded(loans(2000, seed=5)), coded(loans(1000, seed=2))
     theirs = LogisticRegression().fit(earlier[["skill", "sex"]], earlier.approved)
     mlflow.sklearn.save_model(theirs, tmp_path / "theirs", pip_requirements=[], serialization_format="cloudpickle")
-    settings = loan_settings(mitigation={"methods": ["threshold_optimizer"], "sensitive_use": "prediction"})
+    settings = loan_settings(
+        mitigation={"methods": ["threshold_optimizer"], "sensitive_use": "prediction", "objective": "accuracy"}
+    )
+    settings["require"][0]["max_gap"] = 0.3  # a full repair would just cancel the model's own use of the group
     result = audit(coded(loans(2000)), settings | {"model": {"uri": str(tmp_path / "theirs"), "unseen_rows": True}})
     for model in result.models.values():
         by_group = give_reasons(model, rows, 2).sum(axis=1).str.contains("the group decided")
@@ -109,10 +112,8 @@ def test_a_repaired_score_has_the_reasons_of_the_repair():
 
     result = audit(scored(loans()), loan_settings() | {"model": {"score": "points", "threshold": 0.8}})
     rows = scored(NEW)
-    plain, repaired = (
-        features_in(give_reasons(result.models[name], rows, 1)).reason_1 for name in ("baseline", "frontier")
-    )
-    assert set(plain) == {"", "points"} and "club" in set(repaired[plain == ""])
+    plain, repaired = (features_in(give_reasons(result.models[name], rows, 2)) for name in ("baseline", "frontier"))
+    assert set(plain.stack()) == {"", "points"} and "club" in set(repaired[plain.reason_1 == ""].stack())
     assert "estimates people's groups" in notes_on_reasons(result.models["frontier"])[0]
     assert give_reasons(result.models["baseline"], pd.DataFrame({"points": [np.nan]}), 1).reason_1[0] == NO_SCORE
 

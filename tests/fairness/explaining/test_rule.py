@@ -42,7 +42,7 @@ def scored(rows, seed=0):
 
 
 def audited(level, methods=("frontier",), given=True, **changes):
-    mitigation = {"methods": list(methods), "sensitive_use": level}
+    mitigation = {"methods": list(methods), "sensitive_use": level, "objective": "accuracy"}
     settings = loan_settings(mitigation=mitigation, data={"blanks": "at_random"}, **QUICK, **changes)
     return audit(scored(3000), settings | POINTS if given else settings)
 

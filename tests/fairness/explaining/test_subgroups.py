@@ -154,6 +154,18 @@ def test_a_trained_model_that_is_right_about_the_odds_has_no_subgroup():
     assert result.unexplained.subgroups is None and not any(each.confirmed for each in result.subgroups)
 
 
+@pytest.mark.parametrize("model", [{"kind": "linear"}, {"score": "odds", "threshold": 0}])
+def test_each_row_is_searched_with_its_own_score_where_some_have_no_label(model, monkeypatch):
+    calls = []
+    monkeypatch.setattr("fairness.auditing.explanation.find_subgroups", lambda *given: calls.append(given))
+    frame = scored_applicants("age < 0")[:3000]
+    frame["approved"] = frame.approved.astype(float).mask(frame.index % 3 == 0)
+    audit(frame, loan_settings(data={"id": None, "sensitive": ["sex"], "blanks": "at_random"}) | {"model": model})
+    [(_, cohort, _, scores, confirming, *_)] = calls
+    for side in (confirming, ~confirming):
+        assert np.corrcoef(scores[side], cohort.labels[side])[0, 1] > 0.5
+
+
 def test_a_regressor_may_err_more_on_large_amounts():
     frame, rng = wages(8000), np.random.default_rng(1)
     frame["pay"] = 5 + frame.years + np.exp(0.5 * frame.years) * rng.normal(size=len(frame))
