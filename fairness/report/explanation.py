@@ -8,6 +8,7 @@ from fairness.constraints import RATES
 from fairness.report.excerpts import clipped
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.explanation import Condition, Driver, GapDrivers, Subgroup
+from fairness.results.terms import Terms
 from fairness.results.wording import figure, group_label, subject
 
 MOST_GAPS = 8
@@ -93,9 +94,10 @@ def rate_title(rate: str) -> str:
     return _RATE_TITLES.get(rate, rate.replace("_", " "))
 
 
-def describe_gap(gap: GapDrivers) -> str:
+def describe_gap(gap: GapDrivers, terms: Terms) -> str:
     """Return what a gap compares, such as "selection rate of male minus female"."""
-    return f"{rate_title(gap.rate)} of {group_label(gap.by, gap.highest)} minus {group_label(gap.by, gap.lowest)}"
+    highest, lowest = group_label(gap.by, gap.highest), group_label(gap.by, gap.lowest)
+    return f"{terms.rate(gap.rate)} {terms.preposition} {highest} minus {lowest}"
 
 
 def signed(value: float, like: float) -> str:
@@ -149,7 +151,7 @@ def _drivers_sentence(result: AuditResult) -> str | None:
     clear = [each for each in gap.features if each.contribution > 2 * each.error][:MOST_NAMED]
     named = ", ".join(f"{clipped(each.feature, 60)} ({signed(each.contribution, gap.gap)})" for each in clear)
     source = f"comes most from {named}" if clear else "has no driver that stands out from noise"
-    return f"the baseline's gap of {figure(gap.gap)} ({describe_gap(gap)}) {source}."
+    return f"the baseline's gap of {figure(gap.gap)} ({describe_gap(gap, result.winner.assessment.terms)}) {source}."
 
 
 def _subgroups_sentence(result: AuditResult) -> str | None:

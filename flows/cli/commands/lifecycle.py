@@ -227,7 +227,7 @@ def monitor_command(
     DATA is by default the batch that the config's `operations` section names.
     """
     from fairness.config.loading import load_config
-    from fairness.report.terminal import paragraph
+    from fairness.report.terminal import notes_text, paragraph
     from fairness.results.monitor import MonitorResult
     from tasks.system.outputs import output_folder
     from tasks.system.servers import prefect_server
@@ -245,8 +245,8 @@ def monitor_command(
                 monitor(path, as_parameter(data), out, as_parameter(labels), decision)
             )
     print()
-    for note in result.notes:
-        print(paragraph(note, "Note: "))
+    if notes := notes_text(result):
+        print(notes)
     for sentence in result.summary:
         print(paragraph(sentence))
     print()

@@ -6,6 +6,7 @@ import fairness
 from fairness.report.pages import report_page
 from fairness.report.terminal import audit_text
 from fairness.results.audit import BrokenGuard
+from fairness.results.explanation import Condition, Subgroup
 from tests.samples import loan_settings, loans
 
 
@@ -43,7 +44,11 @@ def test_one_table_has_every_rule_that_was_tried(audit):
 
 
 def test_drivers_subgroups_and_the_card_are_shown(audit):
-    page, terminal = shown(audit.but(config={**audit.config, "card": {"owner": "<b>Risk</b>"}}))
+    where = [Condition(column="skill", low=1)]
+    figures = {"n": 90, "value": 0.4, "rest": 0.1, "expected": 0.15, "least_excess": 0.2}
+    subgroups = [Subgroup(where=where, rate="error_rate", confirmed=True, **figures)]
+    page, terminal = shown(audit.but(config={**audit.config, "card": {"owner": "<b>Risk</b>"}}, subgroups=subgroups))
+    assert "0.150 expected from their scores" in terminal and "<th>Expected</th>" in page
     assert "comes most from club" in terminal and "Served worse: where skill is" in terminal
     assert page.count('class="track"') == 8 and "! Confirmed" in page
     assert "&lt;b&gt;Risk" in page.partition('id="card"')[2] and "<em>not stated</em>" in page

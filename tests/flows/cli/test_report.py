@@ -31,7 +31,7 @@ def test_an_audit_opens_with_its_verdict_and_has_every_part(audits, open_page, n
     sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
     measures = [] if name == "wages" else ["measures"]  # its one measure is required
     assert [each for each in sections if each != "notes"] == [
-        "verdict", "limits", "trade-off", "impact", "drivers", "subgroups", "groups", *measures, "use",
+        "verdict", "limits", "trade-off", "impact", "rule", "drivers", "subgroups", "groups", *measures, "use",
         "alternatives", "card", "data", "reproduce",
     ]  # fmt: skip
     links = page.locator("nav a").evaluate_all("all => all.map(each => each.hash.slice(1))")
