@@ -45,7 +45,7 @@ def check_storage(development: Development, model: ModelConfig) -> str | None:
     if model.kind in BUILT_IN_KINDS:
         return None
     try:
-        fitted = development.fit(np.arange(min(len(development.labels), TRIAL_ROWS)))
+        fitted = development.fit(np.flatnonzero(development.labelled)[:TRIAL_ROWS])
     except Exception:  # it may need more rows; training says so if that is not the cause
         fitted = development.learner.estimator
     if problem := storage_warning(fitted, model):

@@ -21,6 +21,7 @@ SIMULATIONS = 4000
 # assessment has many findings, and one such forecast among them is taken as an accusation.
 CHANCE_OF_NOISE = 0.005
 POWER = 0.8
+TestSizes = Callable[[Limit], Ints]  # per group, the rows on which a limit will be judged
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def normals(part: int, groups: int) -> Floats:
     return np.concatenate([half, -half])
 
 
-def forecast(evidence: Evidence, limits: Sequence[Limit], test_sizes: Callable[[Limit], Ints]) -> Forecast:
+def forecast(evidence: Evidence, limits: Sequence[Limit], test_sizes: TestSizes) -> Forecast:
     """Simulate the gate from a model's out-of-sample evidence.
 
     `test_sizes` gives the groups' test rows. Limits are treated as independent, which understates the chance when
@@ -58,6 +59,79 @@ def forecast(evidence: Evidence, limits: Sequence[Limit], test_sizes: Callable[[
             chance *= own
             closeness += float(log_ndtr(room))
     return Forecast(chance, closeness, excesses(evidence, limits))
+
+
+def slacks(evidence: Evidence, limits: Sequence[Limit], share: float, test_sizes: TestSizes | None = None) -> Floats:
+    """Return how far within its limit the confidence bound of each inequality is, with blanks and repeats allowed for.
+
+    The bounds have this `share` of the allowed chance of a wrong pass. With `test_sizes`, they are as wide as there.
+    """
+    found: list[Floats] = [np.zeros(0)]
+    for limit in limits:
+        limit = replace(limit, confidence=1 - share * (1 - limit.confidence))
+        assert limit.bound is not None
+        parts = _parts(evidence, limit)
+        for part, hidden in zip(parts, allowances(evidence, limit, parts), strict=True):
+            ends = Range.exactly(replace(part.sample, effective=_tested_sizes(evidence, limit, part, test_sizes)))
+            if limit.measure == "loss":
+                slack = limit.bound - limit.bounds(ends).worst
+            else:
+                form = limit.inequalities(part.sample)
+                slack = form.bound - form.upper_bound(ends, ndtri(limit.confidence))
+            found.append(slack if hidden is None else slack - hidden)
+    return np.concatenate(found)
+
+
+def slack_errors(evidence: Evidence, limits: Sequence[Limit], test_sizes: TestSizes) -> Floats:
+    """Simulate by how much the `slacks` of parities will be smaller on the test rows: a line per sample."""
+    errors: list[Floats] = [np.zeros((SIMULATIONS, 0))]
+    for limit in limits:
+        for part in _parts(evidence, limit):
+            both = 1 / (1 / part.sample.effective + 1 / _tested_sizes(evidence, limit, part, test_sizes))
+            rates = (part.sample.mean * both + 1) / (both + 2)
+            errors.append(
+                limit.inequalities(part.sample).side(
+                    normals(len(errors), len(both)) * np.sqrt(rates * (1 - rates) / both)
+                )
+            )
+    return np.hstack(errors)
+
+
+def growth_to_show(
+    evidence: Evidence, limits: Sequence[Limit], test_sizes: TestSizes
+) -> tuple[float, Limit, int] | None:
+    """Return the factor on the rows at which the test would probably pass a repair that uses half of each limit.
+
+    `evidence` is that of the safest rule; the repair is taken to get no further than it does. With the factor come the
+    limit and the group that are shortest of rows. None if that rule is not within the limits.
+    """
+    needs = []
+    for limit in (limit for limit in limits if limit.measure != "loss"):
+        for part in _parts(evidence, limit):
+            sample, form = part.sample, limit.inequalities(part.sample)
+            at_parity = form.bound - form.side(np.full(len(part.groups), sample.pooled().mean[0]))
+            if ((room := np.minimum(at_parity / 2, form.bound - form.side(sample.mean))) <= 0).any():
+                return None
+            tested, z = _tested_sizes(evidence, limit, part, test_sizes), ndtri(limit.confidence) + ndtri(POWER)
+            # Where the rows are very few, margins do not yet shrink as 1/sqrt(n).
+            rise, drop = 10 * np.array(form.reaches(sample.mean, 100 * tested, z))
+            row = int((growth := (np.hypot(rise, drop) / room) ** 2).argmax())
+            scarce = (form.up if rise[row] >= drop[row] else form.down)[row] % len(part.groups)
+            needs.append((float(growth[row]), limit, int(part.groups[scarce])))
+    return max(needs, key=lambda need: need[0], default=None)
+
+
+def _parts(evidence: Evidence, limit: Limit) -> list[Part]:
+    grouping = evidence.cohort.groupings[limit.by]
+    return limit.parts(evidence.samples(limit, grouping), grouping, least_groups=2)
+
+
+def _tested_sizes(evidence: Evidence, limit: Limit, part: Part, test_sizes: TestSizes | None) -> Floats:
+    if test_sizes is None:
+        return part.sample.effective
+    growth = np.maximum(test_sizes(limit), 1) / np.maximum(evidence.cohort.groupings[limit.by].sizes(), 1)
+    sizes: Floats = part.sample.effective * growth[part.groups]
+    return sizes
 
 
 def allowances(evidence: Evidence, limit: Limit, parts: Sequence[Part]) -> list[Floats | None]:
@@ -91,9 +165,7 @@ def excesses(evidence: Evidence, limits: Sequence[Limit]) -> tuple[float, ...]:
     """Return, per limit, by how many of their own standard errors these rows are beyond it."""
     found = []
     for limit in limits:
-        grouping = evidence.cohort.groupings[limit.by]
-        parts = limit.parts(evidence.samples(limit, grouping), grouping, least_groups=2)
-        found.append(max((_excess(limit, part.sample) for part in parts), default=-np.inf))
+        found.append(max((_excess(limit, part.sample) for part in _parts(evidence, limit)), default=-np.inf))
     return tuple(found)
 
 

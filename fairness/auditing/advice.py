@@ -7,8 +7,7 @@ from fairness.results.audit import AuditResult
 from fairness.results.reasons import reason
 from fairness.training.development import Development
 
-MUCH_MORE_OR_LESS = 0.3  # a relative change in the share selected
-OFF_CAPACITY = 0.1  # likewise
+OFF_CAPACITY = 0.1  # a relative change in the share selected
 COSTLY_STOP = 0.15  # the share of the best rule's gain over a constant that the winner lacks
 
 
@@ -23,9 +22,14 @@ def method_notes(result: AuditResult) -> Iterator[str]:
 def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]:
     """Yield what to know of the winner, or of why there is none."""
     metric, winner = result.objective, result.winner
-    own, today = (each.assessment.overall.selection_rate for each in (winner, result.baseline))
-    if own is not None and today and abs(own / today - 1) > MUCH_MORE_OR_LESS:
-        yield reason("volume_changed", share=own, baseline=today)
+    own = winner.assessment.overall.selection_rate
+    if (costs := result.costs) and costs.source == "cut_off":
+        errors = sorted([(costs.false_positive, "false positive"), (costs.false_negative, "false negative")])
+        threshold = result.given_model.threshold if result.given_model else result.settings.model.threshold
+        yield reason(
+            "implied_costs", threshold=threshold, chance=costs.false_positive / 2, cheaper=errors[0][1],
+            dearer=errors[1][1], ratio=errors[1][0] / errors[0][0],
+        )  # fmt: skip
     # A threshold cannot split tied scores, and does not follow scores that drift.
     wanted = result.settings.mitigation.select_share
     low, high = winner.assessment.overall.intervals.get("selection_rate") or (0.0, 1.0)
@@ -38,19 +42,23 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
     if result.promotable:
         yield from _stopped_early(result)
         return
+    if result.verdict == "inconclusive" and winner is not result.baseline and winner.details.rows_needed:
+        yield reason("on_the_limit")
     for candidate in result.candidates:
         yield from (reason("cannot_win", model=candidate.name, note=guard.note) for guard in candidate.broken_guards)
     weak, constant = [each for each in result.candidates if not each.beats_constant], result.constant.scores[metric]
     for candidate in weak:
         yield reason("weak_model", model=candidate.name, metric=metric, own=candidate.scores[metric], constant=constant)
-    if weak and metric == "accuracy" and not 0.2 < development.labels.mean() < 0.8:
+    if weak and metric == "accuracy" and not 0.2 < development.labels[development.labelled].mean() < 0.8:
         yield reason("lopsided_labels")
 
 
 def _stopped_early(result: AuditResult) -> Iterator[Reason]:
     """Few test rows can show only a rule that is well within the limits, and that may be much less accurate."""
-    metric = result.objective
-    for shipped in (rule for rule in result.line if rule.shipped):
-        own, best = (rule.development.scores[metric] for rule in (shipped, result.line[-1]))
-        if abs(best - own) > COSTLY_STOP * abs(best - result.constant.scores[metric]):
+    metric, repairs = result.objective, [rule for rule in result.line if rule.method != result.baseline.name]
+    for shipped in (rule for rule in repairs if rule.shipped):
+        own, best = (rule.development.scores[metric] for rule in (shipped, repairs[-1]))
+        if (best - own) * (1 if metric.endswith("accuracy") else -1) > COSTLY_STOP * abs(
+            best - result.constant.scores[metric]
+        ):
             yield reason("stopped_early", metric=metric, own=own, best=best)

@@ -1,25 +1,30 @@
-"""The one decision of an audit: fix an order of rules, then let the test rows say yes or no to each in turn.
-
-Testing stops at the first rule that does not pass. So a wrong pass needs the first unfair rule in the line to pass,
-which is no likelier than if it were the only rule.
-"""
+"""The one decision of an audit: fix an order of rules, test them in turn, and say why each won or did not."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fairness.assessment.judge import measure_limits
-from fairness.auditing.gate import Gate, development_scores, measure_curves
+from fairness.assessment.limits import Limit
+from fairness.assessment.power import growth_to_show, round_up
+from fairness.auditing.gate import Gate, development_scores
 from fairness.auditing.preparation import Splits
-from fairness.data.arrays import Array
+from fairness.auditing.sequence import facing_the_gap, verdicts_in_turn
+from fairness.data.arrays import Array, Floats
 from fairness.model.served import Model
-from fairness.results.assessment import Reason
-from fairness.results.audit import Alternative, BrokenGuard, CandidateResult, CurveResult, LinedUpRule, Skipped
-from fairness.results.reasons import describe, reason
-from fairness.training.development import Baseline, Development, Proposal
+from fairness.results.assessment import Finding, Reason, RowsNeeded
+from fairness.results.audit import Alternative, CandidateResult, CurveResult, GroupRowsNeeded, LinedUpRule, Skipped
+from fairness.results.base import Verdict
+from fairness.results.reasons import describe, describe_note, reason
+from fairness.training.development import CUT_OFF, Baseline, Development, Proposal
 from fairness.training.objectives import Objective
-from fairness.training.selection import Evaluation, evaluate, line_up, order, pareto_front
+from fairness.training.selection import Evaluation, Line, evaluate, line_up, order, pareto_front, real_repairs
+
+LEAST_GROWTH = 1.5
+# What a method expected of too few rows. A pass, or an estimate of the rows for the whole audit, replaces it.
+_FORECASTS = ("too_few_rows", "demonstrable", "lottery")
 
 
 @dataclass(frozen=True)
@@ -33,124 +38,189 @@ class Decision:
     curves: list[CurveResult]
     models: Mapping[str, Model]  # by candidate name
     alternatives: list[Alternative]
-    out_of_sample: Array  # the winner's outputs on the development rows
+    out_of_sample: Array  # the winner's outputs on the labelled development rows
+    baseline_scores: Floats  # out of sample, on all development rows
+
+
+@dataclass(frozen=True)
+class _Test:
+    """A line after its test: the verdict on each rule that was reached."""
+
+    line: Line
+    verdicts: Mapping[Evaluation, Verdict]
+    gate: Gate
+    baseline: Evaluation
+    development: Development
+
+    @cached_property
+    def shippable(self) -> list[Evaluation]:
+        """The rules that passed, and keep the guards on the test rows too."""
+        passed = (each for each, verdict in self.verdicts.items() if verdict == "pass")
+        return [each for each in passed if not self.gate.measure(each).broken_guards]
+
+    @cached_property
+    def safest(self) -> Evaluation:
+        """The rule of the line that was likeliest to pass. A scan starts beyond it."""
+        rules = self.line.rules
+        return max(rules, key=lambda each: each.forecast.closeness) if self.line.scan else rules[0]
+
+    @cached_property
+    def is_barred(self) -> bool:
+        """Whether something other than too few rows, such as blanks, keeps the safest rule from passing."""
+        first = self.gate.measure(self.safest).assessment
+        return first.verdict == "inconclusive" and any(each.cause for each in first.required)
+
+    @cached_property
+    def winner(self) -> Evaluation:
+        """The last shippable rule. Without one: the least change that is within the limits, or else the closest.
+
+        Where a pass is barred, it is the safest rule, whose verdict says what would lift the bar.
+        """
+        if self.shippable:
+            return self.shippable[-1]
+        rules, measure = self.line.rules, self.gate.measure
+        choices = [each for each in reversed(rules) if each.is_within_limits]
+        choices = [self.safest] if self.is_barred else [*choices, self.safest]
+        standing = (each for each in choices if self.gate.verdict(each) != "fail" and not measure(each).broken_guards)
+        shown = next(standing, self.baseline)
+        own, plain = (_coordinates(measure(each), self.development.objective) for each in (shown, self.baseline))
+        no_better = all(mine >= theirs for mine, theirs in zip(own, plain, strict=True))
+        return self.baseline if no_better else shown
+
+    def representative(self, own: Sequence[Evaluation]) -> Evaluation:
+        """The one of a method's rules that the result shows: the furthest that passed, or else its likeliest."""
+        if reached := [each for each in (*self.shippable, self.winner) if each in own]:
+            return reached[-1]
+        own = [each for each in own if each.useful] or own
+        return order([each for each in own if not each.broken_guards] or own, self.development)[0]
+
+    def result(self, rule: Evaluation) -> CandidateResult:
+        """A rule's figures. A pass of the winner or the baseline is the audit's, so it needs the test's own."""
+        result = self.gate.measure(rule)
+        if rule in (self.winner, self.baseline) and self.gate.verdict(rule) == "pass" != self.verdicts.get(rule):
+            cause = reason("narrow_pass" if rule in self.verdicts else "not_reached")
+            result = result.but(assessment=self.gate.assess(rule, cause))
+        why = self.why_not(rule)
+        return result.but(not_chosen=why and describe(why), not_chosen_cause=why)
+
+    def why_not(self, rule: Evaluation) -> Reason | None:
+        """Why a rule is not the winner."""
+        winner, verdict = self.winner, self.verdicts.get(rule)
+        if rule is winner:
+            return None
+        if broken := (self.gate.measure(rule) if verdict else rule).broken_guards:
+            return reason("broken_guards", notes=[guard.note for guard in broken])
+        if not rule.useful:
+            return reason("useless")
+        if winner is self.baseline and self.shippable:
+            return reason("baseline_passes")
+        if any(rule.contradicted):
+            return reason("breaks_limit")
+        if verdict == "pass":
+            return reason("smaller_change")
+        if verdict or (rule is self.baseline and self.gate.verdict(rule) != "pass"):
+            return reason("not_passed")
+        if rule in self.line.rules:
+            return reason("untested")
+        if self.line.rules == [self.baseline] or not real_repairs([rule], self.baseline, self.development):
+            return reason("no_safer")
+        if not self.shippable or self.line.scan:
+            return reason("not_lined_up")
+        if rule.cost >= winner.cost:
+            return reason("less_accurate")
+        if rule.forecast.chance <= self.baseline.forecast.chance:
+            return reason("no_safer")
+        return reason("more_intrusive" if rule.intrusion > winner.intrusion else "redundant")
 
 
 def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Skipped]) -> Decision:
     """Line up the methods' candidates on the development rows, test them in turn, and keep the last that passes."""
     development = splits.development
-    proposals = {
-        each.method: each for each in (Proposal([baseline.candidate]), *outcomes) if isinstance(each, Proposal)
-    }
-    evaluations = [evaluate(each, development, baseline) for offer in proposals.values() for each in offer.candidates]
-    line = line_up(evaluations, development)
+    proposals = [each for each in (Proposal([baseline.candidate]), *outcomes) if isinstance(each, Proposal)]
+    evaluations = [evaluate(each, development, baseline) for offer in proposals for each in offer.candidates]
+    paths = [path for offer in proposals for path in offer.paths]
+    line = line_up(evaluations, paths, development, baseline)
 
-    # No test row has been read before this point, and the line does not change after it.
+    # No test row has been read before this point, and no rule or order changes after it.
     gate = Gate(splits, baseline, development.sensitive_use == "prediction" and not development.unseen_groups())
+    line = facing_the_gap(line, gate)
+    test = _Test(line, verdicts_in_turn(line, gate), gate, evaluations[0], development)
+    if line.scan:  # its rules stand in for the others of their method
+        others = [each for each in evaluations[1:] if each.candidate.method != line.rules[0].candidate.method]
+        evaluations = [evaluations[0], *line.rules[:-1], *others]
 
-    def measure(evaluation: Evaluation) -> CandidateResult:
-        return gate.measure(evaluation, proposals[evaluation.candidate.method])[0]
-
-    tested: dict[Evaluation, CandidateResult] = {}
-    for evaluation in line:
-        tested[evaluation] = measure(evaluation)
-        if tested[evaluation].assessment.verdict != "pass":
-            break
-    passed = [each for each, result in tested.items() if result.assessment.verdict == "pass"]
-    winner = _winner(tested, passed, evaluations[0], measure(evaluations[0]), development.objective)
-
-    shown = {method: _representative(method, evaluations, [*passed, winner], development) for method in proposals}
-    results = {method: measure(evaluation) for method, evaluation in shown.items()}
-    chosen = results[winner.candidate.method]
-    if winner not in passed and chosen.assessment.verdict == "pass":
-        rule = gate.measure(winner, proposals[chosen.name])[1].rule
-        results[chosen.name] = chosen.but(assessment=gate.assess(winner, rule, reason("not_reached")))
-    front = pareto_front([_coordinates(result, development.objective) for result in results.values()])
-    for (method, result), on_front in zip(results.items(), front, strict=True):
-        why = (
-            None
-            if shown[method] is winner
-            else _why_not(shown[method], result.broken_guards, winner, line, bool(passed))
-        )
-        results[method] = result.but(pareto=on_front, not_chosen=why and describe(why), not_chosen_cause=why)
-    alternatives = []
+    by_name: dict[str, list[Evaluation]] = {}
     for each in evaluations:
-        guards = (tested.get(each) or each).broken_guards
-        why = None if each is winner else _why_not(each, guards, winner, line, bool(passed))
-        alternatives.append(_alternative(each, line, tested.get(each), why, development, baseline))
+        by_name.setdefault(each.candidate.method, []).append(each)
+    shown = {name: test.representative(own) for name, own in by_name.items()}
+    results = {name: test.result(each) for name, each in shown.items()}
+    selected = test.winner.candidate.method
+    need = None if test.shippable or test.is_barred else _rows_to_show(test.safest, splits, baseline)
+    if need and results[selected].assessment.verdict == "inconclusive":
+        results[selected] = _with_rows_needed(results[selected], *need)
+    for offer in proposals:
+        name = offer.method if offer.method in results else CUT_OFF
+        results[name] = _with_findings(results[name], offer, bool(test.shippable or need), development)
+    front = pareto_front([_coordinates(result, development.objective) for result in results.values()])
+    results = {name: result.but(pareto=own) for (name, result), own in zip(results.items(), front, strict=True)}
     return Decision(
-        results[chosen.name],
+        results[selected],
         list(results.values()),
-        [_lined_up(each, tested.get(each), each is winner, development) for each in line],
+        [_lined_up(each, test) for each in line.rules],
         [outcome for outcome in outcomes if isinstance(outcome, Skipped)],
-        measure_curves([curve for offer in proposals.values() for curve in offer.curves], gate.labelled, splits),
-        {method: gate.measure(evaluation, proposals[method])[1] for method, evaluation in shown.items()},
-        alternatives,
-        winner.candidate.out_of_sample,
+        gate.curves([curve for offer in proposals for curve in offer.curves]),
+        {name: gate.model(each) for name, each in shown.items()},
+        [_alternative(each, test, baseline) for each in evaluations],
+        test.winner.candidate.out_of_sample[development.labelled],
+        baseline.scores,
     )
 
 
-def _winner(
-    tested: Mapping[Evaluation, CandidateResult],
-    passed: Sequence[Evaluation],
-    baseline: Evaluation,
-    plain: CandidateResult,
-    objective: Objective,
-) -> Evaluation:
-    """The last rule that passed and keeps the guards. Without one: the first if it is of use, else the baseline."""
-    if sensible := [each for each in passed if not tested[each].broken_guards]:
-        return sensible[-1]
-    first, result = next(iter(tested.items()))
-    own, others = _coordinates(result, objective), _coordinates(plain, objective)
-    if result.broken_guards or all(mine >= theirs for mine, theirs in zip(own, others, strict=True)):
-        return baseline
-    return first
+def _with_findings(result: CandidateResult, offer: Proposal, is_settled: bool, rows: Development) -> CandidateResult:
+    """Add what the candidate's method found out."""
+    reasons = [each for each in offer.reasons if not (is_settled and each.code in _FORECASTS)]
+    details = offer.details.but(assured=False) if rows.obstacle else offer.details
+    if result.details.rows_needed:
+        details = details.but(rows_needed=result.details.rows_needed)
+    return result.but(notes=list(map(describe_note, reasons)), reasons=reasons, details=details)
 
 
-def _representative(
-    method: str, evaluations: Sequence[Evaluation], reached: Sequence[Evaluation], development: Development
-) -> Evaluation:
-    """The one candidate that the result shows for a method: the furthest that passed, or else its likeliest."""
-    if own := [each for each in reached if each.candidate.method == method]:
-        return own[-1]
-    own = [each for each in evaluations if each.candidate.method == method]
-    own = [each for each in own if each.useful] or own
-    return order([each for each in own if not each.broken_guards] or own, development)[0]
+def _rows_to_show(safest: Evaluation, splits: Splits, baseline: Baseline) -> tuple[Limit, RowsNeeded] | None:
+    """The rows in all with which an audit would probably pass a rule near the limits, and the limit that needs them."""
+    development = splits.development
+    evidence = development.evidence(safest.candidate.out_of_sample)
+    found = growth_to_show(evidence, baseline.criteria.limits, development.sizes_to_judge)
+    if not found or safest.candidate is baseline.candidate:
+        return None
+    growth, limit, code = max(found[0], LEAST_GROWTH), *found[1:]
+    group = list(development.groupings[limit.by].groups[code])
+    now = next(each.n for each in splits.summary.groups if (tuple(each.by), each.group) == (limit.by, group))
+    return limit, RowsNeeded(
+        rows=round_up(splits.summary.rows * growth), group=group, to="pass", group_rows=round_up(now * growth),
+        group_rows_now=now, of_audit=True,
+    )  # fmt: skip
 
 
-def _why_not(
-    evaluation: Evaluation,
-    broken: Sequence[BrokenGuard],
-    winner: Evaluation,
-    line: Sequence[Evaluation],
-    has_pass: bool,
-) -> Reason:
-    if broken:
-        return reason("broken_guards", notes=[guard.note for guard in broken])
-    if not evaluation.useful:
-        return reason("useless")
-    if any(evaluation.contradicted):
-        return reason("breaks_limit")
-    if evaluation is line[0] and not has_pass:
-        return reason("no_better")
-    if not has_pass:
-        return reason("less_likely")
-    if evaluation.cost >= winner.cost:
-        return reason("less_accurate")
-    if evaluation.intrusion > winner.intrusion and evaluation not in line:
-        return reason("more_intrusive")
-    if evaluation not in line:
-        return reason("redundant")
-    return reason("later_in_line")
+def _with_rows_needed(result: CandidateResult, limit: Limit, need: RowsNeeded) -> CandidateResult:
+    """No number of rows shows a rule that sits on its limit, so this estimate replaces those of the findings."""
+
+    def replaced(finding: Finding) -> Finding:
+        if not finding.required or finding.verdict != "inconclusive":
+            return finding
+        return finding.but(rows_needed=need if tuple(finding.by) == limit.by else None)
+
+    assessment = result.assessment.but(constraints=list(map(replaced, result.assessment.constraints)))
+    rows = GroupRowsNeeded(by=list(limit.by), **need.model_dump(include={"group", "group_rows", "group_rows_now"}))
+    return result.but(assessment=assessment, details=result.details.but(rows_needed=rows))
 
 
-def _lined_up(each: Evaluation, result: CandidateResult | None, shipped: bool, development: Development) -> LinedUpRule:
+def _lined_up(rule: Evaluation, test: _Test) -> LinedUpRule:
     return LinedUpRule(
-        method=each.candidate.method,
-        sensitive_use=development.use_of(each.candidate.sensitive_use),
-        development=development_scores(each, development),
-        verdict=result.assessment.verdict if result else None,
-        shipped=shipped,
+        method=rule.candidate.method,
+        sensitive_use=test.development.use_of(rule.candidate.sensitive_use),
+        development=development_scores(rule, test.development),
+        verdict=test.verdicts.get(rule),
+        shipped=rule is test.winner,
     )
 
 
@@ -166,22 +236,10 @@ def _coordinates(result: CandidateResult, objective: Objective) -> list[float]:
     return point
 
 
-def _alternative(
-    evaluation: Evaluation,
-    line: Sequence[Evaluation],
-    tested: CandidateResult | None,
-    not_chosen: Reason | None,
-    development: Development,
-    baseline: Baseline,
-) -> Alternative:
-    """Return a rule's figures on the development rows, and what became of it. `tested` is its result at the gate."""
-    candidate = evaluation.candidate
-    turn = line.index(evaluation) + 1 if evaluation in line else None
-    if not_chosen and turn and turn > 1:
-        if tested is None:
-            not_chosen = reason("untested")
-        elif tested.assessment.verdict != "pass":
-            not_chosen = reason("not_passed")
+def _alternative(evaluation: Evaluation, test: _Test, baseline: Baseline) -> Alternative:
+    """Return a rule's figures on the development rows, and what became of it."""
+    candidate, development, rules = evaluation.candidate, test.development, test.line.rules
+    not_chosen = test.why_not(evaluation)
     return Alternative.of(
         development.objective.scores(development.labels, candidate.out_of_sample),
         method=candidate.method,
@@ -190,8 +248,8 @@ def _alternative(
         values=[each.value for each in measure_limits(development.cohort, candidate.out_of_sample, baseline.criteria)],
         drawn_share=evaluation.drawn_share,
         pass_chance=evaluation.forecast.chance,
-        turn=turn,
-        verdict=tested.assessment.verdict if tested else None,
+        turn=rules.index(evaluation) + 1 if evaluation in rules else None,
+        verdict=test.verdicts.get(evaluation),
         not_chosen=not_chosen and describe(not_chosen),
         not_chosen_cause=not_chosen,
     )

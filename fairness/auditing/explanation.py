@@ -45,15 +45,19 @@ MOST_SUBGROUP_ROWS, LEAST_SUBGROUP_ROWS, MOST_SUBGROUP_CELLS = 40_000, 5000, 1_0
 MOST_REFERENCE_ROWS = 5000
 
 
-def with_explanations(result: AuditResult, config: Config, splits: Splits, out_of_sample: Array) -> AuditResult:
+def with_explanations(
+    result: AuditResult, config: Config, splits: Splits, out_of_sample: Array, baseline_scores: Floats
+) -> AuditResult:
     """Return the result with its rule, drivers and subgroups, and its models with what they need to give reasons.
 
-    `out_of_sample` are the winner's outputs on the development rows.
+    `out_of_sample` are the winner's outputs on the development rows, and `baseline_scores` are out of sample too.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UnknownValuesWarning)  # the gate has read these rows, and warned
         drivers, no_drivers = _attempt(partial(_drivers, result, config, splits))
-        subgroups, no_subgroups = _attempt(partial(_subgroups, result.model, config, splits, out_of_sample))
+        subgroups, no_subgroups = _attempt(
+            partial(_subgroups, result.model, config, splits, out_of_sample, baseline_scores)
+        )
         reference, _ = _attempt(partial(_reference, config, splits, out_of_sample))
         models = {
             name: _with_reference(_with_inferred(model, splits), reference, config, splits)
@@ -111,7 +115,9 @@ def _drivers(result: AuditResult, config: Config, splits: Splits) -> dict[str, l
     return found
 
 
-def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Array) -> list[Subgroup]:
+def _subgroups(
+    model: Model, config: Config, splits: Splits, out_of_sample: Array, baseline_scores: Floats
+) -> list[Subgroup]:
     if not config.explain.subgroups:
         raise NotApplicableError("explain.subgroups is false")
     development, criteria = splits.development, splits.development.criteria
@@ -132,7 +138,9 @@ def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Arra
         weights = np.append(searched.mass, held_out.mass)
     inputs = model.inputs(held_out.frame)
     outputs = np.concatenate([out_of_sample[searchable[:most]], model.rule.predict(inputs)])
-    searched_scores = out_of_sample if config.task == "regression" else _scores(config, splits)[labelled]
+    searched_scores = (
+        out_of_sample if config.task == "regression" else _scores(config, splits, baseline_scores)[labelled]
+    )
     scores = np.append(searched_scores[searchable[:most]], model.rule.score(inputs))
     confirming, attributes = np.arange(len(labels)) >= len(searched), _attributes(config, splits, searched, held_out)
     loss = "zero_one" if config.task == "classification" else config.require[0].loss or "squared"
@@ -141,15 +149,12 @@ def _subgroups(model: Model, config: Config, splits: Splits, out_of_sample: Arra
     )
 
 
-def _scores(config: Config, splits: Splits) -> Floats:
+def _scores(config: Config, splits: Splits, baseline_scores: Floats) -> Floats:
     """The development rows' scores, out of sample. They only steer the search, so the baseline's serve any winner."""
-    development = splits.development
     if config.model.is_given:
-        given: Floats = development.inputs.matrix[:, 0]
+        given: Floats = splits.development.inputs.matrix[:, 0]
         return given
-    return development.out_of_fold(
-        development.fit, lambda fitted, rows: development.learner.scores(fitted, development.inputs.take(rows))
-    )
+    return baseline_scores
 
 
 def _counted(rows: Cohort) -> Ints:

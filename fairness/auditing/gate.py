@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
 from fairness.assessment.criteria import Criteria
+from fairness.assessment.evidence import Evidence
 from fairness.assessment.judge import judge, measure_limits
 from fairness.assessment.recounts import Recount
 from fairness.assessment.samples import share
 from fairness.auditing.preparation import Splits
 from fairness.constraints import CONSTRAINTS, Requirement
-from fairness.data.arrays import Array
+from fairness.data.arrays import Array, Floats
 from fairness.data.cohort import Cohort
 from fairness.model.inputs import Inputs
 from fairness.model.rules import Rule
@@ -25,11 +26,13 @@ from fairness.results.audit import (
     DevelopmentScores,
     GroupImpact,
     Impact,
+    MethodDetails,
     TradeOff,
 )
+from fairness.results.base import Verdict
 from fairness.results.reasons import reason
-from fairness.training.development import Baseline, Curve, Development, Proposal
-from fairness.training.guards import levelling_down
+from fairness.training.development import Baseline, Curve, Development
+from fairness.training.guards import favourable_shares, levelling_down
 from fairness.training.objectives import LEAST_GAIN_KEPT, Objective, measurably_lower
 from fairness.training.selection import Evaluation
 
@@ -75,26 +78,52 @@ class Gate:
     """The test rows, read from their raw columns as a served model would, so what is assessed is what is served."""
 
     def __init__(self, splits: Splits, baseline: Baseline, reads_groups: bool) -> None:
-        self._splits, self._baseline = splits, baseline
+        self._splits, self._baseline, self.limits = splits, baseline, baseline.criteria.limits
         self._interface = splits.interface if reads_groups else splits.interface.without_groups()
         self._inputs: dict[int, Inputs] = {}
         self.labelled = self._inputs_of(splits.test)
-        self._measured: dict[Evaluation, tuple[CandidateResult, Model]] = {}
+        self._rules: dict[Evaluation, Rule] = {}
+        self._measured: dict[Evaluation, CandidateResult] = {}
 
-    def measure(self, evaluation: Evaluation, proposal: Proposal) -> tuple[CandidateResult, Model]:
-        """Return a candidate's figures and verdict on the test rows, and its model."""
+    def measure(self, evaluation: Evaluation) -> CandidateResult:
+        """Return a candidate's figures, and the verdict on it if it were the only one."""
         if evaluation not in self._measured:
-            self._measured[evaluation] = self._measure(evaluation, proposal)
+            self._measured[evaluation] = self._measure(evaluation)
         return self._measured[evaluation]
 
-    def assess(self, evaluation: Evaluation, rule: Rule, obstacle: Reason | None) -> Assessment:
-        """Return the verdict on a candidate's fitted `rule`. An `obstacle` bars a pass."""
-        is_given = self._splits.given_model is not None
+    def verdict(self, evaluation: Evaluation) -> Verdict:
+        """Return the verdict on a candidate if it were the only one."""
+        return self.measure(evaluation).assessment.verdict
 
-        def outputs_on(rows: Cohort) -> Array:
-            return judged_outputs(rule, self._inputs_of(rows), is_given)
+    def model(self, evaluation: Evaluation) -> Model:
+        """Return the candidate as the model that would be served."""
+        candidate, unmitigated = evaluation.candidate, self._baseline.candidate.fitted(self._splits.development)
+        return self._splits.model(self._rule(evaluation), candidate.sensitive_use, unmitigated, candidate.without)
 
+    def evidence(self, evaluation: Evaluation) -> list[Evidence]:
+        """Return a candidate's evidence on each set of rows on which a pass must hold."""
+        tested = (rows for rows in (self._splits.gate, self._splits.with_undated) if rows is not None)
+        return [self._baseline.criteria.task.evidence(rows, self._outputs(evaluation, rows)) for rows in tested]
+
+    def assess(self, evaluation: Evaluation, obstacle: Reason | None) -> Assessment:
+        """Return the assessment of a candidate. An `obstacle` bars a pass."""
+        outputs_on = partial(self._outputs, evaluation)
         return judge_test_rows(self._splits, outputs_on, self._baseline.criteria, evaluation.contradicted, obstacle)
+
+    def curves(self, curves: Sequence[Curve]) -> list[CurveResult]:
+        """Measure the curves on the test rows; of very many, on a random part."""
+        test, inputs = self._splits.gate, self._inputs_of(self._splits.gate)
+        if curves and len(inputs) > MOST_ROWS:
+            test, inputs = test.take(np.arange(MOST_ROWS)), inputs.take(np.arange(MOST_ROWS))
+        return [_measure(curve, test, inputs, self._splits) for curve in curves]
+
+    def _rule(self, evaluation: Evaluation) -> Rule:
+        if evaluation not in self._rules:
+            self._rules[evaluation] = evaluation.candidate.fitted(self._splits.development)
+        return self._rules[evaluation]
+
+    def _outputs(self, evaluation: Evaluation, rows: Cohort) -> Array:
+        return judged_outputs(self._rule(evaluation), self._inputs_of(rows), self._splits.given_model is not None)
 
     def _inputs_of(self, rows: Cohort) -> Inputs:
         """Encoded once, since a given model scores the rows in doing so."""
@@ -102,43 +131,55 @@ class Gate:
             self._inputs[id(rows)] = self._interface.inputs(rows.frame, self._splits.original)
         return self._inputs[id(rows)]
 
-    @cached_property
-    def _plain(self) -> Array:
-        return self._baseline.candidate.fitted(self._splits.development).predict(self.labelled)
-
-    def _measure(self, evaluation: Evaluation, proposal: Proposal) -> tuple[CandidateResult, Model]:
+    def _measure(self, evaluation: Evaluation) -> CandidateResult:
         splits, candidate = self._splits, evaluation.candidate
         development, test, objective = splits.development, splits.test, splits.test_objective
-        rule = candidate.fitted(development)
-        outputs = rule.predict(self.labelled)
-        compared = replace(test, groupings={by: test.groupings[by] for by in development.groupings})
-        changes = impact(compared, self._plain, outputs, development.criteria, objective)
-        drawn_share = float(rule.drawn(self._inputs_of(splits.gate)).mean())
-        drop = float((objective.costs(test.labels, outputs) - objective.costs(test.labels, self._plain)).mean())
-        result = CandidateResult.of(
+        rule, plain, everyone = self._rule(evaluation), self._baseline.candidate.fitted(development), splits.gate
+        outputs, before = rule.predict(self.labelled), plain.predict(self.labelled)
+        drop = float((objective.costs(test.labels, outputs) - objective.costs(test.labels, before)).mean())
+        rows = test if objective.metric == "loss" else everyone  # a decision counts with a label or without
+        inputs, groupings = self._inputs_of(rows), {by: rows.groupings[by] for by in development.groupings}
+        compared = replace(rows, groupings=groupings), plain.predict(inputs), rule.predict(inputs), development.criteria
+        changes, volumes = impact(*compared, objective), favourable_shares(*compared)
+        drawn_share = float(rule.drawn(self._inputs_of(everyone)).mean())
+        return CandidateResult.of(
             objective.scores(test.labels, outputs),
             name=candidate.method,
             run_id=None,
             model_uri=None,
             method=candidate.method,
             sensitive_use=development.use_of(candidate.sensitive_use),
-            beats_constant=evaluation.useful and not self._has_collapsed(evaluation, outputs),
+            beats_constant=self._is_skilled(evaluation, outputs) and not self._has_collapsed(evaluation, outputs),
             drawn_share=drawn_share,
             development=development_scores(evaluation, development),
-            notes=proposal.notes,
-            reasons=proposal.reasons,
-            details=proposal.details.but(assured=False) if development.obstacle else proposal.details,
-            assessment=self.assess(evaluation, rule, development.obstacle),
+            notes=[],
+            details=MethodDetails(),
+            assessment=self.assess(evaluation, development.obstacle),
             impact=changes,
             pareto=False,
             broken_guards=evaluation.broken_guards
-            or development.guards.broken(drawn_share, drop, changes.levelling_down),
+            or development.guards.broken(drawn_share, drop, volumes, changes.levelling_down),
             not_chosen=None,
             without=candidate.without,
             drivers=[],
         )
-        unmitigated = self._baseline.candidate.fitted(development)
-        return result, splits.model(rule, candidate.sensitive_use, unmitigated, candidate.without)
+
+    def _is_skilled(self, evaluation: Evaluation, outputs: Array) -> bool:
+        """Whether the rule is measurably better than either side's best constant, on both sides together."""
+        development, test, objective = self._splits.development, self._splits.test, self._splits.test_objective
+        is_split, people = self._splits.summary.development_rows > 0, development.people
+        if is_split and people is not None and test.clusters is not None:
+            people = np.append(people, test.clusters + people.max() + 1)
+
+        def costs(developed: Array, tested: Array) -> Floats:
+            own = development.costs(developed)
+            return np.append(own, objective.costs(test.labels, tested)) if is_split else own
+
+        own = costs(evaluation.candidate.out_of_sample, outputs)
+        answers = {development.skill_score(self._baseline.outputs).answer, objective.best_constant(test.labels)}
+        constants = (costs(np.full(len(development.labels), each), np.full(len(outputs), each)) for each in answers)
+        confidence = development.criteria.confidence
+        return evaluation.useful and all(measurably_lower(own, each, people, confidence) for each in constants)
 
     def _has_collapsed(self, evaluation: Evaluation, outputs: Array) -> bool:
         """Whether the rule is near-constant on test rows that the user chose, and so meets any parity there.
@@ -149,7 +190,9 @@ class Gate:
         if not (recipe.time or recipe.test_set):
             return False
         development, test, objective = splits.development, splits.test, splits.test_objective
-        expected_gain = development.skill_score(self._baseline.outputs).constant.mean() - evaluation.cost
+        own, labels = development.objective, development.labels
+        guess = np.full(len(labels), own.best_constant(labels))
+        expected_gain = (own.costs(labels, guess) - own.costs(labels, evaluation.candidate.out_of_sample)).mean()
         costs = objective.costs(test.labels, outputs)
         constant = objective.costs(test.labels, np.full(len(costs), objective.best_constant(test.labels)))
         gains_little = bool((constant - costs).mean() < LEAST_GAIN_KEPT * expected_gain)
@@ -190,19 +233,14 @@ def impact(
         sizes, whole = grouping.sizes(), grouping.sums(weights)
         gained, lost = grouping.sums(benefit > 0), grouping.sums(benefit < 0)
         means = {name: share(grouping.sums(values * weights), whole) for name, values in changes.items()}
+        if "accuracy_change" in means:
+            known = weights * criteria.task.has_label(labels)
+            means["accuracy_change"] = share(grouping.sums(changes["accuracy_change"] * known), grouping.sums(known))
         for code, name in enumerate(grouping.groups):
-            own = {key: float(mean[code]) if whole[code] else None for key, mean in means.items()}
+            own = {key: None if np.isnan(mean[code]) else float(mean[code]) for key, mean in means.items()}
             counts = {"n": int(sizes[code]), "gained": int(gained[code]), "lost": int(lost[code])}
             groups.append(GroupImpact.model_validate({"by": by, "group": name, **counts, **own}))
     return Impact(groups=groups, levelling_down=flags)
-
-
-def measure_curves(curves: Sequence[Curve], inputs: Inputs, splits: Splits) -> list[CurveResult]:
-    """Measure the curves on the labelled test rows, whose `inputs` these are; of very many, on a random part."""
-    test = splits.test
-    if curves and len(inputs) > MOST_ROWS:
-        test, inputs = test.take(np.arange(MOST_ROWS)), inputs.take(np.arange(MOST_ROWS))
-    return [_measure(curve, test, inputs, splits) for curve in curves]
 
 
 def _measure(curve: Curve, test: Cohort, inputs: Inputs, splits: Splits) -> CurveResult:
@@ -216,11 +254,13 @@ def _measure(curve: Curve, test: Cohort, inputs: Inputs, splits: Splits) -> Curv
 
     def trade_off(rows: Cohort, outputs: Array) -> TradeOff:
         [finding] = measure_limits(replace(rows, people=None), outputs, criteria)  # ids widen only the bounds
-        return TradeOff.of(development.objective.on(rows.weights).scores(rows.labels, outputs), value=finding.value)
+        known = criteria.task.has_label(rows.labels)
+        objective = development.objective.on(None if rows.weights is None else rows.weights[known])
+        return TradeOff.of(objective.scores(rows.labels[known], outputs[known]), value=finding.value)
 
     points = []
     for point in curve.points:
         tested = trade_off(test, point.rule.predict(inputs))
-        developed = trade_off(splits.developed, point.out_of_sample)
+        developed = trade_off(development.cohort, point.out_of_sample)
         points.append(CurvePointResult.of(tested, value=tested.value, limit=point.limit, development=developed))
     return CurveResult(constraint=curve.constraint, by=list(curve.by), measure=measured.measure, points=points)

@@ -3,36 +3,39 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
 from joblib import cpu_count
 
 from fairness.assessment.criteria import Criteria
 from fairness.auditing.cohorts import LabelColumn, cohort_of, read_labels
+from fairness.auditing.holdout_share import holdout_share
 from fairness.auditing.roles import group_rule, is_categorical, without_stray_text
 from fairness.auditing.screening import id_notes, screen, stray_word_notes
 from fairness.auditing.settings import criteria_of, guards_of, objective_of
 from fairness.auditing.sources import Source, source_of
-from fairness.auditing.splits import split_rows
-from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, ModelConfig
+from fairness.auditing.splits import held_out_earlier, split_rows
+from fairness.config.schema import BUILT_IN_KINDS, Config, Costs, DataConfig, ModelConfig, ObjectiveSetting
 from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.features import Column, encode, learn_feature
 from fairness.data.reading import Table, describe_source
 from fairness.errors import InputError
-from fairness.model.inputs import draw_steps
+from fairness.model.inputs import Inputs, draw_steps
 from fairness.model.original import Original
-from fairness.model.rules import Rule
+from fairness.model.rules import CutOff, Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
 from fairness.results.audit import AuditResult
-from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRows
+from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRows, SplitRecipe
 from fairness.results.reasons import describe, reason
 from fairness.results.wording import describe_copies
+from fairness.training.cut_off_costs import chance_at_cut_off
 from fairness.training.development import FOLDS, Development, GateSizes
 from fairness.training.leakage import has_seen_rows
-from fairness.training.learners import with_class_weights
+from fairness.training.learners import Learner, with_class_weights
 from fairness.training.objectives import ErrorCost, Objective
 
 LEAST_DEVELOPMENT_ROWS = 15
@@ -51,12 +54,35 @@ class Splits:
     interface: Interface  # with the sensitive columns, which only a model at level "prediction" keeps
     summary: DataSummary
     notes: tuple[str, ...]
-    developed: Cohort  # the development rows' raw columns
+    development_rows: Cohort  # with their raw columns
     encoded: Floats  # their features as numbers
+    lots: Floats  # for each row of `gate`, the least test share that holds it out
     original: Original | None = None
     given_model: GivenModel | None = None
     with_undated: Cohort | None = None  # the test rows and a share of those with no time, where there are any
     warnings: tuple[str, ...] = ()  # those of the notes that the reader should act on
+
+    @cached_property
+    def developed(self) -> Cohort:
+        """The development rows that have a label, with their raw columns."""
+        known = self.development.labelled
+        return self.development_rows if known.all() else self.development_rows.take(known)
+
+    def unseen_by(self, earlier: SplitRecipe) -> Self:
+        """Return the splits with only those test rows that an `earlier` recipe holds out too."""
+        recipe = self.summary.split
+        unseen = held_out_earlier(self.gate, self.lots, earlier, recipe)
+        labelled = unseen & self.development.criteria.task.has_label(self.gate.labels)
+        if unseen.all() or not labelled.any():
+            return self
+        undated = self.with_undated
+        if undated is not None:  # it starts with the rows of `gate`
+            undated = undated.take(np.append(unseen, np.ones(len(undated) - len(unseen), dtype=bool)))
+        shared = recipe.but(test_share=min(earlier.test_share, recipe.test_share), test_from=earlier.test_from)
+        return replace(
+            self, test=self.gate.take(labelled), gate=self.gate.take(unseen), lots=self.lots[unseen],
+            with_undated=undated, summary=self.summary.but(split=shared),
+        )  # fmt: skip
 
     @property
     def test_objective(self) -> Objective:
@@ -66,7 +92,7 @@ class Splits:
     def model(self, rule: Rule, sensitive_use: SensitiveUse, unmitigated: Rule, without: Sequence[str] = ()) -> Model:
         """Return a rule as a model that takes raw columns, and only those that it reads."""
         interface = self.interface if sensitive_use == "prediction" else self.interface.without_groups()
-        if self.given_model and self.given_model.score and sensitive_use == "none":
+        if self.given_model and self.given_model.score and isinstance(rule, CutOff):
             interface = interface.model_copy(update={"features": interface.features[:1], "draw_steps": ()})
         if without:  # the baseline would need the dropped columns, so the scores are the rule's own
             return Model(interface.without_features(without), rule)
@@ -88,17 +114,19 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
     if source.original:  # whether it gives scores, and so can be repaired, decides the split
         _learn_interface(source, everyone.take(np.flatnonzero(kept)[:: max(kept.sum() // PROBE_ROWS, 1)]), criteria)
     develops = source.develops if develops is None else develops
-    split = split_rows(as_read, everyone, data, develops)
+    split = split_rows(as_read, everyone, data, holdout_share(config, everyone), develops)
 
     labelled = criteria.task.has_label(label.values)[split.order]
     # Where nothing is fitted or chosen, the test rows themselves are what is screened and described.
-    develop = labelled & (~split.is_test if develops else split.is_test)
+    develop = ~split.is_test if develops else split.is_test
+    if all(item.definition.needs_labels for item in criteria.requirements):
+        develop = develop & labelled
     test, available = split.order[labelled & split.is_test], int(develop.sum())
     if config.model.is_given and develops:
         develop = _enough_for_thresholds(
             develop, [everyone.groupings[by].codes[split.order] for by in criteria.required_by]
         )
-    _check_enough(label, split.order[develop], split.folds[develop], len(test), data)
+    _check_enough(label, split.order[develop & labelled], split.folds[develop & labelled], len(test), data)
     developed, held_out = everyone.take(split.order[develop]), everyone.take(test)
     gate = held_out if labelled.all() else everyone.take(split.order[split.is_test])
 
@@ -108,10 +136,10 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
     development = _development(source, interface, developed, split.folds[develop], (gate, held_out), criteria)
     given_model = _given_model(source, interface, development, held_out)
 
-    names = [feature.name for feature in interface.features]
+    names, known = [feature.name for feature in interface.features], development.labelled
     categorical = [feature.categories is not None for feature in interface.features]
-    columns = [development.groupings[(name,)] for name in data.sensitive if name not in names]
-    leaks, stand_ins = screen(encoded, names, categorical, developed.labels, columns, label.answers is None)
+    columns = [development.groupings[(name,)].take(known) for name in data.sensitive if name not in names]
+    leaks, stand_ins = screen(encoded[known], names, categorical, developed.labels[known], columns, not label.answers)
     judged = {by: everyone.groupings[by].take(kept) for by in development.groupings}
     summary = DataSummary(
         source=describe_source(data.path, data),
@@ -138,7 +166,8 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
     )
     notes = list(label.notes)
     if summary.unlabelled:
-        notes.append(f"{summary.unlabelled:,} rows have no label; they are not trained on.")
+        use = "are not trained on" if known.all() else "count for who is selected, in fitting and in testing"
+        notes.append(f"{summary.unlabelled:,} rows have no label; they {use}.")
     warnings = stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
     warnings += id_notes(encoded, names)
     notes += split.notes
@@ -153,8 +182,8 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
         warnings.append(f"Warning: {describe(reason('seen_rows'))}.")
     with_undated = everyone.take(np.append(split.order[split.is_test], split.undated)) if len(split.undated) else None
     return Splits(
-        development, held_out, gate, interface, summary, (*notes, *warnings), developed, encoded, source.original,
-        given_model, with_undated, tuple(warnings),
+        development, held_out, gate, interface, summary, (*notes, *warnings), developed, encoded,
+        split.lots[split.order[split.is_test]], source.original, given_model, with_undated, tuple(warnings),
     )  # fmt: skip
 
 
@@ -164,7 +193,14 @@ def splits_of(audit: AuditResult, table: Table) -> Splits:
     if config.model.is_given or config.model.kind not in BUILT_IN_KINDS:
         # Nothing is trained, and an import path or URI from a store must not be run.
         config = config.model_copy(update={"model": ModelConfig()})
-    splits = None
+    as_split = config.data.model_copy(update={"test_share": audit.data.split.test_share})
+    objective: ObjectiveSetting = config.mitigation.objective or "accuracy"
+    if audit.objective == "balanced_accuracy":
+        objective = "balanced_accuracy"
+    if costs := audit.costs:  # they may have come from the model, which is not run here
+        objective = Costs(false_positive=costs.false_positive, false_negative=costs.false_negative)
+    mitigation = config.mitigation.model_copy(update={"objective": objective})
+    config, splits = config.model_copy(update={"data": as_split, "mitigation": mitigation}), None
     with suppress(InputError):  # the audited data was not refused, and the message may quote a cell
         splits = prepare(table, config, develops=audit.data.development_rows > 0)
     if splits is None or splits.summary.digest != audit.data.digest:
@@ -185,7 +221,7 @@ def _repeated_rows(everyone: Cohort) -> RepeatedRows:
 
 def _given_model(source: Source, interface: Interface, development: Development, test: Cohort) -> GivenModel | None:
     """Where the user chose the test rows, a fitted model may have seen those alone."""
-    given, data = source.record(interface, development.inputs, development.labels), source.config.data
+    given, data = source.record(interface, *development.labelled_rows()), source.config.data
     if given and source.original and not given.seems_trained_on_these_rows and (data.time or data.test_path):
         return source.record(interface, interface.without_groups().inputs(test.frame, source.original), test.labels)
     return given
@@ -195,7 +231,7 @@ def _leaks(config: Config, development: Development, test: Cohort) -> bool:
     """Whether a fitted part of the learner has seen the development rows, or test rows that the user chose."""
     if config.model.unseen_rows or config.model.kind in BUILT_IN_KINDS:
         return False
-    sides = [(development.inputs, development.labels)]
+    sides = [development.labelled_rows()]
     if development.interface and (config.data.time or config.data.test_path):
         sides.append((development.interface.inputs(test.frame, None), test.labels))
     return any(has_seen_rows(development.learner, *side) for side in sides)
@@ -218,9 +254,13 @@ def _development(
     groupings = {by: each for by, each in rows.groupings.items() if len(by) == 1 or by in criteria.required_by}
     inputs = interface.without_groups().inputs(rows.frame, source.original)
     inputs.groups = {by: grouping.codes for by, grouping in groupings.items()}
-    learner, objective = source.learner(interface, inputs, rows.labels), objective_of(config).on(rows.weights)
+    known = criteria.task.has_label(rows.labels)
+    objective = objective_of(config).on(rows.weights if known.all() else rows.mass * known)
+    learner = source.learner(interface, inputs, rows.labels)
+    presumed = None
     if isinstance(objective, ErrorCost):
         learner, objective = with_class_weights(learner, objective)
+        objective, presumed = _with_cut_off_costs(config, learner, objective, inputs, rows)
     return Development(
         inputs,
         replace(rows.without_frame(), groupings=groupings),
@@ -233,8 +273,24 @@ def _development(
         GateSizes(*({by: side.groupings[by].sizes() for by in groupings} for side in tested)),
         n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
         interface=interface.without_groups(),
+        presumed_labels=presumed,
         feature_search_fits=config.mitigation.feature_search_fits,
     )
+
+
+def _with_cut_off_costs(
+    config: Config, learner: Learner, objective: ErrorCost, inputs: Inputs, rows: Cohort
+) -> tuple[ErrorCost, Floats | None]:
+    """The objective that the team's cut-off implies, unless the config has another; and the presumed labels."""
+    chance, presumed = config.model.threshold, None
+    if chance is not None and not learner.cut_off:  # class weights tilt the learner's chances
+        negative, positive = learner.class_weights
+        chance = chance * negative / (chance * negative + (1 - chance) * positive)
+    if (cut_off := learner.cut_off) and not objective.select_share:
+        scores, selected = cut_off.score(inputs), cut_off.predict(inputs)
+        found = chance_at_cut_off(scores, selected, rows.labels, rows.weights, cut_off.threshold)
+        chance, presumed = (found.chance, found.presumed_labels) if found else (None, None)
+    return objective if chance is None or config.mitigation.objective else objective.implied_by(chance), presumed
 
 
 def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int, data: DataConfig) -> None:

@@ -61,4 +61,4 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
     of_methods = [note for note in method_notes(result) if note not in levelling_down]
     summary = [*result.summary, *describe_shipping(result), *of_methods, *map(describe, advice)]
     result = result.but(summary=summary, advice=advice).with_models(decision.models)
-    return with_explanations(result, config, splits, decision.out_of_sample)
+    return with_explanations(result, config, splits, decision.out_of_sample, decision.baseline_scores)

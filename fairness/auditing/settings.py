@@ -33,19 +33,19 @@ def criteria_of(config: Config) -> Criteria:
 
 def guards_of(config: MitigationConfig) -> Guards:
     """Return the limits on how a model may reach parity."""
-    return Guards(config.max_drawn_share, config.max_drop, config.levelling_down == "refuse")
+    return Guards(config.max_drawn_share, config.max_drop, config.max_volume_change, config.levelling_down)
 
 
 def objective_of(config: Config) -> Objective:
     """Return what a model should be best at. A regressor minimises the first requirement's loss."""
     if config.task == "regression":
         return MeanLoss(config.require[0].loss or "squared")
-    return ErrorCost.of(config.mitigation.objective, config.mitigation.select_share)
+    return ErrorCost.of(config.mitigation.objective or "accuracy", config.mitigation.select_share)
 
 
 def error_costs_of(objective: Objective) -> ErrorCosts | None:
     """Return the costs of a classifier's errors as they are recorded, if they are not those of an accuracy."""
-    if not isinstance(objective, ErrorCost) or (objective.metric != "cost" and objective.source != "cut_off"):
+    if not isinstance(objective, ErrorCost) or objective.metric != "cost":
         return None
     return ErrorCosts(
         false_positive=objective.false_positive, false_negative=objective.false_negative, source=objective.source

@@ -14,6 +14,7 @@ from fairness.auditing.fitted import carried_reading, columns_of, default_thresh
 from fairness.auditing.roles import feature_columns
 from fairness.config.schema import Config
 from fairness.data.arrays import Array, Floats
+from fairness.data.labels import NO_LABEL
 from fairness.data.reading import Table
 from fairness.data.values import find_column, match_column
 from fairness.errors import InputError, listing
@@ -37,7 +38,7 @@ from fairness.training.learners import (
     with_encoded_classes,
 )
 
-REPAIRING_METHODS = {"frontier": ("inferred", "prediction"), "threshold_optimizer": ("prediction",)}
+REPAIRING_METHODS = {"frontier": ("training", "inferred", "prediction"), "threshold_optimizer": ("prediction",)}
 
 
 class Source(ABC):
@@ -69,7 +70,7 @@ class Source(ABC):
 
     @abstractmethod
     def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
-        """Return the learner for the development rows."""
+        """Return the learner for the development rows, of which some may have no label."""
 
     def record(self, interface: Interface, inputs: Inputs, labels: Array) -> GivenModel | None:
         """Return what the result says of a model that was given."""
@@ -95,7 +96,9 @@ class Trained(Source):
         if (threshold := config.model.threshold) is not None and not 0 < threshold < 1:
             raise InputError("model.threshold of a model that is trained here is a probability. Give one, such as 0.3.")
         learner = replace(learner, plain_threshold=threshold)
-        return with_encoded_classes(learner, self.label.answers, labels) if self.label.answers else learner
+        if not self.label.answers:
+            return learner
+        return with_encoded_classes(learner, self.label.answers, labels[labels != NO_LABEL])
 
 
 class Given(Source):
@@ -132,8 +135,9 @@ class Given(Source):
 
     def _check_scores(self, scores: Floats, labels: Array) -> None:
         known = ~np.isnan(scores)
-        ranks = pd.Series(scores[known][:50_000]).rank().to_numpy()
-        if np.ptp(ranks) and np.corrcoef(ranks, labels[known][:50_000])[0, 1] < -3 / np.sqrt(len(ranks)):
+        checked = np.flatnonzero(known & (labels != NO_LABEL))[:50_000]
+        ranks = pd.Series(scores[checked]).rank().to_numpy()
+        if len(ranks) and np.ptp(ranks) and np.corrcoef(ranks, labels[checked])[0, 1] < -3 / np.sqrt(len(ranks)):
             raise InputError(
                 "Higher scores go with the negative label, but a higher score must mean more positive. Check "
                 "data.positive and data.positive_is, or negate the score."

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairness.auditing.roles import OWN_TEST_ROW
 from fairness.config.schema import DataConfig
-from fairness.data.arrays import Bools, Hashes, Ints
+from fairness.data.arrays import Bools, Floats, Hashes, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.hashing import hash_frame, hash_ids, mix, uniform, with_occurrence
 from fairness.data.reading.formats import conform, format_of
@@ -33,20 +33,21 @@ class Split:
     recipe: SplitRecipe
     notes: tuple[str, ...]
     undated: Ints  # of the rows with no time, as large a share as the test rows are of the others
+    lots: Floats  # for each row of the table: in a random split, the least test share that holds it out
 
 
-def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, develops: bool = True) -> Split:
+def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, share: float, develops: bool = True) -> Split:
     """Put each row of a table's cohort on the development or the test side, and in a fold.
 
     Both follow from a hash of the row's id, or else of its values and its number among identical rows, unless
     the config names a time or a test set. A suspected copy goes where its original goes. Where nothing `develops`,
-    every row is a test row.
+    every row is a test row. Otherwise `share` of them are, and those of a smaller share are among them.
     """
     kept = cohort.kept
     hashes = hash_frame(frame)
     units = with_occurrence(hashes)
     everything = np.argsort(units, kind="stable")
-    recipe = SplitRecipe(split_seed=config.split_seed, test_share=config.test_share, id=config.id, repeats="none")
+    recipe = SplitRecipe(split_seed=config.split_seed, test_share=share, id=config.id, repeats="none")
     notes = []
     if config.id:
         ids, has_id = hash_ids(frame[config.id])
@@ -63,9 +64,9 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, develops
     elif not config.id and not pd.Index(hashes).is_unique:
         recipe = recipe.but(repeats="people")
     lots = uniform(units, "test", config.split_seed)
-    is_test, undated = lots < config.test_share, np.zeros(len(frame), dtype=bool)
+    is_test, undated = lots < share, np.zeros(len(frame), dtype=bool)
     if config.time or config.test_path:
-        chosen = chosen_test_rows(frame, kept, cohort.clusters, config)
+        chosen = chosen_test_rows(frame, kept, cohort.clusters, config, share)
         undated = kept & chosen.undated & (lots < chosen.is_test[kept & ~chosen.undated].mean())
         is_test, kept = chosen.is_test, kept & ~chosen.set_aside
         recipe, notes = recipe.but(time=config.time, test_from=chosen.start), [*notes, *chosen.notes]
@@ -77,7 +78,7 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, develops
     is_test = is_test[order]
     folds = (uniform(units[order], "fold", config.split_seed) * FOLDS).astype(np.intp)
     digests = _digest(hashes[everything]), _digest(hashes[order][is_test])
-    return Split(order, is_test, folds, *digests, recipe, tuple(notes), np.flatnonzero(undated))
+    return Split(order, is_test, folds, *digests, recipe, tuple(notes), np.flatnonzero(undated), lots)
 
 
 def _digest(hashes: Hashes) -> str:
@@ -89,9 +90,22 @@ def _sketch(units: Hashes) -> str:
     return "".join(f"{value:08x}" for value in np.sort(mix(units) >> np.uint64(32))[:SKETCH_ROWS].tolist())
 
 
-def same_sides(earlier: SplitRecipe, later: SplitRecipe) -> bool:
-    """Whether two recipes put an unchanged row on the same side."""
-    return all(getattr(earlier, key) == getattr(later, key) for key in ("split_seed", "test_share", "id", "columns"))
+def held_out_earlier(rows: Cohort, lots: Floats, earlier: SplitRecipe, later: SplitRecipe) -> Bools:
+    """Return which test `rows` of the `later` split the `earlier` one would have held out too, as far as is known."""
+    every = np.ones(len(rows), dtype=bool)
+    if earlier.test_set or later.test_set or earlier.time != later.time:
+        return every
+    if later.time:
+        times = _times(rows.frame[later.time])
+        if _tests_no_earlier(earlier, later) or type(earlier.test_from) is not type(later.test_from):
+            return every
+        start = pd.Timestamp(earlier.test_from) if isinstance(earlier.test_from, str) else earlier.test_from
+        return np.asarray(times >= start)
+    return lots < earlier.test_share if _same_lots(earlier, later) else every
+
+
+def _same_lots(earlier: SplitRecipe, later: SplitRecipe) -> bool:
+    return all(getattr(earlier, key) == getattr(later, key) for key in ("split_seed", "id", "columns"))
 
 
 def _tests_no_earlier(earlier: SplitRecipe, later: SplitRecipe) -> bool:
@@ -110,8 +124,10 @@ def why_test_rows_may_be_seen(earlier: SplitRecipe, later: SplitRecipe) -> str |
         return None if earlier.test_set == later.test_set else "the test set is another one"
     if earlier.time or later.time:
         return None if _tests_no_earlier(earlier, later) else "the test rows start at another, earlier time"
-    if not same_sides(earlier, later):
+    if not _same_lots(earlier, later):
         return "the rows were split by a different recipe"
+    if later.test_share > earlier.test_share:
+        return "a larger share of the rows is now held out"
     if (earlier.repeats, later.repeats) in (("people", "copies"), ("people", "twins"), ("twins", "people")):
         return "identical rows counted as different people in one split, and as copies in the other"
     old, new = ([sketch[at : at + 8] for at in range(0, len(sketch), 8)] for sketch in (earlier.sketch, later.sketch))
@@ -131,14 +147,16 @@ class Holdout:
     notes: list[str]
 
 
-def chosen_test_rows(frame: pd.DataFrame, kept: Bools, people: Ints | None, config: DataConfig) -> Holdout:
+def chosen_test_rows(
+    frame: pd.DataFrame, kept: Bools, people: Ints | None, config: DataConfig, share: float
+) -> Holdout:
     """Split by `test_path`, or else by `time`. A person's earlier rows are set aside if they also have a test row."""
     start, notes, undated = None, [], np.zeros(len(frame), dtype=bool)
     if config.test_path:
         is_test, where = frame[OWN_TEST_ROW].to_numpy(), "data.test_path"
     else:
         times = _times(frame[config.time])
-        first = _first_test_time(times[kept], config)
+        first = _first_test_time(times[kept], config, share)
         start = first.isoformat() if isinstance(first, pd.Timestamp) else float(first)
         is_test, undated = (times >= first).to_numpy(), times.isna().to_numpy()
         where = f"{config.time!r}, which runs from {times.min()} to {times.max()}, at {first}"
@@ -178,12 +196,12 @@ def _times(column: pd.Series) -> pd.Series:
     return column
 
 
-def _first_test_time(times: pd.Series, config: DataConfig) -> pd.Timestamp | float:
+def _first_test_time(times: pd.Series, config: DataConfig, share: float) -> pd.Timestamp | float:
     """Rows of one time stay together, so the share may be a little off."""
     if config.test_from is None:
         counts = times.value_counts().sort_index(ascending=False)
         shares = counts.cumsum()[: max(len(counts) - 1, 1)] / counts.sum()
-        return (shares - config.test_share).abs().idxmin()
+        return (shares - share).abs().idxmin()
     try:
         given = pd.Series([config.test_from], name="data.test_from")
         first = conform(

@@ -23,6 +23,7 @@ from fairness.data.values import are_edges, match_column
 from fairness.errors import did_you_mean
 
 WebhookExtra = Literal["audit.failed", "audit.inconclusive", "audit.broke", "monitor.accuracy-dropped"]
+LevellingDownSetting = Literal["auto", "allow", "refuse"]
 MethodName = Literal[
     "frontier",
     "reweighing",
@@ -169,7 +170,8 @@ class DataConfig(ReadOptions):
     """With `time`: the rows from this date or number on are the test rows. By default the latest test_share."""
     test_path: str | None = None
     """A test set of your own, with the same columns. All rows of `path` are then development rows."""
-    test_share: float = Field(default=0.25, gt=0, lt=1)
+    test_share: Annotated[float, Field(gt=0, lt=1)] | Literal["auto"] = "auto"
+    """The share of rows that are held out to test. auto chooses it from the sizes of the groups and the limits."""
     split_seed: int = Field(default=0, ge=0)
     """Salt of the split. Changing it moves rows between development and test."""
 
@@ -271,14 +273,16 @@ class MitigationConfig(Section):
     """An empty list audits the plain model alone."""
     sensitive_use: SensitiveUse = "inferred"
     """The most that a model may do with the sensitive columns."""
-    objective: ObjectiveSetting = "accuracy"
-    """What a classifier should be best at: accuracy, balanced_accuracy, or the costs of its two errors."""
+    objective: ObjectiveSetting | None = None
+    """accuracy, balanced_accuracy, or the costs of the two errors. By default those that the cut-off implies."""
     max_drawn_share: float = Field(default=0.05, ge=0, le=1)
     """The largest share of rows that a model may decide by a draw. 0 means never, and 1 any share."""
     max_drop: float | None = Field(default=None, ge=0)
     """The most that a model may give up of the objective, against the baseline."""
-    levelling_down: Literal["allow", "refuse"] = "allow"
-    """refuse bars a model that narrows a gap without helping the worst-off group."""
+    max_volume_change: float = Field(default=0.05, ge=0, le=1)
+    """The favourable share stays this near the baseline's. 1 means any share."""
+    levelling_down: LevellingDownSetting = "auto"
+    """refuse bars narrowing a gap without helping the worst-off group; auto does so for the parities of selection."""
     select_share: float | None = Field(default=None, gt=0, lt=1)
     """A fixed capacity: this share gets the positive decision, in the baseline and every candidate."""
     feature_search_fits: int = Field(default=32, ge=4, le=4000)
@@ -375,7 +379,7 @@ class Config(Section):
             raise ValueError("within names the label. For parity given the label, require equalized_odds.")
         for requirement in self.require:
             self.task_kind.check(requirement)
-        if self.task == "regression" and (self.data.positive or self.mitigation.objective != "accuracy"):
+        if self.task == "regression" and (self.data.positive or self.mitigation.objective not in (None, "accuracy")):
             raise ValueError("data.positive and mitigation.objective are for classification; remove them.")
         if self.task == "regression" and (self.mitigation.select_share or self.model.threshold is not None):
             raise ValueError("mitigation.select_share and model.threshold are for classification; remove them.")

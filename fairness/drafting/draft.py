@@ -20,7 +20,7 @@ from fairness.drafting.columns import (
     infer_roles,
     sounds_adverse,
 )
-from fairness.drafting.requirements import least_group_size, write_mitigation, write_requirements
+from fairness.drafting.requirements import GAPS, least_group_size, write_mitigation, write_requirements
 from fairness.drafting.target import Target, draft_grouping, read_target
 from fairness.drafting.writer import ConfigWriter, quoted
 from fairness.errors import InputError, listing
@@ -86,7 +86,7 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     _features(lines, roles, rules)
     _model(lines, model)
     write_requirements(lines, splits, compared, target)
-    write_mitigation(lines, splits, compared, target, repair)
+    write_mitigation(lines, splits, compared, target, repair, model.threshold is not None)
     return lines
 
 
@@ -125,12 +125,11 @@ def _trial_split(
     fetched: Original | None,
 ) -> Splits:
     """The audit's own split, which refuses what the audit would and gives the test rows' real group sizes."""
-    by = data.sensitive[0]
+    limit: dict[str, object] = {"constraint": "demographic_parity", "max_gap": GAPS[0]}  # it holds out the most rows
     if target.is_regression:
-        requirement = Requirement(constraint="bounded_group_loss", by=(by,), max_loss=1)
-    else:
-        requirement = Requirement(constraint="demographic_parity", by=(by,), max_gap=0.1)
-    config = Config(name="draft", task=target.task, data=data, model=model, require=(requirement,))
+        limit = {"constraint": "bounded_group_loss", "max_loss": 1}
+    require = tuple(Requirement.model_validate({"by": name, **limit}) for name in data.sensitive)
+    config = Config(name="draft", task=target.task, data=data, model=model, require=require)
     return prepare(table, config.model_copy(update={"mitigation": repair or config.mitigation}), fetched)
 
 

@@ -45,7 +45,7 @@ def write_requirements(lines: ConfigWriter, splits: Splits, compared: Sequence[G
     if target.is_regression:
         _loss_limits(lines, splits, sizes)
     else:
-        rate = 0.5 if target.is_imbalanced else float(splits.development.labels.mean())
+        rate = 0.5 if target.is_imbalanced else float(splits.developed.labels.mean())
         _gap_limits(lines, sizes, rate, splits.summary.split.test_share, "rows" if shrink == 1 else "people")
 
 
@@ -88,7 +88,12 @@ def _is_heavy_tailed(errors: Floats) -> bool:
 
 
 def write_mitigation(
-    lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target, repair: MitigationConfig | None
+    lines: ConfigWriter,
+    splits: Splits,
+    compared: Sequence[Grouping],
+    target: Target,
+    repair: MitigationConfig | None,
+    has_cut_off: bool,
 ) -> None:
     """Add the methods that suit the task and the size of the data, or else the `repair` of a fitted model."""
     lines.add("\nmitigation:")
@@ -96,12 +101,10 @@ def write_mitigation(
         _repair(lines, repair)
     else:
         _methods(lines, splits, compared, target)
-    if target.is_imbalanced and not repair:
+    if target.is_imbalanced and not (repair or has_cut_off):  # a cut-off states the costs itself
         lines.add("  objective: balanced_accuracy", "one outcome is rare, so accuracy would reward a constant")
-    elif target.is_imbalanced:
-        lines.add(
-            "  objective: balanced_accuracy", "CHECK: one outcome is rare; to keep today's volume, set select_share"
-        )
+    if not target.is_regression:
+        lines.add("  max_volume_change: 0.05", "a repair keeps the favourable share this near the plain model's")
 
 
 def _methods(lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:

@@ -229,7 +229,7 @@ def _obstacles(development: Development, candidate: Candidate, baseline: Baselin
     """What bars an assurance whatever the margin: all that would bar a pass or a promotion, and limits on precision."""
     assessment = judge(development.cohort, candidate.out_of_sample, baseline.criteria)
     obstacles = [obstacle_of(finding) for finding in assessment.required if finding.cause]
-    costs = development.objective.costs(development.labels, candidate.out_of_sample)
+    costs = development.costs(candidate.out_of_sample)
     skill = development.skill_score(baseline.outputs)
     skill = replace(skill, confidence=1 - (1 - skill.confidence) / RULES_COMPARED)
     if not skill.is_useful(costs) and all(each.code != "constant" for each in obstacles):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -16,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 
 from fairness.assessment.criteria import is_adverse
 from fairness.assessment.task import CLASSIFICATION
-from fairness.config.schema import ObjectiveSetting
+from fairness.config.schema import LevellingDownSetting, ObjectiveSetting
 from fairness.constraints import Blanks, Repeats, SensitiveUse
 from fairness.data.arrays import Array, Floats
 from fairness.errors import InputError, listing
@@ -73,6 +73,11 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         How many fits run at once.
     max_drawn_share
         The largest share of rows that may be decided by a draw; 0 means never, and 1 any share.
+    max_volume_change
+        The favourable share stays this near the unmitigated model's. 1 means any share.
+    levelling_down
+        Whether a gap may narrow with no gain for the worst-off group: "allow", "refuse", or "auto", which refuses it
+        for the parities of selection.
     repeats
         Whether identical rows are "copies", which count once, or different "people". Under "auto" every row counts,
         but the limits must also hold if rows that look like copies are.
@@ -104,7 +109,10 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     """
 
     _default = HistGradientBoostingClassifier
-    max_drawn_share: float = 0.05  # for pickles of the first release
+    # Defaults for earlier pickles, which lack these.
+    max_drawn_share: float = 0.05
+    max_volume_change: float = 0.05
+    levelling_down: LevellingDownSetting = "auto"
     _task = CLASSIFICATION
     _mitigate = staticmethod(frontier.best_classifier)
     __metadata_request__fit = {"sensitive_features": True, "strata": True}
@@ -126,6 +134,8 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         max_drawn_share: float = 0.05,
         repeats: Repeats = "auto",
         blanks: Blanks = "worst_case",
+        max_volume_change: float = 0.05,
+        levelling_down: LevellingDownSetting = "auto",
     ) -> None:
         self.estimator = estimator
         self.require = require
@@ -139,6 +149,8 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         self.max_drawn_share = max_drawn_share
         self.repeats = repeats
         self.blanks = blanks
+        self.max_volume_change = max_volume_change
+        self.levelling_down = levelling_down
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -171,9 +183,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         """
         if self.sensitive_use not in ("training", "inferred", "prediction"):
             raise InputError(f"sensitive_use is {self.sensitive_use!r}; give 'training', 'inferred' or 'prediction'.")
-        if not isinstance(self.max_drawn_share, Real) or not 0 <= self.max_drawn_share <= 1:
-            raise InputError(f"max_drawn_share is {self.max_drawn_share!r}; give a share from 0 to 1, such as 0.05.")
-        adverse = is_adverse(self.positive_is)
+        guards, adverse = self._guards(), is_adverse(self.positive_is)
         try:
             objective = ErrorCost.of(TypeAdapter(ObjectiveSetting).validate_python(self.objective))
         except ValidationError:
@@ -198,9 +208,17 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
                 f"The frozen estimator's classes are {listing(self.estimator.classes_)}, but y holds "
                 f"{listing(classes)}. Write the labels as it was fitted on them."
             )
-        self._fit(given, labels, objective, self.sensitive_use, adverse, Guards(self.max_drawn_share))
+        self._fit(given, labels, objective, self.sensitive_use, adverse, guards)
         self.classes_ = classes
         return self
+
+    def _guards(self) -> Guards:
+        for name in ("max_drawn_share", "max_volume_change"):
+            if not isinstance(share := getattr(self, name), Real) or not 0 <= float(share) <= 1:
+                raise InputError(f"{name} is {share!r}; give a share from 0 to 1, such as 0.05.")
+        if self.levelling_down not in get_args(LevellingDownSetting):
+            raise InputError(f"levelling_down is {self.levelling_down!r}; give 'auto', 'allow' or 'refuse'.")
+        return Guards(self.max_drawn_share, None, self.max_volume_change, self.levelling_down)
 
     def _learner(self, matrix: Any, labels: Array, objective: Objective) -> tuple[Learner, Objective]:
         assert isinstance(objective, ErrorCost)

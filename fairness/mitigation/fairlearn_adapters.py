@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from fairness.assessment.limits import Limit, loss_bounds
 from fairness.assessment.samples import Sample
 from fairness.constraints import GROUP_LOSS
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.mitigation.reweighting import LagrangianCosts, RefitPath
 from fairness.model.inputs import one_thread, steady
@@ -20,6 +20,7 @@ from fairness.model.scorer import one_hot
 from fairness.results.assessment import Reason
 from fairness.results.reasons import MethodNotApplicableError, reason
 from fairness.training.development import Baseline, Candidate, Development, Proposal
+from fairness.training.objectives import ErrorCost
 
 MOMENTS = {
     "demographic_parity": "DemographicParity",
@@ -50,10 +51,12 @@ class Target:
     samples: list[Sample]  # as the limit compares them
     bound: float  # the tightened one
     reasons: tuple[Reason, ...]
+    counted: Bools  # the rows that the limit is measured on
+    labels: Array  # with the baseline's decision for a row that has none
 
     def rows(self, among: Ints) -> Ints:
-        """Return those of the rows that are in a compared group; Fairlearn has no place for others."""
-        return among[np.isin(self.grouping.codes[among], self.grouping.judged)]
+        """Return those of the rows that count in a compared group; Fairlearn has no place for others."""
+        return among[self.counted[among]]
 
     def as_gap(self) -> float:
         """Return the limit as a gap; a ratio is converted at the overall rate."""
@@ -66,7 +69,7 @@ class Target:
 def choose_target(development: Development, baseline: Baseline, supported: Any = None) -> Target:
     """Of the requirements on `supported` constraints, the one that the plain model misses by most."""
     evidence, limits = development.evidence(baseline.outputs), baseline.criteria.limits
-    options = []
+    options, labels = [], np.where(development.labelled, development.labels, baseline.outputs)
     for limit in limits:
         grouping = development.groupings[limit.by]
         every = evidence.samples(limit, grouping)
@@ -75,7 +78,11 @@ def choose_target(development: Development, baseline: Baseline, supported: Any =
         if is_supported and len(samples) == len(every):
             miss, bound = _miss_and_bound(limit, samples, development)
             alone = reason("one_constraint", constraint=limit.constraint, by=limit.by)
-            options.append((miss, Target(limit, grouping, samples, bound, (alone,) if len(limits) > 1 else ())))
+            counted = np.isin(grouping.codes, grouping.judged) & (
+                development.labelled | (not limit.definition.needs_labels)
+            )
+            reasons = (alone,) if len(limits) > 1 else ()
+            options.append((miss, Target(limit, grouping, samples, bound, reasons, counted, labels)))
     if not options:
         named = [{"constraint": limit.constraint, "within": limit.within} for limit in limits]
         raise MethodNotApplicableError(reason("unsupported_limits", limits=named))
@@ -144,10 +151,8 @@ def fit_exponentiated_gradient(development: Development, baseline: Baseline) -> 
     target = choose_target(development, baseline)
     rows = target.rows(np.arange(len(development.labels)))
     # The development rows are in the order of their hashes, so the first are a fair sample.
-    multipliers = _multipliers(
-        target, development, rows[: max(SEARCH_ROWS, ROWS_PER_GROUP * len(target.grouping.judged))]
-    )
-    prices = _lagrangian_costs(target, development, rows, multipliers)
+    sample = rows[: max(SEARCH_ROWS, ROWS_PER_GROUP * len(target.grouping.judged))]
+    prices = _lagrangian_costs(target, development, rows, _multipliers(target, development, sample))
     return Proposal(RefitPath("exponentiated_gradient", prices, development, baseline).candidates(), target.reasons)
 
 
@@ -155,7 +160,7 @@ def _multipliers(target: Target, development: Development, rows: Ints) -> pd.Ser
     """The multipliers of the reduction's predictors, averaged with their weights."""
     from fairlearn.reductions import ErrorRate, ExponentiatedGradient
 
-    learner, labels = development.learner, development.labels
+    learner, labels = development.learner, target.labels
     # Its step size and stopping rule assume losses of order 1.
     scale, tolerance = 1.0, None
     if target.limit.loss_cap is not None:
@@ -179,7 +184,7 @@ def _multipliers(target: Target, development: Development, rows: Ints) -> pd.Ser
 
 
 def _lagrangian_costs(target: Target, development: Development, rows: Ints, multipliers: pd.Series) -> LagrangianCosts:
-    labels, moment = development.labels, make_moment(target, development.labels)
+    labels, moment = target.labels, make_moment(target, target.labels)
     moment.load_data(np.zeros((len(rows), 1)), labels[rows], sensitive_features=target.grouping.codes[rows])
     penalty: Floats = np.zeros(len(labels))
     penalty[rows] = moment.signed_weights(multipliers.reindex(moment.index, fill_value=0.0))
@@ -201,9 +206,9 @@ def fit_grid_search(development: Development, baseline: Baseline) -> Proposal:
     """Return a candidate for each point of a grid of multipliers, judged out of sample and not by Fairlearn."""
     from fairlearn.reductions import GridSearch
 
-    inputs, labels, learner = development.inputs, development.labels, development.learner
+    inputs, learner = development.inputs, development.learner
     weight_name, target = learner.weight_name(), choose_target(development, baseline)
-    codes = target.grouping.codes
+    labels, codes = target.labels, target.grouping.codes
     if development.select_share:
         raise MethodNotApplicableError(reason("select_share"))
     if len(target.grouping.judged) > MAX_GROUPS:
@@ -246,12 +251,18 @@ def fit_threshold_optimizer(development: Development, baseline: Baseline) -> Pro
     """Find two thresholds per group on the out-of-fold scores, for the requirement that the baseline misses most."""
     from fairlearn.postprocessing import ThresholdOptimizer
 
-    if development.objective.metric == "cost":
+    objective = development.objective
+    assert isinstance(objective, ErrorCost)
+    if objective.metric == "cost" and objective.source != "cut_off":
         raise MethodNotApplicableError(reason("error_costs"))
+    if objective.metric == "cost":  # it takes no costs, so it gets the accuracy that is nearest to the cut-off's
+        wanted = objective.threshold(development.labels)
+        nearest = (each.on(objective.weights) for each in (ErrorCost("accuracy"), ErrorCost("balanced_accuracy")))
+        objective = min(nearest, key=lambda each: abs(each.threshold(development.labels) - wanted))
     if development.select_share:
         raise MethodNotApplicableError(reason("select_share"))
     target = choose_target(development, baseline, THRESHOLD_CONSTRAINTS)
-    labels, codes, scores = development.labels, target.grouping.codes, baseline.scores
+    labels, codes, scores = target.labels, target.grouping.codes, baseline.scores
     constraint = target.limit.constraint
 
     def fit_rows(rows: Ints) -> GroupThresholds:
@@ -262,7 +273,7 @@ def fit_threshold_optimizer(development: Development, baseline: Baseline) -> Pro
         optimizer = ThresholdOptimizer(
             estimator=_Scores(),
             constraints=constraint,
-            objective=f"{development.objective.metric}_score",
+            objective=f"{objective.metric}_score",
             predict_method="predict",
             tol=None if constraint == "equalized_odds" else target.as_gap(),
         ).fit(scores[rows, None], labels[rows], sensitive_features=codes[rows])
@@ -313,10 +324,11 @@ def fit_correlation_remover(development: Development, baseline: Baseline) -> Pro
         )
         for grouping, shift in zip(groupings, shifts, strict=True):
             matrix = matrix - shift[grouping.codes[rows]]
-        estimator = replace(learner, estimator=learner.dense_estimator).fit(matrix, labels[rows])
+        known = development.labelled[rows]
+        estimator = replace(learner, estimator=learner.dense_estimator).fit(matrix[known], labels[rows][known])
         return Decorrelated(encoder, tuple(grouping.by for grouping in groupings), shifts, estimator, threshold)
 
     rule, scores = development.cross_fit(fit_rows, lambda rule, rows: rule.score(inputs.take(rows)))
-    rule = replace(rule, threshold=development.threshold_on(scores))
+    rule = replace(rule, threshold=development.threshold_on(scores, baseline.outputs))
     outputs = scores if rule.threshold is None else scores > rule.threshold
     return Proposal([Candidate("correlation_remover", "prediction", rule, outputs)])

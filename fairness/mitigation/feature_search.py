@@ -26,7 +26,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
     if development.learner.fixed:
         raise MethodNotApplicableError(reason("needs_retraining", cause=development.learner.fixed))
     assert development.interface is not None
-    search = _Search(development, development.interface)
+    search = _Search(development, development.interface, baseline)
     fits_each = len(np.unique(development.folds)) + 1
     sets, strongest = development.feature_search_fits // fits_each, search.drivers(baseline.candidate)
     if len(development.interface.features) == 1:
@@ -54,6 +54,7 @@ def fit(development: Development, baseline: Baseline) -> Proposal:
 class _Search:
     development: Development
     interface: Interface
+    baseline: Baseline
 
     def drivers(self, candidate: Candidate) -> list[str]:
         """The features that measurably widen some required gap, by their share of the limits, the strongest first."""
@@ -82,10 +83,11 @@ class _Search:
         inputs = with_held(development.inputs, held, width)
 
         def fit_rows(rows: Ints) -> object:
+            rows = development.with_labels(rows)
             return learner.fit(inputs.take(rows).matrix, development.labels[rows], development.weights_of(rows))
 
         fitted = development.cross_fit(fit_rows, lambda estimator, rows: learner.scores(estimator, inputs.take(rows)))
-        rule, outputs = development.plain_rule(*fitted)
+        rule, outputs = development.plain_rule(*fitted, self.baseline.outputs)
         return Candidate("feature_search", "training", Reduced(rule, held, width), outputs, without)
 
     def _held(self, name: str) -> Held:

@@ -14,7 +14,7 @@ import numpy as np
 
 from fairness.assessment.power import excesses
 from fairness.assessment.samples import share
-from fairness.data.arrays import Floats, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.model.rules import Average, Rule, Threshold
 from fairness.training.development import Baseline, Candidate, Development, Proposal
 
@@ -46,10 +46,23 @@ class LagrangianCosts:
         weights = weights / (weights.mean() or 1.0)
         return development.learner.fit(development.inputs.take(rows).matrix, labels, weights)
 
-    def rule(self, strength: float, threshold: float | None, development: Development) -> Rule:
-        """Return the rule to serve at this strength."""
-        estimator = self.fit(strength, development)
-        return Average((estimator,), np.ones(1)) if threshold is None else Threshold(estimator, threshold)
+    def rule(self, strength: float, share: float | None, development: Development) -> Rule:
+        """Return the rule to serve at this strength. With a `share`, its threshold selects that much of new rows."""
+        fit, learner, inputs = partial(self.fit, strength, development), development.learner, development.inputs
+        if share is None:
+            estimator = fit()
+            return Average((estimator,), np.ones(1)) if development.threshold is None else Threshold(estimator, 0.5)
+
+        def percentiles(fitted: object, rows: Ints) -> Floats:
+            scores = learner.scores(fitted, inputs)
+            own = np.sort(np.delete(scores, rows))
+            return np.searchsorted(own, scores[rows]) / len(own)
+
+        # Each fit has a scale of its own, and scores its own rows otherwise than new ones. So the fold fits say which
+        # percentile of a fit's own rows lets this share of new rows through.
+        estimator, among_own_rows = development.cross_fit(fit, percentiles)
+        percentile = development.threshold_for(share, among_own_rows)
+        return Threshold(estimator, float(np.quantile(learner.scores(estimator, inputs), percentile)))
 
 
 class RefitPath:
@@ -97,9 +110,12 @@ class RefitPath:
         development, known = self._development, sorted(self._anchors)
         shares = [np.interp(strength, known, each) for each in np.eye(len(known))]
         scores = np.array(shares) @ np.array([self._anchors[at] for at in known])
-        threshold = None if development.threshold is None else development.threshold_on(scores, 0.5)
-        outputs = scores if threshold is None else scores > threshold
-        return Candidate(self._method, "training", partial(self._prices.rule, strength, threshold), outputs)
+        outputs: Array = scores
+        share = None
+        if development.threshold is not None:
+            share = development.share_to_keep(scores > 0.5, self._baseline.outputs)
+            outputs = scores > (0.5 if share is None else development.threshold_for(share, scores))
+        return Candidate(self._method, "training", partial(self._prices.rule, strength, share), outputs)
 
     def candidates(self) -> list[Candidate]:
         """Return models from the safest strength to one that is on the limits."""
@@ -138,10 +154,12 @@ def fit_reweighing(development: Development, baseline: Baseline) -> Proposal:
 
     def factors(rows: Ints) -> Floats:
         def size(cells: Ints) -> Floats:
-            return np.bincount(cells, development.weights_of(rows)).astype(float)[cells]
+            return np.bincount(cells, development.weights_of(rows, development.labelled[rows] * 1.0)).astype(float)[
+                cells
+            ]
 
         group, label = joint[rows], labels[rows]
         return share(size(group) * size(label), size(2 * group + label), 0.0)
 
-    rule, decisions = development.plain_rule(*development.cross_fit_scores(factors))
+    rule, decisions = development.plain_rule(*development.cross_fit_scores(factors), baseline.outputs)
     return Proposal([Candidate("reweighing", "training", rule, decisions)])

@@ -86,9 +86,13 @@ def unmet_mitigation(audit: AuditResult, config: Config) -> list[str]:
     if audit.objective in ("cost", "loss"):
         drop = -drop
     then = audit.config.get("mitigation", {})  # as recorded: an earlier release kept no guard
+    before, after = (each.assessment.overall.selection_rate for each in (audit.baseline, winner))
+    volumes = None if before is None or after is None else (before, after)
+    if volumes and winner.assessment.positive_is == "adverse":
+        volumes = 1 - volumes[0], 1 - volumes[1]
     unmet = [
         broken.note
-        for broken in guards_of(mitigation).broken(winner.drawn_share, drop, winner.impact.levelling_down)
+        for broken in guards_of(mitigation).broken(winner.drawn_share, drop, volumes, winner.impact.levelling_down)
         if not _was_kept(then.get(broken.guard), getattr(mitigation, broken.guard))
     ]
     if mitigation.select_share and mitigation.select_share != audited.mitigation.select_share:
@@ -126,17 +130,21 @@ def champion_verdict(splits: Splits, audit: AuditResult, champion: Champion) -> 
     def outputs_on(rows: Cohort) -> Array:
         return judged_outputs(model.rule, model.inputs(rows.frame), champion.audit.given_model is not None)
 
-    developed = criteria.task.evidence(splits.developed, outputs_on(splits.developed))
+    developed = criteria.task.evidence(splits.development_rows, outputs_on(splits.development_rows))
     contradicted = [excess > CONTRADICTION for excess in excesses(developed, criteria.limits)]
     return judge_test_rows(splits, outputs_on, criteria, contradicted).verdict
 
 
 def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champion: Champion) -> ChampionComparison:
-    """Score both models on the test rows of the challenger's `audit`, under its config, or say why that cannot be."""
+    """Score both models under the config of the challenger's `audit`, or say why that cannot be.
+
+    The rows are its test rows, less those that the champion's split did not hold out.
+    """
     config = audit.settings
     comparison = ChampionComparison(version=champion.version, model_uri=champion.uri, problem=None)
     if problem := why_another_question(champion.audit.settings, config):
         return comparison.but(problem=problem)
+    splits = splits.unseen_by(champion.audit.data.split)
     test, objective = splits.test, splits.test_objective
     try:
         held, verdict = champion.model.decide(test.frame), champion_verdict(splits, audit, champion)
@@ -157,7 +165,7 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
         champion_uses_too_much=uses_too_much(champion.audit, config),
         champion_uses_dropped=dropped_features(champion.audit, config),
         champion_breaks=unmet_mitigation(champion.audit, config),
-        may_have_seen_rows=why_test_rows_may_be_seen(champion.audit.data.split, audit.data.split),
+        may_have_seen_rows=why_test_rows_may_be_seen(champion.audit.data.split, splits.summary.split),
     )
 
 

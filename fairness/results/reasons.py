@@ -30,6 +30,10 @@ NOTES = {
     "no_skill": "Even with no limits the model is not measurably better than a constant; " + _CONSTANT,
     "out_of_reach": f"Out of reach: {_ONLY_CONSTANT}; {_CONSTANT}",
     "conflict": f"These requirements conflict: {_ONLY_CONSTANT}; {_CONSTANT}",
+    "guards_in_the_way": (
+        "The guards stand in the way. A rule can meet the limits, but {notes:clauses}. If you can accept that, loosen "
+        "{guards:and}."
+    ),
     "attainable": f"Attainable, {_LOOSER}",
     "demonstrable": f"This data could show, {_LOOSER}",
     "lottery": (
@@ -78,7 +82,10 @@ NOTES = {
     # Guards that a candidate breaks.
     "max_drawn_share": "it decides {share:.1%} of rows by a draw, and max_drawn_share is {allowed:g}",
     "max_drop": "it gives up {drop:figure} of the objective, and max_drop is {allowed:g}",
-    "levelling_down_refused": "it narrows a gap only by making people worse off, and levelling_down is refuse",
+    "max_volume_change": (
+        "it moves the favourable share from {before:.1%} to {after:.1%}, and max_volume_change is {allowed:g}"
+    ),
+    "levelling_down_refused": "it narrows a gap only by making people worse off, which levelling_down does not allow",
     # Why a learner cannot be retrained.
     "fitted_already": "the model is fitted already",
     "frozen": "the estimator is frozen",
@@ -97,6 +104,7 @@ NOTES = {
     "error_costs": "it cannot take the costs of errors as its objective",
     "too_many_groups": "a grid over more than {allowed} groups is too coarse to be of use",
     "one_label": "it needs both labels in every group, and {groups:groups} has too few rows",
+    "no_other_cut_off": "at sensitive_use: training it can only move the cut-off, and the volume allows no other",
     "one_feature": "the model has only one feature",
     "no_drivers": "no feature measurably drives a required gap",
     "crashed": "{error}: {message}",
@@ -176,6 +184,10 @@ TEMPLATES = NOTES | {
     "not_reached": (
         "the test stopped before this model's turn, so a pass could be luck. Gather more rows, and audit again"
     ),
+    "narrow_pass": (
+        "its bound is only just within the limit, and it was one of several rules that were tested, so a pass could "
+        "be luck. Gather more rows, and audit again"
+    ),
     "seen_rows": (
         "the fitted model does far better on these rows than a model can on new ones, so it seems to have been trained "
         "on them. Give rows that it has not seen, or in a config say that it has not with model.unseen_rows: true"
@@ -184,18 +196,24 @@ TEMPLATES = NOTES | {
     "broken_guards": "{notes:clauses}",
     "useless": "it is near-constant",
     "breaks_limit": "the development rows show that it breaks a limit",
-    "no_better": "it does not pass, and is no better than the baseline",
-    "less_likely": "it was less likely to pass",
+    "baseline_passes": "the baseline passes, so nothing needs to change",
+    "smaller_change": "a rule that is nearer to the baseline passed too",
+    "no_safer": "it was hardly likelier to pass than the baseline",
+    "not_lined_up": "other rules were likelier to give a pass, so it was not tested",
     "less_accurate": "the winner is better on the objective",
     "more_intrusive": "it is not measurably better, and uses the sensitive columns more or draws",
     "redundant": "a rule that is likelier to pass is about as good on the objective",
-    "later_in_line": "it was less likely to pass, and the test stopped at or before its turn",
     "untested": "the test stopped before its turn",
     "not_passed": "it did not pass on the test rows",
     # What the reader of an audit must know beside the verdict.
-    "volume_changed": (
-        "It gives {share:.1%} of rows a positive decision, where the baseline gives {baseline:.1%}. To keep the "
-        "volume, set mitigation.select_share, or the costs of errors as mitigation.objective."
+    "implied_costs": (
+        "The cut-off of {threshold:g} lies where the chance of the positive label is {chance:.0%}, so it treats a "
+        "{dearer} as {ratio:.2g} times as costly as a {cheaper}. Every model is judged on those costs; "
+        "mitigation.objective names others."
+    ),
+    "on_the_limit": (
+        "No rule could be shown to pass. The one that is shown is the least change that meets the limits on the "
+        "development rows. It must not be shipped on this evidence."
     ),
     "off_capacity": (
         "It selects {share:.1%} of the test rows, where mitigation.select_share is {wanted:g}: many scores are tied, "

@@ -12,7 +12,7 @@ from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Limit
 from fairness.assessment.recounts import recounts_of
 from fairness.constraints import CONSTRAINTS, SensitiveUse
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings
 from fairness.errors import InputError
@@ -20,14 +20,17 @@ from fairness.model.inputs import Inputs, run_all, weight_keyword
 from fairness.model.rules import CutOff, Rule, Threshold
 from fairness.model.served import Interface
 from fairness.results.assessment import Reason
-from fairness.results.audit import MethodDetails
+from fairness.results.audit import BrokenGuard, MethodDetails
 from fairness.results.reasons import describe_note
-from fairness.training.guards import Guards
+from fairness.training.guards import Guards, favourable_shares, levelling_down
 from fairness.training.learners import Learner, last_step
 from fairness.training.objectives import ErrorCost, Objective, SkillScore
 
 T = TypeVar("T")
 FOLDS = 3
+CUT_OFF = "cut_off"  # the frontier's rules that are one cut-off for everyone are shown under this name
+# Over the root of the rows: about two standard errors of the change in volume, where a tenth of the decisions change.
+VOLUME_NOISE = 0.7
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ class GateSizes:
 
 @dataclass(frozen=True)
 class Development:
-    """All that a method may use: the labelled rows that are not test rows, and what to fit on them."""
+    """All that a method may use: the rows that are not test rows, and what to fit on them.
+
+    Rows with no label are among them only if a limit needs none. They weigh nothing in the `objective`.
+    """
 
     inputs: Inputs
     cohort: Cohort
@@ -59,11 +65,33 @@ class Development:
     obstacle: Reason | None = None  # why no model may pass on these rows, whatever its bounds
     interface: Interface | None = None  # what the inputs' columns are; the estimators have none
     feature_search_fits: int = 0
+    presumed_labels: Floats | None = None  # the labels, with a chance for each row that a given score leaves without
+
+    @cached_property
+    def labelled(self) -> Bools:
+        """Which rows have a label."""
+        return self.criteria.task.has_label(self.cohort.labels)
+
+    @cached_property
+    def labels(self) -> Array:
+        """Each row's label, with 0 where it has none."""
+        return self.cohort.labels if self.labelled.all() else self.cohort.labels * self.labelled
 
     @property
-    def labels(self) -> Array:
-        """Each row's label."""
-        return self.cohort.labels
+    def needs_labels(self) -> bool:
+        """Whether some limit can only be measured on labelled rows."""
+        return any(item.definition.needs_labels for item in self.criteria.requirements)
+
+    def labelled_rows(self) -> tuple[Inputs, Array]:
+        """Return the inputs and the labels of the rows that have one."""
+        if self.labelled.all():
+            return self.inputs, self.labels
+        return self.inputs.take(np.flatnonzero(self.labelled)), self.labels[self.labelled]
+
+    def with_labels(self, rows: Ints) -> Ints:
+        """Return those of the rows that have a label."""
+        kept: Ints = rows[self.labelled[rows]]
+        return kept
 
     @property
     def groupings(self) -> Groupings:
@@ -75,10 +103,10 @@ class Development:
         """A code per row, which is the same for rows that are not independent."""
         return self.cohort.clusters
 
-    @property
+    @cached_property
     def weights(self) -> Floats | None:
         """How many people each row stands for, with a mean of 1; None if the rows have no weights."""
-        return self.objective.weights
+        return self.objective.on(self.cohort.weights).weights
 
     def weights_of(self, rows: Ints, factors: Floats | None = None) -> Floats | None:
         """Return the weights for a fit on these rows: their own, times a method's `factors`, with a mean of 1."""
@@ -88,6 +116,7 @@ class Development:
 
     def fit(self, rows: Ints, factors: Floats | None = None) -> object:
         """Return the learner, fitted on the labels of these rows. `factors` multiply their weights."""
+        factors, rows = None if factors is None else factors[self.labelled[rows]], self.with_labels(rows)
         return self.learner.fit(self.inputs.take(rows).matrix, self.labels[rows], self.weights_of(rows, factors))
 
     def cross_fit_scores(self, factors: Callable[[Ints], Floats | None]) -> tuple[object, Floats]:
@@ -149,28 +178,71 @@ class Development:
         """Return the evidence in out-of-sample `outputs`."""
         return self.criteria.task.evidence(self.cohort, outputs)
 
+    @cached_property
+    def _judged_by(self) -> tuple[Objective, Array]:
+        if self.presumed_labels is None:
+            return self.objective, self.labels
+        return self.objective.on(self.weights), self.presumed_labels
+
+    def costs(self, outputs: Array) -> Floats:
+        """Return what each of these outputs costs."""
+        objective, labels = self._judged_by
+        return objective.costs(labels, outputs)
+
     def skill_score(self, baseline: Array) -> SkillScore:
-        """Return the scale from the best constant to the `baseline`'s out-of-sample outputs."""
-        return SkillScore.of(self.objective, self.labels, baseline, self.people, self.criteria.confidence)
+        """Return the scale from the best constant to the `baseline`'s out-of-sample outputs.
+
+        Where test rows follow, any gain will do here: whether it is measurable is left to all the rows together.
+        """
+        return SkillScore.of(*self._judged_by, baseline, self.people, 0.5 if self.gate else self.criteria.confidence)
+
+    def broken_guards(self, baseline: Array, outputs: Array, drawn_share: float = 0.0) -> list[BrokenGuard]:
+        """Return the guards that a rule with these out-of-sample `outputs` breaks."""
+        compared, drop = (self.cohort, baseline, outputs, self.criteria), self.costs(outputs) - self.costs(baseline)
+        flags = [] if self.guards.levelling_down == "allow" else levelling_down(*compared)
+        return self.guards.broken(drawn_share, float(drop.mean()), favourable_shares(*compared), flags)
+
+    def share_selected(self, decisions: Array) -> float:
+        """Return the share of the rows that these decisions select."""
+        return float(np.average(decisions, weights=self.weights))
+
+    def volume_range(self, baseline: Array) -> tuple[float, float]:
+        """Return the least and the most that a repair should select, so that it keeps its volume on other rows too."""
+        if self.select_share:
+            return self.select_share, self.select_share
+        own, most = self.share_selected(baseline), self.guards.max_volume_change
+        tested = max((sizes.sum() for sizes in self.gate.everyone.values()), default=np.inf) if self.gate else np.inf
+        reach = most - min(most / 2, VOLUME_NOISE / np.sqrt(max(min(len(self.labels), tested), 1)))
+        return own - reach, own + reach
 
     @property
     def select_share(self) -> float | None:
         """The share of rows that every classifier must select, if that is fixed."""
         return self.objective.select_share if isinstance(self.objective, ErrorCost) else None
 
-    def threshold_on(self, scores: Floats, default: float | None = None) -> float | None:
-        """Return the threshold that selects `select_share` of these scores; without one, `default` or `threshold`."""
-        if self.select_share is None:
-            return self.threshold if default is None else default
+    def share_to_keep(self, decisions: Array, baseline: Array) -> float | None:
+        """Return the share to select in place of these decisions' own; None if theirs is within `volume_range`."""
+        (least, most), own = self.volume_range(baseline), self.share_selected(decisions)
+        return None if least < own < most else float(np.clip(own, least, most))
+
+    def threshold_on(self, scores: Floats, baseline: Array | None = None) -> float | None:
+        """Return `threshold`, moved as far as `select_share` or a `baseline`'s volume demands on these scores."""
+        share = self.select_share
+        if self.threshold is not None and baseline is not None:
+            share = self.share_to_keep(scores > self.threshold, baseline)
+        return self.threshold if share is None else self.threshold_for(share, scores)
+
+    def threshold_for(self, share: float, scores: Floats) -> float:
+        """Return the threshold that this share of the rows' `scores` are above."""
         values, member = np.unique(np.where(np.isnan(scores), -np.inf, scores), return_inverse=True)
         counts = np.bincount(member, self.weights)
         above = 1 - np.cumsum(counts) / counts.sum()  # tied rows get one decision, so the share may be a little off
-        last = int(np.abs(above[:-1] - self.select_share).argmin()) if len(values) > 1 else 0
+        last = int(np.abs(above[:-1] - share).argmin()) if len(values) > 1 else 0
         return float(np.mean(values[last : last + 2]) if np.isfinite(values[last]) else values[-1])
 
-    def plain_rule(self, estimator: object, scores: Floats) -> tuple[Rule, Array]:
+    def plain_rule(self, estimator: object, scores: Floats, baseline: Array | None = None) -> tuple[Rule, Array]:
         """Return the rule that uses a fitted estimator as it is, and its outputs for these out-of-sample `scores`."""
-        if (threshold := self.threshold_on(scores)) is None:
+        if (threshold := self.threshold_on(scores, baseline)) is None:
             return self.learner.ensemble((estimator,), np.ones(1)), scores
         return Threshold(estimator, threshold), scores > threshold
 
@@ -253,6 +325,7 @@ class Proposal:
     reasons: tuple[Reason, ...] = ()
     curves: tuple[Curve, ...] = ()
     details: MethodDetails = field(default_factory=MethodDetails)
+    paths: Sequence[Sequence[Candidate]] = ()  # for a scan: each from past parity back towards the baseline
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -262,7 +335,7 @@ class Proposal:
     @property
     def method(self) -> str:
         """The name of the method."""
-        return self.candidates[0].method
+        return "frontier" if (name := self.candidates[0].method) == CUT_OFF else name
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ from fairness.results.reasons import MethodNotApplicableError, reason
 from fairness.training.objectives import ErrorCost, Objective
 
 MAX_DENSE_CATEGORIES = 64
+EARLY_STOPPING_ROWS = 10_000  # from here on, scikit-learn's boosting finds its own size
+ROWS_PER_LEAF = 200
 _MONOTONIC = ("monotonic_cst", "monotone_constraints")
 
 
@@ -224,12 +226,17 @@ def _as_regressor(classifier: Any) -> Any:
     return HistGradientBoostingRegressor(categorical_features=classifier.categorical_features, random_state=0)
 
 
-def faster_group_learner(group_estimator: Any) -> Any:
-    """Return a quicker learner of groups, for where it only sets prices and is never served."""
-    rough = clone(group_estimator)
-    if isinstance(step := last_step(rough), HistGradientBoostingClassifier):
-        step.set_params(max_iter=25, learning_rate=0.3)
-    return rough
+def sized_group_learner(group_estimator: Any, rows: int, *, rough: bool) -> Any:
+    """Return the learner of groups with no more freedom than so many rows bear. A `rough` one only sets prices."""
+    sized = clone(group_estimator)
+    if isinstance(step := last_step(sized), HistGradientBoostingClassifier):
+        if rows <= EARLY_STOPPING_ROWS:
+            step.set_params(
+                max_leaf_nodes=int(np.clip(rows // ROWS_PER_LEAF, 4, 31)), l2_regularization=10, max_iter=60
+            )
+        if rough:
+            step.set_params(max_iter=25, learning_rate=0.3)
+    return sized
 
 
 def _is_linear(estimator: Any) -> bool:
@@ -315,7 +322,7 @@ def with_class_weights(learner: Learner, objective: ErrorCost) -> tuple[Learner,
     negative, positive = learner.class_weights
     if negative == positive or objective.metric != "accuracy":
         return learner, objective
-    costs = replace(objective, metric="cost", false_positive=negative, false_negative=positive)
+    costs = replace(objective, metric="cost", false_positive=negative, false_negative=positive, source="class_weights")
     if "balanced" in map(str, _settings(learner.estimator, ("class_weight",)).values()):
         costs = replace(objective, metric="balanced_accuracy")
     return replace(learner, plain_threshold=learner.plain_threshold or 0.5), costs

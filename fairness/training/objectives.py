@@ -71,6 +71,15 @@ class ErrorCost(Objective):
             return cls("cost", setting.false_positive, setting.false_negative, select_share)
         return cls(setting, select_share=select_share)
 
+    def implied_by(self, chance: float) -> Self:
+        """Return the objective for which it is best to select the rows whose chance of the label is above `chance`.
+
+        The two costs add up to 2, so that the mean cost is on the scale of an error rate.
+        """
+        if chance == 0.5:
+            return replace(self, metric="accuracy", false_positive=1.0, false_negative=1.0)
+        return replace(self, metric="cost", false_positive=2 * chance, false_negative=2 - 2 * chance, source="cut_off")
+
     def error_costs(self, labels: Array) -> tuple[float, float]:
         """Return the cost of a false positive and of a false negative."""
         if self.metric != "balanced_accuracy":
@@ -84,9 +93,9 @@ class ErrorCost(Objective):
         return false_positive / (false_positive + false_negative)
 
     def costs(self, labels: Array, outputs: Array) -> Floats:
-        """Return each row's cost. `outputs` may also be chances of a positive decision."""
+        """Return each row's cost. `labels` and `outputs` may also be chances of a positive one."""
         false_positive, false_negative = self.error_costs(labels)
-        return self._weighted(np.where(labels == 1, false_negative * (1.0 - outputs), false_positive * outputs))
+        return self._weighted(false_negative * labels * (1.0 - outputs) + false_positive * (1.0 - labels) * outputs)
 
     def best_constant(self, labels: Array) -> float:
         """Return 1 if selecting everybody costs less than selecting nobody, else 0; with a capacity, that chance."""
@@ -141,6 +150,7 @@ def measurably_lower(costs: Floats, others: Floats, people: Ints | None, confide
 class SkillScore:
     """Places a model's costs between those of the best constant (0) and of the baseline (1)."""
 
+    answer: float  # the best constant
     constant: Floats
     baseline: Floats
     people: Ints | None
@@ -149,8 +159,14 @@ class SkillScore:
     @classmethod
     def of(cls, objective: Objective, labels: Array, baseline: Array, people: Ints | None, confidence: float) -> Self:
         """Return the scale that the baseline's outputs on these labels set."""
-        constant = np.full(len(labels), objective.best_constant(labels))
-        return cls(objective.costs(labels, constant), objective.costs(labels, baseline), people, confidence)
+        answer = objective.best_constant(labels)
+        return cls(
+            answer,
+            objective.costs(labels, np.full(len(labels), answer)),
+            objective.costs(labels, baseline),
+            people,
+            confidence,
+        )
 
     def gain_kept(self, costs: Floats) -> float:
         """Return the share of the baseline's gain over the constant that a model with these costs keeps."""

@@ -4,7 +4,10 @@
 - `pool`: the threshold rules found so far, and their tallies.
 - `solver`: the cheapest rule under linear inequalities.
 - `margins`: how far to tighten the limits, for held-out rows or for new rows.
+- `guards`: the volume, and a lift for the worst-off group, as further inequalities.
 - `search`: rules with more or less of that margin, and their chances.
+- `path`: rules along one multiplier, for a scan.
+- `cut_off`: other cut-offs for everyone, on a given score.
 - `planning`: which rules to offer, and what stands in the way.
 - `classifier`, `regressor`: the entry points, each for an audit and for an estimator.
 """

@@ -8,6 +8,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairness.constraints import PARITIES, Requirement
+from fairness.data.arrays import Array
+from fairness.mitigation.frontier.cut_off import common_cut_offs
+from fairness.mitigation.frontier.guards import capacity_rows
 from fairness.mitigation.frontier.margins import Margin, allowing_for_undeclared, constraints_of
 from fairness.mitigation.frontier.planning import Planner
 from fairness.mitigation.frontier.pool import PLAIN, Pool
@@ -17,6 +20,7 @@ from fairness.mitigation.frontier.solver import solve
 from fairness.mitigation.reweighting import LagrangianCosts, RefitPath
 from fairness.results.reasons import reason
 from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development, Proposal
+from fairness.training.guards import guards_in_the_way
 from fairness.training.learners import is_monotonic
 from fairness.training.objectives import measurably_lower
 from fairness.training.selection import AS_GOOD, Evaluation, evaluate
@@ -36,16 +40,23 @@ AS_LIKELY = 0.95
 
 def make_pool(development: Development, baseline: Baseline) -> Pool:
     """Fit the scores, and return a pool of the first rules on them."""
-    return Pool(development, fit_scores(development, baseline, development.sensitive_use == "prediction"))
+    return Pool(
+        development, fit_scores(development, baseline, development.sensitive_use == "prediction"), baseline.outputs
+    )
 
 
 def propose_classifiers(development: Development, baseline: Baseline) -> Proposal:
     """Return a line of rules to test on held-out rows, from a wide margin down to none.
 
     At level "training" they are refits of the learner. Above it they are thresholds on the baseline's scores, with
-    their trade-off curves, unless refits do as well.
+    their trade-off curves, unless refits do as well. A given score also gets other cut-offs for everyone, which are
+    its only repair at level "training".
     """
-    return _fit(development, baseline, Margin.for_held_out_rows(development, PASS_CHANCE), _line)
+    cut_offs = common_cut_offs(development, baseline) if development.learner.cut_off else []
+    if cut_offs and development.sensitive_use == "training":
+        return Proposal(cut_offs)
+    proposal = _fit(development, baseline, Margin.for_held_out_rows(development, PASS_CHANCE), _line)
+    return replace(proposal, candidates=[*proposal.candidates, *cut_offs])
 
 
 def best_classifier(development: Development, baseline: Baseline) -> Proposal:
@@ -63,7 +74,9 @@ def _fit(
     scores = fit_scores(development, baseline, development.sensitive_use == "prediction")
 
     def propose(rows: Development) -> Proposal:
-        return offer(Planner(Pool(rows, scores), rows.skill_score(baseline.outputs), margin), baseline)
+        return offer(
+            Planner(Pool(rows, scores, baseline.outputs), rows.skill_score(baseline.outputs), margin), baseline
+        )
 
     proposal = allowing_for_undeclared(propose, development, margin)
     if is_monotonic(development.learner) and any(each.sensitive_use == "inferred" for each in proposal.candidates):
@@ -77,7 +90,7 @@ def _line(planner: Planner, baseline: Baseline) -> Proposal:
         refits = refit_path(planner.search, baseline).candidates()
         best = max((evaluate(each, development, baseline) for each in refits), key=lambda each: each.forecast.chance)
         return planner.propose(refits, best.costs, assured=best.forecast.chance >= planner.search.level)
-    proposal = replace(planner.line(), curves=trace_curves(planner.pool))
+    proposal = replace(planner.line(), paths=planner.paths(), curves=trace_curves(planner.pool))
     if development.learner.can_retrain and len(proposal.candidates) > 1:
         refits = _refit_candidates(planner, baseline)
         if is_as_good(refits, proposal.candidates, development, baseline):
@@ -86,13 +99,22 @@ def _line(planner: Planner, baseline: Baseline) -> Proposal:
 
 
 def _single(planner: Planner, baseline: Baseline) -> Proposal:
-    development = planner.development
-    if development.sensitive_use != "training":
-        return planner.single()
-    refit, assured = assured_refit(refit_path(planner.search, baseline), planner.search, baseline)
-    return planner.propose(
-        [refit], development.objective.costs(development.labels, refit.out_of_sample), assured=assured
-    )
+    """The baseline if its limits should hold, or if no repair keeps the guards."""
+    development, search = planner.development, planner.search
+    served = baseline.candidate.fitted(development).predict(development.inputs)
+    assured = search.chance_of(baseline.outputs, served) >= search.level
+    if assured:
+        return planner.propose([baseline.candidate], development.costs(baseline.outputs), assured=True)
+    if development.sensitive_use == "training":
+        refit, assured = assured_refit(refit_path(search, baseline), search, baseline, served)
+        proposal = planner.propose([refit], development.costs(refit.out_of_sample), assured=assured)
+    else:
+        proposal = planner.single()
+    if broken := development.broken_guards(baseline.outputs, proposal.candidates[0].out_of_sample):
+        cause = guards_in_the_way(broken)
+        reasons = [each for each in proposal.reasons if each.code != cause.code]
+        return Proposal([baseline.candidate], (cause, *reasons), details=proposal.details.but(assured=False))
+    return proposal
 
 
 def _refit_candidates(planner: Planner, baseline: Baseline) -> list[Candidate]:
@@ -116,7 +138,7 @@ def trace_curves(pool: Pool) -> tuple[Curve, ...]:
             widest = max(float(np.ptp(limit.rates(pool.tallies[PLAIN]))) for limit in limits)
             points = []
             for gap in np.linspace(max(widest, 0.01), 0.0, CURVE_POINTS):
-                mixture = solve(pool, [limit.at_most(gap) for limit in limits]).mixture
+                mixture = solve(pool, [*(limit.at_most(gap) for limit in limits), *capacity_rows(pool)]).mixture
                 points.append(CurvePoint(float(gap), pool.rule(mixture), pool.decisions(mixture)))
             curves.append(Curve(constraint, by, tuple(points)))
     return tuple(curves)
@@ -131,25 +153,26 @@ def refit_path(search: RuleSearch, baseline: Baseline) -> RefitPath:
     return RefitPath("frontier", prices, pool.development, baseline)
 
 
-def assured_refit(path: RefitPath, search: RuleSearch, baseline: Baseline) -> tuple[Candidate, bool]:
+def assured_refit(path: RefitPath, search: RuleSearch, baseline: Baseline, served: Array) -> tuple[Candidate, bool]:
     """Return the weakest model whose limits should hold on new rows, or else the likeliest; and whether they should.
 
     Its strength is picked from interpolated scores, then cross-fitted and fitted, and checked on those. A strength that
-    is cross-fitted already is preferred if it is nearly as accurate.
+    is cross-fitted already is preferred if it is nearly as accurate. `served` are the baseline's decisions as served.
     """
     development, level = search.pool.development, search.level
-    served = baseline.candidate.fitted(development).predict(development.inputs)
-    if search.chance_of(baseline.outputs, served) >= level:
-        return replace(baseline.candidate, method="frontier"), True
     differs, tried = served != baseline.outputs, dict[float, tuple[float, Candidate]]()
     skill = development.skill_score(baseline.outputs)
 
     def gain(strength: float) -> float:
-        return skill.gain_kept(development.objective.costs(development.labels, path.candidate(strength).out_of_sample))
+        return skill.gain_kept(development.costs(path.candidate(strength).out_of_sample))
 
     def chance(strength: float) -> float:
         outputs = path.candidate(strength).out_of_sample
-        return search.chance_of(outputs, outputs ^ differs)
+        return (
+            0.0
+            if development.broken_guards(baseline.outputs, outputs)
+            else search.chance_of(outputs, outputs ^ differs)
+        )
 
     for attempt in range(MOST_TRIES):
         # A little to spare, and more with each miss, since the real scores will differ from the interpolated ones.
@@ -195,4 +218,4 @@ def is_as_good(
 
 def _sensible(candidates: Sequence[Candidate], development: Development, baseline: Baseline) -> list[Evaluation]:
     evaluations = (evaluate(candidate, development, baseline) for candidate in candidates)
-    return [each for each in evaluations if each.useful and not each.broken_guards]
+    return [each for each in evaluations if each.is_sensible]

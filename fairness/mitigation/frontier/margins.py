@@ -142,7 +142,7 @@ def allowing_for_undeclared(
         candidates = [*strict.candidates, *declared.candidates]
     reasons = (*(reason(f"margin_for_{setting}") for setting in development.undeclared), *declared.reasons)
     details = declared.details.but(assured=strict.details.assured, confidence_costs=strict.details.confidence_costs)
-    return Proposal(candidates, reasons, strict.curves, details)
+    return replace(strict, candidates=candidates, reasons=reasons, details=details)
 
 
 @dataclass(frozen=True)
@@ -289,8 +289,7 @@ def constraints_of(
     parts, limits = judged.parts(samples, grouping, least_groups=2), []
     for (position, sample, groups), allowance in zip(parts, allowances(evidence, judged, parts), strict=True):
         rate = rates[position]
-        adjusted = (requirement.within, rate.name) if requirement.within and rate != PRECISION else ((), "")
-        start = pool.starts[requirement.by, *adjusted]
+        start = pool.start_of(requirement, rate)
         slopes = np.zeros((len(groups), pool.width))
         for label in (0, 1):
             if_rejected, if_selected = (float(2 * label + decision in rate.event) for decision in (0, 1))

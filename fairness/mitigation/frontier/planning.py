@@ -8,25 +8,21 @@ import numpy as np
 from fairness.constraints import Requirement
 from fairness.data.arrays import Floats
 from fairness.mitigation.frontier.margins import Margin, growth_needed
+from fairness.mitigation.frontier.path import multiplier_paths
 from fairness.mitigation.frontier.pool import Pool, RuleMixture
 from fairness.mitigation.frontier.search import RuleSearch, soft_thresholds
-from fairness.mitigation.frontier.solver import derandomize
 from fairness.results.audit import ConfidenceCost, MethodDetails
 from fairness.results.reasons import reason
 from fairness.training.development import Candidate, Proposal
+from fairness.training.guards import guards_in_the_way
 from fairness.training.objectives import SkillScore
-from fairness.training.selection import AS_LIKELY
 
 CONFIDENCE_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 # Shares of the baseline's gain over a constant.
 WORTH_SOFT_THRESHOLDS = 0.02
 COSTLY_MARGIN = 0.25
 COSTLY_ALLOWANCE = 0.02  # where the margin is mostly for blanks or repeats, a declaration would save it
-# A rule that is only easier to show fair must keep this share of the gain of the safest rule at the usual volume.
-LEAST_KEPT = 0.5
-# Nor is one sought where blanks and repeats take this share of the room, since it would only be hiding from them.
-MOST_ALLOWANCE = 0.5
-SHIFT, MOST_SHIFTS = 0.25, 8  # steps in the log odds of the share selected
+MOST_ALLOWANCE = 0.5  # of the room: past this share, the margin is mostly for blanks or repeats
 SOFT_FROM = 0.05  # a soft rule that draws no more than this share is no better than a sharp one
 ATTAINABLE_GAIN = 0.5  # of the baseline's gain over a constant
 WORTH_MENTIONING = 0.1  # of the same, that a lottery must add to a rule that is assured without one
@@ -38,6 +34,7 @@ class _Option:
     chance: float
     gain: float
     useful: bool
+    keeps_guards: bool
 
 
 class Planner:
@@ -53,8 +50,6 @@ class Planner:
         """Offer rules at limits from near zero to the user's own, for the gate to test in turn."""
         for mixture in self.search.path():
             self._consider(mixture)
-        if not self._best_at(self.search.level) and self.search.allowance_share() < MOST_ALLOWANCE:
-            self._seek_safer()
         likely = self._best_at(self.search.level)
         candidates = [self._candidate(option.mixture) for option in self._options.values()]
         return self.propose(
@@ -71,9 +66,10 @@ class Planner:
         least_gain = chosen.gain + WORTH_SOFT_THRESHOLDS if chosen else -float("inf")
         if ideal > least_gain and self.development.guards.max_drawn_share > SOFT_FROM:
             soft = soft_thresholds(self.search)
-            if soft and self.pool.may_serve(soft) and (option := self._option(soft, level)).gain > least_gain:
+            option = self._option(soft, level) if soft and self.pool.may_serve(soft) else None
+            if option and option.keeps_guards and option.gain > least_gain:
                 chosen, is_soft = option, True
-                self._options[soft.key] = option
+                self._options[option.mixture.key] = option
         offered = chosen or self._likeliest()
         tolerated = COSTLY_MARGIN if self.search.allowance_share() < MOST_ALLOWANCE else COSTLY_ALLOWANCE
         costly = is_soft or ideal - offered.gain > tolerated
@@ -81,48 +77,32 @@ class Planner:
         proposal = self.propose([self._candidate(offered.mixture)], costs, assured=bool(chosen), costly=costly)
         return replace(proposal, details=proposal.details.but(confidence_costs=self._confidence_costs()))
 
+    def paths(self) -> list[list[Candidate]]:
+        """Return rules along one multiplier, for the gate to scan where its rows are few."""
+        return [list(map(self._candidate, path)) for path in multiplier_paths(self.search)]
+
     def _candidate(self, mixture: RuleMixture) -> Candidate:
         return Candidate(
             "frontier", self.development.sensitive_use, self.pool.rule(mixture), self.pool.decisions(mixture)
         )
 
-    def _seek_safer(self) -> None:
-        """Add rules that select more or fewer rows, and are likelier to pass.
-
-        They come in small steps, so that the gate can work its way back from the safest to the usual volume.
-        """
-        safest = max(self._of_use(), key=lambda option: option.chance)
-        least_gain = LEAST_KEPT * safest.gain
-        if (mixture := self.search.assured()) and self.skill.gain_kept(self.pool.row_costs(mixture)) >= least_gain:
-            self._consider(mixture)
-        if self.development.select_share or not self.search.limits:
-            return
-        for step in (-SHIFT, SHIFT):
-            last = safest
-            for _ in range(MOST_SHIFTS):
-                if last.chance >= self.search.level:
-                    return
-                mixture = self.search.shifted(last.mixture, step)
-                option = self._option(mixture, self.search.chance(mixture))
-                if option.gain < least_gain or option.chance <= last.chance - AS_LIKELY:
-                    break
-                self._options[mixture.key] = last = option
-
     def _option(self, mixture: RuleMixture, chance: float) -> _Option:
         costs = self.pool.row_costs(mixture)
-        return _Option(mixture, chance, self.skill.gain_kept(costs), self.skill.is_useful(costs))
+        gain, useful = self.skill.gain_kept(costs), self.skill.is_useful(costs)
+        return _Option(mixture, chance, gain, useful, not self.pool.broken_guards(mixture))
 
     def _consider(self, mixture: RuleMixture | None) -> None:
         if mixture is not None and mixture.key not in self._options:
             self._options[mixture.key] = self._option(mixture, self.search.chance(mixture))
 
     def _best_at(self, level: float) -> _Option | None:
-        """Near-constant rules count only where no rule at all is of use."""
+        """Rules that are near-constant or break a guard count only where no rule at all is of use."""
         holding = [option for option in self._of_use() if option.chance >= level]
         return max(holding, key=lambda option: option.gain, default=None)
 
     def _of_use(self) -> list[_Option]:
-        return [option for option in self._options.values() if option.useful] or list(self._options.values())
+        allowed = [option for option in self._options.values() if option.keeps_guards] or list(self._options.values())
+        return [option for option in allowed if option.useful] or allowed
 
     def _likeliest(self) -> _Option:
         """No chance is assured here, so a point of it is worth no more than a point of the gain."""
@@ -162,11 +142,17 @@ class Diagnosis:
         """Say what stands in the way, unless a useful rule is `assured` and not `costly`. It keeps `gain`."""
         if assured and not costly:
             return
+        unguarded = RuleSearch(self.pool, self.requirements, self.search.margin, guarded=False)
         if not self._within_reach(self.requirements):
-            self._explain_conflict()
+            if self._explain_guards(self._meeting(unguarded, 0.0)):
+                self.details = self.details.but(out_of_reach=self.requirements)
+                self._name_attainable(self.requirements, self._within_reach, "attainable")
+            else:
+                self._explain_conflict()
             return
         self._explain_lottery(gain + WORTH_MENTIONING if assured else 0.0)
-        self._explain_small_data(gain if assured else None)
+        if assured or not self._explain_guards(self._assured(unguarded, ATTAINABLE_GAIN)):
+            self._explain_small_data(gain if assured else None)
         if not assured or gain < ATTAINABLE_GAIN:
             self._name_attainable(self.requirements, self._assurable, "demonstrable")
 
@@ -181,19 +167,28 @@ class Diagnosis:
 
     def _within_reach(self, requirements: Sequence[Requirement], least_gain: float = 0.0) -> bool:
         """Whether a useful mixture meets the limits on these rows, whatever the evidence for it."""
-        search = RuleSearch(self.pool, requirements, self.search.margin)
+        return self._meeting(RuleSearch(self.pool, requirements, self.search.margin), least_gain) is not None
+
+    def _meeting(self, search: RuleSearch, least_gain: float) -> RuleMixture | None:
         mixture = search.best_effort()
         tally = self.pool.expected(mixture)
-        return all(limit.form.may_hold(limit.rates(tally)) for limit in search.limits) and self._is_good(
-            mixture, least_gain
-        )
+        holds = all(limit.form.may_hold(limit.rates(tally)) for limit in search.limits)
+        return mixture if holds and self._is_good(mixture, least_gain) else None
 
     def _assurable(self, requirements: Sequence[Requirement], least_gain: float) -> bool:
-        search = RuleSearch(self.pool, requirements, self.search.margin)
-        mixture = derandomize(
-            self.pool, search.with_margins_up_to(0.9, near=None if search.is_linear else search.best_effort(0.9))
+        return self._assured(RuleSearch(self.pool, requirements, self.search.margin), least_gain) is not None
+
+    def _assured(self, search: RuleSearch, least_gain: float) -> RuleMixture | None:
+        mixture = search.derandomize(
+            search.with_margins_up_to(0.9, near=None if search.is_linear else search.best_effort(0.9))
         )
-        return search.chance(mixture) >= search.level and self._is_good(mixture, least_gain)
+        return mixture if search.chance(mixture) >= search.level and self._is_good(mixture, least_gain) else None
+
+    def _explain_guards(self, unguarded: RuleMixture | None) -> bool:
+        """Name the guards that a rule which meets the limits breaks, and return whether there are any."""
+        if broken := unguarded and self.pool.broken_guards(unguarded):
+            self.reasons.append(guards_in_the_way(broken))
+        return bool(broken)
 
     def _explain_conflict(self) -> None:
         objective, labels = self.development.objective, self.development.labels

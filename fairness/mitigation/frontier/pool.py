@@ -8,15 +8,16 @@ import numpy as np
 
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.samples import share
-from fairness.constraints import PRECISION
+from fairness.constraints import PRECISION, SELECTION, Rate, Requirement
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.mitigation.frontier.scores import Scores
 from fairness.model.inputs import steady
 from fairness.model.rules import Frontier, selects
+from fairness.results.audit import BrokenGuard
 from fairness.training.development import Development
 
-Names = tuple[str, ...]
+Block = tuple[tuple[str, ...], tuple[str, ...], str]  # the grouping, the strata, and what else sets its rows apart
 # Every pool starts with these. The three before PLAIN ignore the row.
 NOBODY, EVERYBODY, COIN, PLAIN = range(4)
 # Most learners' squared error on their own rows is at least this share of that on new rows.
@@ -60,33 +61,41 @@ class Pool:
     """The threshold rules found so far, with the tally of each.
 
     A rule's tally sums its chance of selecting over the rows, laid out like the scorer's table: by label, then by group
-    and label. For each rate within strata, its adjusted sums follow. Cost and every rate but precision are
-    affine in the tally.
+    and label. For each rate that counts the rows otherwise, within strata or with a label only, its own sums follow.
+    Cost and every rate but precision are affine in the tally.
+
+    `baseline` are the plain model's decisions. PLAIN selects as many rows, and the guards compare with them.
     """
 
-    def __init__(self, development: Development, scores: Scores) -> None:
-        self.development, self.scores = development, scores
-        labels = development.labels.astype(np.intp)
-        self.starts: dict[tuple[Names, Names, str], int] = {}
+    def __init__(self, development: Development, scores: Scores, baseline: Array | None = None) -> None:
+        self.development, self.scores, self.baseline = development, scores, baseline
+        self._mass = np.ones(len(development.labels)) if development.weights is None else development.weights
+        chances = scores.out_of_sample[1]
+        self._labels = np.where(development.labelled, development.labels, chances)
+        # Where no limit needs labels, the scores set the cost. The luck of the labels then moves no threshold.
+        self._positive = self._mass * (self._labels if development.needs_labels or baseline is None else chances)
+        self._starts: dict[Block, int] = {}
         self._blocks: list[tuple[Ints, Floats | None]] = []
         width = 2
         for grouping in development.required_groupings:
             width = self._add_block((grouping.by, (), ""), grouping, development.weights, width)
         self._scored = width
-        evidence = Decisions(development.cohort, labels)
+        evidence = Decisions(development.cohort, development.labels)
         for item in development.criteria.requirements:
-            for rate in (rate for rate in item.definition.rates if item.within and rate != PRECISION):
-                grouping = development.groupings[item.by]
-                sizes = np.r_[evidence.sample(rate, grouping, item.within).size, 0.0][grouping.codes]
-                weights = evidence.coefficients(rate, grouping, item.within) * sizes
-                width = self._add_block((item.by, item.within, rate.name), grouping, weights, width)
+            for rate in item.definition.rates:
+                grouping, block = development.groupings[item.by], self._block_of(item, rate)
+                weights = self._mass * development.labelled
+                if block[1]:
+                    sizes = np.r_[evidence.sample(rate, grouping, item.within).size, 0.0][grouping.codes]
+                    weights = evidence.coefficients(rate, grouping, item.within) * sizes
+                width = self._add_block(block, grouping, weights, width)
         self.width = width
-        self.sizes = self.tally(np.ones(len(labels)))
+        self.sizes = self.tally(np.ones(len(self._mass)))
         # A rule does not read the stratum, so it prices an adjusted entry like the plain one of its group and label.
         self._to_scored = np.eye(self.width, self._scored)
-        for (by, within, _), start in self.starts.items():
-            own, entries = self.starts[by, (), ""], np.arange(2 * len(development.groupings[by].groups))
-            if within:
+        for (by, _, _), start in self._starts.items():
+            own, entries = self._starts[by, (), ""], np.arange(2 * len(development.groupings[by].groups))
+            if start != own:
                 self._to_scored[start + entries, own + entries] = share(
                     self.sizes[start + entries], self.sizes[own + entries], 0.0
                 )
@@ -94,7 +103,7 @@ class Pool:
 
         false_positive, false_negative = development.error_costs
         self.cost_unit = (false_positive + false_negative) / 2
-        self.objective = np.zeros(self.width)
+        self.objective: Floats = np.zeros(self.width)
         self.objective[:2] = np.array([false_positive, -false_negative]) / self.cost_unit
 
         self.sharp = np.zeros(self.width)
@@ -102,19 +111,32 @@ class Pool:
         self.tallies, self.squares = np.zeros((0, self.width)), np.zeros((0, self.width))
         self._known: dict[bytes, int] = {}
         one = np.r_[1.0, 1.0, self.sharp[2:]]
-        plain = self.objective
-        if development.select_share:  # a price on every selection, which fills the capacity
-            plain = plain + one * (development.threshold_on(-plain @ self.table) or 0.0)
-        for costs, softness in ((one, self.sharp), (-one, self.sharp), (-one / 2, one), (plain, self.sharp)):
+        if volume := development.select_share or (baseline is not None and development.share_selected(baseline)):
+            self.objective = self.selecting(self.objective, volume)
+        for costs, softness in ((one, self.sharp), (-one, self.sharp), (-one / 2, one), (self.objective, self.sharp)):
             self._known.clear()  # so that each gets its place even if it decides like another
             self.add(costs, softness)
 
-    def _add_block(self, key: tuple[Names, Names, str], grouping: Grouping, weights: Floats | None, start: int) -> int:
+    def selecting(self, costs: Floats, share: float) -> Floats:
+        """Return a rule's costs with a price on every selection, at which it selects this share of the rows."""
+        price = self.development.threshold_for(share, -costs @ self.table)
+        return np.concatenate([costs[:2] + price, costs[2:]])
+
+    def start_of(self, requirement: Requirement, rate: Rate) -> int:
+        """Return where the tally's entries for this rate begin."""
+        return self._starts[self._block_of(requirement, rate)]
+
+    def _block_of(self, requirement: Requirement, rate: Rate) -> Block:
+        if requirement.within and rate != PRECISION:
+            return requirement.by, requirement.within, rate.name
+        return requirement.by, (), "" if rate == SELECTION or self.development.labelled.all() else "labelled"
+
+    def _add_block(self, key: Block, grouping: Grouping, weights: Floats | None, start: int) -> int:
         """Add an entry for each group and label to the tally, and return where they end."""
-        if key in self.starts:
+        if key in self._starts:
             return start
-        self.starts[key] = start
-        # Rows with no group go to the first two entries, which the first block fills with everyone.
+        self._starts[key] = start
+        # Rows with no group go to the first two entries, which `tally` then fills with everyone.
         slots = np.where(grouping.codes < 0, 0, start + 2 * grouping.codes) + self.development.labels
         self._blocks.append((slots, weights))
         return start + 2 * len(grouping.groups)
@@ -126,13 +148,14 @@ class Pool:
             for slots, weights in self._blocks
         ]
         tally: Floats = np.sum(counts, axis=0)
-        tally[:2] = counts[0].reshape(-1, 2).sum(axis=0)
+        positive = chances @ self._positive[rows]
+        tally[:2] = counts[0].sum() - positive, positive
         return tally
 
     def true_costs(self, costs: Floats) -> Floats:
         """Return what selecting each row costs under a rule's `costs`, with its true label and groups put in."""
         by_group = np.r_[0.0, 0.0, costs[2:]]
-        own = costs[self.development.labels] * (1.0 if self.development.weights is None else self.development.weights)
+        own = self._mass * (costs[0] * (1 - self._labels) + costs[1] * self._labels)
         total: Floats = own + sum(
             by_group[slots] * (1.0 if weights is None else weights) for slots, weights in self._blocks
         )
@@ -182,7 +205,11 @@ class Pool:
 
     def row_costs(self, mixture: RuleMixture) -> Floats:
         """Return each row's cost under the mixture's realised decisions."""
-        return self.development.objective.costs(self.development.labels, self.decisions(mixture))
+        return self.development.costs(self.decisions(mixture))
+
+    def broken_guards(self, mixture: RuleMixture) -> list[BrokenGuard]:
+        """Return the guards on its outcomes that the mixture breaks."""
+        return [] if self.baseline is None else self.development.broken_guards(self.baseline, self.decisions(mixture))
 
     def drawn_share(self, mixture: RuleMixture) -> float:
         """Return the share of rows that the served rule would decide by a draw."""
@@ -228,9 +255,9 @@ class Pool:
     @cached_property
     def overfit_discount(self) -> float:
         """The factor by which an overfitted model, such as a deep forest, disagrees less on new rows than on these."""
-        labels = self.development.labels
+        labels, known = self.development.labels, self.development.labelled
         served, by_fold = (
-            np.square(each[1] - labels).mean() for each in (self.scores.served, self.scores.out_of_sample)
+            np.square(each[1] - labels)[known].mean() for each in (self.scores.served, self.scores.out_of_sample)
         )
         return float(np.clip(served / max(USUAL_FIT * by_fold, 1e-12), LEAST_OVERFIT_DISCOUNT, 1.0))
 

@@ -13,7 +13,7 @@ from fairness.data.groups import Grouping
 from fairness.data.hashing import hash_rows
 from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
 from fairness.training.development import Baseline, Development
-from fairness.training.learners import Classifier, faster_group_learner
+from fairness.training.learners import Classifier, sized_group_learner
 
 # Learners that hold out a stratified share for early stopping fail on a class of a row or two.
 MIN_CLASS_ROWS = 5
@@ -62,8 +62,8 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
 
 def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
     inputs, codes, groups = development.inputs.encoded, grouping.codes, len(grouping.groups)
-    estimator = development.learner.group_estimator
-    learner = Classifier(faster_group_learner(estimator) if development.sensitive_use == "training" else estimator)
+    rough = development.sensitive_use == "training"
+    learner = Classifier(sized_group_learner(development.learner.group_estimator, len(codes), rough=rough))
 
     def fit(rows: Ints) -> Any:
         known = rows[codes[rows] >= 0]
@@ -99,14 +99,17 @@ def _fit_effects(
     """A logistic model of the label on the plain score and the true groups.
 
     It gives P(label | row, group) without retraining the learner, and calibrates one whose scores are not
-    probabilities.
+    probabilities. Where no limit needs labels, the groups have no say in it: a threshold then differs by group only
+    as far as a limit demands, and not because the score serves one group better.
     """
     labels, widths = development.labels, [len(grouping.groups) for grouping in groupings]
     step = -(-len(labels) * 3 * sum(widths) // MAX_CALIBRATION_CELLS)
-    rows = np.concatenate([np.flatnonzero(labels == label)[::step] for label in (0, 1)])
+    rows = np.concatenate([np.flatnonzero(development.cohort.labels == label)[::step] for label in (0, 1)])
     members = np.hstack([one_hot(g.codes[rows], width) for g, width in zip(groupings, widths, strict=True)])
     inferred = np.zeros((len(rows), 0)) if membership is None else membership[rows]
     design = np.hstack([odds[rows, None], members, SLOPE_SCALE * members * odds[rows, None], inferred])
+    if not development.needs_labels:
+        design[:, 1:] = 0.0
     model = LogisticRegression(solver="newton-cholesky").fit(design, labels[rows], development.weights_of(rows))
     slope, intercepts, slopes, rest = np.split(model.coef_[0], np.cumsum([1, sum(widths), sum(widths)]))
     cuts = np.cumsum(widths)[:-1]

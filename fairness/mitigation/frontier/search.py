@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import ndtri
 
 from fairness.assessment.power import normals
 from fairness.constraints import PRECISION, Requirement
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.mitigation.frontier.guards import capacity_rows, guard_rows
 from fairness.mitigation.frontier.margins import (
     NEW_ROWS_ALLOWANCE,
     PICKING_ALLOWANCE,
@@ -19,7 +20,7 @@ from fairness.mitigation.frontier.margins import (
     constraints_of,
 )
 from fairness.mitigation.frontier.pool import COIN, EVERYBODY, NOBODY, PLAIN, Pool, RuleMixture
-from fairness.mitigation.frontier.solver import TOLERANCE, derandomize, selecting, solve
+from fairness.mitigation.frontier.solver import TOLERANCE, LinearRows, Rows, Solution, derandomize, solve
 
 ROUNDS = 12
 SETTLED = 0.08  # standard errors of spare margin that are not worth another round
@@ -29,15 +30,24 @@ MOST_ROOM_TAKEN = 0.97
 
 
 class RuleSearch:
-    """The search for rules that meet `requirements` with a `margin`."""
+    """The search for rules that meet `requirements` with a `margin`, and keep the guards unless told otherwise."""
 
-    def __init__(self, pool: Pool, requirements: Sequence[Requirement], margin: Margin) -> None:
+    def __init__(self, pool: Pool, requirements: Sequence[Requirement], margin: Margin, guarded: bool = True) -> None:
         self.pool, self.margin, self.level = pool, margin, margin.level
         self._limits = {requirement: constraints_of(requirement, pool, margin) for requirement in requirements}
         self.least_z = float(ndtri(margin.level))
         self._nonlinear = [item for item in requirements if PRECISION in item.definition.rates]
         with_allowance = [limit.requirement for limit in self.limits if limit.allowance is not None]
         self._moving = list(dict.fromkeys(self._nonlinear + with_allowance))  # their limits differ from rule to rule
+        self._guards = guard_rows(pool, self.limits) if guarded else capacity_rows(pool)
+
+    def solve(self, system: Sequence[Rows]) -> Solution:
+        """Return the cheapest mixture that meets these rows and the guards."""
+        return solve(self.pool, [*system, *self._guards] if system else [])
+
+    def derandomize(self, system: Sequence[LinearRows]) -> RuleMixture:
+        """Like `solve`, with a rule that draws little or nothing."""
+        return derandomize(self.pool, [*system, *self._guards] if system else [])
 
     @property
     def limits(self) -> list[RateConstraint]:
@@ -120,26 +130,15 @@ class RuleSearch:
 
         def rule_at(share: float) -> RuleMixture:
             pairs = zip(self.limits, widest, strict=True)
-            return derandomize(self.pool, [limit.at_most(limit.form.bound - share * wide) for limit, wide in pairs])
+            return self.derandomize([limit.at_most(limit.form.bound - share * wide) for limit, wide in pairs])
 
         # From the loosest, so that each search starts near the last.
         return [self._fixed_point(partial(rule_at, share), 2) for share in np.linspace(0, 1, PATH_LENGTH)][::-1]
 
-    def shifted(self, near: RuleMixture, log_odds: float) -> RuleMixture:
-        """Return the rule with the widest margins that selects more rows than `near`, or fewer, by these log odds.
-
-        Rates near 0 or 1 vary less, and so does a ratio of high rates. So such a rule can be likelier to hold.
-        """
-        before = logit(np.clip(self.pool.selected_share(near), 0.001, 0.999))
-        least, most = sorted(expit(before + log_odds * np.array([0.9, 1.3])))
-        capacity = selecting(self.pool, (least + most) / 2, (most - least) / 2)
-        return derandomize(self.pool, [*self.with_margins_up_to(MOST_ROOM_TAKEN, near=near), capacity])
-
     def assured(self) -> RuleMixture | None:
         """Return the cheapest rule found that holds with the chance `level`, or None.
 
-        Unlike the path, this search also moves the rates to where their margins are narrower, as a ratio of low
-        rates needs.
+        Unlike the path, it allows for how the margins change with the rates.
         """
         mixture = RuleMixture.single(PLAIN)
         if self.chance(mixture) >= self.level:
@@ -148,7 +147,7 @@ class RuleSearch:
             return None
         mixture, z = found
         for extra in (0.0, 0.15, 0.4, 0.8):
-            mixture = derandomize(self.pool, self._with_margins(mixture, z + extra))
+            mixture = self.derandomize(self._with_margins(mixture, z + extra))
             if self.chance(mixture) >= self.level:
                 return mixture
         return None
@@ -170,7 +169,7 @@ class RuleSearch:
         found: list[tuple[float, float, RuleMixture]] = []
         z, shortfall, mixture = self.least_z + 0.04, np.inf, self.best_effort()
         for _ in range(ROUNDS if self.limits else 0):
-            solution = solve(self.pool, self._with_margins(mixture, z))
+            solution = self.solve(self._with_margins(mixture, z))
             before, after = (float(self.pool.cost(self.pool.expected(each))) for each in (mixture, solution.mixture))
             mixture = solution.mixture
             if solution.shortfall > TOLERANCE:
@@ -203,7 +202,7 @@ class RuleSearch:
         """Return the best mixture whose margins take at most `share` of the room. It carries no assurance."""
         mixture = RuleMixture.single(PLAIN)
         for _ in range(1 if self.is_linear else 5):
-            mixture = solve(self.pool, self.with_margins_up_to(share, z or self.least_z, mixture)).mixture
+            mixture = self.solve(self.with_margins_up_to(share, z or self.least_z, mixture)).mixture
         self.centre_on(mixture)
         return mixture
 
@@ -286,7 +285,7 @@ def soft_thresholds(search: RuleSearch) -> RuleMixture | None:
     inflations = [np.full(len(limit.groups), PICKING_ALLOWANCE) for limit in search.limits]
     found = []
     for _ in range(ROUNDS):
-        solution = solve(pool, [_SoftRows(*part, z) for part in zip(search.limits, inflations, strict=True)])
+        solution = search.solve([_SoftRows(*part, z) for part in zip(search.limits, inflations, strict=True)])
         if solution.shortfall > TOLERANCE:
             break
         mixture = solution.mixture

@@ -21,7 +21,6 @@ PENALTY = 30.0
 TOLERANCE = 1e-7
 NEGLIGIBLE_GAIN = 2e-5
 ROWS_AT_ONCE = 60
-SHARE_TOLERANCE = 0.005  # of the share
 STEPS = 16
 FIRST_STRIDE, LEAST_STRIDE = 0.25, 0.004  # in units of the spread of the rows' savings
 MOST_WIDTH = 100  # past about 50 groups the search costs more than it finds
@@ -73,7 +72,6 @@ class Solution(NamedTuple):
 
 def solve(pool: Pool, system: Sequence[Rows]) -> Solution:
     """Return the cheapest mixture that meets the rows, adding rules to the pool until none improves on it."""
-    system = [*system, *capacity_rows(pool)] if system else system
     if not system:
         return Solution(RuleMixture.single(PLAIN), float(pool.cost(pool.tallies[PLAIN])), 0.0, pool.objective)
     active = [np.full(len(rows.bounds), len(rows.bounds) <= ROWS_AT_ONCE) for rows in system]
@@ -143,55 +141,12 @@ def _activate(pool: Pool, mixture: RuleMixture, rows: Rows, active: Bools, short
     return len(broken)
 
 
-@dataclass(frozen=True)
-class CapacityRows:
-    """A capacity as two rows of `slopes @ tally <= bounds`: no more, and no fewer, than a share is selected."""
-
-    slopes: Floats
-    bounds: Floats
-    grain: float
-    groups: int = 1
-
-    def excess(self, tallies: Floats) -> Floats:
-        """Return by how much each tally selects too many, and too few."""
-        return tallies @ self.slopes.T - self.bounds
-
-    def moves(self, slopes: Floats) -> Floats:
-        """Return how the rows move if the tally moves by each column of `slopes`."""
-        return self.slopes @ slopes
-
-    def sides(self, pool: Pool, members: Ints, rows: Array) -> Floats:
-        """Return the left-hand sides: a line per member, a column per row."""
-        sides: Floats = pool.tallies[members] @ self.slopes[rows].T
-        return sides
-
-    def prices(self, pool: Pool, mixture: RuleMixture, rows: Array, duals: Floats) -> tuple[Floats, Floats]:
-        """Return what these duals add to the next rule's costs and softness."""
-        return duals @ self.slopes[rows], pool.sharp
-
-
-def capacity_rows(pool: Pool) -> list[CapacityRows]:
-    """Return the rows of the capacity, if there is one. Where scores tie, they allow the plain rule's miss."""
-    if not (share := pool.development.select_share):
-        return []
-    slack = max(SHARE_TOLERANCE * share, abs(pool.selected_share(RuleMixture.single(PLAIN)) - share))
-    return [selecting(pool, share, slack)]
-
-
-def selecting(pool: Pool, share: float, slack: float) -> CapacityRows:
-    """Return the rows of a rule that selects this share of the rows, give or take `slack`."""
-    everyone = pool.sizes[:2].sum()
-    selected = np.r_[1.0, 1.0, np.zeros(len(pool.sizes) - 2)] / everyone
-    return CapacityRows(np.array([selected, -selected]), np.array([share + slack, slack - share]), 3 / everyone)
-
-
 def derandomize(pool: Pool, system: Sequence[LinearRows]) -> RuleMixture:
     """Return the cheapest rule for these rows that keeps to `max_drawn_share`, and draws only where that pays.
 
     If no such rule meets the rows, it is the one that comes closest.
     """
     mixed = solve(pool, system).mixture
-    system = [*system, *capacity_rows(pool)]
     search = _TrustRegion(pool, system, float(_merit(pool, system, pool.expected(mixed)[None])[0]))
     part = mixed.informative()
     centre = part.weights @ pool.costs[part.members]

@@ -146,7 +146,7 @@ def test_small_data_says_how_many_rows_it_would_take():
     need = candidate(decision, "frontier")["details"]["rows_needed"]
     assert decision.result["verdict"] != "pass"
     assert need["group_rows"] > 5 * need["group_rows_now"]
-    assert f"{need['group_rows']:,} rows of {need['group'][0]}" in " ".join(decision.result["summary"])
+    assert f"{need['group_rows']:,} of them from {need['group'][0]}" in " ".join(decision.result["summary"])
 
 
 def test_gains_and_losses_and_levelling_down():

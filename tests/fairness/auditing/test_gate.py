@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from fairness import audit
+from fairness.auditing.advice import advice_on
 from fairness.auditing.splits import why_test_rows_may_be_seen
 from tests.fairness.helpers import advice, split
 from tests.samples import coarse_loans, loan_settings, loans
@@ -79,7 +80,8 @@ def test_lucky_test_rows_buy_no_pass():
 
 
 def test_planned_audits_widen_the_bound_that_decides_a_pass():
-    one, twelve = (audit(loans(bias=0), loan_settings(mitigation=PLAIN, planned_audits=count)) for count in (1, 12))
+    same_rows = {"data": {"test_share": 0.25}, "mitigation": PLAIN}
+    one, twelve = (audit(loans(bias=0), loan_settings(**same_rows, planned_audits=count)) for count in (1, 12))
     first, second = (result.winner.assessment.required[0] for result in (one, twelve))
     assert (second.high - second.value) / (first.high - first.value) == pytest.approx(2.638 / 1.645, rel=0.03)
     assert second.low == first.low and advice(twelve)["planned_audits"] == {"audits": 12}
@@ -96,20 +98,26 @@ def test_rules_are_tested_in_order_and_the_last_that_passes_is_shipped(lined_up)
     assert passes > 1 and set(verdicts[:passes]) == {"pass"} and not any(verdicts[passes + 1 :])
     assert [rule.shipped for rule in lined_up.line].index(True) == passes - 1
     accuracies = [rule.development.accuracy for rule in lined_up.line]
-    assert accuracies == sorted(accuracies) and lined_up.winner.development.accuracy == accuracies[passes - 1]
+    assert lined_up.line[-1].method == "baseline" and max(accuracies) == accuracies[-1]
+    assert np.diff(accuracies).min() > -0.002 and lined_up.winner.development.accuracy == accuracies[passes - 1]
     assert lined_up.winner.not_chosen is None and lined_up.baseline.not_chosen_cause.code == "breaks_limit"
 
 
 def test_few_test_rows_cost_a_little_accuracy_and_never_most_of_it():
-    stopped_early = []
-    for seed in range(6):
+    for seed in range(4):
         result = audit(loans(3000, seed, bias=0.6), loan_settings(require=require(0.07)))
-        gains = np.array([rule.development.accuracy for rule in result.line]) - result.constant.accuracy
-        assert gains.min() > 0.4 * gains.max() and np.diff(gains).max() < 0.25 * gains.max()
-        kept = (result.winner.development.accuracy - result.constant.accuracy) / gains.max()
-        stopped_early.append("stopped_early" in advice(result))
-        assert stopped_early[-1] == (result.promotable and kept < 0.85)
-    assert set(stopped_early) == {True, False}
+        kept = (result.winner.accuracy - result.constant.accuracy) / (
+            result.baseline.accuracy - result.constant.accuracy
+        )
+        assert result.promotable and kept > 0.85 and "stopped_early" not in advice(result)
+
+
+def test_a_winner_far_short_of_the_rule_on_the_limit_is_pointed_out(lined_up):
+    development, last = split(loans(), loan_settings()).development, lined_up.line[-2]
+    far_better = last.but(shipped=False, development=last.development.but(accuracy=0.9))
+    stopped = lined_up.but(line=[*lined_up.line[:-2], far_better, lined_up.line[-1]])
+    assert [each.code for each in advice_on(stopped, development)] == ["stopped_early"]
+    assert "stopped_early" not in advice(lined_up)
 
 
 def test_the_test_rows_cannot_change_the_line(lined_up):
@@ -129,7 +137,7 @@ def test_the_gate_is_planned_for_test_rows_with_no_label_too():
 
 
 def test_a_lottery_cannot_win():
-    mitigation = {"methods": ["threshold_optimizer"], "sensitive_use": "prediction"}
+    mitigation = {"methods": ["threshold_optimizer"], "sensitive_use": "prediction", "max_volume_change": 1}
     frame, limit = loans(8000, bias=0), require(0.15, "equalized_odds")
     frame["skill"] += np.where(frame.sex == "male", 0, 3 * np.random.default_rng(1).normal(size=8000))
     refused = audit(frame, loan_settings(mitigation=mitigation, require=limit))

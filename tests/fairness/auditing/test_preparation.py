@@ -59,5 +59,7 @@ def test_other_data_other_test_rows_and_an_unknown_objective_are_refused():
             again(result, rows)
     with pytest.raises(InputError, match="other test rows"):
         again(result.but(data=result.data.but(test_digest="0" * 16)))
+    weighted = audited({"kind": OWN, "params": {"class_weight": {"no": 1, "yes": 3}}})
+    assert again(weighted).test_objective.error_costs(ROWS.day) == (1, 3)
     with pytest.raises(InputError, match="class weights"):
-        again(audited({"kind": OWN, "params": {"class_weight": "balanced"}}))
+        again(weighted.but(costs=None))  # as an earlier release stored it

@@ -43,7 +43,9 @@ def test_weights_bring_the_audit_back_to_the_population():
     result, scaled = audit(frame, settings), audit(frame.assign(weight=frame.weight * 1024), settings)
     assert result.verdict == "pass" and value(result.model.predict(NEW), NEW, [parity()]) < 0.1
     assert result.winner.accuracy == pytest.approx((result.model.predict(NEW) == NEW.approved).mean(), abs=0.02)
-    assert scaled.line == result.line and "weight" not in result.data.features
+    for own, other in zip(result.line, scaled.line, strict=True):  # the rows are summed in another order
+        assert own.verdict == other.verdict and own.development.to_dict() == pytest.approx(other.development.to_dict())
+    assert "weight" not in result.data.features
     assert [(each.method, each.reason) for each in result.skipped] == [
         ("exponentiated_gradient", "it cannot take row weights")
     ]

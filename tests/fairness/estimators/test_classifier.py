@@ -104,7 +104,10 @@ def test_few_distinct_rows_are_judged_as_drawn():
     def coarse(frame):
         return frame.assign(skill=frame.skill.round().clip(-1, 1), club=frame.club > 1.2, years=0)
 
-    assert met(fitted([parity(max_gap=0.06)], coarse(loans(20_000))), coarse(NEW))
+    assert met(fitted([parity(max_gap=0.06)], coarse(loans(20_000)), max_volume_change=1), coarse(NEW))
+    with pytest.warns(LimitWarning, match="max_volume_change"):
+        kept = fitted([parity(max_gap=0.06)], coarse(loans(20_000)))
+    assert not kept.report_["assured"] and "too_few_rows" not in codes(kept)
 
 
 def test_objectives_move_the_decisions():
@@ -138,7 +141,7 @@ def test_many_decisions_by_draw_are_warned_of():
     assert model.report_["drawn_share"] > 0.1 and model.report_["accuracy"] > 0.68 and "costly_margin" in codes(model)
     with pytest.warns(LimitWarning):
         model = fitted([parity(max_gap=0.025)], loans(2500), max_drawn_share=0)
-    assert model.report_["drawn_share"] == 0 and codes(model)[:3] == ["lottery", "costly_margin", "demonstrable"]
+    assert model.report_["drawn_share"] == 0 and codes(model)[:3] == ["lottery", "too_few_rows", "demonstrable"]
 
 
 def test_each_level_of_confidence_has_its_price():
@@ -175,12 +178,14 @@ def test_the_margin_leaves_room_for_rows_with_no_group(level, by_decision):
 def test_copies_add_no_assurance():
     once, thrice = fitted([parity()], loans(1500)), pd.concat([loans(1500)] * 3, ignore_index=True)
     assert fitted([parity()], thrice, repeats="copies").report_ == once.report_ | {"copies": 3000}
-    suspected, as_people = (fitted([parity()], thrice, repeats=each) for each in ("auto", "people"))
-    gaps = [
-        np.ptp((pd.Series(each.predict(NEW[FEATURES])) == "yes").groupby(NEW.sex).mean())
-        for each in (once, suspected, as_people)
-    ]
-    assert suspected.report_["copies"] == 0 and gaps[1] < gaps[0] + 0.01 < gaps[2]
+    assert fitted([parity()], thrice).report_["copies"] == 0
+
+    def mean_gap(times, repeats):
+        samples = (pd.concat([loans(1500, seed)] * times, ignore_index=True) for seed in range(4))
+        selected = [fitted([parity()], rows, repeats=repeats).predict(NEW[FEATURES]) == "yes" for rows in samples]
+        return np.ptp(pd.Series(np.mean(selected, axis=0)).groupby(NEW.sex).mean())
+
+    assert mean_gap(3, "auto") < mean_gap(1, "auto") + 0.01 < mean_gap(3, "people")
 
 
 def test_parity_that_helps_no_one_warns():

@@ -35,7 +35,8 @@ def raw(booster):
     "model", [{"kind": "linear"}, raw("linear"), raw("xgboost")], ids=["encoded", "raw", "booster"]
 )
 def test_the_winner_does_without_both_stand_ins_and_does_not_ask_for_them(model, tmp_path):
-    result = audit(with_two_stand_ins(4000), loan_settings(mitigation=SEARCH) | {"model": model})
+    mitigation = SEARCH | {"max_volume_change": 0.1}  # the small booster's scores tie in large blocks
+    result = audit(with_two_stand_ins(4000), loan_settings(mitigation=mitigation) | {"model": model})
     assert (result.verdict, result.selected, set(result.winner.without)) == ("pass", "feature_search", {"club", "job"})
     alone = [each for each in result.alternatives if each.without in (["club"], ["job"])]
     assert len(alone) == 2 and all("breaks a limit" in each.not_chosen for each in alone)

@@ -23,7 +23,8 @@ def with_winner(audit, **changes):
 
 
 FINDING = FROZEN.winner.assessment.required[0].but(low=0.0, high=0.08)
-AUDIT = with_winner(FROZEN, assessment=FROZEN.winner.assessment.but(constraints=[FINDING])).but(config=loan_settings())
+AT_SAME_VOLUME = FROZEN.winner.assessment.but(constraints=[FINDING], overall=FROZEN.baseline.assessment.overall)
+AUDIT = with_winner(FROZEN, assessment=AT_SAME_VOLUME).but(config=loan_settings())
 BETTER_CHAMPION = {
     "version": "1", "problem": None, "rows": 900, "metric": "accuracy", "champion_score": 0.8, "challenger_score": 0.7,
     "champion_is_better": True, "champion_verdict": "pass", "champion_uses_too_much": False, "may_have_seen_rows": None,
@@ -97,6 +98,12 @@ def test_a_lottery_of_an_earlier_release_is_refused_under_the_default_guard():
     lottery, config = with_winner(AUDIT, drawn_share=0.54), Config.model_validate(loan_settings())
     assert "max_drawn_share is 0.05" in unmet_limits(lottery, config)[0]
     assert not unmet_limits(lottery, Config.model_validate(loan_settings(mitigation={"max_drawn_share": 1})))
+
+
+def test_an_earlier_pass_that_moved_the_volume_is_refused_under_the_default_guard():
+    moved = with_winner(AUDIT, assessment=AT_SAME_VOLUME.but(overall=FROZEN.winner.assessment.overall))
+    assert "from 43.6% to 50.8%" in unmet_limits(moved, Config.model_validate(loan_settings()))[0]
+    assert not unmet_limits(moved, Config.model_validate(loan_settings(mitigation={"max_volume_change": 0.1})))
 
 
 def test_a_pass_within_strata_is_no_pass_without_them():

@@ -15,6 +15,7 @@ from tests.data_files import ROOT
 REQUIREMENT = Requirement(constraint="demographic_parity", by=("sex",), max_gap=0.1)
 BY_FORMAT = {
     "and": ["sex"],
+    "clauses": ["it draws"],
     "rate": "selection_rate",
     "group": ["female"],
     "groups": [["female"]],

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from fairness.mitigation.frontier.guards import SHARE_TOLERANCE, capacity_rows
 from fairness.mitigation.frontier.pool import PLAIN
-from fairness.mitigation.frontier.solver import SHARE_TOLERANCE, TOLERANCE, derandomize, solve
+from fairness.mitigation.frontier.solver import TOLERANCE, derandomize, solve
 from fairness.training.objectives import ErrorCost
 from tests.fairness.mitigation.frontier.pools import problem
 
@@ -105,7 +106,7 @@ def test_a_capacity_is_filled_at_the_least_cost(seed):
     slack = max(0.3 * SHARE_TOLERANCE, abs(case.pool.tallies[PLAIN][:2].sum() / len(case.labels) - 0.3))
     sides, bounds = inequalities(case, [PARITY])
     best = linprog(cell_costs(case), [*sides, everyone, -everyone], [*bounds, 0.3 + slack, slack - 0.3], bounds=(0, 1))
-    chances = cell_chances(case, solve(case.pool, case.system()).mixture)
+    chances = cell_chances(case, solve(case.pool, [*case.system(), *capacity_rows(case.pool)]).mixture)
     assert slack < 0.03 and everyone @ chances == pytest.approx(0.3, abs=slack + 1e-6)
     assert cell_costs(case) @ chances == pytest.approx(best.fun, abs=2e-4)
 

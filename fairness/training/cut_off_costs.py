@@ -1,0 +1,67 @@
+"""What a team's cut-off says of its costs: the chance of the label at which it is indifferent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, ndtri
+from sklearn.linear_model import LogisticRegression
+
+from fairness.data.arrays import Array, Bools, Floats
+from fairness.data.labels import NO_LABEL
+
+LEAST_NEIGHBOURS = 200
+LEAST_CHANCE = 0.005
+CALIBRATED_Z = 2.5  # within this many standard errors, a probability is taken at its word
+CALIBRATED_WITHIN = 0.02
+RANKS_Z = 3.0  # a score that orders the labels less clearly says nothing of the rows that have none
+
+
+@dataclass(frozen=True)
+class CutOffChance:
+    """The chance of the label at a cut-off, and each row's label or, where it has none, its presumed chance."""
+
+    chance: float
+    presumed_labels: Floats | None  # None if every row has a label
+
+
+def chance_at_cut_off(
+    scores: Floats, selected: Bools, labels: Array, weights: Floats | None, threshold: float | None
+) -> CutOffChance | None:
+    """Read the chance of the label at the cut-off off the rows nearest to it; None if it does not part the rows.
+
+    It is a local logistic regression on the scores' normal quantiles, so their scale does not matter, and the labels
+    may all lie on one side, as when refused applicants have none. `threshold` is the cut-off, if it could be a chance.
+    """
+    scored = ~np.isnan(scores)
+    known = np.flatnonzero(scored & (labels != NO_LABEL))
+    if not 0 < selected[scored].mean() < 1 or len(np.unique(labels[known])) < 2:
+        return None
+    ranks = (pd.Series(scores).rank().fillna(0.5 + 1e-6).to_numpy() - 0.5) / scored.sum()
+    distance = ndtri(ranks) - ndtri(1 - selected[scored].mean())
+    count = max(LEAST_NEIGHBOURS, round(len(known) ** 0.8))
+    # Rows that tie with the furthest neighbour, or with the nearest on either side, are all taken.
+    sides = [np.abs(distance[known][selected[known] == side]) for side in (False, True)]
+    reach = max(np.sort(np.abs(distance[known]))[:count][-1], *(each.min() for each in sides if len(each)))
+    near = known[np.abs(distance[known]) <= reach]
+
+    def fit(rows: Array) -> tuple[float, float]:
+        # Half a row of each label at the cut-off keeps the fit finite where the neighbours all agree.
+        mass = np.ones(len(rows)) if weights is None else weights[rows] / (weights[rows].mean() or 1.0)
+        model = LogisticRegression(C=10.0, solver="newton-cholesky")
+        model.fit(np.r_[distance[rows], 0, 0][:, None], np.r_[labels[rows], 0, 1], np.r_[mass, 0.5, 0.5])
+        return float(model.intercept_[0]), float(model.coef_[0, 0])
+
+    chance = float(np.clip(expit(fit(near)[0]), LEAST_CHANCE, 1 - LEAST_CHANCE))
+    # At the edge of its rows, a fitted line has twice the error that it has in their middle.
+    error = np.sqrt(chance * (1 - chance) / len(near)) * (1 if all(map(len, sides)) else 2)
+    is_chance = threshold is not None and 0 < threshold < 1 and 0 <= np.nanmin(scores) <= np.nanmax(scores) <= 1
+    if threshold is not None and is_chance and abs(chance - threshold) <= max(CALIBRATED_Z * error, CALIBRATED_WITHIN):
+        chance = threshold
+    else:
+        chance = round(chance, 3)
+    if not (unlabelled := labels == NO_LABEL).any():
+        return CutOffChance(chance, None)
+    agreement = np.corrcoef(distance[known], labels[known])[0, 1] if np.ptp(distance[known]) else 0.0
+    slope = fit(known)[1] if agreement * np.sqrt(len(known)) > RANKS_Z else 0.0
+    return CutOffChance(chance, np.where(unlabelled, expit(logit(chance) + slope * distance), labels))
