@@ -15,7 +15,7 @@ NAMES = (
     "serving",
     "gate",
     "wrong_passes",
-    "margin",
+    "winners",
     "adult_splits",
     "speed",
     "ordinary",
