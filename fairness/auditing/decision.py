@@ -141,7 +141,7 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
     paths = [path for offer in proposals for path in offer.paths]
     line = line_up(evaluations, paths, development, baseline)
 
-    # No test row has been read before this point, and no rule or order changes after it.
+    # No test row has been read before this point, and no rule or way of testing changes after it.
     gate = Gate(splits, baseline, development.sensitive_use == "prediction" and not development.unseen_groups())
     line = facing_the_gap(line, gate)
     test = _Test(line, verdicts_in_turn(line, gate), gate, evaluations[0], development)

@@ -31,6 +31,7 @@ from fairness.results.audit import (
 )
 from fairness.results.base import Verdict
 from fairness.results.reasons import reason
+from fairness.training.cut_off_costs import ranks_labels
 from fairness.training.development import Baseline, Curve, Development
 from fairness.training.guards import favourable_shares, levelling_down
 from fairness.training.objectives import LEAST_GAIN_KEPT, Objective, measurably_lower
@@ -179,6 +180,12 @@ class Gate:
         answers = {development.skill_score(self._baseline.outputs).answer, objective.best_constant(test.labels)}
         constants = (costs(np.full(len(development.labels), each), np.full(len(outputs), each)) for each in answers)
         confidence = development.criteria.confidence
+        if development.presumed_labels is not None:  # they follow the score, so the real ones must bear it out
+            scores, labels = development.inputs.matrix[:, 0], development.cohort.labels
+            if is_split:
+                scores, labels = np.append(scores, self.labelled.matrix[:, 0]), np.append(labels, test.labels)
+            if not ranks_labels(scores, labels, confidence):
+                return False
         return evaluation.useful and all(measurably_lower(own, each, people, confidence) for each in constants)
 
     def _has_collapsed(self, evaluation: Evaluation, outputs: Array) -> bool:

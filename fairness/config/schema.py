@@ -280,7 +280,7 @@ class MitigationConfig(Section):
     max_drop: float | None = Field(default=None, ge=0)
     """The most that a model may give up of the objective, against the baseline."""
     max_volume_change: float = Field(default=0.05, ge=0, le=1)
-    """The favourable share stays this near the baseline's. 1 means any share."""
+    """The favourable share stays this near the baseline's; nearer if either decision is rare. 1 means any share."""
     levelling_down: LevellingDownSetting = "auto"
     """refuse bars narrowing a gap without helping the worst-off group; auto does so for the parities of selection."""
     select_share: float | None = Field(default=None, gt=0, lt=1)

@@ -74,7 +74,7 @@ def _words(model: Model, rule: Rule, adverse: bool, positive_word: str | None) -
     interface = model.interface
     label = interface.labels[1] if interface.labels else None
     positive = f"gets the {'unfavourable' if adverse else 'favourable'} decision ({label})"
-    score, column = "the model's probability", None
+    score, column = "the model's probability (rule_score)", None
     if takes_given_score(rule):
         column = None if interface.carried else interface.features[0].name
         score = column or "the fitted model's score"

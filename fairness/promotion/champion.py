@@ -144,10 +144,13 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
     comparison = ChampionComparison(version=champion.version, model_uri=champion.uri, problem=None)
     if problem := why_another_question(champion.audit.settings, config):
         return comparison.but(problem=problem)
-    splits = splits.unseen_by(champion.audit.data.split)
+    every, splits = splits, splits.unseen_by(champion.audit.data.split)
     test, objective = splits.test, splits.test_objective
     try:
         held, verdict = champion.model.decide(test.frame), champion_verdict(splits, audit, champion)
+        # Having fewer rows than its challenger is no lapse.
+        if verdict == "inconclusive" and every is not splits and champion_verdict(every, audit, champion) == "pass":
+            verdict = "pass"
     except Exception:  # also an estimator's own, such as for a missing value; its text can quote a cell
         columns = {value_key(name) for name in test.frame.columns}
         missing = [column.name for column in champion.model.interface.columns if value_key(column.name) not in columns]
@@ -155,6 +158,13 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
         return comparison.but(problem=f"it cannot score the new rows: {cause}")
     offered = challenger.decide(test.frame)
     costs = [objective.costs(test.labels, outputs) for outputs in (held, offered)]
+    if config.task == "classification":
+        criteria, rows = splits.development.criteria, splits.gate
+        before, after = (each.decide(rows.frame) != criteria.adverse for each in (champion.model, challenger))
+        shares = [float(np.average(each, weights=rows.mass)) for each in (before, after)]
+        comparison = comparison.but(
+            favourable_shares=shares, gained=int((after & ~before).sum()), lost=int((before & ~after).sum())
+        )
     return comparison.but(
         rows=len(test.labels),
         metric=objective.metric,

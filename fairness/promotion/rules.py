@@ -88,6 +88,9 @@ def weigh(audit: AuditResult, comparison: ChampionComparison | None, uncompared:
         return Ruling([why, reason("mend_or_waive")], "uncompared")
     scores = {"metric": comparison.metric, "own": comparison.challenger_score, "champion": comparison.champion_score}
     grounds = [reason("compared", rows=comparison.rows, version=comparison.version, **scores)]
+    if shares := comparison.favourable_shares:
+        moved = {"before": shares[0], "after": shares[1], "gained": comparison.gained, "lost": comparison.lost}
+        grounds.append(reason("against_champion", **moved))
     if seen := comparison.may_have_seen_rows:
         grounds.append(reason("champion_saw_rows", why=seen))
     if yields := _why_champion_yields(comparison):

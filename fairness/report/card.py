@@ -152,7 +152,7 @@ def _cut_off(result: AuditResult) -> list[str]:
         return [f"The baseline's cut-off is set so that {percent(capacity)} are {positive}."]
     threshold = result.given_model.threshold if result.given_model else settings.model.threshold
     if threshold is not None:
-        return [f"The baseline's cut-off is {threshold:.12g}: rows that score above it are {positive}."]
+        return [f"The baseline's cut-off is {threshold:.12g}, and higher scores are {positive}."]
     return [f"No cut-off was set, so the baseline's is the one that suits its {result.objective.replace('_', ' ')}."]
 
 

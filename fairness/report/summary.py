@@ -181,7 +181,7 @@ def how_chosen(result: AuditResult) -> str:
         return "The winner was chosen before the test rows were seen."
     tested = sum(rule.verdict is not None for rule in result.line)
     order = (
-        "The order of the rules was fixed before the test rows were seen, "
+        "The rules and the way to test them were fixed before the test rows were seen, "
         f"and the test reached {tested} of {len(result.line)}."
     )
     if any(rule.shipped and rule.verdict == "pass" for rule in result.line):

@@ -30,6 +30,10 @@ NOTES = {
     "no_skill": "Even with no limits the model is not measurably better than a constant; " + _CONSTANT,
     "out_of_reach": f"Out of reach: {_ONLY_CONSTANT}; {_CONSTANT}",
     "conflict": f"These requirements conflict: {_ONLY_CONSTANT}; {_CONSTANT}",
+    "tied_scores": (
+        "So many rows share a score that no threshold meets the limits, and more rows would not help. Give a finer "
+        "score or more features, or allow draws with max_drawn_share."
+    ),
     "guards_in_the_way": (
         "The guards stand in the way. A rule can meet the limits, but {notes:clauses}. If you can accept that, loosen "
         "{guards:and}."
@@ -83,7 +87,8 @@ NOTES = {
     "max_drawn_share": "it decides {share:.1%} of rows by a draw, and max_drawn_share is {allowed:g}",
     "max_drop": "it gives up {drop:figure} of the objective, and max_drop is {allowed:g}",
     "max_volume_change": (
-        "it moves the favourable share from {before:.1%} to {after:.1%}, and max_volume_change is {allowed:g}"
+        "it moves the favourable share from {before:.1%} to {after:.1%}, where max_volume_change allows "
+        "{allowed:.1%} either way"
     ),
     "levelling_down_refused": "it narrows a gap only by making people worse off, which levelling_down does not allow",
     # Why a learner cannot be retrained.
@@ -195,9 +200,9 @@ TEMPLATES = NOTES | {
     # Why a rule did not win.
     "broken_guards": "{notes:clauses}",
     "useless": "it is near-constant",
-    "breaks_limit": "the development rows show that it breaks a limit",
+    "breaks_limit": "it is clearly beyond a limit on the development rows",
     "baseline_passes": "the baseline passes, so nothing needs to change",
-    "smaller_change": "a rule that is nearer to the baseline passed too",
+    "smaller_change": "a rule that comes later in the line passed too",
     "no_safer": "it was hardly likelier to pass than the baseline",
     "not_lined_up": "other rules were likelier to give a pass, so it was not tested",
     "less_accurate": "the winner is better on the objective",
@@ -254,6 +259,10 @@ TEMPLATES = NOTES | {
     "compared": (
         "On the same {rows:,} test rows its {metric:words} is {own:figure}, against {champion:figure} for the "
         "champion (version {version})."
+    ),
+    "against_champion": (
+        "Against the champion, it moves the favourable share from {before:.1%} to {after:.1%}: "
+        "{gained:,} gain and {lost:,} lose."
     ),
     "champion_saw_rows": "The champion may have been trained on some of these rows, which flatters it: {why}.",
     "champion_uses_too_much": "The champion uses the sensitive columns more than the config now allows.",

@@ -14,7 +14,6 @@ LEAST_NEIGHBOURS = 200
 LEAST_CHANCE = 0.005
 CALIBRATED_Z = 2.5  # within this many standard errors, a probability is taken at its word
 CALIBRATED_WITHIN = 0.02
-RANKS_Z = 3.0  # a score that orders the labels less clearly says nothing of the rows that have none
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,14 @@ def chance_at_cut_off(
         chance = round(chance, 3)
     if not (unlabelled := labels == NO_LABEL).any():
         return CutOffChance(chance, None)
-    agreement = np.corrcoef(distance[known], labels[known])[0, 1] if np.ptp(distance[known]) else 0.0
-    slope = fit(known)[1] if agreement * np.sqrt(len(known)) > RANKS_Z else 0.0
+    slope = max(fit(known)[1], 0.0)
     return CutOffChance(chance, np.where(unlabelled, expit(logit(chance) + slope * distance), labels))
+
+
+def ranks_labels(scores: Floats, labels: Array, confidence: float) -> bool:
+    """Return whether higher scores measurably go with the positive label, among the rows that have both."""
+    known = ~np.isnan(scores) & (labels != NO_LABEL)
+    ranks = pd.Series(scores[known]).rank().to_numpy()
+    if not known.any() or not np.ptp(ranks) or not np.ptp(labels[known]):
+        return False
+    return bool(np.corrcoef(ranks, labels[known])[0, 1] * np.sqrt(len(ranks)) > ndtri(confidence))

@@ -210,7 +210,7 @@ class Development:
         """Return the least and the most that a repair should select, so that it keeps its volume on other rows too."""
         if self.select_share:
             return self.select_share, self.select_share
-        own, most = self.share_selected(baseline), self.guards.max_volume_change
+        most = self.guards.volume_allowance(own := self.share_selected(baseline))
         tested = max((sizes.sum() for sizes in self.gate.everyone.values()), default=np.inf) if self.gate else np.inf
         reach = most - min(most / 2, VOLUME_NOISE / np.sqrt(max(min(len(self.labels), tested), 1)))
         return own - reach, own + reach

@@ -19,6 +19,8 @@ from fairness.results.reasons import describe_note, reason
 LEAST_NARROWING = 0.01
 # Below this share of the narrowing, a rise of the worst-off group is incidental.
 LEAST_LIFT = 0.1
+# Five points are most of a rare decision, so below this share the allowed change shrinks in step with it.
+RARE_SHARE = 0.2
 GuardName = Literal["max_drawn_share", "max_drop", "max_volume_change", "levelling_down"]
 
 
@@ -38,6 +40,12 @@ class Guards:
         """
         of_selection = all(rate.counts_selections for rate in CONSTRAINTS[constraint].rates)
         return self.levelling_down == "refuse" or (self.levelling_down == "auto" and of_selection)
+
+    def volume_allowance(self, share: float) -> float:
+        """Return how far a repair may move the baseline's `share` of either decision."""
+        if self.max_volume_change == 1:
+            return 1.0
+        return self.max_volume_change * min(min(share, 1 - share) / RARE_SHARE, 1.0)
 
     def broken(
         self, drawn_share: float, drop: float, volumes: tuple[float, float] | None, flags: Sequence[LevellingDown]
@@ -60,8 +68,8 @@ class Guards:
             causes["max_drawn_share"] = reason("max_drawn_share", share=drawn_share, allowed=self.max_drawn_share)
         if self.max_drop is not None and drop > self.max_drop:
             causes["max_drop"] = reason("max_drop", drop=drop, allowed=self.max_drop)
-        if volumes and abs(volumes[1] - volumes[0]) > self.max_volume_change + 1e-9:
-            moved = {"before": volumes[0], "after": volumes[1], "allowed": self.max_volume_change}
+        if volumes and abs(volumes[1] - volumes[0]) > (allowed := self.volume_allowance(volumes[0])) + 1e-9:
+            moved = {"before": volumes[0], "after": volumes[1], "allowed": allowed}
             causes["max_volume_change"] = reason("max_volume_change", **moved)
         if any(self.refuses_levelling_down(flag.constraint) for flag in flags):
             causes["levelling_down"] = reason("levelling_down_refused")

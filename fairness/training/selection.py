@@ -27,7 +27,7 @@ LEAST_CHANCE_LEFT = 0.2
 # The baseline is tested alone if no repair is likelier to pass by more than this many standard errors.
 AS_SAFE = 0.35
 # Otherwise, unless it has next to no chance, this share of the error rate tests it out of turn.
-BASELINE_SHARE = 0.1
+BASELINE_SHARE, NO_CHANCE = 0.1, 0.01
 # A scan spends some of the error rate and tests one method alone, so it must add this much to the chance of a pass.
 WORTH_A_SCAN = 0.04
 LEAST_REPAIR = 0.5  # standard errors of the test
@@ -75,7 +75,11 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Line:
-    """The rules to test, from the strongest repair to the baseline, and how they share the chance of a wrong pass."""
+    """The rules to test, from the strongest repair to the baseline, and how they share the chance of a wrong pass.
+
+    Three tests can err: the baseline's out of turn (`baseline_share`), the backward scan (`scan.share`), and the
+    forward sequence, which has the rest.
+    """
 
     rules: list[Evaluation]
     baseline_share: float = 0.0  # with which the last rule, the baseline, is tested out of turn
@@ -126,7 +130,7 @@ def line_up(
     if not plain.useful:
         return Line(order(repairs, development) if repairs else [plain])
     repairs = [each for each in real_repairs(repairs, plain, development) if _is_safer(each, plain)]
-    is_plausible = plain.forecast.chance >= AS_LIKELY and not any(plain.contradicted)
+    is_plausible = plain.forecast.chance >= NO_CHANCE and not any(plain.contradicted)
     share = BASELINE_SHARE if is_plausible or len(paths) > 1 else 0.0
     line = Line([*order(repairs, development), plain], share) if repairs else Line([plain])
     chance = line.rules[0].forecast.chance
@@ -138,7 +142,7 @@ def line_up(
             scan, own_chance = _scan_of(scanned, share, backward_share, development, baseline)
             if scan and own_chance >= chance + WORTH_A_SCAN:
                 line, chance = scan, own_chance
-    own, best = ndtri(np.clip([plain.forecast.chance, chance], 0.001, 1 - AS_LIKELY))
+    own, best = ndtri(np.clip([plain.forecast.chance, chance], NO_CHANCE / 10, 1 - NO_CHANCE))
     return Line([plain]) if plain.is_within_limits and own >= best - AS_SAFE else line
 
 

@@ -35,7 +35,7 @@ SPARE_Z = 0.3  # standard errors by which each try searches further within the l
 # The share of the baseline's gain that a strength must add to one that is cross-fitted already.
 WORTH_A_CROSS_FIT = 0.01
 # The share of the other rules' best chance of passing that refitted models must reach to replace them.
-AS_LIKELY = 0.95
+LEAST_CHANCE_KEPT = 0.95
 
 
 def make_pool(development: Development, baseline: Baseline) -> Pool:
@@ -207,7 +207,7 @@ def is_as_good(
     if not own or not theirs:
         return bool(own)
     best_chance = max(each.forecast.chance for each in theirs)
-    if max(each.forecast.chance for each in own) < AS_LIKELY * best_chance or not best_chance:
+    if max(each.forecast.chance for each in own) < LEAST_CHANCE_KEPT * best_chance or not best_chance:
         return False
     mine, other = (
         min((each for each in family if each.forecast.chance >= best_chance / 2), key=lambda each: each.cost)

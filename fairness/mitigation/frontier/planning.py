@@ -151,7 +151,7 @@ class Diagnosis:
                 self._explain_conflict()
             return
         self._explain_lottery(gain + WORTH_MENTIONING if assured else 0.0)
-        if assured or not self._explain_guards(self._assured(unguarded, ATTAINABLE_GAIN)):
+        if assured or not (self._explain_guards(self._assured(unguarded, ATTAINABLE_GAIN)) or self._explain_ties()):
             self._explain_small_data(gain if assured else None)
         if not assured or gain < ATTAINABLE_GAIN:
             self._name_attainable(self.requirements, self._assurable, "demonstrable")
@@ -189,6 +189,15 @@ class Diagnosis:
         if broken := unguarded and self.pool.broken_guards(unguarded):
             self.reasons.append(guards_in_the_way(broken))
         return bool(broken)
+
+    def _explain_ties(self) -> bool:
+        """Say so if a mixture meets the limits and no rule that may be served does, and return whether that is so."""
+        search = self.search
+        closest = self.pool.expected(search.derandomize(search.with_margins_up_to(0.5, near=search.best_effort())))
+        holds = all(limit.form.may_hold(limit.rates(closest)) for limit in search.limits)
+        if is_coarse := not holds and self.pool.has_ties:
+            self.reasons.append(reason("tied_scores"))
+        return is_coarse
 
     def _explain_conflict(self) -> None:
         objective, labels = self.development.objective, self.development.labels

@@ -262,6 +262,11 @@ class Pool:
         return float(np.clip(served / max(USUAL_FIT * by_fold, 1e-12), LEAST_OVERFIT_DISCOUNT, 1.0))
 
     @cached_property
+    def has_ties(self) -> bool:
+        """Whether most rows share their score with another."""
+        return len(np.unique(self.scores.served[1])) < len(self._mass) / 2
+
+    @cached_property
     def twins(self) -> Ints:
         """For each row, how many others share its draw."""
         _, member, counts = np.unique(self.development.inputs.draws, return_inverse=True, return_counts=True)

@@ -8,7 +8,8 @@ from scipy.special import expit, logit
 from fairness import audit
 from fairness.auditing.preparation import splits_of
 from fairness.auditing.roles import frame_as_data
-from fairness.promotion.champion import Champion, compare_models
+from fairness.promotion.champion import Champion, champion_verdict, compare_models
+from fairness.promotion.rules import weigh
 from tests.fairness.helpers import advice, split
 from tests.samples import loan_settings, loans
 
@@ -189,6 +190,19 @@ def test_the_volume_binds_every_method():
     assert not result.winner.broken_guards
 
 
+@pytest.mark.parametrize("level", ["training", "prediction"])
+def test_a_rare_decision_is_not_emptied_to_close_its_gap(level):
+    for seed in range(3):
+        result = audit(risks(5000, seed), risk_settings(limit=0.02, threshold=0.55, sensitive_use=level))
+        assert result.model.decide(NEW).mean() == pytest.approx((NEW.risk >= 0.55).mean(), rel=0.3)
+
+
+def test_tied_scores_are_not_blamed_on_too_few_rows():
+    result = audit(risks(8000).assign(risk=lambda rows: (rows.risk * 4).round()), risk_settings(0.03, threshold=2))
+    codes = {each.code for each in result.candidate("frontier").reasons}
+    assert not result.promotable and codes & {"tied_scores", "guards_in_the_way"} and "too_few_rows" not in codes
+
+
 def test_levelling_down_is_refused_for_the_parities_of_selection():
     """Few women score near the cut-off, so the cheapest parity only takes approvals from men."""
     rng, male = np.random.default_rng(0), np.arange(12_000) % 2 == 0
@@ -235,3 +249,17 @@ def test_a_champion_of_a_smaller_test_share_is_compared_on_the_rows_that_neither
     comparison = compare_models(splits, new.model, new, Champion("1", "", old.model, old))
     assert (comparison.rows, comparison.may_have_seen_rows) == (old.data.test_rows, None)
     assert comparison.champion_score == pytest.approx(old.winner.accuracy) and not comparison.champion_is_better
+
+
+def test_a_champion_does_not_lapse_for_having_fewer_rows_than_its_challenger():
+    rows = risks(6000, shift=0).assign(person=range(6000))
+    old = audit(rows, risk_settings(0.2, data={"id": "person", "test_share": 0.02}))
+    new = audit(rows, risk_settings(data={"id": "person"}))
+    splits, champion = (
+        splits_of(new, frame_as_data(rows, new.settings.data)),
+        Champion("1", "", old.models["baseline"], old),
+    )
+    assert champion_verdict(splits.unseen_by(old.data.split), new, champion) == "inconclusive"
+    comparison = compare_models(splits, new.model, new, champion)
+    assert (comparison.champion_verdict, comparison.gained, comparison.lost) == ("pass", 0, 0)
+    assert "against_champion" in weigh(new, comparison, uncompared=False).codes

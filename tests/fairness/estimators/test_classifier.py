@@ -13,7 +13,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
@@ -295,3 +295,28 @@ def test_misuse_is_refused():
         model.predict(rows[FEATURES])
     with pytest.raises(InputError, match="'other'"):
         model.predict(rows[FEATURES], sensitive_features=["other"] * 1000)
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+@pytest.mark.parametrize("positive", ["yes", "no"])
+def test_a_wrapped_cut_off_is_kept(frozen, positive):
+    own, earlier = FixedThresholdClassifier(LogisticRegression(), threshold=0.8), loans(6000, seed=5)
+    wanted = (own.fit(earlier[FEATURES], earlier.approved).predict(NEW[FEATURES]) == "yes").mean()
+    model = fitted([parity()], estimator=FrozenEstimator(own) if frozen else own, positive=positive)
+    assert wanted < 0.3 and (model.predict(NEW[FEATURES]) == "yes").mean() == pytest.approx(wanted, abs=0.055)
+    assert met(model)
+
+
+def test_a_model_that_meets_its_limits_is_left_as_it_is():
+    model = fitted([parity()], loans(6000, bias=0))
+    as_fitted = np.take(model.classes_, model.estimator_.predict(NEW[FEATURES]))
+    assert model.report_["assured"] and (model.predict(NEW[FEATURES]) == as_fitted).all()
+
+
+@pytest.mark.parametrize("level", ["training", "inferred"])
+def test_the_volume_binds_the_estimator(level):
+    model = fitted([parity()], sensitive_use=level, max_volume_change=0.01, objective="balanced_accuracy")
+    plain = model.estimator_.predict_proba(NEW[FEATURES])[:, 1] > (loans(6000).approved == "yes").mean()
+    assert met(model) and (model.predict(NEW[FEATURES]) == "yes").mean() == pytest.approx(plain.mean(), abs=0.02)
+    with pytest.raises(InputError, match="max_volume_change"):
+        fitted([parity()], max_volume_change=5)
