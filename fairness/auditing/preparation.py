@@ -194,7 +194,7 @@ def splits_of(audit: AuditResult, table: Table) -> Splits:
         # Nothing is trained, and an import path or URI from a store must not be run.
         config = config.model_copy(update={"model": ModelConfig()})
     as_split = config.data.model_copy(update={"test_share": audit.data.split.test_share})
-    objective: ObjectiveSetting = config.mitigation.objective or "accuracy"
+    objective: ObjectiveSetting = "accuracy" if config.mitigation.objective == "auto" else config.mitigation.objective
     if audit.objective == "balanced_accuracy":
         objective = "balanced_accuracy"
     if costs := audit.costs:  # they may have come from the model, which is not run here
@@ -290,7 +290,9 @@ def _with_cut_off_costs(
         scores, selected = cut_off.score(inputs), cut_off.predict(inputs)
         found = chance_at_cut_off(scores, selected, rows.labels, rows.weights, cut_off.threshold)
         chance, presumed = (found.chance, found.presumed_labels) if found else (None, None)
-    return objective if chance is None or config.mitigation.objective else objective.implied_by(chance), presumed
+    return objective if chance is None or config.mitigation.objective != "auto" else objective.implied_by(
+        chance
+    ), presumed
 
 
 def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int, data: DataConfig) -> None:

@@ -40,7 +40,8 @@ def objective_of(config: Config) -> Objective:
     """Return what a model should be best at. A regressor minimises the first requirement's loss."""
     if config.task == "regression":
         return MeanLoss(config.require[0].loss or "squared")
-    return ErrorCost.of(config.mitigation.objective or "accuracy", config.mitigation.select_share)
+    named = config.mitigation.objective
+    return ErrorCost.of("accuracy" if named == "auto" else named, config.mitigation.select_share)
 
 
 def error_costs_of(objective: Objective) -> ErrorCosts | None:

@@ -273,8 +273,8 @@ class MitigationConfig(Section):
     """An empty list audits the plain model alone."""
     sensitive_use: SensitiveUse = "inferred"
     """The most that a model may do with the sensitive columns."""
-    objective: ObjectiveSetting | None = None
-    """accuracy, balanced_accuracy, or the costs of the two errors. By default those that the cut-off implies."""
+    objective: ObjectiveSetting | Literal["auto"] = "auto"
+    """accuracy, balanced_accuracy, or the costs of the two errors. auto takes those that the cut-off implies."""
     max_drawn_share: float = Field(default=0.05, ge=0, le=1)
     """The largest share of rows that a model may decide by a draw. 0 means never, and 1 any share."""
     max_drop: float | None = Field(default=None, ge=0)
@@ -379,7 +379,7 @@ class Config(Section):
             raise ValueError("within names the label. For parity given the label, require equalized_odds.")
         for requirement in self.require:
             self.task_kind.check(requirement)
-        if self.task == "regression" and (self.data.positive or self.mitigation.objective not in (None, "accuracy")):
+        if self.task == "regression" and (self.data.positive or self.mitigation.objective not in ("auto", "accuracy")):
             raise ValueError("data.positive and mitigation.objective are for classification; remove them.")
         if self.task == "regression" and (self.mitigation.select_share or self.model.threshold is not None):
             raise ValueError("mitigation.select_share and model.threshold are for classification; remove them.")

@@ -11,7 +11,7 @@ from fairness.auditing.gate import judge_test_rows, judged_outputs
 from fairness.auditing.preparation import Splits
 from fairness.auditing.settings import guards_of
 from fairness.auditing.splits import why_test_rows_may_be_seen
-from fairness.config.schema import Config
+from fairness.config.schema import Config, Costs
 from fairness.constraints import SENSITIVE_USES
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
@@ -199,7 +199,14 @@ def decides_alike(splits: Splits, challenger: Model, audit: AuditResult, earlier
 def _same_recipe(first: AuditResult, second: AuditResult) -> bool:
     """The same features, learner and mitigation, under nearly the same limits."""
     old, new = first.settings, second.settings
-    if (first.data.features, old.model, old.mitigation) != (second.data.features, new.model, new.mitigation):
+
+    def recipe(audit: AuditResult) -> tuple[object, ...]:
+        mitigation = audit.settings.mitigation  # its guards only pick another point of the same curve
+        objective = mitigation.objective if isinstance(mitigation.objective, Costs) else audit.objective
+        way = mitigation.methods, mitigation.sensitive_use, mitigation.select_share
+        return audit.data.features, audit.settings.model, objective, way
+
+    if recipe(first) != recipe(second):
         return False
     if first.given_model != second.given_model or len(old.require) != len(new.require):
         return False

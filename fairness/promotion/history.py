@@ -152,7 +152,9 @@ def _why_not_comparable(earlier: AuditResult, later: AuditResult) -> list[str]:
 def _objective(result: AuditResult) -> object:
     if result.objective == "loss":
         return result.config["require"][0].get("loss", "squared")
-    return result.config["mitigation"]["objective"]
+    if result.costs:
+        return result.costs.model_dump(exclude={"source"})
+    return result.config["mitigation"]["objective"] if result.objective == "cost" else result.objective
 
 
 def _judged(result: AuditResult) -> set[str]:

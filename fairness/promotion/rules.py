@@ -126,6 +126,9 @@ def with_caveats(
         caveats.append(reason("other_source", old=old, new=new))
     if not ruling.cause:
         caveats += _quoted(describe_shipping(audit))
+        before, after = (each.assessment.overall.selection_rate for each in (audit.baseline, audit.winner))
+        if not audit.shipping and before != after:  # stored before audits kept the volume
+            caveats.append(reason("moved_volume", before=before, after=after))
     return replace(ruling, grounds=[*ruling.grounds, *caveats])
 
 

@@ -292,7 +292,8 @@ class AuditResult(ShowsItself, Record):
         from fairness.config.schema import Config
 
         # Not today's default, where the recorded config has no such key.
-        return Config.model_validate({"planned_audits": self.planned_audits} | self.config)
+        mitigation = {"max_volume_change": 1} | self.config.get("mitigation", {})
+        return Config.model_validate({"planned_audits": self.planned_audits} | self.config | {"mitigation": mitigation})
 
     @property
     def models(self) -> Mapping[str, "Model"]:

@@ -271,6 +271,7 @@ TEMPLATES = NOTES | {
     "champion_not_better": "The champion still passes, but is not measurably more accurate.",
     "champion_better": "The champion still passes, and is measurably more accurate.",
     "champion_uses_dropped": "It uses {columns:names}, which the config now drops; a leak would flatter it.",
+    "moved_volume": "It gives {after:.1%} of the test rows a positive decision, where the baseline gives {before:.1%}.",
     "forced": "It is {cause:words}, and promoted as --force asks.",
     "loosened": "Its audit does not show what the last champion's config required: {unmet:clauses}.",
     "other_source": "It was audited on {new}, but the last champion on {old}; check which data is newer.",

@@ -190,7 +190,8 @@ def test_regression_and_the_terminal(home, evenhand, tmp_path):
     run = evenhand("audit", config, "--out", tmp_path / "out")
     result = json.loads((tmp_path / "out" / "result.json").read_text())
     assert (run.code, result["verdict"], result["selected"]) == (0, "pass", "frontier")
-    assert "PASS" in run.out and "reweighing skipped" in run.out and "ui --backend-store-uri" in run.out
+    assert [each["method"] for each in result["skipped"]] == ["reweighing"]
+    assert "PASS" in run.out and "reweighing skipped" not in run.out and "ui --backend-store-uri" in run.out
     assert "Trained the baseline" in run.err
     metrics = mlflow.MlflowClient(f"sqlite:///{home}/mlflow.db").get_run(result["run_id"]).data.metrics
     assert metrics["bounded_group_loss/contract/loss"] < 0.8 and "loss" in metrics and "accuracy" not in metrics

@@ -184,7 +184,7 @@ def test_a_new_audit_is_compared_with_the_champion_and_replaces_it(own, name):
 
     config, (then,) = str(own.folder / f"{name}.yaml"), own.expected(f"{name}-comparison.json")["runs"]
     result = audit(config)
-    assert result["data"]["test_digest"] == then["test_digest"]
+    assert result["data"]["test_rows"] > result["champion"]["rows"] == then["test_rows"]  # those that neither saw
     assert_kept(result["champion"], {"problem": None, "champion_verdict": "pass", "may_have_seen_rows": None})
     assert promote(name, config=config)["decision"] == "promoted"
     assert rollback(name, trust=["models:/theirs/1"])["version"] == "1"

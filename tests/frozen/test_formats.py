@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from fairness.auditing.splits import why_test_rows_may_be_seen
-from fairness.config.loading import load_config
+from fairness.config.loading import load_config, read_settings
 from fairness.promotion.history import History, StoredRun, compare_runs
-from fairness.promotion.rules import check_limits, check_verdict
+from fairness.promotion.rules import check_limits, check_verdict, weigh, with_caveats
 from fairness.report.pages import report_page
 from fairness.results.audit import AuditResult
 from fairness.results.data import SplitRecipe
@@ -59,11 +59,18 @@ def test_the_result_can_be_shown_compared_and_promoted(frozen, result):
     assert compare_runs(history).runs[0].verdict == "pass"
     config = load_config(frozen / "config.yaml")
     assert result.settings.require == config.require
-    assert check_verdict(result) is None and check_limits(result, config) is None
+    assert check_verdict(result) is None and check_limits(result, result.settings) is None
+    assert "moved_volume" in with_caveats(weigh(result, None, False), result, None, None).codes
+    # Its winner moved the volume by seven points, which its config file now has to allow.
+    assert "max_volume_change" in check_limits(result, config).reasons[0]
+    allowing = config.mitigation.model_copy(update={"max_volume_change": 0.1})
+    assert check_limits(result, config.model_copy(update={"mitigation": allowing})) is None
 
 
 def test_the_config_gives_the_same_split_fields_and_metric_keys(frozen, result, home):
-    now = json.loads(json.dumps(audit(str(frozen / "config.yaml"))))
+    settings = read_settings(frozen / "config.yaml")
+    settings["data"] |= {"path": str(frozen / settings["data"]["path"]), "test_share": 0.25}  # the default then
+    now = json.loads(json.dumps(audit(settings)))
     assert [now["data"][key] for key in ("digest", "test_digest")] == [
         result["data"]["digest"],
         result["data"]["test_digest"],

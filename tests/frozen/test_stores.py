@@ -72,7 +72,7 @@ def test_another_version_of_scikit_learn_is_warned_of_on_the_terminal(old, evenh
 
 
 def test_the_audits_compare_as_they_did(old, evenhand):
-    assert json.loads(evenhand("compare", NAME, "--json").out) == json.loads((old / "comparison.json").read_text())
+    assert_kept(json.loads(evenhand("compare", NAME, "--json").out), json.loads((old / "comparison.json").read_text()))
 
 
 def test_a_home_that_was_moved_keeps_its_champion(tmp_path, monkeypatch, evenhand, decides_as):
@@ -91,8 +91,10 @@ def test_the_monitor_finds_the_same_and_continues_the_series(old, prefect_api):
         monitor(str(old / "config.yaml"), str(old / "batch.csv.gz")),
     )
     assert MonitorResult.model_validate(then).model_dump(mode="json", exclude_unset=True) == then
-    for key in ("verdict", "breach", "summary", "shifts", "validation", "model_version", "audit_run_id"):
+    for key in ("verdict", "breach", "shifts", "validation", "model_version", "audit_run_id"):
         assert now[key] == then[key]
+    assert len(now["summary"]) == len(then["summary"]) and now["summary"][0] == then["summary"][0]
+    assert_kept(now["assessment"]["constraints"], then["assessment"]["constraints"])
     assert now["scores"] == pytest.approx(then["scores"], rel=1e-14)  # the sums are taken in another order
     run = mlflow.MlflowClient(f"sqlite:///{old}/home/mlflow.db").get_run(now["run_id"])
     assert run.data.metrics["batch"] == 1

@@ -80,15 +80,15 @@ class Pool:
         for grouping in development.required_groupings:
             width = self._add_block((grouping.by, (), ""), grouping, development.weights, width)
         self._scored = width
+        for grouping in () if development.labelled.all() else development.required_groupings:
+            width = self._add_block((grouping.by, (), "labelled"), grouping, self._mass * development.labelled, width)
         evidence = Decisions(development.cohort, development.labels)
         for item in development.criteria.requirements:
-            for rate in item.definition.rates:
-                grouping, block = development.groupings[item.by], self._block_of(item, rate)
-                weights = self._mass * development.labelled
-                if block[1]:
-                    sizes = np.r_[evidence.sample(rate, grouping, item.within).size, 0.0][grouping.codes]
-                    weights = evidence.coefficients(rate, grouping, item.within) * sizes
-                width = self._add_block(block, grouping, weights, width)
+            for rate in (rate for rate in item.definition.rates if item.within and rate != PRECISION):
+                grouping = development.groupings[item.by]
+                sizes = np.r_[evidence.sample(rate, grouping, item.within).size, 0.0][grouping.codes]
+                weights = evidence.coefficients(rate, grouping, item.within) * sizes
+                width = self._add_block(self._block_of(item, rate), grouping, weights, width)
         self.width = width
         self.sizes = self.tally(np.ones(len(self._mass)))
         # A rule does not read the stratum, so it prices an adjusted entry like the plain one of its group and label.
@@ -111,9 +111,10 @@ class Pool:
         self.tallies, self.squares = np.zeros((0, self.width)), np.zeros((0, self.width))
         self._known: dict[bytes, int] = {}
         one = np.r_[1.0, 1.0, self.sharp[2:]]
-        if volume := development.select_share or (baseline is not None and development.share_selected(baseline)):
-            self.objective = self.selecting(self.objective, volume)
-        for costs, softness in ((one, self.sharp), (-one, self.sharp), (-one / 2, one), (self.objective, self.sharp)):
+        if baseline is not None and not development.select_share:  # the baseline's volume states its costs too
+            self.objective = self.selecting(self.objective, development.share_selected(baseline))
+        plain = self.selecting(self.objective, development.select_share) if development.select_share else self.objective
+        for costs, softness in ((one, self.sharp), (-one, self.sharp), (-one / 2, one), (plain, self.sharp)):
             self._known.clear()  # so that each gets its place even if it decides like another
             self.add(costs, softness)
 

@@ -159,11 +159,13 @@ def test_gains_and_losses_and_levelling_down():
     noisy = (frame.sex == "male") & (np.random.default_rng(0).random(len(frame)) < 0.25)
     frame["approved"] = frame.approved.mask(noisy, frame.approved[::-1].to_numpy())
     settings = loan_settings(
-        require=[parity("error_rate_parity", max_gap=0.06)], mitigation={"sensitive_use": "prediction"}
+        require=[parity("error_rate_parity", max_gap=0.06)],
+        mitigation={"sensitive_use": "prediction", "max_volume_change": 1},
     )
     decision = audit(frame, settings)
     [flag] = candidate(decision, "frontier")["impact"]["levelling_down"]
     assert ["female"] in flag["groups"] and flag["note"] in decision.result["summary"]
+    assert decision.result["promotable"]  # by default it is refused only for the parities of selection
 
 
 def test_the_pareto_front():

@@ -175,7 +175,7 @@ def test_parity_that_helps_no_one_can_be_refused():
     frame = loans(12_000, bias=0)
     noisy = (frame.sex == "male") & (np.random.default_rng(0).random(len(frame)) < 0.25)
     frame["approved"] = frame.approved.mask(noisy, frame.approved[::-1].to_numpy())
-    mitigation = {"sensitive_use": "prediction", "levelling_down": "refuse"}
+    mitigation = {"sensitive_use": "prediction", "levelling_down": "refuse", "max_volume_change": 1}
     result = audit(frame, loan_settings(require=require(0.06, "error_rate_parity"), mitigation=mitigation))
     assert (result.selected, result.promotable) == ("baseline", False)
     assert [guard.guard for guard in result.candidate("frontier").broken_guards] == ["levelling_down"]

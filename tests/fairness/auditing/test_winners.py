@@ -87,7 +87,9 @@ def test_near_constant_is_judged_on_the_cut_offs_costs():
     assert not audit(noise, risk_settings(methods=[])).promotable
 
 
-def test_a_score_is_of_use_although_those_it_refused_have_no_label():
+def test_a_score_is_of_use_although_those_it_refused_have_no_label(monkeypatch):
+    monkeypatch.undo()  # the curves must bear such rows too
+
     def as_booked(rows):
         return rows.assign(defaulted=rows.defaulted.astype(float).mask(rows.risk >= 0.25))
 

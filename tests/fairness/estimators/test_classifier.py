@@ -46,11 +46,21 @@ def test_limits_hold_on_new_rows_at_little_cost(require, level):
 
 
 @pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
-@pytest.mark.parametrize("estimator", [LogisticRegression(), DecisionTreeClassifier()], ids=["linear", "tree"])
+@pytest.mark.parametrize(
+    "estimator", [LogisticRegression(), DecisionTreeClassifier(min_samples_leaf=25)], ids=["linear", "tree"]
+)
 def test_limits_hold_at_the_stated_confidence(estimator):
     new = NEW[:40_000]
     held = [met(fitted([parity()], loans(1500, seed), estimator), new) for seed in range(30)]
     assert sum(held) >= 27
+
+
+@pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+def test_a_tree_that_gives_only_zeros_and_ones_is_neither_wrongly_assured_nor_made_constant():
+    for seed in range(6):
+        model = fitted([parity()], loans(1500, seed), DecisionTreeClassifier())
+        assert met(model, NEW[:40_000]) or not model.report_["assured"]
+        assert model.report_["accuracy"] > 0.6
 
 
 def test_limits_hold_for_a_learner_that_grows_more_confident_with_more_rows():

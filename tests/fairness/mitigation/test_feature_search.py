@@ -39,7 +39,7 @@ def test_the_winner_does_without_both_stand_ins_and_does_not_ask_for_them(model,
     result = audit(with_two_stand_ins(4000), loan_settings(mitigation=mitigation) | {"model": model})
     assert (result.verdict, result.selected, set(result.winner.without)) == ("pass", "feature_search", {"club", "job"})
     alone = [each for each in result.alternatives if each.without in (["club"], ["job"])]
-    assert len(alone) == 2 and all("breaks a limit" in each.not_chosen for each in alone)
+    assert len(alone) == 2 and all(each.values[0] > 0.15 and each.turn is None for each in alone)
     assert [each.column for each in result.feature_profile] == ["skill", "years"]
     assert {each.feature for each in result.winner.drivers[0].features} == {"skill", "years"}
 

@@ -26,7 +26,8 @@ def lopsided(rows=6000):
 def test_mitigation_lowers_each_parity_on_held_out_rows(constraint, method):
     require = [{"constraint": constraint, "by": "sex", "max_gap": 0.1}]
     frame = loans(6000, bias=2) if constraint == "true_positive_rate_parity" else lopsided()
-    decision = audit(frame, loan_settings(require=require, mitigation={"methods": [method]}))
+    unguarded = {} if method == "frontier" else {"max_volume_change": 1, "levelling_down": "allow"}
+    decision = audit(frame, loan_settings(require=require, mitigation={"methods": [method], **unguarded}))
     before, after = (required(candidate(decision, name))[0]["value"] for name in ("baseline", method))
     assert before > 0.1 and after < before - 0.03
 

@@ -287,7 +287,8 @@ def test_labels_of_one_outcome_alone_raise_no_false_alarm(champion):
 
 
 def test_a_new_group_does_not_stop_the_watch_on_a_model_that_reads_groups():
-    audit = fairness.audit(loans(2000), loan_settings(mitigation={"sensitive_use": "prediction"}))
+    reading = {"model": {"kind": "sklearn.neighbors.KNeighborsClassifier", "params": {"n_neighbors": 40}}}  # no refits
+    audit = fairness.audit(loans(2000), loan_settings(mitigation={"sensitive_use": "prediction"}, **reading))
     rows = loans(500, seed=1, start=9000)
     rows.loc[0, "sex"] = "call 555 0100"
     result = Monitor(Champion("1", "", audit.model, audit))(rows)

@@ -1,5 +1,7 @@
 """The report and the terminal say how an audit's winner was chosen."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import fairness
@@ -7,6 +9,7 @@ from fairness.report.pages import report_page
 from fairness.report.terminal import audit_text
 from fairness.results.audit import BrokenGuard
 from fairness.results.explanation import Condition, Subgroup
+from tests.fairness.helpers import split
 from tests.samples import loan_settings, loans
 
 
@@ -40,7 +43,9 @@ def test_one_table_has_every_rule_that_was_tried(audit):
     assert table.count('scope="row"') == len(audit.alternatives)
     for each in audit.alternatives:
         assert f"{each.accuracy:.3f}" in table and (each.not_chosen or "(winner)") in table
-    assert audit.alternatives[0].values[0] == pytest.approx(audit.baseline.assessment.required[0].value, abs=0.08)
+    rows = split(loans(2500), loan_settings()).developed.frame
+    in_development = np.ptp(pd.Series(audit.models["baseline"].decide(rows)).groupby(rows.sex).mean())
+    assert audit.alternatives[0].values[0] == pytest.approx(in_development, abs=0.02)
 
 
 def test_drivers_subgroups_and_the_card_are_shown(audit):
