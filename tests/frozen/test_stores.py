@@ -20,6 +20,7 @@ import pytest
 import yaml
 
 from fairness.results.monitor import MonitorResult
+from tests.frozen.test_champions import assert_kept
 
 FOLDER = Path(__file__).parent / "format-1-stores"
 NAME = "frozen-home"

@@ -102,7 +102,7 @@ def _single(planner: Planner, baseline: Baseline) -> Proposal:
     """The baseline if its limits should hold, or if no repair keeps the guards."""
     development, search = planner.development, planner.search
     served = baseline.candidate.fitted(development).predict(development.inputs)
-    assured = search.chance_of(baseline.outputs, served) >= search.level
+    assured = min(search.chance_of(baseline.outputs, served), search.chance_as_served(served)) >= search.level
     if assured:
         return planner.propose([baseline.candidate], development.costs(baseline.outputs), assured=True)
     if development.sensitive_use == "training":

@@ -108,7 +108,20 @@ class RuleSearch:
         certainties, tallies = self.certainties(mixture), [self.pool.expected(mixture)]
         if self.pool.drawn_share(mixture):
             tallies.append(self.pool.as_drawn(mixture))
-        return min(float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) for tally in tallies)
+        chance = min(float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) for tally in tallies)
+        return min(chance, self.chance_as_served(self.pool.rule(mixture).chance_at(self.pool.scores.served)))
+
+    def chance_as_served(self, served: Array) -> float:
+        """Return the chance that the served fit's own decisions on these rows give; 1 where they have no say.
+
+        An unsteady learner, such as a tree, moves whole blocks of rows from fit to fit, and the fold fits cannot show
+        which way. Its own rows can, unless it knows them by heart. Held-out rows will test it anyway.
+        """
+        if self.margin.held_out or self.pool.overfit_discount < 1 or not self.limits:
+            return 1.0
+        tally = self.pool.tally(served)
+        certainties = [limit.certainty(tally, np.zeros((2, len(tally)))) for limit in self.limits]
+        return float((self._overshoots(tally, certainties, self.least_z) <= 0).mean())
 
     def chance_of(self, out_of_sample: Array, served: Array) -> float:
         """Like `chance`, for a model outside the pool: its decisions by the fold fits, and by the fit to be served."""

@@ -24,10 +24,12 @@ def lopsided(rows=6000):
 @pytest.mark.parametrize("constraint", PARITIES)
 @pytest.mark.parametrize("method", ["frontier", "exponentiated_gradient", "grid_search"])
 def test_mitigation_lowers_each_parity_on_held_out_rows(constraint, method):
-    require = [{"constraint": constraint, "by": "sex", "max_gap": 0.1}]
+    require = [{"constraint": constraint, "by": "sex", "max_gap": 0.07}]  # with no pass, the rule shown sits on it
     frame = loans(6000, bias=2) if constraint == "true_positive_rate_parity" else lopsided()
     unguarded = {} if method == "frontier" else {"max_volume_change": 1, "levelling_down": "allow"}
-    decision = audit(frame, loan_settings(require=require, mitigation={"methods": [method], **unguarded}))
+    decision = audit(
+        frame, loan_settings(data={"test_share": 0.25}, require=require, mitigation={"methods": [method], **unguarded})
+    )
     before, after = (required(candidate(decision, name))[0]["value"] for name in ("baseline", method))
     assert before > 0.1 and after < before - 0.03
 

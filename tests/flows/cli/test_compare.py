@@ -123,7 +123,7 @@ def test_no_store_is_made(evenhand, tmp_path, monkeypatch):
         ),
         (lambda result: result["candidates"][0]["assessment"]["groups"][0].update(left_out=True), "'sex: female'"),
         (lambda result: result["config"]["data"].update(positive=["no"]), "different things"),
-        (lambda result: result["config"]["mitigation"].update(objective="balanced_accuracy"), "objectives"),
+        (lambda result: result.update(objective="balanced_accuracy"), "objectives"),
     ],
 )
 def test_each_difference_gets_its_warning(audits, change, words):
