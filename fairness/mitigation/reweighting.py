@@ -8,7 +8,8 @@ rough place in the line, so their out-of-sample scores are interpolated, and the
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,17 @@ MOST_GROWTH = 4.0
 PATH_LENGTH = 10
 # In standard errors of the development rows: how far inside the limits the strongest rule should be.
 SAFE_EXCESS = -7.0
+
+
+class Volume(NamedTuple):
+    """The `share` that a refit was planned to select.
+
+    `baseline` are the served baseline's decisions on its own rows. A refit that stays near them keeps its threshold.
+    It is None where the plan already moved the threshold.
+    """
+
+    share: float
+    baseline: Array | None
 
 
 @dataclass(frozen=True)
@@ -46,23 +58,25 @@ class LagrangianCosts:
         weights = weights / (weights.mean() or 1.0)
         return development.learner.fit(development.inputs.take(rows).matrix, labels, weights)
 
-    def rule(self, strength: float, share: float | None, development: Development) -> Rule:
-        """Return the rule to serve at this strength. With a `share`, its threshold selects that much of new rows."""
+    def rule(self, strength: float, volume: Volume | None, development: Development) -> Rule:
+        """Return the rule to serve at this strength. A classifier's threshold moves if it would miss its `volume`."""
         fit, learner, inputs = partial(self.fit, strength, development), development.learner, development.inputs
-        if share is None:
-            estimator = fit()
-            return Average((estimator,), np.ones(1)) if development.threshold is None else Threshold(estimator, 0.5)
+        estimator = fit()
+        if volume is None:
+            return Average((estimator,), np.ones(1))
+        scores = learner.scores(estimator, inputs)
+        if volume.baseline is not None and development.share_to_keep(scores > 0.5, volume.baseline) is None:
+            return Threshold(estimator, 0.5)
 
         def percentiles(fitted: object, rows: Ints) -> Floats:
-            scores = learner.scores(fitted, inputs)
-            own = np.sort(np.delete(scores, rows))
-            return np.searchsorted(own, scores[rows]) / len(own)
+            by_fold = learner.scores(fitted, inputs)
+            own = np.sort(np.delete(by_fold, rows))
+            return np.searchsorted(own, by_fold[rows]) / len(own)
 
         # Each fit has a scale of its own, and scores its own rows otherwise than new ones. So the fold fits say which
         # percentile of a fit's own rows lets this share of new rows through.
-        estimator, among_own_rows = development.cross_fit(fit, percentiles)
-        percentile = development.threshold_for(share, among_own_rows)
-        return Threshold(estimator, float(np.quantile(learner.scores(estimator, inputs), percentile)))
+        percentile = development.threshold_for(volume.share, development.out_of_fold(fit, percentiles))
+        return Threshold(estimator, float(np.quantile(scores, percentile)))
 
 
 class RefitPath:
@@ -111,17 +125,22 @@ class RefitPath:
         shares = [np.interp(strength, known, each) for each in np.eye(len(known))]
         scores = np.array(shares) @ np.array([self._anchors[at] for at in known])
         outputs: Array = scores
-        share = None
+        volume = None
         if development.threshold is not None:
             share = development.share_to_keep(scores > 0.5, self._baseline.outputs)
             outputs = scores > (0.5 if share is None else development.threshold_for(share, scores))
-        return Candidate(self._method, "training", partial(self._prices.rule, strength, share), outputs)
+            volume = Volume(development.share_selected(outputs), self._served_baseline if share is None else None)
+        return Candidate(self._method, "training", partial(self._prices.rule, strength, volume), outputs)
 
     def candidates(self) -> list[Candidate]:
         """Return models from the safest strength to one that is on the limits."""
         safest = self.reach()
         on_limit = next((at for at in np.linspace(0, safest, 21)[1:] if self._excess(at) <= 0), safest)
         return [self.candidate(at) for at in dict.fromkeys(np.linspace(safest, on_limit, PATH_LENGTH).tolist())]
+
+    @cached_property
+    def _served_baseline(self) -> Array:
+        return self._baseline.candidate.fitted(self._development).predict(self._development.inputs)
 
     def _excess(self, strength: float) -> float:
         evidence = self._development.evidence(self.candidate(strength).out_of_sample)

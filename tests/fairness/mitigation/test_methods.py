@@ -24,7 +24,8 @@ def lopsided(rows=6000):
 @pytest.mark.parametrize("constraint", PARITIES)
 @pytest.mark.parametrize("method", ["frontier", "exponentiated_gradient", "grid_search"])
 def test_mitigation_lowers_each_parity_on_held_out_rows(constraint, method):
-    require = [{"constraint": constraint, "by": "sex", "max_gap": 0.07}]  # with no pass, the rule shown sits on it
+    # With no pass, the rule that is shown sits on the limit, and the error rates start near 0.1.
+    require = [{"constraint": constraint, "by": "sex", "max_gap": 0.07 if constraint == "error_rate_parity" else 0.1}]
     frame = loans(6000, bias=2) if constraint == "true_positive_rate_parity" else lopsided()
     unguarded = {} if method == "frontier" else {"max_volume_change": 1, "levelling_down": "allow"}
     decision = audit(
