@@ -23,7 +23,7 @@ from fairness.training.development import Baseline, Candidate, Curve, CurvePoint
 from fairness.training.guards import guards_in_the_way
 from fairness.training.learners import is_monotonic
 from fairness.training.objectives import measurably_lower
-from fairness.training.selection import AS_GOOD, Evaluation, evaluate
+from fairness.training.selection import Evaluation, evaluate
 
 logger = logging.getLogger(__name__)
 
@@ -202,7 +202,7 @@ def assured_refit(path: RefitPath, search: RuleSearch, baseline: Baseline, serve
 def is_as_good(
     refits: Sequence[Candidate], others: Sequence[Candidate], development: Development, baseline: Baseline
 ) -> bool:
-    """Return whether the refitted models are as likely to pass as the others, and at an even chance as accurate."""
+    """Return whether the refitted models are as likely to pass, and at an even chance not measurably worse."""
     own, theirs = (_sensible(family, development, baseline) for family in (refits, others))
     if not own or not theirs:
         return bool(own)
@@ -213,7 +213,7 @@ def is_as_good(
         min((each for each in family if each.forecast.chance >= best_chance / 2), key=lambda each: each.cost)
         for family in (own, theirs)
     )
-    return not measurably_lower(other.costs, mine.costs, development.people, AS_GOOD)
+    return not measurably_lower(other.costs, mine.costs, development.people, development.criteria.confidence)
 
 
 def _sensible(candidates: Sequence[Candidate], development: Development, baseline: Baseline) -> list[Evaluation]:
