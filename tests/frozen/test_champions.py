@@ -25,7 +25,7 @@ import pandas as pd
 import pytest
 
 import fairness
-from tests.frozen.test_stores import unpack
+from tests.frozen.test_stores import assert_kept, unpack
 from tests.servers import BIN, free_port, running
 
 FOLDER = Path(__file__).parent / "format-1-champions"
@@ -75,20 +75,6 @@ def own(tmp_path, monkeypatch, prefect_api):
 def pickles():
     with tarfile.open(FOLDER / "estimators.tar.xz") as archive:
         yield archive.extractfile
-
-
-def assert_kept(now, then, path=""):
-    """Every field of `then` has its value in `now`, which may have more fields."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert key in now, f"{path}.{key}"
-            assert_kept(now[key], value, f"{path}.{key}")
-    elif isinstance(then, list):
-        assert len(now) == len(then), path
-        for at, pair in enumerate(zip(now, then, strict=True)):
-            assert_kept(*pair, f"{path}[{at}]")
-    else:
-        assert now == (pytest.approx(then, rel=1e-9) if isinstance(then, float) else then), path
 
 
 def figures(assessment):

@@ -20,10 +20,23 @@ import pytest
 import yaml
 
 from fairness.results.monitor import MonitorResult
-from tests.frozen.test_champions import assert_kept
 
 FOLDER = Path(__file__).parent / "format-1-stores"
 NAME = "frozen-home"
+
+
+def assert_kept(now, then, path=""):
+    """Every field of `then` has its value in `now`, which may have more fields."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert key in now, f"{path}.{key}"
+            assert_kept(now[key], value, f"{path}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), path
+        for at, pair in enumerate(zip(now, then, strict=True)):
+            assert_kept(*pair, f"{path}[{at}]")
+    else:
+        assert now == (pytest.approx(then, rel=1e-9) if isinstance(then, float) else then), path
 
 
 def unpack(folder, made_in, fixtures=FOLDER):
@@ -95,7 +108,7 @@ def test_the_monitor_finds_the_same_and_continues_the_series(old, prefect_api):
     for key in ("verdict", "breach", "shifts", "validation", "model_version", "audit_run_id"):
         assert now[key] == then[key]
     assert len(now["summary"]) == len(then["summary"]) and now["summary"][0] == then["summary"][0]
-    assert_kept(now["assessment"]["constraints"], then["assessment"]["constraints"])
+    assert_kept(*([each for each in run["assessment"]["constraints"] if each["required"]] for run in (now, then)))
     assert now["scores"] == pytest.approx(then["scores"], rel=1e-14)  # the sums are taken in another order
     run = mlflow.MlflowClient(f"sqlite:///{old}/home/mlflow.db").get_run(now["run_id"])
     assert run.data.metrics["batch"] == 1

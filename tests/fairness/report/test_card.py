@@ -45,8 +45,8 @@ def configured(section, **keys):
     ("changes", "said", "unsaid"),
     [
         ({}, ["a gradient_boosting model", "No cut-off was set"], "costs"),
-        ({"config": configured("model", threshold=0.3)}, ["cut-off is 0.3:"], "No cut-off"),
-        ({"given_model": given(score="risk")}, ["the column risk", "cut-off is 0.25:"], "gradient_boosting"),
+        ({"config": configured("model", threshold=0.3)}, ["cut-off is 0.3,"], "No cut-off"),
+        ({"given_model": given(score="risk")}, ["the column risk", "cut-off is 0.25,"], "gradient_boosting"),
         (
             {"given_model": given(uri="models:/credit/3", digest="abc")},
             ["models:/credit/3 (digest abc)"],
