@@ -12,8 +12,7 @@ COSTLY_STOP = 0.15  # the share of the best rule's gain over a constant that the
 
 
 def method_notes(result: AuditResult) -> Iterator[str]:
-    """Where the winner levels down, and what its method, or else the frontier, found out about the limits."""
-    yield from (flag.note for flag in result.winner.impact.levelling_down)
+    """Yield what the winner's method, or else the frontier, found out about the limits."""
     for candidate in result.candidates:
         if candidate is result.winner or (candidate.method == "frontier" and not result.promotable):
             yield from candidate.notes

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtri
 
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
@@ -31,7 +32,7 @@ from fairness.results.audit import (
 )
 from fairness.results.base import Verdict
 from fairness.results.reasons import reason
-from fairness.training.cut_off_costs import ranks_labels
+from fairness.training.cut_off_costs import ranking_z
 from fairness.training.development import Baseline, Curve, Development
 from fairness.training.guards import favourable_shares, levelling_down
 from fairness.training.objectives import LEAST_GAIN_KEPT, Objective, measurably_lower
@@ -140,7 +141,8 @@ class Gate:
         drop = float((objective.costs(test.labels, outputs) - objective.costs(test.labels, before)).mean())
         rows = test if objective.metric == "loss" else everyone  # a decision counts with a label or without
         inputs, groupings = self._inputs_of(rows), {by: rows.groupings[by] for by in development.groupings}
-        compared = replace(rows, groupings=groupings), plain.predict(inputs), rule.predict(inputs), development.criteria
+        decided = (before, outputs) if rows is test else (plain.predict(inputs), rule.predict(inputs))
+        compared = replace(rows, groupings=groupings), *decided, development.criteria
         changes, volumes = impact(*compared, objective), favourable_shares(*compared)
         drawn_share = float(rule.drawn(self._inputs_of(everyone)).mean())
         return CandidateResult.of(
@@ -184,7 +186,7 @@ class Gate:
             scores, labels = development.inputs.matrix[:, 0], development.cohort.labels
             if is_split:
                 scores, labels = np.append(scores, self.labelled.matrix[:, 0]), np.append(labels, test.labels)
-            if not ranks_labels(scores, labels, confidence):
+            if ranking_z(scores, labels) <= ndtri(confidence):
                 return False
         return evaluation.useful and all(measurably_lower(own, each, people, confidence) for each in constants)
 

@@ -290,9 +290,9 @@ def _with_cut_off_costs(
         scores, selected = cut_off.score(inputs), cut_off.predict(inputs)
         found = chance_at_cut_off(scores, selected, rows.labels, rows.weights, cut_off.threshold)
         chance, presumed = (found.chance, found.presumed_labels) if found else (None, None)
-    return objective if chance is None or config.mitigation.objective != "auto" else objective.implied_by(
-        chance
-    ), presumed
+    if chance is not None and config.mitigation.objective == "auto":
+        objective = objective.implied_by(chance)
+    return objective, presumed
 
 
 def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int, data: DataConfig) -> None:

@@ -57,8 +57,6 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         versions=versions(),
     )
     advice = list(advice_on(result, development))
-    levelling_down = {flag.note for flag in winner.impact.levelling_down}  # said with what shipping does
-    of_methods = [note for note in method_notes(result) if note not in levelling_down]
-    summary = [*result.summary, *describe_shipping(result), *of_methods, *map(describe, advice)]
+    summary = [*result.summary, *describe_shipping(result), *method_notes(result), *map(describe, advice)]
     result = result.but(summary=summary, advice=advice).with_models(decision.models)
     return with_explanations(result, config, splits, decision.out_of_sample, decision.baseline_scores)

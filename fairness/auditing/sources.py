@@ -26,6 +26,7 @@ from fairness.model.rules import CutOff
 from fairness.model.served import Interface
 from fairness.results.data import GivenModel
 from fairness.results.reasons import reason
+from fairness.training.cut_off_costs import ranking_z
 from fairness.training.leakage import seems_trained_on
 from fairness.training.learners import (
     LEARNERS,
@@ -135,9 +136,7 @@ class Given(Source):
 
     def _check_scores(self, scores: Floats, labels: Array) -> None:
         known = ~np.isnan(scores)
-        checked = np.flatnonzero(known & (labels != NO_LABEL))[:50_000]
-        ranks = pd.Series(scores[checked]).rank().to_numpy()
-        if len(ranks) and np.ptp(ranks) and np.corrcoef(ranks, labels[checked])[0, 1] < -3 / np.sqrt(len(ranks)):
+        if ranking_z(scores, labels, 50_000) < -3:
             raise InputError(
                 "Higher scores go with the negative label, but a higher score must mean more positive. Check "
                 "data.positive and data.positive_is, or negate the score."

@@ -65,10 +65,10 @@ def chance_at_cut_off(
     return CutOffChance(chance, np.where(unlabelled, expit(logit(chance) + slope * distance), labels))
 
 
-def ranks_labels(scores: Floats, labels: Array, confidence: float) -> bool:
-    """Return whether higher scores measurably go with the positive label, among the rows that have both."""
-    known = ~np.isnan(scores) & (labels != NO_LABEL)
+def ranking_z(scores: Floats, labels: Array, most_rows: int | None = None) -> float:
+    """Return by how many standard errors higher scores go with the positive label, in the first rows that have both."""
+    known = np.flatnonzero(~np.isnan(scores) & (labels != NO_LABEL))[:most_rows]
     ranks = pd.Series(scores[known]).rank().to_numpy()
-    if not known.any() or not np.ptp(ranks) or not np.ptp(labels[known]):
-        return False
-    return bool(np.corrcoef(ranks, labels[known])[0, 1] * np.sqrt(len(ranks)) > ndtri(confidence))
+    if not len(known) or not np.ptp(ranks) or not np.ptp(labels[known]):
+        return 0.0
+    return float(np.corrcoef(ranks, labels[known])[0, 1] * np.sqrt(len(ranks)))

@@ -171,9 +171,7 @@ class Diagnosis:
 
     def _meeting(self, search: RuleSearch, least_gain: float) -> RuleMixture | None:
         mixture = search.best_effort()
-        tally = self.pool.expected(mixture)
-        holds = all(limit.form.may_hold(limit.rates(tally)) for limit in search.limits)
-        return mixture if holds and self._is_good(mixture, least_gain) else None
+        return mixture if search.meets_limits(mixture) and self._is_good(mixture, least_gain) else None
 
     def _assurable(self, requirements: Sequence[Requirement], least_gain: float) -> bool:
         return self._assured(RuleSearch(self.pool, requirements, self.search.margin), least_gain) is not None
@@ -193,9 +191,8 @@ class Diagnosis:
     def _explain_ties(self) -> bool:
         """Say so if a mixture meets the limits and no rule that may be served does, and return whether that is so."""
         search = self.search
-        closest = self.pool.expected(search.derandomize(search.with_margins_up_to(0.5, near=search.best_effort())))
-        holds = all(limit.form.may_hold(limit.rates(closest)) for limit in search.limits)
-        if is_coarse := not holds and self.pool.has_ties:
+        closest = search.derandomize(search.with_margins_up_to(0.5, near=search.best_effort()))
+        if is_coarse := not search.meets_limits(closest) and self.pool.has_ties:
             self.reasons.append(reason("tied_scores"))
         return is_coarse
 

@@ -87,6 +87,11 @@ class RuleSearch:
         ]
         return max((float(each.max()) for each in shares), default=0.0)
 
+    def meets_limits(self, mixture: RuleMixture) -> bool:
+        """Return whether the mixture's rates on these rows are within the limits, with no margin."""
+        tally = self.pool.expected(mixture)
+        return all(limit.form.may_hold(limit.rates(tally)) for limit in self.limits)
+
     def deficit(self, tally: Floats, certainties: Sequence[Floats], z: float) -> float:
         """Return the standard errors by which all rows must tighten to hold together; at most 0 when they do."""
         return float(np.quantile(self._overshoots(tally, certainties, z), self.level))
@@ -108,27 +113,36 @@ class RuleSearch:
         certainties, tallies = self.certainties(mixture), [self.pool.expected(mixture)]
         if self.pool.drawn_share(mixture):
             tallies.append(self.pool.as_drawn(mixture))
-        chance = min(float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) for tally in tallies)
+        chance = min(self._chance_at(tally, certainties) for tally in tallies)
+        if not self._checks_served_fit:
+            return chance
         return min(chance, self.chance_as_served(self.pool.rule(mixture).chance_at(self.pool.scores.served)))
+
+    def _chance_at(self, tally: Floats, certainties: Sequence[Floats]) -> float:
+        return float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) if self.limits else 1.0
+
+    @property
+    def _checks_served_fit(self) -> bool:
+        """Not where it knows its rows by heart, nor where held-out rows will test it anyway."""
+        return not self.margin.held_out and self.pool.overfit_discount >= 1
 
     def chance_as_served(self, served: Array) -> float:
         """Return the chance that the served fit's own decisions on these rows give; 1 where they have no say.
 
         An unsteady learner, such as a tree, moves whole blocks of rows from fit to fit, and the fold fits cannot show
-        which way. Its own rows can, unless it knows them by heart. Held-out rows will test it anyway.
+        which way. Its own rows can.
         """
-        if self.margin.held_out or self.pool.overfit_discount < 1 or not self.limits:
+        if not self._checks_served_fit:
             return 1.0
         tally = self.pool.tally(served)
-        certainties = [limit.certainty(tally, np.zeros((2, len(tally)))) for limit in self.limits]
-        return float((self._overshoots(tally, certainties, self.least_z) <= 0).mean())
+        return self._chance_at(tally, [limit.certainty(tally, np.zeros((2, len(tally)))) for limit in self.limits])
 
     def chance_of(self, out_of_sample: Array, served: Array) -> float:
         """Like `chance`, for a model outside the pool: its decisions by the fold fits, and by the fit to be served."""
         self._limits |= {item: constraints_of(item, self.pool, self.margin, out_of_sample) for item in self._moving}
         tally, disagreement = self.pool.tally(out_of_sample), self.pool.disagreement_of(out_of_sample, served)
         certainties = [limit.certainty(tally, disagreement) for limit in self.limits]
-        return float((self._overshoots(tally, certainties, self.least_z) <= 0).mean()) if self.limits else 1.0
+        return self._chance_at(tally, certainties)
 
     def path(self) -> list[RuleMixture]:
         """Return rules from the widest margin that leaves room for a model, in even steps, down to none."""
