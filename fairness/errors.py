@@ -8,6 +8,14 @@ class InputError(ValueError):
     """Bad data or config. The message names the cause and the remedy; the command exits with 2."""
 
 
+class ModelCallError(InputError):
+    """A team's fitted model raised an error of its own on some rows. The message is that error's first line."""
+
+
+class ModelProcessError(InputError):
+    """The process that runs a team's fitted model died, or did not answer in time."""
+
+
 class NotApplicableError(Exception):
     """A mitigation method cannot be used on this task, learner or requirement."""
 

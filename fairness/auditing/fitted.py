@@ -1,10 +1,6 @@
 """A team's own model: fetch it from MLflow, and find out what it takes and how to read what it gives."""
 
-import os
-import re
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,48 +11,16 @@ from fairness.auditing.roles import is_categorical
 from fairness.config.schema import DataConfig
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature
 from fairness.data.labels import meaning
-from fairness.data.reading import Table, describe_source
+from fairness.data.reading import Table
 from fairness.data.values import find_column, match_column, value_key
 from fairness.errors import InputError, listing
-from fairness.model.original import Original, Output, zipped
+from fairness.model.carried import Carried, Output
+from fairness.model.original import Original
 from fairness.model.raw import RawColumn
 from fairness.model.rules import CutOff
-from fairness.model.served import Carried
 
-MOST_BYTES = 2_000_000_000
 _DTYPES = {"integer": "int32", "long": "int64", "float": "float32", "double": "float64", "boolean": "bool"}
 _TAKE_CATEGORIES = ("lightgbm", "xgboost", "sklearn.ensemble._hist_gradient_boosting")
-
-
-def fetch_model(uri: str) -> Original:
-    """Download a model from the MLflow that is current, with an alias resolved to its version. Naming it is consent."""
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    import mlflow
-    from mlflow.exceptions import MlflowException
-
-    shown = describe_source(uri)
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            if named := re.fullmatch(r"models:/([^/@]+)(?:@(.+)|/latest)", uri):
-                name, alias = named.groups()
-                client = mlflow.MlflowClient()
-                if alias:
-                    version = int(client.get_model_version_by_alias(name, alias).version)
-                else:
-                    version = max(int(each.version) for each in client.get_registered_model(name).latest_versions)
-                uri = shown = f"models:/{name}/{version}"
-            folder = Path(uri if Path(uri).is_dir() else mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
-        except (MlflowException, OSError, ValueError) as error:
-            said = str(error).partition("\n")[0][:300].replace(uri, shown).rstrip(".")
-            raise InputError(
-                f"model.uri: cannot fetch {shown}: {said}. Check the URI, and that MLFLOW_TRACKING_URI names the "
-                "store that holds it."
-            ) from None
-        if not (folder / "MLmodel").is_file():
-            raise InputError(f"model.uri: {shown} is not an MLflow model, which has an MLmodel file. Check the URI.")
-        if sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) > MOST_BYTES:
-            raise InputError(f"model.uri: {shown} is over 2 GB, the limit. Score the rows, and give model.score.")
-        return Original(zipped(folder), shown, consent=True)
 
 
 def columns_of(original: Original, table: Table, features: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -64,13 +28,11 @@ def columns_of(original: Original, table: Table, features: Sequence[str]) -> tup
 
     They come from its signature, or else from the names that it was fitted on, or else are all the `features`.
     """
-    schema, native = original.pyfunc.metadata.get_input_schema(), original.native
-    wanted, dtypes = _fitted_names(native), {}
-    if schema and schema.has_input_names() and not schema.is_tensor_spec():
-        wanted = schema.input_names()
-        dtypes = {spec.name: dtype for spec in schema.inputs if (dtype := _DTYPES.get(getattr(spec.type, "name", "")))}
+    facts = original.facts
+    wanted = [spec.name for spec in facts.signature] or facts.names
+    dtypes = {spec.name: _DTYPES[spec.type] for spec in facts.signature if spec.type in _DTYPES}
     if wanted is None:
-        if (count := getattr(native, "n_features_in_", len(features))) != len(features):
+        if (count := facts.width or len(features)) != len(features):
             raise InputError(
                 f"The model {original.uri} takes {count} unnamed columns, and the data has {len(features)} features. "
                 "Log it with a signature, or list the others under data.drop; it gets them in the order of the file."
@@ -85,25 +47,18 @@ def columns_of(original: Original, table: Table, features: Sequence[str]) -> tup
     }, dtypes
 
 
-def _fitted_names(native: object) -> list[str] | None:
-    names = getattr(native, "feature_names_in_", getattr(native, "feature_names", None))
-    if names is None and hasattr(native, "feature_name"):
-        names = native.feature_name()
-    if names is None or all(name == f"Column_{position}" for position, name in enumerate(names)):
-        return None
-    return list(map(str, names))
-
-
 def carried_reading(original: Original, sample: pd.DataFrame, label: LabelColumn, data: DataConfig) -> Carried:
     """Try the model on a sample of its inputs, and return how to turn its answers into scores."""
-    native = original.native
+    facts = original.facts
     output: Output = "number"
-    if label.answers and hasattr(native, "predict_proba"):
+    if label.answers and "predict_proba" in facts.methods:
         output = "probability"
-    elif label.answers and hasattr(native, "decision_function"):
+    elif label.answers and "decision_function" in facts.methods:
         output = "margin"
     try:
-        answers = original.answers(sample, output).reshape(len(sample), -1)
+        answers = np.column_stack(
+            list(original.call(Carried(uri="", output=output, positive=()).method(original), sample).values())
+        )
     except Exception as error:  # whatever the model's own code raises; further lines can quote the data
         said = str(error).partition("\n")[0][:200]
         raise InputError(
@@ -111,7 +66,7 @@ def carried_reading(original: Original, sample: pd.DataFrame, label: LabelColumn
             "their types; those that it takes as categories go under data.categorical."
         ) from None
     if label.answers is None:
-        if answers.shape[1] != 1 or hasattr(native, "classes_"):
+        if answers.shape[1] != 1 or facts.classes:
             raise InputError(f"The model {original.uri} does not give one number per row. Check `task`.")
         return Carried(uri=original.uri, output="number", positive=())
     positive = {meaning(value_key(value)) for value in data.positive or label.answers[1:]}
@@ -129,8 +84,8 @@ def carried_reading(original: Original, sample: pd.DataFrame, label: LabelColumn
             f"The model {original.uri} gives {answers.shape[1]} columns, and it is not clear which is the score. "
             "Have it give one number per row, or the two classes' probabilities."
         )
-    classes = getattr(native, "classes_", None)
-    if classes is None and native is not None:  # a bare booster, fitted on 0 and 1
+    classes: Sequence[object] | None = facts.classes
+    if classes is None and facts.is_native:  # a bare booster, fitted on 0 and 1
         output, classes = "probability" if 0 <= answers.min() <= answers.max() <= 1 else "number", (0, 1)
     return Carried(uri=original.uri, output=output, positive=_positions(classes, positive, original.uri))
 
@@ -151,7 +106,7 @@ def default_threshold(original: Original, carried: Carried) -> CutOff:
     """Return the cut-off with which the model's own `predict` decides."""
     if carried.output == "margin":
         return CutOff(0.0, inclusive=carried.positive == (0,))
-    own = getattr(original.native, "best_threshold_", getattr(original.native, "threshold", None))
+    own = next(iter(original.facts.cut_offs), None)
     if carried.output == "probability" and isinstance(own, float):
         return CutOff(1 - own, inclusive=False) if carried.positive == (0,) else CutOff(own)
     # A tie goes to the first class.
@@ -183,7 +138,7 @@ def raw_columns(
     """
     while hasattr(estimator, "steps") or hasattr(estimator, "param_grid"):
         estimator = estimator.steps[0][1] if hasattr(estimator, "steps") else estimator.estimator
-    is_booster = type(estimator).__module__.startswith(_TAKE_CATEGORIES)
+    is_booster = estimator is True or type(estimator).__module__.startswith(_TAKE_CATEGORIES)
     positions, columns = {feature.name: position for position, feature in enumerate(features)}, []
     for own_name, name in names.items():
         feature = features[positions[own_name]]

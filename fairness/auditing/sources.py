@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from fairness.auditing.cohorts import LabelColumn
-from fairness.auditing.fitted import carried_reading, columns_of, default_threshold, fetch_model, raw_columns
+from fairness.auditing.fetching import fetch_model
+from fairness.auditing.fitted import carried_reading, columns_of, default_threshold, raw_columns
 from fairness.auditing.roles import feature_columns
 from fairness.config.schema import Config
 from fairness.data.arrays import Array, Floats
@@ -195,7 +196,7 @@ class FittedModel(Given):
 
     def __init__(self, table: Table, label: LabelColumn, config: Config, fetched: Original | None) -> None:
         super().__init__(table, label, config)
-        self.original = fetched or fetch_model(config.model.uri or "")
+        self.original = fetched or fetch_model(config.model.uri or "", config.model.environment)
         in_file_order = [name for name in table.frame.columns if name in self.columns]
         self._names, self._dtypes = columns_of(self.original, table, in_file_order)
         self.columns = list(self._names)
@@ -214,10 +215,19 @@ class FittedModel(Given):
 
     def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
         """Add the columns that the model takes, and try it on some rows to see what it gives."""
-        data, native = self.config.data, self.original.native
-        raw = raw_columns(self._names, self._dtypes, interface.features, frame, data, native, fix_categories=False)
+        data = self.config.data
+        raw = raw_columns(
+            self._names,
+            self._dtypes,
+            interface.features,
+            frame,
+            data,
+            any(each.as_category for each in self.original.facts.known),
+            fix_categories=False,
+        )
         sample = raw_frame(frame[:2000], interface.features, raw)
         carried = carried_reading(self.original, sample, self.label, data)
+        carried = carried.model_copy(update={"environment": self.original.environment})
         self.decisions_only = carried.output == "decision"
         self.cut_off = default_threshold(self.original, carried)
         if self.config.model.threshold is not None and not self.decisions_only:

@@ -220,6 +220,16 @@ class ModelConfig(Section):
     """raw gives your estimator or pipeline the named columns as a DataFrame, with their types."""
     uri: str | None = None
     """A fitted model in MLflow, such as models:/credit/3. It is never refitted. Loading it runs its code."""
+    environment: Literal["shared", "own"] = "shared"
+    """own runs the model of uri with the packages that it was logged with, which it installs once."""
+    expect: str | None = None
+    """A column with the scores that the model of uri gave in production. The audit stops if it now gives others."""
+    output: str | None = None
+    """Which column of the model's answer is its score, by name or by position from 0, if it gives several."""
+    missing: Names = ()
+    """Cells of a file that your own code reads as blank, beyond those that pandas does. data.missing is not applied."""
+    new_values: Names = ()
+    """Columns in which the model of uri really gets many values that it was not fitted on."""
     score: str | None = None
     """A column that any system scored, on any scale. Higher means more positive."""
     threshold: float | None = None
@@ -253,6 +263,11 @@ class ModelConfig(Section):
             raise ValueError("give one of uri, score, and kind with its params and inputs.")
         if self.inputs == "raw" and self.kind in BUILT_IN_KINDS:
             raise ValueError("inputs: raw is for your own estimator or pipeline. Give its import path as kind.")
+        for key in ("environment", "expect", "output", "new_values"):
+            if not self.uri and getattr(self, key) != ModelConfig.model_fields[key].default:
+                raise ValueError(f"{key} is for a fitted model. Give uri, or leave {key} out.")
+        if self.missing and not self.uri and self.inputs != "raw":
+            raise ValueError("missing is for a model that takes raw columns. For the others, use data.missing.")
         return self
 
 

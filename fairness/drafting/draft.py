@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairness.auditing.fitted import columns_of, fetch_model
+from fairness.auditing.fetching import fetch_model
+from fairness.auditing.fitted import columns_of
 from fairness.auditing.preparation import Splits, prepare
 from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, MitigationConfig, ModelConfig
 from fairness.constraints import Requirement, SensitiveUse
@@ -67,7 +68,7 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
             f"{listing(request.sensitive)} has one group only, so there is nothing to compare. Name another."
         )
     model = request.model or ModelConfig(kind="gradient_boosting" if len(frame) >= LEAST_BOOSTING_ROWS else "linear")
-    fetched = fetch_model(model.uri) if model.uri else None
+    fetched = fetch_model(model.uri, model.environment) if model.uri else None
     roles, repair = _roles_and_repair(table, needed, target, groupings, model, fetched)
     least = least_group_size([grouping.sizes() for grouping in compared])
     rules = {grouping.by[0]: rule for grouping, rule in drafted}
@@ -259,6 +260,8 @@ def _model(lines: ConfigWriter, model: ModelConfig) -> None:
     lines.add("\nmodel:")
     if model.uri:
         lines.add(f"  uri: {quoted(model.uri)}", "never refitted; loading it runs its code")
+        if model.environment == "own":
+            lines.add("  environment: own", "it runs with the packages that it was logged with")
     elif model.score:
         lines.add(f"  score: {quoted(model.score)}", "higher means more positive")
     else:

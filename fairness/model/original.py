@@ -8,16 +8,15 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
-from fairness.data.arrays import Array, Floats
-from fairness.data.labels import meaning
-from fairness.data.values import value_key
-from fairness.errors import InputError
+from fairness.data.arrays import Array
+from fairness.errors import InputError, ModelCallError
 from fairness.model.inputs import one_thread
+from fairness.model.model_facts import ModelFacts
+from fairness.model.running.loaded import LoadedModel
 
-Output = Literal["probability", "margin", "number", "decision"]
+Environment = Literal["shared", "own"]
 # Among the trusted types, this says that the user named the very model that is being opened.
 NAMED_BY_USER = "the model inside"
 
@@ -33,13 +32,15 @@ class Original:
         Where it came from.
     consent
         Whether the user named it. Without that its files can be read and copied, but it is never loaded.
+    environment
+        Whether it runs with the packages that are installed here, or with those that it was logged with.
     """
 
-    def __init__(self, archive: bytes, uri: str, consent: bool) -> None:
-        self.archive, self.uri, self.consent = archive, uri, consent
+    def __init__(self, archive: bytes, uri: str, consent: bool, environment: Environment = "shared") -> None:
+        self.archive, self.uri, self.consent, self.environment = archive, uri, consent, environment
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Original, (self.archive, self.uri, self.consent)
+        return Original, (self.archive, self.uri, self.consent, self.environment)
 
     @property
     def requirements(self) -> list[str]:
@@ -49,20 +50,17 @@ class Original:
         return [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("#")]
 
     @cached_property
-    def pyfunc(self) -> Any:
-        """The model as MLflow loads it."""
+    def _loaded(self) -> LoadedModel:
         if not self.consent:
             raise InputError(
                 f"This model carries {self.uri}, whose code would run if it were loaded. If you trust it, name it "
                 f"as model.uri in the config, or with --trust {self.uri}."
             )
-        import mlflow.pyfunc
-
         self._folder = tempfile.TemporaryDirectory(prefix="evenhand-original-")  # its code may read its files later
         with zipfile.ZipFile(BytesIO(self.archive)) as archive:
             archive.extractall(self._folder.name)
         try:
-            return mlflow.pyfunc.load_model(self._folder.name, suppress_warnings=True)
+            return LoadedModel(self._folder.name)
         except Exception as error:  # whatever its own code and libraries raise
             said = str(error).partition("\n")[0][:300]
             raise InputError(
@@ -72,47 +70,27 @@ class Original:
 
     def load(self) -> None:
         """Load the model now, not on first use. Raise InputError if it may not be, or cannot be."""
-        _ = self.pyfunc
+        _ = self._loaded
 
     @cached_property
-    def native(self) -> Any:
-        """The scikit-learn, LightGBM or XGBoost object inside, which gives scores where `pyfunc` gives classes."""
-        if {"sklearn", "lightgbm", "xgboost"} & set(self.pyfunc.metadata.flavors):
-            return self.pyfunc.get_raw_model()
-        return None
+    def facts(self) -> ModelFacts:
+        """What the model says of itself."""
+        return ModelFacts.model_validate(self._loaded.describe())
 
-    def answers(self, frame: pd.DataFrame, output: Output) -> Array:
-        """Return what the model says of these rows: one column, or one for each class."""
-        native = self.native
-        with one_thread():
-            if native is None:
-                return np.asarray(self.pyfunc.predict(frame))
-            if output == "probability" and hasattr(native, "predict_proba"):
-                return np.asarray(native.predict_proba(frame))
-            if output == "margin":
-                return np.asarray(native.decision_function(frame))
-            if type(native).__module__ == "xgboost.core":
-                return np.asarray(native.inplace_predict(frame))
-            return np.asarray(native.predict(frame))
+    @property
+    def other_versions(self) -> dict[str, tuple[str, str | None]]:
+        """For each package that it was logged with in another version than it runs with: those two versions."""
+        return {}
 
-    def scores(self, frame: pd.DataFrame, output: Output, positive: tuple[int, ...] | tuple[str, ...]) -> Floats:
-        """Return a number per row that is higher the more positive the model finds it.
-
-        `positive` holds the positions of the positive classes; for a model that gives decisions only, their keys.
-        """
-        answers = self.answers(frame, output).reshape(len(frame), -1)
-        scores: Floats
-        if output == "decision":
-            codes, values = pd.factorize(answers[:, 0])
-            wanted = {meaning(str(key)) for key in positive}
-            scores = np.array([*(float(meaning(value_key(value)) in wanted) for value in values), np.nan])[codes]
-        elif answers.shape[1] > 1:
-            scores = answers[:, np.array(positive)].astype(float).sum(axis=1)
-        else:
-            scores = answers[:, 0].astype(float)
-            if positive == (0,):  # one column speaks of the second class
-                scores = 1 - scores if output == "probability" else -scores
-        return scores
+    def call(self, method: str, frame: pd.DataFrame) -> dict[str, Array]:
+        """Return each column of a method's answer for these rows. Raise ModelCallError if the model raises."""
+        loaded = self._loaded
+        try:
+            with one_thread():
+                return loaded.call(method, frame)
+        except Exception as error:  # whatever the model's own code raises; further lines can quote the data
+            said = str(error).partition("\n")[0][:200]
+            raise ModelCallError(f"{type(error).__name__}: {said}") from None
 
 
 def zipped(folder: Path) -> bytes:

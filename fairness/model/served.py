@@ -14,8 +14,9 @@ from fairness.data.columns import as_pandas
 from fairness.data.features import Column, Feature, encode
 from fairness.data.groups import GroupRule, known_group_codes
 from fairness.errors import InputError
+from fairness.model.carried import Carried
 from fairness.model.inputs import Inputs, draws, steady
-from fairness.model.original import Original, Output
+from fairness.model.original import Original
 from fairness.model.raw import RawColumn, raw_frame
 from fairness.model.reference import Reference
 from fairness.model.rule_inputs import Groups, rule_inputs
@@ -35,14 +36,6 @@ class KnownGroups(Section):
 
     by: tuple[str, ...]
     groups: tuple[tuple[str, ...], ...]
-
-
-class Carried(Section):
-    """How to read the scores of the fitted model that a repaired one carries."""
-
-    uri: str
-    output: Output
-    positive: tuple[int, ...] | tuple[str, ...]
 
 
 class Interface(Section):
@@ -101,7 +94,7 @@ class Interface(Section):
         if self.carried is None:
             return Inputs(columns, row_draws, groups, encoded)
         assert original is not None
-        scores = original.scores(columns, self.carried.output, self.carried.positive)
+        scores = self.carried.scores(original, columns)
         return Inputs(np.column_stack([steady(scores), encoded]), row_draws, groups)
 
     def group_codes(self, frame: pd.DataFrame) -> dict[tuple[str, ...], Ints]:

@@ -127,7 +127,7 @@ def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
     interface, original = Interface.model_validate(state["interface"]), None
     if carried := interface.carried:
         consent = any(name == NAMED_BY_USER or same_model(name, carried.uri) for name in trusted)
-        original = Original((folder / "original.zip").read_bytes(), carried.uri, consent)
+        original = Original((folder / "original.zip").read_bytes(), carried.uri, consent, carried.environment)
     rule, unmitigated = (_from_state(state.get(key), estimators) for key in ("rule", "unmitigated"))
     reference = Reference.model_validate(state["reference"]) if state.get("reference") else None
     inferred = tuple(map(KnownGroups.model_validate, state.get("inferred", ())))

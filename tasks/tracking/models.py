@@ -13,8 +13,6 @@ from pathlib import Path
 import mlflow
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 from packaging.utils import canonicalize_name
 from sklearn.exceptions import InconsistentVersionWarning
 
@@ -22,11 +20,12 @@ import fairness
 from fairness.config.schema import BUILT_IN_KINDS, ModelConfig
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
-from fairness.model.served import Interface, Model
+from fairness.model.served import Model
 from fairness.model.store import load_model, packages_needed, save_model, storage_problem, stores_rows
 from tasks.system.faults import retrying
 from tasks.system.progress import collected_warnings, warn
 from tasks.tracking.client import connect
+from tasks.tracking.signature import signature_of
 
 _NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
 # The packages of `fairness` that a model does not carry in its library.zip, since predicting never imports them.
@@ -81,7 +80,7 @@ def log_model(model: Model, name: str, run: Run) -> str:
             model_id=logged.model_id,
             python_model=str(Path(__file__).with_name("served_model.py")),
             artifacts={"model": str(folder)},
-            signature=_signature(model.interface),
+            signature=signature_of(model.interface),
             pip_requirements=_requirements(model, folder),  # inferring them takes seconds
         )
     return str(info.model_uri)
@@ -113,18 +112,6 @@ def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
             "may differ from those that were audited. Install that version, or audit again."
         )
     return model
-
-
-def _signature(interface: Interface) -> ModelSignature:
-    """Inputs have names but any type: MLflow's own types refuse categories, ints for doubles and missing ints."""
-    inputs = []
-    for column in interface.columns:
-        names = dict.fromkeys(filter(None, (column.name, column.written_name)))
-        inputs += [ColSpec(AnyType(), name, required=len(names) == 1) for name in names]
-    kinds = {bool: "boolean", int: "long", float: "double", str: "string"}
-    output = "double" if interface.labels is None else kinds[type(interface.labels[0])]
-    params = ParamSchema([ParamSpec("scores", "boolean", default=False)])
-    return ModelSignature(Schema(list(inputs)), Schema([ColSpec(output, "prediction")]), params)
 
 
 def _requirements(model: Model, folder: Path) -> list[str]:

@@ -1,0 +1,50 @@
+"""How to read a score from the answers of a team's fitted model."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fairness.constraints import Section
+from fairness.data.arrays import Array, Floats
+from fairness.data.labels import meaning
+from fairness.data.values import value_key
+from fairness.model.original import Environment, Original
+
+Output = Literal["probability", "margin", "number", "decision"]
+_METHODS = {"probability": "predict_proba", "margin": "decision_function"}
+
+
+class Carried(Section):
+    """The fitted model that a repaired one carries. Stored inside logged models: new fields need defaults."""
+
+    uri: str
+    output: Output
+    positive: tuple[int, ...] | tuple[str, ...]  # the positive classes' positions; for decisions, their keys
+    environment: Environment = "shared"
+    columns: tuple[str, ...] = ()  # those of its answer that are read; by default all
+
+    def method(self, original: Original) -> str:
+        """Return the name of the model's method that gives this output."""
+        wanted = _METHODS.get(self.output, "predict")
+        return wanted if wanted in original.facts.methods else "predict"
+
+    def scores(self, original: Original, frame: pd.DataFrame) -> Floats:
+        """Return a number per row that is higher the more positive the model finds it."""
+        return self.read(original.call(self.method(original), frame))
+
+    def read(self, answer: dict[str, Array]) -> Floats:
+        """Return the scores in an answer of the model."""
+        columns = [answer[name] for name in self.columns or answer]
+        scores: Floats
+        if self.output == "decision":
+            codes, values = pd.factorize(columns[0])
+            wanted = {meaning(str(key)) for key in self.positive}
+            scores = np.array([*(float(meaning(value_key(value)) in wanted) for value in values), np.nan])[codes]
+        elif len(columns) > 1:
+            scores = np.sum([columns[int(position)].astype(float) for position in self.positive], axis=0)
+        else:
+            scores = columns[0].astype(float)
+            if self.positive == (0,):  # one column speaks of the second class
+                scores = 1 - scores if self.output == "probability" else -scores
+        return scores

@@ -1,0 +1,131 @@
+"""Read from a fitted model what it takes and gives, without calling it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+SCORING_METHODS = ("predict_proba", "decision_function")
+# Where scikit-learn's searches, calibrators, thresholds and ensembles keep the estimators that get their input.
+_WRAPPED = ("best_estimator_", "calibrated_classifiers_", "estimators_", "estimator_", "regressor_", "estimator")
+
+
+def facts_of(native: Any, schema: Any) -> dict[str, Any]:
+    """Return the fields of `ModelFacts`. `native` is None for a pyfunc, and `schema` without a signature."""
+    names, classes = _names(native), getattr(native, "classes_", None)
+    specs = schema.inputs if schema and schema.has_input_names() and not schema.is_tensor_spec() else []
+    return {
+        "is_native": native is not None,
+        "methods": [name for name in SCORING_METHODS if hasattr(native, name)],
+        "classes": _plain(classes) if classes is not None and len(classes) else None,
+        "names": names,
+        "width": int(getattr(native, "n_features_in_", 0) or 0) or None,
+        "signature": [
+            {"name": spec.name, "type": getattr(spec.type, "name", ""), "required": getattr(spec, "required", True)}
+            for spec in specs
+        ],
+        "known": list(_known(native, names or [spec.name for spec in specs])),
+        "cut_offs": list(_cut_offs(native)),
+    }
+
+
+def _plain(values: Any) -> list[Any]:
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values]
+    plain = (str, int, float, type(None))
+    return [None if cell != cell else cell if isinstance(cell, plain) else str(cell) for cell in cells]
+
+
+def _library(estimator: Any) -> str:
+    """The package of the estimator's class, or of the booster that it extends."""
+    packages = [base.__module__.partition(".")[0] for base in type(estimator).__mro__]
+    return next((name for name in packages if name in ("lightgbm", "xgboost")), packages[0])
+
+
+def _names(native: Any) -> list[str] | None:
+    attributes = ("feature_names_in_", "feature_names_", "feature_name_", "feature_names", "feature_name")
+    names = next((found for name in attributes if (found := getattr(native, name, None)) is not None), None)
+    names = [str(name) for name in (names() if callable(names) else [] if names is None else names)]
+    unnamed = all(name in (f"Column_{position}", str(position)) for position, name in enumerate(names))
+    return None if unnamed else names
+
+
+def _wrapped(estimator: Any) -> Any:
+    """The first estimator that a wrapper hands its input to; or None."""
+    if _library(estimator) != "sklearn" or hasattr(estimator, "estimators_features_"):  # bagging picks columns
+        return None
+    inner = next((found for name in _WRAPPED if (found := getattr(estimator, name, None)) is not None), None)
+    return inner[0] if isinstance(inner, list) and inner else inner
+
+
+def _known(estimator: Any, names: list[str]) -> Iterator[dict[str, Any]]:
+    """The values that the estimator was fitted on, for those of its input columns that it takes as categories."""
+    library = _library(estimator)
+    if library == "lightgbm":
+        yield from _known_to_lightgbm(getattr(estimator, "booster_", estimator), names)
+    elif library == "xgboost":
+        yield from _known_to_xgboost(estimator.get_booster() if hasattr(estimator, "get_booster") else estimator)
+    elif hasattr(estimator, "steps"):
+        yield from _known_to_pipeline([step for _, step in estimator.steps if hasattr(step, "fit")], names)
+    elif hasattr(estimator, "transformers_"):
+        for _, transformer, chosen in estimator.transformers_:
+            yield from _known(transformer, _selected(chosen, _names(estimator) or names))
+    elif hasattr(estimator, "transformer_list"):
+        for _, transformer in estimator.transformer_list:
+            yield from _known(transformer, names)
+    elif library == "sklearn" and len(getattr(estimator, "categories_", ())) == len(names) > 0:
+        for position, values in enumerate(estimator.categories_):
+            yield {"column": names[position], "values": _plain(values)}
+    elif library == "sklearn" and getattr(estimator, "is_categorical_", None) is not None:
+        yield from _known(getattr(estimator, "_preprocessor", None), names)  # histogram boosting's own encoder
+    elif (inner := _wrapped(estimator)) is not None:
+        yield from _known(inner, names)
+
+
+def _known_to_pipeline(steps: list[Any], names: list[str]) -> Iterator[dict[str, Any]]:
+    """Only the first step sees the input as it is, but an imputer changes nothing except blanks."""
+    filled: list[Any] = []
+    while len(steps) > 1 and type(steps[0]).__name__ == "SimpleImputer" and not steps[0].add_indicator:
+        filled, steps = [*filled, *_plain([steps[0].missing_values])], steps[1:]
+    for known in _known(steps[0], names) if steps else ():
+        yield {**known, "values": [*known["values"], *filled]}
+
+
+def _selected(chosen: Any, names: list[str]) -> list[str]:
+    """The names of a column transformer's choice of columns; none where it is not a plain list."""
+    cells = [] if isinstance(chosen, slice) else np.ravel(chosen).tolist()
+    if all(isinstance(cell, str) for cell in cells):
+        return cells
+    return np.array(names)[cells].tolist() if names else []
+
+
+def _known_to_lightgbm(booster: Any, names: list[str]) -> Iterator[dict[str, Any]]:
+    """It lists the categories of each `category` column in order, but not which columns those were."""
+    lists = getattr(booster, "pandas_categorical", None) or []
+    marked = booster.params.get("categorical_column", booster.params.get("categorical_feature"))
+    matched = isinstance(marked, list) and len(marked) == len(lists) and all(isinstance(at, int) for at in marked)
+    for position, values in enumerate(lists):
+        column = names[sorted(marked)[position]] if matched and names else None
+        yield {"column": column, "values": _plain(values), "as_category": True}
+
+
+def _known_to_xgboost(booster: Any) -> Iterator[dict[str, Any]]:
+    """Before version 3.1 it kept only which columns were categories, and took their codes."""
+    kept = booster.get_categories(export_to_arrow=True) if hasattr(booster, "get_categories") else None
+    lists = {} if kept is None or kept.empty() else dict(kept.to_arrow())
+    for position, name in enumerate(booster.feature_names or ()):
+        if booster.feature_types and booster.feature_types[position] == "c":
+            values = None if lists.get(name) is None else lists[name].to_pylist()
+            yield {"column": name, "values": values, "as_category": True}
+
+
+def _cut_offs(estimator: Any) -> Iterator[float]:
+    """Thresholds that the estimator, or one inside it, says that it decides by. Only its behaviour confirms one."""
+    while estimator is not None:
+        stated = getattr(estimator, "best_threshold_", getattr(estimator, "threshold", None))
+        if hasattr(estimator, "get_probability_threshold"):
+            stated = estimator.get_probability_threshold()
+        if isinstance(stated, (int, float, np.floating)) and np.isfinite(stated):
+            yield float(stated)
+        estimator = estimator.steps[-1][1] if hasattr(estimator, "steps") else _wrapped(estimator)
