@@ -15,7 +15,15 @@ def as_pandas(value: Any, index: pd.Index | None = None) -> Any:
     """Return a Polars frame or series as a pandas one, with its names and this `index`; anything else as it is."""
     if not type(value).__module__.startswith("polars.") or not hasattr(value, "to_pandas"):
         return value
-    converted = value.to_pandas()
+    try:
+        converted = value.to_pandas()
+    except ValueError:  # Polars converts through Arrow, which lacks types such as Int128
+        if hasattr(value, "get_columns"):
+            converted = pd.DataFrame({column.name: as_pandas(column) for column in value.get_columns()})
+        else:
+            cells = value.to_list()
+            rounded = any(isinstance(cell, int) and abs(cell) > 2**53 for cell in cells)  # as floats, beside a blank
+            converted = pd.Series(cells, name=value.name, dtype=object if rounded else None)
     if isinstance(converted, pd.Series) and not converted.name:
         converted.name = None
     return converted if index is None else converted.set_axis(index)

@@ -157,7 +157,11 @@ def _from_pandas(column: pd.Series) -> pa.Array:
 def _from_polars(column: Any) -> pa.Array:
     if column.dtype.is_object():
         return array_of(column.to_list())
-    return column.rechunk().to_arrow()
+    try:
+        return column.rechunk().to_arrow()
+    except pa.ArrowInvalid:  # a type that Arrow lacks, such as Int128
+        array = array_of(column.to_list())
+        return pa.FixedSizeListArray.from_arrays(array, 1) if column.dtype.is_nested() else array
 
 
 @dataclass

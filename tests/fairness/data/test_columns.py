@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import fairness
-from fairness.data.columns import aligned
+from fairness.data.columns import aligned, as_pandas
 from fairness.errors import InputError
 
 FRAME = pd.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "sex": ["f", "f", "m", None], "age": [1, 2, 1, 2]})
@@ -32,3 +32,14 @@ def test_polars_keeps_its_names_and_is_matched_by_position():
 def test_groups_that_are_lists_are_refused(groups):
     with pytest.raises(InputError, match="holds lists"):
         fairness.assess(FRAME.y, FRAME.p, groups)
+
+
+@pytest.mark.parametrize("wide", [pl.Int128, pl.UInt128])
+def test_polars_types_that_arrow_lacks_keep_their_values(wide):
+    polars = pl.from_pandas(FRAME).cast({"y": wide, "age": wide})
+    expected = fairness.assess(FRAME.y, FRAME.p, FRAME[["sex", "age"]])
+    assert fairness.assess(polars["y"], polars["p"], polars[["sex", "age"]]) == expected
+    for cells in ([2**100, 2**100 + 1], [2**60 + 1, None]):
+        assert as_pandas(pl.Series(cells, dtype=wide)).tolist() == cells
+    with pytest.raises(InputError, match="holds lists"):
+        fairness.assess(FRAME.y, FRAME.p, pl.Series([[1]] * 4, dtype=pl.List(wide)))

@@ -74,3 +74,13 @@ def test_an_index_is_a_column_only_where_it_is_needed():
 def test_refusals(frame, message):
     with pytest.raises(InputError, match=message):
         table_of(frame, ReadOptions(), needed=["sex"])
+
+
+@pytest.mark.parametrize("wide", [pl.Int128, pl.UInt128])
+def test_polars_types_that_arrow_lacks(wide):
+    cells = {"count": [1, None], "id": [2**100, 2**100 + 1], "tags": [[1], []]}
+    frame = pl.DataFrame(cells, {"count": wide, "id": wide, "tags": pl.List(wide)})
+    read = values(table_of(frame, ReadOptions()))
+    assert (read["count"], read["id"]) == ([1, None], [str(number) for number in cells["id"]])
+    with pytest.raises(InputError, match="'tags' holds lists"):
+        table_of(frame, ReadOptions(), needed=["tags"])
