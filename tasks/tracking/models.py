@@ -25,7 +25,7 @@ from fairness.model.store import load_model, packages_needed, save_model, storag
 from tasks.system.faults import retrying
 from tasks.system.progress import collected_warnings, warn
 from tasks.tracking.client import connect
-from tasks.tracking.signature import signature_of
+from tasks.tracking.signature import inputs_of, signature_of
 
 _NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
 # The packages of `fairness` that a model does not carry in its library.zip, since predicting never imports them.
@@ -81,6 +81,7 @@ def log_model(model: Model, name: str, run: Run) -> str:
             python_model=str(Path(__file__).with_name("served_model.py")),
             artifacts={"model": str(folder)},
             signature=signature_of(model.interface),
+            model_config=inputs_of(model.interface),
             pip_requirements=_requirements(model, folder),  # inferring them takes seconds
         )
     return str(info.model_uri)

@@ -2,16 +2,19 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.pyfunc.model import PythonModel
-from mlflow.types.schema import AnyType, Schema
 
 
 def _is_evenhand(folders: list[str]) -> bool:
@@ -39,21 +42,41 @@ def _library(archive: Path) -> Iterator[None]:
             sys.modules["fairness"] = theirs
 
 
-def _let_the_server_read_csv() -> None:
-    """MLflow's server asks the signature for pandas types before it reads a CSV, which raises for inputs of any type.
+def _frame(rows: Any) -> Any:
+    """MLflow's server gives `inputs` and `instances` as records or columns, with each value in a NumPy array."""
+    if isinstance(rows, dict):
+        return pd.DataFrame({name: list(map(_plain, np.atleast_1d(cells))) for name, cells in rows.items()})
+    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        return pd.DataFrame([{name: _plain(cell) for name, cell in row.items()} for row in rows])
+    if not hasattr(rows, "columns"):
+        raise RowsError("The rows have no column names. Give a data frame, or records.")
+    return rows
 
-    They are read as text, since the model gives each column the type that it had in training.
-    """
-    own = Schema.pandas_types
-    if own.__name__ == "text_for_any_type":
-        return
 
-    def text_for_any_type(schema: Schema) -> list[Any]:
-        if all(isinstance(spec.type, AnyType) for spec in schema.inputs):
-            return [object] * len(schema.inputs)
-        return own(schema)
+def _plain(cell: Any) -> Any:
+    return cell.tolist() if isinstance(cell, np.ndarray) else cell
 
-    Schema.pandas_types = text_for_any_type  # type: ignore[assignment]
+
+def _refuse_ambiguous_codes(rows: Any, ambiguous: Mapping[str, list[float]]) -> None:
+    """MLflow's server reads a CSV with pandas, so the code 007 comes as 7. That will not do beside a code 07."""
+    for name, numbers in ambiguous.items():
+        for sent in (np.asarray(rows[each]) for each in rows.columns if _folded(each) == _folded(name)):
+            if sent.dtype.kind in "iuf" and (found := np.intersect1d(sent, numbers)).size:
+                raise RowsError(
+                    f"Column {name!r} came as numbers, and {found[0]:g} does not say which of its codes is meant. Send "
+                    "them as text. MLflow's server keeps text in JSON and Parquet, and `evenhand endpoint` in CSV too."
+                )
+
+
+def _folded(name: object) -> str:
+    return "".join(str(name).casefold().split())
+
+
+class RowsError(MlflowException, ValueError):
+    """Rows that the model refuses. MLflow's server passes on the message of its own kind of error only."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, BAD_REQUEST)
 
 
 class EvenhandModel(PythonModel):
@@ -64,22 +87,25 @@ class EvenhandModel(PythonModel):
         folder = Path(context.artifacts["model"])
         trusted = os.environ.get("EVENHAND_TRUSTED_TYPES", "").replace(",", " ").split()
         with _library(folder / "library.zip"):
+            from fairness.errors import InputError
             from fairness.model.original import NAMED_BY_USER
             from fairness.model.store import load_model
 
             # Whoever loads a model through MLflow has named it, and is running its code already.
             self.model = load_model(folder, [*trusted, NAMED_BY_USER])
+        self.refusal, self.ambiguous = InputError, context.model_config["ambiguous_codes"]
         if self.model.original:
             self.model.original.load()
-        if "mlflow.pyfunc.scoring_server" in sys.modules:
-            _let_the_server_read_csv()
 
     # No type hints on the input: MLflow would check rows against them.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """Return a prediction for each row of raw columns; with the parameter `scores`, its score and margin too."""
-        if params and params.get("scores"):
-            return self.model.scores(model_input)
-        return self.model.predict(model_input)
+        rows = _frame(model_input)
+        _refuse_ambiguous_codes(rows, self.ambiguous)
+        try:
+            return self.model.scores(rows) if params and params.get("scores") else self.model.predict(rows)
+        except self.refusal as error:
+            raise RowsError(str(error)) from None
 
 
 set_model(EvenhandModel())

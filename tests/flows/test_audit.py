@@ -130,7 +130,7 @@ sys.modules.update(dict.fromkeys(["fairlearn", "prefect", "great_expectations", 
 frame = pd.read_csv("data.csv")[:200].astype({"job": "category"})
 frame.loc[0, ["job", "years"]] = None
 models = [mlflow.pyfunc.load_model(uri) for uri in sys.argv[1:]]
-assert all(model.metadata.signature.inputs.input_names() for model in models)
+assert all("job" in model.model_config["columns"] for model in models)
 assert "library.zip" in sys.modules["fairness.model.store"].__file__
 print(json.dumps([model.predict(frame).tolist() for model in models]))
 """
