@@ -1,23 +1,21 @@
 """Serve the champion over HTTP, by MLflow's scoring protocol, and follow the alias. Imports no Prefect."""
 
-import json
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from io import BytesIO, StringIO
 
-import pandas as pd
-from mlflow.exceptions import MlflowException
-from mlflow.pyfunc.scoring_server import infer_and_parse_data, predictions_to_json
+import mlflow
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from fairness.errors import InputError
+from fairness.errors import InputError, ModelProcessError, listing
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.served import Model
+from tasks.scoring_protocol import CONTENT_TYPES, JSON, read_request, write_answer
 from tasks.system.faults import without_secrets
 from tasks.tracking.audits import known_experiment
 from tasks.tracking.client import connect
@@ -25,7 +23,6 @@ from tasks.tracking.models import open_model, trusted_types
 from tasks.tracking.registry import Registry
 
 VERSION_HEADER = "X-Evenhand-Model-Version"
-_JSON, _CSV = "application/json", "text/csv"
 
 
 @dataclass(frozen=True)
@@ -73,58 +70,49 @@ class ChampionFollower:
 
 
 def scoring_app(follower: ChampionFollower, max_bytes: int) -> Starlette:
-    """Return the web application: `/invocations`, which takes requests of up to `max_bytes`, `/ping` and `/health`."""
+    """Return the web application. `/invocations` takes requests of up to `max_bytes`."""
 
     async def invocations(request: Request) -> Response:
-        kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if kind not in (_JSON, _CSV):
-            return _refusal(415, f"Send {_JSON} or {_CSV}, and say so in Content-Type.")
+        kind, _, options = request.headers.get("content-type", "").lower().replace(" ", "").partition(";")
+        if kind not in CONTENT_TYPES or re.search(r'charset=(?!"?utf-?8)', options):
+            return _refusal(415, f"Send one of {listing(CONTENT_TYPES)}, with text in UTF-8, and set Content-Type.")
         too_large = _refusal(413, f"A request may hold {max_bytes:,} bytes. Send fewer rows at a time.")
         if int(request.headers.get("content-length", 0)) > max_bytes:
             return too_large
         body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > max_bytes:
-                return too_large
-        return await run_in_threadpool(_answer, follower.serving, bytes(body), kind)
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > max_bytes:
+                    return too_large
+        except ClientDisconnect:
+            return _refusal(400, "The request was cut short. Send it again.")
+        return await run_in_threadpool(_answer, follower.serving, bytes(body), kind, max_bytes)
 
     async def health(_request: Request) -> Response:
         version = follower.serving.version
         return JSONResponse({"model_version": version, "problem": follower.problem}, headers={VERSION_HEADER: version})
 
-    routes = [Route("/invocations", invocations, methods=["POST"]), Route("/ping", health), Route("/health", health)]
-    return Starlette(routes=routes)
+    async def mlflow_version(_request: Request) -> Response:
+        return Response(mlflow.__version__, media_type=JSON)  # unquoted, as MLflow's server sends it
+
+    routes = [Route("/ping", health), Route("/health", health), Route("/version", mlflow_version)]
+    return Starlette(routes=[Route("/invocations", invocations, methods=["POST"]), *routes])
 
 
-def _answer(serving: Serving, body: bytes, kind: str) -> Response:
+def _answer(serving: Serving, body: bytes, kind: str, max_bytes: int) -> Response:
+    model = serving.model
     try:
-        rows, with_scores = _rows(body, kind)
-        predictions = serving.model.scores(rows) if with_scores else serving.model.predict(rows)
-    except (InputError, MlflowException) as error:
+        rows, with_scores = read_request(body, kind, model.interface.columns, most_cells=max_bytes)
+        answers = model.scores(rows) if with_scores else model.predict(rows)
+    except ModelProcessError as error:
+        return _refusal(503, str(error)[:1000], "TEMPORARILY_UNAVAILABLE")
+    except InputError as error:
         return _refusal(400, str(error)[:1000])
     except (ValueError, TypeError, RecursionError) as error:
         return _refusal(400, f"The request cannot be read as rows for this model: {str(error)[:300]}")
-    text = StringIO()
-    predictions_to_json(predictions, text, {"model_version": serving.version})
-    return Response(text.getvalue(), media_type=_JSON, headers={VERSION_HEADER: serving.version})
+    return Response(write_answer(answers, serving.version), media_type=JSON, headers={VERSION_HEADER: serving.version})
 
 
-def _rows(body: bytes, kind: str) -> tuple[pd.DataFrame, bool]:
-    """A request's rows, and whether it asks for scores."""
-    if kind == _CSV:  # as text: the model types each column as in training, and NA may be a category
-        return pd.read_csv(BytesIO(body), dtype=str, keep_default_na=False, na_values=[""], index_col=False), False
-    request = json.loads(body)
-    if not isinstance(request, dict):
-        raise InputError('Send an object, such as {"dataframe_records": [{"age": 41}]}.')
-    params = request.get("params") or {"scores": False}
-    if params not in ({"scores": False}, {"scores": True}):
-        raise InputError('The only parameter is "scores", true or false. Leave the others out.')
-    for key in ("instances", "inputs"):  # MLflow would make arrays of them, which turns a blank into text
-        if key in request:
-            return pd.DataFrame(request[key]), params["scores"]
-    return infer_and_parse_data(request), params["scores"]
-
-
-def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error_code": "BAD_REQUEST", "message": message}, status)
+def _refusal(status: int, message: str, code: str = "BAD_REQUEST") -> Response:
+    return JSONResponse({"error_code": code, "message": message}, status)

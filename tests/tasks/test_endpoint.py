@@ -1,12 +1,14 @@
 """The endpoint, on the registry of the frozen home."""
 
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 from starlette.testclient import TestClient
 
-from tasks.endpoint import VERSION_HEADER, ChampionFollower, scoring_app
+from fairness.errors import ModelProcessError
+from tasks.endpoint import VERSION_HEADER, ChampionFollower, Serving, scoring_app
 from tasks.tracking.client import connect
 from tests.frozen.test_stores import NAME, unpack
 
@@ -50,3 +52,14 @@ def test_a_bad_request_is_told_its_fault(follower):
     ):
         answer = client.post("/invocations", content=content, headers=headers)
         assert answer.status_code == status and cause in answer.json()["message"]
+
+
+def test_a_model_whose_process_died_is_unavailable_and_not_the_clients_fault(follower, tmp_path):
+    class Dead:
+        def predict(self, _inputs):
+            raise ModelProcessError("The model's process died.")
+
+    follower.serving = Serving("2", replace(follower.serving.model, rule=Dead()))
+    rows = pd.read_csv(tmp_path / "batch.csv.gz")[:1].to_dict("records")
+    answer = TestClient(scoring_app(follower, 10**7)).post("/invocations", json={"dataframe_records": rows})
+    assert (answer.status_code, answer.json()["message"]) == (503, "The model's process died.")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tasks.system.servers import Servers
 
 POLL_SECONDS = 2
+GRACE_SECONDS = 5  # for open requests, once the endpoint is told to stop
 _POSITIVE = click.FloatRange(0, min_open=True)
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
@@ -51,10 +52,13 @@ def endpoint_command(name: str, host: str, port: int, max_mb: float, poll: float
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port.") from None
+    # asyncio sets this only on sockets of its own making. Without it, each answer on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     threading.Thread(target=follower.follow, args=(poll, stop), daemon=True).start()
     address = f"http://{host}:{listener.getsockname()[1]}/invocations"
     _say(f"Serving version {follower.serving.version} of {name} at {address}; a request may hold {max_mb:g} MB")
-    server = uvicorn.Server(uvicorn.Config(scoring_app(follower, int(max_mb * 1e6)), log_level="warning"))
+    app = scoring_app(follower, int(max_mb * 1e6))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS))
     with listener, suppress(KeyboardInterrupt):
         server.run([listener])
     stop.set()
