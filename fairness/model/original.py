@@ -3,6 +3,7 @@
 import re
 import tempfile
 import zipfile
+from collections.abc import Mapping
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
@@ -11,10 +12,14 @@ from typing import Any, Literal
 import pandas as pd
 
 from fairness.data.arrays import Array
-from fairness.errors import InputError, ModelCallError
+from fairness.errors import InputError, ModelCallError, ModelProcessError
 from fairness.model.inputs import one_thread
 from fairness.model.model_facts import ModelFacts
+from fairness.model.running.environments import python_for
 from fairness.model.running.loaded import LoadedModel
+from fairness.model.running.process import ModelProcess, RemoteError, process_for
+from fairness.model.running.recorded import Recorded
+from fairness.model.running.worker import first_line
 
 Environment = Literal["shared", "own"]
 # Among the trusted types, this says that the user named the very model that is being opened.
@@ -23,6 +28,8 @@ NAMED_BY_USER = "the model inside"
 
 class Original:
     """An MLflow model's files, zipped, and the model once it is loaded from them.
+
+    It runs in a process of its own if it has its own environment, or brings code that another version's could replace.
 
     Parameters
     ----------
@@ -45,28 +52,40 @@ class Original:
     @property
     def requirements(self) -> list[str]:
         """The packages that the model was logged with."""
-        with zipfile.ZipFile(BytesIO(self.archive)) as archive:
-            text = archive.read("requirements.txt").decode() if "requirements.txt" in archive.namelist() else ""
-        return [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("#")]
+        return Recorded(self.archive).requirements
 
     @cached_property
-    def _loaded(self) -> LoadedModel:
+    def _loaded(self) -> LoadedModel | ModelProcess:
         if not self.consent:
             raise InputError(
                 f"This model carries {self.uri}, whose code would run if it were loaded. If you trust it, name it "
                 f"as model.uri in the config, or with --trust {self.uri}."
             )
-        self._folder = tempfile.TemporaryDirectory(prefix="evenhand-original-")  # its code may read its files later
-        with zipfile.ZipFile(BytesIO(self.archive)) as archive:
-            archive.extractall(self._folder.name)
+        python = python_for(self.archive, self.uri) if self.environment == "own" else None
         try:
+            if python or Recorded(self.archive).brings_code:
+                process = process_for(self.archive, self.uri, python)
+                process.load()
+                return process
+            self._folder = tempfile.TemporaryDirectory(prefix="evenhand-original-")  # it may read its files later
+            with zipfile.ZipFile(BytesIO(self.archive)) as archive:
+                archive.extractall(self._folder.name)
             return LoadedModel(self._folder.name)
+        except ModelProcessError as error:
+            raise ModelProcessError(f"{error} It was being loaded. {self._remedy()}") from None
+        except InputError:
+            raise
         except Exception as error:  # whatever its own code and libraries raise
-            said = str(error).partition("\n")[0][:300]
-            raise InputError(
-                f"The model {self.uri} cannot be loaded: {type(error).__name__}: {said}. Install its requirements "
-                f"({', '.join(self.requirements[:12])})."
-            ) from None
+            raise InputError(f"The model {self.uri} cannot be loaded: {_said(error)}. {self._remedy()}") from None
+
+    def _remedy(self) -> str:
+        if self.environment == "own":
+            return (
+                "That is in the environment that it was logged with. Log it again with all its requirements and code."
+            )
+        remedy = "To run it with the packages that it was logged with, audit it with `model.environment: own`."
+        other = self.other_versions
+        return f"{remedy} It was logged with {versions_in_words(other)}." if other else remedy
 
     def load(self) -> None:
         """Load the model now, not on first use. Raise InputError if it may not be, or cannot be."""
@@ -80,17 +99,31 @@ class Original:
     @property
     def other_versions(self) -> dict[str, tuple[str, str | None]]:
         """For each package that it was logged with in another version than it runs with: those two versions."""
-        return {}
+        return {} if self.environment == "own" else Recorded(self.archive).other_versions()
 
     def call(self, method: str, frame: pd.DataFrame) -> dict[str, Array]:
-        """Return each column of a method's answer for these rows. Raise ModelCallError if the model raises."""
+        """Return each column of a method's answer for these rows.
+
+        Raise ModelCallError if the model raises, and ModelProcessError if its process dies or hangs.
+        """
         loaded = self._loaded
         try:
             with one_thread():
                 return loaded.call(method, frame)
-        except Exception as error:  # whatever the model's own code raises; further lines can quote the data
-            said = str(error).partition("\n")[0][:200]
-            raise ModelCallError(f"{type(error).__name__}: {said}") from None
+        except Exception as error:  # whatever the model's own code raises
+            if isinstance(error, InputError) and isinstance(loaded, ModelProcess):
+                raise
+            raise ModelCallError(_said(error)) from None
+
+
+def _said(error: Exception) -> str:
+    return str(error) if isinstance(error, RemoteError) else first_line(error)
+
+
+def versions_in_words(versions: Mapping[str, tuple[str, str | None]]) -> str:
+    """Word `other_versions`, or the first few of them."""
+    each = [f"{name} {logged} (here {here or 'not installed'})" for name, (logged, here) in versions.items()]
+    return ", ".join(each[:8]) + (f" and {len(each) - 8} more" if len(each) > 8 else "")
 
 
 def zipped(folder: Path) -> bytes:
