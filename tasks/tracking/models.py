@@ -1,35 +1,48 @@
 """Log a model to MLflow, and open one from there."""
 
+import logging
 import os
 import re
 import tempfile
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache, partial
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 
 import mlflow
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
-from packaging.utils import canonicalize_name
 from sklearn.exceptions import InconsistentVersionWarning
 
 import fairness
 from fairness.config.schema import BUILT_IN_KINDS, ModelConfig
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
+from fairness.model.original import Original, versions_in_words
+from fairness.model.running import environments
+from fairness.model.running.recorded import distributions, named, pinned_as_here, unmet
 from fairness.model.served import Model
 from fairness.model.store import load_model, packages_needed, save_model, storage_problem, stores_rows
 from tasks.system.faults import retrying
-from tasks.system.progress import collected_warnings, warn
+from tasks.system.progress import collected_warnings, listeners, show, warn
 from tasks.tracking.client import connect
 from tasks.tracking.signature import inputs_of, signature_of
 
 _NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
+_NEEDED_TO_BUILD = ("filelock", "uv")  # a carried model's own environment
 # The packages of `fairness` that a model does not carry in its library.zip, since predicting never imports them.
 _NOT_SERVED = ("assessment", "auditing", "drafting", "explaining", "mitigation", "monitoring", "promotion", "report")
+
+
+def _shown(record: logging.LogRecord) -> bool:
+    show(record.getMessage())
+    return not listeners
+
+
+# A command sends the library's log to a file, and whoever waits for an environment to be built should be told.
+environments.logger.addFilter(_shown)
 
 
 def trusted_types(config: ModelConfig | None = None, named: Iterable[str] = ()) -> list[str]:
@@ -104,8 +117,8 @@ def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
             ) from None
         with collected_warnings(InconsistentVersionWarning) as mismatches:
             model = load_model(Path(root) / "artifacts" / "model", trusted)
-            if model.original and model.original.consent:
-                model.original.load()  # now, so that one that cannot be loaded is never promoted or served
+        if model.original and model.original.consent:
+            _load_carried(model.original, uri, Path(root) / "requirements.txt")
     if mismatches:
         saved_with = "".join(re.findall(r"from version (\S+)", mismatches[0])[:1]) or "another version"
         warn(
@@ -115,21 +128,37 @@ def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
     return model
 
 
+def _load_carried(original: Original, uri: str, requirements: Path) -> None:
+    """Load it now, so that one that cannot be loaded is never promoted or served, and warn of other versions."""
+    changed = {}
+    if original.environment == "shared" and requirements.exists():
+        theirs = named(original.requirements)
+        changed = {name: pair for name, pair in unmet(requirements.read_text().splitlines()).items() if name in theirs}
+    restore = f"{uri} records {versions_in_words(changed)} for the model that it carries"
+    try:
+        with collected_warnings(InconsistentVersionWarning):  # its advice, to install that version, may be impossible
+            original.load()
+    except InputError as error:
+        raise type(error)(
+            f"{error} Or install the versions of its audit: {restore}." if changed else str(error)
+        ) from None
+    if changed:
+        warn(f"{restore}, so its decisions may differ from those that were audited. Install those, or audit again.")
+    elif versions := original.other_versions.get("scikit-learn"):
+        warn(
+            f"{uri} carries {original.uri}, which was logged with {versions_in_words({'scikit-learn': versions})}. "
+            "To run it with the packages that it was logged with, audit it again with `model.environment: own`."
+        )
+
+
 def _requirements(model: Model, folder: Path) -> list[str]:
-    """Evenhand itself is not listed: the model carries the library, and no index holds our package."""
-    names = list(_NEEDED_TO_SERVE)
+    """The versions that were audited. Evenhand is not listed: the model carries the library, and no index holds it."""
+    lines = list(_NEEDED_TO_SERVE)
     for package in packages_needed(folder):
-        names += _distributions().get(package, [])
-    pins = {canonicalize_name(name): f"{name}=={version(name)}" for name in names}
-    # Where the carried model pins another version of one of these, ours stands: it is what was audited.
-    for line in model.original.requirements if model.original else ():
-        pins.setdefault(canonicalize_name(re.split(r"[\[<>=!~;@]", line)[0].strip()), line)
-    return [line for name, line in pins.items() if name != "evenhand"]
-
-
-@cache
-def _distributions() -> Mapping[str, list[str]]:
-    return packages_distributions()
+        lines += distributions().get(package, [])
+    if model.original:
+        lines += _NEEDED_TO_BUILD if model.original.environment == "own" else model.original.requirements
+    return [line for line in pinned_as_here(lines) if not line.startswith("evenhand==")]
 
 
 @cache

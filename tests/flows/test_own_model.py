@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -78,7 +79,9 @@ def test_the_version_is_recorded_and_its_requirements_are_carried(team):
     assert (team.result["verdict"], team.result["selected"]) == ("pass", "frontier")
     assert team.result["given_model"]["uri"] == "models:/theirs/1"
     listed = Path(mlflow.artifacts.download_artifacts("models:/repaired@champion"), "requirements.txt").read_text()
-    assert "lightgbm>=4" in listed and "scikit-learn==" in listed and "==0.1\n" not in f"{listed}\n"
+    assert (
+        f"lightgbm=={version('lightgbm')}" in listed and "scikit-learn==" in listed and "==0.1\n" not in f"{listed}\n"
+    )
 
 
 def test_it_gives_the_originals_scores_over_http_from_json_and_csv(team, tmp_path):
