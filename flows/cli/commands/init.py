@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from fairness.config.schema import ModelConfig
     from fairness.data.reading.options import ReadOptions
 
+_OWN_ENVIRONMENT = "give `--environment own`, which sets `model.environment: own`"
+
 
 @click.command("init")
 @click.argument("data")
@@ -23,6 +25,11 @@ if TYPE_CHECKING:
 @click.option("--positive", metavar="VALUE", multiple=True, help="The label's positive value; may be repeated.")
 @click.option("--positive-is", type=click.Choice(["favourable", "adverse"]), help="For the person; guessed by default.")
 @click.option("--uri", metavar="URI", help="Audit this fitted MLflow model. Loading it runs its code.")
+@click.option(
+    "--environment",
+    type=click.Choice(["shared", "own"]),
+    help="own runs it with the packages that it was logged with, which are installed for it.",
+)
 @click.option("--score", metavar="COL", help="Audit this column of scores.")
 @click.option("--threshold", type=float, help="Today's cut-off, on the model's own scale.")
 @click.option("--kind", metavar="PATH", help="Train this: a built-in kind, or the import path of your estimator.")
@@ -37,6 +44,7 @@ def command(
     positive: tuple[str, ...],
     positive_is: Literal["favourable", "adverse"] | None,
     uri: str | None,
+    environment: str | None,
     score: str | None,
     threshold: float | None,
     kind: str | None,
@@ -58,7 +66,7 @@ def command(
     file = _config_file(out, data, force)
     stem = file.stem if options.query else Path(describe_source(data)).name.partition(".")[0]
     columns = list(dict.fromkeys(sensitive))
-    model = _own_model(uri=uri, score=score, threshold=threshold, kind=kind, inputs=inputs)
+    model = _own_model(uri=uri, environment=environment, score=score, threshold=threshold, kind=kind, inputs=inputs)
     request = DraftRequest(
         data, _from_folder(data, file.parent), stem, label, columns, list(positive), positive_is, options, model
     )
@@ -67,7 +75,8 @@ def command(
     except SourceUnavailableError as error:
         raise InputError(str(error)) from None
     except InputError as error:
-        raise InputError(str(error).replace("model.threshold", "--threshold")) from None
+        said = str(error).replace("model.threshold", "--threshold")
+        raise InputError(said.replace("audit it with `model.environment: own`", _OWN_ENVIRONMENT)) from None
     parse_config(draft.text(), file)  # what cannot be loaded is not written
     write_files(file.parent, {file.name: draft.text()})
     print(f"Wrote {printable(out)}. Confirm these guesses, marked CHECK there:")
