@@ -13,6 +13,7 @@ NAMES = (
     "scores",
     "assess_call",
     "serving",
+    "apart",
     "gate",
     "wrong_passes",
     "winners",
