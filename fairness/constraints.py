@@ -96,6 +96,12 @@ class Section(BaseModel):
         defer_build=True,
     )
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # A pickle of an earlier release lacks the newer fields.
+        super().__setstate__(state)
+        for name in type(self).model_fields.keys() - self.__dict__.keys():
+            self.__dict__[name] = type(self).model_fields[name].get_default(call_default_factory=True)
+
 
 Names = Annotated[tuple[str, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])]
 

@@ -12,10 +12,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from fairness.data.given import as_written
 from fairness.errors import InputError, ModelProcessError, listing
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.served import Model
-from tasks.scoring_protocol import CONTENT_TYPES, JSON, read_request, write_answer
+from tasks.scoring_protocol import CONTENT_TYPES, CSV, JSON, read_request, write_answer
 from tasks.system.faults import without_secrets
 from tasks.tracking.audits import known_experiment
 from tasks.tracking.client import connect
@@ -104,6 +105,8 @@ def _answer(serving: Serving, body: bytes, kind: str, max_bytes: int) -> Respons
     model = serving.model
     try:
         rows, with_scores = read_request(body, kind, model.interface.columns, most_cells=max_bytes)
+        if kind == CSV and (uncleaned := model.interface.takes_as_given):
+            rows = as_written(rows, uncleaned)
         answers = model.scores(rows) if with_scores else model.predict(rows)
     except ModelProcessError as error:
         return _refusal(503, str(error)[:1000], "TEMPORARILY_UNAVAILABLE")

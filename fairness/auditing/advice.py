@@ -24,7 +24,7 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
     own = winner.assessment.overall.selection_rate
     if (costs := result.costs) and costs.source == "cut_off":
         errors = sorted([(costs.false_positive, "false positive"), (costs.false_negative, "false negative")])
-        threshold = result.given_model.threshold if result.given_model else result.settings.model.threshold
+        threshold = result.given_model.threshold if result.given_model else development.learner.plain_threshold
         yield reason(
             "implied_costs", threshold=threshold, chance=costs.false_positive / 2, cheaper=errors[0][1],
             dearer=errors[1][1], ratio=errors[1][0] / errors[0][0],

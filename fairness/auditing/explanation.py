@@ -17,12 +17,13 @@ from fairness.config.schema import Config
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.features import Feature, UnknownValuesWarning
+from fairness.data.given import is_given
 from fairness.data.values import match_column
 from fairness.errors import NotApplicableError
 from fairness.explaining.drivers import Explained, gap_drivers
 from fairness.explaining.norms import LEAST_FAVOURED, learn_norms
 from fairness.explaining.rule import describe_rule
-from fairness.explaining.shapley import Mixer, one_row_each, reference_cells, typical_cells
+from fairness.explaining.shapley import Mixer, cells_as_given, one_row_each, reference_cells, typical_cells
 from fairness.explaining.statements import wording_notes
 from fairness.explaining.subgroups import LEAST_PEOPLE, Attribute, column_attribute, find_subgroups, group_attribute
 from fairness.model.reference import Cell, Reference
@@ -121,7 +122,8 @@ def _subgroups(
     if not config.explain.subgroups:
         raise NotApplicableError("explain.subgroups is false")
     development, criteria = splits.development, splits.development.criteria
-    most = int(np.clip(MOST_SUBGROUP_CELLS // splits.test.frame.shape[1], LEAST_SUBGROUP_ROWS, MOST_SUBGROUP_ROWS))
+    width = sum(not is_given(name) for name in splits.test.frame)
+    most = int(np.clip(MOST_SUBGROUP_CELLS // width, LEAST_SUBGROUP_ROWS, MOST_SUBGROUP_ROWS))
     labelled = criteria.task.has_label(development.cohort.labels)  # the rows of `splits.developed`
     searchable, testable = _counted(splits.developed), _counted(splits.test)
     if not splits.summary.development_rows:  # all rows are test rows, so a third of them is kept back to confirm
@@ -163,10 +165,11 @@ def _counted(rows: Cohort) -> Ints:
 
 def _attributes(config: Config, splits: Splits, searched: Cohort, held_out: Cohort) -> list[Attribute]:
     """Every feature of the data, also one that the model does not read, and every sensitive column."""
-    data, frame = config.data, pd.concat([searched.frame, held_out.frame], ignore_index=True)
+    data, cleaned = config.data, [name for name in searched.frame if not is_given(name)]
+    frame = pd.concat([searched.frame[cleaned], held_out.frame[cleaned]], ignore_index=True)
     defining = one_row_each(searched.clusters, len(searched.labels))
     # That a model errs most near its threshold is no news, so a given score defines no subgroup.
-    score = splits.given_model and splits.given_model.score
+    score = match_column(config.model.score or config.model.expect or "", frame.columns)
     names = [name for name in feature_columns(list(frame.columns), data, lenient=True) if name != score]
     attributes = [column_attribute(frame[name], is_categorical(name, data), defining) for name in names]
     for name in data.sensitive:
@@ -192,7 +195,9 @@ def _reference(config: Config, splits: Splits, out_of_sample: Array) -> Referenc
     sensitive = [feature for feature in splits.interface.features if feature.name in config.data.sensitive]
     members = {feature.name: _members(feature, rows, everyone) for feature in sensitive}
     favourable = config.data.outcomes.favourable if config.data.outcomes else None
-    return Reference(cells=cells, adverse=adverse, members=members, favourable=favourable)
+    typical = cells | {name: (*cells.get(name, ()), *own.values()) for name, own in members.items()}
+    as_given = cells_as_given(splits.interface, typical, rows.frame.take(everyone[:MOST_REFERENCE_ROWS]))
+    return Reference(cells=cells, adverse=adverse, members=members, favourable=favourable, as_given=as_given)
 
 
 def _members(feature: Feature, rows: Cohort, everyone: Ints) -> dict[str, Cell]:

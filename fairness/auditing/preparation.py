@@ -30,6 +30,7 @@ from fairness.model.rules import CutOff, Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
 from fairness.results.audit import AuditResult
 from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRows, SplitRecipe
+from fairness.results.model_checks import ModelChecks
 from fairness.results.reasons import describe, reason
 from fairness.results.wording import describe_copies
 from fairness.training.cut_off_costs import chance_at_cut_off
@@ -39,7 +40,6 @@ from fairness.training.learners import Learner, with_class_weights
 from fairness.training.objectives import ErrorCost, Objective
 
 LEAST_DEVELOPMENT_ROWS = 15
-PROBE_ROWS = 1000
 THRESHOLD_ROWS, THRESHOLD_GROUP_ROWS = 60_000, 20_000
 MOST_PARALLEL_FITS = FOLDS + 1
 
@@ -61,6 +61,7 @@ class Splits:
     given_model: GivenModel | None = None
     with_undated: Cohort | None = None  # the test rows and a share of those with no time, where there are any
     warnings: tuple[str, ...] = ()  # those of the notes that the reader should act on
+    model_checks: ModelChecks | None = None
 
     @cached_property
     def developed(self) -> Cohort:
@@ -99,11 +100,13 @@ class Splits:
         return Model(interface, rule, unmitigated, self.original)
 
 
-def prepare(table: Table, config: Config, fetched: Original | None = None, develops: bool | None = None) -> Splits:
+def prepare(
+    table: Table, config: Config, fetched: Original | None = None, develops: bool | None = None, any_model: bool = False
+) -> Splits:
     """Read the labels and groups, split the rows, encode the features, and screen them for leaks.
 
     `fetched` is the model of `model.uri`, if the caller has it already. `develops` says whether rows are set apart for
-    development; by default the model's source does.
+    development; by default the model's source does. `any_model` keeps all that a model of another audit may take.
     """
     data, criteria = config.data, criteria_of(config)
     as_read, table = table.frame, without_stray_text(table, data)
@@ -111,8 +114,7 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
     source = source_of(table, label, config, fetched)
     everyone = cohort_of(table.frame, label.values, config)
     kept = everyone.kept
-    if source.original:  # whether it gives scores, and so can be repaired, decides the split
-        _learn_interface(source, everyone.take(np.flatnonzero(kept)[:: max(kept.sum() // PROBE_ROWS, 1)]), criteria)
+    everyone = replace(everyone, frame=table.given.beside(table.frame, _kept_as_given(table, source, any_model)))
     develops = source.develops if develops is None else develops
     split = split_rows(as_read, everyone, data, holdout_share(config, everyone), develops)
 
@@ -171,6 +173,9 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
     warnings = stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
     warnings += id_notes(encoded, names)
     notes += split.notes
+    if source.examined:
+        notes += source.examined.notes
+        warnings += source.examined.warnings
     if not kept.all():
         notes.append(describe_copies(int((~kept).sum())))
     if develop.sum() < available:
@@ -184,6 +189,7 @@ def prepare(table: Table, config: Config, fetched: Original | None = None, devel
     return Splits(
         development, held_out, gate, interface, summary, (*notes, *warnings), developed, encoded,
         split.lots[split.order[split.is_test]], source.original, given_model, with_undated, tuple(warnings),
+        source.examined.checks if source.examined else None,
     )  # fmt: skip
 
 
@@ -202,7 +208,9 @@ def splits_of(audit: AuditResult, table: Table) -> Splits:
     mitigation = config.mitigation.model_copy(update={"objective": objective})
     config, splits = config.model_copy(update={"data": as_split, "mitigation": mitigation}), None
     with suppress(InputError):  # the audited data was not refused, and the message may quote a cell
-        splits = prepare(table, config, develops=audit.data.development_rows > 0)
+        splits = prepare(
+            table, config, develops=audit.data.development_rows > 0, any_model=audit.model_checks is not None
+        )
     if splits is None or splits.summary.digest != audit.data.digest:
         raise InputError("it is not the data that was audited")
     if splits.summary.test_digest != audit.data.test_digest:
@@ -210,6 +218,16 @@ def splits_of(audit: AuditResult, table: Table) -> Splits:
     if splits.test_objective.metric != audit.objective:
         raise InputError("the audit's objective came from the class weights of its estimator, which is not run here")
     return splits
+
+
+def _kept_as_given(table: Table, source: Source, any_model: bool) -> list[str]:
+    """The champion may be a team's own model too. Plain numbers are a table's bulk, and lose nothing by cleaning."""
+    own = source.columns if source.examined else ()
+    return [
+        name
+        for name, format in table.formats.items()
+        if any_model or name in own or format.kind != "number" or format.missing
+    ]
 
 
 def _repeated_rows(everyone: Cohort) -> RepeatedRows:
@@ -259,8 +277,9 @@ def _development(
     learner = source.learner(interface, inputs, rows.labels)
     presumed = None
     if isinstance(objective, ErrorCost):
+        threshold = learner.plain_threshold
         learner, objective = with_class_weights(learner, objective)
-        objective, presumed = _with_cut_off_costs(config, learner, objective, inputs, rows)
+        objective, presumed = _with_cut_off_costs(config, threshold, learner, objective, inputs, rows)
     return Development(
         inputs,
         replace(rows.without_frame(), groupings=groupings),
@@ -279,10 +298,10 @@ def _development(
 
 
 def _with_cut_off_costs(
-    config: Config, learner: Learner, objective: ErrorCost, inputs: Inputs, rows: Cohort
+    config: Config, threshold: float | None, learner: Learner, objective: ErrorCost, inputs: Inputs, rows: Cohort
 ) -> tuple[ErrorCost, Floats | None]:
     """The objective that the team's cut-off implies, unless the config has another; and the presumed labels."""
-    chance, presumed = config.model.threshold, None
+    chance, presumed = threshold, None
     if chance is not None and not learner.cut_off:  # class weights tilt the learner's chances
         negative, positive = learner.class_weights
         chance = chance * negative / (chance * negative + (1 - chance) * positive)
@@ -315,7 +334,7 @@ def _learn_interface(source: Source, rows: Cohort, criteria: Criteria) -> Interf
         return Column(name=name, format=table.formats[name], written_name=table.written_names.get(name))
 
     features = [
-        learn_feature(each, each.values_in(rows.frame), rows.clusters, is_categorical(each.name, config.data))
+        learn_feature(each, each.values_in(rows.frame), rows.clusters, source.is_categorical(each.name))
         for each in map(column, source.columns)
     ]
     names = dict.fromkeys(name for by in required_by for name in by)
@@ -326,4 +345,4 @@ def _learn_interface(source: Source, rows: Cohort, criteria: Criteria) -> Interf
         sensitive=tuple(GroupColumn(**dict(column(name)), rule=group_rule(name, config.data)) for name in names),
         groupings=tuple(KnownGroups(by=by, groups=rows.groupings[by].groups) for by in required_by),
     )
-    return source.completed(interface, rows.frame)
+    return source.completed(interface)

@@ -51,6 +51,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         curves=decision.curves,
         data=data,
         given_model=splits.given_model,
+        model_checks=splits.model_checks,
         validation=validation,
         feature_profile=feature_profile(splits.encoded[:, positions], features),
         config=public_config(config),

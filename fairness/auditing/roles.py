@@ -25,7 +25,8 @@ MOST_ROWS_POINTED_TO = 5
 
 def read_data(config: DataConfig) -> Table:
     """Read the file, folder, URL or query that the config names, and any test set of the user's own."""
-    return _with_test_set(read_table(config.path, config, needed=config.role_columns, as_text=_ids(config)), config)
+    table = read_table(config.path, config, needed=config.role_columns, as_text=_ids(config), keep_given=True)
+    return _with_test_set(table, config)
 
 
 def frame_as_data(frame: object, config: DataConfig) -> Table:
@@ -43,10 +44,13 @@ def _with_test_set(table: Table, config: DataConfig) -> Table:
         return table
     needed = [*config.role_columns, *feature_columns(list(table.frame.columns), config)]
     options = config.model_copy(update={"query": None})
-    test = read_table(config.test_path, options, needed=needed, as_text=_ids(config), known=table.formats)
+    test = read_table(
+        config.test_path, options, needed=needed, as_text=_ids(config), known=table.formats, keep_given=True
+    )
     parts = table.frame, test.frame.reindex(columns=table.frame.columns)
     frame = pd.concat([part.assign(**{OWN_TEST_ROW: part is parts[1]}) for part in parts], ignore_index=True)
-    return replace(table, frame=frame, repairs=table.repairs + tuple(f"Test set: {each}" for each in test.repairs))
+    repairs = table.repairs + tuple(f"Test set: {each}" for each in test.repairs)
+    return replace(table, frame=frame, repairs=repairs, given=table.given.followed_by(test.given))
 
 
 def feature_columns(columns: Sequence[str], config: DataConfig, *, lenient: bool = False) -> list[str]:

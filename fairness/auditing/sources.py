@@ -2,18 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fairness.auditing.cohorts import LabelColumn
 from fairness.auditing.fetching import fetch_model
-from fairness.auditing.fitted import carried_reading, columns_of, default_threshold, raw_columns
-from fairness.auditing.roles import feature_columns
-from fairness.config.schema import Config
+from fairness.auditing.own_model.columns import columns_of
+from fairness.auditing.own_model.fitted import Examined, examine_fitted
+from fairness.auditing.own_model.pipeline import examine_pipeline
+from fairness.auditing.roles import feature_columns, is_categorical
+from fairness.config.schema import BUILT_IN_KINDS, Config
 from fairness.data.arrays import Array, Floats
 from fairness.data.labels import NO_LABEL
 from fairness.data.reading import Table
@@ -22,9 +24,9 @@ from fairness.errors import InputError, listing
 from fairness.model.adapters import GivenNumber, GivenScore
 from fairness.model.inputs import Inputs
 from fairness.model.original import Original
-from fairness.model.raw import raw_frame
 from fairness.model.rules import CutOff
 from fairness.model.served import Interface
+from fairness.results.assessment import Reason
 from fairness.results.data import GivenModel
 from fairness.results.reasons import reason
 from fairness.training.cut_off_costs import ranking_z
@@ -37,8 +39,10 @@ from fairness.training.learners import (
     group_learner,
     make_estimator,
     make_learner,
+    seeded,
     with_encoded_classes,
 )
+from fairness.training.own_cut_off import own_threshold
 
 REPAIRING_METHODS = {"frontier": ("training", "inferred", "prediction"), "threshold_optimizer": ("prediction",)}
 
@@ -52,10 +56,13 @@ class Source(ABC):
         The features, in the order of the model's inputs.
     original
         The fitted model, if there is one.
+    examined
+        How a model that takes named columns is called.
     """
 
     columns: list[str]
     original: Original | None = None
+    examined: Examined | None = None
 
     def __init__(self, table: Table, label: LabelColumn, config: Config) -> None:
         self.table, self.label, self.config = table, label, config
@@ -66,9 +73,15 @@ class Source(ABC):
         """Whether anything is fitted or chosen. If not, every row can be a test row."""
         return True
 
-    def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
-        """Return the interface with what this source needs beyond the encoded features, learned from `frame`."""
-        return interface
+    def is_categorical(self, name: str) -> bool:
+        """Return whether a feature's values are codes: the config says so, or the model takes them as text."""
+        own = self.examined.columns if self.examined else ()
+        texts = [self.columns[each.feature] for each in own if each.format and each.format.kind == "text"]
+        return is_categorical(name, self.config.data) or name in texts
+
+    def completed(self, interface: Interface) -> Interface:
+        """Return the interface with what this source needs beyond the encoded features."""
+        return interface.model_copy(update={"raw": self.examined.columns}) if self.examined else interface
 
     @abstractmethod
     def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
@@ -82,14 +95,12 @@ class Source(ABC):
 class Trained(Source):
     """`model.kind`: an estimator that Evenhand fits."""
 
-    def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
-        """With `inputs: raw`, add the columns that the pipeline gets, in the order of the file."""
-        if self.config.model.inputs == "encoded":
-            return interface
-        estimator = make_estimator(self.config.model, LEARNERS[self.config.task])
-        names = {name: self.table.written_names.get(name, name) for name in frame.columns if name in self.columns}
-        raw = raw_columns(names, {}, interface.features, frame, self.config.data, estimator, fix_categories=True)
-        return interface.model_copy(update={"raw": raw})
+    def __init__(self, table: Table, label: LabelColumn, config: Config) -> None:
+        super().__init__(table, label, config)
+        if config.model.inputs == "raw":  # it gets the columns in the order of the file
+            estimator = seeded(make_estimator(config.model, LEARNERS[config.task]), config.seed)
+            names = {name: table.written_names.get(name, name) for name in table.frame.columns if name in self.columns}
+            self.examined = examine_pipeline(estimator, table, names, self.columns, label, config)
 
     def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
         """Return the config's estimator, with its settings in terms of the user's classes."""
@@ -97,17 +108,25 @@ class Trained(Source):
         learner = make_learner(config.model, _categories(interface), config.task, config.seed)
         if (threshold := config.model.threshold) is not None and not 0 < threshold < 1:
             raise InputError("model.threshold of a model that is trained here is a probability. Give one, such as 0.3.")
-        learner = replace(learner, plain_threshold=threshold)
-        if not self.label.answers:
-            return learner
-        return with_encoded_classes(learner, self.label.answers, labels[labels != NO_LABEL])
+        if not (answers := self.label.answers):
+            return replace(learner, plain_threshold=threshold)
+        known = np.flatnonzero(labels != NO_LABEL)
+        if threshold is None and config.model.kind not in BUILT_IN_KINDS:
+            own_labels = np.array(answers if type(answers[0]) is type(answers[1]) else (0, 1))
+            with suppress(ValueError, TypeError):  # training reports an estimator that cannot be fitted
+                matrix = inputs.take(known).matrix
+                threshold = own_threshold(
+                    learner.estimator, matrix, own_labels[labels[known]], own_labels[1], config.seed
+                )
+        return with_encoded_classes(replace(learner, plain_threshold=threshold), answers, labels[known])
 
 
 class Given(Source):
     """A model that is never refitted. Its score is the first column of the inputs."""
 
     cut_off: CutOff
-    decisions_only = False
+    decisions_only: Reason | None = None  # why, if it has no score that a rule could be put on
+    has_own_cut_off = False
     reads_sensitive = False
 
     @property
@@ -132,7 +151,7 @@ class Given(Source):
             reads_sensitive=self.reads_sensitive,
         )
         if self.decisions_only:
-            return replace(learner, group_estimator=None, fixed=reason("decisions_only"))
+            return replace(learner, group_estimator=None, fixed=self.decisions_only)
         return learner
 
     def _check_scores(self, scores: Floats, labels: Array) -> None:
@@ -146,7 +165,7 @@ class Given(Source):
         is_chance = scores[known].min() >= 0 and scores[known].max() <= 1
         if self.config.mitigation.select_share and self.decisions_only:
             raise InputError("mitigation.select_share needs scores, and the model gives decisions only. Remove it.")
-        if self.config.mitigation.select_share or self.decisions_only:
+        if self.config.mitigation.select_share or self.decisions_only or self.has_own_cut_off:
             return
         if (self.config.model.threshold is None and self.cut_off.threshold == 0.5 and not is_chance) or (
             self.config.model.threshold is not None and share in (0, 1)
@@ -165,13 +184,14 @@ class ScoreColumn(Given):
         score = find_column(config.model.score or "", self.columns, "model.score")
         if table.formats[score].kind not in ("number", "boolean") or match_column(score, config.data.categorical):
             raise InputError(f"model.score: column {score!r} must hold numbers. Correct it, or name another.")
-        self.decisions_only = bool(label.answers) and table.frame[score].nunique() <= 2
+        if label.answers and table.frame[score].nunique() <= 2:
+            self.decisions_only = reason("decisions_only")
         self.cut_off = CutOff(0.5 if config.model.threshold is None else config.model.threshold)
         # Other columns serve only to infer groups.
         infers = self.develops and config.mitigation.sensitive_use == "inferred"
         self.columns = [score, *(name for name in self.columns if infers and name != score)]
 
-    def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
+    def completed(self, interface: Interface) -> Interface:
         """Read a score of true and false as a number."""
         score = interface.features[0]
         as_number = score.model_copy(
@@ -197,9 +217,10 @@ class FittedModel(Given):
     def __init__(self, table: Table, label: LabelColumn, config: Config, fetched: Original | None) -> None:
         super().__init__(table, label, config)
         self.original = fetched or fetch_model(config.model.uri or "", config.model.environment)
-        in_file_order = [name for name in table.frame.columns if name in self.columns]
-        self._names, self._dtypes = columns_of(self.original, table, in_file_order)
-        self.columns = list(self._names)
+        expect = config.model.expect and find_column(config.model.expect, table.frame.columns, "model.expect")
+        in_file_order = [name for name in table.frame.columns if name in self.columns and name != expect]
+        names = columns_of(self.original, table, in_file_order)
+        self.columns = list(names)
         if barred := [name for name in self.columns if name not in (*in_file_order, *config.data.sensitive)]:
             raise InputError(
                 f"The model {self.original.uri} reads {listing(barred)}, which the config drops or gives another role. "
@@ -212,27 +233,15 @@ class FittedModel(Given):
                 f"The model {self.original.uri} reads the sensitive column {listing(sensitive)}, so its level is "
                 "prediction. Allow that with mitigation.sensitive_use: prediction, or retrain without it."
             )
+        self.examined, outputs = examine_fitted(self.original, table, names, label, config)
+        self._carried, self.cut_off = outputs.carried, outputs.cut_off
+        self.has_own_cut_off = outputs.basis == "own_cut_off"
+        if outputs.carried.output == "decision":
+            self.decisions_only = reason("no_cut_off" if outputs.basis == "no_cut_off" else "decisions_only")
 
-    def completed(self, interface: Interface, frame: pd.DataFrame) -> Interface:
-        """Add the columns that the model takes, and try it on some rows to see what it gives."""
-        data = self.config.data
-        raw = raw_columns(
-            self._names,
-            self._dtypes,
-            interface.features,
-            frame,
-            data,
-            any(each.as_category for each in self.original.facts.known),
-            fix_categories=False,
-        )
-        sample = raw_frame(frame[:2000], interface.features, raw)
-        carried = carried_reading(self.original, sample, self.label, data)
-        carried = carried.model_copy(update={"environment": self.original.environment})
-        self.decisions_only = carried.output == "decision"
-        self.cut_off = default_threshold(self.original, carried)
-        if self.config.model.threshold is not None and not self.decisions_only:
-            self.cut_off = CutOff(self.config.model.threshold)
-        return interface.model_copy(update={"raw": raw, "carried": carried})
+    def completed(self, interface: Interface) -> Interface:
+        """Add the columns that the model takes, and how its answers are read."""
+        return super().completed(interface).model_copy(update={"carried": self._carried})
 
     def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
         """Return the learner that calibrates the model's scores."""

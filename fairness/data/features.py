@@ -40,10 +40,14 @@ class Column(Section):
         return False
 
     def values_in(self, frame: pd.DataFrame) -> pd.Series:
-        """Return this column of the frame, under either of its names, with the type that it had in training."""
+        """Return this column of the frame, with the type that it had in training."""
+        return (conform_codes if self.takes_any_value else conform)(self.cells_in(frame), self.format)
+
+    def cells_in(self, frame: pd.DataFrame) -> pd.Series:
+        """Return this column of the frame as it stands, under either of its names."""
         for name in filter(None, (self.name, self.written_name)):
             if (found := match_column(name, frame.columns)) is not None:
-                return (conform_codes if self.takes_any_value else conform)(frame[found], self.format)
+                return frame[found]
         hint = did_you_mean(self.name, map(str, frame.columns)) or " Add it to the data."
         raise InputError(f"The model needs the column {self.name!r}.{hint}")
 

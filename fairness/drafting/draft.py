@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairness.auditing.fetching import fetch_model
-from fairness.auditing.fitted import columns_of
+from fairness.auditing.own_model.columns import columns_of
 from fairness.auditing.preparation import Splits, prepare
 from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, MitigationConfig, ModelConfig
 from fairness.constraints import Requirement, SensitiveUse
@@ -52,13 +52,13 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
         if match_column(name, needed[:position]):
             raise InputError(f"The column {name!r} is named twice. Give each column one role.")
     options = request.options
-    table = read_table(request.source, options, needed=needed)
+    table = read_table(request.source, options, needed=needed, keep_given=True)
     missing = guess_missing(table.frame, needed)
     if _takes_raw_columns(request.model):
         missing = MissingGuess([], {})
     if missing.values:
         options = options.model_copy(update={"missing": (*options.missing, *missing.values)})
-        table = read_table(request.source, options, needed=needed)
+        table = read_table(request.source, options, needed=needed, keep_given=True)
     frame = table.frame
     target = read_target(frame[request.label], request.positive)
     drafted = [draft_grouping(frame[name]) for name in request.sensitive]
@@ -231,7 +231,7 @@ def _takes_raw_columns(model: ModelConfig | None) -> bool:
 
 def _model_inputs(fetched: Original | None, table: Table, candidates: Sequence[str]) -> list[str]:
     """Return the columns that a fitted model reads. One that names none is taken to read the `candidates`."""
-    return list(columns_of(fetched, table, candidates)[0]) if fetched else []
+    return list(columns_of(fetched, table, candidates)) if fetched else []
 
 
 def _keeping_inputs(roles: Roles, inputs: Sequence[str]) -> Roles:
@@ -272,3 +272,5 @@ def _model(lines: ConfigWriter, model: ModelConfig) -> None:
         lines.add(f"  threshold: {quoted(model.threshold)}", "today's cut-off")
     elif model.is_given:
         lines.add("  # threshold: 0.5", "today's cut-off, if it is another")
+    if model.uri:
+        lines.add("  # expect: COLUMN", "the scores that it gave in production, to prove that this is that model")

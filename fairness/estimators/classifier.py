@@ -11,7 +11,6 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
@@ -24,18 +23,17 @@ from fairness.errors import InputError, listing
 from fairness.estimators.base import FairEstimator, Require, lined_up_arguments
 from fairness.mitigation import frontier
 from fairness.model.adapters import Oriented
-from fairness.model.inputs import class_chances, steady, weight_keyword
+from fairness.model.inputs import weight_keyword
 from fairness.training.guards import Guards
 from fairness.training.leakage import fitted_parts
 from fairness.training.learners import (
     Learner,
     group_learner_for,
-    last_step,
-    seeded,
     with_class_weights,
     with_encoded_classes,
 )
 from fairness.training.objectives import ErrorCost, Objective
+from fairness.training.own_cut_off import own_threshold
 
 
 class _OnOwnLabels(Oriented):
@@ -234,7 +232,8 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         if self._requirements():
             learner = replace(learner, group_estimator=group_learner_for(matrix, self.estimator, self._draw_key))
         flipped = answers[1] < answers[0]
-        if (threshold := self._own_threshold(matrix, labels, flipped)) is not None:
+        threshold = own_threshold(self.estimator, matrix, self._labels[labels], self._labels[1], self._draw_key)
+        if threshold is not None:
             learner = replace(learner, plain_threshold=threshold)
             objective = objective.implied_by(threshold) if objective.metric == "accuracy" else objective
         if learner.fixed:
@@ -243,18 +242,6 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         if fitted_parts(learner.estimator):
             prepared = replace(prepared, estimator=_OnOwnLabels(learner.estimator, flipped, self._labels))
         return prepared, objective
-
-    def _own_threshold(self, matrix: Any, labels: Array, flipped: bool) -> float | None:
-        """The probability above which the estimator's own `predict` selects, where that is not a half."""
-        fitted = self.estimator
-        if isinstance(last_step(fitted), FixedThresholdClassifier | TunedThresholdClassifierCV):
-            fitted = seeded(fitted, self._draw_key).fit(matrix, self._labels[labels])
-        elif not isinstance(fitted, FrozenEstimator):
-            return None
-        chances = steady(class_chances(fitted, matrix))[:, 0 if flipped else 1]
-        selected = np.asarray(fitted.predict(matrix)) == self._labels[1]
-        below, above = chances[~selected].max(initial=0.0), chances[selected].min(initial=1.0)
-        return float(below + above) / 2 if below < above and not below <= 0.5 <= above else None
 
     def predict(self, X: Any, sensitive_features: Any = None) -> Array:
         """Return each row's class. `sensitive_features` is read only at level "prediction"."""

@@ -15,6 +15,7 @@ import pandas as pd
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.columns import as_pandas
 from fairness.data.features import UnknownValuesWarning
+from fairness.data.given import typed_name
 from fairness.errors import InputError
 from fairness.explaining.shapley import REFERENCE_ROWS, Mixer, walk
 from fairness.explaining.statements import Statement, ranked_reasons, statements, wording_notes
@@ -149,6 +150,9 @@ def _adverse_contributions(model: Model, reference: Reference, frame: pd.DataFra
         # A feature with no typical values gets a stand-in here, and is not walked.
         others = feature.values_in(typical) if feature.name in typical else values.iloc[[0] * REFERENCE_ROWS]
         both[feature.name] = pd.concat([values, others], ignore_index=True)
+    for name, values in _as_given(model.interface, own).items():
+        others = reference.given(name, reference.cells[name]) if name in typical else values.iloc[[0] * REFERENCE_ROWS]
+        both[typed_name(name)] = pd.concat([values, others], ignore_index=True)
     mixer = Mixer.of(_ungrouped(model), pd.DataFrame(both))
     identities = mixer.identities()
     # The walks start at the row and end at a reference row, so what is not swapped stays the row's own.
@@ -179,11 +183,21 @@ def _deciding_columns(model: Model, reference: Reference, frame: pd.DataFrame, o
             name: reference.members[name][group] for name, group in changes.items() if name in reference.members
         }:
             features = {feature.name: feature.values_in(frame) for feature in model.interface.features}
+            given = _as_given(model.interface, own)
+            given |= {name: reference.given(name, [cell] * len(frame)) for name, cell in cells.items()}
+            features |= {typed_name(name): values for name, values in given.items()}
             other = Mixer.of(_ungrouped(model), pd.DataFrame(features | cells, frame.index))
         if len(rows := np.flatnonzero(known & (found == ""))):
             turned = model.rule.predict(replace(other, groups=groups).take(rows).inputs()) != reference.adverse
             found[rows[turned]] = " and ".join(changes)
     return list(found)
+
+
+def _as_given(interface: Interface, own: Mixer) -> dict[str, pd.Series]:
+    """The rows' values as a team's own model gets them, by feature."""
+    if own.columns is None or not interface.takes_as_given:
+        return {}
+    return {interface.features[each.feature].name: own.columns[each.name].astype(object) for each in interface.raw}
 
 
 def _ungrouped(model: Model) -> Model:

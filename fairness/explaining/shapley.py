@@ -5,7 +5,7 @@ itself, so it explains any kind of model, with its thresholds and its use of the
 person's: they are rounded quantiles, and categories that many share.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import floor, log10
@@ -16,11 +16,11 @@ import pandas as pd
 
 from fairness.data.arrays import Floats, Ints
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, encode
-from fairness.data.values import factorize
+from fairness.data.values import Factor, factorize, value_key
 from fairness.model.inputs import Inputs
 from fairness.model.original import Original
 from fairness.model.raw import raw_frame
-from fairness.model.reference import Cell
+from fairness.model.reference import AsGiven, Cell
 from fairness.model.served import Interface, Model
 
 CELLS_AT_ONCE = 1_000_000
@@ -88,7 +88,9 @@ class Mixer:
         columns = None
         if (named := self.columns) is not None:
             raw = self.interface.raw
-            columns = pd.DataFrame({each.name: named[each.name].array.take(rows[:, each.feature]) for each in raw})
+            columns = pd.DataFrame(
+                {each.name: named[each.name].take(rows[:, each.feature]).reset_index(drop=True) for each in raw}
+            )
         groups = {by: codes[sources[:, len(self.parts) - 1]] for by, codes in self.groups.items()}
         return self.interface.assemble(np.take_along_axis(self.encoded, rows, axis=0), columns, groups, self.original)
 
@@ -182,6 +184,26 @@ def reference_cells(features: Sequence[Feature], frame: pd.DataFrame) -> dict[st
     for feature in features:
         if cells := typical_cells(feature, feature.values_in(frame), REFERENCE_ROWS):
             found[feature.name] = tuple(cells[at] for at in rng.permutation(REFERENCE_ROWS))
+    return found
+
+
+def commonest_cells(cleaned: Factor, given: pd.Series) -> dict[str, Cell]:
+    """Return, by key or "" for a blank, what most people's cell was before cleaning; if enough people share it."""
+    pairs = pd.DataFrame({"code": cleaned.codes, "cell": pd.Series(given.to_numpy(dtype=object), dtype=object)})
+    counts = pairs.value_counts(dropna=False)
+    commonest = dict(reversed(counts.index[counts >= MIN_CATEGORY_PEOPLE].tolist()))
+    return {(*cleaned.keys, "")[code]: None if pd.isna(cell) else _plain(cell) for code, cell in commonest.items()}
+
+
+def cells_as_given(interface: Interface, cells: Mapping[str, Iterable[Cell]], frame: pd.DataFrame) -> AsGiven:
+    """Return how a team's own model gets those of these typical `cells` that cleaning changed. A row is a person."""
+    found: AsGiven = {}
+    for column in interface.raw:
+        feature = interface.features[column.feature]
+        commonest = commonest_cells(factorize(feature.values_in(frame)), column.values_in(frame, feature))
+        typical = {value_key(cell) or "": cell for cell in cells.get(feature.name, ())}
+        if changed := {key: commonest[key] for key, cell in typical.items() if commonest.get(key, cell) != cell}:
+            found[feature.name] = changed
     return found
 
 

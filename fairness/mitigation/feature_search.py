@@ -9,8 +9,9 @@ import numpy as np
 
 from fairness.assessment.judge import measure_limits
 from fairness.data.arrays import Ints
+from fairness.data.values import factorize, value_key
 from fairness.explaining.drivers import Explained, gap_drivers
-from fairness.explaining.shapley import Mixer, one_row_each, typical_cells
+from fairness.explaining.shapley import Mixer, commonest_cells, one_row_each, typical_cells
 from fairness.model.reduced import Held, Reduced, with_held
 from fairness.model.served import Interface
 from fairness.results.reasons import MethodNotApplicableError, reason
@@ -98,6 +99,8 @@ class _Search:
         at, column = next((at, each) for at, each in enumerate(self.interface.raw) if each.feature == position)
         values = self.development.inputs.matrix[column.name]
         values = values.take(one_row_each(self.development.people, len(values))).dropna()
-        cells = typical_cells(self.interface.features[position], values, 1) if len(values) else []
+        cells = typical_cells(feature := self.interface.features[position], values, 1) if len(values) else []
         value = cells[0] if cells else None
-        return Held(at, value, column.name, column.dtype, column.is_category, column.categories)
+        if feature.categories is not None:
+            value = commonest_cells(factorize(values), values).get(value_key(value) or "")
+        return Held(at, value, column.name, given=column.model_dump_json())

@@ -1,5 +1,7 @@
 """How to read a score from the answers of a team's fitted model."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,6 +11,8 @@ from fairness.constraints import Section
 from fairness.data.arrays import Array, Floats
 from fairness.data.labels import meaning
 from fairness.data.values import value_key
+from fairness.errors import ModelCallError
+from fairness.model.failures import where_it_fails
 from fairness.model.original import Environment, Original
 
 Output = Literal["probability", "margin", "number", "decision"]
@@ -31,9 +35,9 @@ class Carried(Section):
 
     def scores(self, original: Original, frame: pd.DataFrame) -> Floats:
         """Return a number per row that is higher the more positive the model finds it."""
-        return self.read(original.call(self.method(original), frame))
+        return self.read(answer_of(original, self.method(original), frame))
 
-    def read(self, answer: dict[str, Array]) -> Floats:
+    def read(self, answer: Mapping[str, Array]) -> Floats:
         """Return the scores in an answer of the model."""
         columns = [answer[name] for name in self.columns or answer]
         scores: Floats
@@ -48,3 +52,12 @@ class Carried(Section):
             if self.positive == (0,):  # one column speaks of the second class
                 scores = 1 - scores if self.output == "probability" else -scores
         return scores
+
+
+def answer_of(original: Original, method: str, frame: pd.DataFrame) -> dict[str, Array]:
+    """Return the model's answer. If it raises, say on which row."""
+    try:
+        return original.call(method, frame)
+    except ModelCallError as error:
+        where = where_it_fails(partial(original.call, method), frame)
+        raise ModelCallError(f"The model {original.uri} cannot score {where}: {str(error).rstrip('.')}.") from None

@@ -18,7 +18,7 @@ class KnownValues(BaseModel):
 
     column: str | None
     values: list[Value] | None
-    as_category: bool = False  # the column must have pandas' type `category`
+    as_category: bool | None = None  # whether the column must have pandas' type `category`, or must not
 
 
 class ModelFacts(BaseModel):

@@ -7,16 +7,21 @@ import pandas as pd
 from fairness.constraints import Section
 from fairness.data.features import Feature
 from fairness.data.values import spelling
+from fairness.model.input_column import InputColumn
 
 
 class RawColumn(Section):
-    """One column of the frame that a pipeline gets. Stored inside logged models: new fields need defaults."""
+    """A cleaned column, as models of release 0.1 were audited with. They keep deciding so; no audit makes one now."""
 
     name: str  # as the pipeline knows it
     feature: int  # its position among the model's features
     dtype: str  # a pandas type; whole numbers and booleans with a blank among them come as floats
     is_category: bool = False
     categories: tuple[str, ...] | tuple[float, ...] | None = None  # fixed ones; else those that the rows have
+
+    def values_in(self, frame: pd.DataFrame, feature: Feature) -> pd.Series:
+        """Return this column of a frame."""
+        return self.typed(feature.values_in(frame))
 
     def typed(self, values: pd.Series) -> pd.Series:
         """Return a feature's values with this column's type."""
@@ -35,7 +40,9 @@ class RawColumn(Section):
         return values.astype("category") if self.is_category else values
 
 
-def raw_frame(frame: pd.DataFrame, features: Sequence[Feature], columns: Sequence[RawColumn]) -> pd.DataFrame:
-    """Return these columns of a frame, read as in training, under the pipeline's names and types."""
-    typed = {column.name: column.typed(features[column.feature].values_in(frame)) for column in columns}
-    return pd.DataFrame({name: values.reset_index(drop=True) for name, values in typed.items()})
+def raw_frame(
+    frame: pd.DataFrame, features: Sequence[Feature], columns: Sequence[InputColumn | RawColumn]
+) -> pd.DataFrame:
+    """Return these columns of a frame, under the pipeline's names and with its types."""
+    typed = {column.name: column.values_in(frame, features[column.feature]) for column in columns}
+    return pd.DataFrame({name: values.reset_index(drop=True) for name, values in typed.items()}, copy=False)

@@ -1,12 +1,12 @@
 """A rule that does without some features. Class and field names are the stored format."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairness.data.arrays import Array, Floats
+from fairness.model.input_column import InputColumn
 from fairness.model.inputs import Inputs
 from fairness.model.raw import RawColumn
 from fairness.model.reference import Cell
@@ -17,7 +17,8 @@ from fairness.model.rules import Rule
 class Held:
     """The column at `position` of an estimator's inputs, held at one value for everyone.
 
-    The other fields are for a frame of named columns, and are those of its `RawColumn`.
+    In a frame of named columns it has a `name`. `given` is then its `InputColumn` as JSON, and the fields between
+    are those of a `RawColumn`.
     """
 
     position: int
@@ -26,14 +27,17 @@ class Held:
     dtype: str = "float64"
     is_category: bool = False
     categories: tuple[str, ...] | tuple[float, ...] | None = None
+    given: str = ""
 
-    def column(self, rows: int) -> Any:
+    def column(self, rows: int) -> pd.Series:
         """Return the value, once per row, with the column's type."""
-        kind = RawColumn(
+        kind: InputColumn | RawColumn = RawColumn(
             name=self.name, feature=0, dtype=self.dtype, is_category=self.is_category, categories=self.categories
         )
+        if self.given:
+            kind = InputColumn.model_validate_json(self.given)
         value = pd.Series([self.value], dtype=self.dtype if self.dtype.startswith("datetime") else object)
-        return kind.typed(value).array.repeat(rows)
+        return kind.typed(value).repeat(rows)
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ def with_held(inputs: Inputs, held: tuple[Held, ...], width: int) -> Inputs:
     if isinstance(matrix, pd.DataFrame):
         filled = matrix.drop(columns=[each.name for each in held], errors="ignore")
         for each in held:
-            filled.insert(each.position, each.name, each.column(len(filled)))
+            filled.insert(each.position, each.name, each.column(len(filled)).set_axis(filled.index))
     else:
         kept = np.delete(np.arange(width), [each.position for each in held])
         filled = np.zeros((len(matrix), width))

@@ -1,12 +1,15 @@
 """What a row is compared with when a decision is given reasons: summaries of each feature, never a person's row."""
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Literal
 
 import pandas as pd
 
 from fairness.constraints import Section
+from fairness.data.values import value_key
 
 Cell = bool | int | float | str | None  # a date is ISO text
+AsGiven = dict[str, dict[str, Cell]]
 Side = Literal["lower", "higher"]
 
 
@@ -42,12 +45,13 @@ class Reference(Section):
     of_everyone: bool = False  # whether the norms are everyone's, since very few were favoured
     wordings: dict[str, tuple[str, ...]] = {}  # the config's `reasons`, each with its features
     favourable: str | None = None  # the config's word for the favourable decision
+    # By feature, how a team's own model gets each of these cells, where cleaning changed it: by key, or "" for a blank.
+    as_given: AsGiven = {}
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        # A pickle of an earlier release lacks the newer fields.
-        super().__setstate__(state)
-        for name in type(self).model_fields.keys() - self.__dict__.keys():
-            self.__dict__[name] = type(self).model_fields[name].get_default()
+    def given(self, feature: str, cells: Iterable[Cell]) -> pd.Series:
+        """Return cells of a feature as a team's own model gets them."""
+        changed = self.as_given.get(feature, {})
+        return pd.Series([changed.get(value_key(cell) or "", cell) for cell in cells], dtype=object)
 
     def frame(self) -> pd.DataFrame:
         """Return the cells as made-up rows."""

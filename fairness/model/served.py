@@ -15,6 +15,7 @@ from fairness.data.features import Column, Feature, encode
 from fairness.data.groups import GroupRule, known_group_codes
 from fairness.errors import InputError
 from fairness.model.carried import Carried
+from fairness.model.input_column import InputColumn
 from fairness.model.inputs import Inputs, draws, steady
 from fairness.model.original import Original
 from fairness.model.raw import RawColumn, raw_frame
@@ -51,7 +52,7 @@ class Interface(Section):
     sensitive: tuple[GroupColumn, ...] = ()  # only at level "prediction"
     groupings: tuple[KnownGroups, ...] = ()
     draw_steps: tuple[float, ...] = ()
-    raw: tuple[RawColumn, ...] = ()
+    raw: tuple[InputColumn | RawColumn, ...] = ()
     carried: Carried | None = None
 
     @property
@@ -59,6 +60,11 @@ class Interface(Section):
         """Every column that the model reads."""
         names = {feature.name for feature in self.features}
         return self.features + tuple(column for column in self.sensitive if column.name not in names)
+
+    @property
+    def takes_as_given(self) -> list[str]:
+        """The columns that reach a team's own model uncleaned."""
+        return [self.features[each.feature].name for each in self.raw if isinstance(each, InputColumn)]
 
     def without_groups(self) -> Self:
         """Return the interface of a model whose rule does not read the groups."""

@@ -41,7 +41,8 @@ def read_batch(
     needed = list(dict.fromkeys([*known, *data.sensitive, *filter(None, [data.weight, decision])]))
     if data.time and time_format:
         known.setdefault(data.time, time_format)
-    table = read_table(data.path, data, needed=needed, as_text=[data.id] if data.id else [], known=known)
+    ids, keep_given = [data.id] if data.id else [], bool(model.interface.takes_as_given)
+    table = read_table(data.path, data, needed=needed, as_text=ids, known=known, keep_given=keep_given)
     optional = {match_column(name, table.frame.columns): name for name in (data.label, data.id, data.time) if name}
     return replace(table, frame=table.frame.rename(columns=optional))
 

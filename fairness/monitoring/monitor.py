@@ -85,7 +85,8 @@ def assess_batch(
         frame, joined, unmatched = batch.join_labels(frame, outcomes.frame, data)
     notes: list[str] = []
     labels = batch.read_answers(frame, data.label, data, model, audit.data.label_values, notes)
-    predicted = batch.champion_decisions(frame, model, audit.given_model is not None, notes)
+    served = table.given.beside(frame, model.interface.takes_as_given)
+    predicted = batch.champion_decisions(served, model, audit.given_model is not None, notes)
     made = batch.read_decisions(frame, column, data, model, audit.data.label_values, notes) if column else predicted
     if data.id and data.id not in frame:
         notes.append(f"The batch has no column {data.id!r}, so each row counts as a person of its own.")

@@ -10,6 +10,7 @@ from fairness.report.excerpts import clipped, recorded_config
 from fairness.report.explanation import explanation_lines
 from fairness.report.summary import why_not_chosen
 from fairness.results.audit import AuditResult, CandidateResult
+from fairness.results.model_checks import describe_model_checks
 from fairness.results.promotion import Promotion
 from fairness.results.shipping_wording import describe_shipping
 from fairness.results.wording import describe_declarations, describe_finding, figure, group_label, percent
@@ -127,6 +128,7 @@ def _data(result: AuditResult) -> list[str]:
         f"{data.development_rows:,} rows for development and {data.test_rows:,} for the test.",
         f"Features: {clipped(', '.join(features), 400)}.{left_out}",
         *describe_declarations(result.winner.assessment),
+        *describe_model_checks(result.model_checks),
     ]
 
 
@@ -153,6 +155,8 @@ def _cut_off(result: AuditResult) -> list[str]:
     threshold = result.given_model.threshold if result.given_model else settings.model.threshold
     if threshold is not None:
         return [f"The baseline's cut-off is {threshold:.12g}, and higher scores are {positive}."]
+    if result.costs and result.costs.source == "cut_off":
+        return ["The baseline's cut-off is the estimator's own."]
     return [f"No cut-off was set, so the baseline's is the one that suits its {result.objective.replace('_', ' ')}."]
 
 

@@ -11,6 +11,7 @@ from fairness.results.assessment import Assessment, Reason
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
 from fairness.results.data import DataSummary, FeatureProfile, GivenModel
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
+from fairness.results.model_checks import ModelChecks
 from fairness.results.rule import RuleDescription
 from fairness.results.shipping import Shipping
 from fairness.results.validation import Validation
@@ -262,6 +263,7 @@ class AuditResult(ShowsItself, Record):
     curves: list[CurveResult]
     data: DataSummary
     given_model: GivenModel | None = None
+    model_checks: ModelChecks | None = None
     audits_of_test_rows: int | None = None
     validation: Validation | None = None
     champion: ChampionComparison | None = None

@@ -95,6 +95,10 @@ NOTES = {
     "fitted_already": "the model is fitted already",
     "frozen": "the estimator is frozen",
     "decisions_only": "the model gives decisions only, and a repair needs scores that rank the rows",
+    "no_cut_off": (
+        "the model's decisions are not a cut-off on its score, so a rule on that score would be another model; give "
+        "model.threshold to judge and repair such a rule, or name another score as model.output"
+    ),
     "raw_columns": "the model takes raw columns",
     # Why a method gives no candidate.
     "needs_retraining": "it needs retraining, and {cause:cause}",

@@ -15,10 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+from pandas.util import hash_pandas_object
 
 import fairness
 from fairness.auditing.preparation import Splits
 from fairness.config.schema import BUILT_IN_KINDS, Config
+from fairness.model.raw import raw_frame
 from tasks.system.environment import home, number_from_environment, slug
 
 _TRAINING_LIBRARIES = ("scikit-learn", "fairlearn", "pandas", "numpy", "scipy")
@@ -44,12 +46,22 @@ def training_key(config: Config, splits: Splits) -> str:
     parts = [
         splits.summary.digest,
         splits.interface.model_dump(mode="json"),
+        _uncleaned_digest(splits),
         config.model_dump(mode="json", exclude=left_out),
         splits.given_model and splits.given_model.digest,  # an alias may have moved
         code_version(),
         _estimator_version(config.model.kind),
     ]
     return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _uncleaned_digest(splits: Splits) -> str:
+    """The data's digest is of cleaned values, and a team's own model can tell apart what cleaning makes equal."""
+    interface, digest = splits.interface, sha256()
+    for rows in (splits.development_rows, splits.gate) if interface.raw else ():
+        given = raw_frame(rows.frame, interface.features, interface.raw)
+        digest.update(hash_pandas_object(given, index=False).to_numpy().tobytes())
+    return digest.hexdigest()
 
 
 def _estimator_version(kind: str) -> str:

@@ -48,12 +48,15 @@ def write_predictions(
     }
     needed = list(dict.fromkeys([*known, *keep]))
     as_text = [name for name in keep if name not in known]
-    rows, repairs = 0, dict[str, None]()
+    rows, repairs, uncleaned = 0, dict[str, None](), model.interface.takes_as_given
     with atomic_write(out) as file, collected_warnings(UnknownValuesWarning) as warnings:
-        for table in read_batches(source, options, needed=needed, only_needed=True, as_text=as_text, known=known):
+        for table in read_batches(
+            source, options, needed=needed, only_needed=True, as_text=as_text, known=known, keep_given=bool(uncleaned)
+        ):
             repairs |= dict.fromkeys(table.repairs)
+            whole = table.given.beside(table.frame, uncleaned)
             for start in range(0, len(table.frame), ROWS_AT_ONCE):
-                frame = table.frame.iloc[start : start + ROWS_AT_ONCE]
+                frame = whole.iloc[start : start + ROWS_AT_ONCE]
                 answers = _answers(model, frame, keep, scores, reasons, rule_inputs)
                 answers.to_csv(file, index=False, header=rows == 0, lineterminator="\n")
                 rows += len(frame)

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -62,6 +62,8 @@ class RawTable:
     delimiter: str | None = None
     types: Mapping[int, pa.DataType] = field(default_factory=dict)  # where a schema settles them
     rows: int | None = None  # where known without reading
+    is_written: bool = False  # its text is a text file's or a sheet's, which pandas would read types from
+    originals: Sequence[pd.Series] = ()  # a caller's own columns, by position
 
 
 def table_in_memory(
@@ -107,8 +109,10 @@ def text_of(cell: Any) -> str:
 
 def open_frame(frame: Any, needed: Sequence[str]) -> RawTable:
     """The frame's columns as Arrow arrays. A level of a pandas index is a column only if it is `needed`."""
+    originals: list[pd.Series] = []
     if isinstance(frame, pd.DataFrame):
-        columns = _pandas_columns(frame, needed)
+        named = _pandas_columns(frame, needed)
+        columns, originals = [(name, _from_pandas(column)) for name, column in named], [column for _, column in named]
     elif hasattr(frame, "get_columns"):  # Polars, which need not be installed
         columns = [(column.name, _from_polars(column)) for column in frame.get_columns()]
     else:
@@ -119,15 +123,16 @@ def open_frame(frame: Any, needed: Sequence[str]) -> RawTable:
     for name, array in columns:
         if pa.types.is_nested(array.type) and match_column(name, needed) is not None:
             raise InputError(f"Column {name!r} holds lists or records; give one value a cell.")
-    return table_in_memory(_FRAME, [name for name, _ in columns], [[array for _, array in columns]])
+    table = table_in_memory(_FRAME, [name for name, _ in columns], [[array for _, array in columns]])
+    return replace(table, originals=originals)
 
 
-def _pandas_columns(frame: pd.DataFrame, needed: Sequence[str]) -> list[tuple[str, pa.Array]]:
-    columns = [(_name(name), _from_pandas(column)) for name, column in frame.items()]
+def _pandas_columns(frame: pd.DataFrame, needed: Sequence[str]) -> list[tuple[str, pd.Series]]:
+    columns = [(_name(name), column) for name, column in frame.items()]
     absent = [name for name in needed if match_column(name, dict(columns)) is None]
     for level, name in enumerate(frame.index.names):
         if name is not None and match_column(_name(name), absent) is not None:
-            columns.append((_name(name), _from_pandas(pd.Series(frame.index.get_level_values(level)))))
+            columns.append((_name(name), pd.Series(frame.index.get_level_values(level))))
     return columns
 
 

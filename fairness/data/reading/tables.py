@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import pyarrow as pa
 
+from fairness.data.given import GivenCells, Part
 from fairness.data.reading.conversion import Conversion
 from fairness.data.reading.files import open_content
 from fairness.data.reading.formats import ColumnFormat
@@ -39,6 +40,7 @@ class Batch:
     label: str
     rows_before: int
     has_schema: bool
+    given: dict[str, Part]
 
 
 class Reader:
@@ -53,8 +55,9 @@ class Reader:
         as_text: Sequence[str],
         known: Mapping[str, ColumnFormat],
         stack: ExitStack,
+        keeps_given: bool = False,
     ) -> None:
-        self.options, self.needed, self.only_needed = options, needed, only_needed
+        self.options, self.needed, self.only_needed, self._keeps_given = options, needed, only_needed, keeps_given
         self.notes = Notes()
         self.formats: dict[str, ColumnFormat] = {}
         self._stack = stack
@@ -165,7 +168,11 @@ class Reader:
                         for twin in column.copies:
                             _check_copy(by_position[column.position], by_position[twin], column, raw, rows)
                         cells[column.name] = prepare(by_position[column.position], self._missing[column.name])
-                    yield Batch(cells, raw.label, rows, bool(raw.types))
+                    given = {
+                        column.name: _given(raw, column.position, by_position[column.position], cells[column.name])
+                        for column in (columns if self._keeps_given else ())
+                    }
+                    yield Batch(cells, raw.label, rows, bool(raw.types), given)
                     rows += size
             total += rows
             self.notes.count("Some files have no rows", not rows, "file")
@@ -227,6 +234,17 @@ class Reader:
         return {column.name: column.written for column in kept if column.written != column.name}
 
 
+def _given(raw: RawTable, position: int, array: pa.Array, cells: Cells) -> Part:
+    if raw.originals:
+        return Part(raw.originals[position], of_frame=True)
+    if raw.is_written and isinstance(cells, TextCells):
+        codes = pa.array(cells.codes, mask=cells.codes < 0)
+        return Part(pa.DictionaryArray.from_arrays(codes, cells.written, safe=False), written=True)
+    # Parquet's plain text is read as a dictionary too, which would make categories of it.
+    is_plain = pa.types.is_dictionary(array.type) and not pa.types.is_dictionary(raw.types.get(position, array.type))
+    return Part(array.dictionary_decode() if is_plain else array)
+
+
 def _matches(given: Iterable[str], names: list[str]) -> list[tuple[str, str]]:
     """Pairs of a given name and the column it means; exact ones last, so that they win."""
     pairs = [(name, found) for name in given if (found := match_column(name, names)) is not None]
@@ -256,6 +274,7 @@ class Table:
     formats: Mapping[str, ColumnFormat]
     repairs: tuple[str, ...]
     written_names: Mapping[str, str]  # a column's name in the file, where the frame has it tidied
+    given: GivenCells = field(default_factory=GivenCells)  # the cells before cleaning, if they were asked for
 
 
 def read_table(
@@ -266,14 +285,17 @@ def read_table(
     only_needed: bool = False,
     as_text: Sequence[str] = (),
     known: Mapping[str, ColumnFormat] | None = None,
+    keep_given: bool = False,
 ) -> Table:
     """Read a file, folder, glob or URL, or `options.query` if that is set.
 
     The `needed` columns must exist, and come back under the names given. `as_text` columns stay text.
     `known` holds the formats that training saw: they force each kind and settle what the data leaves open.
+    `keep_given` also keeps the cells as they were, for a team's own model.
     """
     with ExitStack() as stack:
-        return _whole(Reader(source, options or ReadOptions(), needed, only_needed, as_text, known or {}, stack))
+        options = options or ReadOptions()
+        return _whole(Reader(source, options, needed, only_needed, as_text, known or {}, stack, keep_given))
 
 
 def table_of(frame: object, options: ReadOptions, *, needed: Sequence[str] = (), as_text: Sequence[str] = ()) -> Table:
@@ -283,7 +305,7 @@ def table_of(frame: object, options: ReadOptions, *, needed: Sequence[str] = (),
     `read_table`. Of the `options`, only those about cells apply: `missing`, `decimal` and `date_order`.
     """
     with ExitStack() as stack:
-        return _whole(Reader(open_frame(frame, needed), options, needed, False, as_text, {}, stack))
+        return _whole(Reader(open_frame(frame, needed), options, needed, False, as_text, {}, stack, keeps_given=True))
 
 
 def _whole(reader: Reader) -> Table:
@@ -292,11 +314,11 @@ def _whole(reader: Reader) -> Table:
         for name, cells in batch.columns.items():
             reader.profiles[name].add(cells)
     reader.infer_formats()
-    frames = []
+    frames, given = [], GivenCells({name: [batch.given[name] for batch in batches] for name in batches[0].given})
     while batches:  # each raw batch is freed as soon as it is converted
         frames.append(reader.convert(batches.pop(0), categorical=False))
     frame = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
-    return Table(frame, reader.formats, reader.notes.sentences(), reader.written_names())
+    return Table(frame, reader.formats, reader.notes.sentences(), reader.written_names(), given)
 
 
 def read_batches(
@@ -307,6 +329,7 @@ def read_batches(
     only_needed: bool = False,
     as_text: Sequence[str] = (),
     known: Mapping[str, ColumnFormat] | None = None,
+    keep_given: bool = False,
 ) -> Iterator[Table]:
     """Like `read_table`, a batch at a time. The last batch carries the repairs of them all.
 
@@ -314,14 +337,15 @@ def read_batches(
     are categoricals. A fault in a late row may be raised after earlier batches were yielded.
     """
     with ExitStack() as stack:
-        reader = Reader(source, options or ReadOptions(), needed, only_needed, as_text, known or {}, stack)
+        reader = Reader(source, options or ReadOptions(), needed, only_needed, as_text, known or {}, stack, keep_given)
         reader.first_pass()
         held = None
         for batch in reader.batches(held=False):
             if held is not None:
                 yield held
             frame = reader.convert(batch, categorical=only_needed and batch.has_schema)
-            held = Table(frame, reader.formats, (), reader.written_names())
+            given = GivenCells({name: [part] for name, part in batch.given.items()})
+            held = Table(frame, reader.formats, (), reader.written_names(), given)
         assert held is not None
         yield replace(held, repairs=reader.notes.sentences())
 

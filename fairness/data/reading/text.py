@@ -9,7 +9,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import IO, Any
 
 import numpy as np
@@ -71,7 +71,7 @@ def open_delimited(
             chosen = [columns[position] for position in positions]
             yield chosen if keep.all() else [column.filter(keep) for column in chosen]
 
-    return RawTable(label, layout.names, read, delimiter=found)
+    return RawTable(label, layout.names, read, delimiter=found, is_written=True)
 
 
 def _as_written(sample: list[tuple[int, list[str]]], head: str, delimiter: str) -> list[list[str]]:
@@ -215,9 +215,21 @@ def records(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[t
         # Strict parsing would refuse spaces after a closing quote, which are harmless.
         padded = re.compile(rf'(?<=[^"{re.escape(delimiter)}]") +(?={re.escape(delimiter)}|$)')
         lines = (_unpadded(line, padded) if '" ' in line else line for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    lines, again = tee(lines)
+    reader, done = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 0
     for row in reader:
-        yield reader.line_num, row
+        own, done = list(islice(again, reader.line_num - done)), reader.line_num
+        if strict and delimiter != " " and any(line[:1] == " " or delimiter + " " in line for line in own):
+            row = _with_leading_spaces(row, own, delimiter)
+        yield done, row
+
+
+def _with_leading_spaces(row: list[str], lines: list[str], delimiter: str) -> list[str]:
+    """Spaces were skipped to find a quotation mark behind them. A cell without one keeps them, as in other lines."""
+    spaced = next(csv.reader(lines, delimiter=delimiter), [])
+    if len(spaced) != len(row):
+        return row
+    return [whole if whole.lstrip(" ") == cell else cell for whole, cell in zip(spaced, row, strict=True)]
 
 
 def _unpadded(line: str, padded: re.Pattern[str]) -> str:

@@ -4,6 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress, islice
 from typing import IO, Any
 
@@ -65,7 +66,7 @@ def open_workbook(stream: IO[bytes], label: str, options: ReadOptions, needed: S
     texts = [pa.array(_texts(column), pa.string()) for column in columns]
     keep = data_rows(texts, layout, label, notes, last=True).tolist()
     batch = [array_of(list(compress(column, keep))) for column in columns]
-    return table_in_memory(label, layout.names, [batch], notes)
+    return replace(table_in_memory(label, layout.names, [batch], notes), is_written=True)
 
 
 def _texts(cells: Sequence[Any]) -> list[str]:

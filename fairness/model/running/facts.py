@@ -115,9 +115,11 @@ def _known_to_xgboost(booster: Any) -> Iterator[dict[str, Any]]:
     kept = booster.get_categories(export_to_arrow=True) if hasattr(booster, "get_categories") else None
     lists = {} if kept is None or kept.empty() else dict(kept.to_arrow())
     for position, name in enumerate(booster.feature_names or ()):
-        if booster.feature_types and booster.feature_types[position] == "c":
-            values = None if lists.get(name) is None else lists[name].to_pylist()
-            yield {"column": name, "values": values, "as_category": True}
+        values = None if lists.get(name) is None else lists[name].to_pylist()
+        is_category = bool(booster.feature_types) and booster.feature_types[position] == "c"
+        # Told by `feature_types` alone, it was fitted on numbers that are the codes themselves.
+        as_numbers = is_category and values is None and bool(lists)
+        yield {"column": name, "values": values, "as_category": is_category and not as_numbers}
 
 
 def _cut_offs(estimator: Any) -> Iterator[float]:
