@@ -20,6 +20,7 @@ from fairness.report.excerpts import capitalised, clipped, recorded_config
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
+from fairness.results.model_checks import describe_model_checks
 from fairness.results.monitor import MonitorResult
 from fairness.results.shipping_wording import describe_levelling_down
 from fairness.results.validation import Validation
@@ -167,6 +168,7 @@ def _audit_sections(result: AuditResult) -> dict[str, object]:
         "impact": tables.gain_tables(result, MOST_GROUPS)[:MOST_TABLES],
         "drivers": explanation.driver_tables(result),
         "leaks": [(leak.feature, describe_leak(leak)) for leak in result.data.leaks],
+        "model_checks": describe_model_checks(result.model_checks),
         "card": model_card(result),
         "uses": SENSITIVE_USE,
     }

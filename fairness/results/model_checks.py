@@ -5,6 +5,7 @@ from typing import Literal
 from fairness.errors import listing
 from fairness.results.base import Record
 
+UNCLEANED = "Your own model gets its cells uncleaned: the repairs in reading are for groups and Evenhand's learners."
 # Where the baseline's decisions come from.
 DecisionBasis = Literal["own_cut_off", "own_decisions", "no_cut_off", "given_threshold", "score_only", "numbers"]
 _BASES: dict[DecisionBasis, str] = {
@@ -40,6 +41,7 @@ def describe_model_checks(checks: ModelChecks | None) -> list[str]:
     if checks is None or not checks.rows:
         return []
     said = [_BASES[checks.decisions].format(rows=checks.rows)] if checks.decisions else []
+    said.append(UNCLEANED)
     said.append(f"{checks.rows_alone:,} rows scored the same alone as in a batch.")
     if checks.known_values:
         least = 1 - max(each.unknown for each in checks.known_values)

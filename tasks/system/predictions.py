@@ -12,6 +12,7 @@ from fairness.data.values import value_key
 from fairness.errors import InputError
 from fairness.explaining.reasons import give_reasons, notes_on_reasons, reason_columns
 from fairness.model.served import Model
+from fairness.results.model_checks import UNCLEANED
 from tasks.system.outputs import atomic_write
 from tasks.system.progress import collected_warnings
 
@@ -60,6 +61,8 @@ def write_predictions(
                 answers = _answers(model, frame, keep, scores, reasons, rule_inputs)
                 answers.to_csv(file, index=False, header=rows == 0, lineterminator="\n")
                 rows += len(frame)
+    if uncleaned and repairs:
+        repairs[UNCLEANED] = None
     if not keep and any(repair.startswith(("Skipped empty rows", "Skipped repeats")) for repair in repairs):
         repairs["Skipped rows get no prediction, so join the output on an id (--keep), not by position."] = None
     return rows, [*repairs, *warnings, *notes]

@@ -22,6 +22,7 @@ from sklearn.preprocessing import OneHotEncoder
 from fairness import InputError
 from flows.cli import main
 from tasks.tracking.client import connect
+from tests.own_models import MODELS, settings_for, untidy, untidy_csv
 from tests.projects import fair_loans
 from tests.samples import loan_settings, loans, write_project
 from tests.servers import BIN, free_port, running, wait_for
@@ -197,3 +198,24 @@ def test_an_own_pipeline_is_promoted_or_else_the_obstacle_is_said_before_trainin
         connect()
         folder = mlflow.artifacts.download_artifacts(f"models:/{settings['name']}@champion")
         assert "lightgbm==" in Path(folder, "requirements.txt").read_text()
+
+
+def test_untidy_values_reach_the_model_in_the_monitor_and_when_it_meets_a_challenger(home, evenhand, tmp_path):
+    theirs, config = MODELS["pipeline"](), tmp_path / "config.yaml"
+    (tmp_path / "data.csv").write_text(untidy_csv(3000))
+    settings = settings_for(uri := theirs.save(tmp_path / "theirs"))
+    config.write_text(yaml.safe_dump(settings))
+    assert evenhand("audit", config, "--promote").code == 0
+
+    (tmp_path / "batch.csv").write_text(untidy_csv(500, seed=3))
+    assert evenhand("monitor", config, tmp_path / "batch.csv", "--out", tmp_path / "monitor").code == 0
+    batch = json.loads((tmp_path / "monitor" / "result.json").read_text())
+    assert batch["assessment"]["overall"]["selected"] == theirs.decisions(untidy(500, seed=3)).sum()
+
+    # The challenger is one of Evenhand's learners, which gets cleaned values, and so is less accurate.
+    trained = {"kind": "linear", "trusted_types": [str(uri)]}
+    config.write_text(yaml.safe_dump(settings | {"model": trained, "data": settings["data"] | {"test_share": 0.5}}))
+    assert evenhand("audit", config, "--out", tmp_path / "out").code == 0
+    compared, rows = json.loads((tmp_path / "out" / "result.json").read_text())["champion"], untidy(3000)
+    accuracy = (theirs.decisions(rows) == (rows.approved == "yes")).mean()
+    assert compared["champion_is_better"] and compared["champion_score"] == pytest.approx(accuracy, abs=0.02)
