@@ -16,6 +16,10 @@ class ModelProcessError(InputError):
     """The process that runs a team's fitted model died, or did not answer in time."""
 
 
+class ServiceError(Exception):
+    """A server or the disk let us down. The message names it and the remedy; the command exits with 1."""
+
+
 class NotApplicableError(Exception):
     """A mitigation method cannot be used on this task, learner or requirement."""
 

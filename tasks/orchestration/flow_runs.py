@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 
+from fairness.credentials import shown_url
 from fairness.data.reading import describe_source
 from fairness.errors import printable
 from fairness.results.assessment import Assessment, Finding
 from fairness.results.wording import figure
 from tasks.system.environment import slug, tracking_uri
-from tasks.system.faults import shown_url
 
 _withheld: dict[str, str] = {}
 DEFAULT_UI = "http://127.0.0.1:5000"  # where `mlflow ui` listens

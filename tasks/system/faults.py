@@ -21,7 +21,10 @@ from tenacity import (
     wait_fixed,
 )
 
+from fairness.credentials import shown_url
+from fairness.credentials import without_secrets as without_secrets
 from fairness.errors import InputError
+from fairness.errors import ServiceError as ServiceError
 from tasks.system.environment import home, number_from_environment, tracking_uri
 from tasks.system.progress import progress
 
@@ -33,7 +36,8 @@ _TRANSIENT = re.compile(
     r"API request to .* failed with (exception|timeout|error code (408|429|5\d\d))|database is locked|"
     r"TEMPORARILY_UNAVAILABLE|OperationalError|AdminShutdown|Max retries exceeded|"
     r"Connection (aborted|refused|reset|broken)|"
-    r"(Connect|Read) timeout on endpoint URL|Could not connect to the endpoint URL|Connection was closed",  # boto
+    r"(Connect|Read) timeout on endpoint URL|Could not connect to the endpoint URL|Connection was closed|"  # boto
+    r"reached max retries|SlowDown|reduce your request rate|Service ?Unavailable|\b50[0234] Server Error",
     re.DOTALL,
 )
 _REFUSED = re.compile(
@@ -41,22 +45,6 @@ _REFUSED = re.compile(
     r"readonly database|unable to open database|no such table"
 )
 _giving_up: ContextVar[bool] = ContextVar("giving_up", default=False)
-
-
-class ServiceError(Exception):
-    """A server or the disk let us down. The message names it and the remedy; the command exits with 1."""
-
-
-def without_secrets(text: str) -> str:
-    """Remove the logins in URLs, and the values of passwords and tokens, from a message."""
-    text = re.sub(r"(?<=://)[^\s/]*@", "", text)
-    return re.sub(r"(?i)\b(password|passwd|pwd|token)=[^\s&]+", r"\1=***", text)
-
-
-def shown_url(url: str) -> str:
-    """Return a URL without its login and query string."""
-    scheme, mark, rest = url.partition("://")
-    return scheme + mark + rest.rpartition("@")[2].partition("?")[0] if mark else url
 
 
 def retry_delays() -> list[float]:
@@ -94,8 +82,8 @@ def _is_transient(error: BaseException) -> bool:
 
 def _give_up(_state: RetryCallState) -> NoReturn:
     raise ServiceError(
-        f"MLflow at {shown_url(tracking_uri())} is unavailable. Check that it is running and that "
-        "MLFLOW_TRACKING_URI is right, then run the command again."
+        f"MLflow at {shown_url(tracking_uri())} is unavailable. Check that it and the store of its artifacts are "
+        "running and that MLFLOW_TRACKING_URI is right, then run the command again."
     ) from None
 
 
@@ -115,7 +103,9 @@ def plain_faults() -> Iterator[None]:
     """Turn what libraries raise for a full disk or a refusal by MLflow into one clear `ServiceError`."""
     try:
         yield
-    except (InputError, ServiceError):
+    except (InputError, ServiceError) as error:
+        if isinstance(error.__cause__, ServiceError):  # an outage, though the library's callers get an InputError
+            raise ServiceError(str(error)) from None
         raise
     except Exception as error:
         if _is_full(error) or _full_folder():

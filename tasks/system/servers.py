@@ -18,9 +18,10 @@ import httpx
 from filelock import FileLock, Timeout
 from tenacity import RetryError, Retrying, retry_if_exception_type, retry_if_result, stop_after_delay, wait_fixed
 
+from fairness.credentials import shown_url
 from fairness.errors import InputError
 from tasks.system.environment import configure_prefect, home, tracking_uri
-from tasks.system.faults import ServiceError, check_disk, shown_url
+from tasks.system.faults import ServiceError, check_disk
 from tasks.system.progress import working_on
 
 START_SECONDS = 300

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from mlflow import MlflowClient
+from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from fairness.config.schema import NAME_PATTERN
@@ -55,12 +56,7 @@ def chosen_audit(client: MlflowClient, experiment: str, run_id: str) -> Audit:
         finished = (run.info.run_id for run in find_runs(client, experiment, "audit", "FINISHED"))
         if len(found := [each for each in finished if each.startswith(run_id)]) == 1:
             run_id = found[0]
-    try:
-        run = client.get_run(run_id) if re.fullmatch("[0-9a-f]{32}", run_id) else None
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        run = None
+    run = _run_if_any(client, run_id) if re.fullmatch("[0-9a-f]{32}", run_id) else None
     if run is None or run.info.lifecycle_stage != "active":
         problem = "does not exist"
     elif run.info.experiment_id != experiment:
@@ -75,18 +71,28 @@ def chosen_audit(client: MlflowClient, experiment: str, run_id: str) -> Audit:
 
 
 def load_audit(client: MlflowClient, run_id: str) -> Audit:
-    """Load an audit's result.json from its run."""
-    try:
-        run = client.get_run(run_id)
-        result = json.loads(read_artifact(client, run_id, "result.json") or b"")
-    except (MlflowException, FileNotFoundError, ValueError):
+    """Load an audit's result.json from its run. `InputError` means that it is lost, and never that MLflow is down."""
+    run, result = _run_if_any(client, run_id), None
+    content = read_artifact(client, run_id, "result.json") if run else None
+    with suppress(ValueError):
+        result = json.loads(content or b"")
+    if run is None or result is None:
         raise InputError(
             f"The result.json of the audit {run_id} cannot be read from MLflow. Restore the run and its "
             "artifacts, or run a new audit."
-        ) from None
+        )
     if isinstance(result, dict) and result.get("format", FORMAT) > FORMAT:
         raise InputError(f"The audit {run_id} was made by a later release. Upgrade Evenhand.")
     return Audit(run_id, run.info.experiment_id, run.info.start_time, AuditResult.model_validate(result))
+
+
+def _run_if_any(client: MlflowClient, run_id: str) -> Run | None:
+    try:
+        return client.get_run(run_id)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
 
 
 def log_provenance(client: MlflowClient, run_id: str, provenance: Provenance) -> None:

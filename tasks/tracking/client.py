@@ -2,14 +2,13 @@
 
 import os
 import sqlite3
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 from uuid import uuid4
 
 import mlflow
@@ -19,9 +18,11 @@ from mlflow.entities import Metric, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.store.entities import PagedList
 
+from fairness.auditing.artifacts import read_file
+from fairness.credentials import guard_mlflow_logins, split_login
 from fairness.errors import InputError
 from tasks.system.environment import home, tracking_uri
-from tasks.system.faults import best_effort, retrying, shown_url
+from tasks.system.faults import best_effort, retrying
 
 T = TypeVar("T")
 KIND_TAG = "evenhand.kind"  # audit, candidate, monitor or monitor-series
@@ -67,8 +68,11 @@ def connect(create: bool = True) -> MlflowClient:
         raise InputError(f"There is no MLflow store at {uri}. Run an audit first, or set EVENHAND_HOME.")
     named = os.environ.get("MLFLOW_TRACKING_URI")
     mlflow.set_tracking_uri(uri)
-    if not named:  # MLflow has just set it, which would tie this process to its first home
+    if named:
+        os.environ["MLFLOW_TRACKING_URI"] = uri  # MLflow sets it only when the URI is new to it
+    else:  # MLflow has just set it, which would tie this process to its first home
         os.environ.pop("MLFLOW_TRACKING_URI", None)
+    guard_mlflow_logins()
     home().mkdir(parents=True, exist_ok=True)
     with FileLock(home() / "mlflow.lock"):  # two processes migrating one new store crash
         if file and not file.exists():
@@ -81,12 +85,12 @@ def connect(create: bool = True) -> MlflowClient:
 
 def _without_login(uri: str) -> str:
     """MLflow quotes a server's URL in errors and logs, so the login moves to the variables that it has for one."""
-    if not uri.startswith(("http://", "https://")) or "@" not in uri:
+    login, place = split_login(uri)
+    if not login or not uri.lower().startswith(("http://", "https://")):
         return uri
-    parts = urlsplit(uri)
-    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username or "")
-    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
-    return shown_url(uri)
+    user, _, password = login.partition(":")
+    os.environ.update(MLFLOW_TRACKING_USERNAME=unquote(user), MLFLOW_TRACKING_PASSWORD=unquote(password))
+    return place.partition("?")[0]
 
 
 def _create_store(file: Path) -> None:
@@ -152,12 +156,8 @@ def all_pages(search: Callable[..., PagedList[T]]) -> list[T]:
 
 
 def read_artifact(client: MlflowClient, run_id: str, path: str) -> bytes | None:
-    """Return the content of a run's artifact, or None if the run has no such file."""
-    # Listed first: MLflow reports every failed download as a missing file, also one that an outage caused.
-    if all(file.path != path for file in client.list_artifacts(run_id, path.rpartition("/")[0] or None)):
-        return None
-    with tempfile.TemporaryDirectory() as scratch:
-        return Path(client.download_artifacts(run_id, path, scratch)).read_bytes()
+    """Return the content of a run's artifact, or None if the run has no such file. An outage is an error."""
+    return read_file(client.get_run(run_id).info.artifact_uri, path, retrying)
 
 
 def set_tags(client: MlflowClient, run_id: str, tags: Mapping[str, str]) -> None:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from fairness.credentials import shown_url
 from fairness.errors import printable
 from flows.cli.commands import reading_flags
 from flows.cli.console import BAD_INPUT, DONE, FAIL, INCONCLUSIVE, NOT_ACCURATE, check_code, quiet_libraries
 from tasks.system.environment import tracking_uri
-from tasks.system.faults import shown_url
 from tasks.system.progress import show
 
 if TYPE_CHECKING:

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from fairness.credentials import shown_url
 from fairness.errors import InputError, printable
 from flows.cli.console import DONE, quiet_libraries
 from tasks.system.environment import configure_prefect, home, tracking_uri
-from tasks.system.faults import ServiceError, check_disk, shown_url
+from tasks.system.faults import ServiceError, check_disk
 
 if TYPE_CHECKING:
     from fairness.config.schema import Config
