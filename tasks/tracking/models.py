@@ -6,17 +6,17 @@ import re
 import tempfile
 import zipfile
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 
 import mlflow
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
 from sklearn.exceptions import InconsistentVersionWarning
 
 import fairness
+from fairness.auditing.artifacts import AbsentError, download_folder
 from fairness.config.schema import BUILT_IN_KINDS, ModelConfig
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
@@ -109,16 +109,16 @@ def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
         connect(create=False)
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            download = partial(mlflow.artifacts.download_artifacts, uri, dst_path=scratch)
-            root = uri if Path(uri).exists() else retrying(download)
-        except (MlflowException, OSError) as error:
+            root = download_folder(uri, scratch, retrying)
+        except AbsentError as error:
             raise InputError(
-                f"Cannot open the model {uri!r}: {error} Check the URI, and EVENHAND_HOME or MLFLOW_TRACKING_URI."
+                f"Cannot open the model {describe_source(uri)!r}: {error}. Check the URI, and EVENHAND_HOME or "
+                "MLFLOW_TRACKING_URI."
             ) from None
         with collected_warnings(InconsistentVersionWarning) as mismatches:
-            model = load_model(Path(root) / "artifacts" / "model", trusted)
+            model = load_model(root / "artifacts" / "model", trusted)
         if model.original and model.original.consent:
-            _load_carried(model.original, uri, Path(root) / "requirements.txt")
+            _load_carried(model.original, uri, root / "requirements.txt")
     if mismatches:
         saved_with = "".join(re.findall(r"from version (\S+)", mismatches[0])[:1]) or "another version"
         warn(
