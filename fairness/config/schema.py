@@ -1,12 +1,13 @@
 """What a config may hold. Attribute docstrings become the JSON Schema's descriptions."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from fairness.assessment.task import TASKS, Task
+from fairness.config.cron import is_cron
 from fairness.constraints import (
     Blanks,
     Names,
@@ -69,8 +70,9 @@ class OperationsConfig(Section):
 
     @field_validator("audit_schedule", "monitor_schedule")
     @classmethod
-    def _cron(cls, schedule: str | None) -> str | None:
-        if schedule is not None and not _is_cron(schedule):
+    def _cron(cls, schedule: str | None, info: ValidationInfo) -> str | None:
+        # A recorded config stays readable, whichever schedules Prefect takes today.
+        if schedule is not None and info.context != "recorded" and not is_cron(schedule):
             raise ValueError('give five cron fields (minute hour day month weekday) in quotes, such as "0 3 * * 1".')
         return schedule
 
@@ -101,19 +103,6 @@ class OperationsConfig(Section):
     def webhook_for(self, event: str) -> str | None:
         """Return the webhook's variable, if `webhook_also` asks for this event."""
         return self.webhook_env if event.removeprefix("evenhand.") in self.webhook_also else None
-
-
-def _is_cron(schedule: str) -> bool:
-    """Prefect schedules with croniter, less its random and hashed fields. A date that never comes is refused too."""
-    from croniter import croniter
-
-    fields = schedule.casefold().split()
-    if len(fields) != 5 or any(re.match(r"[rh]\b", field) for field in fields):
-        return False
-    try:
-        return bool(croniter(schedule, datetime.now(UTC)).get_next())
-    except ValueError:
-        return False
 
 
 class Outcomes(Section):

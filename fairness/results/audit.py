@@ -295,7 +295,8 @@ class AuditResult(ShowsItself, Record):
 
         # Not today's default, where the recorded config has no such key.
         mitigation = {"max_volume_change": 1} | self.config.get("mitigation", {})
-        return Config.model_validate({"planned_audits": self.planned_audits} | self.config | {"mitigation": mitigation})
+        recorded = {"planned_audits": self.planned_audits} | self.config | {"mitigation": mitigation}
+        return Config.model_validate(recorded, context="recorded")
 
     @property
     def models(self) -> Mapping[str, "Model"]:

@@ -1,11 +1,17 @@
 """The config's `operations` section."""
 
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from fairness import audit
 from fairness.config.loading import load_config
 from fairness.config.schema import OperationsConfig
 from fairness.errors import InputError
+from fairness.results.audit import AuditResult
 from tests.projects import SECRET, fair_loans
 from tests.samples import loan_settings, write_project
 
@@ -33,7 +39,13 @@ def test_bad_settings_are_refused(tmp_path, operations, cause):
 
 
 @pytest.mark.parametrize(
-    "cron", ["0 3 * * 5L", "0 3 * * L5", "0 3 * * sat-sun", "0 3 */2 * 1", "0 3 L * *", "H 3 * * *", "0 3 LW * *"]
+    "cron",
+    [
+        *(f"0 3 * * {weekday}" for weekday in ("5L", "L5", "sat-sun", "5#3", "7", "8", "6-0", "?", "mon/2")),
+        *(f"0 3 {day} * *" for day in ("L", "LW", "15W", "W15", "?", "0", "30-2", "1-31/40", "*/0")),
+        "0 3 */2 * 1",
+        "H 3 * * *",
+    ],
 )
 def test_a_schedule_is_taken_if_prefect_takes_it(cron):
     from prefect.client.schemas.schedules import CronSchedule
@@ -72,3 +84,14 @@ def test_a_scheduled_audit_is_judged_and_recorded_as_one_of_twelve():
     # As the first release recorded a scheduled audit.
     recorded = {key: value for key, value in scheduled.config.items() if key != "planned_audits"}
     assert one.but(config=recorded).settings.planned_audits == 1
+
+
+def test_checking_a_schedule_does_not_import_prefect():
+    script = "import sys, fairness.config.cron as c; print(c.is_cron('0 3 15W * *'), 'prefect' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False False\n"
+
+
+def test_a_result_stays_readable_with_a_schedule_that_an_earlier_release_took():
+    stored = json.loads((Path(__file__).parents[2] / "frozen/format-1/result.json").read_text())
+    stored["config"]["operations"] = {"audit_schedule": "0 3 15W * *"}
+    assert AuditResult.model_validate(stored).settings.operations.audit_schedule == "0 3 15W * *"
