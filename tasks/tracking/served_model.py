@@ -93,7 +93,9 @@ class EvenhandModel(PythonModel):
 
             # Whoever loads a model through MLflow has named it, and is running its code already.
             self.model = load_model(folder, [*trusted, NAMED_BY_USER])
-        self.refusal, self.ambiguous = InputError, context.model_config["ambiguous_codes"]
+        self.ambiguous = context.model_config["ambiguous_codes"]
+        # Callers in Python catch InputError, which can be imported only now.
+        self.input_error, self.refusal = InputError, type("RowsError", (RowsError, InputError), {})
         if self.model.original:
             self.model.original.load()
 
@@ -104,8 +106,8 @@ class EvenhandModel(PythonModel):
         _refuse_ambiguous_codes(rows, self.ambiguous)
         try:
             return self.model.scores(rows) if params and params.get("scores") else self.model.predict(rows)
-        except self.refusal as error:
-            raise RowsError(str(error)) from None
+        except self.input_error as error:
+            raise self.refusal(str(error)) from None
 
 
 set_model(EvenhandModel())

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairness.errors import InputError
 from tasks.scoring_protocol import CSV, PARQUET, read_request, write_answer
 from tasks.tracking.client import connect, experiment_id, tracked_run
 from tasks.tracking.models import log_model
@@ -126,7 +127,10 @@ def test_mlflows_server_refuses_codes_that_its_csv_reader_has_merged(both):
 
 def test_pyfunc_takes_categories_whole_numbers_and_blanks(both):
     frame = ALL.astype({"job": "category", "branch": "category", "years": "Int64"}).assign(skill=1)
-    answers = mlflow.pyfunc.load_model(URI).predict(frame, params={"scores": True})
+    loaded = mlflow.pyfunc.load_model(URI)
+    with pytest.raises(InputError, match="not a number"):
+        loaded.predict(frame.assign(skill="high"))
+    answers = loaded.predict(frame, params={"scores": True})
     pd.testing.assert_frame_equal(answers, both.model.scores(ALL.assign(skill=1.0)))
 
 
