@@ -136,7 +136,7 @@ def prepare(
     encoded = encode(developed.frame, interface.features)
     interface = interface.model_copy(update={"draw_steps": draw_steps(encoded)})
     development = _development(source, interface, developed, split.folds[develop], (gate, held_out), criteria)
-    given_model = _given_model(source, interface, development, held_out)
+    given_model = _given_model(source, interface, development.inputs, developed, held_out)
 
     names, known = [feature.name for feature in interface.features], development.labelled
     categorical = [feature.categories is not None for feature in interface.features]
@@ -237,11 +237,11 @@ def _repeated_rows(everyone: Cohort) -> RepeatedRows:
     return RepeatedRows(setting=everyone.repeats, read_as=read_as, copies=copies, alike=alike, suspected=suspected)
 
 
-def _given_model(source: Source, interface: Interface, development: Development, test: Cohort) -> GivenModel | None:
+def _given_model(source: Source, interface: Interface, inputs: Inputs, rows: Cohort, test: Cohort) -> GivenModel | None:
     """Where the user chose the test rows, a fitted model may have seen those alone."""
-    given, data = source.record(interface, *development.labelled_rows()), source.config.data
+    given, data = source.record(interface, inputs, rows), source.config.data
     if given and source.original and not given.seems_trained_on_these_rows and (data.time or data.test_path):
-        return source.record(interface, interface.without_groups().inputs(test.frame, source.original), test.labels)
+        return source.record(interface, interface.without_groups().inputs(test.frame, source.original), test)
     return given
 
 

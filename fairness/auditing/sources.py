@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fairness.auditing.cohorts import LabelColumn
 from fairness.auditing.fetching import fetch_model
@@ -16,7 +17,9 @@ from fairness.auditing.own_model.fitted import Examined, examine_fitted
 from fairness.auditing.own_model.pipeline import examine_pipeline
 from fairness.auditing.roles import feature_columns, is_categorical
 from fairness.config.schema import BUILT_IN_KINDS, Config
-from fairness.data.arrays import Array, Floats
+from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.cohort import Cohort
+from fairness.data.features import MAX_CATEGORIES, MIN_CATEGORY_PEOPLE
 from fairness.data.labels import NO_LABEL
 from fairness.data.reading import Table
 from fairness.data.values import find_column, match_column
@@ -30,7 +33,7 @@ from fairness.results.assessment import Reason
 from fairness.results.data import GivenModel
 from fairness.results.reasons import reason
 from fairness.training.cut_off_costs import ranking_z
-from fairness.training.leakage import seems_trained_on
+from fairness.training.leakage import MOST_ROWS, seems_trained_on
 from fairness.training.learners import (
     LEARNERS,
     Classifier,
@@ -87,7 +90,7 @@ class Source(ABC):
     def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
         """Return the learner for the development rows, of which some may have no label."""
 
-    def record(self, interface: Interface, inputs: Inputs, labels: Array) -> GivenModel | None:
+    def record(self, interface: Interface, inputs: Inputs, rows: Cohort) -> GivenModel | None:
         """Return what the result says of a model that was given."""
         return None
 
@@ -203,7 +206,7 @@ class ScoreColumn(Given):
         """Return the learner that calibrates the score."""
         return self._learner(_categories(interface), inputs, labels)
 
-    def record(self, interface: Interface, inputs: Inputs, labels: Array) -> GivenModel:
+    def record(self, interface: Interface, inputs: Inputs, rows: Cohort) -> GivenModel:
         """Name the column. What its system was trained on cannot be told, since its inputs are not known."""
         threshold = self.cut_off.threshold if self.label.answers else None
         return GivenModel(score=self.columns[0], uri=None, threshold=threshold, seems_trained_on_these_rows=False)
@@ -247,13 +250,19 @@ class FittedModel(Given):
         """Return the learner that calibrates the model's scores."""
         return self._learner([False, *_categories(interface)], inputs, labels)
 
-    def record(self, interface: Interface, inputs: Inputs, labels: Array) -> GivenModel:
+    def record(self, interface: Interface, inputs: Inputs, rows: Cohort) -> GivenModel:
         """Give the model's version, and say whether it seems to know these rows."""
         references: list[Any] = []
         if self.label.answers:
             references = [group_learner(_categories(interface), 0, linear=linear) for linear in (True, False)]
-        features = Inputs(inputs.matrix[:, 1:], np.zeros(len(labels)))
-        seen = not self.config.model.unseen_rows and seems_trained_on(inputs.matrix[:, 0], features, labels, references)
+        labelled = np.flatnonzero(self.config.task_kind.has_label(rows.labels))[:MOST_ROWS]
+        matrix, labels, frame = inputs.matrix[labelled], rows.labels[labelled], rows.frame.iloc[labelled]
+        # Evenhand's learners must tell apart what the model does, or its lead would look like having seen the rows.
+        for column in interface.raw:
+            if (feature := interface.features[column.feature]).categories is not None:
+                matrix[:, 1 + column.feature] = _common_codes(column.values_in(frame, feature))
+        features = Inputs(matrix[:, 1:], np.zeros(len(labels)))
+        seen = not self.config.model.unseen_rows and seems_trained_on(matrix[:, 0], features, labels, references)
         return GivenModel(
             score=None,
             uri=self.original.uri,
@@ -274,3 +283,12 @@ def source_of(table: Table, label: LabelColumn, config: Config, fetched: Origina
 
 def _categories(interface: Interface) -> list[bool]:
     return [feature.categories is not None for feature in interface.features]
+
+
+def _common_codes(values: pd.Series) -> Ints:
+    """A code for each value that many rows have, and one more for all the others."""
+    codes = pd.factorize(values, use_na_sentinel=False)[0]
+    counts = np.bincount(codes)
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    common: Ints = np.minimum(ranks, min((counts >= MIN_CATEGORY_PEOPLE).sum(), MAX_CATEGORIES))[codes]
+    return common
