@@ -61,29 +61,28 @@ class ModelProcess:
         data, seconds = wire.dumps(request), _seconds()
         with self._turn:
             if not (self._child and self._child.stop.alive):
-                self._start(seconds and max(seconds, LEAST_SECONDS_TO_LOAD), is_restart=self._child is not None)
-            return self._exchange(data, seconds * max(1, math.ceil(rows / ROWS)))
+                self._child = self._start(seconds and max(seconds, LEAST_SECONDS_TO_LOAD))
+            return self._exchange(self._child, data, seconds * max(1, math.ceil(rows / ROWS)))
 
-    def _start(self, seconds: float, is_restart: bool) -> None:
+    def _start(self, seconds: float) -> Child:
         variables = isolated_variables() if self._python else dict(os.environ)
         if self._python:
             variables["PATH"] = os.pathsep.join([str(self._python.parent), *os.get_exec_path()])
-        self._child = child = Child(self._archive)
+        child = Child(self._archive)
         try:
             # What the model prints goes to standard error, since standard output may hold a command's result.
             child.start("worker", self._python, variables | {"OMP_NUM_THREADS": "1"}, stdout=2)
-            self._exchange(wire.dumps(("load",)), seconds)
+            self._exchange(child, wire.dumps(("load",)), seconds)
         except BaseException as error:
             child.stop()
-            if is_restart and isinstance(error, RemoteError | OSError):  # no fault of the caller's rows
+            if self._child and isinstance(error, RemoteError | OSError):  # it has run, and no row is at fault
                 raise ModelProcessError(
                     f"The process of the model {self._uri} cannot be started again: {error}. Start Evenhand anew."
                 ) from None
             raise
+        return child
 
-    def _exchange(self, data: bytes, seconds: float) -> Any:
-        child = self._child
-        assert child
+    def _exchange(self, child: Child, data: bytes, seconds: float) -> Any:
         try:
             child.channel.settimeout(seconds or None)
             wire.send(child.channel, data)

@@ -162,6 +162,16 @@ def test_dropping_it_ends_its_processes_at_once(tmp_path):
     assert_gone(pids, scratch)
 
 
+def test_one_that_cannot_be_started_again_does_not_blame_the_rows(tmp_path, monkeypatch):
+    model = original(save_with_code(tmp_path / "model", f"{OBEDIENT}\nLICENCE = os.environ['LICENCE']"))
+    monkeypatch.setenv("LICENCE", "valid")
+    with pytest.raises(ModelProcessError, match="died"):
+        do(model, "sys.exit()")
+    monkeypatch.delenv("LICENCE")
+    with pytest.raises(ModelProcessError, match="cannot be started again: KeyError"):
+        do(model, "1")
+
+
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
 def test_nothing_outlives_its_owner(model, tmp_path, ending):
     (tmp_path / "model.pickle").write_bytes(pickle.dumps(model))
