@@ -22,6 +22,8 @@ from uv import find_uv_bin
 
 from fairness import InputError
 from fairness.model.running import environments
+from tasks.system import progress
+from tasks.tracking import models
 from tasks.tracking.client import connect
 from tests.fairness.model.running import frames
 from tests.fairness.model.running.models import OBEDIENT, is_running, original, save_with_code
@@ -169,11 +171,15 @@ def test_a_killed_build_is_done_again_once_with_what_a_call_needs(root, tmp_path
 
 def test_a_failed_build_names_its_cause_and_no_secret(root, tmp_path, monkeypatch):
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    shown = []
+    monkeypatch.setattr(models, "listeners", [shown.append])
+    monkeypatch.setattr(progress, "listeners", models.listeners)
     with web_server() as index:
         wheel = f"{index.url.replace('://', f'://me:{SECRET}@')}/theirs-1-py3-none-any.whl?signature={SECRET}"
         folder = save_with_code(tmp_path / "model", OBEDIENT, [f"theirs @ {wheel}"])
         with pytest.raises(InputError, match=r"cannot be built with uv.*theirs.*HTTP status") as raised:
             original(folder, "own").load()
+    assert len(shown) == 1 and shown[0].startswith("Building the environment")
     assert SECRET not in str(raised.value) and not list(root.glob("*/"))
     monkeypatch.setenv("EVENHAND_ENV_MANAGER", "poetry")
     with pytest.raises(InputError, match="one of uv, virtualenv, conda"):

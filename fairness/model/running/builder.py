@@ -18,29 +18,34 @@ def main(_descriptor: str, folder: str) -> None:
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     model, manager = Path(folder), os.environ["EVENHAND_ENV_MANAGER"]
     try:
-        added = _add_what_a_call_needs(model)
+        _add_what_a_call_needs(model)
         if manager == "uv":
             _choose_python(model / "python_env.yaml")
         # conda does not read MLFLOW_ENV_ROOT. Given this argument, the others would install each Python anew.
-        root, more = (os.environ["MLFLOW_ENV_ROOT"], added) if manager == "conda" else (None, None)
+        root = os.environ["MLFLOW_ENV_ROOT"] if manager == "conda" else None
         backend = backends.get_flavor_backend(folder, env_manager=manager, env_root_dir=root)
-        environment = backend.prepare_env(folder, pip_requirements_override=more)
+        environment = backend.prepare_env(folder)
         with (model.parent / "python").open("w") as answer:
             environment.execute('python -c "import sys; print(sys.executable)"', stdout=answer)
     except Exception as error:  # a command that failed has given its own reason
         sys.exit(1 if type(error).__name__ == "ShellCommandException" else str(error))
 
 
-def _add_what_a_call_needs(model: Path) -> list[str]:
+def _add_what_a_call_needs(model: Path) -> None:
     """Among the recorded requirements, so that the installer finds versions that suit those."""
-    file = model / "requirements.txt"
-    listed = file.read_text(encoding="utf-8") if file.exists() else ""
-    added = ["pandas"]
-    if not re.search(r"(?im)^mlflow(.skinny)?(?![\w-])", listed):
-        logged_with = yaml.safe_load((model / "MLmodel").read_bytes()).get("mlflow_version")
-        added.append(f"mlflow=={logged_with}" if logged_with else "mlflow")
-    file.write_text("\n".join([listed, *added]), encoding="utf-8")
-    return added
+    logged_with = yaml.safe_load((model / "MLmodel").read_bytes()).get("mlflow_version")
+
+    def completed(lines: list[str]) -> list[str]:
+        has_mlflow = any(re.match(r"(?i)mlflow(.skinny)?(?![\w-])", line) for line in lines)
+        return [*lines, "pandas", *([] if has_mlflow else [f"mlflow=={logged_with}" if logged_with else "mlflow"])]
+
+    if (file := model / "requirements.txt").exists():
+        file.write_text("\n".join(completed(file.read_text(encoding="utf-8").splitlines())), encoding="utf-8")
+    if (file := model / "conda.yaml").exists():
+        conda = yaml.safe_load(file.read_bytes())
+        packages = [each for each in conda["dependencies"] if isinstance(each, str)]
+        lines = [line for each in conda["dependencies"] if isinstance(each, dict) for line in each.get("pip") or ()]
+        file.write_text(yaml.safe_dump(conda | {"dependencies": [*packages, {"pip": completed(lines)}]}))
 
 
 def _choose_python(file: Path) -> None:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from fairness.credentials import without_secrets
 from fairness.errors import InputError
 from fairness.model.running.child import Child, isolated_variables
 from fairness.model.running.recorded import Recorded
@@ -18,6 +19,7 @@ MANAGERS = ("uv", "virtualenv", "conda")
 _NOT_FOR_A_BUILD = re.compile(
     r"UV_(SYSTEM_PYTHON|PYTHON|PROJECT_ENVIRONMENT)|PIP_(TARGET|PREFIX|USER|PYTHON)|MLFLOW_(TRACKING|EXPERIMENT)_.*"
 )
+_PLAIN_OUTPUT = {"NO_COLOR": "1", "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 
 
 def python_for(archive: bytes, uri: str) -> Path:
@@ -54,7 +56,7 @@ def _build(archive: bytes, uri: str, manager: str, folder: Path) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     variables = {name: value for name, value in isolated_variables().items() if not _NOT_FOR_A_BUILD.fullmatch(name)}
-    variables |= {"MLFLOW_ENV_ROOT": str(folder), "EVENHAND_ENV_MANAGER": manager, "NO_COLOR": "1"}
+    variables |= {"MLFLOW_ENV_ROOT": str(folder), "EVENHAND_ENV_MANAGER": manager, **_PLAIN_OUTPUT}
     child = Child(archive)
     try:
         with (child.folder / "log").open("w+", errors="replace") as log:
@@ -76,7 +78,7 @@ def _build(archive: bytes, uri: str, manager: str, folder: Path) -> Path:
 
 def _cause(log: str) -> str:
     """The installer's last words, from its first error on, with no URL's login or query."""
-    log = re.sub(r"(?<=://)[^\s/]*@|(?<=\S)\?\S+", "", log)
+    log = without_secrets(re.sub(r"(?<=\S)\?\S+", "", log))
     error = re.search(r"(?im)^\s*(error\b|\u00d7|\w+Error\b)", log)
     said = " ".join(re.sub(r"[\u00d7\u2500-\u25ff]", " ", log[error.start() if error else 0 :]).split())
-    return (said[:600] if error else said[-600:]).rstrip(".")
+    return (said if len(said) <= 600 else f"{said[:300]} ... {said[-300:]}").rstrip(".")

@@ -57,11 +57,14 @@ def command(
 
     DATA is a file, folder, glob or URL.
     """
+    from sklearn.exceptions import InconsistentVersionWarning
+
     from fairness.config.loading import parse_config
     from fairness.data.reading import SourceUnavailableError, describe_source
     from fairness.drafting.draft import DraftRequest, draft_config
     from fairness.report.terminal import paragraph
     from tasks.system.outputs import write_files
+    from tasks.system.progress import collected_warnings
 
     file = _config_file(out, data, force)
     stem = file.stem if options.query else Path(describe_source(data)).name.partition(".")[0]
@@ -71,7 +74,8 @@ def command(
         data, _from_folder(data, file.parent), stem, label, columns, list(positive), positive_is, options, model
     )
     try:
-        draft = draft_config(request)
+        with collected_warnings(InconsistentVersionWarning):  # they would bury the error, and the audit reports them
+            draft = draft_config(request)
     except SourceUnavailableError as error:
         raise InputError(str(error)) from None
     except InputError as error:
