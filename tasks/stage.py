@@ -1,6 +1,7 @@
 """What all of Evenhand's Prefect tasks have in common."""
 
 import inspect
+import weakref
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import wraps
@@ -8,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
 from prefect.utilities.annotations import opaque
 from pydantic import BaseModel
 
@@ -49,10 +51,22 @@ class _Stage(Task[P, T]):
     """A task that marks its arguments as opaque, so that no flow has to."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(*map(_marked, args), **{name: _marked(value) for name, value in kwargs.items()})
+        result = super().__call__(*map(_marked, args), **{name: _marked(value) for name, value in kwargs.items()})
+        _keep_ids_in_use(result)
+        return result
 
     def submit(self, *args: Any, **kwargs: Any) -> Any:
         return super().submit(*map(_marked, args), **{name: _marked(value) for name, value in kwargs.items()})
+
+
+def _keep_ids_in_use(result: Any) -> None:
+    """Hold a result's plain fields, such as tuples and dicts, for as long as the flow runs.
+
+    Prefect knows those by `id` alone. Once one is freed, whatever takes its address seems to come from its task.
+    """
+    if (flow_run := FlowRunContext.get()) and (is_dataclass(result) or isinstance(result, BaseModel)):
+        plain = [value for value in getattr(result, "__dict__", {}).values() if not type(value).__weakrefoffset__]
+        weakref.finalize(flow_run, plain.clear)
 
 
 def _marked(argument: Any) -> Any:
