@@ -84,6 +84,9 @@ def one_or_many(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else (value,)
 
 
+MIN_CELL = 5  # the fewest people whose figures are written to a file or a store, by default
+
+
 class Section(BaseModel):
     """A frozen part of the config that refuses unknown keys."""
 

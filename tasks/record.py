@@ -23,6 +23,7 @@ from fairness.results.comparison import Comparison
 from fairness.results.metric_keys import candidate_metrics, curve_series
 from fairness.results.monitor import MonitorResult
 from fairness.results.notes import with_warnings
+from fairness.results.suppression import suppressed
 from tasks.orchestration.events import AUDIT_BROKE, AUDIT_ENDED, announce
 from tasks.orchestration.flow_runs import publish_verdict
 from tasks.stage import stage
@@ -85,7 +86,7 @@ def announce_audit(run: OpenRun, result: AuditResult) -> None:
 
     Call it after the block of `audit_run`: the event may start a promotion at once.
     """
-    assessments = {}
+    assessments, result = {}, suppressed(result)
     for candidate in result.candidates:
         title = f"{candidate.name} (selected)" if candidate.name == result.selected else candidate.name
         assessments[title] = candidate.assessment
@@ -158,7 +159,7 @@ def _log_audit(run: OpenRun, result: AuditResult, config: ModelConfig) -> AuditR
         promotable=result.promotable and model_uri is not None,
         audits_of_test_rows=audits,
     )
-    _log_parent(run, result)
+    _log_parent(run, suppressed(result))
     return result
 
 
@@ -180,9 +181,10 @@ def _log_candidate(
             candidate = candidate.but(model_uri=retrying(partial(log_model, model, candidate.name, run)))
         except InputError as error:
             candidate = candidate.but(notes=[*candidate.notes, f"The model was not logged. {error}"])
+        written = candidate.but(assessment=suppressed(candidate.assessment))
         params = [Param("method", candidate.method), Param("sensitive_use", candidate.sensitive_use)]
         client.log_batch(run_id, params=params)
-        log_series(client, run_id, {key: [value] for key, value in candidate_metrics(candidate).items()})
+        log_series(client, run_id, {key: [value] for key, value in candidate_metrics(written).items()})
     return candidate.but(run_id=run_id)
 
 

@@ -1,6 +1,7 @@
 """`fairness.assess`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from fairness.assessment.criteria import make_criteria
 from fairness.assessment.judge import judge
-from fairness.constraints import Blanks, LossName, PositiveIs, Repeats
+from fairness.constraints import MIN_CELL, Blanks, LossName, PositiveIs, Repeats
 from fairness.data.cohort import build_cohort
 from fairness.data.columns import aligned, as_column, as_frame
 from fairness.data.duplicates import Cells
@@ -40,6 +41,7 @@ def assess(
     multiclass: bool = False,
     repeats: Repeats = "auto",
     blanks: Blanks = "worst_case",
+    min_cell: int = MIN_CELL,
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -87,6 +89,8 @@ def assess(
         Under "worst_case", a missing label, prediction, group or stratum counts the way that is worst for a pass.
         "at_random" declares that, given the decision, such rows are like the others, and "sampled" that you drew the
         complete rows at random.
+    min_cell
+        A group of fewer people has no figures in a saved report. The result itself is whole. 0 writes all.
 
     Returns
     -------
@@ -144,7 +148,7 @@ def assess(
         read.labels, sensitive, criteria.requirements, strata=strata, ids=ids, weights=weights, cells=cells,
         classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
     )  # fmt: skip
-    return judge(cohort, read.outputs, criteria)
+    return judge(cohort, read.outputs, replace(criteria, min_cell=min_cell))
 
 
 def _grouped(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]]) -> list[Grouping]:

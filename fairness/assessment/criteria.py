@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from fairness.assessment.limits import Limit
 from fairness.assessment.losses import LOSSES
 from fairness.assessment.task import CLASSIFICATION, MULTICLASS, REGRESSION, Task
-from fairness.constraints import ALL_PARITIES, CONSTRAINTS, GROUP_LOSS, PARITIES, LossName, Requirement
+from fairness.constraints import ALL_PARITIES, CONSTRAINTS, GROUP_LOSS, MIN_CELL, PARITIES, LossName, Requirement
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.values import find_column
@@ -36,10 +36,13 @@ class Criteria:
     planned_audits: int = 1  # share the chance of a wrong pass among this many audits
     loss_caps: Mapping[str, float] = field(default_factory=dict)  # by loss, where a requirement sets no cap
     outcomes: OutcomeWords | None = None
+    min_cell: int = MIN_CELL
 
     def __post_init__(self) -> None:
         if not 0.5 < self.confidence < 1:
             raise InputError(f"confidence is {self.confidence}; give a number between 0.5 and 1, such as 0.95.")
+        if self.min_cell < 0:
+            raise InputError(f"min_cell is {self.min_cell}; give a number of people, or 0 to write all figures.")
         for requirement in self.requirements:
             self.task.check(requirement)
 

@@ -137,6 +137,7 @@ def with_strata(finding: Finding, limit: Limit, evidence: Decisions, grouping: G
                 stratum=list(name), n=rows, value=own.value, low=own.low, high=own.high, highest=own.highest,
                 lowest=own.lowest, beyond_limit=own.verdict == "fail",
                 lacks=[list(grouping.groups[code]) for code in lacking],
+                fewest_rows=round(sizes[sizes > 0].min(initial=rows)),
             )
         )  # fmt: skip
     compared = [stratum for stratum in strata if stratum.value is not None]

@@ -130,7 +130,9 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
     cohort = evidence.cohort
 
     def figures(grouping: Grouping) -> list[dict[str, object]]:
-        return evidence.figures(grouping, criteria.confidence, criteria.adverse)
+        few = cohort.few_people(grouping, criteria.min_cell)
+        measured = evidence.figures(grouping, criteria.confidence, criteria.adverse)
+        return [own | {"people": few[code]} if code in few else own for code, own in enumerate(measured)]
 
     unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in cohort.groupings.items()}
     return Assessment(
@@ -159,5 +161,6 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
         repeats=cohort.repeats,
         positive_is="adverse" if criteria.adverse else "favourable",
         outcomes=criteria.outcomes,
+        min_cell=criteria.min_cell,
         overall=Figures.model_validate(figures(Grouping.everyone(len(cohort)))[0]),
     )

@@ -11,13 +11,6 @@ OFF_CAPACITY = 0.1  # a relative change in the share selected
 COSTLY_STOP = 0.15  # the share of the best rule's gain over a constant that the winner lacks
 
 
-def method_notes(result: AuditResult) -> Iterator[str]:
-    """Yield what the winner's method, or else the frontier, found out about the limits."""
-    for candidate in result.candidates:
-        if candidate is result.winner or (candidate.method == "frontier" and not result.promotable):
-            yield from candidate.notes
-
-
 def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]:
     """Yield what to know of the winner, or of why there is none."""
     metric, winner = result.objective, result.winner

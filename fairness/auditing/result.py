@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from fairness.auditing.advice import advice_on, method_notes
+from fairness.auditing.advice import advice_on
 from fairness.auditing.decision import Decision
 from fairness.auditing.explanation import with_explanations
 from fairness.auditing.preparation import Splits
@@ -14,10 +14,9 @@ from fairness.auditing.shipping import measure_shipping
 from fairness.config.schema import Config
 from fairness.results.audit import AuditResult
 from fairness.results.notes import warnings_of
-from fairness.results.reasons import describe
-from fairness.results.shipping_wording import describe_shipping
+from fairness.results.shipping_wording import audit_summary
 from fairness.results.validation import Validation
-from fairness.results.wording import describe_verdict, screening_notes
+from fairness.results.wording import screening_notes
 
 
 def audit_result(config: Config, validation: Validation, splits: Splits, decision: Decision) -> AuditResult:
@@ -37,7 +36,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         selected=winner.name,
         promotable=assessment.verdict == "pass" and winner.beats_constant,
         objective=objective.metric,
-        summary=describe_verdict(assessment, f"the {winner.name} model"),
+        summary=[],
         notes=list(dict.fromkeys([*warnings, *notes])),
         warnings=warnings,
         shipping=measure_shipping(splits, decision, config.data),
@@ -57,7 +56,6 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         config=public_config(config),
         versions=versions(),
     )
-    advice = list(advice_on(result, development))
-    summary = [*result.summary, *describe_shipping(result), *method_notes(result), *map(describe, advice)]
-    result = result.but(summary=summary, advice=advice).with_models(decision.models)
+    result = result.but(advice=list(advice_on(result, development)))
+    result = result.but(summary=audit_summary(result)).with_models(decision.models)
     return with_explanations(result, config, splits, decision.out_of_sample, decision.baseline_scores)

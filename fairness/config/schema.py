@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from fairness.assessment.task import TASKS, Task
 from fairness.config.cron import is_cron
 from fairness.constraints import (
+    MIN_CELL,
     Blanks,
     Names,
     PositiveIs,
@@ -55,6 +56,8 @@ class OperationsConfig(Section):
     """A SQL query for the latest batch, on the database of data.url_env."""
     monitor_labels: str | None = None
     """Outcomes that arrive later, joined to the batch by data.id: a file, folder, glob or URL."""
+    monitor_join: str | None = None
+    """The sensitive columns, joined to the batch by data.id: a file, folder, glob or URL."""
     monitor_decision: str | None = None
     """The batch's column with the decisions that were really made, to judge in place of the champion's."""
     alarm_horizon: int = Field(default=365, ge=1, le=1_000_000)
@@ -147,6 +150,8 @@ class DataConfig(ReadOptions):
     """Per sensitive column, new groups and the values that each one joins."""
     min_group_size: int = Field(default=0, ge=0)
     """Groups with fewer rows in the whole data are listed but left out of the verdicts."""
+    min_cell: int = Field(default=MIN_CELL, ge=0)
+    """A group or batch of fewer people has no figures in any file or store. 0 writes all."""
     max_unknown: float = Field(default=0.2, ge=0, lt=1)
     """A larger share of blanks bars a pass, unless they are sampled."""
     repeats: Repeats = "auto"

@@ -16,6 +16,7 @@ from fairness.data.labels import NO_LABEL
 from fairness.data.values import factorize
 from fairness.errors import InputError
 
+_FIRST_ROWS = 2000
 _PER_ROW = ("labels", "people", "weights", "counts", "squared_weights", "twins", "is_copy")
 
 
@@ -103,6 +104,21 @@ class Cohort:
         if self.weights is not None:
             return self.weights
         return np.ones(len(self)) if self.counts is None else self.counts.astype(float)
+
+    def few_people(self, grouping: Grouping, least: int) -> dict[int, int]:
+        """Return, by group, the number of people where ids show that there are fewer than `least`."""
+        if self.people is None:
+            return {}
+        # Most groups show enough people within the first rows, and need no counting of the others.
+        codes, in_doubt = grouping.codes, np.ones(len(grouping.groups), dtype=bool)
+        for rows in (slice(_FIRST_ROWS), slice(None)):
+            chosen = np.append(in_doubt, False)[codes[rows]]
+            pairs = pd.DataFrame({"code": codes[rows][chosen], "person": self.people[rows][chosen]}).drop_duplicates()
+            counts = np.bincount(pairs["code"], minlength=len(in_doubt))
+            in_doubt &= counts < least
+            if not in_doubt.any():
+                break
+        return {int(code): int(counts[code]) for code in np.flatnonzero(in_doubt & (counts > 0))}
 
     def take(self, rows: Array) -> Self:
         """Return the entries that a mask or an array of positions picks."""

@@ -225,7 +225,7 @@ def trade_off_chart(result: AuditResult, position: int) -> Chart:
 def calibration_charts(assessment: Assessment) -> list[Chart]:
     """Return a chart per sensitive column of the share of positive labels against the score; none without scores."""
     columns = [(by[0], groups) for by, groups in by_grouping(assessment.groups).items() if len(by) == 1]
-    probabilities = assessment.overall.calibration_error is not None
+    probabilities = any(each.calibration_error is not None for each in (assessment.overall, *assessment.groups))
     charts = (_calibration_chart(column, groups, probabilities) for column, groups in columns[:MOST_CHARTS])
     return [chart for chart in charts if chart.points]
 

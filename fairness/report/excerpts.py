@@ -78,7 +78,8 @@ def class_columns(assessment: Assessment) -> list[GroupColumn]:
 
 def group_columns(assessment: Assessment) -> list[GroupColumn]:
     """Return the columns for which this assessment has figures."""
-    columns = [column for column in GROUP_COLUMNS if column.value(assessment.overall) is not None]
+    known = [assessment.overall, *(assessment.groups if assessment.overall.withheld else ())]
+    columns = [column for column in GROUP_COLUMNS if any(column.value(each) is not None for each in known)]
     return [_worded(column, assessment.terms) for column in columns]
 
 

@@ -204,7 +204,7 @@ def _compared_columns(assessment: Assessment) -> list[GroupColumn]:
     """The figures that the requirements compare."""
     keys = set()
     for finding in assessment.required:
-        if finding.loss in ("squared", "absolute") and assessment.overall.selected is None:
+        if finding.loss in ("squared", "absolute") and not assessment.overall.has("selected"):
             keys |= {f"{finding.loss}_loss", "mean_error"}
         else:
             keys |= {"selection_rate", *(rate.name for rate in CONSTRAINTS[finding.constraint].rates)}

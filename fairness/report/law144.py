@@ -34,7 +34,7 @@ class ImpactRow:
     n: int
     left_out: bool
     weighted: bool
-    count: int
+    count: int | None  # None if it is withheld
     rate: float | None
     impact_ratio: float | None
 
@@ -60,11 +60,11 @@ class ImpactTable:
         groups, hidden = excerpt(self.rows, most, extremes, lambda row: row.n)
         rows = []
         for each in groups:
-            counts, ratio = (
-                map(count_cell, (each.n, each.count)),
-                replace(number_cell(each.impact_ratio), bar=each.impact_ratio),
-            )
-            rows.append(Row([group_cell(each.group, each.left_out), *counts, Cell(percent(each.rate)), ratio]))
+            figures = [Cell("withheld")] * 3
+            if each.count is not None:
+                ratio = replace(number_cell(each.impact_ratio), bar=each.impact_ratio)
+                figures = [count_cell(each.count), Cell(percent(each.rate)), ratio]
+            rows.append(Row([group_cell(each.group, each.left_out), count_cell(each.n), *figures]))
         rows.append(Row([Cell("Unknown category"), count_cell(self.unknown)], "total"))
         return Table(
             [grouping_column(self.by), *map(Column, ("People", "Counted", "Rate", "Impact ratio"))], rows, hidden
@@ -75,13 +75,13 @@ def impact_tables(assessment: Assessment) -> list[ImpactTable]:
     """Return a table per measure and grouping; none for a regression. Each counts the side good for the person."""
     adverse = assessment.positive_is == "adverse"
     measures: dict[str, list[ImpactRow]] = {}
-    if assessment.overall.selected is not None:
+    if assessment.overall.has("selected"):
         name = "favourable_rate" if adverse else "selection_rate"
         measures[name] = [
             _row(group, group.selected, group.selection_rate, group.impact_ratio, adverse)
             for group in assessment.groups
         ]
-    if assessment.overall.above_median is not None:
+    if assessment.overall.has("above_median"):
         name = "favourable_scoring_rate" if adverse else "scoring_rate"
         measures[name] = [
             _row(group, group.above_median, group.scoring_rate, group.scoring_impact_ratio, adverse)
@@ -101,9 +101,8 @@ def _row(
     if adverse:
         favoured = group.n - favoured
         rate = None if rate is None else 1 - rate
-    return ImpactRow(
-        group.by, group.group, group.n, group.left_out, group.effective_n is not None, favoured, rate, ratio
-    )
+    count = None if group.withheld else favoured
+    return ImpactRow(group.by, group.group, group.n, group.left_out, group.effective_n is not None, count, rate, ratio)
 
 
 def impact_csv(tables: Sequence[ImpactTable]) -> str:
@@ -116,6 +115,7 @@ def impact_csv(tables: Sequence[ImpactTable]) -> str:
         for row in table.rows:
             figures = [None if value is None else round(value, 6) for value in (row.rate, row.impact_ratio)]
             remarks = {"left out of the ratios as too small": row.left_out, "the rate is weighted": row.weighted}
+            remarks["withheld, to protect a group of very few people"] = row.count is None
             note = "; ".join(remark for remark, applies in remarks.items() if applies)
             writer.writerow([*start, as_text(group_name(row.group)), row.n, row.count, *figures, note])
         writer.writerow([*start, "(unknown)", table.unknown, None, None, None, "people of unknown category"])

@@ -50,6 +50,8 @@ def _finding_cell(finding: Finding) -> Cell:
     measure = f"{finding.loss} loss" if finding.measure == "loss" else finding.measure
     key = f"{requirement_key(finding)} {measure}{' to overall' if finding.against == 'overall' else ''}"
     values = {key: _or_nan(finding.value), f"{key} low": _or_nan(finding.low), f"{key} high": _or_nan(finding.high)}
+    if finding.withheld:
+        return Cell("withheld", values=values)
     if finding.value is None:
         return Cell("n/a", "undefined", values=values)
     value, between = figure(finding.value), bounds(finding.low, finding.high)
@@ -125,7 +127,11 @@ def group_tables(assessment: Assessment, most: int) -> list[Table]:
     def cells(figures: Figures, is_group: bool = True) -> list[Cell]:
         effective = f"{figures.effective_n or 0:,.0f}"
         sizes = [
-            Cell(f"{figures.n:,}", remarks=[f"effective {effective}"] if weighted else [], values={"n": figures.n})
+            Cell(
+                f"{figures.n:,}",
+                remarks=[f"effective {effective}"] if figures.effective_n else [],
+                values={"n": figures.n},
+            )
         ]
         if weighted:
             sizes.append(Cell(effective, values={"effective_n": figures.effective_n}))
@@ -191,6 +197,8 @@ def _figure_column(column: GroupColumn) -> Column:
 def _figure_cell(column: GroupColumn, figures: Figures | ClassFigures) -> Cell:
     value = column.value(figures)
     values = {column.key: _or_nan(value)}
+    if value is None and getattr(figures, "withheld", False):
+        return Cell("withheld", values=values)
     if not column.is_rate:
         return replace(number_cell(value), values=values)
     interval = figures.intervals.get(column.key)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from fairness.constraints import Against, Blanks, LossName, Measure, PositiveIs, Repeats
+from fairness.constraints import MIN_CELL, Against, Blanks, LossName, Measure, PositiveIs, Repeats
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
 from fairness.results.terms import OutcomeWords, Terms
 
@@ -51,6 +51,7 @@ class Stratum(Record):
     lowest: list[str] | None
     beyond_limit: bool  # measurably so
     lacks: list[list[str]]  # the judged groups that have no rows here to measure on
+    fewest_rows: int | None = None  # that a group's rate here is measured on
 
 
 class Adjustment(Record):
@@ -95,6 +96,7 @@ class Finding(Record):
     of_class: str | None = None  # among several classes, the one that gives the value
     within: list[str] = []  # the columns of the strata that `value` is adjusted for
     adjustment: Adjustment | None = None
+    withheld: bool = False  # its figures are not written, since they depend on a group of under `min_cell` people
 
 
 class CalibrationBand(Record):
@@ -109,7 +111,7 @@ class ClassFigures(Record):
     """One class against the rest, in some rows. `selected` rows were given it, and `base_rate` truly have it."""
 
     name: str
-    selected: int
+    selected: int | None  # None if the figures are withheld
     base_rate: float | None
     selection_rate: float | None
     tpr: float | None
@@ -122,6 +124,8 @@ class Figures(SparseRecord):
     """The figures of some rows. Those that do not apply to the task are not written, and read as None."""
 
     n: int
+    people: int | None = None  # where ids show that they are fewer than `min_cell`
+    withheld: bool = False  # its figures are null or, for everyone, rounded, to protect so few people
     effective_n: float | None = None  # with weights: the equally weighted rows that would tell as much (Kish)
     classes: list[ClassFigures] = []
     # Of decisions.
@@ -151,6 +155,10 @@ class Figures(SparseRecord):
     mean_error: float | None = None
     mean_label: float | None = None
     mean_prediction: float | None = None
+
+    def has(self, name: str) -> bool:
+        """Return whether a figure was measured, though it may be withheld."""
+        return getattr(self, name) is not None or (self.withheld and name in self.model_fields_set)
 
 
 class GroupFigures(Figures):
@@ -212,6 +220,8 @@ class Assessment(ShowsItself, SparseRecord):
     overall: Figures
     repairs: list[str] = []  # from the command only
     scores: ScoreSummary | None = None
+    min_cell: int = MIN_CELL  # fewer people have no figures in a file or a store
+    suppressed: bool = False  # whether some were withheld for that
 
     @property
     def required(self) -> list[Finding]:

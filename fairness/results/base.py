@@ -69,8 +69,9 @@ class ShowsItself:
             The file to write. Missing folders are made.
         """
         from fairness.report.pages import report_page
+        from fairness.results.suppression import suppressed
 
-        page, file = report_page(self._result), Path(path).expanduser()
+        page, file = report_page(suppressed(self._result)), Path(path).expanduser()
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(page, encoding="utf-8", errors="backslashreplace")
         return file

@@ -5,13 +5,28 @@ from collections.abc import Sequence
 from fairness.constraints import CONSTRAINTS
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
-from fairness.results.reasons import describe_note
+from fairness.results.reasons import describe, describe_note
 from fairness.results.shipping import BeforeAfter, Shipping, WidenedGap
 from fairness.results.terms import Terms
-from fairness.results.wording import group_label, percent
+from fairness.results.wording import describe_verdict, group_label, percent
 
 MOST_GROUPS = 4
 MOST_GAPS = 3
+
+
+def audit_summary(result: AuditResult) -> list[str]:
+    """Return the verdict, what shipping the winner does, what its method or else the frontier found, and the advice."""
+    tellers = [
+        each
+        for each in result.candidates
+        if each is result.winner or (each.method == "frontier" and not result.promotable)
+    ]
+    return [
+        *describe_verdict(result.winner.assessment, f"the {result.selected} model"),
+        *describe_shipping(result),
+        *(note for each in tellers for note in each.notes),
+        *map(describe, result.advice),
+    ]
 
 
 def describe_shipping(result: AuditResult) -> list[str]:

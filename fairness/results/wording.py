@@ -92,6 +92,8 @@ def strata_columns(finding: Measured) -> Sequence[str]:
 
 def describe_finding(finding: Finding, terms: Terms) -> str:
     """Return a few sentences: the groups, the value with its bounds, the limit, and what bars a pass."""
+    if finding.withheld:
+        return _describe_withheld(finding)
     if finding.value is None or finding.rate is None:
         return f"{subject(finding)} cannot be judged: {finding.reason}."
     measured = _describe_value(finding, terms)
@@ -113,6 +115,27 @@ def describe_finding(finding: Finding, terms: Terms) -> str:
     if finding.verdict == "inconclusive" and finding.limit is not None:
         text += f" {_why_unsettled(finding)}"
     return text
+
+
+def _describe_withheld(finding: Finding) -> str:
+    text = f"{subject(finding)} is {'inconclusive' if finding.verdict == 'inconclusive' else f'a {finding.verdict}'}."
+    if finding.clearest:
+        names = (group_label(finding.by, group) for group in finding.clearest)
+        text += f" The evidence is clearest for {' against '.join(names)}."
+    if finding.reason:
+        text += f" It cannot pass: {finding.reason}."
+    return f"{text} Its figures are withheld, since a group has very few people; join that to another, or leave it out."
+
+
+def describe_suppression(assessment: Assessment) -> str:
+    """Return a note on what was withheld from an assessment that is written."""
+    note = (
+        f"Figures of fewer than {assessment.min_cell} people are withheld, with those that would give them away. "
+        "Impact ratios are to the best group that is shown."
+    )
+    if assessment.overall.withheld and assessment.overall.n >= assessment.min_cell:
+        note += " Everyone's figures are rounded."
+    return f"{note} To write all, set min_cell to 0 (data.min_cell in a config, or --min-cell)."
 
 
 def _describe_value(finding: Finding, terms: Terms) -> str:
@@ -275,8 +298,10 @@ def describe_copies(rows: int) -> str:
 
 def _describe_constant(assessment: Assessment) -> str:
     overall = assessment.overall
+    if overall.withheld:
+        return "Everybody gets the same output."
     if overall.classes:
-        what = f"everybody gets {max(overall.classes, key=lambda each: each.selected).name!r}"
+        what = f"everybody gets {max(overall.classes, key=lambda each: each.selected or 0).name!r}"
     elif overall.selected is not None:
         what = f"{'everybody' if overall.selected else 'nobody'} is {assessment.terms.positive}"
     else:
@@ -307,7 +332,7 @@ def _conflicts(assessment: Assessment, judged: list[GroupFigures]) -> Iterator[s
 def override_names(assessment: Assessment) -> tuple[str, str]:
     """Return what to call a decision that was made above the champion's, and one below it."""
     terms = assessment.terms
-    if terms.is_standard or assessment.overall.selected is None:
+    if terms.is_standard or not assessment.overall.has("selected"):
         return "raised", "lowered"
     return (
         f"changed to {terms.name(favourable=not terms.adverse)}",

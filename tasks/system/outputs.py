@@ -15,6 +15,7 @@ from fairness.results.audit import AuditResult
 from fairness.results.base import Record
 from fairness.results.comparison import Comparison
 from fairness.results.monitor import MonitorResult
+from fairness.results.suppression import suppressed
 
 logger = logging.getLogger(__name__)
 
@@ -71,6 +72,7 @@ def write_files(folder: Path, texts: Mapping[str, str]) -> None:
 
 def write_outputs(result: AuditResult | MonitorResult, folder: Path) -> None:
     """Write result.json and report.html of an audit or a monitor run. The result is safe before the page is drawn."""
+    result = suppressed(result)
     write_files(folder, {"result.json": as_json(result)})
     if not (folder / "report.html").is_dir():
         (folder / "report.html").unlink(missing_ok=True)  # an earlier run's verdict must not stand beside this result
@@ -79,6 +81,7 @@ def write_outputs(result: AuditResult | MonitorResult, folder: Path) -> None:
 
 def write_assessment(assessment: Assessment, origin: Origin, folder: Path) -> None:
     """Write an assessment's result.json and report.html, and local-law-144.csv where that applies."""
+    assessment = suppressed(assessment)
     texts = {"result.json": as_json(assessment), "report.html": _page(assessment, origin)}
     if tables := impact_tables(assessment):
         texts["local-law-144.csv"] = impact_csv(tables)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from fairness.assessment.criteria import Criteria, make_criteria
-from fairness.constraints import CONSTRAINTS, GROUP_LOSS, Blanks, LossName, Repeats
+from fairness.constraints import CONSTRAINTS, GROUP_LOSS, MIN_CELL, Blanks, LossName, Repeats
 from fairness.data.groups import GroupRule
 from fairness.data.reading import ReadOptions
 from fairness.data.values import are_edges, match_column
@@ -47,6 +47,7 @@ class Request:
     loss: LossName | None = None
     intersect: bool = False
     min_share: float = 0.0
+    min_cell: int = MIN_CELL
     confidence: float = 0.95
     options: ReadOptions = field(default_factory=ReadOptions)
 
@@ -96,6 +97,7 @@ class Request:
             min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,
             positive_is=self.positive_is, strata=self.within, multiclass=self.multiclass,
         )  # fmt: skip
+        criteria = replace(criteria, min_cell=self.min_cell)
         if not self.intersect:
             return criteria
         joint = [item.model_copy(update={"by": self.sensitive}) for item in criteria.requirements]

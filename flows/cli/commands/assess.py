@@ -66,6 +66,7 @@ def _column_and_edges(text: str) -> tuple[str, tuple[float, ...]]:
 @click.option("--max-loss", metavar="L", type=float, help="Limit the worst group's mean loss, or error rate.")
 @click.option("--intersect", is_flag=True, help="Require the limits on the intersection of the columns too.")
 @click.option("--min-share", metavar="S", default=0.0, help="List smaller groups, but do not judge them.")
+@click.option("--min-cell", metavar="N", default=5, show_default=True, help="Fewer people have no figures in --out.")
 @click.option("--confidence", metavar="C", default=0.95, show_default=True)
 @click.option("--json", is_flag=True, help="Print the assessment as JSON.")
 @click.option("--out", metavar="DIR", help="Write result.json, report.html and local-law-144.csv here.")

@@ -1,0 +1,254 @@
+"""Which cells of an assessment are too small to be written, and the assessment without their figures."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil, floor, log10
+from typing import TypeVar
+
+from fairness.results.assessment import (
+    Adjustment,
+    Assessment,
+    ClassFigures,
+    Figures,
+    Finding,
+    GroupFigures,
+    Reason,
+    Stratum,
+)
+from fairness.results.reasons import reason, with_cause
+from fairness.results.wording import assessment_warnings, describe_suppression
+
+Names = tuple[str, ...]
+Cell = tuple[Names, Names | None]  # a grouping, and one of its groups or the rows that have none
+AnyFigures = TypeVar("AnyFigures", bound=Figures)
+
+COARSEST_STEP = 0.2  # a total that had to be rounded more would say nothing
+_KEPT = ("by", "group", "left_out", "n", "people")
+_SHARES = ("selection_rate", "error_rate", "base_rate", "scoring_rate")
+_RATIOS = ("impact_ratio", "scoring_impact_ratio")
+_OF_A_FINDING = (
+    "value", "low", "high", "rate", "highest", "lowest", "highest_rate", "lowest_rate", "ratio", "capped_value",
+    "rows_needed", "worse_off", "of_class", "adjustment",
+)  # fmt: skip
+_SCALED = ("squared_loss", "absolute_loss")
+
+
+@dataclass(frozen=True)
+class Suppression:
+    """Which cells of an assessment's tables have no figures."""
+
+    min_cell: int
+    small: frozenset[Cell]
+    hidden: frozenset[Cell]  # those, and others that would give them away by subtraction
+    rounds_total: frozenset[Names]  # the groupings for whose sake the total is rounded instead
+    judges_small: frozenset[Names]  # the groupings whose gaps and bounds depend on a small group
+    hides_total: bool
+
+    @classmethod
+    def of(cls, assessment: Assessment) -> "Suppression":
+        """Work out what an assessment must hide."""
+        cells, least = _cells(assessment), assessment.min_cell
+        small = frozenset(cell for cell, figures in cells.items() if 0 < _people(figures) < least)
+        judged = {cell_of(each) for each in assessment.groups if not each.left_out}
+        if _people(assessment.overall) < least:
+            return cls(least, frozenset(cells), frozenset(cells), frozenset(), frozenset(by for by, _ in cells), True)
+        judges_small = frozenset(by for by, _ in small & judged)
+        gaps = [each for each in assessment.required if tuple(each.by) not in judges_small]
+        ends = {(tuple(each.by), tuple(end)) for each in gaps for end in (each.highest, each.lowest) if end}
+        hidden, rounded = _with_complements(assessment, cells, set(small), ends) if small else (set(), set())
+        return cls(least, small, frozenset(hidden), frozenset(rounded), judges_small, False)
+
+    def hides(self, by: Sequence[str], group: Sequence[str] | None) -> bool:
+        """Return whether a group has no figures. None, for everyone, has."""
+        return group is not None and (tuple(by), tuple(group)) in self.hidden
+
+    def is_small(self, by: Sequence[str], group: Sequence[str] | None) -> bool:
+        """Return whether a group has too few people for anything to be said of it."""
+        return group is not None and (tuple(by), tuple(group)) in self.small
+
+    def tells_of_small(self, cause: Reason) -> bool:
+        """Return whether a reason names a small group."""
+        groups, group = cause.data.get("groups"), cause.data.get("group")
+        named = [group, *(groups if isinstance(groups, list) else ())]
+        return any(names is not None and list(names) in named for _, names in self.small)
+
+
+def cell_of(figures: GroupFigures) -> Cell:
+    """Return the cell of a group's figures."""
+    return tuple(figures.by), tuple(figures.group)
+
+
+def _cells(assessment: Assessment) -> dict[Cell, Figures]:
+    cells: dict[Cell, Figures] = {cell_of(each): each for each in assessment.groups if each.n}
+    return cells | {(tuple(each.by), None): each for each in assessment.ungrouped}
+
+
+def _people(figures: Figures) -> int:
+    return figures.n if figures.people is None else figures.people
+
+
+def _with_complements(
+    assessment: Assessment, cells: dict[Cell, Figures], hidden: set[Cell], ends: Collection[Cell]
+) -> tuple[set[Cell], set[Names]]:
+    """Hide more cells, the smallest first, until no sum leaves fewer than `min_cell` people by subtraction.
+
+    Where the total alone gives a sum away, rounding that costs the reader less. So it does where two groups
+    are left, or only the `ends` of a required gap, which would give them away.
+    """
+    least, rounded = assessment.min_cell, set[Names]()
+    can_round, is_only_table = _step(assessment) <= COARSEST_STEP, len({by for by, _ in cells}) == 1
+    sums, before = list(_sums(cells)), -1
+    while len(hidden) > before:
+        before = len(hidden)
+        for by, is_total, parts in sums:
+            shown = sorted(
+                (cell for cell in parts if cell not in hidden), key=lambda cell: (cell in ends, cells[cell].n)
+            )
+            gone = [cell for cell in parts if cell in hidden]
+            while gone and shown and (len(gone) < 2 or sum(_people(cells[cell]) for cell in gone) < least):
+                if is_total and can_round and (is_only_table or len(shown) <= 2 or shown[0] in ends):
+                    rounded.add(by)
+                    break
+                gone.append(shown.pop(0))
+            hidden.update(gone)
+    return hidden, rounded
+
+
+def _sums(cells: dict[Cell, Figures]) -> Iterator[tuple[Names, bool, list[Cell]]]:
+    """The cells that add up to the total; and a group with the cells of an intersection that add up to it."""
+    tables: dict[Names, list[Cell]] = {}
+    within: dict[tuple[Names, Cell], list[Cell]] = {}
+    for cell in cells:
+        by, names = cell
+        tables.setdefault(by, []).append(cell)
+        for column, name in zip(by, names, strict=True) if names and len(by) > 1 else ():
+            within.setdefault((by, ((column,), (name,))), []).append(cell)
+    yield from ((by, True, parts) for by, parts in tables.items())
+    for (by, whole), parts in within.items():
+        if whole in cells:
+            yield by, False, [*parts, whole]
+
+
+def _step(assessment: Assessment) -> float:
+    """A round share that stands for twice `min_cell` people or more."""
+    share = 2 * assessment.min_cell / (assessment.overall.effective_n or _people(assessment.overall))
+    power = 10.0 ** floor(log10(share))
+    return next(each * power for each in (1, 2, 5, 10) if each * power >= share)
+
+
+def rounded_share(assessment: Assessment, share: float | None) -> float | None:
+    """Return a share of all its rows, rounded so that it gives away no small group."""
+    return None if share is None else round(round(share / (step := _step(assessment))) * step, 12)
+
+
+def suppressed_assessment(assessment: Assessment) -> Assessment:
+    """Return the assessment as it may be written. One that has no small group is returned as it is."""
+    if assessment.suppressed or not assessment.min_cell:
+        return assessment
+    plan = Suppression.of(assessment)
+    findings = [_finding(each, plan) for each in assessment.constraints]
+    if not plan.hidden and not plan.hides_total and findings == assessment.constraints:
+        return assessment
+    groups = [_blank(each) if cell_of(each) in plan.hidden else each for each in assessment.groups]
+    overall = assessment.overall
+    if plan.hides_total or plan.rounds_total:
+        overall = _blank(overall) if plan.hides_total else _rounded(assessment)
+    written = assessment.but(
+        suppressed=True,
+        groups=_with_shown_reference(groups, {by for by, _ in plan.hidden}),
+        ungrouped=[_blank(each) if (tuple(each.by), None) in plan.hidden else each for each in assessment.ungrouped],
+        overall=overall,
+        constraints=findings,
+        constant=assessment.constant and not plan.hides_total,
+        scores=None if plan.hides_total else assessment.scores,
+    )
+    told, kept = set(assessment_warnings(assessment)), list(assessment_warnings(written))
+    notes = [*kept, *(note for note in assessment.notes if note not in told), describe_suppression(written)]
+    warnings = assessment.warnings and [*kept, *(each for each in assessment.warnings if each not in told)]
+    return written.but(notes=notes, warnings=warnings)
+
+
+def _blank(figures: AnyFigures) -> AnyFigures:
+    """Every figure that it had is null, so that the JSON keeps its keys."""
+    gone = {name: type(figures).model_fields[name].get_default() for name in figures.model_fields_set - set(_KEPT)}
+    if figures.classes:
+        unnamed: dict[str, object] = dict.fromkeys(ClassFigures.model_fields) | {"intervals": {}}
+        gone["classes"] = [each.but(**unnamed | {"name": each.name}) for each in figures.classes]
+    return figures.but(**gone | {"withheld": True})
+
+
+def _rounded(assessment: Assessment) -> Figures:
+    """Counts go, and so do the figures that are a share of only some rows or that have no scale to round on."""
+    overall, step = assessment.overall, _step(assessment)
+    shares = {name: rounded_share(assessment, getattr(overall, name)) for name in _SHARES}
+    # Upwards, since the monitor's alarm on accuracy starts from them.
+    losses = {name: _rounded_up(loss, step) for name in _SCALED if (loss := getattr(overall, name))}
+    intervals = {
+        name: [round(floor(ends[0] / step) * step, 12), round(ceil(ends[1] / step) * step, 12)]
+        for name, ends in overall.intervals.items()
+        if name in _SHARES and ends
+    }
+    kept = {name: value for name, value in (shares | losses).items() if value is not None}
+    return _blank(overall).but(**kept, effective_n=overall.effective_n and round(overall.effective_n, -1),
+                               intervals=intervals)  # fmt: skip
+
+
+def _rounded_up(loss: float, step: float) -> float:
+    unit = step * 10.0 ** ceil(log10(loss))
+    return float(f"{ceil(loss / unit) * unit:.12g}")
+
+
+def _with_shown_reference(groups: list[GroupFigures], groupings: set[Names]) -> list[GroupFigures]:
+    """An impact ratio is to the most favoured group, which it would give away; so to the best that is shown."""
+    for name in _RATIOS:
+        best: dict[Names, float] = {}
+        for each in groups:
+            if tuple(each.by) in groupings and not each.left_out and (ratio := getattr(each, name)):
+                best[tuple(each.by)] = max(ratio, best.get(tuple(each.by), 0.0))
+        groups = [
+            each.but(**{name: ratio / best[tuple(each.by)]})
+            if tuple(each.by) in best and (ratio := getattr(each, name))
+            else each
+            for each in groups
+        ]
+    return groups
+
+
+def _finding(finding: Finding, plan: Suppression) -> Finding:
+    by = finding.by
+    breaches = [
+        each
+        for each in finding.left_out_breaches
+        if each.n >= plan.min_cell and not any(plan.hides(by, group) for group in each.groups)
+    ]
+    tells = len(breaches) < len(finding.left_out_breaches) or bool(finding.cause and plan.tells_of_small(finding.cause))
+    finding = finding.but(left_out_breaches=breaches)
+    if tuple(by) in plan.judges_small:
+        gone = list(_OF_A_FINDING)
+        if tells or plan.hides_total:  # even that there is a cause tells something, such as that nobody has a label
+            gone += ["cause", "reason"]
+        if any(plan.is_small(by, group) for group in finding.clearest or ()):
+            gone.append("clearest")
+        return finding.but(**dict.fromkeys(gone), withheld=True)
+    if tells and finding.cause:
+        finding = with_cause(finding, reason("withheld", min_cell=plan.min_cell))
+    if finding.adjustment:
+        finding = finding.but(adjustment=_adjustment(finding.adjustment, plan.min_cell))
+    gives_total = bool(plan.rounds_total) and finding.against == "overall"
+    if gives_total or plan.hides(by, finding.highest) or plan.hides(by, finding.lowest):
+        return finding.but(highest_rate=None, lowest_rate=None, ratio=None)
+    return finding
+
+
+def _adjustment(adjustment: Adjustment, min_cell: int) -> Adjustment:
+    """A stratum's gap between a few people and many tells what those few were given."""
+
+    def written(stratum: Stratum) -> Stratum:
+        if (stratum.fewest_rows or stratum.n) >= min_cell:
+            return stratum
+        return stratum.but(value=None, low=None, high=None, highest=None, lowest=None, fewest_rows=None)
+
+    worst = adjustment.worst_stratum
+    return adjustment.but(
+        worst_stratum=worst if worst and written(worst) == worst else None, strata=list(map(written, adjustment.strata))
+    )

@@ -1,0 +1,79 @@
+"""Small-cell suppression of an audit's result: the tables and sentences that it has beside its assessments."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from fairness.results.audit import AuditResult, CandidateResult, CurveResult, GroupImpact
+from fairness.results.reasons import describe_note
+from fairness.results.shipping import BeforeAfter, GroupEffect, Shipping
+from fairness.results.shipping_wording import audit_summary
+from fairness.results.suppression.assessments import Suppression, rounded_share, suppressed_assessment
+
+Change = TypeVar("Change", GroupEffect, GroupImpact)
+
+
+def suppressed_audit(result: AuditResult) -> AuditResult:
+    """Return the result as it may be written. One that has no small group is returned as it is."""
+    whole = result.winner.assessment
+    if suppressed_assessment(whole) is whole:
+        return result
+    plan, candidates = Suppression.of(whole), list(map(_candidate, result.candidates))
+    judges_small = [tuple(finding.by) in plan.judges_small for finding in whole.required]
+    written = result.but(
+        candidates=candidates,
+        shipping=result.shipping and _shipping(result.shipping, result, plan),
+        curves=[_without_values(each) if tuple(each.by) in plan.judges_small else each for each in result.curves],
+        alternatives=[
+            each.but(values=[None if gone else value for value, gone in zip(each.values, judges_small, strict=False)])
+            for each in result.alternatives
+        ],
+    )
+    before, after = set(whole.notes), written.winner.assessment
+    warnings = result.warnings and [*(each for each in result.warnings if each not in before), *(after.warnings or ())]
+    notes = [*(note for note in result.notes if note not in before), *after.notes]
+    return written.but(summary=audit_summary(written), notes=notes, warnings=warnings)
+
+
+def _candidate(candidate: CandidateResult) -> CandidateResult:
+    plan = Suppression.of(candidate.assessment)
+    telling = [cause for cause in candidate.reasons if plan.tells_of_small(cause)]
+    levelling = candidate.impact.levelling_down
+    kept = [flag for flag in levelling if not any(plan.is_small(flag.by, group) for group in flag.groups)]
+    gone = {*map(describe_note, telling), *(flag.note for flag in levelling if flag not in kept)}
+    needed, details = candidate.details.rows_needed, candidate.details
+    return candidate.but(
+        assessment=suppressed_assessment(candidate.assessment),
+        reasons=[cause for cause in candidate.reasons if cause not in telling],
+        notes=[note for note in candidate.notes if note not in gone],
+        details=details.but(rows_needed=None) if needed and plan.is_small(needed.by, needed.group) else details,
+        impact=candidate.impact.but(groups=_shown(candidate.impact.groups, plan), levelling_down=kept),
+        drivers=[each for each in candidate.drivers if tuple(each.by) not in plan.judges_small],
+    )
+
+
+def _shown(changes: Sequence[Change], plan: Suppression) -> list[Change]:
+    """Counts of who gains and loses cannot be rounded, so where the total was, one more group goes."""
+    shown = [each for each in changes if not plan.hides(each.by, each.group) and each.n >= plan.min_cell]
+    for by in plan.rounds_total:
+        if own := [each for each in shown if tuple(each.by) == by]:
+            shown.remove(min(own, key=lambda each: each.n))
+    return shown
+
+
+def _shipping(shipping: Shipping, result: AuditResult, plan: Suppression) -> Shipping | None:
+    if plan.hides_total:
+        return None
+    widened = [
+        gap for gap in shipping.widened if not (plan.is_small(gap.by, gap.highest) or plan.is_small(gap.by, gap.lowest))
+    ]
+    shipping = shipping.but(groups=_shown(shipping.groups, plan), widened=widened)
+    if not plan.rounds_total:
+        return shipping
+    share, whole = shipping.favourable_share, result.winner.assessment
+    rounded = BeforeAfter(before=rounded_share(whole, share.before), after=rounded_share(whole, share.after))
+    return shipping.but(favourable_share=rounded, outcome_rate=BeforeAfter(before=None, after=None))
+
+
+def _without_values(curve: CurveResult) -> CurveResult:
+    points = [each.but(value=None, limit=None, development=each.development.but(value=None)) for each in curve.points]
+    return curve.but(points=points)

@@ -1,0 +1,152 @@
+"""What is written has no figures of a few people, directly or by subtraction. What is in memory is whole."""
+
+import csv
+import json
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fairness import assess, audit
+from fairness.report.pages import report_page
+from fairness.results.assessment import Assessment
+from fairness.results.audit import AuditResult
+from fairness.results.metric_keys import assessment_metrics
+from fairness.results.suppression import suppressed
+from tests.samples import loan_settings, loans, wages
+
+
+def with_lone_person(rows, selected, label=1, column="sex"):
+    """The first row is a group of its own."""
+    rows = rows.assign(decided=(rows.skill > 0).astype(int), good=(rows.approved == "yes").astype(int))
+    rows.loc[0, [column, "decided", "good"]] = "x", selected, label
+    return rows
+
+
+def written(assessment):
+    return Assessment.model_validate(json.loads(json.dumps(suppressed(assessment).to_dict())))
+
+
+ROWS = loans(2000)
+
+
+@pytest.mark.parametrize("columns", [["sex"], ["job"], ["job", "region"]])
+@pytest.mark.parametrize("more", [{}, {"strata": ROWS[["years"]] > 15}, {"sample_weight": 1 + ROWS.years / 30}])
+def test_a_lone_persons_decision_and_label_leave_no_trace(columns, more):
+    stored = []
+    for selected, label in product((0, 1), repeat=2):
+        rows = with_lone_person(ROWS, selected, label, columns[0])
+        whole = assess(rows.good, rows.decided, rows[columns], **more)
+        lone = next(group for group in whole.groups if group.group == ["x"])
+        assert lone.selection_rate == selected and written(whole).verdict == whole.verdict
+        own = [group for group in written(whole).groups if group.by == columns[:1]]
+        findings = [each for each in written(whole).constraints if each.by == columns[:1]]
+        stored.append((own, [each.but(verdict=None, clearest=None) for each in findings]))
+        assert "withheld" in report_page(written(whole))
+        assert not any("/x/" in key for key in assessment_metrics(written(whole)))
+    assert all(each == stored[0] for each in stored)
+
+
+def test_one_table_keeps_its_groups_and_rounds_its_total():
+    rows = with_lone_person(ROWS, 1)
+    whole = assess(rows.good, rows.decided, rows[["sex"]])
+    stored = written(whole)
+    assert [each.selected for each in stored.groups] == [*(each.selected for each in whole.groups[:2]), None]
+    assert stored.overall.selected is stored.overall.tp is stored.overall.tpr is None
+    assert stored.overall.selection_rate == pytest.approx(whole.overall.selection_rate, abs=0.0025)
+    assert stored.overall.selection_rate * 200 % 1 == pytest.approx(0, abs=1e-6)  # steps of ten people
+    assert max(each.impact_ratio or 0 for each in stored.groups) == 1 and suppressed(stored) is stored
+
+
+@given(st.lists(st.sampled_from([0, 1, 2, 4, 5, 6, 30, 300]), min_size=8, max_size=8).filter(lambda sizes: sum(sizes)))
+@settings(max_examples=60, deadline=None, derandomize=True)
+def test_no_sum_of_what_is_shown_leaves_a_few_people(sizes):
+    cells = pd.DataFrame(list(product("abcd", "xy")), columns=["race", "sex"])
+    rows = cells.loc[cells.index.repeat(sizes)].reset_index(drop=True)
+    stored = written(assess(None, np.arange(len(rows)) % 2, rows, positive=1))
+    tables = {
+        by: [each for each in stored.groups if tuple(each.by) == by] for by in [("race",), ("sex",), ("race", "sex")]
+    }
+    sums = [(stored.overall, parts) for parts in tables.values()]
+    for place, by in enumerate([("race",), ("sex",)]):
+        sums += [
+            (whole, [cell for cell in tables["race", "sex"] if cell.group[place] == whole.group[0]])
+            for whole in tables[by]
+        ]
+    for whole, parts in sums:
+        assert all(part.n >= 5 for part in [whole, *parts] if part.selected is not None and part.n)
+        if whole.selected is not None:
+            assert not 0 < whole.n - sum(part.n for part in parts if part.selected is not None) < 5
+
+
+def test_people_are_counted_by_their_ids():
+    rows = with_lone_person(ROWS, 1)
+    rows.loc[:19, ["sex", "person"]] = "x", "P"
+    for ids, hidden in [(rows.person, True), (None, False)]:
+        assert written(assess(None, rows.decided, rows[["sex"]], ids=ids)).groups[-1].withheld == hidden
+
+
+def test_a_few_rows_have_no_figures_at_all():
+    stored = written(assess([1, 1, 0], [1, 1, 1], ["f", "m", "m"]))
+    assert stored.overall.selection_rate is None and not stored.constant
+    assert "everybody" not in json.dumps(stored.to_dict()).lower() and "withheld" in report_page(stored)
+
+
+def test_nothing_changes_without_a_small_group_or_with_min_cell_0():
+    rows = with_lone_person(ROWS, 1)
+    for whole in (assess(rows.good, rows.decided, rows[["job"]]), assess(None, rows.decided, rows.sex, min_cell=0)):
+        assert suppressed(whole) is whole
+
+
+def test_a_stratum_with_one_person_of_a_group_has_no_gap():
+    rows = ROWS.assign(desk=np.where((ROWS.sex == "male") & (ROWS.years < 5), "rare", "usual"))
+    rows.loc[rows.sex.eq("female").idxmax(), "desk"] = "rare"
+    whole = assess(None, rows.skill > 0, rows[["sex"]], strata=rows[["desk"]])
+    assert [each.value is None for each in written(whole).required[0].adjustment.strata] == [True, False]
+    assert written(whole).required[0].value == whole.required[0].value
+
+
+def test_classes_and_amounts_are_withheld_too():
+    rows = with_lone_person(ROWS, 1)
+    classes = written(assess(rows.job, rows.job.shift(fill_value="clerk"), rows.sex, multiclass=True))
+    assert {each.selected for figures in (classes.groups[-1], classes.overall) for each in figures.classes} == {None}
+    paid = wages(2000)
+    paid.loc[0, ["contract", "pay"]] = "x", 12.345
+    amounts = written(assess(paid.pay, paid.years, paid.contract, loss="absolute", max_loss=2))
+    assert amounts.groups[-1].mean_label is amounts.overall.mean_label is amounts.required[0].value is None
+    assert all("withheld" in report_page(each) for each in (classes, amounts))
+
+
+def test_the_files_of_assess_have_none_and_the_terminal_has_all(evenhand, tmp_path):
+    rows = with_lone_person(ROWS, 1).assign(score=lambda rows: 1 / (1 + np.exp(-rows.skill)))
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    for more, hidden in [((), True), (("--min-cell", 0), False)]:
+        flags = ["--label", "good", "--score", "score", "--threshold", 0.5, "--sensitive", "sex", "--json", *more]
+        run = evenhand("assess", tmp_path / "rows.csv", *flags, "--out", tmp_path)
+        assert json.loads(run.out)["groups"][-1]["base_rate"] == 1
+        lone = json.loads((tmp_path / "result.json").read_text())["groups"][-1]
+        assert (lone["base_rate"] is lone["above_median"] is None and not lone["calibration"]) == hidden
+        table = list(csv.DictReader((tmp_path / "local-law-144.csv").read_text("utf-8-sig").splitlines()))
+        assert [(row["people"], not row["count"]) for row in table if row["category"] == "x"] == [("1", hidden)] * 2
+        assert all(row["count"] for row in table if row["category"] == "female")
+
+
+@pytest.mark.parametrize("least", [0, 50])
+def test_an_audit_says_nothing_of_a_few_people_in_any_table_or_sentence(least, tmp_path):
+    rows = loans(4000)
+    rows.loc[rows.skill.abs().nsmallest(6).index, "sex"] = "other"
+    config = loan_settings(data={"min_group_size": least, "test_share": 0.5, "min_cell": 7})
+    whole = audit(rows, config)
+    stored = AuditResult.model_validate(json.loads(json.dumps(suppressed(whole).to_dict())))
+    assert (stored.verdict, stored.selected) == (whole.verdict, whole.selected)
+    assert any(each.group == ["other"] for each in whole.shipping.groups)
+    for candidate in stored.candidates:
+        assert all(each.withheld for each in candidate.assessment.groups if "other" in each.group and each.n)
+        assert all("other" not in each.group for each in [*candidate.impact.groups, *stored.shipping.groups])
+        assert all(["other"] not in (each.highest, each.lowest) for each in candidate.assessment.constraints)
+        assert (candidate.assessment.required[0].value is None) == (least == 0)
+    assert "other:" not in " ".join(stored.summary) and "of other" not in " ".join(stored.summary)
+    assert "withheld" in whole.save_report(tmp_path / "report.html").read_text()
