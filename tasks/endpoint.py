@@ -2,6 +2,7 @@
 
 import re
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -16,8 +17,10 @@ from fairness.data.given import as_written
 from fairness.errors import InputError, ModelProcessError, listing
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.served import Model
-from tasks.scoring_protocol import CONTENT_TYPES, CSV, JSON, read_request, write_answer
+from tasks.scoring_protocol import CONTENT_TYPES, CSV, JSON, plain_values, read_request, write_answer
+from tasks.system.decision_log import DecisionLog, ids_as_text
 from tasks.system.faults import without_secrets
+from tasks.system.progress import show
 from tasks.tracking.audits import known_experiment
 from tasks.tracking.client import connect
 from tasks.tracking.models import open_model, trusted_types
@@ -70,8 +73,8 @@ class ChampionFollower:
         return Serving(str(version.version), open_model(self._registry.uri(version), self._trusted))
 
 
-def scoring_app(follower: ChampionFollower, max_bytes: int) -> Starlette:
-    """Return the web application. `/invocations` takes requests of up to `max_bytes`."""
+def scoring_app(follower: ChampionFollower, max_bytes: int, log: DecisionLog | None = None) -> Starlette:
+    """Return the web application. `/invocations` takes up to `max_bytes`, and adds its decisions to `log`."""
 
     async def invocations(request: Request) -> Response:
         kind, _, options = request.headers.get("content-type", "").lower().replace(" ", "").partition(";")
@@ -88,11 +91,19 @@ def scoring_app(follower: ChampionFollower, max_bytes: int) -> Starlette:
                     return too_large
         except ClientDisconnect:
             return _refusal(400, "The request was cut short. Send it again.")
-        return await run_in_threadpool(_answer, follower.serving, bytes(body), kind, max_bytes)
+        return await run_in_threadpool(_answer, follower.serving, bytes(body), kind, max_bytes, log)
 
     async def health(_request: Request) -> Response:
-        version = follower.serving.version
-        return JSONResponse({"model_version": version, "problem": follower.problem}, headers={VERSION_HEADER: version})
+        serving = follower.serving
+        columns = serving.model.interface.columns
+        problems = [follower.problem, *((log.problem, log.clash(columns)) if log else ())]
+        state = {
+            "model_version": serving.version,
+            "problem": " ".join(filter(None, problems)) or None,
+            "columns": [column.name for column in columns],
+            "log": {"id": log.id.name, **log.counts()} if log else None,
+        }
+        return JSONResponse(state, headers={VERSION_HEADER: serving.version})
 
     async def mlflow_version(_request: Request) -> Response:
         return Response(mlflow.__version__, media_type=JSON)  # unquoted, as MLflow's server sends it
@@ -101,20 +112,36 @@ def scoring_app(follower: ChampionFollower, max_bytes: int) -> Starlette:
     return Starlette(routes=[Route("/invocations", invocations, methods=["POST"]), *routes])
 
 
-def _answer(serving: Serving, body: bytes, kind: str, max_bytes: int) -> Response:
-    model = serving.model
+def _answer(serving: Serving, body: bytes, kind: str, max_bytes: int, log: DecisionLog | None) -> Response:
     try:
-        rows, with_scores = read_request(body, kind, model.interface.columns, most_cells=max_bytes)
-        if kind == CSV and (uncleaned := model.interface.takes_as_given):
-            rows = as_written(rows, uncleaned)
-        answers = model.scores(rows) if with_scores else model.predict(rows)
+        answer = _decide(serving, body, kind, max_bytes, log)
     except ModelProcessError as error:
         return _refusal(503, str(error)[:1000], "TEMPORARILY_UNAVAILABLE")
     except InputError as error:
         return _refusal(400, str(error)[:1000])
     except (ValueError, TypeError, RecursionError) as error:
         return _refusal(400, f"The request cannot be read as rows for this model: {str(error)[:300]}")
-    return Response(write_answer(answers, serving.version), media_type=JSON, headers={VERSION_HEADER: serving.version})
+    except Exception as error:  # the server would print its message, which may quote a cell
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        show(f"A request failed with {type(error).__name__} at {where.filename}:{where.lineno}")
+        return _refusal(500, f"The model failed with {type(error).__name__}: {str(error)[:300]}", "INTERNAL_ERROR")
+    return Response(answer, media_type=JSON, headers={VERSION_HEADER: serving.version})
+
+
+def _decide(serving: Serving, body: bytes, kind: str, max_bytes: int, log: DecisionLog | None) -> str:
+    model, columns = serving.model, serving.model.interface.columns
+    logging = log if log and not log.clash(columns) else None
+    rows, with_scores = read_request(body, kind, (*columns, logging.id) if logging else columns, most_cells=max_bytes)
+    if kind == CSV and (uncleaned := model.interface.takes_as_given):
+        rows = as_written(rows, uncleaned)
+    if not logging:
+        answer = write_answer(model.scores(rows) if with_scores else model.predict(rows), serving.version)
+        if log:
+            log.lose(len(rows))
+        return answer
+    ids, scores = ids_as_text(logging.id.name, rows[logging.id.name].tolist()), model.scores(rows)
+    logging.add(ids, serving.version, plain_values(scores["prediction"]), plain_values(scores["score"]))
+    return write_answer(scores if with_scores else scores["prediction"].to_numpy(), serving.version)
 
 
 def _refusal(status: int, message: str, code: str = "BAD_REQUEST") -> Response:

@@ -46,8 +46,13 @@ def write_answer(answers: Array | pd.DataFrame, version: str) -> str:
     if isinstance(answers, pd.DataFrame):
         predictions = [{name: _finite(value) for name, value in row.items()} for row in answers.to_dict("records")]
     else:
-        predictions = list(map(_finite, answers.tolist()))
+        predictions = plain_values(answers)
     return json.dumps({"predictions": predictions, "model_version": version})
+
+
+def plain_values(values: Array | pd.Series) -> list[Any]:
+    """Return values as Python's own, with None for a number that is not finite."""
+    return list(map(_finite, values.tolist()))
 
 
 def _finite(value: Any) -> Any:
@@ -123,7 +128,7 @@ def _records(records: list[dict[str, Any]], columns: Sequence[Column]) -> dict[s
         for row, record in enumerate(records, 1):
             if name not in record:
                 hint = did_you_mean(name, record) or " Send null for a blank."
-                raise InputError(f"The model needs the column {name!r}, which row {row:,} lacks.{hint}")
+                raise InputError(f"The endpoint needs the column {name!r}, which row {row:,} lacks.{hint}")
         return [record[name] for record in records]
 
     return _chosen(names, columns, cells)
@@ -154,7 +159,7 @@ def _chosen(names: Sequence[str], columns: Sequence[Column], cells: Callable[[in
         matches = (match_column(name, dict.fromkeys(names)) for name in (column.name, column.written_name) if name)
         if (found := next((name for name in matches if name is not None), None)) is None:
             hint = did_you_mean(column.name, names) or " Add it to the request."
-            raise InputError(f"The model needs the column {column.name!r}.{hint}")
+            raise InputError(f"The endpoint needs the column {column.name!r}.{hint}")
         chosen[column.name], *copies = (cells(place) for place, name in enumerate(names) if name == found)
         if not all(pd.Series(copy).equals(pd.Series(chosen[column.name])) for copy in copies):
             raise InputError(f"The column {found!r} appears twice, with different values. Rename or remove one.")

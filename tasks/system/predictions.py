@@ -17,6 +17,7 @@ from tasks.system.outputs import atomic_write
 from tasks.system.progress import collected_warnings
 
 ROWS_AT_ONCE = 100_000
+FORMULA = r"^(\s*(?:=|[-+@].*[(|!]))"  # what a spreadsheet would run
 
 
 def write_predictions(
@@ -93,4 +94,4 @@ def _without_formulas(column: pd.Series) -> pd.Series:
     """Only what a spreadsheet would run is marked as text: ids such as +44 20 must still join."""
     if column.dtype.kind != "O":
         return column
-    return column.astype("str").str.replace(r"^(\s*(?:=|[-+@].*[(|!]))", r"'\1", regex=True)
+    return column.astype("str").str.replace(FORMULA, r"'\1", regex=True)

@@ -3,14 +3,19 @@
 import shutil
 from dataclasses import replace
 
+import httpx
 import pandas as pd
 import pytest
 from starlette.testclient import TestClient
 
+from fairness.data.reading import read_table
 from fairness.errors import ModelProcessError
 from tasks.endpoint import VERSION_HEADER, ChampionFollower, Serving, scoring_app
+from tasks.system.decision_log import DecisionLog
 from tasks.tracking.client import connect
 from tests.frozen.test_stores import NAME, unpack
+from tests.servers import BIN, free_port, running
+from tests.tasks.system.test_decision_log import full_disk
 
 
 @pytest.fixture
@@ -63,3 +68,58 @@ def test_a_model_whose_process_died_is_unavailable_and_not_the_clients_fault(fol
     rows = pd.read_csv(tmp_path / "batch.csv.gz")[:1].to_dict("records")
     answer = TestClient(scoring_app(follower, 10**7)).post("/invocations", json={"dataframe_records": rows})
     assert (answer.status_code, answer.json()["message"]) == (503, "The model's process died.")
+
+
+def test_the_log_has_each_served_decision_and_no_feature(follower, tmp_path):
+    log, rows = DecisionLog(tmp_path / "log", NAME, "ticket", print), pd.read_csv(tmp_path / "batch.csv.gz")[:3]
+    client, model = TestClient(scoring_app(follower, 10**7, log)), follower.serving.model
+    rows["ticket"] = ["007", "08", str(2**64 + 1)]
+    records, expected = rows.to_dict("records"), model.scores(rows)
+    with log.writing():
+        for form in (
+            {"content": rows.to_csv(index=False), "headers": {"content-type": "text/csv"}},
+            {"content": rows.to_parquet(), "headers": {"content-type": "application/vnd.apache.parquet"}},
+            {"json": {"instances": [*records[:2], records[2] | {"ticket": 2**64 + 1}]}},
+        ):
+            assert client.post("/invocations", **form).json()["predictions"] == expected.prediction.tolist()
+        for second in (records[1] | {"ticket": None}, rows.drop(columns="ticket").to_dict("records")[1]):
+            answer = client.post("/invocations", json={"instances": [records[0], second]})
+            assert answer.status_code == 400 and "row 2" in answer.json()["message"]
+    logged = read_table(str(tmp_path / "log"), as_text=["ticket"]).frame.drop(columns="time")
+    served = {"ticket": rows.ticket, "model_version": 2, "prediction": expected.prediction, "score": expected.score}
+    assert logged.to_dict("records") == pd.DataFrame(served).to_dict("records") * 3
+    assert client.get("/health").json() == {
+        "model_version": "2",
+        "problem": None,
+        "columns": [column.name for column in model.interface.columns],
+        "log": {"id": "ticket", "written": 9, "waiting": 0, "lost": 0},
+    }
+
+
+def test_a_log_that_cannot_be_kept_shows_in_health_and_stops_no_decision(follower, tmp_path, evenhand):
+    feature = follower.serving.model.interface.columns[0].name
+    body = {"instances": pd.read_csv(tmp_path / "batch.csv.gz")[:2].assign(ticket=1).to_dict("records")}
+    for id_name, cause, count in (("ticket", "cannot be written", "waiting"), (feature, "holds no feature", "lost")):
+        log = DecisionLog(tmp_path / "log", NAME, id_name, lambda _line: None)
+        client = TestClient(scoring_app(follower, 10**7, log))
+        for _ in range(2):
+            assert client.post("/invocations", json=body).is_success
+            with full_disk():
+                log.flush()
+        health = client.get("/health").json()
+        assert cause in health["problem"] and health["log"][count] == 4
+    assert "holds no feature" in evenhand("endpoint", NAME, "--log", tmp_path / "log", "--id", feature).err
+    assert "Give both" in evenhand("endpoint", NAME, "--log", tmp_path / "log").err
+
+
+@pytest.mark.server
+def test_sigterm_writes_the_last_decisions(follower, tmp_path):
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    rows = pd.read_csv(tmp_path / "batch.csv.gz")[:2].assign(ticket=["a", "b"]).to_dict("records")
+    command = [BIN / "evenhand", "endpoint", NAME, "--port", port, "--log", tmp_path / "log", "--id", "ticket"]
+    with running(command, tmp_path / "printed", health=f"{url}/ping") as process:
+        assert httpx.post(f"{url}/invocations", json={"instances": rows}).is_success
+        process.terminate()
+        assert process.wait(60) == 0
+    assert read_table(str(tmp_path / "log")).frame.ticket.tolist() == ["a", "b"]
+    assert "Logged 2 decisions, and lost 0" in (tmp_path / "printed").read_text()

@@ -3,11 +3,12 @@
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from types import FrameType
@@ -40,15 +41,32 @@ _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
     "--poll", type=_POSITIVE, metavar="SECONDS", default=2, show_default=True, help="Between looks at the alias."
 )
 @click.option("--trust", metavar="TYPE", multiple=True, help="A type that the models may hold.")
-def endpoint_command(name: str, host: str, port: int, max_mb: float, poll: float, trust: tuple[str, ...]) -> int:
+@click.option("--log", "folder", metavar="DIR", help="Record each decision there, for the monitor. Needs --id.")
+@click.option("--id", "id_name", metavar="COL", help="The column of a request that identifies each row in the log.")
+def endpoint_command(
+    name: str,
+    host: str,
+    port: int,
+    max_mb: float,
+    poll: float,
+    trust: tuple[str, ...],
+    folder: str | None,
+    id_name: str | None,
+) -> int:
     """Serve the champion over HTTP, and follow promotions and rollbacks, until Ctrl-C."""
     import uvicorn
 
     from tasks.endpoint import ChampionFollower, scoring_app
+    from tasks.system.decision_log import DecisionLog
     from tasks.system.progress import listeners
 
+    if bool(folder) != bool(id_name):
+        raise InputError("--log and --id go together: a decision is joined to its outcome by the id. Give both.")
+    log = DecisionLog(Path(folder).expanduser(), name, id_name, _say) if folder and id_name else None
     listeners.append(_say)
     follower, stop = ChampionFollower(name, trust, _say), threading.Event()
+    if log and (clash := log.clash(follower.serving.model.interface.columns)):
+        raise InputError(clash)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -57,13 +75,24 @@ def endpoint_command(name: str, host: str, port: int, max_mb: float, poll: float
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     threading.Thread(target=follower.follow, args=(poll, stop), daemon=True).start()
     address = f"http://{host}:{listener.getsockname()[1]}/invocations"
-    _say(f"Serving version {follower.serving.version} of {name} at {address}; a request may hold {max_mb:g} MB")
-    app = scoring_app(follower, int(max_mb * 1e6))
+    app = scoring_app(follower, int(max_mb * 1e6), log)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS))
-    with listener, suppress(KeyboardInterrupt):
+    # uvicorn raises its signal again once it has stopped, which by default would end the process before the last flush.
+    with listener, _stopped_by_signals(), warnings.catch_warnings(), log.writing() if log else nullcontext():
+        warnings.showwarning = _say_warning
+        _say(f"Serving version {follower.serving.version} of {name} at {address}; a request may hold {max_mb:g} MB")
         server.run([listener])
     stop.set()
     return DONE
+
+
+def _say_warning(message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
+    """Only Evenhand's own are given in full: a model's may quote a cell."""
+    from fairness.data.features import UnknownValuesWarning
+
+    words = message if category is UnknownValuesWarning else f"{category.__name__} at {filename}:{lineno}"
+    with suppress(OSError):
+        print(printable(f"Warning: {words}"), file=sys.stderr, flush=True)
 
 
 @click.command("trigger")
@@ -179,9 +208,9 @@ def _deploy(servers: "Servers", configs: Mapping[str, "Config"]) -> None:
 @contextmanager
 def _stopped_by_signals() -> Iterator[None]:
     """The first signal ends the block; later ones must not cut the stopping short."""
-    numbers = [getattr(signal, name) for name in _STOP_SIGNALS]
+    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
     # SIGINT is taken even if a shell ignores it for a background job; SIGHUP stays ignored under nohup.
-    numbers = [each for each in numbers if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
+    numbers = [each for each in numbers if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
 
     def stop(_number: int, _frame: FrameType | None) -> None:
         for number in numbers:
