@@ -9,16 +9,11 @@ from fairness.auditing import roles
 from fairness.config.schema import DataConfig
 from fairness.data.reading import SourceUnavailableError, Table
 from fairness.data.reading.formats import ColumnFormat
-from fairness.errors import InputError
 from fairness.model.served import Model
 from fairness.monitoring import batch
 from tasks.stage import stage
 from tasks.system.faults import ServiceError, retry_delays, retry_policy
 from tasks.system.progress import progress
-
-
-class UnreadableDataError(InputError):
-    """The source cannot be read as a table. The message may quote a cell."""
 
 
 @stage("Reading the data")
@@ -57,7 +52,5 @@ def _fetch(read: Callable[[], Table]) -> Table:
         table = policy(read)
     except SourceUnavailableError as error:
         raise ServiceError(str(error)) from None
-    except InputError as error:
-        raise UnreadableDataError(str(error)) from None
     progress(f"Read {len(table.frame):,} rows and {table.frame.shape[1]} columns")
     return table

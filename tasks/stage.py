@@ -13,7 +13,7 @@ from prefect.context import FlowRunContext
 from prefect.utilities.annotations import opaque
 from pydantic import BaseModel
 
-from tasks.system.faults import plain_faults
+from tasks.system.faults import cells_removed, plain_faults
 from tasks.system.progress import working_on
 
 P = ParamSpec("P")
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 def stage(title: str, run_name: str | None = None) -> Callable[[Callable[P, T]], Task[P, T]]:
-    """Make a function a Prefect task that shows its progress and words its faults without credentials.
+    """Make a function a Prefect task that shows its progress and words its faults without credentials or cells.
 
     The task has no cache key, since Prefect's default hashes whole tables and misses changes in called functions.
     Its result may hold rows, so it is never persisted, whatever Prefect's settings say. Tables, splits and results
@@ -39,7 +39,7 @@ def stage(title: str, run_name: str | None = None) -> Callable[[Callable[P, T]],
         @wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> T:
             arguments = inspect.signature(function).bind(*args, **kwargs).arguments
-            with working_on(title.format_map(arguments)), plain_faults():
+            with working_on(title.format_map(arguments)), cells_removed(), plain_faults():
                 return function(*args, **kwargs)
 
         return _Stage(run, cache_policy=NO_CACHE, persist_result=False, task_run_name=run_name)

@@ -1,23 +1,17 @@
 """The validate stage: check a table with Great Expectations, which takes seconds to load and so is imported late."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fairness.auditing.expectations import refuse_invalid
 from fairness.config.schema import Config
 from fairness.data.reading import Table
-from fairness.errors import InputError
+from fairness.errors import InputError, without_cells
 from fairness.promotion.champion import Champion
 from fairness.results.validation import Validation
-from tasks.read import UnreadableDataError
 from tasks.stage import stage
 from tasks.system.progress import progress
 from tasks.tracking.runs import OpenRun
-
-# The reader's messages quote cells, which help on the terminal but must not be stored. Column names stay.
-_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_QUOTED_CELL = re.compile(rf"((?:[Cc]olumn|mean) {_QUOTED})|{_QUOTED}")
 
 
 class FailedValidationError(InputError):
@@ -66,10 +60,8 @@ def validation_log(run: OpenRun) -> Iterator[Callable[[Validation], None]]:
     except InputError as error:
         if isinstance(error, FailedValidationError):
             kept.append(error.validation)
-        message = str(error)
-        if isinstance(error, UnreadableDataError):
-            message = _QUOTED_CELL.sub(lambda found: found[1] or "'…'", message)
-        kept.append(Validation(success=False, errors=[message], warnings=[], checks=kept[-1].checks if kept else []))
+        checks = kept[-1].checks if kept else []
+        kept.append(Validation(success=False, errors=[without_cells(error)], warnings=[], checks=checks))
         raise
     finally:
         if kept:

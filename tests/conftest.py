@@ -21,7 +21,16 @@ os.environ |= {"PREFECT_HOME": str(PREFECT_HOME), "PREFECT_API_URL": f"http://12
 for name in ("MLFLOW_TRACKING_URI", "EVENHAND_HOME"):
     os.environ.pop(name, None)
 gc.set_threshold(200_000, 30, 100)  # as the command does
-SLOWEST_FIRST = ["test_serve", "test_team", "test_faults", "test_promote", "test_methods", "test_offline"]
+SLOWEST_FIRST = [
+    "test_own_environment",
+    "test_process",
+    "test_serve",
+    "test_team",
+    "test_faults",
+    "test_promote",
+    "test_methods",
+    "test_offline",
+]
 SERVER_FIXTURES = {"prefect_api", "served", "browser"}
 # Tests that need no server but take several seconds each, by how their names start. `make quick` leaves them out.
 SLOW = (

@@ -84,7 +84,7 @@ def train(development: Development) -> Baseline:
         raise
     except (ValueError, TypeError) as error:
         cause = str(error).partition("\n")[0][:300]  # further lines of a library's message can quote the data
-        raise InputError(f"The model cannot be trained: {cause} Check model.kind and model.params.") from None
+        raise InputError(f"The model cannot be trained: {cause} Check model.kind and model.params.", cause) from None
 
 
 def _config_for_frame(config: object) -> Config:

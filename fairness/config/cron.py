@@ -1,4 +1,4 @@
-"""Check a schedule with the parser that Prefect schedules with."""
+"""Read a schedule with the parser that Prefect schedules with."""
 
 import re
 from datetime import UTC, datetime
@@ -19,6 +19,15 @@ def is_cron(schedule: str) -> bool:
         return bool(croniter.is_valid(schedule) and croniter(schedule, datetime.now(UTC)).get_next())
     except ValueError:
         return False
+
+
+def is_overdue(schedule: str, last: datetime, now: datetime) -> bool:
+    """Whether a schedule has come round twice since `last`. Once could be a run that is still under way."""
+    if not is_cron(schedule) or (croniter := _prefects_croniter()) is None:
+        return False
+    times = croniter(schedule, last)
+    times.get_next()
+    return bool(times.get_next() < now.timestamp())
 
 
 @cache

@@ -106,7 +106,8 @@ class GroupRule(Section):
             parsed = [as_number(key) for key in factor.keys]
             if None in parsed:
                 words = [value for value, number in zip(factor.values, parsed, strict=True) if number is None]
-                raise InputError(f"Column {column!r} has bins but holds {listing(words, 3)}. Use numbers.")
+                shown, row = listing(words, 3), factor.first_row(parsed.index(None))
+                raise InputError(f"Column {column!r} has bins but holds {shown}. Use numbers; see row {row:,}.", shown)
             numbers = pd.Series(np.array([*parsed, np.nan])[factor.codes])
         array = numbers.to_numpy(dtype=float, na_value=np.nan)
         return np.where(np.isnan(array), -1, np.searchsorted(self.edges, array, side="right"))
@@ -234,8 +235,10 @@ def known_group_codes(
     known = {tuple(map(value_key, group)): code for code, group in enumerate(groups)}
     codes = [known.get(tuple(map(value_key, group)), -1) for group in given.groups]
     if unseen := [" / ".join(group) for group, code in zip(given.groups, codes, strict=True) if code < 0]:
+        shown, row = listing(unseen), int((np.array([*codes, 0])[given.codes] < 0).argmax()) + 1
         raise InputError(
-            f"This model uses {' and '.join(by)} to predict and never saw the group {listing(unseen)} in training. "
-            f"It knows {listing(' / '.join(group) for group in groups)}. Correct the value, or retrain."
+            f"This model uses {' and '.join(by)} to predict and never saw the group {shown} in training. It knows "
+            f"{listing(' / '.join(group) for group in groups)}. Correct the value in row {row:,}, or retrain.",
+            shown,
         )
     return np.array([*codes, -1])[given.codes]

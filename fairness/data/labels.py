@@ -38,7 +38,7 @@ def positive_keys(factor: Factor, positive: Sequence[Any] | None, column: str) -
     keys = set(factor.keys)
     if not positive:
         if not any(keys <= set(pair) for pair in _YES_NO):
-            raise InputError(f"Column {column!r} holds {listing(factor.values)}. {_ASK}")
+            raise InputError(f"Column {column!r} holds {listing(factor.values)}. {_ASK}", listing(factor.values))
         return frozenset(key for key in keys if _TRUTH[key])
     chosen: set[str] = set()
     for value in positive:
@@ -48,7 +48,8 @@ def positive_keys(factor: Factor, positive: Sequence[Any] | None, column: str) -
         if not same and (len(keys) > 1 or len(positive) > 1):
             raise InputError(
                 f"The positive value {str(value)!r} is not in column {column!r}, which holds "
-                f"{listing(factor.values)}. Name one of those."
+                f"{listing(factor.values)}. Name one of those.",
+                listing(factor.values),
             )
         chosen |= same
     return frozenset(chosen)
@@ -157,7 +158,10 @@ def numbers(values: Any, column: str) -> Floats:
         factor = factorize(series)
         words = [value for key, value in zip(factor.keys, factor.values, strict=True) if as_number(key) is None]
         if words:
-            raise InputError(f"Column {column!r} must hold numbers but has {listing(words, 3)}. Correct them.")
+            shown, row = listing(words, 3), factor.first_row(factor.values.index(words[0]))
+            raise InputError(
+                f"Column {column!r} must hold numbers but has {shown}. Correct them; see row {row:,}.", shown
+            )
         series = pd.Series(np.array([*map(float, factor.keys), np.nan])[factor.codes])
     array: Floats = series.to_numpy(dtype=float, na_value=np.nan)
     if np.isinf(array).any():

@@ -60,6 +60,10 @@ class Factor:
     counts: Ints
     merged: tuple[tuple[str, ...], ...]  # the spellings of each value that had several
 
+    def first_row(self, code: int) -> int:
+        """Return the number, from 1, of the first row with this value."""
+        return int((self.codes == code).argmax()) + 1
+
     def repairs(self, column: str) -> list[str]:
         """Return a sentence for each value whose spellings were merged."""
         return [f"Column {column!r}: read {listing(same)} as one value." for same in self.merged[:20]]

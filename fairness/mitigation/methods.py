@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fairness.constraints import SENSITIVE_USES, SensitiveUse, TaskName
+from fairness.errors import without_cells
 from fairness.mitigation import fairlearn_adapters, feature_search, frontier, reweighting
 from fairness.results.audit import Skipped
 from fairness.results.reasons import MethodNotApplicableError, describe_note, reason
@@ -49,7 +50,7 @@ def run_method(name: str, development: Development, baseline: Baseline) -> Propo
     except Exception as error:
         logger.exception("The method %s failed", name)
         # Further lines of a library's message can quote the data.
-        cause = reason("crashed", error=type(error).__name__, message=str(error).partition("\n")[0][:200])
+        cause = reason("crashed", error=type(error).__name__, message=without_cells(error)[:200])
         return Skipped(method=name, status="failed", reason=describe_note(cause), cause=cause)
 
 

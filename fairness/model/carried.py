@@ -60,4 +60,5 @@ def answer_of(original: Original, method: str, frame: pd.DataFrame) -> dict[str,
         return original.call(method, frame)
     except ModelCallError as error:
         where = where_it_fails(partial(original.call, method), frame)
-        raise ModelCallError(f"The model {original.uri} cannot score {where}: {str(error).rstrip('.')}.") from None
+        message = f"The model {original.uri} cannot score {where}: {str(error).rstrip('.')}."
+        raise ModelCallError(message, error.cells) from None

@@ -113,7 +113,7 @@ class Original:
         except Exception as error:  # whatever the model's own code raises
             if isinstance(error, InputError) and isinstance(loaded, ModelProcess):
                 raise
-            raise ModelCallError(_said(error)) from None
+            raise ModelCallError.of(_said(error)) from None
 
 
 def _said(error: Exception) -> str:

@@ -14,9 +14,9 @@ import click
 
 from fairness import __version__
 from fairness.errors import InputError, printable
-from flows.cli.commands import assess, init, lifecycle, services
+from flows.cli.commands import assess, init, lifecycle, services, status
 from flows.cli.console import BAD_INPUT, FAULT, INTERRUPTED
-from tasks.system.faults import ServiceError, plain_faults, without_secrets
+from tasks.system.faults import ServiceError, plain_faults, said_on_terminal, without_secrets
 
 _COMMANDS = (
     init.command,
@@ -26,6 +26,7 @@ _COMMANDS = (
     lifecycle.rollback_command,
     lifecycle.predict_command,
     lifecycle.monitor_command,
+    status.command,
     lifecycle.compare_command,
     lifecycle.export_command,
     services.endpoint_command,
@@ -56,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with plain_faults():
             return _dispatch(sys.argv[1:] if argv is None else argv)
     except InputError as error:
-        _complain("error", str(error))
+        _complain("error", said_on_terminal(error))
         return BAD_INPUT
     except ServiceError as error:
         _complain("error", str(error))
@@ -67,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         notes = getattr(error, "__notes__", None)
         if not notes:  # no log file has the traceback
             print(without_secrets(traceback.format_exc()), file=sys.stderr)
-        said = without_secrets(f"{type(error).__name__}: {error}")[:1000]
+        said = without_secrets(f"{type(error).__name__}: {said_on_terminal(error)}")[:1000]
         _complain("unexpected fault", "\n".join([said, *(notes or ())]))
         return FAULT
 

@@ -23,7 +23,7 @@ from tenacity import (
 
 from fairness.credentials import shown_url
 from fairness.credentials import without_secrets as without_secrets
-from fairness.errors import InputError
+from fairness.errors import InputError, without_cells
 from fairness.errors import ServiceError as ServiceError
 from tasks.system.environment import home, number_from_environment, tracking_uri
 from tasks.system.progress import progress
@@ -44,6 +44,7 @@ _REFUSED = re.compile(
     r"authentication failed|error code 40[13]|UNAUTHENTICATED|PERMISSION_DENIED|does not exist|"
     r"readonly database|unable to open database|no such table"
 )
+_WHOLE = "whole_message"
 _giving_up: ContextVar[bool] = ContextVar("giving_up", default=False)
 
 
@@ -117,6 +118,28 @@ def plain_faults() -> Iterator[None]:
                 "the credentials and the server's log."
             ) from None
         raise
+
+
+@contextmanager
+def cells_removed() -> Iterator[None]:
+    """Take what may be a cell of the data out of any error of the block, before Prefect stores it and logs its causes.
+
+    The whole message stays with the error, for `said_on_terminal`.
+    """
+    try:
+        yield
+    except Exception as error:
+        link: BaseException | None = error
+        while link:
+            if isinstance(link, ValueError | TypeError | LookupError) and without_cells(link) != str(link):
+                vars(link)[_WHOLE], link.args = said_on_terminal(link), (without_cells(link),)
+            link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+        raise
+
+
+def said_on_terminal(error: BaseException) -> str:
+    """Return an error's message with the cells that it quoted."""
+    return str(vars(error).get(_WHOLE, error))
 
 
 def check_disk() -> None:

@@ -15,6 +15,7 @@ from fairness.results.audit import AuditResult
 from fairness.results.base import Record
 from fairness.results.comparison import Comparison
 from fairness.results.monitor import MonitorResult
+from fairness.results.status import Status
 from fairness.results.suppression import suppressed
 
 logger = logging.getLogger(__name__)
@@ -95,6 +96,13 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     from fairness.report.pages import comparison_page
 
     write_files(folder, {"comparison.json": as_json(comparison), "comparison.html": comparison_page(comparison)})
+
+
+def write_status(status: Status, folder: Path) -> None:
+    """Write status.json and status.html."""
+    from fairness.report.status import status_page
+
+    write_files(folder, {"status.json": as_json(status), "status.html": status_page(status)})
 
 
 def _page(result: Assessment | AuditResult | MonitorResult, origin: Origin | None = None) -> str:

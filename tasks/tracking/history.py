@@ -7,6 +7,7 @@ into the zip: models, logs and fingerprints of rows stay behind.
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from hashlib import sha256
@@ -21,9 +22,12 @@ from fairness.errors import InputError, did_you_mean, listing
 from fairness.promotion.history import History, StoredRun
 from fairness.report.card import card_markdown
 from fairness.report.rule import rule_text
+from fairness.results.audit import AuditResult
 from fairness.results.base import Record
 from fairness.results.comparison import ChampionVersion
+from fairness.results.monitor import MonitorResult
 from fairness.results.promotion import Promotion
+from fairness.results.suppression import suppressed
 from tasks.system.outputs import atomic_path, output_folder
 from tasks.tracking.audits import Audit, chosen_audit, known_experiment, latest_audit, load_audit
 from tasks.tracking.client import KIND_TAG, all_pages, connect, read_artifact
@@ -140,12 +144,12 @@ def export_audit(name: str, run_id: str | None, out: Path) -> str:
 
 
 def _audit_files(registry: Registry, audit: Audit, decisions: list[Promotion]) -> dict[str, bytes]:
-    client, result = registry.client, audit.result
+    client, result = registry.client, suppressed(audit.result)
     files = _artifacts(client, audit.run_id, {"report.html": "report.html", "result.json": "result.json"})
-    if "report.html" not in files:
-        from fairness.report.pages import report_page
-
-        files["report.html"] = report_page(result).encode(errors="backslashreplace")
+    if result is not audit.result or "report.html" not in files:  # an earlier release stored small groups' figures
+        files["report.html"] = _page(result)
+    if result is not audit.result:
+        files["result.json"], audit = _json(result.to_dict()), replace(audit, result=result)
     if result.rule:
         files["rule.txt"] = rule_text(result.rule, result.model_uri).encode(errors="backslashreplace")
     card = card_markdown(registry.card(audit, decisions))
@@ -177,7 +181,17 @@ def _monitoring_files(client: MlflowClient, experiment: str, version: ModelVersi
     if runs:
         latest = {"report.html": "monitoring/latest.html", "result.json": "monitoring/latest.json"}
         files |= _artifacts(client, runs[-1].info.run_id, latest)
+    if content := files.get("monitoring/latest.json"):
+        stored = MonitorResult.model_validate_json(content)
+        if (result := suppressed(stored)) is not stored:
+            files |= {"monitoring/latest.json": _json(result.to_dict()), "monitoring/latest.html": _page(result)}
     return files
+
+
+def _page(result: AuditResult | MonitorResult) -> bytes:
+    from fairness.report.pages import report_page
+
+    return report_page(result).encode(errors="backslashreplace")
 
 
 def _artifacts(client: MlflowClient, run_id: str, paths: Mapping[str, str]) -> dict[str, bytes]:

@@ -84,7 +84,8 @@ def check_alone(frame: pd.DataFrame, score: Scorer, scores: Floats) -> int:
         except ModelCallError as error:
             raise InputError(
                 f"Data row {numbers[0]:,} has a score in the whole table, but none {said}. {error} Make the model "
-                "treat each row by itself, since it will be served so."
+                "treat each row by itself, since it will be served so.",
+                error.cells,
             ) from None
         if (different := differ(again, scores[rows], size)).any():
             raise InputError(

@@ -19,7 +19,7 @@ from fairness.data.values import find_column
 from fairness.errors import InputError, ModelCallError, listing
 from fairness.model.failures import where_it_fails
 from fairness.model.input_column import InputColumn
-from fairness.model.original import Original
+from fairness.model.original import Original, versions_in_words
 from fairness.results.model_checks import ModelChecks
 
 
@@ -75,7 +75,9 @@ def examine_fitted(
         expected_rows=_compare_with_expected(table, config, outputs, frame) if model.expect else None,
         other_versions={name: list(versions) for name, versions in original.other_versions.items()},
     )
-    examined = Examined(tuple(each.column for each in served), checks, tuple(accepted.notes), _warnings(checks, config))
+    examined = Examined(
+        tuple(each.column for each in served), checks, tuple(accepted.notes), _warnings(original, checks, config)
+    )
     return examined, outputs
 
 
@@ -88,7 +90,7 @@ def _refusal(original: Original, inputs: list[Input], error: ModelCallError) -> 
     remedy = "Give the columns as your own code gives them to it."
     if texts := [each.source.name for each in inputs if each.is_text and each.source.format.kind != "text"]:
         remedy += f" It gets {listing(texts)} as text, as pandas reads that."
-    return InputError(f"The model {original.uri} cannot score {where}: {str(error).rstrip('.')}. {remedy}")
+    return InputError(f"The model {original.uri} cannot score {where}: {str(error).rstrip('.')}. {remedy}", error.cells)
 
 
 def _compare_with_expected(table: Table, config: Config, outputs: Outputs, frame: pd.DataFrame) -> int:
@@ -107,7 +109,7 @@ def _compare_with_expected(table: Table, config: Config, outputs: Outputs, frame
     return check_expected(name, expected, own, frame)
 
 
-def _warnings(checks: ModelChecks, config: Config) -> tuple[str, ...]:
+def _warnings(original: Original, checks: ModelChecks, config: Config) -> tuple[str, ...]:
     if checks.expected_rows:
         return ()
     warnings = [
@@ -116,11 +118,9 @@ def _warnings(checks: ModelChecks, config: Config) -> tuple[str, ...]:
         for each in checks.known_values
         if each.unknown > NOTABLY_UNKNOWN and each.column not in config.model.new_values
     ]
-    if versions := [
-        f"{name} {logged} (here {here or 'absent'})" for name, (logged, here) in checks.other_versions.items()
-    ]:
+    if original.other_versions:
         warnings.append(
-            f"The model was logged with {', '.join(versions[:6])}, so its scores may differ from production's. Run it "
-            "with those by model.environment: own, or prove its scores with model.expect."
+            f"The model was logged with {versions_in_words(original.other_versions)}, so its scores may differ from "
+            "production's. Run it with those by model.environment: own, or prove its scores with model.expect."
         )
     return tuple(warnings)

@@ -20,6 +20,7 @@ from fairness.data.features import MIN_CATEGORY_PEOPLE
 from fairness.data.reading import Table
 from fairness.errors import ModelCallError
 from fairness.model.inputs import class_chances, numbers, one_thread
+from fairness.model.running.worker import first_line
 from fairness.results.model_checks import ModelChecks
 
 _TAKE_CATEGORIES = ("lightgbm", "xgboost", "sklearn.ensemble._hist_gradient_boosting")
@@ -80,5 +81,5 @@ def _trial_fit(estimator: Any, rows: Array, labels: Array, frame: pd.DataFrame) 
 def _scores(fitted: Any, label: LabelColumn, frame: pd.DataFrame) -> Floats:
     try:
         return numbers(fitted, frame) if label.answers is None else class_chances(fitted, frame)[:, -1]
-    except Exception as error:  # whatever the team's own code raises; further lines can quote the data
-        raise ModelCallError(f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}") from None
+    except Exception as error:  # whatever the team's own code raises
+        raise ModelCallError.of(first_line(error)) from None

@@ -76,17 +76,17 @@ class Conversion:
     def _note(self, what: str, count: int) -> None:
         self.notes.count(f"Column {self.name!r}: {what}", count)
 
-    def _error(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.label}, data row {self.rows_before + row + 1:,}, column {self.name!r}: {problem}")
+    def _error(self, row: int, problem: str, cell: str = "") -> InputError:
+        return InputError(
+            f"{self.label}, data row {self.rows_before + row + 1:,}, column {self.name!r}: {problem}", cell
+        )
 
     def _refuse(self, words: TextCells, bad: Any, expected: str) -> None:
         if bad.any():
             row = words.first_row(bad)
-            raise self._error(
-                row,
-                f"{listing([words.trimmed[int(words.codes[row])].as_py()])} is not {expected}, as the column "
-                f"was in training. Correct it, or list it under {setting('missing')}.",
-            )
+            cell = listing([words.trimmed[int(words.codes[row])].as_py()])
+            remedy = f"Correct it, or list it under {setting('missing')}."
+            raise self._error(row, f"{cell} is not {expected}, as the column was in training. {remedy}", cell)
 
     def _check_lengths(self, words: TextCells) -> None:
         if words.written.nbytes > MAX_CELL_BYTES:

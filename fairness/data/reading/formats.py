@@ -262,7 +262,8 @@ def _is_missing(text: str, known: ColumnFormat) -> bool:
 
 
 def _refusal(column: pd.Series, cell: Any, problem: str) -> InputError:
-    return InputError(f"Column {column.name!r} holds {listing([cell])}, which {problem}.")
+    row, shown = int(column.isin([cell]).to_numpy().argmax()) + 1, listing([cell])
+    return InputError(f"Column {column.name!r} holds {shown}, which {problem}; see row {row:,}.", shown)
 
 
 def _numbers(column: pd.Series, known: ColumnFormat) -> pd.Series:

@@ -300,11 +300,13 @@ def infer_format(
     if not doubts:
         chosen = next(iter(own)) if len(own) == 1 else given or trained
         return ColumnFormat.model_validate({"kind": kind, "missing": missing, key: chosen})
-    where = f"{context.label}, column {name!r}: {next(iter(doubts.values()))!r}"
+    cell = repr(next(iter(doubts.values())))
+    where = f"{context.label}, column {name!r}: {cell}"
     if given and own and given not in own:
         raise InputError(
             f"{where} would be read with {key} {given!r}, but other cells there are written the other "
-            f"way. Correct or remove {setting(key)}."
+            f"way. Correct or remove {setting(key)}.",
+            cell,
         )
     shown = {given} if given else own or context.shown_elsewhere() & both
     if not given and _clashes(shown, bool(own), doubts, context):
@@ -320,7 +322,8 @@ def infer_format(
         choices = "'.' or ','" if kind == "number" else "day_first or month_first"
         raise InputError(
             f"{where} can be read in two ways, and the rest of the data does not settle which. "
-            f"Set {setting(key)} to {choices}."
+            f"Set {setting(key)} to {choices}.",
+            cell,
         )
     return ColumnFormat.model_validate({"kind": kind, "missing": missing, key: chosen})
 

@@ -89,4 +89,6 @@ def _query_failure(error: Exception, url: URL, label: str) -> Exception:
     extras = [value for values in url.normalized_query.values() for value in values]
     for secret in sorted(filter(None, [url.password, url.username, *extras]), key=len, reverse=True):
         said = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", said)
-    return InputError(f"{label} failed: {said[:300]!r}. Correct the query.")
+    # Class 22 is the standard's for a value that cannot be converted, which the message quotes.
+    shown = repr(said[:300])
+    return InputError(f"{label} failed: {shown}. Correct the query.", shown if state.startswith("22") else "")

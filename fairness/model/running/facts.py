@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import UserList
 from collections.abc import Iterator
 from typing import Any
 
@@ -94,6 +95,7 @@ def _known_to_pipeline(steps: list[Any], names: list[str]) -> Iterator[dict[str,
 
 def _selected(chosen: Any, names: list[str]) -> list[str]:
     """The names of a column transformer's choice of columns; none where it is not a plain list."""
+    chosen = chosen.data if isinstance(chosen, UserList) else chosen  # scikit-learn 1.5's own list warns when read
     cells = [] if isinstance(chosen, slice) else np.ravel(chosen).tolist()
     if all(isinstance(cell, str) for cell in cells):
         return cells
