@@ -6,7 +6,7 @@ from fairness.results.base import Record
 
 Cause = Literal[
     "fail", "inconclusive", "near_constant", "not_logged", "limits_changed", "older", "rolled_back", "uncompared",
-    "less_accurate",
+    "less_accurate", "new_columns",
 ]  # fmt: skip
 Outcome = Literal["promoted", "refused", "unchanged", "restored", "rolled_back"]
 

@@ -32,6 +32,7 @@ _REFUSAL_CODES = {
     "not_logged": BAD_INPUT,
     "older": BAD_INPUT,
     "rolled_back": BAD_INPUT,
+    "new_columns": BAD_INPUT,
 }
 
 
@@ -99,7 +100,7 @@ def _how_to_open_mlflow() -> str:
 @click.argument("name")
 @click.option("--run", metavar="ID", help="The audit's run_id; by default the latest audit.")
 @click.option("--data", metavar="PATH", help="A copy of the audited data, if it is needed and has moved.")
-@click.option("--force", is_flag=True, help="Also if it or its data is older than the champion's, or was rolled back.")
+@click.option("--force", is_flag=True, help="Also if it is older than the champion, was rolled back or adds columns.")
 @click.option("--uncompared", is_flag=True, help="Also if no sound comparison can be made.")
 @click.option("--by", metavar="WHO", help="Who decides, for the version's history.")
 @click.option("--note", metavar="TEXT", help="Why, for the version's history.")
