@@ -90,6 +90,7 @@ class Inputs:
 
 def class_chances(estimator: Any, matrix: Any) -> Floats:
     """Return a column for each of the estimator's own classes, from the best that it offers."""
+    matrix = _own_copy(matrix)
     with one_thread():
         if hasattr(estimator, "predict_proba"):
             return np.asarray(estimator.predict_proba(matrix), dtype=float)
@@ -97,6 +98,11 @@ def class_chances(estimator: Any, matrix: Any) -> Floats:
             margins = estimator.decision_function(matrix)
             return np.asarray(expit(np.c_[-margins, margins]) if margins.ndim == 1 else softmax(margins, axis=1))
         return np.asarray(np.asarray(estimator.predict(matrix))[:, None] == estimator.classes_, dtype=float)
+
+
+def _own_copy(matrix: Any) -> Any:
+    """A pipeline's step may change a frame in place, and other estimators get the same one."""
+    return matrix.copy(deep=False) if isinstance(matrix, pd.DataFrame) else matrix
 
 
 def probabilities(estimator: Any, matrix: Any, classes: int = 2) -> Floats:
@@ -123,7 +129,7 @@ def weight_keyword(estimator: Any) -> str | None:
 def numbers(estimator: Any, matrix: Any) -> Floats:
     """Return an estimator's predictions as floats."""
     with one_thread():
-        return steady(np.asarray(estimator.predict(matrix), dtype=float).ravel())
+        return steady(np.asarray(estimator.predict(_own_copy(matrix)), dtype=float).ravel())
 
 
 def steady(values: Floats) -> Floats:

@@ -181,6 +181,8 @@ def _read(table: Table, source: str, column: InputColumn, said: _Said) -> Input:
             first.cat.categories.to_series(),
         )
     each = each.but(**_type_of(first, own))
+    if first.dtype.kind in "iub" and each.column.plain(each.cells).dtype.kind == "f":  # it has blanks after all
+        each = each.but(dtype="float64")
     return each.but(needs_text=_needs_text(each.cells)) if each.column.format and first.dtype.kind == "O" else each
 
 

@@ -30,6 +30,7 @@ class LoadedModel:
 
     def call(self, method: str, frame: pd.DataFrame) -> dict[str, Any]:
         """Return each column of the method's answer as an array, by its name or else by its position."""
+        frame = frame.copy(deep=False)  # the model may change it in place
         if type(self._model).__module__ == "xgboost.core":
             answer = self._model.predict(import_module("xgboost").DMatrix(frame, enable_categorical=True))
         else:

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import SVC
 
 from fairness import InputError, audit
 from fairness.report.card import card_markdown, model_card
 from tests.own_models import COLUMNS, MODELS, ONES, WORDS, Theirs, X, one_hot, pyfunc, settings_for, untidy
+from tests.samples import wage_settings, wages
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 ROWS = untidy()
@@ -225,3 +226,21 @@ def test_one_rows_blank_never_changes_how_the_others_are_spelled(audited):
     np.testing.assert_allclose(model.scores(ROWS.astype({"branch": float})).score, model.scores(ROWS).score)
     with pytest.raises(InputError, match="Row 3, column 'branch', is blank"):
         model.predict(ROWS.assign(branch=ROWS.branch.mask(ROWS.index == 2)))
+
+
+def test_a_model_that_changes_its_input_in_place_gets_it_fresh_each_time(audited):
+    def doubling(rows):
+        rows.loc[:, "skill"] *= 2
+        rows.pop("job")
+        return 1 / (1 + np.exp(-rows.skill))
+
+    np.testing.assert_allclose(audited(pyfunc(doubling)).model.scores(ROWS).score, doubling(ROWS.copy()))
+
+
+def test_a_regressor_is_compared_with_production_too(tmp_path):
+    model = LinearRegression().fit(wages(seed=3)[["skill", "years"]], wages(seed=3).pay)
+    settings = wage_settings() | {"model": {"uri": str(Theirs(model).save(tmp_path / "theirs")), "expect": "live"}}
+    rows = wages().assign(live=lambda rows: model.predict(rows[["skill", "years"]]).round(2))
+    assert audit(rows, settings).model_checks.expected_rows == len(rows)
+    with pytest.raises(InputError, match="differ from 'live'"):
+        audit(rows.assign(live=rows.live + 0.02), settings)

@@ -7,6 +7,7 @@ from io import StringIO
 import mlflow
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from pandas._libs.parsers import STR_NA_VALUES
 from sklearn.linear_model import LogisticRegression
@@ -213,3 +214,18 @@ def test_a_pipeline_that_is_trained_here_keeps_its_own_threshold(positive):
 def test_a_pipeline_that_depends_on_the_batch_is_not_trained():
     with pytest.raises(InputError, match="another score alone"):
         audit(untidy(), raw_settings(ranked=True))
+
+
+def test_a_declared_whole_number_with_blanks_is_a_float_in_every_batch(tmp_path):
+    signature = mlflow.models.infer_signature(X.fillna({"years worked": 0}).astype({"years worked": int}))
+    uri = Theirs(MODELS["pipeline"]().model, saving={"signature": signature}).save(tmp_path / "theirs")
+    (tmp_path / "data.csv").write_text(untidy_csv(400))
+    got, interface = received(uri, tmp_path / "data.csv")
+    lone = raw_frame(untidy(400).dropna()[:1], interface.features, interface.raw)
+    assert got["years worked"].dtype == lone["years worked"].dtype == float
+
+
+def test_a_polars_frame_is_not_cleaned_either(tmp_path):
+    theirs, rows = MODELS["pipeline"](), untidy()
+    model = audit(pl.from_pandas(rows), settings_for(theirs.save(tmp_path / "theirs"))).model
+    np.testing.assert_allclose(model.scores(pl.from_pandas(rows)).score, theirs.scores(rows))
