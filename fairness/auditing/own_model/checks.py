@@ -15,7 +15,7 @@ from fairness.results.model_checks import KnownShare
 
 ROWS_ALONE = 30
 # Of a column's rows. New values are ordinary, but another spelling of a known one points to cleaning that we lack.
-MOST_UNKNOWN, MOST_RESPELLED, NOTABLY_UNKNOWN = 0.2, 0.01, 0.01
+MOST_UNKNOWN, MOST_RESPELLED, NOTABLY_UNKNOWN = 0.1, 0.01, 0.01
 MOST_DECIMALS = 9
 
 
