@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairness.data.arrays import Array, Floats, Hashes
+from fairness.data.ids import Ids
 from fairness.data.values import as_number, factorize, value_key
 from fairness.errors import InputError
 
@@ -35,11 +36,11 @@ def hash_numbers(numbers: Array) -> Hashes:
     return np.where(np.isnan(floats), _MISSING, floats.view(np.uint64))
 
 
-def hash_ids(ids: pd.Series) -> tuple[Hashes, Array]:
+def hash_ids(ids: pd.Series | Ids) -> tuple[Hashes, Array]:
     """The hashes, and which rows have an id. Ids are hashed as text: long ones do not fit a float."""
-    factor = factorize(ids)
-    hashes = np.array([*map(hash_text, factor.keys), _MISSING], dtype=np.uint64)
-    return hashes[factor.codes], factor.codes >= 0
+    read = ids if isinstance(ids, Ids) else Ids.of(ids)
+    hashes = np.array([*map(hash_text, read.keys.tolist()), _MISSING], dtype=np.uint64)
+    return hashes[read.codes], read.codes >= 0
 
 
 def hash_column(column: pd.Series) -> Hashes:
