@@ -14,6 +14,7 @@ from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_rows
 from fairness.data.hashing import hash_column
+from fairness.data.ids import Ids
 from fairness.data.labels import binary_labels, numbers, read_weights
 from fairness.data.values import factorize, find_column, match_column, spelling
 from fairness.errors import InputError, listing
@@ -67,11 +68,15 @@ def _as_answer(value: object) -> Label:
 
 
 def cohort_of(
-    frame: pd.DataFrame, labels: Array | None, config: Config, sensitive: Sequence[Grouping] | None = None
+    frame: pd.DataFrame,
+    labels: Array | None,
+    config: Config,
+    sensitive: Sequence[Grouping] | None = None,
+    ids: Ids | None = None,
 ) -> Cohort:
     """Return all rows of a table, with their raw columns.
 
-    A later batch gives its own `sensitive` groups, and may lack the label and the id.
+    A later batch gives its own `sensitive` groups and `ids`, and may lack the label and the id.
     """
     data = config.data
 
@@ -94,7 +99,7 @@ def cohort_of(
         sensitive or list(map(grouped, data.sensitive)),
         config.requirements,
         strata=list(map(grouped, strata)),
-        ids=frame.get(data.id),
+        ids=ids or frame.get(data.id),
         weights=weights,
         cells=cells,
         repeats=data.repeats,

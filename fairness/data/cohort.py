@@ -12,6 +12,7 @@ from fairness.constraints import Blanks, Repeats, Requirement
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.duplicates import Cells, find_duplicates
 from fairness.data.groups import Grouping, Groupings, reported_groupings, strata_of, with_intersections
+from fairness.data.ids import Ids
 from fairness.data.labels import NO_LABEL
 from fairness.data.values import factorize
 from fairness.errors import InputError
@@ -172,7 +173,7 @@ def build_cohort(
     requirements
         They say which intersections and strata are needed.
     ids
-        The column that identifies people, as it was given.
+        The column that identifies people, as it was given; or its `Ids`, where no split depends on the codes' order.
     cells
         The columns by which rows are compared for copies. Without them, no row is taken for one.
     min_group_size
@@ -190,7 +191,7 @@ def build_cohort(
     if report_intersection:
         groupings, unreported = reported_groupings(groupings)
     layers = strata_of([*sensitive, *strata], list(dict.fromkeys(item.within for item in requirements if item.within)))
-    id_codes = None if ids is None else factorize(ids).codes
+    id_codes = None if ids is None else (ids if isinstance(ids, Ids) else factorize(ids)).codes
     look_alikes = 0 if cells is None else int(cells.repeated().sum())
     twins, is_copy = None, None
     if cells is not None and look_alikes and repeats != "people":
