@@ -13,16 +13,18 @@ from typing import TYPE_CHECKING, Any
 
 from fairness.data.reading.formats import ColumnFormat, conform, format_of
 from fairness.data.reading.options import ReadOptions
-from fairness.data.reading.sources import SourceUnavailableError, describe_source, expand_source
+from fairness.data.reading.sources import NoRowsError, SourceUnavailableError, describe_source, expand_source
 
 if TYPE_CHECKING:
-    from fairness.data.reading.tables import Table, read_batches, read_table, table_of
+    from fairness.data.reading.tables import Table, column_names, read_batches, read_table, table_of
 
 __all__ = [
     "ColumnFormat",
+    "NoRowsError",
     "ReadOptions",
     "SourceUnavailableError",
     "Table",
+    "column_names",
     "conform",
     "describe_source",
     "expand_source",

@@ -39,6 +39,10 @@ class SourceUnavailableError(Exception):
     """A remote source or database failed in a way that may pass, so a retry is worthwhile."""
 
 
+class NoRowsError(InputError):
+    """A source is there, but has no rows: a header alone, a query that finds none, or an empty folder."""
+
+
 def is_url(source: str) -> bool:
     """Return whether a source starts with a scheme, such as s3://."""
     return _URL.match(source) is not None
@@ -98,7 +102,9 @@ def expand_source(source: str) -> list[str]:
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"Cannot read {source[:300]!r}: {getattr(error, 'strerror', error)}.") from None
     if not files:
-        raise InputError(f"{describe_source(source)} holds or matches no data files. Check the path.")
+        is_folder = not is_url(source) and Path(source).expanduser().is_dir()
+        error_type = NoRowsError if is_folder else InputError
+        raise error_type(f"{describe_source(source)} holds or matches no data files. Check the path.")
     return sorted(files)
 
 

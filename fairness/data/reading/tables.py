@@ -26,7 +26,7 @@ from fairness.data.reading.inference import (
 )
 from fairness.data.reading.options import ReadOptions, check_cells
 from fairness.data.reading.raw import Column, Notes, RawTable, align, choose_columns, open_frame
-from fairness.data.reading.sources import copied_files, describe_source, expand_source
+from fairness.data.reading.sources import NoRowsError, copied_files, describe_source, expand_source
 from fairness.data.reading.text import open_delimited, open_json
 from fairness.data.values import match_column, value_key
 from fairness.errors import InputError
@@ -148,7 +148,7 @@ class Reader:
         return other
 
     def _no_rows(self) -> InputError:
-        return InputError(f"{self.label} has no rows of data. Check the export or query that made it.")
+        return NoRowsError(f"{self.label} has no rows of data. Check the export or query that made it.")
 
     def batches(self, *, held: bool, may_be_empty: bool = False) -> Iterator[Batch]:
         """Yield the cells of every raw table. `held` says that the caller keeps them all in memory."""
@@ -296,6 +296,12 @@ def read_table(
     with ExitStack() as stack:
         options = options or ReadOptions()
         return _whole(Reader(source, options, needed, only_needed, as_text, known or {}, stack, keep_given))
+
+
+def column_names(source: str, options: ReadOptions, needed: Sequence[str] = ()) -> list[str]:
+    """Return the names of the columns that `read_table` would give, from the header alone."""
+    with ExitStack() as stack:
+        return [column.name for column in Reader(source, options, needed, False, (), {}, stack).columns]
 
 
 def table_of(frame: object, options: ReadOptions, *, needed: Sequence[str] = (), as_text: Sequence[str] = ()) -> Table:
