@@ -16,7 +16,7 @@ from tasks.monitor import (
     weigh_batch,
 )
 from tasks.orchestration.flow_runs import from_parameter
-from tasks.read import read_batch, read_labels
+from tasks.read import read_batch, read_columns, read_labels, read_people
 from tasks.record import save_result
 from tasks.system.outputs import output_folder
 from tasks.validate import validate_batch
@@ -24,7 +24,12 @@ from tasks.validate import validate_batch
 
 @flow(name="evenhand-monitor", persist_result=False)
 def monitor(
-    config: str, data: str | None = None, out: str | None = None, labels: str | None = None, decision: str | None = None
+    config: str,
+    data: str | None = None,
+    out: str | None = None,
+    labels: str | None = None,
+    decision: str | None = None,
+    join: str | None = None,
 ) -> dict[str, Any]:
     """Assess the champion on a new batch, with or without labels, and add it to the evidence so far.
 
@@ -40,6 +45,8 @@ def monitor(
         A file of outcomes that came later, joined to the batch by id.
     decision
         The batch's column with the decisions that were really made, to judge in place of the champion's.
+    join
+        A file with the sensitive columns, joined to the batch by id.
 
     Returns
     -------
@@ -51,11 +58,15 @@ def monitor(
     >>> monitor("config.yaml", "batch.csv")["breach"]
     False
     """
-    settings = batch_config(config, from_parameter(data), from_parameter(labels), decision)
+    settings = batch_config(config, from_parameter(data), from_parameter(labels), decision, from_parameter(join))
     folder, operations = output_folder(out) if out else None, settings.operations
-    champion = open_champion(settings.name, settings.model)
+    decision, join = operations.monitor_decision, operations.monitor_join
+    columns = read_columns(settings.data, decision) if decision else []
+    champion = open_champion(settings.name, settings.model, decision, columns)
     with monitor_run(settings.name) as run:
-        table = read_batch(settings.data, champion.model, operations.monitor_decision, champion.provenance.time_format)
+        model, time_format = champion.model, champion.provenance.time_format
+        people = read_people(join, settings, model) if join else None
+        table = read_batch(settings.data, model, decision, time_format, champion.version, people)
         outcomes = read_labels(operations.monitor_labels, settings.data) if operations.monitor_labels else None
         findings = assess_batch(table, settings, champion, outcomes)
         validation = validate_batch(table, settings, champion)

@@ -2,7 +2,7 @@
 
 A flow of your own can call any of these; docs/operations.md has an example.
 
-- `read`: `read_data`, `read_batch`, `read_labels`
+- `read`: `read_data`, `read_batch`, `read_columns`, `read_people`, `read_labels`
 - `validate`: `validate_data`, `validate_batch`
 - `train`: `split_data`, `check_storage`, `train_baseline`, `mitigate`, and `train_candidates`, which runs the last two
 - `decide`: `choose_winner`, `compare_with_champion`

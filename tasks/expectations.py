@@ -19,7 +19,8 @@ from fairness.data.reading import Table, read_table
 from fairness.data.values import factorize
 from fairness.errors import InputError
 from fairness.model.served import Model
-from fairness.monitoring.batch import batch_groups
+from fairness.monitoring.batch import absent_inputs, batch_groups
+from fairness.monitoring.reading import TIME, BatchTable
 from fairness.results.audit import AuditResult
 from fairness.results.data import FeatureProfile
 from fairness.results.validation import ExpectationResult, Validation
@@ -155,13 +156,18 @@ def load_suite(path: Path) -> list[SuiteCheck]:
     return checks
 
 
-def check_batch(table: Table, config: Config, model: Model, audit: AuditResult) -> Validation:
+def check_batch(table: Table, config: Config, model: Model | None, audit: AuditResult) -> Validation:
     """Run on a batch the expectations that the training data of `model` met, as its `audit` records them."""
-    frame, data = table.frame, config.data
+    frame, data, is_log = table.frame, config.data, BatchTable.of(table).is_log
+    if frame.empty:
+        return Validation.of([])
     labelled = data.label in frame and frame[data.label].notna().any()
     optional = {data.id, data.time} - set(frame.columns) | (set() if labelled else {data.label})
     recorded = audit.validation.checks if audit.validation else []
     stored = [check for check in recorded if check.column not in optional]
+    if model is None or absent_inputs(frame, model):  # decisions alone; a log's time and score are not training's
+        held = set(frame.columns) - ({TIME, "score"} if is_log else set())
+        model, stored = None, [check for check in stored if check.column in held]
     derived = [
         _again(check)
         for check in stored
@@ -170,16 +176,27 @@ def check_batch(table: Table, config: Config, model: Model, audit: AuditResult) 
         and check.column in frame  # what the model reads is there; the columns beside a score need not be
         and check.arguments.get("column") == check.column
         and not (check.column == data.label and check.expectation in _NEEDS_BOTH_OUTCOMES)
+        and not _is_as_blank_as_in_training(check, audit, len(frame))
     ]
     results = run_checks(_as_in_training(frame, config, audit), derived, "derived")
     if own := [_again(check) for check in stored if check.suite == "user"]:
         results += run_own_checks(table, data, own)
+    if model is None:
+        return Validation.of(results)
     features = {feature.name for feature in model.interface.features}
     entries = [entry for entry in audit.feature_profile if entry.column in features]
     if profile := [check for entry in entries for check in _like(entry, model, len(frame))]:
         encoded = {feature.name: feature.encode(feature.values_in(frame)) for feature in model.interface.features}
         results += run_checks(pd.DataFrame(encoded), profile, "profile")
     return Validation.of(results)
+
+
+def _is_as_blank_as_in_training(check: ExpectationResult, audit: AuditResult, rows: int) -> bool:
+    """Whether a batch like the training data could fail this check on blanks. `_like` still watches the column."""
+    if check.expectation != "expect_column_values_to_not_be_null":
+        return False
+    filled = next((each.filled for each in audit.feature_profile if each.column == check.column), 1.0)
+    return not check.success or bool(filled - 3 * (filled * (1 - filled) / rows) ** 0.5 < check.arguments["mostly"])
 
 
 def _as_in_training(frame: pd.DataFrame, config: Config, audit: AuditResult) -> pd.DataFrame:

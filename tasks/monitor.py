@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +14,13 @@ from fairness.data.reading import Table
 from fairness.data.reading.sources import is_url
 from fairness.errors import InputError
 from fairness.monitoring import monitor as monitoring
-from fairness.monitoring.monitor import BatchFindings, describe_drop
+from fairness.monitoring.monitor import BatchFindings, Watched
+from fairness.monitoring.reading import needs_model
 from fairness.monitoring.sequential_test import Ledger
-from fairness.promotion.champion import Champion
 from fairness.results.metric_keys import MOST_GROUPS_LOGGED, assessment_metrics, key_part
 from fairness.results.monitor import MonitorResult
+from fairness.results.monitor_wording import describe_drop
+from fairness.results.suppression import suppressed
 from fairness.results.validation import Validation
 from tasks.orchestration.events import ACCURACY_DROPPED, AUDIT_REQUESTED, BREACHED, announce, audit_deployment, emit
 from tasks.orchestration.flow_runs import publish_verdict
@@ -34,10 +37,12 @@ from tasks.tracking.runs import OpenRun, exclusive_run
 REQUESTED_TAG = "evenhand.audit_requested_at"
 
 
-def batch_config(path: str, data: str | None = None, labels: str | None = None, decision: str | None = None) -> Config:
+def batch_config(
+    path: str, data: str | None = None, labels: str | None = None, decision: str | None = None, join: str | None = None
+) -> Config:
     """Load the config at `path` with a batch in place of its training data.
 
-    `data`, `labels` and `decision` replace `monitor_data`, `monitor_labels` and `monitor_decision` in `operations`.
+    `data`, `labels`, `decision` and `join` replace the keys in `operations` that have those names after `monitor_`.
     """
     config = load_config(path, data)
     operations = config.operations
@@ -54,7 +59,13 @@ def batch_config(path: str, data: str | None = None, labels: str | None = None, 
         raise InputError(f"{path} names no batch to monitor. Set operations.monitor_data or monitor_query.")
     if not labels and operations.monitor_labels:
         labels = beside_config(operations.monitor_labels)
-    columns = {"monitor_labels": labels, "monitor_decision": decision or operations.monitor_decision}
+    if not join and operations.monitor_join:
+        join = beside_config(operations.monitor_join)
+    columns = {
+        "monitor_labels": labels,
+        "monitor_join": join,
+        "monitor_decision": decision or operations.monitor_decision,
+    }
     return config.model_copy(update={"operations": operations.model_copy(update=columns)})
 
 
@@ -64,20 +75,27 @@ def monitor_run(name: str) -> AbstractContextManager[OpenRun]:
 
 
 @stage("Opening the champion")
-def open_champion(name: str, model: ModelConfig | None = None) -> Champion:
-    """Load the champion of `name` and its audit. `model` is a config's section, for the types that it trusts."""
+def open_champion(
+    name: str, model: ModelConfig | None = None, decision: str | None = None, columns: Sequence[str] = ()
+) -> Watched:
+    """Load the champion of `name` and its audit. `model` is a config's section, for the types that it trusts.
+
+    For a batch with a `decision` column, the model is loaded only if its `columns`, from `read_columns`, have features.
+    """
     registry = Registry(connect(create=False), name)
     if (version := registry.champion()) is None:
         raise InputError(f"{name!r} has no champion to monitor. Run `evenhand audit CONFIG --promote` first.")
     # By its number, so that a promotion meanwhile cannot mix two versions.
     uri, audit = registry.uri(version), registry.audit_of(version)
     entries = [each.id for each in registry.history(version.version) if each.decision in ("promoted", "restored")]
-    model_in_service, provenance = open_model(uri, trusted_types(model)), load_provenance(registry.client, audit)
-    return Champion(str(version.version), uri, model_in_service, audit.result, "".join(entries[-1:]), provenance)
+    is_needed = not decision or needs_model(columns, decision, audit.result)
+    loaded = open_model(uri, trusted_types(model)) if is_needed else None
+    provenance = load_provenance(registry.client, audit)
+    return Watched(str(version.version), uri, loaded, audit.result, "".join(entries[-1:]), provenance)
 
 
 @stage("Assessing the champion")
-def assess_batch(table: Table, config: Config, champion: Champion, labels: Table | None = None) -> BatchFindings:
+def assess_batch(table: Table, config: Config, champion: Watched, labels: Table | None = None) -> BatchFindings:
     """Judge the decisions on a batch by the limits of `config`, and look for shifts in group shares.
 
     `labels` are outcomes that came later, from `read_labels`.
@@ -89,14 +107,14 @@ def assess_batch(table: Table, config: Config, champion: Champion, labels: Table
 
 
 @stage("Adding up the evidence")
-def weigh_batch(run: OpenRun, config: Config, champion: Champion, findings: BatchFindings) -> Ledger:
+def weigh_batch(run: OpenRun, config: Config, champion: Watched, findings: BatchFindings) -> Ledger:
     """Add a batch's new rows to the evidence of the earlier ones. Nothing is stored until `record_batch`."""
     return monitoring.weigh_batch(load_ledger(run, config.operations.monitor_decision), findings, config, champion)
 
 
 @stage("Summarising the batch")
 def summarise_batch(
-    run: OpenRun, config: Config, champion: Champion, findings: BatchFindings, ledger: Ledger, validation: Validation
+    run: OpenRun, config: Config, champion: Watched, findings: BatchFindings, ledger: Ledger, validation: Validation
 ) -> MonitorResult:
     """Put a batch's findings, the evidence and the validation together as the result of `run`."""
     return monitoring.monitor_result(findings, ledger, validation, champion, config, run.run_id)
@@ -108,6 +126,7 @@ def raise_alarm(run: OpenRun, result: MonitorResult, operations: OperationsConfi
 
     A breach asks a deployment for a new audit, unless one was asked for within the cool-down.
     """
+    result = suppressed(result)
     evidence = result.evidence
     about = {"name": result.name, "version": result.model_version, "model_uri": result.model_uri}
     about |= {"run_id": result.run_id, "data": result.data.source}
@@ -139,7 +158,7 @@ def record_batch(run: OpenRun, result: MonitorResult, ledger: Ledger) -> None:
 
     The evidence comes last, so the rows of a run that was killed are still new to the next.
     """
-    series = series_run(run)
+    series, result = series_run(run), suppressed(result)
     step = int(series.data.metrics.get("batch", -1)) + 1
     with tempfile.TemporaryDirectory() as scratch:
         write_outputs(result, Path(scratch))
@@ -154,12 +173,13 @@ def record_batch(run: OpenRun, result: MonitorResult, ledger: Ledger) -> None:
         "model_version": result.model_version,
     }
     set_tags(run.client, run.run_id, tags)
-    save_ledger(run, result.decisions.column if result.decisions else None, ledger)
+    save_ledger(run, result.decision_column, ledger.but(evidence=result.evidence))
 
 
 @stage("Publishing the verdict")
 def publish_batch(run: OpenRun, result: MonitorResult) -> None:
     """Show a batch's verdict and findings in Prefect's UI."""
+    result = suppressed(result)
     assessments = {f"version {result.model_version}": result.assessment}
     publish_verdict("monitor", result.name, result.summary, assessments, run.url)
 
@@ -173,6 +193,8 @@ def _batch_metrics(result: MonitorResult) -> dict[str, float]:
         "evidence": evidence.value if evidence else 0.0,
         "accuracy_dropped": int(result.accuracy_dropped),
         "rows": result.data.rows,
+        "other_versions": result.data.other_versions,
+        **({"unmatched_rows": result.join.unmatched} if result.join else {}),
         "breach": int(result.breach),
         "model_version": int(result.model_version),
         "shifted_groups": sum(shift.shifted for shift in result.shifts),

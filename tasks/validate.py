@@ -7,7 +7,7 @@ from fairness.auditing.expectations import refuse_invalid
 from fairness.config.schema import Config
 from fairness.data.reading import Table
 from fairness.errors import InputError, without_cells
-from fairness.promotion.champion import Champion
+from fairness.monitoring.monitor import Watched
 from fairness.results.validation import Validation
 from tasks.stage import stage
 from tasks.system.progress import progress
@@ -41,7 +41,7 @@ def validate_data(table: Table, config: Config) -> Validation:
 
 
 @stage("Validating the batch")
-def validate_batch(table: Table, config: Config, champion: Champion) -> Validation:
+def validate_batch(table: Table, config: Config, champion: Watched) -> Validation:
     """Check a batch against what the champion's training data met. A failure is reported, and stops nothing."""
     from tasks.expectations import check_batch
 

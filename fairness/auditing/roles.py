@@ -67,7 +67,7 @@ def feature_columns(columns: Sequence[str], config: DataConfig, *, lenient: bool
     for name in config.categorical:
         find_column(name, columns, "data.categorical")
     features = sorted(set(columns) - {*dropped, *config.role_columns, OWN_TEST_ROW}, key=str.casefold)
-    if not features:
+    if not features and not lenient:
         raise InputError("No feature columns are left beside label, sensitive and id. Drop fewer, or add some.")
     return features
 

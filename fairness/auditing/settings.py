@@ -66,7 +66,7 @@ def public_config(config: Config) -> dict[str, Any]:
         del settings["model"]["kind"]
     if config.model.uri:
         settings["model"]["uri"] = describe_source(config.model.uri)
-    for key in settings["operations"].keys() & {"monitor_data", "monitor_labels"}:
+    for key in settings["operations"].keys() & {"monitor_data", "monitor_labels", "monitor_join"}:
         settings["operations"][key] = describe_source(settings["operations"][key])
     return settings
 

@@ -6,7 +6,7 @@ holds or guesses the row or the id can see that it was there.
 
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -15,7 +15,8 @@ from pydantic import BeforeValidator, PlainSerializer
 
 from fairness.data.arrays import Bools, Hashes
 from fairness.data.hashing import hash_column, hash_frame, hash_ids, mix
-from fairness.data.values import match_column
+from fairness.data.ids import Ids
+from fairness.data.values import match_column, value_key
 
 MOST_CHANCE_TWINS = 0.01  # beyond this share of look-alikes, equal values do not show that a row is the same
 _BYTES = 6
@@ -55,17 +56,23 @@ class RowHashes:
     ids: Hashes  # 0 for a row with none
     twin_share: float  # of the rows that are identical to another, in their values and their id
     twin_chance: float  # that two different rows would be, if the columns were independent
+    columns: tuple[str, ...] = ()  # those that `values` covers
+    times: Hashes | None = None  # only where a row has no id
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, columns: Sequence[str], id_column: str | None, suspected: int = 0) -> Self:
-        """Hash the rows of a table by those of `columns` that it has, and by their ids.
+    def of(
+        cls, frame: pd.DataFrame, columns: Sequence[str], id_column: str | Ids | None, suspected: int = 0,
+        time: str | None = None,
+    ) -> Self:  # fmt: skip
+        """Hash the rows of a table by those of `columns` that it has, by their `time`, and by their ids.
 
         So many rows are `suspected` copies, which do not show that different people look alike.
         """
-        found = dict.fromkeys(name for column in columns if (name := match_column(column, frame.columns)) is not None)
+        matches = (match_column(column, frame.columns) for column in [*columns, *filter(None, [time])])
+        found = dict.fromkeys(name for name in matches if name is not None)
         values, ids, chance = hash_frame(frame[list(found)]), np.zeros(len(frame), dtype=np.uint64), 1.0
-        if id_column and id_column in frame:
-            hashes, has_id = hash_ids(frame[id_column])
+        if (given := id_column if isinstance(id_column, Ids) else frame.get(id_column)) is not None:
+            hashes, has_id = hash_ids(given)
             ids = np.where(has_id, hashes, ids)
         anonymous = ids == 0
         pairs = max(anonymous.sum() * (anonymous.sum() - 1.0), 1.0)
@@ -73,11 +80,14 @@ class RowHashes:
             counts = np.bincount(pd.factorize(hash_column(frame[name][anonymous]))[0], minlength=1)
             chance *= float(counts @ (counts - 1.0) / pairs)
         twins = max(anonymous.sum() - len(pd.unique(values[anonymous])) - suspected, 0)
-        return cls(values, ids, float(twins / max(len(frame), 1)), float(chance))
+        times = hash_column(frame[time]) if time in frame and anonymous.any() else None
+        names = tuple(sorted(value_key(name) or "" for name in found))
+        return cls(values, ids, float(twins / max(len(frame), 1)), float(chance), names, times)
 
     def take(self, rows: Bools) -> "RowHashes":
         """Return the hashes of these rows."""
-        return RowHashes(self.values[rows], self.ids[rows], self.twin_share, self.twin_chance)
+        times = None if self.times is None else self.times[rows]
+        return replace(self, values=self.values[rows], ids=self.ids[rows], times=times)
 
     @property
     def whole(self) -> Hashes:

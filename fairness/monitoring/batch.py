@@ -14,15 +14,14 @@ from fairness.config.schema import Config, DataConfig
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings, group_rows, with_intersections
+from fairness.data.ids import Ids
 from fairness.data.labels import NO_LABEL, meaning, numbers
-from fairness.data.reading import Table, read_table
-from fairness.data.reading.formats import ColumnFormat
-from fairness.data.reading.options import ReadOptions
-from fairness.data.values import Factor, factorize, match_column, value_key
+from fairness.data.values import factorize, match_column, value_key
 from fairness.errors import InputError, listing
 from fairness.model.served import Model
+from fairness.results.audit import AuditResult
 from fairness.results.data import GroupSize
-from fairness.results.monitor import GroupOverrides, JoinedGroup, JoinedLabels, Overrides, ShareShift
+from fairness.results.monitor import GroupOverrides, Overrides, ShareShift
 
 # A new value that fewer rows have may be somebody's stray text, so no result names it.
 LEAST_ROWS_TO_NAME = 3
@@ -30,70 +29,9 @@ RARE = "(rare new values)"
 LEAST_RELATIVE_SHIFT = 0.1  # in a large batch, any difference at all is significant
 
 
-def read_batch(
-    data: DataConfig, model: Model, decision: str | None = None, time_format: ColumnFormat | None = None
-) -> Table:
-    """Read a batch with each column as `model` read it in training. The label, id and time may be absent.
-
-    `decision` names a further column that must be there. `time_format` is how training read `data.time`.
-    """
-    known = {column.name: column.format for column in model.interface.columns}
-    needed = list(dict.fromkeys([*known, *data.sensitive, *filter(None, [data.weight, decision])]))
-    if data.time and time_format:
-        known.setdefault(data.time, time_format)
-    ids, keep_given = [data.id] if data.id else [], bool(model.interface.takes_as_given)
-    table = read_table(data.path, data, needed=needed, as_text=ids, known=known, keep_given=keep_given)
-    optional = {match_column(name, table.frame.columns): name for name in (data.label, data.id, data.time) if name}
-    return replace(table, frame=table.frame.rename(columns=optional))
-
-
-def read_outcomes(source: str, data: DataConfig) -> Table:
-    """Read the id and the label from a file of outcomes. It has a header and a layout of its own."""
-    if not data.id:
-        raise InputError("Labels are joined by id, but the config names none. Set data.id.")
-    options = ReadOptions(missing=data.missing, decimal=data.decimal)
-    return read_table(source, options, needed=[data.id, data.label], only_needed=True, as_text=[data.id])
-
-
-def join_labels(frame: pd.DataFrame, outcomes: pd.DataFrame, data: DataConfig) -> tuple[pd.DataFrame, Array, int]:
-    """Fill in a batch's labels from `outcomes`, which win over its own.
-
-    Return the batch, which of its rows were joined, and how many people of `outcomes` it does not have.
-    """
-    if not data.id or data.id not in frame:
-        raise InputError(f"Labels are joined by id, but the batch has no column {data.id!r}. Add it.")
-    labels = factorize(outcomes[data.label])
-    given = pd.DataFrame({"id": _id_keys(outcomes[data.id]), "code": labels.codes}).dropna().drop_duplicates()
-    given = given[given["code"] >= 0]
-    if twice := int(given["id"].duplicated().sum()):
-        raise InputError(
-            f"The labels give more than one outcome for {twice:,} of the ids in {data.id!r}, so they cannot be joined. "
-            "Keep one outcome per id, or put the labels in the batch itself."
-        )
-    ids = _id_keys(frame[data.id])
-    codes = ids.map(given.set_index("id")["code"]).fillna(-1).to_numpy(dtype=int)
-    joined = pd.Series(np.array([*labels.values, None], dtype=object)[codes], index=frame.index)
-    if data.label in frame:
-        joined = joined.where(codes >= 0, frame[data.label].astype(object))
-    return frame.assign(**{data.label: joined.infer_objects()}), codes >= 0, int((~given["id"].isin(ids)).sum())
-
-
-def _id_keys(ids: pd.Series) -> pd.Series:
-    factor = factorize(ids)
-    return pd.Series(np.array([*factor.keys, None], dtype=object)[factor.codes], dtype=object)
-
-
-def joined_labels(source: str, joined: Array, unmatched: int, groupings: Groupings) -> JoinedLabels:
-    """Count, per group, the rows that `join_labels` found a label for."""
-    groups = [
-        JoinedGroup(by=list(by), group=list(group), n=size, joined=found)
-        for by, grouping in groupings.items()
-        for group, size, found in zip(
-            grouping.groups, grouping.sizes().tolist(), grouping.take(joined).sizes().tolist(), strict=True
-        )
-        if size
-    ]
-    return JoinedLabels(source=source, joined=int(joined.sum()), unmatched=unmatched, groups=groups)
+def absent_inputs(frame: pd.DataFrame, model: Model) -> list[str]:
+    """Return the columns that the model reads and a batch lacks."""
+    return [each.name for each in model.interface.columns if match_column(each.name, frame.columns) is None]
 
 
 def champion_decisions(frame: pd.DataFrame, model: Model, is_given: bool, notes: list[str]) -> Array:
@@ -143,9 +81,11 @@ def batch_groups(frame: pd.DataFrame, data: DataConfig, training: Sequence[Group
     return [_with_trained(each, trained_sizes(training, each.by), data.min_group_size) for each in columns]
 
 
-def batch_cohort(frame: pd.DataFrame, labels: Array | None, config: Config, training: Sequence[GroupSize]) -> Cohort:
+def batch_cohort(
+    frame: pd.DataFrame, labels: Array | None, ids: Ids | None, config: Config, training: Sequence[GroupSize]
+) -> Cohort:
     """Return a batch's rows, with the groups of `training` that it lacks: a group that is absent must bar a pass."""
-    cohort = cohort_of(frame, labels, config, batch_groups(frame, config.data, training))
+    cohort = cohort_of(frame, labels, config, batch_groups(frame, config.data, training), ids)
     least = config.data.min_group_size
     groupings = {by: _with_trained(each, trained_sizes(training, by), least) for by, each in cohort.groupings.items()}
     return replace(cohort, groupings=groupings)
@@ -176,47 +116,40 @@ def _with_trained(grouping: Grouping, trained: Mapping[tuple[str, ...], int], le
     return replace(joined, left_out=frozenset(np.flatnonzero(sizes < least).tolist()))
 
 
-def read_answers(
-    frame: pd.DataFrame, name: str, data: DataConfig, model: Model, trained: list[str] | None, notes: list[str]
-) -> Array | None:
+def read_answers(frame: pd.DataFrame, name: str, config: Config, audit: AuditResult, notes: list[str]) -> Array | None:
     """Return a column of labels or decisions as 1, 0 and NO_LABEL, or as numbers; or None if it is absent or empty.
 
-    Unlike training data, a batch may hold one outcome only, or one that is not settled yet. `trained` lists the
-    labels of training, and a sentence on any others is added to `notes`.
+    Unlike training data, a batch may hold one outcome only, or one that is not settled yet. A sentence on any that
+    the champion's `audit` did not have is added to `notes`.
     """
     if name not in frame or frame[name].isna().all():
         return None
-    if model.interface.labels is None:
+    if config.task == "regression":
         return numbers(frame[name], name)
+    data, trained = config.data, audit.data.label_values
     factor, what = factorize(frame[name]), "label" if name == data.label else "decision"
     named = {meaning(value_key(value)) for value in data.positive or (True,)}
     seen = {meaning(key) for key in trained or factor.keys}
     new = [code for code, key in enumerate(factor.keys) if meaning(key) not in seen]
+    least = max(LEAST_ROWS_TO_NAME, data.min_cell)
+    others = listing(dict.fromkeys(factor.values[at] if factor.counts[at] >= least else RARE for at in new))
     if len(new) == len(factor.keys):
         raise InputError(
-            f"The {what} {name!r} holds {_naming(factor, new)}, but the champion was trained on "
-            f"{listing(model.interface.labels)}. Write the {what}s as in training."
+            f"The {what} {name!r} holds {others}, but the champion was trained on {listing(trained or ())}. "
+            f"Write the {what}s as in training."
         )
     if new:
-        notes.append(f"Training had no label {_naming(factor, new)}; rows with it count as having no {what}.")
+        notes.append(f"Training had no label {others}; rows with it count as having no {what}.")
     sides = [each in named if each in seen else NO_LABEL for each in map(meaning, factor.keys)]
     answers: Array = np.array([*sides, NO_LABEL], dtype=np.int8)[factor.codes]
     return answers
 
 
-def read_decisions(
-    frame: pd.DataFrame, name: str, data: DataConfig, model: Model, trained: list[str] | None, notes: list[str]
-) -> Array:
+def read_decisions(frame: pd.DataFrame, name: str, config: Config, audit: AuditResult, notes: list[str]) -> Array:
     """Like `read_answers`, for the decisions that were really made, which must be there. A missing one is -1 or NaN."""
-    if (made := read_answers(frame, name, data, model, trained, notes)) is None:
+    if (made := read_answers(frame, name, config, audit, notes)) is None:
         raise InputError(f"The column {name!r} holds no decisions. Name the one that does.")
-    return made if model.interface.labels is None else np.where(made == NO_LABEL, -1, made)
-
-
-def _naming(factor: Factor, codes: Sequence[int]) -> str:
-    return listing(
-        dict.fromkeys(factor.values[at] if factor.counts[at] >= LEAST_ROWS_TO_NAME else RARE for at in codes)
-    )
+    return made if config.task == "regression" else np.where(made == NO_LABEL, -1, made)
 
 
 def group_key(names: Sequence[str]) -> tuple[str | None, ...]:

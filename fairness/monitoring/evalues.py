@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import measure
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import readings, reweighted
 from fairness.assessment.samples import Range, share
-from fairness.assessment.task import Task
-from fairness.data.arrays import Array, Floats
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
@@ -33,6 +33,9 @@ LEAST_VARIANCE = 0.005
 MEMORY = 0.8  # how much of an estimated rate's weight is left after a batch
 PRIOR_ROWS = 4.0
 MOST_PAIRS = 2000
+# An account shows what its rows were given, so a group gets one only once it has had this many people. It does not
+# follow `min_cell`, which must change no alarm.
+LEAST_PEOPLE = 5
 NEGLIGIBLE = -30.0  # the log of the wealth where there is none
 
 Names = tuple[str, ...]
@@ -50,12 +53,18 @@ class Account(Record):
     rates: tuple[float, float] = (0.5, 0.5)
     rows: tuple[float, float] = (PRIOR_ROWS, PRIOR_ROWS)
 
+    @property
+    def fewest(self) -> int:
+        """The smaller side has had at least this many people."""
+        return max(int(min(self.rows) - MEMORY * PRIOR_ROWS + 1e-6), 0)
+
 
 Accounts = Mapping[str, Account]
 # The accounts of one limit, once for each way to read missing labels: as left out, and as stood for by labelled rows
 # with the same decision. A limit is shown broken only if it is so both ways. Labels come late as a rule,
 # so counting them the kindest way, as a verdict does, would silence the alarm.
 Books = list[dict[str, Account]]
+Met = dict[str, int]  # the people of each group so far, up to LEAST_PEOPLE
 
 
 @dataclass(frozen=True)
@@ -85,7 +94,7 @@ def scaled(accounts: Accounts, log_factor: float) -> dict[str, Account]:
 
 
 def bet(
-    accounts: Accounts, limit: Limit, ranges: Sequence[Range], grouping: Grouping, stake: float
+    accounts: Accounts, limit: Limit, ranges: Sequence[Range], grouping: Grouping, stake: float, people: Ints
 ) -> dict[str, Account]:
     """Add a `stake` to the accounts of one limit, and bet all that they hold on a batch.
 
@@ -94,8 +103,10 @@ def bet(
     ranges
         For each rate of the limit, how low and how high each group's may be. Bets take the end that is kind to the
         model, so that blanks raise no alarm.
+    people
+        How many each group has had, with this batch.
     """
-    parts = [_comparisons(limit, limit.oriented(ends), grouping) for ends in ranges]
+    parts = [_comparisons(limit, limit.oriented(ends), grouping, people) for ends in ranges]
     found = [part for part in parts if part and part.names]
     updated = dict(accounts)
     for part in found:
@@ -139,20 +150,21 @@ def _log_returns(part: _Comparisons, expected: Floats) -> Floats:
     return returns
 
 
-def _comparisons(limit: Limit, ends: Range, grouping: Grouping) -> _Comparisons | None:
+def _comparisons(limit: Limit, ends: Range, grouping: Grouping, people: Ints) -> _Comparisons | None:
     codes = np.flatnonzero((ends.low.size > 0) & (ends.high.size > 0))
     if len(codes) < (1 if limit.measure == "loss" else 2):
         return None
     low, high = ends.take(codes)
     names: list[Names | None] = [grouping.groups[code] for code in codes]
-    judged = np.isin(codes, grouping.judged)
+    judged, people = np.isin(codes, grouping.judged), people[codes]
     if limit.against == "overall":
-        names += [None] * len(codes)
+        names, people = names + [None] * len(codes), np.append(people, people.sum() - people)
     elif (~judged).sum() > 1:  # left-out groups may be outside the limit together, though each is too small to show it
         low, high = ends.take(codes).joined(ends.take(codes[~judged]).pooled())
+        people = np.append(people, people[~judged].sum())
         names, judged = [*names, ("the left-out groups",)], np.append(judged, False)
     form = limit.inequalities(low)
-    wanted = form.up_weight > 0
+    wanted = (form.up_weight > 0) & (np.minimum(people[form.up], people[form.down]) >= LEAST_PEOPLE)
     if limit.measure != "loss" and limit.against == "groups":
         # With very many groups, each is compared with the largest only.
         largest = np.argsort(np.where(judged, -low.size, 0), kind="stable")[: max(judged.sum(), 1)]
@@ -176,6 +188,7 @@ class Settled:
     books: Books
     alone: Accounts  # a fresh stake on this batch by itself
     reading: Reading | None  # on its new rows
+    met: Met
 
     @property
     def added_up(self) -> Accounts:
@@ -190,15 +203,33 @@ class LimitBets:
     limit: Limit
     cohort: Cohort
     outputs: Array
-    task: Task
+    criteria: Criteria
     stake: float
     seed: int
+    met: Met
 
     def settle(self, held: Books, waves: Waves) -> Settled:
         """Bet what is `held` on the rows that add up, and a fresh stake on those that can only count alone."""
         # On the same rows, the added-up bets hold all that a fresh stake could win.
         alone = [] if waves.alone.is_same(waves.added) else self._bet([], waves.alone)
-        return Settled(self._bet(held, waves.added), _poorest(alone), self._reading(waves.new))
+        met = dict(zip(self._keys, np.minimum(self._people_after(waves.added), LEAST_PEOPLE).tolist(), strict=True))
+        return Settled(self._bet(held, waves.added), _poorest(alone), self._reading(waves.new), self.met | met)
+
+    @property
+    def _keys(self) -> list[str]:
+        return [json.dumps(group_key(group)) for group in self.cohort.groupings[self.limit.by].groups]
+
+    def _people_after(self, wave: Wave) -> Ints:
+        people: Ints = self._people(wave, LEAST_PEOPLE) + np.array([self.met.get(key, 0) for key in self._keys], int)
+        return people
+
+    def _people(self, wave: Wave, least: int) -> Ints:
+        """Each group's people who count in a wave; or its rows, if the people are at `least` so many."""
+        grouping = self.cohort.groupings[self.limit.by]
+        counted = replace(grouping, codes=np.where(wave.counted, grouping.codes, -1))
+        people, few = counted.sizes(), self.cohort.few_people(counted, least)
+        people[list(few)] = list(few.values())
+        return people
 
     def _bet(self, held: Books, wave: Wave) -> Books:
         if (cohort := self._observed(wave)) is None:
@@ -207,19 +238,25 @@ class LimitBets:
         if cohort.weights is not None:
             cohort = replace(cohort, weights=_thinned(cohort.weights, grouping, self.seed))
         measured = _without_sparse_groups(grouping, cohort.strata[limit.within]) if limit.within else grouping
-        evidence = self.task.evidence(cohort, self.outputs[wave.rows])
+        evidence = self.criteria.task.evidence(cohort, self.outputs[wave.rows])
         ways = _ways_to_read(evidence, limit, measured)
         books = zip(held or [{}] * len(ways), ways, strict=True)
-        return [bet(accounts, limit, ranges, grouping, self.stake) for accounts, ranges in books]
+        people = self._people_after(wave)
+        return [bet(accounts, limit, ranges, grouping, self.stake, people) for accounts, ranges in books]
 
     def _reading(self, wave: Wave) -> Reading | None:
         if (cohort := self._observed(wave)) is None:
             return None
-        evidence, grouping = self.task.evidence(cohort, self.outputs[wave.rows]), cohort.groupings[self.limit.by]
+        evidence = self.criteria.task.evidence(cohort, self.outputs[wave.rows])
+        grouping = cohort.groupings[self.limit.by]
         if cohort.blanks == "sampled":
             evidence = reweighted(evidence, self.limit, grouping, evidence.blanks(self.limit, grouping))
         finding = measure(self.limit, evidence.samples(self.limit, grouping), grouping)
-        return None if finding.value is None else Reading(value=finding.value, low=finding.low, high=finding.high)
+        if finding.value is None:
+            return None
+        people = self._people(wave, self.criteria.min_cell)[grouping.judged]
+        fewest = min((count for count in people.tolist() if 0 < count < self.criteria.min_cell), default=None)
+        return Reading(value=finding.value, low=finding.low, high=finding.high, fewest=fewest)
 
     def _observed(self, wave: Wave) -> Cohort | None:
         """The wave's rows, with the labels that count; None if they hold nothing to measure."""
@@ -227,7 +264,7 @@ class LimitBets:
         if not self.cohort.mass[wave.counted].any():
             return None
         if self.limit.definition.needs_labels:
-            labels = np.where(wave.counted, labels, np.nan if self.task.name == "regression" else NO_LABEL)
+            labels = np.where(wave.counted, labels, np.nan if self.criteria.task.name == "regression" else NO_LABEL)
         return replace(self.cohort, labels=labels).take(wave.rows)
 
 

@@ -1,42 +1,36 @@
-"""Which rows of a batch are new, so that none adds evidence twice."""
+"""Which rows of a batch are new, so that none adds evidence twice.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A row is known again by its id and values, and none is ever forgotten. Without an id, the values alone do where they
+differ from person to person. Rows that look alike add up only if no earlier batch had their time.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import ConfigDict
+from pydantic import ConfigDict, model_validator
 
 from fairness.assessment.task import Task
 from fairness.data.arrays import Array, Bools, Hashes
 from fairness.data.cohort import Cohort
 from fairness.data.fingerprints import NO_PRINTS, Prints, RowHashes, are_among, shortened
 from fairness.data.hashing import hash_numbers, mix, with_occurrence
+from fairness.errors import InputError
 from fairness.results.base import Record
 
-MOST_REMEMBERED = 1_000_000  # rows; the oldest are forgotten first
-MOST_FILES = 1000
-OVERLAP_ERRORS = 4.0
-MARKER_ROWS = 24
-LEAST_DISTINCT_IN_MARKER = 4
+_ONCE_REMEMBERED = 1_000_000  # a stored memory without `columns` forgot all but this many rows
 
 
 @dataclass(frozen=True)
 class Novelty:
-    """Which rows of a batch are new, and which of those are also of people who are new."""
+    """Which rows of a batch are new, and which of those add up over batches."""
 
     rows: Bools
-    people: Bools
-    certain: bool  # if not, rows of earlier batches may be among the new ones
-
-
-class _File(Record):
-    """An earlier batch: its length, and hashes of it all, of its start and of its end."""
-
-    rows: int
-    digest: int
-    head: int | None
-    tail: int | None
+    adding: Bools  # of people who are new, and surely not counted before
+    returning: Bools  # of people who were in an earlier batch
+    waited: Bools  # of people who were there before without a group
+    certain: bool  # if not, some rows cannot be told from earlier ones
 
 
 class Seen(Record):
@@ -46,79 +40,52 @@ class Seen(Record):
 
     rows: Prints = NO_PRINTS
     people: Prints = NO_PRINTS
-    # Only of batches with rows that have no id.
-    files: list[_File] = []
-    latest: Prints = NO_PRINTS
+    waiting: Prints = NO_PRINTS  # rows and people for whom a join has found no group yet
+    # Only of rows that have no id. Those with no time share one.
+    times: Prints = NO_PRINTS  # each time, and each set of rows that it came with
     look_alike: bool = False
 
-    def meet(self, hashes: RowHashes) -> tuple[Novelty, "Seen"]:
-        """Return what is new in a batch, and the memory with the batch in it."""
-        whole, people = hashes.whole, shortened(hashes.ids)
-        prints, anonymous = shortened(with_occurrence(whole)), hashes.ids == 0
-        if not len(whole):
-            return Novelty(np.zeros(0, dtype=bool), np.zeros(0, dtype=bool), True), self
-        new, certain, seen = ~are_among(prints, self.rows), True, self
-        if anonymous.any():
-            # Dropping each row that looks like an earlier one would leave the unusual people, who may have another gap.
-            look_alike = self.look_alike or hashes.look_alike(len(self.rows) + len(whole))
-            if look_alike:
-                new = np.where(anonymous, self._unseen_among_look_alikes(whole, prints), new)
-                certain = not self.files or not new.all()
-            edges = _markers(whole)
-            this = _File(rows=len(whole), digest=int(whole.sum()), head=edges.get(0), tail=edges.get(len(whole)))
-            files = [*(file for file in self.files if file != this), this][-MOST_FILES:]
-            seen = self.but(files=files, latest=prints[-MOST_REMEMBERED:], look_alike=look_alike)
-        first_time = new & (anonymous | ~are_among(people, self.people))
-        rows = np.append(self.rows, prints[new])[-MOST_REMEMBERED:]
-        known = np.append(self.people, np.unique(people[first_time & ~anonymous]))[-MOST_REMEMBERED:]
-        return Novelty(new, first_time, certain), seen.but(rows=rows, people=known)
+    @model_validator(mode="before")
+    @classmethod
+    def _from_stored_files(cls, stored: Any) -> Any:
+        if isinstance(stored, dict) and stored.get("files"):
+            digests = np.array([0, *(file["digest"] for file in stored["files"])], dtype=np.uint64)
+            return stored | {"times": shortened(digests)}
+        return stored
 
-    def _unseen_among_look_alikes(self, whole: Hashes, prints: Hashes) -> Bools:
-        """By their order; or else by their values, if far more of the latest batch is here than chance explains."""
-        new = _unseen_stretch(whole, self.files)
-        if not new.all() or not len(self.latest):
-            return new
-        by_chance = pd.Series(whole).duplicated(keep=False).mean()  # that any one row has its like in this batch
-        noise = np.sqrt((1 / len(self.latest) + 1 / len(whole)) / 4)
-        if are_among(self.latest, prints).mean() > by_chance + OVERLAP_ERRORS * noise:
-            return ~are_among(prints, self.latest)
-        return new
+    def meet(self, hashes: RowHashes, ready: Bools | None = None) -> tuple[Novelty, "Seen"]:
+        """Return what is new in a batch, and the memory with the batch in it.
 
+        A row that is not `ready` is new once more when it is.
+        """
+        prints, people, named = shortened(with_occurrence(hashes.whole)), shortened(hashes.ids), hashes.ids != 0
+        ready = np.ones(len(prints), dtype=bool) if ready is None else ready | ~named
+        new = ~are_among(prints, self.rows) & (ready | ~are_among(prints, self.waiting))
+        returning = new & named & are_among(people, self.people)
+        doubtful, seen = np.zeros(len(prints), dtype=bool), self
+        if not named.all():
+            doubtful[~named], seen = self._meet_anonymous(hashes.take(~named))
+        adding, waits = new & ~returning & ~doubtful, new & ~ready
+        seen = seen.but(
+            rows=np.append(self.rows, prints[new & ready]),
+            people=np.append(self.people, pd.unique(people[adding & ready & named])),
+            waiting=np.concatenate([self.waiting, prints[waits], people[waits]]),
+        )
+        return Novelty(new, adding, returning, named & are_among(people, self.waiting), not doubtful.any()), seen
 
-def _stretches(hashes: Hashes) -> Hashes:
-    """A hash of each run of MARKER_ROWS rows, in their order."""
-    starts = max(len(hashes) - MARKER_ROWS + 1, 0)
-    total = np.zeros(starts, dtype=np.uint64)
-    for offset in range(MARKER_ROWS):
-        total = mix(total ^ hashes[offset : offset + starts])
-    return total
+    def _meet_anonymous(self, hashes: RowHashes) -> tuple[Bools, "Seen"]:
+        """Which rows cannot be told from earlier ones: look-alikes of a time that came with other rows before.
 
-
-def _markers(hashes: Hashes) -> dict[int, int]:
-    """The hashes of the first and the last rows, by the edge that they lie at, if they vary enough to tell."""
-    edges = {0: hashes[:MARKER_ROWS], len(hashes): hashes[-MARKER_ROWS:]}
-    return {
-        edge: int(_stretches(rows)[0])
-        for edge, rows in edges.items()
-        if len(rows) == MARKER_ROWS and len(np.unique(rows)) >= LEAST_DISTINCT_IN_MARKER
-    }
-
-
-def _unseen_stretch(hashes: Hashes, files: Sequence[_File]) -> Bools:
-    """Know an earlier batch again as a whole, in any order, or by its first or last rows in their order."""
-    new, sums, stretches = np.ones(len(hashes), dtype=bool), np.cumsum(hashes), _stretches(hashes)
-    edges = [edge for file in files for edge in (file.head, file.tail) if edge is not None]
-    hits = np.flatnonzero(np.isin(stretches, np.array(edges, dtype=np.uint64)))
-    position = dict(zip(stretches[hits].tolist(), hits.tolist(), strict=True))
-    for file in files:
-        if file.rows <= len(hashes) and int(sums[file.rows - 1]) == file.digest:
-            new[: file.rows] = False
-        if file.head in position:
-            new[position[file.head] : position[file.head] + file.rows] = False
-        if file.tail in position:
-            end = position[file.tail] + MARKER_ROWS
-            new[max(end - file.rows, 0) : end] = False
-    return new
+        Dropping each that looks like an earlier one would leave the unusual people, who may have another gap.
+        """
+        look_alike = self.look_alike or hashes.look_alike(len(self.rows) + len(hashes.ids))
+        codes, times = pd.factorize(np.zeros_like(hashes.ids) if hashes.times is None else mix(hashes.times))
+        sums = np.zeros_like(times)
+        np.add.at(sums, codes, hashes.whole)
+        prints = shortened(np.append(times, sums))
+        known = are_among(prints, self.times)
+        doubtful = look_alike & known[: len(times)] & ~known[len(times) :]
+        return doubtful[codes], self.but(times=np.append(self.times, prints[~known]), look_alike=look_alike)
 
 
 @dataclass(frozen=True)
@@ -127,9 +94,11 @@ class Batch:
 
     cohort: Cohort
     decisions: Array  # those that are judged
-    predictions: Array  # the champion's own
+    predictions: Array | None  # the champion's own, if they are known
     hashes: RowHashes
     decided_elsewhere: bool = False  # the decisions are a column's, so a row may come again with another
+    joined: Hashes | None = None  # of each row's joined values, which may come later or change
+    grouped: Bools | None = None  # with those, the rows that have a group
 
 
 class Memory(Record):
@@ -140,6 +109,17 @@ class Memory(Record):
     rows: Seen = Seen()
     labels: Seen = Seen()  # the rows that had one
     decisions: Prints = NO_PRINTS  # each row with its decision, where a column gives them
+    joined: Prints = NO_PRINTS  # each row with its joined values
+    columns: list[str] | None = None  # by which the latest batch's rows were known
+
+    def would_know(self, hashes: RowHashes) -> bool:
+        """Say whether it would know the rows of an earlier batch, or their people, in the form that these have."""
+        if self.columns is None and len(self.rows.rows) >= _ONCE_REMEMBERED:
+            return False
+        if not len(self.rows.rows) or (len(self.rows.people) and hashes.ids.all()):
+            return True
+        same_ids = bool(len(self.rows.people)) == bool(hashes.ids.any())
+        return same_ids and self.columns in (None, list(hashes.columns))
 
 
 @dataclass(frozen=True)
@@ -169,53 +149,65 @@ class News:
 
     of_decisions: Waves
     of_labels: Waves
-    changed_decisions: int  # of rows that were in an earlier batch
-    overlap_known: bool
+    of_accuracy: Waves  # which needs no group, and so has counted the rows that waited for one
+    counts: dict[str, int | bool]  # the fields of `RunningEvidence` that are about the latest batch
 
-    @property
-    def counts(self) -> dict[str, int | bool]:
-        """The fields of `RunningEvidence` that are about the latest batch."""
-        new = self.of_decisions.new.rows
-        return {
-            "new_rows": int(new.sum()),
-            "new_labels": int(self.of_labels.new.counted.sum()),
-            "changed_decisions": self.changed_decisions,
-            "returning_rows": int((new & ~self.of_decisions.added.rows).sum()),
-            "overlap_known": self.overlap_known,
-        }
 
-    @property
-    def is_empty(self) -> bool:
-        """Whether the batch has nothing new."""
-        return not (self.of_decisions.new.rows.any() or self.of_labels.new.counted.any() or self.changed_decisions)
+def refuse_lost_ids(memory: Memory, hashes: RowHashes, column: str | None) -> None:
+    """Raise InputError if earlier batches had ids and this one has none, since all its rows would seem new."""
+    if len(memory.rows.people) and len(hashes.ids) and not hashes.ids.any():
+        raise InputError(
+            f"Earlier batches had ids in {column!r}, and this one has none, so its rows cannot be told from those "
+            f"that were counted. Give the ids in a column {column!r}."
+        )
 
 
 def find_news(memory: Memory, batch: Batch, task: Task) -> tuple[News, Memory]:
     """Return what is new in a batch, and the memory with the batch in it."""
-    everyone = np.ones(len(batch.cohort), dtype=bool)
+    hashes, everyone = batch.hashes, np.ones(len(batch.cohort), dtype=bool)
     labelled = task.has_label(batch.cohort.labels) & batch.cohort.has_labels
-    new, rows = memory.rows.meet(batch.hashes)
-    of_labelled, with_labels = memory.labels.meet(batch.hashes.take(labelled))
-    new_labels, first_labels = _spread(of_labelled.rows, labelled), _spread(of_labelled.people, labelled)
-    changed, decisions = _changed_decisions(memory.decisions, batch, new.rows)
+    ready, knows = everyone if batch.grouped is None else batch.grouped, memory.would_know(hashes)
+    if not knows:  # with other columns, rows may no longer look alike
+        memory = memory.but(rows=memory.rows.but(look_alike=False), labels=memory.labels.but(look_alike=False))
+    new, rows = memory.rows.meet(hashes, ready)
+    of_labelled, with_labels = memory.labels.meet(hashes.take(labelled), ready[labelled])
+    new_labels, first_labels, waited = (
+        _spread(each, labelled) for each in (of_labelled.rows, of_labelled.adding & knows, of_labelled.waited)
+    )
+    decided = hash_numbers(batch.decisions) if batch.decided_elsewhere else None
+    changed, decisions = _changed(memory.decisions, hashes, decided, ~new.rows)
+    regrouped, joined = _changed(memory.joined, hashes, batch.joined, ~new.rows & ready)
+    certain, late = knows and new.certain and of_labelled.certain, new.rows & new.waited
+    again = bool(changed or regrouped or late.any() or not certain)
 
-    fresh = Wave(new.rows, new.rows)
-    of_decisions = Waves(Wave(new.people, new.people), fresh, Wave(everyone, everyone) if changed else fresh)
+    # Under declared blanks, rows with no group are stood for by those that came with them, which late ones did not.
+    adds = everyone if batch.cohort.blanks == "worst_case" else ~late
+    adding, fresh = new.adding & knows, Wave(new.rows, new.rows)
+    of_decisions = Waves(Wave(adding & adds, adding & adds), fresh, Wave(everyone, everyone) if again else fresh)
     fresh = _label_wave(new_labels, new.rows)
     # Late labels may come one decision at a time, and then no wave of them shows a rate.
-    revised = changed or (new_labels & ~new.rows).any()
-    of_labels = Waves(_label_wave(first_labels, new.people), fresh, Wave(everyone, labelled) if revised else fresh)
-    news = News(of_decisions, of_labels, changed, new.certain)
-    return news, Memory(rows=rows, labels=with_labels, decisions=decisions)
+    alone = Wave(everyone, labelled) if again or (new_labels & ~new.rows).any() else fresh
+    of_labels = Waves(_label_wave(first_labels & adds, adding & adds), fresh, alone)
+    counts = {
+        "new_rows": int(new.rows.sum()),
+        "new_labels": int(new_labels.sum()),
+        "changed_decisions": changed,
+        "changed_groups": regrouped,
+        "returning_rows": int(new.returning.sum()),
+        "overlap_known": certain,
+    }
+    of_accuracy = replace(of_labels, added=_label_wave(first_labels & ~waited, adding & ~late))
+    memory = Memory(rows=rows, labels=with_labels, decisions=decisions, joined=joined, columns=list(hashes.columns))
+    return News(of_decisions, of_labels, of_accuracy, counts), memory
 
 
-def _changed_decisions(known: Hashes, batch: Batch, new_rows: Bools) -> tuple[int, Hashes]:
-    """How many earlier rows have another decision now, as after a review; and the fingerprints to keep."""
-    if not batch.decided_elsewhere:
+def _changed(known: Hashes, rows: RowHashes, values: Hashes | None, earlier: Bools) -> tuple[int, Hashes]:
+    """How many `earlier` rows have another value now, as after a review; and the fingerprints to keep."""
+    if values is None:
         return 0, known
-    prints = shortened(with_occurrence(batch.hashes.whole ^ mix(hash_numbers(batch.decisions))))
+    prints = shortened(with_occurrence(rows.whole ^ mix(values)))
     unknown = ~are_among(prints, known)
-    return int((unknown & ~new_rows).sum()), np.append(known, prints[unknown])[-MOST_REMEMBERED:]
+    return int((unknown & earlier).sum()), np.append(known, prints[unknown])
 
 
 def _spread(of_some: Bools, some: Bools) -> Bools:

@@ -15,7 +15,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.limits import Limit
 from fairness.constraints import GROUP_LOSS
 from fairness.data.groups import Grouping
-from fairness.monitoring.evalues import Books, LimitBets, Settled, log_wealth, richest, scaled
+from fairness.monitoring.evalues import Books, LimitBets, Met, Settled, log_wealth, richest, scaled
 from fairness.monitoring.seen_rows import Batch, Memory, Waves, find_news
 from fairness.results.audit import AuditResult
 from fairness.results.base import Record
@@ -26,6 +26,7 @@ from fairness.results.monitor import AccuracyWatch, BatchPoint, LimitEvidence, R
 SINGLE_BATCH_SHARE = 0.1
 MOST_EXCESS = 10.0  # evidence is kept to this many times the alarm line, so that it falls back once a fault is mended
 MOST_POINTS = 730
+_ACCURACY = -1  # its place beside the requirements
 
 
 class Ledger(Record):
@@ -35,6 +36,7 @@ class Ledger(Record):
     memory: Memory = Memory()
     books: dict[int, Books] = {}  # by the requirement's position
     accuracy: Books = []
+    met: dict[int, Met] = {}
     evidence: RunningEvidence | None = None  # as the last batch left it
 
 
@@ -82,23 +84,25 @@ def add_batch(
         The time of the batch, for its point in the history.
     """
     news, memory = find_news(ledger.memory, batch, criteria.task)
-    if ledger.evidence and news.is_empty:
-        return ledger.but(evidence=ledger.evidence.but(**news.counts))
+    if ledger.evidence and not ledger.evidence.but(**news.counts).has_news:
+        return without_news(ledger, criteria, horizon, created)
     if horizon == 1:
         ledger = ledger.but(books={}, accuracy=[])
 
     alpha, stake = 1 - criteria.confidence, 1 / len(criteria.limits)
     line, settled, limits = np.log(horizon / alpha), [], []
     for at, limit in enumerate(criteria.limits):
-        bets = LimitBets(limit, batch.cohort, batch.decisions, criteria.task, stake, _seed(batch))
+        bets = LimitBets(limit, batch.cohort, batch.decisions, criteria, stake, _seed(batch), ledger.met.get(at, {}))
         waves = news.of_labels if limit.definition.needs_labels else news.of_decisions
         settled.append(bets.settle(ledger.books.get(at, []), waves))
-        limits.append(_limit_evidence(limit, settled[-1], line))
+        limits.append(_limit_evidence(limit, settled[-1], line, criteria.min_cell))
     level = _level(settled)
 
     accuracy, watch = ledger.accuracy, ledger.evidence.accuracy if ledger.evidence else None
-    if ceiling and news.of_labels.new.counted.any():
-        accuracy, watch = _watch_accuracy(accuracy, batch, news.of_labels, criteria, ceiling, horizon)
+    met = {at: each.met for at, each in enumerate(settled)} | {_ACCURACY: ledger.met.get(_ACCURACY, {})}
+    if ceiling and batch.predictions is not None and news.of_labels.new.counted.any():
+        errors, watch = _watch_accuracy(ledger, batch, news.of_accuracy, criteria, ceiling, horizon)
+        accuracy, met[_ACCURACY] = _capped(errors, np.log(watch.alarm_line)), errors.met
     history = ledger.evidence.history if ledger.evidence else []
     point = BatchPoint(
         number=history[-1].number + 1 if history else 1,
@@ -109,7 +113,7 @@ def add_batch(
     evidence = RunningEvidence.model_validate(
         {
             "horizon": horizon,
-            "since": ledger.evidence.since if ledger.evidence else created,
+            "since": ledger.evidence.since if ledger.evidence and history else created,
             "batches": point.number,
             "value": point.evidence,
             "alarm_line": horizon / alpha,
@@ -121,7 +125,16 @@ def add_batch(
         }
     )
     books = {at: _capped(each, line) for at, each in enumerate(settled)}
-    return ledger.but(memory=memory, books=books, accuracy=accuracy, evidence=evidence)
+    return ledger.but(memory=memory, books=books, accuracy=accuracy, met=met, evidence=evidence)
+
+
+def without_news(ledger: Ledger, criteria: Criteria, horizon: int, created: str) -> Ledger:
+    """Return the ledger after a batch that has nothing new, which may be the first."""
+    counts = dict.fromkeys(("new_rows", "new_labels", "returning_rows", "changed_decisions", "changed_groups"), 0)
+    first = {"horizon": horizon, "since": created, "batches": 0, "value": 0.0, "alarm": False, "accuracy": None}
+    first |= {"alarm_line": horizon / (1 - criteria.confidence), "limits": [], "history": []}
+    standing = dict(ledger.evidence) if ledger.evidence else first
+    return ledger.but(evidence=RunningEvidence.model_validate(standing | counts | {"overlap_known": True}))
 
 
 def _seed(batch: Batch) -> int:
@@ -144,7 +157,7 @@ def _capped(settled: Settled, line: float) -> Books:
     return [scaled(book, most - wealth) if (wealth := log_wealth(book)) > most else book for book in settled.books]
 
 
-def _limit_evidence(limit: Limit, settled: Settled, line: float) -> LimitEvidence:
+def _limit_evidence(limit: Limit, settled: Settled, line: float, min_cell: int) -> LimitEvidence:
     assert limit.bound is not None
     clearest = richest(max(settled.added_up, settled.alone, key=log_wealth))
     return LimitEvidence(
@@ -157,17 +170,18 @@ def _limit_evidence(limit: Limit, settled: Settled, line: float) -> LimitEvidenc
         rate=clearest.subject if clearest else None,
         highest=clearest.high if clearest else None,
         lowest=clearest.low if clearest and limit.measure != "loss" else None,
+        fewest=clearest.fewest if clearest and clearest.fewest < min_cell else None,
     )
 
 
 def _watch_accuracy(
-    held: Books, batch: Batch, waves: Waves, criteria: Criteria, ceiling: ErrorCeiling, horizon: int
-) -> tuple[Books, AccuracyWatch]:
-    assert ceiling.limit.bound is not None
+    ledger: Ledger, batch: Batch, waves: Waves, criteria: Criteria, ceiling: ErrorCeiling, horizon: int
+) -> tuple[Settled, AccuracyWatch]:
+    assert ceiling.limit.bound is not None and batch.predictions is not None
     everyone = replace(batch.cohort, groupings={(): Grouping.everyone(len(batch.cohort), ("everyone",))})
-    settled = LimitBets(ceiling.limit, everyone, batch.predictions, criteria.task, 1.0, _seed(batch)).settle(
-        held, waves
-    )
+    met = ledger.met.get(_ACCURACY, {})
+    bets = LimitBets(ceiling.limit, everyone, batch.predictions, criteria, 1.0, _seed(batch), met)
+    settled = bets.settle(ledger.accuracy, waves)
     alarm_line = 2 * horizon / (1 - criteria.confidence)
     level, line = _level([settled]), np.log(alarm_line)
     watch = AccuracyWatch(
@@ -178,5 +192,6 @@ def _watch_accuracy(
         evidence=_shown(level, line),
         alarm_line=alarm_line,
         dropped=bool(level >= line),
+        fewest=settled.reading.fewest if settled.reading else None,
     )
-    return _capped(settled, line), watch
+    return settled, watch

@@ -80,7 +80,7 @@ def share_trained_on(frame: pd.DataFrame, audit: AuditResult, provenance: Proven
     """Return the share of a batch's rows that were in an audit's data, or None if that cannot be told."""
     data = audit.settings.data
     if len(provenance.rows) and not provenance.look_alike:
-        hashes = RowHashes.of(frame, [*audit.data.features, *data.sensitive], data.id)
+        hashes = RowHashes.of(frame, [*audit.data.features, *data.sensitive], data.id if provenance.by_id else None)
         return _share_among(_prints(hashes, provenance.by_id), provenance.rows)
     return 1.0 if len(frame) == audit.data.rows and _digest(frame) == audit.data.digest else None
 

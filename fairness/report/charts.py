@@ -252,7 +252,7 @@ def _calibration_chart(column: str, groups: Sequence[GroupFigures], probabilitie
 
 def evidence_charts(evidence: RunningEvidence) -> list[Chart]:
     """Return a monitor's chart of the evidence, if it adds up, and then one for each limit that has a reading."""
-    charts = [_evidence_chart(evidence)] if evidence.horizon > 1 else []
+    charts = [_evidence_chart(evidence)] if evidence.horizon > 1 and evidence.history else []
     read = [at for at in range(len(evidence.limits)) if any(point.readings[at] for point in evidence.history)]
     read.sort(key=lambda at: -evidence.limits[at].evidence)
     return charts + [_limit_chart(evidence, at) for at in sorted(read[:MOST_CHARTS])]

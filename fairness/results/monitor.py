@@ -23,8 +23,9 @@ class BatchSummary(Record):
     """Where a batch came from, and what was repaired while reading it."""
 
     source: str
-    rows: int
+    rows: int  # those that were judged
     repairs: list[str]
+    other_versions: int = 0  # rows that were left out, since another version than the champion decided them
 
 
 class Reading(Record):
@@ -33,6 +34,7 @@ class Reading(Record):
     value: float
     low: float | None
     high: float | None
+    fewest: int | None = None  # the people of the smallest group in it, if they are fewer than `min_cell`
 
 
 class BatchPoint(Record):
@@ -56,6 +58,7 @@ class LimitEvidence(Record):
     highest: list[str] | None
     lowest: list[str] | None
     within: list[str] = []
+    fewest: int | None = None  # the people behind the smaller of those groups, if they may be fewer than `min_cell`
 
 
 class AccuracyWatch(Record):
@@ -68,6 +71,7 @@ class AccuracyWatch(Record):
     evidence: float
     alarm_line: float
     dropped: bool
+    fewest: int | None = None  # the people behind `latest`, if they are fewer than `min_cell`
 
 
 class RunningEvidence(Record):
@@ -85,13 +89,15 @@ class RunningEvidence(Record):
     new_rows: int
     new_labels: int
     returning_rows: int  # new rows of people who were in an earlier batch
-    overlap_known: bool  # if not, rows of earlier batches may have been counted again
+    overlap_known: bool  # if not, some rows cannot be told from earlier ones, and did not add up
     changed_decisions: int = 0  # earlier rows whose decision has been filled in or changed since
+    changed_groups: int = 0  # earlier rows whose joined values have changed since
 
     @property
     def has_news(self) -> bool:
-        """Whether the latest batch had anything that no earlier one did."""
-        return bool(self.new_rows or self.new_labels or self.changed_decisions)
+        """Whether the latest batch may have had anything that no earlier one did."""
+        changed = self.changed_decisions or self.changed_groups
+        return bool(self.new_rows or self.new_labels or changed or not self.overlap_known)
 
 
 class JoinedGroup(Record):
@@ -112,6 +118,16 @@ class JoinedLabels(Record):
     groups: list[JoinedGroup]
 
 
+class JoinedPeople(Record):
+    """What a file of groups added to a batch."""
+
+    source: str
+    columns: list[str]
+    joined: int
+    unmatched: int  # rows of the batch that the file has nothing on
+    miswritten: int  # their ids that the file has with other leading zeros or punctuation
+
+
 class GroupOverrides(Record):
     """The rows of one group whose decision was `raised` to positive or `lowered` from it, against the champion's."""
 
@@ -127,7 +143,7 @@ class Overrides(Record):
     """How the decisions that were really made differ from the champion's."""
 
     column: str
-    differing: int
+    differing: int | None  # None if it is withheld
     groups: list[GroupOverrides]
 
 
@@ -160,4 +176,11 @@ class MonitorResult(Record):
     accuracy_dropped: bool = False
     trained_share: float | None = None  # of the rows that were in the champion's audit; None if that cannot be told
     labels: JoinedLabels | None = None
-    decisions: Overrides | None = None
+    decisions: Overrides | None = None  # only if the champion could decide on the batch again
+    join: JoinedPeople | None = None
+
+    @property
+    def decision_column(self) -> str | None:
+        """The column that was judged in place of the champion's decisions, if any was."""
+        column: str | None = self.config.get("operations", {}).get("monitor_decision")
+        return column

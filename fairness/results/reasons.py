@@ -121,6 +121,7 @@ NOTES = {
 TEMPLATES = NOTES | {
     # What keeps a finding from passing.
     "no_limit": "no limit is set",
+    "empty_batch": "the batch has no rows to judge",
     "no_labels": "the rows have no labels",
     "few_groups": "there are fewer than two groups to compare; give rows of another group, or leave fewer out",
     "no_rows": "{groups:groups} has no rows to measure the {rate:rate} on; gather some, or join it to another group",

@@ -4,9 +4,11 @@ import json
 import shutil
 from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from tests.fairness.monitoring.test_reading import logged
 from tests.projects import biased_loans, fair_loans, files_with, parity, prefect_artifacts, task_graph
 from tests.samples import wage_settings, wages
 
@@ -40,7 +42,10 @@ def test_batches_with_and_without_labels_make_a_series(project, monitor, webhook
     assert all(check["success"] for check in labelled.result["validation"]["checks"])
     assert not any(shift["shifted"] for shift in labelled.result["shifts"])
 
-    unlabelled = monitor(config, batch.drop(columns=["approved", "person"]))
+    renamed = monitor(config, batch.rename(columns={"person": "applicant"}))
+    assert renamed.code == 2 and "Earlier batches had ids" in renamed.err
+
+    unlabelled = monitor(config, batch.drop(columns="approved"))
     assert unlabelled.code == 4 and unlabelled.result["validation"]["success"]
     assert required(unlabelled.result) == {"demographic_parity": "pass", "equalized_odds": "inconclusive"}
 
@@ -145,3 +150,67 @@ def test_a_score_tested_on_later_rows_is_watched_on_one_days_scores(project, mon
     batch = day[["person", "skill", "sex", "region"]].assign(applied="04/03/2026")  # which could be in March or April
     result = monitor(project.config(**settings), batch).result
     assert result["breach"] and result["validation"]["success"]
+
+
+def test_a_growing_log_is_joined_and_judged_without_the_model(project, evenhand, webhook, home, tmp_path, monkeypatch):
+    project.promoted()
+    monkeypatch.setattr("tasks.monitor.open_model", lambda *_: pytest.fail("The model was loaded."))
+    rows, folder, out = fair_loans(1500, seed=3, start=50_000), tmp_path / "log", tmp_path / "out"
+    rows[["person", "sex", "region"]].to_csv(tmp_path / "people.csv", index=False)
+    rows[["person", "approved"]].to_csv(tmp_path / "labels.csv", index=False)
+    sources = {"monitor_data": str(folder), "monitor_join": "../people.csv", "monitor_decision": "prediction"}
+    config = project.config(operations={"webhook_env": "ROLLOUT", **sources})
+    (config.parent.parent / "people.csv").write_bytes((tmp_path / "people.csv").read_bytes())
+    folder.mkdir()
+
+    def run(*flags):
+        outcome = evenhand("monitor", config, *flags, "--out", out, "--check")
+        assert outcome.code in (0, 3, 4), outcome.err
+        assert "could not be drawn" not in (out / "report.html").read_text()
+        return json.loads((out / "result.json").read_text())
+
+    assert "nothing new" in run()["summary"][0]
+    logged(rows[:500], np.where(rows["sex"] == "male", "yes", "no")[:500], version=7).to_csv(
+        folder / "a.csv", index=False
+    )
+    other = run()
+    assert (other["data"]["other_versions"], other["breach"], other["evidence"]["batches"]) == (500, False, 0)
+
+    logged(rows[500:], np.where(rows["sex"] == "male", "yes", "no")[500:]).to_csv(folder / "b.csv", index=False)
+    flags = folder, "--decision", "prediction", "--join", tmp_path / "people.csv", "--labels", tmp_path / "labels.csv"
+    first, again = run(*flags), run(*flags)
+    assert first["breach"] and first["accuracy_dropped"] and first["validation"]["success"]
+    assert (first["evidence"]["new_rows"], first["join"]["joined"], first["labels"]["joined"]) == (1000, 1000, 1000)
+    assert again["breach"] and (again["evidence"]["new_rows"], again["evidence"]["batches"]) == (0, 1)
+    assert [post["event"] for post in webhook.posts].count("evenhand.monitor.breached") == 1
+    assert not files_with(rows["person"][700], home)
+
+
+def test_a_header_alone_is_nothing_new_and_usual_blanks_are_no_news(project, monitor):
+    def blanked(frame):
+        return frame.assign(
+            years=frame["years"].where(frame.index % 5 == 0), club=frame["club"].where(frame.index % 50 == 49)
+        )
+
+    project.promoted(blanked(fair_loans()))
+    config, batch = project.config(), blanked(biased_loans(1000))
+    for rows in (batch[:40], batch):
+        checked = monitor(config, rows).result["validation"]
+        assert checked["success"] and not [each for each in checked["warnings"] if "missing" in each or "null" in each]
+    empty = monitor(config, batch[:0])
+    assert empty.code == 3 and empty.result["verdict"] == "inconclusive" and "nothing new" in empty.out
+    assert (empty.result["evidence"]["new_rows"], empty.result["evidence"]["batches"]) == (0, 2)
+
+
+def test_no_store_has_a_figure_of_a_batch_of_one(project, monitor, home):
+    project.promoted()
+    config, row = project.config(), fair_loans(1, seed=3, start=50_000)
+    result = monitor(config, row).result
+    assert result["scores"] == {} and result["assessment"]["overall"]["selected"] is None
+    (run,) = project.runs("monitor")
+    assert run.data.metrics["rows"] == 1 and not [
+        key for key in run.data.metrics if "accuracy" in key.split("/") or "rate" in key
+    ]
+    (stored,) = home.glob("artifacts/*/artifacts/evidence/*.json")
+    ledger = json.loads(stored.read_text())
+    assert ledger["evidence"]["accuracy"]["latest"] is None and not any(ledger["accuracy"])

@@ -217,11 +217,18 @@ def predict_command(
 @click.argument("config")
 @click.argument("data", required=False)
 @click.option("--labels", metavar="FILE", help="Outcomes that came later, joined to the batch by data.id.")
-@click.option("--decision", metavar="COL", help="Judge the decisions that were really made, not the champion's.")
+@click.option("--join", metavar="FILE", help="The sensitive columns, joined to the batch by data.id.")
+@click.option("--decision", metavar="COL", help="Judge the decisions that were really made. It needs no features.")
 @click.option("--out", metavar="DIR", help="Write result.json and report.html here.")
 @click.option("--check", is_flag=True, help="Exit with 3 on a breach, and else 4 unless the batch passes.")
 def monitor_command(
-    config: str, data: str | None, labels: str | None, decision: str | None, out: str | None, check: bool
+    config: str,
+    data: str | None,
+    labels: str | None,
+    join: str | None,
+    decision: str | None,
+    out: str | None,
+    check: bool,
 ) -> int:
     """Assess the champion on a new batch, with or without labels.
 
@@ -243,7 +250,7 @@ def monitor_command(
 
             path = str(Path(config).absolute())
             result = MonitorResult.model_validate(
-                monitor(path, as_parameter(data), out, as_parameter(labels), decision)
+                monitor(path, as_parameter(data), out, as_parameter(labels), decision, as_parameter(join))
             )
     print()
     if notes := notes_text(result):

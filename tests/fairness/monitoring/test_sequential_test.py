@@ -7,26 +7,19 @@ import pytest
 import fairness
 from benchmarks.monitor import AT_THE_LIMIT, PAST_THE_LIMIT
 from fairness.config.schema import Config
-from fairness.data.fingerprints import RowHashes
 from fairness.data.reading import Table, format_of
 from fairness.errors import InputError
-from fairness.monitoring.monitor import assess_batch, monitor_result, weigh_batch, with_evidence
-from fairness.monitoring.seen_rows import Seen
+from fairness.monitoring.monitor import assess_batch, monitor_result, weigh_batch
 from fairness.monitoring.sequential_test import Ledger
 from fairness.promotion.champion import Champion
 from fairness.report.charts import evidence_charts
 from fairness.report.pages import report_page
+from fairness.results.monitor_wording import with_evidence
 from fairness.results.validation import Validation
 from tests.projects import biased_loans, fair_loans, parity
 from tests.samples import loan_settings, loans, scorecard
 
 ODDS = {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.15}
-
-
-@pytest.fixture(scope="module")
-def champion():
-    audit = fairness.audit(fair_loans(), loan_settings(mitigation={"methods": []}))
-    return Champion("1", "models:/loans/1", audit.model, audit)
 
 
 def table(frame):
@@ -40,8 +33,11 @@ class Monitor:
         self.champion, self.config, self.stored = champion, Config.model_validate(loan_settings(**changes)), None
 
     def __call__(self, frame, labels=None):
-        champion, outcomes = self.champion, None if labels is None else table(labels)
-        findings = assess_batch(table(frame), self.config, champion.model, champion.audit, outcomes)
+        return self.on(table(frame), None if labels is None else table(labels), self.champion.model)
+
+    def on(self, batch, outcomes, model):
+        champion = self.champion
+        findings = assess_batch(batch, self.config, model, champion.audit, outcomes)
         ledger = weigh_batch(self.stored and Ledger.model_validate_json(self.stored), findings, self.config, champion)
         self.stored = ledger.model_dump_json()
         return monitor_result(findings, ledger, Validation.of([]), champion, self.config, "0" * 32)
@@ -121,18 +117,6 @@ def test_groups_that_are_sampled_by_decision_are_reweighted(champion, gap, breac
     known = rng.random(len(rows)) < np.where(selected, 0.9, 0.05)
     monitor = Monitor(champion, data={"blanks": "sampled"})
     assert monitor(rows.assign(sex=np.where(known, sex, None))).breach == breach
-
-
-def test_look_alikes_are_known_by_their_order_or_said_to_be_unknown():
-    rows, seen, found = (
-        pd.DataFrame(np.random.default_rng(0).integers(4, size=(2000, 2)), columns=["a", "b"]),
-        Seen(),
-        [],
-    )
-    for window in (rows[:500], rows[:500][::-1], rows[:800], rows[600:1100], rows[1100:]):
-        new, seen = seen.meet(RowHashes.of(window, ["a", "b"], None))
-        found.append((new.rows.sum(), new.certain))
-    assert found == [(500, True), (0, True), (300, True), (300, True), (900, False)]
 
 
 def test_late_labels_add_to_the_limits_that_need_them_and_to_no_other(champion):
@@ -252,14 +236,6 @@ def test_the_report_of_an_inconclusive_batch_says_that_there_is_no_breach(champi
 def test_tiny_groups_do_not_hide_a_gap_within_strata():
     world = PAST_THE_LIMIT["gap 0.15 within 10 strata, two groups of 4 rows a day"]
     assert np.median([world.first_alarm(seed, 30) for seed in range(5)]) <= 25
-
-
-def test_look_alikes_that_come_again_in_another_order_count_once():
-    rows, seen, found = pd.DataFrame(np.random.default_rng(0).integers(30, size=(3000, 3))).add_prefix("x"), Seen(), []
-    for end in (100, 200, 1000, 2000, 3000):  # they only begin to look alike as the file grows
-        new, seen = seen.meet(RowHashes.of(rows[:end].sample(frac=1, random_state=end), list(rows), None))
-        found.append((new.rows.sum(), new.certain))
-    assert seen.look_alike and found == [(100, True), (100, True), (800, True), (1000, True), (1000, True)]
 
 
 def test_decisions_that_are_filled_in_later_are_judged(champion):
