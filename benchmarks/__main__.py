@@ -22,6 +22,7 @@ NAMES = (
     "ordinary",
     "holding",
     "monitor",
+    "monitor_ids",
     "explaining",
 )
 
