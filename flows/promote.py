@@ -47,7 +47,8 @@ def promote(
     data
         A copy of the audited data, if it is needed for a comparison and has moved.
     force
-        Also promote a model that is older than the champion, was trained on older data, or was rolled back.
+        Also promote a model that is older than the champion, was trained on older data, or was rolled back;
+        and, unless the promotion is `automatic`, one that needs columns that the champion does not.
     uncompared
         Also promote a model that cannot be compared soundly with the champion.
     trust

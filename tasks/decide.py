@@ -1,9 +1,12 @@
 """The decide stage: choose the winner, judge it on the test rows, and compare it with registered versions."""
 
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mlflow.entities.model_registry import ModelVersion
 
+from fairness.auditing.artifacts import download_folder
 from fairness.auditing.decision import decide
 from fairness.auditing.preparation import Splits, splits_of
 from fairness.auditing.result import audit_result
@@ -11,14 +14,17 @@ from fairness.config.schema import Config, ModelConfig
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
 from fairness.model.served import Model
+from fairness.model.store import load_interface
 from fairness.promotion.champion import Champion, compare_models
+from fairness.promotion.columns import new_columns, surely_needed
 from fairness.results.audit import AuditResult, ChampionComparison, Skipped
+from fairness.results.reasons import describe, reason
 from fairness.results.validation import Validation
 from fairness.training.development import Baseline, Proposal
 from tasks.read import read_data
 from tasks.stage import stage
-from tasks.system.faults import ServiceError, without_secrets
-from tasks.system.progress import progress
+from tasks.system.faults import ServiceError, retrying, without_secrets
+from tasks.system.progress import progress, warn
 from tasks.tracking.client import connect
 from tasks.tracking.models import open_model, trusted_types
 from tasks.tracking.registry import Registry
@@ -49,7 +55,26 @@ def compare_with_champion(result: AuditResult, splits: Splits, model: ModelConfi
     registry = Registry(connect(), result.name)
     if (version := registry.champion()) is None:
         return result
-    return result.but(champion=_compare(registry, version, trusted_types(model), splits, result, result.model))
+    comparison = _compare(registry, version, trusted_types(model), splits, result, result.model)
+    if added := columns_added(registry, version, result.model):
+        warn(describe(reason("new_columns", columns=added, version=comparison.version)))
+    return result.but(champion=comparison.but(new_columns=added))
+
+
+def columns_added(registry: Registry, champion: ModelVersion, model: Model) -> list[str]:
+    """Return the columns that `model` needs and the champion is not known to, without loading the champion.
+
+    A champion whose files are lost may still be served from memory, so its audit then has to tell.
+    """
+    sent: list[str] = []
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = download_folder(registry.uri(champion), scratch, retrying)
+            sent = load_interface(folder / "artifacts" / "model").names
+    except (ValueError, LookupError, TypeError):  # absent, damaged, or not Evenhand's; an outage is none of these
+        with suppress(InputError):
+            sent = surely_needed(registry.audit_of(champion).result)
+    return new_columns(model.interface.names, sent)
 
 
 def comparison_for(

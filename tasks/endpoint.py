@@ -100,7 +100,7 @@ def scoring_app(follower: ChampionFollower, max_bytes: int, log: DecisionLog | N
         state = {
             "model_version": serving.version,
             "problem": " ".join(filter(None, problems)) or None,
-            "columns": [column.name for column in columns],
+            "columns": serving.model.interface.names,
             "log": {"id": log.id.name, **log.counts()} if log else None,
         }
         return JSONResponse(state, headers={VERSION_HEADER: serving.version})

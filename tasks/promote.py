@@ -16,16 +16,17 @@ from mlflow.entities.model_registry import ModelVersion
 from fairness.config.schema import CardConfig, Config
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
+from fairness.promotion.columns import check_columns
 from fairness.promotion.provenance import why_older
 from fairness.promotion.rules import Ruling, check_limits, check_order, check_verdict, weigh, with_caveats
 from fairness.results.promotion import Outcome, Promotion
 from fairness.results.reasons import reason
-from tasks.decide import comparison_for
+from tasks.decide import columns_added, comparison_for
 from tasks.orchestration.events import DECIDED, announce, is_unattended
 from tasks.orchestration.flow_runs import publish_link, publish_verdict, run_url
 from tasks.repeat import rolled_back_equivalent
 from tasks.stage import stage
-from tasks.system.faults import plain_faults
+from tasks.system.faults import best_effort, plain_faults
 from tasks.tracking.audits import Audit, chosen_audit, data_age, known_experiment, latest_audit, load_audit
 from tasks.tracking.client import connect
 from tasks.tracking.models import open_model, trusted_types
@@ -98,9 +99,12 @@ class Promoter:
                 f"Version {champion.version} of {name!r} has no earlier champion to go back to. To replace it, "
                 "audit and promote another model."
             )
-        open_model(self.registry.uri(earlier), trusted)  # never point the alias at a model that does not load
-        ruling = Ruling([reason("restored", version=str(champion.version), earlier=str(earlier.version))])
-        decision = self._decision("restored", ruling, earlier.tags.get(AUDIT_TAG), earlier, champion)
+        model = open_model(self.registry.uri(earlier), trusted)  # never point the alias at a model that does not load
+        grounds = [reason("restored", version=str(champion.version), earlier=str(earlier.version))]
+        with best_effort():  # nothing about the version that is leaving may stop a rollback
+            if added := columns_added(self.registry, champion, model):
+                grounds.append(reason("new_columns", columns=added, version=str(champion.version)))
+        decision = self._decision("restored", Ruling(grounds), earlier.tags.get(AUDIT_TAG), earlier, champion)
         self.registry.set_champion(earlier, decision, self.confirm_lock)
         self.finish()
         return decision
@@ -196,7 +200,8 @@ class PromotionOptions:
     data
         A copy of the audited data, if it is needed for a comparison and has moved.
     force
-        Promote a model that is older than the champion, was trained on older data, or was rolled back.
+        Promote a model that is older than the champion, was trained on older data, or was rolled back; and,
+        unless the promotion is automatic, one that needs columns that the champion does not.
     uncompared
         Promote a model that cannot be compared soundly with the champion.
     trust
@@ -268,6 +273,9 @@ def judge_challenger(
         return out_of_order
     comparison = comparison_for(registry, champion, result, model, trusted, source) if champion else None
     ruling = weigh(result, comparison, options.uncompared)
+    if champion and not ruling.cause:
+        by_a_person = options.force and not promoter.sign_off.automatic
+        ruling = check_columns(ruling, columns_added(registry, champion, model), str(champion.version), by_a_person)
     return with_caveats(ruling, result, champion_audit.result if champion_audit else None, out_of_order)
 
 

@@ -62,6 +62,11 @@ class Interface(Section):
         return self.features + tuple(column for column in self.sensitive if column.name not in names)
 
     @property
+    def names(self) -> list[str]:
+        """The name of every column that the model reads."""
+        return [column.name for column in self.columns]
+
+    @property
     def takes_as_given(self) -> list[str]:
         """The columns that reach a team's own model uncleaned."""
         return [self.features[each.feature].name for each in self.raw if isinstance(each, InputColumn)]

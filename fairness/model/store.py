@@ -110,12 +110,7 @@ def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
     `trusted` names the types that the user vouches for, beyond our own list, and the URI of a fitted model
     that this one carries. Logged models import this function.
     """
-    try:
-        state = json.loads((folder / "model.json").read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{folder} holds no readable Evenhand model ({error}). Check the model's URI.") from None
-    if state["format"] > FORMAT:
-        raise InputError(f"The model has format {state['format']}, from a later release. Upgrade Evenhand.")
+    state = _read_state(folder)
     trusted = list(trusted)
     found = skops.io.get_untrusted_types(file=folder / "estimators.skops")
     if unknown := _untrusted(found, trusted):
@@ -132,6 +127,21 @@ def load_model(folder: Path, trusted: Iterable[str] = ()) -> Model:
     reference = Reference.model_validate(state["reference"]) if state.get("reference") else None
     inferred = tuple(map(KnownGroups.model_validate, state.get("inferred", ())))
     return Model(interface, rule, unmitigated, original, reference, inferred)
+
+
+def load_interface(folder: Path) -> Interface:
+    """Read what a saved model takes and answers. That needs no trust, since no estimator is loaded."""
+    return Interface.model_validate(_read_state(folder)["interface"])
+
+
+def _read_state(folder: Path) -> Any:
+    try:
+        state = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder} holds no readable Evenhand model ({error}). Check the model's URI.") from None
+    if state["format"] > FORMAT:
+        raise InputError(f"The model has format {state['format']}, from a later release. Upgrade Evenhand.")
+    return state
 
 
 def packages_needed(folder: Path) -> list[str]:

@@ -222,6 +222,7 @@ class ChampionComparison(SparseRecord):
     champion_uses_dropped: list[str] = []
     champion_breaks: list[str] = []  # guards and other settings of this audit's config that it does not keep
     may_have_seen_rows: str | None = None
+    new_columns: list[str] = []  # that the challenger needs, and the champion does not
     # Of classifiers, on the rows with a label or without.
     favourable_shares: list[float] = []  # the champion's, and the challenger's
     gained: int = 0

@@ -256,6 +256,12 @@ TEMPLATES = NOTES | {
     "older_data": (
         "It was trained on older data than the champion: {why}. Add the new rows to the config's data, or give --force."
     ),
+    "new_columns": (
+        "It needs columns that clients of version {version} may not send: {columns:names}. A request without them is "
+        "refused."
+    ),
+    "send_then_force": "Drop them in the config; or have every client send them, and promote it by hand with --force.",
+    "columns_forced": "It is promoted all the same, as --force asks.",
     "no_champion": "There was no champion to compare it with.",
     "already_champion": "It is the champion already.",
     "uncomparable": "It cannot be compared with the champion (version {version}): {why}.",

@@ -140,12 +140,11 @@ class DecisionLog:
         return True
 
     def _append(self, lines: bytes) -> bool:
+        problem = None
         try:
             self._replace(lines)
         except OSError as error:
             problem = f"The log cannot be written: {error.strerror}. Free some space, or mend its folder."
-        else:
-            problem = None
         if problem != self.problem:
             self._say(problem or f"The log is written again; {self._lost:,} decisions have been lost")
         self.problem = problem

@@ -31,7 +31,7 @@ def inputs_of(interface: Interface) -> dict[str, Any]:
         if (numbers := _ambiguous_numbers(feature))
         for name in filter(None, (feature.name, feature.written_name))
     }
-    return {"columns": [column.name for column in interface.columns], "ambiguous_codes": ambiguous}
+    return {"columns": interface.names, "ambiguous_codes": ambiguous}
 
 
 def _ambiguous_numbers(feature: Feature) -> list[float]:

@@ -1,6 +1,7 @@
 """Promotion and rollback, through the commands, on a real registry."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -191,3 +192,32 @@ def test_an_unattended_loop_neither_goes_back_nor_repeats_itself(project, evenha
     old.with_name("data.csv").write_text("person\n")
     assert evenhand("audit", old).code == 2
     assert [post["event"] for post in webhook.posts] == ["evenhand.audit.failed", "evenhand.audit.broke"]
+
+
+def test_only_a_person_promotes_a_model_that_needs_another_column(project, evenhand):
+    from flows.promote import promote, rollback
+
+    champion = project.promoted(data={"drop": ["years"]})
+    automatic = evenhand("audit", project.config(data={"drop": ["job"]}), "--promote")
+    assert automatic.code == 2 and "may not send: 'years'" in " ".join(automatic.out.split())
+    assert "may not send: 'years'" in " ".join(automatic.err.split())  # the audit's own warning
+    assert promote(project.name, force=True, automatic=True)["cause"] == "new_columns"
+    assert project.champion() == champion["run_id"]
+    forced = promote(project.name, force=True)
+    assert forced["decision"] == "promoted" and "'years'" in forced["reasons"][0]
+    restored = rollback(project.name)
+    assert restored["codes"] == ["restored", "new_columns"] and "'job'" in restored["reasons"][1]
+
+
+def test_a_champion_that_cannot_be_loaded_still_has_clients(project):
+    from flows.promote import promote
+
+    project.promoted()
+    with_groups = {"methods": ["threshold_optimizer"], "sensitive_use": "prediction", "max_drawn_share": 1}
+    challenger = project.audit(loans(6000).assign(interview=0.5), mitigation=with_groups | {"max_volume_change": 1})
+    assert challenger["champion"]["new_columns"] == ["sex"]
+    folder = Path(project.client.get_model_version_download_uri(project.name, "1").removeprefix("file://"))
+    for damage in ((folder / "artifacts/model/estimators.skops").unlink, lambda: shutil.rmtree(folder)):
+        damage()
+        refusal = promote(project.name, uncompared=True)
+        assert refusal["cause"] == "new_columns" and "send: 'sex'." in refusal["reasons"][0]
