@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from fairness.data.arrays import Floats
 from fairness.data.given import as_written
 from fairness.errors import InputError, ModelProcessError, listing
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.served import Model
+from fairness.model.unscored import Unscored
 from tasks.scoring_protocol import CONTENT_TYPES, CSV, JSON, plain_values, read_request, write_answer
 from tasks.system.decision_log import DecisionLog, ids_as_text
 from tasks.system.faults import without_secrets
@@ -27,6 +30,7 @@ from tasks.tracking.models import open_model, trusted_types
 from tasks.tracking.registry import Registry
 
 VERSION_HEADER = "X-Evenhand-Model-Version"
+LEAST_PAUSE_SECONDS, MOST_PAUSE_SECONDS = 5, 600  # between tries to load a champion that has failed twice
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,16 @@ class Serving:
 
     version: str
     model: Model
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """A version that would not load, and the seconds to `pause` before the next try."""
+
+    version: str
+    problem: str
+    at: float
+    pause: float
 
 
 class ChampionFollower:
@@ -46,6 +60,7 @@ class ChampionFollower:
         self._registry, self._say = Registry(client, name), say
         self._trusted = trusted_types(named=[*trust, NAMED_BY_USER])
         self.problem: str | None = None  # why the model in service may not be the champion
+        self._failed: _Failure | None = None
         self.serving = self._champion(None)
 
     def refresh(self) -> None:
@@ -53,7 +68,7 @@ class ChampionFollower:
         try:
             serving, problem = self._champion(self.serving), None
         except Exception as error:
-            serving, problem = self.serving, without_secrets(str(error).partition("\n")[0])[:400]
+            serving, problem = self.serving, _in_a_line(error)
         if serving is not self.serving:
             self._say(f"Now serving version {serving.version}")
         if problem and problem != self.problem:
@@ -68,9 +83,24 @@ class ChampionFollower:
     def _champion(self, loaded: Serving | None) -> Serving:
         if (version := self._registry.champion()) is None:
             raise InputError(f"{self._registry.name!r} has no champion. Run `evenhand audit CONFIG --promote` first.")
-        if loaded and loaded.version == str(version.version):
+        number = str(version.version)
+        failed = self._failed if self._failed and self._failed.version == number else None
+        if failed and time.monotonic() < failed.at + failed.pause:
+            raise InputError(failed.problem)
+        self._failed = None
+        if loaded and loaded.version == number:
             return loaded
-        return Serving(str(version.version), open_model(self._registry.uri(version), self._trusted))
+        try:
+            return Serving(number, open_model(self._registry.uri(version), self._trusted))
+        except Exception as error:
+            # A try may build a whole environment. The alias is still watched, so another version does not wait.
+            pause = min(max(2 * failed.pause, LEAST_PAUSE_SECONDS), MOST_PAUSE_SECONDS) if failed else 0
+            self._failed = _Failure(number, _in_a_line(error), time.monotonic(), pause)
+            raise
+
+
+def _in_a_line(error: Exception) -> str:
+    return without_secrets(str(error).partition("\n")[0])[:400] or type(error).__name__
 
 
 def scoring_app(follower: ChampionFollower, max_bytes: int, log: DecisionLog | None = None) -> Starlette:
@@ -130,18 +160,25 @@ def _answer(serving: Serving, body: bytes, kind: str, max_bytes: int, log: Decis
 
 def _decide(serving: Serving, body: bytes, kind: str, max_bytes: int, log: DecisionLog | None) -> str:
     model, columns = serving.model, serving.model.interface.columns
-    logging = log if log and not log.clash(columns) else None
-    rows, with_scores = read_request(body, kind, (*columns, logging.id) if logging else columns, most_cells=max_bytes)
+    id_column = log.id if log and not log.clash(columns) else None
+    wanted = (*columns, id_column) if id_column else columns
+    rows, with_scores = read_request(body, kind, wanted, max_bytes, typed=bool(model.interface.raw))
     if kind == CSV and (uncleaned := model.interface.takes_as_given):
         rows = as_written(rows, uncleaned)
-    if not logging:
+    if not (log and id_column):
         answer = write_answer(model.scores(rows) if with_scores else model.predict(rows), serving.version)
         if log:
             log.lose(len(rows))
         return answer
-    ids, scores = ids_as_text(logging.id.name, rows[logging.id.name].tolist()), model.scores(rows)
-    logging.add(ids, serving.version, plain_values(scores["prediction"]), plain_values(scores["score"]))
-    return write_answer(scores if with_scores else scores["prediction"].to_numpy(), serving.version)
+    ids = ids_as_text(id_column.name, rows[id_column.name].tolist())
+    scores: Floats | Unscored
+    if with_scores:
+        table = model.scores(rows)
+        predictions, scores = table["prediction"].to_numpy(), table["score"].to_numpy()
+    else:
+        predictions, scores = model.predict_and_score(rows)
+    log.add(ids, serving.version, plain_values(predictions), scores)
+    return write_answer(table if with_scores else predictions, serving.version)
 
 
 def _refusal(status: int, message: str, code: str = "BAD_REQUEST") -> Response:

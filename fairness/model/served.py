@@ -1,6 +1,6 @@
 """A rule with all that it needs to take raw columns and answer in the user's own labels."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -22,6 +22,8 @@ from fairness.model.raw import RawColumn, raw_frame
 from fairness.model.reference import Reference
 from fairness.model.rule_inputs import Groups, rule_inputs
 from fairness.model.rules import Rule
+from fairness.model.sent import chosen_cells, frame_of, record_cells
+from fairness.model.unscored import Unscored
 
 Label = bool | int | float | str
 
@@ -84,8 +86,15 @@ class Interface(Section):
         features = tuple(self.features[position] for position in kept)
         return self.model_copy(update={"features": features, "raw": tuple(raw), "draw_steps": ()})
 
+    def frame_from(self, records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+        """Return records as a frame of the model's columns, refusing one that lacks any. Logged models call this."""
+        return frame_of(record_cells(records, self.columns))
+
     def inputs(self, frame: pd.DataFrame, original: Original | None = None) -> Inputs:
         """Encode raw columns for the rule. `original` is the fitted model that `carried` describes."""
+        if not frame.columns.is_unique:  # a column may come twice if its copies agree
+            whole, frame = frame, frame.loc[:, ~frame.columns.duplicated()]
+            chosen_cells(list(map(str, whole.columns)), self.columns, lambda place: whole.iloc[:, place])
         encoded, groups = encode(frame, self.features), self.group_codes(frame)
         columns = raw_frame(frame, self.features, self.raw) if self.raw else None
         return self.assemble(encoded, columns, groups, original)
@@ -150,6 +159,16 @@ class Model:
             The feature columns, by name; at level "prediction" also the sensitive ones. Others are ignored.
         """
         return self._as_written(self.decide(frame))
+
+    def predict_and_score(self, frame: Any) -> tuple[Array, Floats | Unscored]:
+        """Return the `prediction` and `score` of `scores`. Where the score can wait, it is left to `all_scores`."""
+        if len(frame) == 0:
+            return self.predict(frame), np.zeros(0)
+        inputs = self.inputs(frame)
+        predictions = self._as_written(self.rule.predict(inputs))
+        if self.unmitigated and isinstance(inputs.matrix, np.ndarray):  # frames may change their types when joined
+            return predictions, Unscored(self.unmitigated, inputs.matrix)
+        return predictions, (self.unmitigated or self.rule).score(inputs)
 
     def scores(self, frame: Any) -> pd.DataFrame:
         """Return each row's `prediction`, the unmitigated model's own `score`, and its `margin` under this rule.

@@ -1,6 +1,7 @@
 """The endpoint's record of its decisions: a folder of CSV files that can be read at any moment."""
 
 import csv
+import math
 import os
 import re
 import threading
@@ -13,12 +14,14 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from fairness.data.arrays import Floats
 from fairness.data.features import Column
 from fairness.data.reading.formats import PADDING, ColumnFormat
 from fairness.data.reading.inference import EXACT_INTEGERS
 from fairness.data.reading.raw import text_of
 from fairness.data.values import spelling, value_key
 from fairness.errors import InputError, listing
+from fairness.model.unscored import Unscored, all_scores
 from tasks.system.predictions import FORMULA
 
 COLUMNS = ("time", "model_version", "prediction", "score")  # after the id
@@ -26,6 +29,7 @@ FLUSH_SECONDS = 2
 CLOSING_SECONDS = 10
 FILE_BYTES = 1_000_000  # each flush copies the file, so it stays small
 MOST_WAITING_BYTES = 64_000_000
+MOST_UNSCORED_ROWS = 1000
 MAX_ID_CHARACTERS = 200
 _STALE_SECONDS = 3600
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -47,7 +51,9 @@ class DecisionLog:
         self._folder, self._say = folder, say
         self._ending, self._header = f"_{name}.csv", _lines([(id_name, *COLUMNS)])
         self._file: Path | None = None
-        self._waiting, self._written, self._lost = bytearray(), 0, 0
+        self._fresh: list[tuple[Any, ...]] = []  # decisions, less their scores
+        self._scores: list[Floats | Unscored] = []
+        self._waiting, self._served, self._written, self._lost = bytearray(), 0, 0, 0
         self._lock, self._due = threading.Lock(), threading.Event()
 
     def clash(self, columns: Sequence[Column]) -> str | None:
@@ -56,27 +62,38 @@ class DecisionLog:
             return None
         return f"The model reads {self.id.name!r}, and the log holds no feature. Give --id a column of its own."
 
-    def add(self, ids: Sequence[str], version: str, predictions: Iterable[Any], scores: Iterable[Any]) -> None:
-        """Keep decisions for the next flush, or count them as lost if too many wait. It never touches the disk."""
+    def add(self, ids: Sequence[str], version: str, predictions: Iterable[Any], scores: Floats | Unscored) -> None:
+        """Keep decisions for the next flush. It never touches the disk."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        lines = _lines((each, now, version, *answer) for each, *answer in zip(ids, predictions, scores, strict=True))
+        rows = [(each, now, version, prediction) for each, prediction in zip(ids, predictions, strict=True)]
         with self._lock:
-            if len(self._waiting) >= MOST_WAITING_BYTES:
-                self._lost += len(ids)
-                return
-            self._waiting += lines
-            if len(self._waiting) >= FILE_BYTES and not self.problem:
-                self._due.set()
+            self._served += len(rows)
+            self._fresh += rows
+            self._scores += [scores] if rows else []
+            if len(self._fresh) >= MOST_UNSCORED_ROWS:
+                self._settle()
+
+    def _settle(self) -> None:
+        """Turn fresh decisions into lines, or count them as lost if too many wait. The caller holds the lock."""
+        if len(self._waiting) >= MOST_WAITING_BYTES:
+            self._lost += len(self._fresh)
+        else:
+            scores = [score if math.isfinite(score) else None for score in all_scores(self._scores).tolist()]
+            self._waiting += _lines((*row, score) for row, score in zip(self._fresh, scores, strict=True))
+        self._fresh, self._scores = [], []
+        if len(self._waiting) >= FILE_BYTES and not self.problem:
+            self._due.set()
 
     def lose(self, decisions: int) -> None:
         """Count decisions that were served and cannot be logged."""
         with self._lock:
+            self._served += decisions
             self._lost += decisions
 
     def counts(self) -> dict[str, int]:
         """Return how many of this process's decisions are `written`, `waiting` and `lost`."""
-        with self._lock:
-            return {"written": self._written, "waiting": self._waiting.count(b"\n"), "lost": self._lost}
+        written, lost = self._written, self._lost  # without the lock, which is held while a batch is scored
+        return {"written": written, "waiting": self._served - written - lost, "lost": lost}
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -105,6 +122,7 @@ class DecisionLog:
     def flush(self) -> None:
         """Write the decisions that wait. If the disk refuses, they wait on."""
         with self._lock:
+            self._settle()
             lines = bytes(self._waiting)
         if lines and self._append(lines):
             with self._lock:

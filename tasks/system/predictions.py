@@ -1,16 +1,21 @@
 """Write a model's predictions for a file, a batch at a time. Imports no Prefect, so that the command is quick."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from fairness.data.features import UnknownValuesWarning
+from fairness.data.features import Column, UnknownValuesWarning
 from fairness.data.reading import read_batches
+from fairness.data.reading.formats import ColumnFormat
 from fairness.data.reading.options import ReadOptions
+from fairness.data.reading.text import reading_records
 from fairness.data.values import value_key
 from fairness.errors import InputError
 from fairness.explaining.reasons import give_reasons, notes_on_reasons, reason_columns
+from fairness.model.sent import Cells, record_cells, refuse_nested
 from fairness.model.served import Model
 from fairness.results.model_checks import UNCLEANED
 from tasks.system.outputs import atomic_write
@@ -51,7 +56,8 @@ def write_predictions(
     needed = list(dict.fromkeys([*known, *keep]))
     as_text = [name for name in keep if name not in known]
     rows, repairs, uncleaned = 0, dict[str, None](), model.interface.takes_as_given
-    with atomic_write(out) as file, collected_warnings(UnknownValuesWarning) as warnings:
+    whole_records = reading_records(partial(_whole_records, model.interface.columns, as_text))
+    with whole_records, atomic_write(out) as file, collected_warnings(UnknownValuesWarning) as warnings:
         for table in read_batches(
             source, options, needed=needed, only_needed=True, as_text=as_text, known=known, keep_given=bool(uncleaned)
         ):
@@ -67,6 +73,15 @@ def write_predictions(
     if not keep and any(repair.startswith(("Skipped empty rows", "Skipped repeats")) for repair in repairs):
         repairs["Skipped rows get no prediction, so join the output on an id (--keep), not by position."] = None
     return rows, [*repairs, *warnings, *notes]
+
+
+def _whole_records(columns: Sequence[Column], kept: Sequence[str], records: list[dict[str, Any]], before: int) -> Cells:
+    """An audit takes an absent key for a blank. A decision must not, since the key may only be misspelt."""
+    others = [Column(name=name, format=ColumnFormat(kind="text")) for name in kept]
+    cells = record_cells(records, [*columns, *others], before)
+    for column in columns:
+        refuse_nested(column.name, cells[column.name], before)
+    return cells
 
 
 def _answers(

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.protos.databricks_pb2 import BAD_REQUEST
@@ -42,19 +41,22 @@ def _library(archive: Path) -> Iterator[None]:
             sys.modules["fairness"] = theirs
 
 
-def _frame(rows: Any) -> Any:
+def _frame(rows: Any, interface: Any) -> Any:
     """MLflow's server gives `inputs` and `instances` as records or columns, with each value in a NumPy array."""
     if isinstance(rows, dict):
-        return pd.DataFrame({name: list(map(_plain, np.atleast_1d(cells))) for name, cells in rows.items()})
+        columns = {name: cells if isinstance(cells, list) else np.atleast_1d(cells) for name, cells in rows.items()}
+        if len(set(map(len, columns.values()))) > 1:
+            raise RowsError("The columns differ in length. Give each one value for each row.")
+        rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
-        return pd.DataFrame([{name: _plain(cell) for name, cell in row.items()} for row in rows])
+        return interface.frame_from([{name: _plain(cell) for name, cell in row.items()} for row in rows])
     if not hasattr(rows, "columns"):
         raise RowsError("The rows have no column names. Give a data frame, or records.")
     return rows
 
 
 def _plain(cell: Any) -> Any:
-    return cell.tolist() if isinstance(cell, np.ndarray) else cell
+    return cell.tolist() if isinstance(cell, np.ndarray | np.number | np.bool_ | np.str_) else cell
 
 
 def _refuse_ambiguous_codes(rows: Any, ambiguous: Mapping[str, list[float]]) -> None:
@@ -102,9 +104,9 @@ class EvenhandModel(PythonModel):
     # No type hints on the input: MLflow would check rows against them.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """Return a prediction for each row of raw columns; with the parameter `scores`, its score and margin too."""
-        rows = _frame(model_input)
-        _refuse_ambiguous_codes(rows, self.ambiguous)
         try:
+            rows = _frame(model_input, self.model.interface)
+            _refuse_ambiguous_codes(rows, self.ambiguous)
             return self.model.scores(rows) if params and params.get("scores") else self.model.predict(rows)
         except self.input_error as error:
             raise self.refusal(str(error)) from None

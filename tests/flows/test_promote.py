@@ -212,11 +212,13 @@ def test_only_a_person_promotes_a_model_that_needs_another_column(project, evenh
 def test_a_champion_that_cannot_be_loaded_still_has_clients(project):
     from flows.promote import promote
 
-    project.promoted()
+    project.promoted(fair_loans().assign(skill=fair_loans(seed=3).skill))  # it has to go by the interview
+    biased = loans(6000).assign(interview=lambda rows: rows.skill + fair_loans(6000, seed=4).skill)
     with_groups = {"methods": ["threshold_optimizer"], "sensitive_use": "prediction", "max_drawn_share": 1}
-    challenger = project.audit(loans(6000).assign(interview=0.5), mitigation=with_groups | {"max_volume_change": 1})
+    challenger = project.audit(biased, mitigation=with_groups | {"max_volume_change": 1})
     assert challenger["champion"]["new_columns"] == ["sex"]
     folder = Path(project.client.get_model_version_download_uri(project.name, "1").removeprefix("file://"))
+    assert promote(project.name)["cause"] == "new_columns"
     for damage in ((folder / "artifacts/model/estimators.skops").unlink, lambda: shutil.rmtree(folder)):
         damage()
         refusal = promote(project.name, uncompared=True)

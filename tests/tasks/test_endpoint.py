@@ -2,6 +2,8 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pandas as pd
@@ -10,7 +12,9 @@ from starlette.testclient import TestClient
 
 from fairness.data.reading import read_table
 from fairness.errors import ModelProcessError
+from tasks import endpoint
 from tasks.endpoint import VERSION_HEADER, ChampionFollower, Serving, scoring_app
+from tasks.system import progress
 from tasks.system.decision_log import DecisionLog
 from tasks.tracking.client import connect
 from tests.frozen.test_stores import NAME, unpack
@@ -123,3 +127,34 @@ def test_sigterm_writes_the_last_decisions(follower, tmp_path):
         assert process.wait(60) == 0
     assert read_table(str(tmp_path / "log")).frame.ticket.tolist() == ["a", "b"]
     assert "Logged 2 decisions, and lost 0" in (tmp_path / "printed").read_text()
+
+
+def test_a_champion_that_keeps_failing_is_tried_ever_less_often_and_delays_no_other(follower, tmp_path, monkeypatch):
+    registry, clock = connect(), SimpleNamespace(now=0)
+    monkeypatch.setattr(endpoint, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    folder = Path(registry.get_model_version_download_uri(NAME, "3").removeprefix("file://"))
+
+    def served(champion, *times):
+        registry.set_registered_model_alias(NAME, "champion", champion)
+        for clock.now in times:
+            follower.refresh()
+        return follower.serving.version, bool(follower.problem)
+
+    aside = folder.rename(tmp_path / "aside")
+    assert served("3", 0, 0) == ("2", True) and served("1", 0) == ("1", False)
+    assert served("3", 0, 0, 5, 15) == ("1", True)
+    aside.rename(folder)
+    assert served("3", 34) == ("1", True) and served("3", 35) == ("3", False)
+
+
+def test_nothing_that_it_prints_quotes_a_cell(follower, tmp_path, capfd, monkeypatch):
+    class Talkative:
+        def predict(self, _inputs):
+            raise KeyError("Jane Roe")
+
+    monkeypatch.setattr(progress, "listeners", [print])
+    follower.serving = Serving("2", replace(follower.serving.model, rule=Talkative()))
+    rows = pd.read_csv(tmp_path / "batch.csv.gz")[:1].to_dict("records")
+    assert TestClient(scoring_app(follower, 10**7)).post("/invocations", json={"inputs": rows}).status_code == 500
+    printed = "".join(capfd.readouterr())
+    assert "failed with KeyError" in printed and "Jane" not in printed

@@ -103,11 +103,12 @@ def test_both_give_the_same_scores_and_version(both):
         ({"dataframe_records": RECORDS[0]}, None, 400),
         ({"inputs": [[0.1, 3, "nurse", "007"]]}, None, 400),
         ({"inputs": RECORDS[1] | {"years": [1, 2]}}, None, 400),
+        ({"instances": [RECORDS[1], {"skill": 1, "job": "nurse", "branch": "007"}]}, None, 400),
         (b"PAR1", PARQUET, 400),
         (b"job\n\xe9", CSV, 400),
         (ROWS.to_csv(), f"{CSV}; charset=latin-1", 415),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_both_refuse_the_same_requests(both, body, kind, status):
     assert post(both.ours, body, kind).status_code == post(both.theirs, body, kind).status_code == status
@@ -164,10 +165,10 @@ def test_values_reach_the_model_as_they_were_sent(both):
     sent = {"skill": [1, 2.5], "years": [2**60 + 1, None], "job": [" 2024-01-02", "NA"], "branch": ["007", 7]}
     rows = read_request(httpx.Request("POST", "/", json={"inputs": sent}).content, "application/json", columns, 99).rows
     assert repr(rows[list(sent)].to_dict("list")) == repr(sent)
-    rows = read_request(f"years,{HEADER}2,1.0,2, NA,007\n,,,,\n".encode(), CSV, columns, 99).rows
+    rows = read_request(f"id,years,{HEADER}a,2,1.0,2, NA,007\nb,,,,,\n".encode(), CSV, columns, 99).rows
     assert rows[list(sent)].fillna("blank").to_numpy().tolist() == [["1.0", "2", " NA", "007"], ["blank"] * 4]
     job = [column for column in columns if column.name == "job"]
-    assert read_request(b'job\n""\nnurse\n\n', CSV, job, 99).rows.job.isna().tolist() == [True, False]
+    assert read_request(b'id,job\na,""\nb,nurse\n\n', CSV, job, 99).rows.job.isna().tolist() == [True, False]
     assert read_request(b'{"inputs": ["a", "b"]}', "application/json", job, 99).rows.job.tolist() == ["a", "b"]
 
 

@@ -8,7 +8,9 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain, islice, tee
 from typing import IO, Any
 
@@ -278,6 +280,21 @@ def find_delimiter(text: str, needed: Sequence[str]) -> str | None:
     return best
 
 
+# Gives the cells of some records by column; it is also told how many rows came before them.
+RecordReader = Callable[[list[dict[str, Any]], int], dict[str, list[Any]]]
+_record_reader: ContextVar[RecordReader | None] = ContextVar("record_reader", default=None)
+
+
+@contextmanager
+def reading_records(reader: RecordReader) -> Iterator[None]:
+    """Inside the block, `reader` makes the columns of JSON files, and may refuse a record that lacks a key."""
+    token = _record_reader.set(reader)
+    try:
+        yield
+    finally:
+        _record_reader.reset(token)
+
+
 def open_json(stream: IO[bytes], label: str, encoding: str) -> RawTable:
     """Read all records into a raw table, with a column for every key that occurs.
 
@@ -288,18 +305,23 @@ def open_json(stream: IO[bytes], label: str, encoding: str) -> RawTable:
     batches: list[tuple[int, dict[str, pa.Array]]] = []
     rows = 0
     while chunk := list(islice(records, _RECORDS_A_BATCH)):
-        present = dict.fromkeys(chain.from_iterable(chunk))
+        try:
+            own = reader(chunk, rows) if (reader := _record_reader.get()) else {}
+        except InputError as error:
+            raise InputError(f"{label}: {error}") from None
+        present = dict.fromkeys(own or chain.from_iterable(chunk))
         names |= present
         rows += len(chunk)
         check_columns(len(names), label)
         check_cells(len(names) * rows, label)
-        columns = {name: array_of([record.get(name) for record in chunk]) for name in present}
+        columns = {name: array_of(own.get(name) or [record.get(name) for record in chunk]) for name in present}
         batches.append((len(chunk), columns))
     filled = [[columns.get(name, pa.nulls(size)) for name in names] for size, columns in batches]
     return table_in_memory(label, list(map(text_of, names)), filled)
 
 
-def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def record_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Return a JSON object's pairs as a record. Raise KeyError for a key that comes twice with different values."""
     record = dict(pairs)
     if len(record) < len(pairs):
         for name, value in pairs:
@@ -309,7 +331,7 @@ def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _json_records(blocks: Iterator[str], label: str) -> Iterator[dict[str, Any]]:
-    decode = json.JSONDecoder(object_pairs_hook=_record, strict=False).decode
+    decode = json.JSONDecoder(object_pairs_hook=record_of, strict=False).decode
     # Not splitlines, which also cuts at separators that JSON allows inside strings.
     lines = chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
     started = False
