@@ -33,6 +33,7 @@ from tasks.tracking.models import open_model, trusted_types
 from tasks.tracking.monitor_state import load_ledger, save_ledger, series_run
 from tasks.tracking.registry import Registry, truncate_reasons
 from tasks.tracking.runs import OpenRun, exclusive_run
+from tasks.tracking.status import JUDGED_TAG
 
 REQUESTED_TAG = "evenhand.audit_requested_at"
 
@@ -171,6 +172,7 @@ def record_batch(run: OpenRun, result: MonitorResult, ledger: Ledger) -> None:
         "mlflow.runName": f"batch-{step}",
         "verdict": result.verdict,
         "model_version": result.model_version,
+        **({JUDGED_TAG: result.decision_column} if result.decision_column else {}),
     }
     set_tags(run.client, run.run_id, tags)
     save_ledger(run, result.decision_column, ledger.but(evidence=result.evidence))

@@ -94,7 +94,7 @@ def _limit(finding: Finding, source: Literal["batch", "audit"]) -> LimitStatus:
 def _monitor(result: MonitorResult) -> MonitorStatus:
     evidence = result.evidence
     return MonitorStatus(
-        decision=result.decisions.column if result.decisions else None,
+        decision=result.decision_column,
         run_id=result.run_id,
         last_batch=result.created,
         rows=result.data.rows,

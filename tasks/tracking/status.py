@@ -16,7 +16,7 @@ from tasks.tracking.audits import load_audit
 from tasks.tracking.client import KIND_TAG, all_pages, connect, read_artifact
 from tasks.tracking.registry import AUDIT_TAG, DECISION_TAG, Registry
 
-JUDGED_TAG = "evenhand.judged"
+JUDGED_TAG = "evenhand.judged"  # of a monitor run: the column of decisions, if it did not judge the champion's own
 
 
 def read_status() -> Status:
