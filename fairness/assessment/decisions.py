@@ -226,7 +226,7 @@ class Decisions(Evidence):
             sample = contingency.rate_sample(cells, size, effective, share(sums.events[WEIGHT, 1:, 0], size))
         own = self._unseen_effect(cells, grouping)
         rivalry: Floats = np.ones(len(grouping.groups))
-        if (people := self.cohort.people) is not None:
+        if (people := self.cohort.people) is not None and self.cohort.shares_ids:
             events, coefficients = self._row_values(cells, grouping, within)
             rows = coefficients > 0
             clusters = grouping.codes[rows], people[rows], events[rows], coefficients[rows], len(grouping.groups)

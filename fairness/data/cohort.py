@@ -86,6 +86,11 @@ class Cohort:
         return np.ones(len(self), dtype=bool) if self.is_copy is None else ~self.is_copy
 
     @cached_property
+    def shares_ids(self) -> bool:
+        """Whether anybody has several rows."""
+        return self.people is not None and bool(np.bincount(self.people).max(initial=0) > 1)
+
+    @cached_property
     def clusters(self) -> Ints | None:
         """Like `people`, with suspected copies as one person: the rows that a split must not part."""
         if self.twins is None:
