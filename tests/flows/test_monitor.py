@@ -158,15 +158,18 @@ def test_a_growing_log_is_joined_and_judged_without_the_model(project, evenhand,
     rows, folder, out = fair_loans(1500, seed=3, start=50_000), tmp_path / "log", tmp_path / "out"
     rows[["person", "sex", "region"]].to_csv(tmp_path / "people.csv", index=False)
     rows[["person", "approved"]].to_csv(tmp_path / "labels.csv", index=False)
-    sources = {"monitor_data": str(folder), "monitor_join": "../people.csv", "monitor_decision": "prediction"}
+    sources = {
+        "monitor_data": str(folder),
+        "monitor_join": str(tmp_path / "people.csv"),
+        "monitor_decision": "prediction",
+    }
     config = project.config(operations={"webhook_env": "ROLLOUT", **sources})
-    (config.parent.parent / "people.csv").write_bytes((tmp_path / "people.csv").read_bytes())
     folder.mkdir()
 
     def run(*flags):
         outcome = evenhand("monitor", config, *flags, "--out", out, "--check")
         assert outcome.code in (0, 3, 4), outcome.err
-        assert "could not be drawn" not in (out / "report.html").read_text()
+        assert 'id="evidence"' in (out / "report.html").read_text()
         return json.loads((out / "result.json").read_text())
 
     assert "nothing new" in run()["summary"][0]
@@ -178,7 +181,7 @@ def test_a_growing_log_is_joined_and_judged_without_the_model(project, evenhand,
 
     logged(rows[500:], np.where(rows["sex"] == "male", "yes", "no")[500:]).to_csv(folder / "b.csv", index=False)
     flags = folder, "--decision", "prediction", "--join", tmp_path / "people.csv", "--labels", tmp_path / "labels.csv"
-    first, again = run(*flags), run(*flags)
+    first, again = run(*flags), run()  # as a schedule runs it
     assert first["breach"] and first["accuracy_dropped"] and first["validation"]["success"]
     assert (first["evidence"]["new_rows"], first["join"]["joined"], first["labels"]["joined"]) == (1000, 1000, 1000)
     assert again["breach"] and (again["evidence"]["new_rows"], again["evidence"]["batches"]) == (0, 1)

@@ -6,10 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fairness
+from fairness.config.schema import Config
 from fairness.errors import InputError
 from fairness.monitoring import reading
+from fairness.promotion.champion import Champion
+from tasks.system.decision_log import DecisionLog, ids_as_text
 from tests.fairness.monitoring.test_sequential_test import Monitor
 from tests.projects import biased_loans, fair_loans, parity
+from tests.samples import wage_settings, wages
 
 PEOPLE = ["person", "sex", "region"]
 
@@ -169,3 +174,26 @@ def test_strata_and_weights_are_joined(champion, watch, rows):
 
 def test_a_file_of_outcomes_may_have_none_yet(watch, rows):
     assert watch()(logged(rows, rows.prediction), rows[PEOPLE], rows[:0]).labels.joined == 0
+
+
+def test_the_endpoints_own_log_of_a_regressor_is_read_from_its_first_moment(tmp_path):
+    data = {"label": "pay", "id": "person", "sensitive": ["contract"], "path": str(tmp_path / "log")}
+    settings = wage_settings(data=data, mitigation={"methods": []}, operations={"monitor_decision": "prediction"})
+    rows = wages().assign(person=lambda each: [f"-{at}" for at in each.index])  # like a formula, so the log guards them
+    audit = fairness.audit(rows, settings)
+    monitor, config = Monitor(Champion("1", "", audit.model, audit), **settings), Config.model_validate(settings)
+    rows.to_csv(tmp_path / "people.csv", index=False)
+    people, outcomes = (
+        reading.read_people(str(tmp_path / "people.csv"), config),
+        reading.read_outcomes(str(tmp_path / "people.csv"), config.data),
+    )
+
+    def run():
+        return monitor.on(reading.read_batch(config.data, None, "prediction", None, "1", people), outcomes, None)
+
+    log = DecisionLog(tmp_path / "log", "wages", "person", print)
+    with log.writing():
+        assert run().evidence.batches == 0
+        log.add(ids_as_text("person", rows.person), "1", (rows.pay + 3).tolist(), [None] * len(rows))
+    found = run()
+    assert found.breach and found.accuracy_dropped and found.join.joined == found.evidence.new_labels == len(rows)
