@@ -1,6 +1,7 @@
 """The endpoint, on the registry of the frozen home."""
 
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,7 +19,7 @@ from tasks.system import progress
 from tasks.system.decision_log import DecisionLog
 from tasks.tracking.client import connect
 from tests.frozen.test_stores import NAME, unpack
-from tests.servers import BIN, free_port, running
+from tests.servers import BIN, free_port, running, wait_for
 from tests.tasks.system.test_decision_log import full_disk
 
 
@@ -158,3 +159,25 @@ def test_nothing_that_it_prints_quotes_a_cell(follower, tmp_path, capfd, monkeyp
     assert TestClient(scoring_app(follower, 10**7)).post("/invocations", json={"inputs": rows}).status_code == 500
     printed = "".join(capfd.readouterr())
     assert "failed with KeyError" in printed and "Jane" not in printed
+
+
+HANGING = """
+import time
+from fairness.model.served import Model
+from flows.cli import start
+Model.predict = lambda *_: (print("deciding", flush=True), time.sleep(600))
+start()
+"""
+
+
+@pytest.mark.server
+def test_a_model_that_hangs_does_not_keep_it_from_stopping(follower, tmp_path):
+    url, printed = f"http://127.0.0.1:{(port := free_port())}", tmp_path / "printed"
+    body = {"instances": pd.read_csv(tmp_path / "batch.csv.gz")[:1].to_dict("records")}
+    command = [sys.executable, "-c", HANGING, "endpoint", NAME, "--port", port]
+    with running(command, printed, health=f"{url}/ping") as process:
+        with pytest.raises(httpx.ReadTimeout):
+            httpx.post(f"{url}/invocations", json=body, timeout=httpx.Timeout(60, read=0.5))
+        wait_for(lambda: "deciding" in printed.read_text(), "the model's call")
+        process.terminate()
+        assert process.wait(60) == 0

@@ -83,6 +83,10 @@ def endpoint_command(
         _say(f"Serving version {follower.serving.version} of {name} at {address}; a request may hold {max_mb:g} MB")
         server.run([listener])
     stop.set()
+    # Python would wait for ever for a request that hangs inside a model.
+    deadline = threading.Timer(GRACE_SECONDS, os._exit, [DONE])
+    deadline.daemon = True
+    deadline.start()
     return DONE
 
 
