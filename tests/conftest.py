@@ -25,6 +25,7 @@ SLOWEST_FIRST = [
     "test_own_environment",
     "test_process",
     "test_serve",
+    "test_loop",
     "test_team",
     "test_faults",
     "test_promote",

@@ -11,7 +11,6 @@ from fairness.data.features import Column, UnknownValuesWarning
 from fairness.data.reading import read_batches
 from fairness.data.reading.formats import ColumnFormat
 from fairness.data.reading.options import ReadOptions
-from fairness.data.reading.text import reading_records
 from fairness.data.values import value_key
 from fairness.errors import InputError
 from fairness.explaining.reasons import give_reasons, notes_on_reasons, reason_columns
@@ -56,11 +55,12 @@ def write_predictions(
     needed = list(dict.fromkeys([*known, *keep]))
     as_text = [name for name in keep if name not in known]
     rows, repairs, uncleaned = 0, dict[str, None](), model.interface.takes_as_given
-    whole_records = reading_records(partial(_whole_records, model.interface.columns, as_text))
-    with whole_records, atomic_write(out) as file, collected_warnings(UnknownValuesWarning) as warnings:
-        for table in read_batches(
-            source, options, needed=needed, only_needed=True, as_text=as_text, known=known, keep_given=bool(uncleaned)
-        ):
+    tables = read_batches(
+        source, options, needed=needed, only_needed=True, as_text=as_text, known=known, keep_given=bool(uncleaned),
+        records=partial(_whole_records, model.interface.columns, as_text),
+    )  # fmt: skip
+    with atomic_write(out) as file, collected_warnings(UnknownValuesWarning) as warnings:
+        for table in tables:
             repairs |= dict.fromkeys(table.repairs)
             whole = table.given.beside(table.frame, uncleaned)
             for start in range(0, len(table.frame), ROWS_AT_ONCE):

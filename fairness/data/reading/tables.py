@@ -27,7 +27,7 @@ from fairness.data.reading.inference import (
 from fairness.data.reading.options import ReadOptions, check_cells
 from fairness.data.reading.raw import Column, Notes, RawTable, align, choose_columns, open_frame
 from fairness.data.reading.sources import NoRowsError, copied_files, describe_source, expand_source
-from fairness.data.reading.text import open_delimited, open_json
+from fairness.data.reading.text import RecordReader, open_delimited, open_json
 from fairness.data.values import match_column, value_key
 from fairness.errors import InputError
 
@@ -56,9 +56,10 @@ class Reader:
         known: Mapping[str, ColumnFormat],
         stack: ExitStack,
         keeps_given: bool = False,
+        records: RecordReader | None = None,
     ) -> None:
         self.options, self.needed, self.only_needed, self._keeps_given = options, needed, only_needed, keeps_given
-        self.notes = Notes()
+        self.notes, self._records = Notes(), records
         self.formats: dict[str, ColumnFormat] = {}
         self._stack = stack
         self._open: tuple[str, RawTable] | None = None
@@ -125,7 +126,7 @@ class Reader:
         if not encoding.lower().startswith(("utf", "ascii")):
             self.notes.add(f"Read the text as {'Windows-1252' if encoding == 'cp1252' else encoding}")
         if kind == "json":
-            return open_json(stream, label, encoding)
+            return open_json(stream, label, encoding, self._records)
         return open_delimited(stream, label, encoding, self.options, self.needed)
 
     def raw_tables(self) -> Iterator[tuple[RawTable, list[Column]]]:
@@ -336,14 +337,18 @@ def read_batches(
     as_text: Sequence[str] = (),
     known: Mapping[str, ColumnFormat] | None = None,
     keep_given: bool = False,
+    records: RecordReader | None = None,
 ) -> Iterator[Table]:
     """Like `read_table`, a batch at a time. The last batch carries the repairs of them all.
 
     A first pass settles the formats, so every batch has the same. With `only_needed`, Parquet's text columns
     are categoricals. A fault in a late row may be raised after earlier batches were yielded.
+    `records` makes the columns of JSON files, and may refuse a record that lacks a key.
     """
     with ExitStack() as stack:
-        reader = Reader(source, options or ReadOptions(), needed, only_needed, as_text, known or {}, stack, keep_given)
+        reader = Reader(
+            source, options or ReadOptions(), needed, only_needed, as_text, known or {}, stack, keep_given, records
+        )
         reader.first_pass()
         held = None
         for batch in reader.batches(held=False):

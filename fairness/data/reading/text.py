@@ -9,8 +9,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
 from itertools import chain, islice, tee
 from typing import IO, Any
 
@@ -282,21 +280,10 @@ def find_delimiter(text: str, needed: Sequence[str]) -> str | None:
 
 # Gives the cells of some records by column; it is also told how many rows came before them.
 RecordReader = Callable[[list[dict[str, Any]], int], dict[str, list[Any]]]
-_record_reader: ContextVar[RecordReader | None] = ContextVar("record_reader", default=None)
 
 
-@contextmanager
-def reading_records(reader: RecordReader) -> Iterator[None]:
-    """Inside the block, `reader` makes the columns of JSON files, and may refuse a record that lacks a key."""
-    token = _record_reader.set(reader)
-    try:
-        yield
-    finally:
-        _record_reader.reset(token)
-
-
-def open_json(stream: IO[bytes], label: str, encoding: str) -> RawTable:
-    """Read all records into a raw table, with a column for every key that occurs.
+def open_json(stream: IO[bytes], label: str, encoding: str, reader: RecordReader | None = None) -> RawTable:
+    """Read all records into a raw table, with a column for every key that occurs, or those that `reader` makes.
 
     Arrow's own JSON reader refuses a column of mixed types.
     """
@@ -306,9 +293,9 @@ def open_json(stream: IO[bytes], label: str, encoding: str) -> RawTable:
     rows = 0
     while chunk := list(islice(records, _RECORDS_A_BATCH)):
         try:
-            own = reader(chunk, rows) if (reader := _record_reader.get()) else {}
+            own = reader(chunk, rows) if reader else {}
         except InputError as error:
-            raise InputError(f"{label}: {error}") from None
+            raise InputError(f"{label}: {error}", error.cells) from None
         present = dict.fromkeys(own or chain.from_iterable(chunk))
         names |= present
         rows += len(chunk)

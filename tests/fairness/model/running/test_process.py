@@ -139,6 +139,14 @@ def test_a_hang_is_ended_and_a_large_batch_has_longer(model, monkeypatch):
         do(model, "1")
 
 
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell's background job, and its children, ignore Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def test_after_an_interrupt_no_call_gets_the_answer_to_another(model):
     left = traces(model)
     threading.Timer(0.5, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
