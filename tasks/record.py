@@ -181,7 +181,7 @@ def _log_candidate(
             candidate = candidate.but(model_uri=retrying(partial(log_model, model, candidate.name, run)))
         except InputError as error:
             candidate = candidate.but(notes=[*candidate.notes, f"The model was not logged. {error}"])
-        written = candidate.but(assessment=suppressed(candidate.assessment))
+        written = suppressed(result).candidate(candidate.name)
         params = [Param("method", candidate.method), Param("sensitive_use", candidate.sensitive_use)]
         client.log_batch(run_id, params=params)
         log_series(client, run_id, {key: [value] for key, value in candidate_metrics(written).items()})

@@ -19,6 +19,7 @@ class KnownValues(BaseModel):
     column: str | None
     values: list[Value] | None
     as_category: bool | None = None  # whether the column must have pandas' type `category`, or must not
+    none_for_blank: bool = False  # its blanks were None, which an encoder tells from NaN
 
 
 class ModelFacts(BaseModel):

@@ -63,6 +63,7 @@ class Input:
     is_settled: bool  # the model says which type it takes
     known: KnownValues | None = None
     has_own_categories: bool = False  # the data came with them, so their order is not a guess
+    written: pd.Series | None = None  # a file's text
 
     def typed(self) -> pd.Series:
         """Return the values that the model gets."""
@@ -91,6 +92,19 @@ class Input:
             return self
         dtype = {"number": "float64", "date": "datetime64[us]", "boolean": "bool"}[own.kind]
         return self.but(dtype=dtype, format=_format(own.kind, own), objects=None, blank=None, needs_text=False)
+
+    def read_otherwise(self) -> "Input | None":
+        """Return the other way to read a file's codes such as 01, or its words such as NA, if it has any."""
+        if self.written is None or self.column.categories or (self.known and self.known.values):
+            return None
+        if self.is_text and (words := PANDAS_BLANKS.intersection(self.written.unique()) - {""}):
+            other = self.but(words=() if self.column.words else tuple(sorted(words)))
+        elif not self.is_text and not self.is_settled and self.source.format.kind == "text":
+            other = self.but(dtype="str", format=self.source.format.model_copy(update={"missing": ()}), needs_text=True)
+            other = other.but(objects=None, blank=None)
+        else:
+            return None
+        return replace(other, cells=other.column.read(self.written))
 
     def as_category(self, least: int = 1) -> "Input":
         """Return it with pandas' type `category`, of the values that at least so many rows have."""
@@ -169,7 +183,7 @@ def _read(table: Table, source: str, column: InputColumn, said: _Said) -> Input:
     if not given.is_written(source) and first.dtype.kind == "O" and own.kind == "text":  # for files that are served
         each = each.but(words=_words_among([*said.words, *first[first.isna() | first.isin(PANDAS_BLANKS)].unique()]))
     if given.is_written(source):
-        each = replace(each, cells=each.column.read(cells))
+        each = replace(each, cells=each.column.read(cells), written=cells)
         distinct = each.column.unmarked(each.cells.drop_duplicates())
         first = pd.Series([], dtype=said.dtype) if said.dtype else _as_pandas_reads(distinct, own)
     elif said.dtype and not given.is_frame(source) and (said.declared or infer_dtype(first) == "string"):
@@ -181,6 +195,8 @@ def _read(table: Table, source: str, column: InputColumn, said: _Said) -> Input:
             first.cat.categories.to_series(),
         )
     each = each.but(**_type_of(first, own))
+    if said.known and said.known.none_for_blank and each.is_text and not given.is_frame(source):
+        each = each.but(dtype="object", objects="string", blank="none")
     if first.dtype.kind in "iub" and each.column.plain(each.cells).dtype.kind == "f":  # it has blanks after all
         each = each.but(dtype="float64")
     return each.but(needs_text=_needs_text(each.cells)) if each.column.format and first.dtype.kind == "O" else each

@@ -11,7 +11,14 @@ from fairness.auditing.cohorts import LabelColumn
 from fairness.auditing.own_model.checks import NOTABLY_UNKNOWN, check_alone, check_expected, known_shares
 from fairness.auditing.own_model.columns import Input, frame_of, read_inputs
 from fairness.auditing.own_model.outputs import Outputs, read_outputs
-from fairness.auditing.own_model.trials import differ, first_accepted, typical_size, with_dependencies
+from fairness.auditing.own_model.trials import (
+    Accepted,
+    better_reading,
+    differ,
+    first_accepted,
+    typical_size,
+    with_dependencies,
+)
 from fairness.config.schema import Config
 from fairness.data.arrays import Floats
 from fairness.data.reading import Table
@@ -51,11 +58,19 @@ def examine_fitted(
     # Scores that match production's prove the inputs right, however odd those look.
     shares = known_shares(accepted.inputs, None if model.expect else excused)
     outputs = read_outputs(original, accepted.frame, accepted.answer, label, config)
-    score = partial(outputs.carried.scores, original)
-    scores = outputs.decisions if outputs.carried.output == "decision" else outputs.scores
-    assert scores is not None
+    labels = np.where(config.task_kind.has_label(label.values), label.values, np.nan)
+    if better := better_reading(accepted.inputs, outputs.judged, partial(outputs.carried.scores, original), labels):
+        changed = [new.source.name for new, old in zip(better, accepted.inputs, strict=True) if new is not old]
+        note = (
+            f"The model is clearly more accurate with the codes and the words such as NA in {listing(changed)} read "
+            "the other way, as text or as blank, so it gets them so."
+        )
+        accepted = Accepted(better, frame := frame_of(better), predict(frame), [*accepted.notes, note])
+        outputs = read_outputs(original, accepted.frame, accepted.answer, label, config)
+    score, scores = partial(outputs.carried.scores, original), outputs.judged
 
-    served, guessed = with_dependencies(accepted.inputs, accepted.frame, score)
+    served, by_code = with_dependencies(accepted.inputs, accepted.frame, score)
+    guessed = [each.source.name for each in by_code if not each.has_own_categories]
     if guessed and not model.expect:
         raise InputError(
             f"The model {original.uri} goes by the codes of the categories in {listing(guessed)}, and does not say "
@@ -76,7 +91,10 @@ def examine_fitted(
         other_versions={name: list(versions) for name, versions in original.other_versions.items()},
     )
     examined = Examined(
-        tuple(each.column for each in served), checks, tuple(accepted.notes), _warnings(original, checks, config)
+        tuple(each.column for each in served),
+        checks,
+        tuple(accepted.notes),
+        _warnings(original, checks, by_code, config),
     )
     return examined, outputs
 
@@ -87,7 +105,7 @@ def _with_categories_of(accepted: list[Input], served: list[Input]) -> list[Inpu
 
 def _refusal(original: Original, inputs: list[Input], error: ModelCallError) -> InputError:
     where = where_it_fails(partial(original.call, "predict"), frame_of(inputs))
-    remedy = "Give the columns as your own code gives them to it."
+    remedy = "Give the columns as your own code gives them to it; a frame or a Parquet file keeps their types."
     if texts := [each.source.name for each in inputs if each.is_text and each.source.format.kind != "text"]:
         remedy += f" It gets {listing(texts)} as text, as pandas reads that."
     return InputError(f"The model {original.uri} cannot score {where}: {str(error).rstrip('.')}. {remedy}", error.cells)
@@ -109,7 +127,7 @@ def _compare_with_expected(table: Table, config: Config, outputs: Outputs, frame
     return check_expected(name, expected, own, frame)
 
 
-def _warnings(original: Original, checks: ModelChecks, config: Config) -> tuple[str, ...]:
+def _warnings(original: Original, checks: ModelChecks, by_code: list[Input], config: Config) -> tuple[str, ...]:
     if checks.expected_rows:
         return ()
     warnings = [
@@ -118,6 +136,17 @@ def _warnings(original: Original, checks: ModelChecks, config: Config) -> tuple[
         for each in checks.known_values
         if each.unknown > NOTABLY_UNKNOWN and each.column not in config.model.new_values
     ]
+    if by_code:
+        warnings.append(
+            f"The model goes by the codes of the categories in {listing(each.source.name for each in by_code)}. Check "
+            "that they are in the order of training; model.expect would prove that."
+        )
+    if not original.facts.signature and not original.facts.names:
+        warnings.append("The model names no columns, so it gets every feature, in the data's order. Check that order.")
+    if checks.decisions == "score_only" and not config.mitigation.select_share:
+        warnings.append("The model gives no decisions, so its score is cut at 0.5. Give yours as model.threshold.")
+    if checks.decisions == "own_decisions" and config.model.threshold is not None:
+        warnings.append("model.threshold has no effect, since the model gives no score. Remove it.")
     if original.other_versions:
         warnings.append(
             f"The model was logged with {versions_in_words(original.other_versions)}, so its scores may differ from "

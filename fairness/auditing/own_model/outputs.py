@@ -17,11 +17,13 @@ from fairness.model.inputs import steady
 from fairness.model.original import Original
 from fairness.model.rules import CutOff
 from fairness.results.model_checks import DecisionBasis
+from fairness.training.cut_off_costs import ranking_z
 from fairness.training.own_cut_off import cut_off_between
 
 Answer = Mapping[str, Array]
 Meanings = set[str | bool | None]
 _SCORING: dict[str, Output] = {"predict_proba": "probability", "decision_function": "margin"}
+_DECISION_NAMES = ("0", "prediction", "predictions", "decision", "label", "class")
 MOST_CLASSES = 50
 
 
@@ -36,6 +38,13 @@ class Outputs:
     decisions: Floats | None  # its own, as 1 for positive
     decider: Carried | None = None  # how those are read
 
+    @property
+    def judged(self) -> Floats:
+        """What `carried` reads on all rows."""
+        own = self.decisions if self.carried.output == "decision" else self.scores
+        assert own is not None
+        return own
+
 
 def read_outputs(
     original: Original, frame: pd.DataFrame, answer: Answer, label: LabelColumn, config: Config
@@ -45,29 +54,45 @@ def read_outputs(
     if label.answers is None:
         carried = reader.regression(answer)
         return Outputs(carried, "numbers", CutOff(0.5), carried.read(answer), None)
-    decider = reader.decider(answer)
-    decisions = None if decider is None else decider.read(answer)
-    scored, threshold = list(reader.scorers(frame, answer, decider)), config.model.threshold
-    # Of an estimator's methods, a threshold is on the first. Of a pyfunc's columns, on the one that it decides by.
-    if decisions is not None and (threshold is None or not original.facts.methods):
-        stated = [value for own in original.facts.cut_offs for value in (own, 1 - own, -own)]
+    outputs = _of_classifier(reader, frame, answer, config)
+    scores = outputs.decisions if outputs.scores is None else outputs.scores
+    # A model that was fitted on 0 and 1 does not say which of the label's words each stood for. The labels do.
+    if reader.is_coded and scores is not None and ranking_z(scores, label.values, 50_000) < -3:
+        reader.coded_positive = False
+        return _of_classifier(reader, frame, answer, config)
+    return outputs
+
+
+def _of_classifier(reader: "_Reader", frame: pd.DataFrame, answer: Answer, config: Config) -> Outputs:
+    facts, threshold, decider = reader.facts, config.model.threshold, reader.decider(answer)
+    scored = list(reader.scorers(frame, answer, decider))
+    stated = [value for own in facts.cut_offs for value in (own, 1 - own, -own)]
+    for each in [decider] if decider else reader.in_other_words(answer):
+        decisions = each.read(answer)
         for carried, scores in scored:
-            usual = 0.0 if carried.output == "margin" else 0.5
-            if (cut_off := cut_off_between(steady(scores), decisions == 1, [*stated, usual])) and threshold is None:
-                return Outputs(carried, "own_cut_off", cut_off, scores, decisions, decider)
-            if cut_off and threshold is not None:
-                return Outputs(carried, "given_threshold", CutOff(threshold), scores, decisions, decider)
+            likely = [*stated, 0.0 if carried.output == "margin" else 0.5]
+            found = cut_off_between(steady(scores), decisions == 1, likely if threshold is None else [threshold])
+            if found and threshold is None:
+                return Outputs(carried, "own_cut_off", found, scores, decisions, each)
+            # Another threshold is on an estimator's first method, and on the column that a pyfunc decides by.
+            if found and threshold is not None and (found.threshold == threshold or not facts.methods):
+                return Outputs(carried, "given_threshold", CutOff(threshold), scores, decisions, each)
+    if decider and scored and not facts.is_native and not reader.is_plainly_decision(decider, answer):
+        if config.model.output is None:
+            raise reader.unclear(answer)
+        decider = None  # a flag, beside the score that the user named
+    own = None if decider is None else decider.read(answer)
     if decider and not (scored and (threshold is not None or config.mitigation.select_share)):
         basis: DecisionBasis = "no_cut_off" if scored else "own_decisions"
-        return Outputs(decider, basis, CutOff(0.5), scored[0][1] if scored else None, decisions, decider)
+        return Outputs(decider, basis, CutOff(0.5), scored[0][1] if scored else None, own, decider)
     carried, scores = scored[0]
     if carried.output == "number" and len(answer) > 1 and config.model.output is None:
         raise reader.unclear(answer)
     if threshold is not None:
-        return Outputs(carried, "given_threshold", CutOff(threshold), scores, decisions, decider)
+        return Outputs(carried, "given_threshold", CutOff(threshold), scores, own, decider)
     # A tie goes to the first class.
     cut_off = CutOff(0.5, inclusive=carried.output != "probability" or carried.positive == (0,))
-    return Outputs(carried, "score_only", cut_off, scores, decisions, decider)
+    return Outputs(carried, "score_only", cut_off, scores, own, decider)
 
 
 class _Reader:
@@ -76,6 +101,8 @@ class _Reader:
         self.keys = tuple(value_key(value) or "" for value in config.data.positive or (label.answers or ())[1:])
         self.positive: Meanings = set(map(meaning, self.keys))
         self.labels = _meanings([*(label.keys or ()), *(label.answers or ())])
+        self.decision_names = {*_DECISION_NAMES, value_key(config.data.label)}
+        self.is_coded, self.coded_positive = False, True  # whether 0 and 1 were taken for other values, and how
         if self.chosen is not None and self.facts.methods:
             raise InputError(f"model.output: the model {original.uri} says itself what its score is. Leave it out.")
 
@@ -85,8 +112,8 @@ class _Reader:
 
     def unclear(self, answer: Answer) -> InputError:
         return InputError(
-            f"The model {self.original.uri} gives the columns {listing(answer)}, and it is not clear which is the "
-            "score. Name that one as model.output; higher must mean more positive."
+            f"The model {self.original.uri} gives the columns {listing(answer)}, and it is not clear which to "
+            "judge. Name that one as model.output: its decision, or a score for which higher means more positive."
         )
 
     def _chosen(self, answer: Answer) -> str:
@@ -125,6 +152,23 @@ class _Reader:
                 "which are positive. Write the label in the model's own words, or have the model give a score."
             )
         return None
+
+    def is_plainly_decision(self, decider: Carried, answer: Answer) -> bool:
+        """Of a column that is no cut-off on the score. Any flag has two values, so it takes a name or words."""
+        (name,) = decider.columns
+        if self.chosen is not None:
+            return name == self._chosen(answer)
+        return value_key(name) in self.decision_names or isinstance(answer[name][0], str)
+
+    def in_other_words(self, answer: Answer) -> list[Carried]:
+        """Each way to read a column of two words that the label does not have."""
+        words = {name: _distinct(column) for name, column in answer.items() if not _is_numeric(column)}
+        return [
+            self._carried("decision", (value_key(word) or "",), name)
+            for name, own in words.items()
+            if len(own) == 2
+            for word in own
+        ]
 
     def _decision(self, name: str, found: Mapping[str, Meanings], answer: Answer) -> Carried:
         is_coded = found[name] <= {False, True} and not self.positive <= {False, True}
@@ -167,12 +211,17 @@ class _Reader:
         raise self.unclear(answer)
 
     def _positions(self, classes: Sequence[object]) -> tuple[int, ...]:
-        """Of classes 0 and 1 for labels that are words, 1 is taken as positive; the scores must bear that out."""
         keys = [meaning(value_key(name)) for name in classes]
+        if set(keys) == {False, True} and not self.labels <= {False, True}:
+            self.is_coded = True
+            return (keys.index(self.coded_positive),)
+        if len(keys) > 2 and set(keys) - self.labels and self.labels - set(keys):
+            raise InputError(
+                f"The model {self.original.uri} has the classes {listing(classes)}, which are not the label's values, "
+                "so it is not clear which are positive. Write the label as the model does."
+            )
         if positions := tuple(position for position, key in enumerate(keys) if key in self.positive):
             return positions
-        if set(keys) == {False, True}:
-            return (keys.index(True),)
         raise InputError(
             f"The model {self.original.uri} has the classes {listing(classes)}, none of them data.positive. Name one."
         )

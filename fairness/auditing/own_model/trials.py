@@ -17,6 +17,7 @@ T = TypeVar("T")
 Scorer = Callable[[pd.DataFrame], Floats]  # raises ModelCallError where the model raises
 
 TRIAL_ROWS = 2000
+CLEAR_Z = 3.0
 SAME_SCORE = 1e-5  # of the scores' size: 32-bit sums differ by about this much between batches
 
 
@@ -70,6 +71,27 @@ def _changes(before: Sequence[Input], after: Sequence[Input]) -> list[str]:
     ]
 
 
+def better_reading(inputs: Sequence[Input], scores: Floats, score: Scorer, labels: Floats) -> list[Input] | None:
+    """Return the inputs with codes and words read otherwise, where the model then clearly predicts the labels better.
+
+    A model that cannot be asked takes a value that it does not know in silence, and only its accuracy shows that.
+    """
+    best, known = list(inputs), ~np.isnan(labels)
+    for position, each in enumerate(inputs):
+        if (other := each.read_otherwise()) is None:
+            continue
+        tried = [*best[:position], other, *best[position + 1 :]]
+        try:
+            others = score(frame_of(tried))
+        except ModelCallError:
+            continue
+        after, before, truth = (pd.Series(each[known]).rank().fillna(0) for each in (others, scores, labels))
+        gains = (after - before) * (truth - truth.mean())
+        if gains.mean() > CLEAR_Z * gains.sem():
+            best, scores = tried, others
+    return None if all(new is old for new, old in zip(best, inputs, strict=True)) else best
+
+
 def differ(first: Floats, second: Floats, size: float) -> Bools:
     """Return where two scores differ by more than rounding. `size` is that of a typical score."""
     return ~np.isclose(first, second, rtol=SAME_SCORE, atol=SAME_SCORE * size, equal_nan=True)
@@ -86,8 +108,8 @@ def spread_rows(rows: int, most: int = TRIAL_ROWS) -> slice:
     return slice(None, None, -(-rows // most))
 
 
-def with_dependencies(inputs: Sequence[Input], frame: pd.DataFrame, score: Scorer) -> tuple[list[Input], list[str]]:
-    """Return the inputs as they must be served, and those whose categories' order matters though it is only a guess.
+def with_dependencies(inputs: Sequence[Input], frame: pd.DataFrame, score: Scorer) -> tuple[list[Input], list[Input]]:
+    """Return the inputs as they must be served, and those of which the model reads the categories' codes.
 
     Two things can vary with the other rows of a batch: which categories there are, and whether a blank turns whole
     numbers into floats. Each is varied here, to see whether the model minds.
@@ -117,7 +139,7 @@ def with_dependencies(inputs: Sequence[Input], frame: pd.DataFrame, score: Score
         elif each.has_free_categories and each.column.name not in by_code and each.column.format:
             each = each.opened()
         served.append(each)
-    return served, [each.source.name for each in free if each.column.name in by_code and not each.has_own_categories]
+    return served, [each for each in free if each.column.name in by_code]
 
 
 def _recoded(column: pd.Series) -> pd.Series:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 SCORING_METHODS = ("predict_proba", "decision_function")
 # Where scikit-learn's searches, calibrators, thresholds and ensembles keep the estimators that get their input.
@@ -71,13 +72,15 @@ def _known(estimator: Any, names: list[str]) -> Iterator[dict[str, Any]]:
         yield from _known_to_pipeline([step for _, step in estimator.steps if hasattr(step, "fit")], names)
     elif hasattr(estimator, "transformers_"):
         for _, transformer, chosen in estimator.transformers_:
-            yield from _known(transformer, _selected(chosen, _names(estimator) or names))
+            yield from _known(transformer, _selected(estimator, chosen, names))
     elif hasattr(estimator, "transformer_list"):
         for _, transformer in estimator.transformer_list:
             yield from _known(transformer, names)
     elif library == "sklearn" and len(getattr(estimator, "categories_", ())) == len(names) > 0:
         for position, values in enumerate(estimator.categories_):
-            yield {"column": names[position], "values": _plain(values)}
+            has_none_alone = any(value is None for value in values) and all(value == value for value in values)
+            if names[position]:
+                yield {"column": names[position], "values": _plain(values), "none_for_blank": has_none_alone}
     elif library == "sklearn" and getattr(estimator, "is_categorical_", None) is not None:
         yield from _known(getattr(estimator, "_preprocessor", None), names)  # histogram boosting's own encoder
     elif (inner := _wrapped(estimator)) is not None:
@@ -85,21 +88,41 @@ def _known(estimator: Any, names: list[str]) -> Iterator[dict[str, Any]]:
 
 
 def _known_to_pipeline(steps: list[Any], names: list[str]) -> Iterator[dict[str, Any]]:
-    """Only the first step sees the input as it is, but an imputer changes nothing except blanks."""
-    filled: list[Any] = []
-    while len(steps) > 1 and type(steps[0]).__name__ == "SimpleImputer" and not steps[0].add_indicator:
-        filled, steps = [*filled, *_plain([steps[0].missing_values])], steps[1:]
-    for known in _known(steps[0], names) if steps else ():
-        yield {**known, "values": [*known["values"], *filled]}
+    """A later step is asked about the columns that reach it unchanged, but for blanks that may have been filled in."""
+    for position, step in enumerate(steps):
+        for known in _known(step, names):
+            if not position:
+                yield known
+            elif known["column"] and known["values"] is not None and known.get("as_category") is None:
+                yield {**known, "values": [*known["values"], None], "none_for_blank": False}
+        if position == len(steps) - 1 or not any(names := _passed(step, names)):
+            return
 
 
-def _selected(chosen: Any, names: list[str]) -> list[str]:
-    """The names of a column transformer's choice of columns; none where it is not a plain list."""
+def _passed(step: Any, names: list[str]) -> list[str]:
+    """For each output of a step, the input that it is, or else an empty name. None of them where that is not known."""
+    if isinstance(step, str) or (type(step).__name__ == "FunctionTransformer" and step.func is None):
+        return [] if step == "drop" else names
+    if type(step).__name__ == "SimpleImputer":
+        return names if pd.isna(step.missing_values) else []
+    if not hasattr(step, "output_indices_"):
+        return []
+    passed: list[str] = []
+    for name, transformer, chosen in step.transformers_:
+        own, place = _passed(transformer, _selected(step, chosen, names)), step.output_indices_[name]
+        passed += own if len(own) == place.stop - place.start else [""] * (place.stop - place.start)
+    return passed
+
+
+def _selected(transformer: Any, chosen: Any, names: list[str]) -> list[str]:
+    """The `names` of a column transformer's choice of its inputs; none where that is not a plain list."""
     chosen = chosen.data if isinstance(chosen, UserList) else chosen  # scikit-learn 1.5's own list warns when read
-    cells = [] if isinstance(chosen, slice) else np.ravel(chosen).tolist()
-    if all(isinstance(cell, str) for cell in cells):
-        return cells
-    return np.array(names)[cells].tolist() if names else []
+    cells, own = [] if isinstance(chosen, slice) else np.ravel(chosen).tolist(), _names(transformer) or []
+    if not cells or len(names) != transformer.n_features_in_:
+        return []
+    if isinstance(cells[0], str):
+        cells = [own.index(cell) for cell in cells if cell in own]
+    return [str(name) for name in np.array(names)[cells]] if cells else []
 
 
 def _known_to_lightgbm(booster: Any, names: list[str]) -> Iterator[dict[str, Any]]:

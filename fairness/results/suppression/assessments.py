@@ -141,6 +141,12 @@ def rounded_share(assessment: Assessment, share: float | None) -> float | None:
     return None if share is None else round(round(share / (step := _step(assessment))) * step, 12)
 
 
+def rounded_loss(assessment: Assessment, loss: float) -> float:
+    """Return a mean loss of all its rows, rounded likewise. Upwards, since the alarm on accuracy starts from it."""
+    unit = _step(assessment) * 10.0 ** ceil(log10(loss or 1))
+    return float(f"{ceil(loss / unit) * unit:.12g}")
+
+
 def suppressed_assessment(assessment: Assessment) -> Assessment:
     """Return the assessment as it may be written. One that has no small group is returned as it is."""
     if assessment.suppressed or not assessment.min_cell:
@@ -181,8 +187,7 @@ def _rounded(assessment: Assessment) -> Figures:
     """Counts go, and so do the figures that are a share of only some rows or that have no scale to round on."""
     overall, step = assessment.overall, _step(assessment)
     shares = {name: rounded_share(assessment, getattr(overall, name)) for name in _SHARES}
-    # Upwards, since the monitor's alarm on accuracy starts from them.
-    losses = {name: _rounded_up(loss, step) for name in _SCALED if (loss := getattr(overall, name))}
+    losses = {name: rounded_loss(assessment, loss) for name in _SCALED if (loss := getattr(overall, name))}
     intervals = {
         name: [round(floor(ends[0] / step) * step, 12), round(ceil(ends[1] / step) * step, 12)]
         for name, ends in overall.intervals.items()
@@ -193,11 +198,6 @@ def _rounded(assessment: Assessment) -> Figures:
                                intervals=intervals)  # fmt: skip
 
 
-def _rounded_up(loss: float, step: float) -> float:
-    unit = step * 10.0 ** ceil(log10(loss))
-    return float(f"{ceil(loss / unit) * unit:.12g}")
-
-
 def _with_shown_reference(groups: list[GroupFigures], groupings: set[Names]) -> list[GroupFigures]:
     """An impact ratio is to the most favoured group, which it would give away; so to the best that is shown."""
     for name in _RATIOS:
@@ -206,8 +206,8 @@ def _with_shown_reference(groups: list[GroupFigures], groupings: set[Names]) -> 
             if tuple(each.by) in groupings and not each.left_out and (ratio := getattr(each, name)):
                 best[tuple(each.by)] = max(ratio, best.get(tuple(each.by), 0.0))
         groups = [
-            each.but(**{name: ratio / best[tuple(each.by)]})
-            if tuple(each.by) in best and (ratio := getattr(each, name))
+            each.but(**{name: ratio / best[tuple(each.by)] if tuple(each.by) in best else None})
+            if tuple(each.by) in groupings and (ratio := getattr(each, name)) is not None
             else each
             for each in groups
         ]

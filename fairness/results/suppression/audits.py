@@ -3,12 +3,27 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from fairness.results.audit import AuditResult, CandidateResult, CurveResult, GroupImpact
+from fairness.results.assessment import Assessment
+from fairness.results.audit import (
+    METRICS,
+    AuditResult,
+    CandidateResult,
+    ChampionComparison,
+    CurveResult,
+    GroupImpact,
+    LinedUpRule,
+    MethodDetails,
+    Scores,
+)
+from fairness.results.base import Record
 from fairness.results.reasons import describe_note
 from fairness.results.shipping import BeforeAfter, GroupEffect, Shipping
 from fairness.results.shipping_wording import audit_summary
-from fairness.results.suppression.assessments import Suppression, rounded_share, suppressed_assessment
+from fairness.results.suppression.assessments import Suppression, rounded_loss, rounded_share, suppressed_assessment
 
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+_TOTALS = (*METRICS, "champion_score", "challenger_score")
+_HOLD_SCORES = (Scores, CurveResult, LinedUpRule, ChampionComparison, MethodDetails)
 Change = TypeVar("Change", GroupEffect, GroupImpact)
 
 
@@ -28,10 +43,25 @@ def suppressed_audit(result: AuditResult) -> AuditResult:
             for each in result.alternatives
         ],
     )
+    if plan.rounds_total:
+        written = _with_rounded_scores(written, whole)
     before, after = set(whole.notes), written.winner.assessment
     warnings = result.warnings and [*(each for each in result.warnings if each not in before), *(after.warnings or ())]
     notes = [*(note for note in result.notes if note not in before), *after.notes]
     return written.but(summary=audit_summary(written), notes=notes, warnings=warnings)
+
+
+def _with_rounded_scores(record: AnyRecord, whole: Assessment) -> AnyRecord:
+    """Every accuracy and loss in a record. Each is a total of the test rows, as much as the assessment's own."""
+    changes: dict[str, object] = {}
+    for name, value in record:
+        if name in _TOTALS and isinstance(value, float):
+            changes[name] = rounded_share(whole, value) if "accuracy" in name else rounded_loss(whole, value)
+        elif isinstance(value, _HOLD_SCORES):
+            changes[name] = _with_rounded_scores(value, whole)
+        elif isinstance(value, list) and value and isinstance(value[0], _HOLD_SCORES):
+            changes[name] = [_with_rounded_scores(each, whole) for each in value]
+    return record.but(**changes)
 
 
 def _candidate(candidate: CandidateResult) -> CandidateResult:

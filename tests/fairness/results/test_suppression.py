@@ -150,3 +150,16 @@ def test_an_audit_says_nothing_of_a_few_people_in_any_table_or_sentence(least, t
         assert (candidate.assessment.required[0].value is None) == (least == 0)
     assert "other:" not in " ".join(stored.summary) and "of other" not in " ".join(stored.summary)
     assert "withheld" in whole.save_report(tmp_path / "report.html").read_text()
+
+
+def test_an_audits_accuracies_are_rounded_with_its_total():
+    stored = []
+    for selected, label in product((0, 1), repeat=2):
+        rows = with_lone_person(ROWS, selected, label)
+        rows = rows.assign(points=rows.decided + rows.years / 100, approved=rows.good)[
+            ["person", "sex", "approved", "points"]
+        ]
+        config = loan_settings(data={"sensitive": ["sex"], "min_group_size": 30}, mitigation={"methods": []})
+        result = suppressed(audit(rows, config | {"model": {"score": "points", "threshold": 0.5}}))
+        stored += [*result.winner.scores.values(), *result.constant.scores.values(), result.winner.development.accuracy]
+    assert np.allclose(np.array(stored) * 200, np.round(np.array(stored) * 200))  # steps of ten people

@@ -4,7 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
 from fairness import InputError, audit
@@ -244,3 +249,47 @@ def test_a_regressor_is_compared_with_production_too(tmp_path):
     assert audit(rows, settings).model_checks.expected_rows == len(rows)
     with pytest.raises(InputError, match="differ from 'live'"):
         audit(rows.assign(live=rows.live + 0.02), settings)
+
+
+def test_a_flag_beside_the_score_is_not_taken_for_the_decision(audited):
+    theirs = pyfunc(lambda rows: pd.DataFrame({"score": chances(rows), "review": rows.branch == 1}))
+    with pytest.raises(InputError, match=r"Name that one as model\.output"):
+        audited(theirs)
+    assert (audited(theirs, model={"output": "score"}).model.decide(ROWS) == (chances(ROWS) >= 0.5)).all()
+    assert (audited(theirs, model={"output": "review"}).model.decide(ROWS) == (ROWS.branch == 1)).all()
+
+
+def test_decisions_in_other_words_than_the_labels_give_the_cut_off(audited):
+    def answer(rows):
+        return pd.DataFrame({"outcome": np.where(chances(rows) >= 0.7, "accept", "decline"), "score": chances(rows)})
+
+    assert (audited(pyfunc(answer)).model.decide(ROWS) == (chances(ROWS) >= 0.7)).all()
+
+
+def test_which_word_is_class_1_is_read_from_the_labels_and_shifted_classes_are_refused(audited):
+    model = LogisticRegression().fit(X[["skill"]], ONES)
+    for worse, better in [("bad", "good"), (1, 2)]:
+        rows = ROWS.assign(approved=ROWS.approved.map({"no": worse, "yes": better}))
+        for positive in (worse, better):
+            decided = audited(Theirs(model), rows, data={"positive": positive}).model.predict(rows)
+            assert ((decided == better) == model.predict(rows[["skill"]])).all()
+    grades = LogisticRegression().fit(X[["skill"]], np.digitize(X.skill, [-0.5, 0.5]))
+    with pytest.raises(InputError, match="not the label's values"):
+        audited(Theirs(grades), ROWS.assign(approved=1 + np.digitize(ROWS.skill, [-0.5, 0.5])), data={"positive": 2})
+
+
+def test_the_models_own_threshold_keeps_its_scale_when_it_is_given(audited):
+    last = FixedThresholdClassifier(LogisticRegression(), threshold=0.4, response_method="decision_function")
+    theirs = Theirs(one_hot(last).fit(X, WORDS))
+    assert (audited(theirs, model={"threshold": 0.4}).model.decide(ROWS) == theirs.decisions(ROWS)).all()
+
+
+def test_an_encoder_behind_imputers_is_asked_too(audited):
+    filled = make_column_transformer(
+        (SimpleImputer(strategy="most_frequent"), ["grade", "job"]), ("passthrough", ["skill"])
+    )
+    coded = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), [0, 1]), remainder="passthrough")
+    theirs = Theirs(make_pipeline(filled, coded, LogisticRegression()).fit(X, WORDS))
+    assert [each.column for each in audited(theirs).model_checks.known_values] == ["job", "grade"]
+    with pytest.raises(InputError, match="in 'grade'"):
+        audited(theirs, ROWS.assign(grade=ROWS.grade.str.strip()))

@@ -229,3 +229,29 @@ def test_a_polars_frame_is_not_cleaned_either(tmp_path):
     theirs, rows = MODELS["pipeline"](), untidy()
     model = audit(pl.from_pandas(rows), settings_for(theirs.save(tmp_path / "theirs"))).model
     np.testing.assert_allclose(model.scores(pl.from_pandas(rows)).score, theirs.scores(rows))
+
+
+@pytest.mark.parametrize("reading", [{}, {"dtype": {"branch": str}}, {"keep_default_na": False, "na_values": [""]}])
+def test_a_model_that_cannot_be_asked_gets_the_reading_that_it_plainly_knows(reading, tmp_path):
+    def read(text):
+        return pd.read_csv(StringIO(text), **reading)[COLUMNS]
+
+    effects = read(untidy_csv(2500, seed=7)).assign(good=WORDS == "yes")
+
+    def score(rows):
+        known = {name: effects.groupby(name).good.mean() for name in ("branch", "cover")}
+        return (rows.branch.map(known["branch"]).fillna(0.5) + rows.cover.map(known["cover"]).fillna(0.3)) / 2
+
+    (tmp_path / "data.csv").write_text(text := untidy_csv(3000))
+    got, _ = received(pyfunc(score).save(tmp_path / "theirs"), tmp_path / "data.csv")
+    pd.testing.assert_frame_equal(got, read(text))
+
+
+def test_an_encoder_that_knows_none_gets_a_files_blanks_as_none(tmp_path):
+    def with_none(rows):
+        return rows.assign(job=rows.job.astype(object).where(rows.job.notna(), None))
+
+    theirs = Theirs(one_hot(LogisticRegression()).fit(with_none(X), WORDS))
+    (tmp_path / "data.csv").write_text(untidy_csv(400))
+    got, _ = received(theirs.save(tmp_path / "theirs"), tmp_path / "data.csv")
+    assert got.job.tolist() == with_none(untidy(400)).job.tolist()
