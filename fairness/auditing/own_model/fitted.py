@@ -58,9 +58,9 @@ def examine_fitted(
     # Scores that match production's prove the inputs right, however odd those look.
     shares = known_shares(accepted.inputs, None if model.expect else excused)
     outputs = read_outputs(original, accepted.frame, accepted.answer, label, config)
-    labels = np.where(config.task_kind.has_label(label.values), label.values, np.nan)
-    if better := better_reading(accepted.inputs, outputs.judged, partial(outputs.carried.scores, original), labels):
-        changed = [new.source.name for new, old in zip(better, accepted.inputs, strict=True) if new is not old]
+    score, truth = partial(outputs.carried.scores, original), _truth(table, label, config)
+    better, unsettled = better_reading(accepted.inputs, outputs.judged, score, truth)
+    if changed := [new.source.name for new, old in zip(better, accepted.inputs, strict=True) if new is not old]:
         note = (
             f"The model is clearly more accurate with the codes and the words such as NA in {listing(changed)} read "
             "the other way, as text or as blank, so it gets them so."
@@ -94,9 +94,17 @@ def examine_fitted(
         tuple(each.column for each in served),
         checks,
         tuple(accepted.notes),
-        _warnings(original, checks, by_code, config),
+        _warnings(original, checks, by_code, unsettled, config),
     )
     return examined, outputs
+
+
+def _truth(table: Table, label: LabelColumn, config: Config) -> Floats:
+    """What a right reading of the inputs agrees with best: production's scores if there are any, or else the labels."""
+    name = config.model.expect and find_column(config.model.expect, table.frame.columns, "model.expect")
+    if name and table.formats[name].kind == "number" and table.frame[name].nunique() > 2:
+        return np.asarray(table.frame[name].to_numpy(dtype=float, na_value=np.nan))
+    return np.where(config.task_kind.has_label(label.values), label.values, np.nan)
 
 
 def _with_categories_of(accepted: list[Input], served: list[Input]) -> list[Input]:
@@ -127,7 +135,9 @@ def _compare_with_expected(table: Table, config: Config, outputs: Outputs, frame
     return check_expected(name, expected, own, frame)
 
 
-def _warnings(original: Original, checks: ModelChecks, by_code: list[Input], config: Config) -> tuple[str, ...]:
+def _warnings(
+    original: Original, checks: ModelChecks, by_code: list[Input], unsettled: list[str], config: Config
+) -> tuple[str, ...]:
     if checks.expected_rows:
         return ()
     warnings = [
@@ -136,6 +146,12 @@ def _warnings(original: Original, checks: ModelChecks, by_code: list[Input], con
         for each in checks.known_values
         if each.unknown > NOTABLY_UNKNOWN and each.column not in config.model.new_values
     ]
+    if unsettled:
+        warnings.append(
+            "The scores depend on whether codes such as 01, or words such as NA, are read as text in "
+            f"{listing(unsettled)}, and nothing shows which your code does. Prove it with model.expect, or give a "
+            "frame or a Parquet file."
+        )
     if by_code:
         warnings.append(
             f"The model goes by the codes of the categories in {listing(each.source.name for each in by_code)}. Check "

@@ -71,12 +71,15 @@ def _changes(before: Sequence[Input], after: Sequence[Input]) -> list[str]:
     ]
 
 
-def better_reading(inputs: Sequence[Input], scores: Floats, score: Scorer, labels: Floats) -> list[Input] | None:
-    """Return the inputs with codes and words read otherwise, where the model then clearly predicts the labels better.
+def better_reading(
+    inputs: Sequence[Input], scores: Floats, score: Scorer, labels: Floats
+) -> tuple[list[Input], list[str]]:
+    """Return the inputs, with codes and words read otherwise where the model then clearly predicts the labels better.
 
     A model that cannot be asked takes a value that it does not know in silence, and only its accuracy shows that.
+    Also return the columns whose reading changes the scores, but is not settled by the labels.
     """
-    best, known = list(inputs), ~np.isnan(labels)
+    best, unsettled, known = list(inputs), [], ~np.isnan(labels)
     for position, each in enumerate(inputs):
         if (other := each.read_otherwise()) is None:
             continue
@@ -85,11 +88,13 @@ def better_reading(inputs: Sequence[Input], scores: Floats, score: Scorer, label
             others = score(frame_of(tried))
         except ModelCallError:
             continue
-        after, before, truth = (pd.Series(each[known]).rank().fillna(0) for each in (others, scores, labels))
+        after, before, truth = (pd.Series(values[known]).rank().fillna(0) for values in (others, scores, labels))
         gains = (after - before) * (truth - truth.mean())
         if gains.mean() > CLEAR_Z * gains.sem():
             best, scores = tried, others
-    return None if all(new is old for new, old in zip(best, inputs, strict=True)) else best
+        elif gains.mean() >= -CLEAR_Z * gains.sem() and differ(others, scores, typical_size(scores)).any():
+            unsettled.append(each.source.name)
+    return best, unsettled
 
 
 def differ(first: Floats, second: Floats, size: float) -> Bools:

@@ -255,3 +255,15 @@ def test_an_encoder_that_knows_none_gets_a_files_blanks_as_none(tmp_path):
     (tmp_path / "data.csv").write_text(untidy_csv(400))
     got, _ = received(theirs.save(tmp_path / "theirs"), tmp_path / "data.csv")
     assert got.job.tolist() == with_none(untidy(400)).job.tolist()
+
+
+def test_a_reading_that_the_labels_do_not_settle_is_said_and_productions_scores_settle_it(tmp_path):
+    def score(rows):
+        return 1 / (1 + np.exp(-rows.skill - 0.1 * rows.region.isna() + 0.5 * (rows.region == "EU")))
+
+    rows, path = ROWS.assign(region=cycled("NA", "EU", "")), tmp_path / "data.csv"
+    uri = pyfunc(score).save(tmp_path / "theirs")
+    rows.assign(live=score(rows.replace("", np.nan))).to_csv(path, index=False)
+    config = Config.model_validate(settings_for(uri, data={"path": str(path), "drop": ["live"]}))
+    assert "are read as text in 'region'" in " ".join(prepare(read_data(config.data), config).warnings)
+    assert received(uri, path, model={"expect": "live"})[0].region[0] == "NA"
