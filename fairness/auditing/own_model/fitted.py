@@ -58,8 +58,8 @@ def examine_fitted(
     # Scores that match production's prove the inputs right, however odd those look.
     shares = known_shares(accepted.inputs, None if model.expect else excused)
     outputs = read_outputs(original, accepted.frame, accepted.answer, label, config)
-    score, truth = partial(outputs.carried.scores, original), _truth(table, label, config)
-    better, unsettled = better_reading(accepted.inputs, outputs.judged, score, truth)
+    score, agreement = partial(outputs.carried.scores, original), partial(_agreement, table, label, config)
+    better, unsettled = better_reading(accepted.inputs, outputs.judged, score, agreement)
     if changed := [new.source.name for new, old in zip(better, accepted.inputs, strict=True) if new is not old]:
         note = (
             f"The model is clearly more accurate with the codes and the words such as NA in {listing(changed)} read "
@@ -99,12 +99,13 @@ def examine_fitted(
     return examined, outputs
 
 
-def _truth(table: Table, label: LabelColumn, config: Config) -> Floats:
-    """What a right reading of the inputs agrees with best: production's scores if there are any, or else the labels."""
+def _agreement(table: Table, label: LabelColumn, config: Config, scores: Floats) -> Floats:
+    """For each row, how well its score agrees with production's if there are any, or else with its label."""
     name = config.model.expect and find_column(config.model.expect, table.frame.columns, "model.expect")
     if name and table.formats[name].kind == "number" and table.frame[name].nunique() > 2:
-        return np.asarray(table.frame[name].to_numpy(dtype=float, na_value=np.nan))
-    return np.where(config.task_kind.has_label(label.values), label.values, np.nan)
+        return np.asarray(-np.abs(scores - table.frame[name].to_numpy(dtype=float, na_value=np.nan)))
+    ranks = pd.Series(label.values).where(config.task_kind.has_label(label.values)).rank()
+    return np.asarray(pd.Series(scores).rank() * (ranks - ranks.mean()))
 
 
 def _with_categories_of(accepted: list[Input], served: list[Input]) -> list[Input]:

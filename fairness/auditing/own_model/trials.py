@@ -72,14 +72,14 @@ def _changes(before: Sequence[Input], after: Sequence[Input]) -> list[str]:
 
 
 def better_reading(
-    inputs: Sequence[Input], scores: Floats, score: Scorer, labels: Floats
+    inputs: Sequence[Input], scores: Floats, score: Scorer, agreement: Callable[[Floats], Floats]
 ) -> tuple[list[Input], list[str]]:
-    """Return the inputs, with codes and words read otherwise where the model then clearly predicts the labels better.
+    """Return the inputs, with codes and words read otherwise where that clearly raises the rows' `agreement`.
 
     A model that cannot be asked takes a value that it does not know in silence, and only its accuracy shows that.
-    Also return the columns whose reading changes the scores, but is not settled by the labels.
+    Also return the columns whose reading changes the scores, but is not settled so.
     """
-    best, unsettled, known = list(inputs), [], ~np.isnan(labels)
+    best, unsettled = list(inputs), []
     for position, each in enumerate(inputs):
         if (other := each.read_otherwise()) is None:
             continue
@@ -88,8 +88,7 @@ def better_reading(
             others = score(frame_of(tried))
         except ModelCallError:
             continue
-        after, before, truth = (pd.Series(values[known]).rank().fillna(0) for values in (others, scores, labels))
-        gains = (after - before) * (truth - truth.mean())
+        gains = pd.Series(agreement(others) - agreement(scores)).dropna()
         if gains.mean() > CLEAR_Z * gains.sem():
             best, scores = tried, others
         elif gains.mean() >= -CLEAR_Z * gains.sem() and differ(others, scores, typical_size(scores)).any():
