@@ -82,7 +82,7 @@ def _monitor(monitor: MonitorStatus | None) -> list[Cell]:
         return [Cell("none"), Cell("-")]
     day, rows = monitor.last_batch[:10], f"{monitor.rows:,} rows"
     batch = Cell(verdict_cell(monitor.verdict).text, f"{day} {monitor.verdict}", [day, rows], tone=monitor.verdict)
-    standing = "-" if monitor.evidence is None else f"{monitor.evidence:,.4g} of {monitor.alarm_line:,.0f}"
+    standing = "-" if monitor.evidence is None else f"{figure(monitor.evidence)} of {monitor.alarm_line:,.0f}"
     remarks = [
         f"{monitor.batches:,} batch{'es' * (monitor.batches != 1)}",
         (monitor.decision and f"of {monitor.decision}") or "",
@@ -93,7 +93,7 @@ def _monitor(monitor: MonitorStatus | None) -> list[Cell]:
 
 
 def _limit_row(model: ModelStatus, limit: LimitStatus, is_first: bool) -> Row:
-    value, between = Cell("n/a"), bounds(limit.low, limit.high)
+    value, between = Cell("withheld" if limit.withheld else "n/a"), bounds(limit.low, limit.high)
     if limit.value is not None:
         text = f"{limit.measure} {figure(limit.value)}"
         value = Cell(text, f"{text} ({between})", [between])

@@ -44,7 +44,7 @@ class AuditStatus(Record):
 
 
 class LimitStatus(Record):
-    """A limit with its latest value: from the champion's last batch, or else from the audit. None if it is withheld."""
+    """A limit with its latest value: from the champion's last batch, or else from the audit."""
 
     constraint: str
     by: list[str]
@@ -55,6 +55,7 @@ class LimitStatus(Record):
     low: float | None
     high: float | None
     verdict: Verdict
+    withheld: bool  # it has no value, since that depends on a very small group
     source: Literal["batch", "audit"]
 
 
