@@ -125,6 +125,8 @@ class Requirement(Section):
     """Limit on the worst group's mean loss."""
     against: Against = "groups"
     """Compare groups with each other, or each with the whole."""
+    reference: Names = Field(default=(), exclude_if=lambda names: not names)
+    """Bar only doing worse than this group; for an intersection, a value of each column of `by`."""
     loss: LossName | None = None
     """Default: squared for regression, zero_one for classification."""
     loss_cap: float | None = Field(default=None, gt=0)
@@ -137,6 +139,26 @@ class Requirement(Section):
             hint = did_you_mean(name, CONSTRAINTS) or f" Choose from {', '.join(CONSTRAINTS)}."
             raise ValueError(f"{name!r} is not a constraint.{hint}")
         return name
+
+    @field_validator("reference", mode="before")
+    @classmethod
+    def _as_names(cls, names: Any) -> Any:
+        return [str(name) if isinstance(name, bool) else name for name in one_or_many(names) or ()]
+
+    @model_validator(mode="after")
+    def _fitting_reference(self) -> Self:
+        if not self.reference:
+            return self
+        if not self.definition.is_parity:
+            raise ValueError(f"`reference` is for the parities; {GROUP_LOSS} compares no groups. Remove it here.")
+        if self.against != "groups":
+            raise ValueError("`reference` and `against: overall` each say what to compare with; keep one.")
+        if len(self.reference) != len(self.by):
+            raise ValueError(
+                f"`reference` names one group, so give one value for each column of `by` ({', '.join(self.by)}). "
+                "For several references, list the requirement once for each."
+            )
+        return self
 
     @model_validator(mode="after")
     def _one_fitting_limit(self) -> Self:
@@ -189,4 +211,5 @@ class Requirement(Section):
 
     def __str__(self) -> str:
         within = f" within {' and '.join(self.within)}" if self.within else ""
-        return f"{self.constraint} by {' and '.join(self.by)}{within} ({self.limit_key} {self.limit:.3g})"
+        against = f" against {' / '.join(self.reference)}" if self.reference else ""
+        return f"{self.constraint} by {' and '.join(self.by)}{within}{against} ({self.limit_key} {self.limit:.3g})"

@@ -19,6 +19,7 @@ from fairness.promotion.champion import Champion, compare_models
 from fairness.promotion.columns import new_columns, surely_needed
 from fairness.results.audit import AuditResult, ChampionComparison, Skipped
 from fairness.results.reasons import describe, reason
+from fairness.results.shipping_wording import audit_summary
 from fairness.results.validation import Validation
 from fairness.training.development import Baseline, Proposal
 from tasks.read import read_data
@@ -58,7 +59,8 @@ def compare_with_champion(result: AuditResult, splits: Splits, model: ModelConfi
     comparison = _compare(registry, version, trusted_types(model), splits, result, result.model)
     if added := columns_added(registry, version, result.model):
         warn(describe(reason("new_columns", columns=added, version=comparison.version)))
-    return result.but(champion=comparison.but(new_columns=added))
+    result = result.but(champion=comparison.but(new_columns=added))
+    return result.but(summary=audit_summary(result))
 
 
 def columns_added(registry: Registry, champion: ModelVersion, model: Model) -> list[str]:

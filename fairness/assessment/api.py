@@ -42,6 +42,8 @@ def assess(
     repeats: Repeats = "auto",
     blanks: Blanks = "worst_case",
     min_cell: int = MIN_CELL,
+    reference: Any = None,
+    previous: Any = None,
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -91,6 +93,11 @@ def assess(
         complete rows at random.
     min_cell
         A group of fewer people has no figures in a saved report. The result itself is whole. 0 writes all.
+    reference
+        A group per column, such as ``{"race": "White"}``, or the group alone if there is one column. The parities
+        then bar only doing worse than it.
+    previous
+        An earlier model's outputs for the same rows, written like `y_pred`. Each finding then has its `change`.
 
     Returns
     -------
@@ -119,6 +126,7 @@ def assess(
             "ids": ids,
             "sample_weight": sample_weight,
             "strata": strata,
+            "previous": previous,
         }
     )
     frame = as_frame(inputs["sensitive_features"])
@@ -132,7 +140,7 @@ def assess(
     criteria = make_criteria(
         list(frame.columns), constraints, has_labels=labels is not None, max_gap=max_gap, min_ratio=min_ratio,
         max_loss=max_loss, loss=loss, confidence=confidence, positive_is=positive_is,
-        strata=list(layers.columns), multiclass=multiclass,
+        strata=list(layers.columns), multiclass=multiclass, references=_references(reference, frame),
     )  # fmt: skip
     for name in bins or {}:
         find_column(name, dict.fromkeys([*frame.columns, *layers.columns]), "named in bins")
@@ -148,7 +156,19 @@ def assess(
         read.labels, sensitive, criteria.requirements, strata=strata, ids=ids, weights=weights, cells=cells,
         classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
     )  # fmt: skip
-    return judge(cohort, read.outputs, replace(criteria, min_cell=min_cell))
+    criteria.check_references(cohort)
+    if previous is not None:
+        column = as_column(inputs["previous"], "previous")
+        previous = read.like(criteria.task.read(labels, column, ("y_true", "previous"), _as_list(positive), None))
+    return judge(cohort, read.outputs, replace(criteria, min_cell=min_cell), previous=previous)
+
+
+def _references(reference: Any, frame: pd.DataFrame) -> Mapping[str, object]:
+    if reference is None or isinstance(reference, Mapping):
+        return reference or {}
+    if len(frame.columns) > 1 or not np.isscalar(reference):
+        raise InputError(f"Say whose group the reference is, as in reference={{{frame.columns[0]!r}: 'White'}}.")
+    return {frame.columns[0]: reference}
 
 
 def _grouped(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]]) -> list[Grouping]:

@@ -14,9 +14,10 @@ from fairness.assessment.task import CLASSIFICATION, MULTICLASS, REGRESSION, Tas
 from fairness.constraints import ALL_PARITIES, CONSTRAINTS, GROUP_LOSS, MIN_CELL, PARITIES, LossName, Requirement
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
-from fairness.data.values import find_column
-from fairness.errors import InputError
+from fairness.data.values import find_column, spelling
+from fairness.errors import InputError, did_you_mean, listing
 from fairness.results.terms import OutcomeWords, Terms
+from fairness.results.wording import group_name
 
 CAP_PERCENTILE = 99.9
 # A cap near the limit would let a group pass on a handful of rows.
@@ -70,7 +71,7 @@ class Criteria:
         return Limit(
             item.constraint, item.by, item.measure, item.limit, True, item.against, item.within, loss,
             item.loss_cap or self._cap(loss, item.limit), item.loss_cap is not None, self.adverse,
-            self.pass_confidence, 1 - self.confidence,
+            self.pass_confidence, 1 - self.confidence, item.reference,
         )  # fmt: skip
 
     def loss_limit(self, by: tuple[str, ...], loss: LossName) -> Limit:
@@ -82,7 +83,7 @@ class Criteria:
         covered = {
             (limit.constraint, limit.by)
             for limit in self.limits
-            if limit.measure != "ratio" and limit.against == "groups" and not limit.within
+            if limit.measure != "ratio" and limit.compares_all_pairs and not limit.within
         }
         loss = next((limit.loss for limit in self.limits if limit.loss), self.task.default_loss)
         reported = []
@@ -90,6 +91,18 @@ class Criteria:
             reported += [self._reported(name, by) for name in parities]
             reported += [self.loss_limit(by, loss)] if cohort.has_labels else []
         return [limit for limit in reported if (limit.constraint, limit.by) not in covered]
+
+    def check_references(self, cohort: Cohort) -> None:
+        """Refuse a reference that is not among the judged groups of all the rows that the user gave."""
+        for item in (item for item in self.requirements if item.reference):
+            grouping = cohort.groupings[item.by]
+            name, code = group_name(item.reference), grouping.code_of(item.reference)
+            if code is None:
+                names = list(map(group_name, grouping.groups))
+                hint = did_you_mean(name, names) or f" Its groups are {listing(names, 12)}."
+                raise InputError(f"The reference {name!r} is not a group of {listing(item.by)}.{hint}", hint)
+            if code in grouping.left_out:
+                raise InputError(f"The reference {name!r} is left out as too small. Name a larger group.")
 
     def with_caps_from(self, cohort: Cohort, outputs: Array) -> Self:
         """Return the criteria with a regression's losses capped at a high percentile of those of these outputs."""
@@ -140,11 +153,13 @@ def make_criteria(
     positive_is: str,
     strata: Sequence[str] = (),
     multiclass: bool = False,
+    references: Mapping[str, object] | None = None,
 ) -> Criteria:
     """Turn the arguments of `fairness.assess`, or the command's flags, into criteria.
 
     A constraint given by name is required on each of `columns`; `min_ratio` adds a requirement beside each gap.
     Parities given by name are judged within all the columns of `strata`, unless a mapping has its own `within`.
+    `references` has a group for some columns, against which each of their parities is judged that names no other.
     """
     ratios_on_all = bool(constraints)
     if not constraints:
@@ -170,6 +185,8 @@ def make_criteria(
             limits.append({"min_ratio": min_ratio, "within": within})
         wanted += [{"constraint": item, "by": name, **limit} for name in columns for limit in limits]
     requirements = tuple(_with_known_strata(item, [*strata, *columns]) for item in parse_requirements(wanted, columns))
+    if references:
+        requirements = with_references(requirements, references, columns)
     if not has_labels and (needy := [item.constraint for item in requirements if item.definition.needs_labels]):
         raise InputError(f"{needy[0]} needs labels. Give them, or require demographic_parity alone.")
     if strata and not any(requirement.within for requirement in requirements):
@@ -182,6 +199,25 @@ def make_criteria(
     if multiclass and is_adverse(positive_is):
         raise InputError("With multiclass no class is the positive one, so none can be adverse. Remove one of the two.")
     return Criteria(task, requirements, confidence, is_adverse(positive_is), reference_gap=max_gap)
+
+
+def with_references(
+    requirements: Sequence[Requirement], references: Mapping[str, object], columns: Sequence[str]
+) -> tuple[Requirement, ...]:
+    """Give a reference to each parity between groups whose columns all have one."""
+    named = {
+        find_column(name, columns, "given a reference, so it must be sensitive"): spelling(group)
+        for name, group in references.items()
+    }
+    given = tuple(
+        item.model_copy(update={"reference": tuple(named[name] for name in item.by)})
+        if item.definition.is_parity and item.against == "groups" and not item.reference and {*item.by} <= {*named}
+        else item
+        for item in requirements
+    )
+    if unused := [name for name in named if not any(item.reference and name in item.by for item in given)]:
+        raise InputError(f"{unused[0]!r} has a reference, but no parity between its groups. Require one, or remove it.")
+    return given
 
 
 def _with_known_strata(requirement: Requirement, columns: Sequence[str]) -> Requirement:

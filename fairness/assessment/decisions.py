@@ -72,6 +72,10 @@ class Decisions(Evidence):
         """Return one rate of yes-or-no decisions per group: weighted, and adjusted for the strata of `within`."""
         return self._measure(rate_cells(rate), grouping, within).compared
 
+    def sums(self, rate: Rate, grouping: Grouping, within: Names = ()) -> Sums:
+        """Return the sums behind one rate of yes-or-no decisions, by group and by stratum of `within`."""
+        return contingency.stratified(rate_cells(rate).known(self._table(grouping, within)))
+
     def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
         """Return each rate that the limit compares; with several classes, each rate of each class."""
         return [self._measure(cells, grouping, limit.within).compared for cells in self._rates(limit)]

@@ -31,13 +31,13 @@ def unmeasured(limit: Limit) -> Finding:
     return Finding(
         constraint=limit.constraint, by=list(limit.by), measure=limit.measure, limit=limit.bound,
         required=limit.required, against=limit.against, loss=limit.loss, loss_cap=limit.loss_cap,
-        within=list(limit.within), verdict="inconclusive",
+        within=list(limit.within), reference=list(limit.reference), verdict="inconclusive",
     )  # fmt: skip
 
 
 def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Finding:
     """Return a limit's value and bounds on these samples, one for each of its statistics. It allows for no doubt."""
-    finding, lack = unmeasured(limit), _missing_evidence(samples, grouping)
+    finding, lack = unmeasured(limit), _missing_evidence(limit, samples, grouping)
     parts = limit.parts(samples, grouping)
     if not parts:
         return barred(finding, lack)
@@ -45,14 +45,16 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
     best, worst = (float(max(getattr(each, end).max() for each in bounds)) for end in ("best", "worst"))
     if len(parts) < len(samples) or any(len(part.groups) < len(grouping.judged) for part in parts):
         worst = max(worst, 0.0 if limit.measure == "ratio" else samples[0].unit)  # an unseen rate could be anything
-    finding = with_bounds(finding, limit, best, worst)
+    finding = with_bounds(finding, limit, best, limit.floored(worst))
 
     part, value, highest, lowest = _worst_pair(parts, bounds, [each.value for each in bounds], grouping)
     if np.isinf(value) or (len(parts) < len(samples) and finding.verdict != "fail"):
         return barred(finding, lack or reason("no_ratio"))
+    if limit.floored(value) > value:  # all do better than the reference, and these two are the closest
+        value, highest, lowest = limit.floored(value), lowest, highest
     fields: dict[str, object] = {"value": abs(value), "rate": part.sample.name, "of_class": part.sample.of_class}
-    if value:
-        fields["worse_off"] = _worse_off(limit, part.sample, highest, lowest)
+    if limit.measure != "loss" and value > limit.floored(-np.inf):
+        fields["worse_off"] = {"higher": highest, "lower": lowest, None: None}[limit.worse_end(part.sample)]
     if limit.measure != "loss":
         fields["highest_rate"], fields["lowest_rate"] = (_rate_of(end, part, grouping) for end in (highest, lowest))
     if finding.verdict == "fail":  # a tiny group often gives the value alone
@@ -60,7 +62,7 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
         fields["clearest"] = list(clearest[: 1 if limit.measure == "loss" else 2])
     if limit.loss_cap is not None:
         fields["capped_value"] = float(part.sample.mean.max() * part.sample.unit)
-    if limit.measure == "gap" and limit.against == "groups":
+    if limit.measure == "gap" and limit.compares_all_pairs:
         rates = [each.sample.favourable(limit.adverse).mean for each in parts]
         fields["ratio"] = min((float(rate.min() / rate.max()) for rate in rates if rate.max() > 0), default=None)
     finding = finding.but(highest=highest, lowest=lowest, **fields)
@@ -97,18 +99,9 @@ def _rate_of(group: list[str] | None, part: Part, grouping: Grouping) -> float:
     return float(part.sample.mean[part.groups == grouping.groups.index(tuple(group))][0])
 
 
-def _worse_off(limit: Limit, sample: Sample, highest: list[str] | None, lowest: list[str] | None) -> list[str] | None:
-    """The end of a gap or ratio that is bad for the person, where that is plain."""
-    if limit.measure == "loss" or sample.of_class is not None:
-        return None
-    if sample.name == "precision":  # among favourable decisions, a higher one may mean a higher bar
-        return lowest if limit.adverse else None
-    if not sample.counts_selections or (limit.adverse and limit.measure == "gap"):
-        return highest
-    return lowest
-
-
-def _missing_evidence(samples: Sequence[Sample], grouping: Grouping) -> Reason | None:
+def _missing_evidence(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Reason | None:
+    if limit.reference and grouping.code_of(limit.reference) not in grouping.judged.tolist():
+        return reason("no_reference", group=limit.reference)
     if len(grouping.judged) < 2:
         return reason("few_groups")
     for sample in (sample for sample in samples if not sample.size.all()):
@@ -206,7 +199,7 @@ def _breaches(limit: Limit, ranges: Sequence[Range], grouping: Grouping, outside
     """The outsiders that are outside the limit by themselves; if none is, all of them, if they are so together."""
     found: dict[tuple[int, ...], _Breach] = {}
     for ends in ranges:
-        for breach in _of_one_rate(limit, limit.oriented(ends), grouping, np.array(outsiders), len(ranges)):
+        for breach in _of_one_rate(limit, limit.oriented(ends, grouping), grouping, np.array(outsiders), len(ranges)):
             found.setdefault(breach.codes, breach)
     return [breach for breach in found.values() if len(breach.codes) == 1] or list(found.values())[:1]
 
@@ -215,6 +208,8 @@ def _of_one_rate(limit: Limit, ends: Range, grouping: Grouping, outsiders: Ints,
     assert limit.bound is not None
     seen = (ends.low.size > 0) & (ends.high.size > 0)
     outsiders, judged = outsiders[seen[outsiders]], grouping.judged[seen[grouping.judged]]
+    if ends.low.is_reference is not None:
+        judged = judged[ends.low.is_reference[judged]]
     if not len(outsiders) or not len(judged):
         return
     own, others = ends.take(outsiders), ends.take(judged)
@@ -225,7 +220,9 @@ def _of_one_rate(limit: Limit, ends: Range, grouping: Grouping, outsiders: Ints,
         trials.append(([tuple(outsiders.tolist())], own.pooled()))
     for members, tested in trials:
         pairs = None
-        if limit.measure != "loss":  # each outsider against each judged group, both ways
+        if limit.reference:
+            tested = tested.joined(others)
+        elif limit.measure != "loss":  # each outsider against each judged group, both ways
             ours, theirs = np.indices((len(members), len(others.low.size))).reshape(2, -1)
             tested, theirs = tested.joined(others), theirs + len(members)
             pairs = Contrast.between(tested.low.size, np.append(ours, theirs), np.append(theirs, ours))

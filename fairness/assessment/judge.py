@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import zip_longest
 
+from fairness.assessment.change import paired_changes
+from fairness.assessment.comparisons import compare_groups
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
@@ -29,6 +31,7 @@ def judge(
     criteria: Criteria,
     recounts: Callable[[], Iterable[Recount]] = tuple,
     obstacles: Sequence[Reason | None] = (),
+    previous: Array | None = None,
 ) -> Assessment:
     """Judge the requirements, and measure every other constraint, on every grouping.
 
@@ -42,9 +45,12 @@ def judge(
         Gives further rows on which a pass must hold, beyond the cohort's own recounts. It is called only if needed.
     obstacles
         What the caller knows to bar a pass, whatever the bounds, for each of `criteria.limits` in turn.
+    previous
+        An earlier model's outputs on the same rows. Each finding then says how its value changed.
     """
     copies = cohort.rows - int(cohort.kept.sum()) if cohort.is_copy is not None else 0
     if copies:
+        previous = None if previous is None else previous[cohort.kept]
         cohort, outputs = cohort.take(cohort.kept), outputs[cohort.kept]
     evidence = criteria.task.evidence(cohort, outputs)
     if not evidence.rows:
@@ -60,6 +66,11 @@ def judge(
     findings = [
         _judge_limit(limit, evidence, criteria, recounted, own) for limit, own in zip_longest(limits, obstacles)
     ]
+    if previous is not None:
+        if not (criteria.task.has_output(previous) & criteria.task.has_output(outputs)).any():
+            raise InputError("No row has both a prediction and a previous one. Check the two columns.")
+        changes = paired_changes(cohort, outputs, previous, criteria, limits, "previous")
+        findings = [finding.but(change=change) for finding, change in zip(findings, changes, strict=True)]
     assessment = _assessment(evidence, criteria, findings, copies)
     warnings = list(assessment_warnings(assessment))
     return assessment.but(notes=[*warnings, *cohort.notes, *assessment_notes(assessment)], warnings=warnings)
@@ -152,6 +163,7 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
             for code, (name, own) in enumerate(zip(grouping.groups, figures(grouping), strict=True))
         ],
         constraints=findings,
+        comparisons=compare_groups(evidence, criteria),
         notes=[],
         unlabelled=evidence.unlabelled,
         unpredicted=cohort.rows - evidence.rows,

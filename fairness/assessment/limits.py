@@ -6,14 +6,14 @@ The gate, its forecast, the monitor and the mitigation methods share it, so they
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple, Self, TypeVar
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.bounds import mean_ceiling, mean_floor, ratio_floor, wilson_reach
 from fairness.assessment.samples import Range, Sample
-from fairness.constraints import CONSTRAINTS, Against, Constraint, LossName, Measure
+from fairness.constraints import CONSTRAINTS, PRECISION, Against, Constraint, LossName, Measure
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.results.base import Verdict
@@ -47,7 +47,7 @@ class Limit:
     ----------
     constraint, loss, loss_cap, within
         The statistic: one or more means in each group.
-    by, measure, against
+    by, measure, against, reference
         The contrast: which groups' means are compared, and how.
     bound
         The worst value that is allowed. None where a value is only measured.
@@ -74,6 +74,7 @@ class Limit:
     adverse: bool = False
     confidence: float = 0.95
     fail_alpha: float = 0.05
+    reference: tuple[str, ...] = ()
 
     @property
     def definition(self) -> Constraint:
@@ -85,28 +86,59 @@ class Limit:
         """The factor by which a value is signed so that more is worse: a ratio is negated."""
         return -1 if self.measure == "ratio" else 1
 
+    @property
+    def compares_all_pairs(self) -> bool:
+        """Whether each group is compared with each other, both ways."""
+        return self.against == "groups" and not self.reference
+
     def flips(self, counts_selections: bool) -> bool:
         """Say whether a rate is compared by its complement: a ratio is of the outcome that is good for the person."""
         return self.adverse and self.measure == "ratio" and counts_selections
 
-    def oriented(self, measured: Measured) -> Measured:
-        """Return a sample or a range as this limit compares it."""
+    def oriented(self, measured: Measured, grouping: Grouping) -> Measured:
+        """Return a sample or a range, of all the groups of `grouping`, as this limit compares it."""
+        if self.reference:
+            measured = measured.with_reference(grouping.code_of(self.reference))
         return measured.favourable(self.flips(True))
+
+    def worse_end(self, sample: Sample) -> Literal["higher", "lower"] | None:
+        """Return which of two oriented means is bad for the person, where that is plain."""
+        if sample.of_class is not None:
+            return None
+        if sample.name == PRECISION.name:  # among favourable decisions, a higher one may mean a higher bar
+            return "lower" if self.adverse else None
+        return "lower" if sample.counts_selections and (self.flips(True) or not self.adverse) else "higher"
+
+    def contrast(self, sample: Sample, sizes: Floats | None = None) -> "Contrast":
+        """Return the pairs that the limit compares in an oriented sample. `sizes` replaces the sample's own."""
+        sizes = sample.size if sizes is None else sizes
+        if not self.reference:
+            return Contrast.of(sizes, self.against)
+        assert sample.is_reference is not None
+        others = np.flatnonzero(~sample.is_reference)
+        [reference], worse = np.flatnonzero(sample.is_reference), self.worse_end(sample)
+        higher, lower = others, np.full(len(others), reference)
+        if worse is None:  # either way may be the worse one
+            higher, lower = np.append(higher, lower), np.append(lower, higher)
+        elif worse == "lower":
+            higher, lower = lower, higher
+        return Contrast.between(sizes, *((lower, higher) if self.measure == "ratio" else (higher, lower)))
 
     def parts(self, samples: Sequence[Sample], grouping: Grouping, least_groups: int | None = None) -> list[Part]:
         """Return each sample over the judged groups that have rows for it, if they are enough to compare."""
         parts = []
         for position, sample in enumerate(samples):
             groups = grouping.judged[sample.size[grouping.judged] > 0]
-            if len(groups) >= (least_groups or (1 if self.measure == "loss" else 2)):
-                own = sample if len(groups) == len(sample.size) else sample.take(groups)
-                parts.append(Part(position, self.oriented(own), groups))
+            own = self.oriented(sample, grouping)
+            own = own if len(groups) == len(sample.size) else own.take(groups)
+            if len(groups) >= (least_groups or (1 if self.measure == "loss" else 2)) and not own.lacks_reference:
+                parts.append(Part(position, own, groups))
         return parts
 
     def inequalities(self, sample: Sample) -> "Inequalities":
         """Return the limit as linear inequalities over the means of an oriented sample."""
         assert self.bound is not None
-        pairs = Contrast.of(sample.size, self.against)
+        pairs = self.contrast(sample)
         if self.measure == "gap":
             return Inequalities(pairs, pairs.first, pairs.second, 1 - pairs.own_share, 1 - pairs.own_share, self.bound)
         if self.measure == "ratio":
@@ -114,6 +146,13 @@ class Limit:
             return Inequalities(pairs, pairs.second, pairs.first, pairs.pair_ratio(self.bound), ones, 0)
         each = np.arange(len(sample.size))
         return Inequalities(pairs, each, each, np.ones(len(each)), np.zeros(len(each)), self.bound / sample.unit)
+
+    def values(self, pairs: "Contrast", higher: Floats, lower: Floats) -> Floats:
+        """Return each pair's signed gap or ratio, given the mean that would break the limit by being high, and low."""
+        if self.measure == "gap":
+            return (1 - pairs.own_share) * (higher - lower)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return -pairs.ratio(lower / higher)
 
     def bounds(self, ends: Range, tests: int = 1, pairs: "Contrast | None" = None) -> Bounds:
         """Return bounds that hold wherever in its oriented range each group's mean lies.
@@ -128,7 +167,7 @@ class Limit:
             if ends.low is not ends.high:
                 floor = loss_bounds(ends.low, self.confidence, floor_confidence)[1]
             return Bounds(mean, floor, ceiling, each, np.full(len(each), -1))
-        pairs = pairs or Contrast.of(np.maximum(ends.low.size, ends.high.size), self.against)
+        pairs = pairs or self.contrast(ends.low, np.maximum(ends.low.size, ends.high.size))
         first, second = pairs.first, pairs.second
         low, high = np.array([pairs.rates(end.mean) for end in ends]).clip(0, 1)
         effective = np.array([pairs.effective(end.effective) for end in ends])
@@ -139,18 +178,24 @@ class Limit:
             scale, gaps = 1 - pairs.own_share, high[first] - low[second]
             best = scale * (low[first] - high[second] - np.hypot(sure_drop[first], sure_rise[second]))
             worst = scale * (gaps + np.hypot(rise[first], drop[second]))
-            return Bounds(scale * gaps, np.maximum(best, 0.0), np.minimum(worst, 1.0), first, second)
+            values = self.values(pairs, high[first], low[second])
+            return Bounds(values, np.maximum(best, 0.0), np.minimum(worst, 1.0), first, second)
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = pairs.ratio(low[first] / high[second])
             ceilings = pairs.ratio(1 / ratio_floor(low[second], sure_drop[second], high[first], sure_rise[first]))
         floors = pairs.ratio(ratio_floor(low[first], drop[first], high[second], rise[second]))
-        return Bounds(-ratios, -np.minimum(ceilings, 1.0), -floors, second, first)
+        return Bounds(self.values(pairs, high[second], low[first]), -np.minimum(ceilings, 1.0), -floors, second, first)
 
     def span(self, samples: Sequence[Sample], ranges: Sequence[Range], grouping: Grouping) -> tuple[float, float]:
         """Return the signed best and worst bound over all `ranges`, among the groups that the `samples` measure."""
         parts = self.parts(samples, grouping)
-        bounds = [self.bounds(self.oriented(ranges[part.position].take(part.groups)), len(parts)) for part in parts]
-        return max(float(each.best.max()) for each in bounds), max(float(each.worst.max()) for each in bounds)
+        compared = (self.oriented(ranges[part.position], grouping).take(part.groups) for part in parts)
+        bounds = [self.bounds(ends, len(parts)) for ends in compared]
+        best, worst = (float(max(getattr(each, end).max() for each in bounds)) for end in ("best", "worst"))
+        return best, self.floored(worst)
+
+    def floored(self, signed: float) -> float:
+        """Return a signed value or bound as no better than parity: doing better than a reference is no gap."""
+        return max(signed, -1.0 if self.measure == "ratio" else 0.0)
 
     def verdict(self, best: float, worst: float) -> Verdict:
         """Return what two signed bounds show."""
@@ -262,7 +307,8 @@ class Inequalities:
 
     def may_hold(self, rates: Floats) -> Bools:
         """Whether the rates themselves meet the limit, with no margin."""
-        if self.contrast.overall:
+        groups = len(self.contrast.sizes)
+        if self.contrast.overall or len(self.up) < groups * (groups - 1):
             worst = self.side(rates).max(axis=-1)
         else:  # the extremes decide, and there may be very many pairs
             worst = self.up_weight[0] * rates.max(axis=-1) - self.down_weight[0] * rates.min(axis=-1)

@@ -156,7 +156,8 @@ def allowances(evidence: Evidence, limit: Limit, parts: Sequence[Part]) -> list[
 
     added: list[Floats | None] = []
     for position, sample, groups in parts:
-        worst = np.max([upper(limit.oriented(each[position].take(groups)), sample) for each in doubts], axis=0)
+        compared = (limit.oriented(each[position], cohort.groupings[limit.by]).take(groups) for each in doubts)
+        worst = np.max([upper(ends, sample) for ends in compared], axis=0)
         added.append(np.maximum(worst - upper(Range.exactly(sample), sample), 0))
     return added
 

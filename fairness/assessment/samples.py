@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 
 # The estimate of how alike a person's rows are starts from "identical", with the weight of this many people.
 PRIOR_PEOPLE = 2.0
@@ -29,6 +29,12 @@ class Sample:
     unit: float = 1.0  # a loss is divided by its cap to lie in [0, 1]
     excess: Floats | None = None  # mean loss beyond the cap, in the loss's own unit
     of_class: str | None = None  # among several classes, the one that counts as positive
+    is_reference: Bools | None = None  # marks the group that a limit compares the others with
+
+    @property
+    def lacks_reference(self) -> bool:
+        """Whether its groups are to be compared with one that is not among them."""
+        return self.is_reference is not None and not self.is_reference.any()
 
     def take(self, groups: Array) -> Self:
         """Return the sample of these groups alone."""
@@ -39,6 +45,7 @@ class Sample:
             mean=self.mean[groups],
             square=self.square[groups],
             excess=None if self.excess is None else self.excess[groups],
+            is_reference=None if self.is_reference is None else self.is_reference[groups],
         )
 
     def favourable(self, adverse: bool) -> Self:
@@ -49,7 +56,8 @@ class Sample:
 
     def joined(self, other: Self) -> Self:
         """Return the sample of these groups, followed by the other's."""
-        arrays = [name for name in ("size", "effective", "mean", "square", "excess") if getattr(self, name) is not None]
+        per_group = "size", "effective", "mean", "square", "excess", "is_reference"
+        arrays = [name for name in per_group if getattr(self, name) is not None]
         both: dict[str, Any] = {name: np.append(getattr(self, name), getattr(other, name)) for name in arrays}
         return replace(self, **both)
 
@@ -63,7 +71,12 @@ class Sample:
             mean=shares @ self.mean,
             square=shares @ self.square,
             excess=None if self.excess is None else shares @ self.excess,
+            is_reference=None if self.is_reference is None else np.zeros(1, dtype=bool),
         )
+
+    def with_reference(self, code: int | None) -> Self:
+        """Return the sample with the group of this code marked as the reference."""
+        return replace(self, is_reference=np.arange(len(self.size)) == code)
 
 
 class Range(NamedTuple):
@@ -84,6 +97,11 @@ class Range(NamedTuple):
     def pooled(self) -> "Range":
         """Return the range of all these groups as one."""
         return Range(self.low.pooled(), self.high.pooled())
+
+    def with_reference(self, code: int | None) -> "Range":
+        """Return the range with the group of this code marked as the reference."""
+        low = self.low.with_reference(code)
+        return Range(low, low if self.high is self.low else self.high.with_reference(code))
 
     def take(self, groups: Array) -> "Range":
         """Return the range of these groups alone."""

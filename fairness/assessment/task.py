@@ -13,7 +13,8 @@ from fairness.constraints import GROUP_LOSS, LossName, Requirement, TaskName
 from fairness.data.arrays import Array, Bools, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.labels import NO_LABEL, numbers, read_classes, read_outcomes
-from fairness.errors import InputError
+from fairness.data.values import value_key
+from fairness.errors import InputError, listing
 
 
 class Columns(NamedTuple):
@@ -23,6 +24,16 @@ class Columns(NamedTuple):
     outputs: Array
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+    def like(self, previous: "Columns") -> Array:
+        """Return the outputs of an earlier model on the same rows, in the codes of these classes."""
+        if not self.classes:
+            return previous.outputs
+        codes = {value_key(name): code for code, name in enumerate(self.classes)}
+        if unknown := [name for name in previous.classes if value_key(name) not in codes]:
+            shown = listing(unknown)
+            raise InputError(f"Only the previous decisions have the class {shown}. Write both alike.", shown)
+        return np.take([*(codes[value_key(name)] for name in previous.classes), -1], previous.outputs)
 
 
 class Task(ABC):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 from scipy.special import ndtri
 
+from fairness.assessment.change import paired_changes
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.judge import judge, measure_limits
@@ -108,9 +110,24 @@ class Gate:
         return [self._baseline.criteria.task.evidence(rows, self._outputs(evaluation, rows)) for rows in tested]
 
     def assess(self, evaluation: Evaluation, obstacle: Reason | None) -> Assessment:
-        """Return the assessment of a candidate. An `obstacle` bars a pass."""
-        outputs_on = partial(self._outputs, evaluation)
-        return judge_test_rows(self._splits, outputs_on, self._baseline.criteria, evaluation.contradicted, obstacle)
+        """Return a candidate's assessment, with each requirement's change from the baseline. `obstacle` bars a pass."""
+        criteria, rows = self._baseline.criteria, self._splits.gate
+        outputs = self._outputs(evaluation, rows)
+
+        def outputs_on(some: Cohort) -> Array:
+            return outputs if some is rows else self._outputs(evaluation, some)
+
+        assessment = judge_test_rows(self._splits, outputs_on, criteria, evaluation.contradicted, obstacle)
+        if evaluation.candidate is self._baseline.candidate:
+            return assessment
+        changes = paired_changes(rows, outputs, self._baseline_outputs, criteria, self.limits, "baseline")
+        findings = zip_longest(assessment.constraints, changes)
+        return assessment.but(constraints=[finding.but(change=change) for finding, change in findings])
+
+    @cached_property
+    def _baseline_outputs(self) -> Array:
+        rule, inputs = self._baseline.candidate.fitted(self._splits.development), self._inputs_of(self._splits.gate)
+        return judged_outputs(rule, inputs, self._splits.given_model is not None)
 
     def curves(self, curves: Sequence[Curve]) -> list[CurveResult]:
         """Measure the curves on the test rows; of very many, on a random part."""

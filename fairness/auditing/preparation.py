@@ -113,6 +113,7 @@ def prepare(
     label = read_labels(table.frame[data.label], data, config.task)
     source = source_of(table, label, config, fetched)
     everyone = cohort_of(table.frame, label.values, config)
+    criteria.check_references(everyone)
     kept = everyone.kept
     everyone = replace(everyone, frame=table.given.beside(table.frame, _kept_as_given(table, source, any_model)))
     develops = source.develops if develops is None else develops

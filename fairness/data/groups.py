@@ -49,6 +49,11 @@ class Grouping:
         """Return the sum of one value per row, in each group."""
         return np.bincount(self.codes + 1, values, len(self.groups) + 1)[1:].astype(float)
 
+    def code_of(self, group: Sequence[str]) -> int | None:
+        """Return the code of the group that these names spell, if there is one."""
+        keys = tuple(map(value_key, group))
+        return next((code for code, own in enumerate(self.groups) if tuple(map(value_key, own)) == keys), None)
+
     @cached_property
     def judged(self) -> Ints:
         """The codes of the groups that are not left out."""

@@ -148,6 +148,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             ids=None if given.ids is None else as_column(given.ids, "ids"), repeats=self.repeats, blanks=self.blanks,
             cells=_cells(matrix, labels, weights, sensitive) if sensitive else None, report_intersection=False,
         )  # fmt: skip
+        criteria.check_references(cohort)
         if copies := int((~cohort.kept).sum()):
             matrix, cohort = _safe_indexing(matrix, cohort.kept), cohort.take(cohort.kept)
         labels = cohort.labels

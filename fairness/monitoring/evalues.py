@@ -106,7 +106,7 @@ def bet(
     people
         How many each group has had, with this batch.
     """
-    parts = [_comparisons(limit, limit.oriented(ends), grouping, people) for ends in ranges]
+    parts = [_comparisons(limit, limit.oriented(ends, grouping), grouping, people) for ends in ranges]
     found = [part for part in parts if part and part.names]
     updated = dict(accounts)
     for part in found:
@@ -152,9 +152,9 @@ def _log_returns(part: _Comparisons, expected: Floats) -> Floats:
 
 def _comparisons(limit: Limit, ends: Range, grouping: Grouping, people: Ints) -> _Comparisons | None:
     codes = np.flatnonzero((ends.low.size > 0) & (ends.high.size > 0))
-    if len(codes) < (1 if limit.measure == "loss" else 2):
-        return None
     low, high = ends.take(codes)
+    if len(codes) < (1 if limit.measure == "loss" else 2) or low.lacks_reference:
+        return None
     names: list[Names | None] = [grouping.groups[code] for code in codes]
     judged, people = np.isin(codes, grouping.judged), people[codes]
     if limit.against == "overall":
@@ -165,7 +165,7 @@ def _comparisons(limit: Limit, ends: Range, grouping: Grouping, people: Ints) ->
         names, judged = [*names, ("the left-out groups",)], np.append(judged, False)
     form = limit.inequalities(low)
     wanted = (form.up_weight > 0) & (np.minimum(people[form.up], people[form.down]) >= LEAST_PEOPLE)
-    if limit.measure != "loss" and limit.against == "groups":
+    if limit.measure != "loss" and limit.compares_all_pairs:
         # With very many groups, each is compared with the largest only.
         largest = np.argsort(np.where(judged, -low.size, 0), kind="stable")[: max(judged.sum(), 1)]
         anchors = largest[: max(MOST_PAIRS // 2 // len(judged), 1)]

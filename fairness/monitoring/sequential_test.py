@@ -164,6 +164,7 @@ def _limit_evidence(limit: Limit, settled: Settled, line: float, min_cell: int) 
         constraint=limit.constraint,
         by=list(limit.by),
         within=list(limit.within),
+        reference=list(limit.reference),
         measure=limit.measure,
         limit=limit.bound,
         evidence=_shown(_level([settled]), line),

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
+from fairness.assessment.change import paired_changes
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.power import excesses
 from fairness.auditing.gate import judge_test_rows, judged_outputs
@@ -18,7 +20,7 @@ from fairness.data.cohort import Cohort
 from fairness.data.values import match_column, value_key
 from fairness.model.served import Model
 from fairness.promotion.provenance import Provenance
-from fairness.results.audit import AuditResult, ChampionComparison
+from fairness.results.audit import AuditResult, ChampionComparison, LimitChange
 from fairness.results.base import Verdict
 from fairness.training.objectives import measurably_lower
 from fairness.training.selection import CONTRADICTION
@@ -125,11 +127,8 @@ def with_recorded_caps(criteria: Criteria, audit: AuditResult) -> Criteria:
 
 def champion_verdict(splits: Splits, audit: AuditResult, champion: Champion) -> Verdict:
     """Judge the champion on the test rows of an `audit`, just as that audit judged its own candidates."""
-    model, criteria = champion.model, with_recorded_caps(splits.development.criteria, audit)
-
-    def outputs_on(rows: Cohort) -> Array:
-        return judged_outputs(model.rule, model.inputs(rows.frame), champion.audit.given_model is not None)
-
+    criteria = with_recorded_caps(splits.development.criteria, audit)
+    outputs_on = partial(_outputs, champion.model, champion.audit)
     developed = criteria.task.evidence(splits.development_rows, outputs_on(splits.development_rows))
     contradicted = [excess > CONTRADICTION for excess in excesses(developed, criteria.limits)]
     return judge_test_rows(splits, outputs_on, criteria, contradicted).verdict
@@ -167,6 +166,7 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
         )
     return comparison.but(
         rows=len(test.labels),
+        changes=_changes(splits, challenger, audit, champion),
         metric=objective.metric,
         champion_score=objective.scores(test.labels, held).scores[objective.metric],
         challenger_score=objective.scores(test.labels, offered).scores[objective.metric],
@@ -177,6 +177,24 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
         champion_breaks=unmet_mitigation(champion.audit, config),
         may_have_seen_rows=why_test_rows_may_be_seen(champion.audit.data.split, splits.summary.split),
     )
+
+
+def _changes(splits: Splits, challenger: Model, audit: AuditResult, champion: Champion) -> list[LimitChange]:
+    """They are only ever written, so those that depend on fewer than `min_cell` people are left out."""
+    rows, criteria = splits.gate, with_recorded_caps(splits.development.criteria, audit)
+    offered, held = _outputs(challenger, audit, rows), _outputs(champion.model, champion.audit, rows)
+    changes = paired_changes(rows, offered, held, criteria, criteria.limits, "champion")
+    found = []
+    for limit, change in zip(criteria.limits, changes, strict=True):
+        grouping = rows.groupings[limit.by]
+        few = rows.few_people(grouping, criteria.min_cell).keys() - grouping.left_out
+        if change and change.fewest_rows >= criteria.min_cell and not few:
+            found.append(LimitChange.model_validate({**vars(limit), "change": change}))
+    return found
+
+
+def _outputs(model: Model, audit: AuditResult, rows: Cohort) -> Array:
+    return judged_outputs(model.rule, model.inputs(rows.frame), audit.given_model is not None)
 
 
 def decides_alike(splits: Splits, challenger: Model, audit: AuditResult, earlier: Champion) -> bool:

@@ -104,6 +104,7 @@ def _run(run: StoredRun, is_champion: bool) -> ComparedRun:
         constraints=_candidate(result.winner).constraints,
         candidates=[_candidate(candidate) for candidate in result.candidates],
         curves=result.curves,
+        changes_from_champion=result.champion.changes if result.champion else [],
     )
 
 

@@ -196,12 +196,18 @@ def _shows(audit: AuditResult, finding: Finding, item: Requirement, current: Con
     found = finding.constraint, finding.measure, finding.against, finding.loss, set(map(value_key, finding.by))
     if set(map(value_key, item.within)) != set(map(value_key, finding.within)):
         return False
+    if _reference_of(item.by, item.reference) != _reference_of(finding.by, finding.reference) and finding.reference:
+        return False  # a limit between all groups also holds against any one of them, but not the other way round
     if asked != found or finding.verdict != "pass" or (item.loss_cap or 0) > (finding.loss_cap or 0):
         return False
     sign, bound = (-1, finding.low) if item.measure == "ratio" else (1, finding.high)
     if bound is None or finding.limit is None or sign * bound > sign * item.limit:
         return False
     return sign * finding.limit <= sign * item.limit or _bound_tells_all(audit, finding)
+
+
+def _reference_of(by: Sequence[str], reference: Sequence[str]) -> dict[str | None, str | None]:
+    return dict(zip(map(value_key, by), map(value_key, reference), strict=False))
 
 
 def _bound_tells_all(audit: AuditResult, finding: Finding) -> bool:

@@ -4,7 +4,8 @@ What is shown is built once, as plain data:
 
 - `tables`, `shipping` and `comparison` build tables of the types in `cells`; `charts` and `comparison` build charts.
 - `summary` and `explanation` word the verdict, the next steps and the drivers. `excerpts` selects what fits.
-- `card` is the model card, and `law144` the tables of New York City's Local Law 144.
+- `card` is the model card, `examiner` the table against reference groups, and `law144` those of New York City's Local
+  Law 144. `csv_text` writes the last two for a spreadsheet.
 
 Each medium renders it:
 

@@ -7,8 +7,17 @@ from typing import Literal
 from fairness.constraints import CONSTRAINTS
 from fairness.report.charts import Mark
 from fairness.report.excerpts import clipped
+from fairness.results.assessment import GapChange
 from fairness.results.base import Verdict
-from fairness.results.wording import Measured, figure, group_name, strata_columns
+from fairness.results.wording import (
+    CHANGE_READINGS,
+    Measured,
+    change_with_interval,
+    figure,
+    group_name,
+    reference_of,
+    strata_columns,
+)
 
 
 @dataclass(frozen=True)
@@ -61,9 +70,19 @@ class Table:
     footnote: str = ""
 
 
+CHANGE_COLUMNS = Column("Change and interval", "change and interval"), Column("Reading", "reading", kind="text")
+
+
 def number_cell(value: float | None, remark: str = "") -> Cell:
     """Return a figure that may be undefined."""
     return Cell("n/a" if value is None else figure(value), short_figure(value), [remark])
+
+
+def change_cells(change: GapChange | None) -> list[Cell]:
+    """Return the cells under `CHANGE_COLUMNS`."""
+    if change is None:
+        return [Cell("n/a", "-"), Cell()]
+    return [Cell(change_with_interval(change)), Cell(CHANGE_READINGS[change.reading])]
 
 
 def count_cell(count: int) -> Cell:
@@ -95,6 +114,8 @@ def requirement_column(finding: Measured, measure: str) -> Column:
     detail = f"{measure} by {group_name(finding.by)}"
     if within := strata_columns(finding):
         detail += f" within {group_name(within)}"
+    if reference := reference_of(finding):
+        detail += f" against {group_name(reference)}"
     return Column(CONSTRAINTS[finding.constraint].title.capitalize(), requirement_key(finding), clipped(detail, 200))
 
 
@@ -118,4 +139,6 @@ def requirement_key(finding: Measured) -> str:
     text = f"{finding.constraint}/{'+'.join(finding.by)}"
     if within := strata_columns(finding):
         text += f" within {'+'.join(within)}"
+    if reference := reference_of(finding):
+        text += f" against {'+'.join(reference)}"
     return text

@@ -158,7 +158,7 @@ def candidate_label(result: AuditResult, name: str) -> str:
 
 def _curve_of(result: AuditResult, finding: Finding) -> list[CurvePointResult]:
     """Return the points of the frontier curve that is measured as this finding is, if there is one."""
-    if finding.against != "groups" or finding.within:
+    if not finding.is_between_groups:
         return []
     if finding.measure == "loss":
         losses = [item.loss or "squared" for item in recorded_config(result).require if item.by == finding.by]

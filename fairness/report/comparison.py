@@ -7,7 +7,19 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
-from fairness.report.cells import Cell, Column, Row, Table, number_cell, requirement_column, score_column, verdict_cell
+from fairness.report.cells import (
+    CHANGE_COLUMNS,
+    Cell,
+    Column,
+    Row,
+    Table,
+    change_cells,
+    number_cell,
+    requirement_column,
+    requirement_key,
+    score_column,
+    verdict_cell,
+)
 from fairness.report.charts import (
     AXIS,
     INK,
@@ -25,7 +37,7 @@ from fairness.report.charts import (
 )
 from fairness.report.excerpts import Names, capitalised
 from fairness.report.tables import MOST_REQUIREMENT_COLUMNS
-from fairness.results.audit import Metric
+from fairness.results.audit import LimitChange, Metric
 from fairness.results.base import Verdict
 from fairness.results.comparison import Changes, ComparedCandidate, ComparedFinding, ComparedRun, Comparison
 from fairness.results.terms import Terms
@@ -58,8 +70,8 @@ class _Finished:
 
 def _measured(finding: ComparedFinding) -> Hashable:
     """Equal for findings of different runs that measure the same thing."""
-    within = tuple(strata_columns(finding))
-    return finding.constraint, tuple(finding.by), within, finding.measure, finding.against, finding.loss
+    groups = tuple(finding.by), tuple(strata_columns(finding)), tuple(finding.reference)
+    return finding.constraint, groups, finding.measure, finding.against, finding.loss
 
 
 def requirements(comparison: Comparison) -> list[ComparedFinding]:
@@ -146,6 +158,24 @@ def _candidate_cells(
         else:
             cells.append(Cell(short="-", remarks=["not required"]))
     return [*cells, verdict]
+
+
+def gap_change_table(comparison: Comparison) -> Table:
+    """Return how each run's winner differs from its baseline, and from the champion of its day, on the same rows."""
+    rows = []
+    for run in comparison.runs:
+        measured: list[ComparedFinding | LimitChange] = [*run.constraints, *run.changes_from_champion]
+        for each in measured:
+            if change := each.change:
+                name = Cell(f"{subject(each)}, {each.measure}", f"{requirement_key(each)} {each.measure}")
+                values = map(number_cell, (change.previous, change.previous + change.value))
+                rows.append(Row([Cell(run.run_id[:8]), name, Cell(change.since), *values, *change_cells(change)]))
+    columns = [
+        *(Column(title, title.lower(), kind="text") for title in ("Run", "Requirement", "From")),
+        *(Column(title, title.lower()) for title in ("Before", "Winner")),
+        *CHANGE_COLUMNS,
+    ]
+    return Table(columns, rows)
 
 
 def change_table(changes: Changes) -> Table:

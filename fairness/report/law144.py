@@ -1,11 +1,10 @@
 """The tables that New York City's Local Law 144 asks for."""
 
-import csv
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_cell, grouping_column, number_cell
+from fairness.report.csv_text import csv_text
 from fairness.report.excerpts import by_grouping, excerpt
 from fairness.results.assessment import Assessment, GroupFigures
 from fairness.results.wording import group_name, percent
@@ -106,25 +105,15 @@ def _row(
 
 
 def impact_csv(tables: Sequence[ImpactTable]) -> str:
-    """Return the tables as one CSV text, with a byte-order mark, without which Excel garbles accents."""
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # so that a semicolon in a name starts no new cell
-    writer.writerow(["measure", "by", "category", "people", "count", "rate", "impact_ratio", "note"])
+    """Return the tables as one CSV text."""
+    lines: list[Sequence[object]] = [["measure", "by", "category", "people", "count", "rate", "impact_ratio", "note"]]
     for table in tables:
-        start = [table.measure, as_text(group_name(table.by))]
+        start = [table.measure, group_name(table.by)]
         for row in table.rows:
             figures = [None if value is None else round(value, 6) for value in (row.rate, row.impact_ratio)]
             remarks = {"left out of the ratios as too small": row.left_out, "the rate is weighted": row.weighted}
             remarks["withheld, to protect a group of very few people"] = row.count is None
             note = "; ".join(remark for remark, applies in remarks.items() if applies)
-            writer.writerow([*start, as_text(group_name(row.group)), row.n, row.count, *figures, note])
-        writer.writerow([*start, "(unknown)", table.unknown, None, None, None, "people of unknown category"])
-    writer.writerow([*[None] * 7, DISCLAIMER])
-    return "\ufeff" + text.getvalue()
-
-
-def as_text(cell: str) -> str:
-    """Put an apostrophe before a cell that starts like a formula, so that a spreadsheet does not run it."""
-    starts = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
-    cell = "".join(char if char >= " " else " " for char in cell)
-    return f"'{cell}" if cell.lstrip().startswith(starts) else cell
+            lines.append([*start, group_name(row.group), row.n, row.count, *figures, note])
+        lines.append([*start, "(unknown)", table.unknown, None, None, None, "people of unknown category"])
+    return csv_text([*lines, [*[None] * 7, DISCLAIMER]])

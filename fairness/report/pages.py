@@ -13,9 +13,9 @@ from markupsafe import Markup
 
 from fairness import __version__
 from fairness.constraints import CONSTRAINTS
-from fairness.report import charts, explanation, law144, shipping, summary, tables
+from fairness.report import charts, examiner, explanation, law144, shipping, summary, tables
 from fairness.report.card import model_card
-from fairness.report.comparison import change_table, curve_charts, run_table, trend_charts
+from fairness.report.comparison import change_table, curve_charts, gap_change_table, run_table, trend_charts
 from fairness.report.excerpts import capitalised, clipped, recorded_config
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
@@ -141,6 +141,8 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
         "impossibility": replace(impossible, rows=impossible.rows[:MOST_TABLES]),
         "groups": groups[:MOST_TABLES],
         "hidden_tables": len(groups[MOST_TABLES:]),
+        "examiner": examiner.examiner_tables(assessment.comparisons, MOST_GROUPS),
+        "changes": tables.change_table(assessment.constraints[: 2 * MOST_REQUIRED]),
         "classes": tables.class_tables(assessment, MOST_GROUPS),
         "calibration": charts.calibration_charts(assessment),
     }
@@ -242,6 +244,7 @@ def comparison_page(comparison: Comparison) -> str:
         trends=trend_charts(comparison),
         trend_legend=[*charts.VERDICT_MARKS.items(), ("champion", charts.WINNER), ("limit", charts.LIMIT)],
         runs=run_table(comparison, newest_first=True, most=4),
+        gap_changes=gap_change_table(comparison),
         overlays=curve_charts(comparison),
         changes=comparison.changes and change_table(comparison.changes),
     )

@@ -5,11 +5,13 @@ from dataclasses import replace
 from math import nan
 
 from fairness.report.cells import (
+    CHANGE_COLUMNS,
     Cell,
     Column,
     Row,
     Table,
     bounds,
+    change_cells,
     count_cell,
     group_cell,
     grouping_column,
@@ -81,6 +83,18 @@ def requirement_table(assessment: Assessment, findings: Sequence[Finding], most:
     if any(finding.adjustment for finding in findings):
         columns.append(Column("Like for like", "like for like", kind="text"))
     return Table(columns, rows, len(findings) - len(rows), "requirements, none with a worse verdict")
+
+
+def change_table(findings: Sequence[Finding]) -> Table:
+    """Return the findings that have a change from an earlier model, with its value beside theirs."""
+    rows = []
+    for finding in findings:
+        if change := finding.change:
+            name = Cell(f"{subject(finding)}, {finding.measure}", f"{requirement_key(finding)} {finding.measure}")
+            values = map(number_cell, (change.previous, change.previous + change.value))
+            rows.append(Row([name, *values, *change_cells(change)]))
+    columns = [Column("Measure", "did it get fairer?"), Column("Before", "before"), Column("Now", "now")]
+    return Table([*columns, *CHANGE_COLUMNS], rows)
 
 
 def _adjustment_cell(adjustment: Adjustment) -> Cell:
@@ -350,7 +364,7 @@ def impossibility_table(assessment: Assessment) -> Table:
     gaps = {
         (finding.constraint, tuple(finding.by)): finding
         for finding in assessment.constraints
-        if finding.measure == "gap" and finding.against == "groups" and not finding.within and finding.value is not None
+        if finding.measure == "gap" and finding.is_between_groups and finding.value is not None
     }
     rows = []
     for by, own in by_grouping(assessment.groups).items():

@@ -11,7 +11,8 @@ import rich.text
 from fairness.errors import printable
 from fairness.report import tables
 from fairness.report.cells import Cell, Table
-from fairness.report.comparison import change_table, run_table
+from fairness.report.comparison import change_table, gap_change_table, run_table
+from fairness.report.examiner import examiner_tables
 from fairness.report.excerpts import clipped
 from fairness.report.explanation import explanation_lines
 from fairness.report.summary import cautions, how_chosen, why_not_chosen
@@ -102,8 +103,11 @@ def assessment_text(assessment: Assessment) -> str:
     shown = [
         *tables.group_tables(assessment, MOST_GROUPS),
         *tables.class_tables(assessment, MOST_GROUPS_PER_CLASS),
+        *examiner_tables([each for each in assessment.comparisons if each.reference_is == "named"], MOST_GROUPS),
         tables.requirement_table(assessment, assessment.required),
+        tables.change_table(assessment.required),
     ]
+    shown = [table for table in shown if table.rows]
     summary = describe_verdict(assessment, most=MOST_SENTENCES - 1) + cautions(assessment)
     blocks = [*map(table_text, shown), notes_text(assessment), "\n".join(map(paragraph, summary))]
     return "\n\n".join(filter(None, blocks))
@@ -113,6 +117,8 @@ def comparison_text(comparison: Comparison) -> str:
     """Return a comparison as a table of every run's candidates, a table of changes, and warnings."""
     champion = f"The champion is version {comparison.champion.version}." if comparison.champion else "No champion."
     blocks = [f"{table_text(run_table(comparison))}\n* the run's winner. {champion}"]
+    if (gaps := gap_change_table(comparison)).rows:
+        blocks.append(table_text(gaps))
     if changes := comparison.changes:
         same = f"Runs {changes.earlier[:8]} and {changes.later[:8]} have the same config, data and versions."
         blocks.append(table_text(table) if (table := change_table(changes)).rows else same)

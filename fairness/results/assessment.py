@@ -7,7 +7,10 @@ from pydantic import JsonValue
 
 from fairness.constraints import MIN_CELL, Against, Blanks, LossName, Measure, PositiveIs, Repeats
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
+from fairness.results.group_comparison import GroupComparison
 from fairness.results.terms import OutcomeWords, Terms
+
+EarlierModel = Literal["previous", "baseline", "champion"]
 
 
 class Reason(Record):
@@ -64,6 +67,19 @@ class Adjustment(Record):
     strata: list[Stratum]
 
 
+class GapChange(Record):
+    """A finding's value less that of an earlier model on the same rows, with a paired, two-sided interval."""
+
+    value: float
+    low: float
+    high: float
+    since: EarlierModel
+    previous: float  # its value
+    rows: int  # that both models have an output for
+    fewest_rows: int  # of those, in one judged group
+    reading: Literal["fairer", "less_fair", "unclear"]  # what the interval shows
+
+
 class Finding(Record):
     """One constraint on one grouping. `low` and `high` are each a one-sided bound, which allows for blanks."""
 
@@ -77,6 +93,7 @@ class Finding(Record):
     required: bool
     verdict: Verdict
     against: Against = "groups"
+    reference: list[str] = []  # the group that the others may not do worse than; doing better is a gap of 0
     rate: str | None = None  # the rate that gives the value
     highest: list[str] | None = None  # for a loss, the worst group; None also stands for "everyone"
     lowest: list[str] | None = None
@@ -96,7 +113,13 @@ class Finding(Record):
     of_class: str | None = None  # among several classes, the one that gives the value
     within: list[str] = []  # the columns of the strata that `value` is adjusted for
     adjustment: Adjustment | None = None
+    change: GapChange | None = None
     withheld: bool = False  # its figures are not written, since they depend on a group of under `min_cell` people
+
+    @property
+    def is_between_groups(self) -> bool:
+        """Whether it compares the plain rates of the highest and the lowest group."""
+        return self.against == "groups" and not self.within and not self.reference
 
 
 class CalibrationBand(Record):
@@ -206,6 +229,7 @@ class Assessment(ShowsItself, SparseRecord):
     ungrouped: list[UngroupedFigures] = []  # their figures, for each grouping that has such rows
     groups: list[GroupFigures]
     constraints: list[Finding]
+    comparisons: list[GroupComparison] = []  # the examiner's table
     notes: list[str]
     warnings: list[str] | None = None  # the notes that call for action; None from before they were told apart
     unlabelled: int

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import PrivateAttr, field_serializer
 
-from fairness.constraints import Measure, Requirement, SensitiveUse, TaskName
+from fairness.constraints import Against, Measure, Requirement, SensitiveUse, TaskName
 from fairness.errors import InputError
-from fairness.results.assessment import Assessment, Reason
+from fairness.results.assessment import Assessment, GapChange, Reason
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
 from fairness.results.data import DataSummary, FeatureProfile, GivenModel
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
@@ -206,6 +206,18 @@ class CurveResult(Record):
     points: list[CurvePointResult]
 
 
+class LimitChange(Record):
+    """A requirement, and how its value differs from the champion's."""
+
+    constraint: str
+    by: list[str]
+    within: list[str]
+    reference: list[str]
+    measure: Measure
+    against: Against
+    change: GapChange
+
+
 class ChampionComparison(SparseRecord):
     """The champion beside an audit's winner on the same test rows, or the `problem` that kept them apart."""
 
@@ -223,6 +235,7 @@ class ChampionComparison(SparseRecord):
     champion_breaks: list[str] = []  # guards and other settings of this audit's config that it does not keep
     may_have_seen_rows: str | None = None
     new_columns: list[str] = []  # that the challenger needs, and the champion does not
+    changes: list[LimitChange] = []  # none of a requirement whose figures are withheld
     # Of classifiers, on the rows with a label or without.
     favourable_shares: list[float] = []  # the champion's, and the challenger's
     gained: int = 0

@@ -3,7 +3,8 @@
 from pydantic import Field, JsonValue
 
 from fairness.constraints import Against, LossName, Measure, PositiveIs, SensitiveUse
-from fairness.results.audit import CurveResult, Metric, Scores
+from fairness.results.assessment import GapChange
+from fairness.results.audit import CurveResult, LimitChange, Metric, Scores
 from fairness.results.base import FORMAT, Record, Verdict
 from fairness.results.terms import OutcomeWords
 
@@ -22,6 +23,8 @@ class ComparedFinding(Record):
     limit: float | None
     verdict: Verdict
     within: list[str] = Field(default=[], exclude_if=lambda columns: not columns)  # written only where there are strata
+    reference: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    change: GapChange | None = None  # from the run's baseline
 
 
 class ComparedCandidate(Scores):
@@ -52,6 +55,7 @@ class ComparedRun(Scores):
     candidates: list[ComparedCandidate]
     curves: list[CurveResult]
     champion: bool
+    changes_from_champion: list[LimitChange] = []  # from the champion of its day, on the same rows
 
 
 class Change(Record):

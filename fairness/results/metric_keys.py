@@ -39,6 +39,8 @@ def finding_key(finding: Finding) -> str:
     key = f"{finding.constraint}/{key_part(finding.by)}/{finding.measure}"
     if finding.against == "overall":
         key += "_to_overall"
+    if finding.reference:
+        key += f"_to_{key_part(finding.reference)}"
     if finding.within:
         key += f"_within_{key_part(finding.within)}"
     return key
@@ -57,6 +59,8 @@ def assessment_metrics(assessment: Assessment) -> dict[str, float]:
             metrics.setdefault(f"{key}_high", finding.high)
         if finding.adjustment and finding.adjustment.worst_stratum:
             metrics.setdefault(f"{key}_worst_stratum", finding.adjustment.worst_stratum.value)
+        if finding.change:
+            metrics.setdefault(f"{key}_change", finding.change.value)
         if finding.measure == "gap" and finding.against == "groups":
             metrics.setdefault(finding_key(finding.but(measure="ratio")), finding.ratio)
     for group in sorted(assessment.groups, key=lambda group: -group.n)[:MOST_GROUPS_LOGGED]:

@@ -58,6 +58,7 @@ class LimitEvidence(Record):
     highest: list[str] | None
     lowest: list[str] | None
     within: list[str] = []
+    reference: list[str] = []
     fewest: int | None = None  # the people behind the smaller of those groups, if they may be fewer than `min_cell`
 
 

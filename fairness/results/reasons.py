@@ -124,6 +124,7 @@ TEMPLATES = NOTES | {
     "empty_batch": "the batch has no rows to judge",
     "no_labels": "the rows have no labels",
     "few_groups": "there are fewer than two groups to compare; give rows of another group, or leave fewer out",
+    "no_reference": "the reference group {group:group} has too few rows here to judge; gather more, or name another",
     "no_rows": "{groups:groups} has no rows to measure the {rate:rate} on; gather some, or join it to another group",
     "no_rows_of_class": (
         "{groups:groups} has no rows to measure the {rate:rate} of class {of_class!r} on; gather some, or join it to "

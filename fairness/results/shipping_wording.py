@@ -8,7 +8,7 @@ from fairness.results.audit import AuditResult
 from fairness.results.reasons import describe, describe_note
 from fairness.results.shipping import BeforeAfter, Shipping, WidenedGap
 from fairness.results.terms import Terms
-from fairness.results.wording import describe_verdict, group_label, percent
+from fairness.results.wording import describe_change, describe_verdict, group_label, percent, subject
 
 MOST_GROUPS = 4
 MOST_GAPS = 3
@@ -24,6 +24,7 @@ def audit_summary(result: AuditResult) -> list[str]:
     return [
         *describe_verdict(result.winner.assessment, f"the {result.selected} model"),
         *describe_shipping(result),
+        *describe_champion_changes(result),
         *(note for each in tellers for note in each.notes),
         *map(describe, result.advice),
     ]
@@ -54,6 +55,12 @@ def describe_shipping(result: AuditResult) -> list[str]:
     if shipping and shipping.widened:
         sentences.append(_widened(shipping.widened, winner.assessment, passed))
     return [*sentences, *describe_levelling_down(result)]
+
+
+def describe_champion_changes(result: AuditResult) -> list[str]:
+    """Return a sentence on how each requirement differs from the champion's, if the two were compared."""
+    changes = result.champion.changes if result.champion else []
+    return [f"{subject(each)}: {describe_change(each.change, each.measure)}" for each in changes]
 
 
 def describe_levelling_down(result: AuditResult) -> list[str]:

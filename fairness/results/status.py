@@ -49,6 +49,7 @@ class LimitStatus(Record):
     constraint: str
     by: list[str]
     within: list[str]
+    reference: list[str] = []
     measure: Measure
     limit: float | None
     value: float | None

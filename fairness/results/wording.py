@@ -6,7 +6,7 @@ from typing import Protocol
 
 from fairness.constraints import CONSTRAINTS
 from fairness.errors import listing
-from fairness.results.assessment import Adjustment, Assessment, Finding, GroupFigures
+from fairness.results.assessment import Adjustment, Assessment, Finding, GapChange, GroupFigures
 from fairness.results.data import LEAK_AUC, Leak, StandIn
 from fairness.results.terms import Terms
 
@@ -26,6 +26,8 @@ REPEATS_ASSERT = {
     "copies": "identical rows are copies, and count once",
     "people": "every row is a decision of its own",
 }
+CHANGE_READINGS = {"fairer": "fairer", "less_fair": "less fair", "unclear": "no change shown"}
+_EARLIER_MODELS = {"previous": "the previous model's", "baseline": "the baseline's", "champion": "the champion's"}
 # Names that mean nothing without their column: answers, numbers and bins.
 _MUTE_NAME = re.compile(r"yes|no|true|false|y|n|[-+<>=\d. ]+(to[-<\d. ]+)?", re.IGNORECASE)
 
@@ -82,7 +84,14 @@ def subject(finding: Measured) -> str:
     text = f"{CONSTRAINTS[finding.constraint].title.capitalize()} by {' and '.join(finding.by)}"
     if within := strata_columns(finding):
         text += f" within {' and '.join(within)}"
+    if reference := reference_of(finding):
+        text += f" against {group_name(reference)}"
     return text
+
+
+def reference_of(finding: Measured) -> Sequence[str]:
+    """Return the group that a value is measured against; none where all groups are compared."""
+    return getattr(finding, "reference", ())
 
 
 def strata_columns(finding: Measured) -> Sequence[str]:
@@ -108,6 +117,8 @@ def describe_finding(finding: Finding, terms: Terms) -> str:
     if (clearest := finding.clearest) and clearest != [finding.highest, finding.lowest][: len(clearest)]:
         names = (group_label(finding.by, group) for group in clearest)
         text += f" The evidence is clearest for {' against '.join(names)}."
+    if finding.change:
+        text += f" {describe_change(finding.change, finding.measure)}"
     if finding.adjustment:
         text += f" {_describe_adjustment(finding, finding.adjustment)}"
     if finding.loss_cap is not None:
@@ -115,6 +126,24 @@ def describe_finding(finding: Finding, terms: Terms) -> str:
     if finding.verdict == "inconclusive" and finding.limit is not None:
         text += f" {_why_unsettled(finding)}"
     return text
+
+
+def signed(value: float) -> str:
+    """Return a change, with its sign."""
+    return f"{'+' if value > 0 else ''}{figure(value)}"
+
+
+def describe_change(change: GapChange, measure: str) -> str:
+    """Return a sentence on how a value differs from the earlier model's."""
+    return (
+        f"From {_EARLIER_MODELS[change.since]} {figure(change.previous)}, the {measure} changed by "
+        f"{change_with_interval(change)}: {CHANGE_READINGS[change.reading]}."
+    )
+
+
+def change_with_interval(change: GapChange) -> str:
+    """Return a change and its interval, each with its sign."""
+    return f"{signed(change.value)} ({signed(change.low)} to {signed(change.high)})"
 
 
 def _describe_withheld(finding: Finding) -> str:
@@ -148,6 +177,9 @@ def _describe_value(finding: Finding, terms: Terms) -> str:
         return f"the worst group is {highest}, with a mean {rate} of {value}"
     high, low = figure(finding.highest_rate), figure(finding.lowest_rate)
     has_rates = finding.highest_rate is not None  # an earlier release did not store them
+    if finding.reference and finding.value == (1 if finding.measure == "ratio" else 0):
+        reference = group_label(finding.by, finding.reference)
+        return f"no group does worse than {reference} in the {rate}, which is a {finding.measure} of {value}"
     if finding.measure == "gap":
         text = f"the {rate} {of} {highest} is above that {of} {lowest} by {value}"
         return f"{text}, at {high} against {low}" if has_rates else text

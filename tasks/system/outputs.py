@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from fairness.errors import InputError
+from fairness.report.examiner import CSV_NAME, examiner_csv
 from fairness.report.law144 import impact_csv, impact_tables
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
@@ -72,23 +73,32 @@ def write_files(folder: Path, texts: Mapping[str, str]) -> None:
 
 
 def write_outputs(result: AuditResult | MonitorResult, folder: Path) -> None:
-    """Write result.json and report.html of an audit or a monitor run. The result is safe before the page is drawn."""
+    """Write the files of an audit or a monitor run. The result is safe before the page is drawn."""
     result = suppressed(result)
-    write_files(folder, {"result.json": as_json(result)})
+    assessment = result.winner.assessment if isinstance(result, AuditResult) else result.assessment
+    _write_or_remove(folder, {"result.json": as_json(result), CSV_NAME: _examiner_csv(assessment)})
     if not (folder / "report.html").is_dir():
         (folder / "report.html").unlink(missing_ok=True)  # an earlier run's verdict must not stand beside this result
     write_files(folder, {"report.html": _page(result)})
 
 
 def write_assessment(assessment: Assessment, origin: Origin, folder: Path) -> None:
-    """Write an assessment's result.json and report.html, and local-law-144.csv where that applies."""
+    """Write an assessment's result.json and report.html, and those of its tables that apply, as CSV."""
     assessment = suppressed(assessment)
-    texts = {"result.json": as_json(assessment), "report.html": _page(assessment, origin)}
-    if tables := impact_tables(assessment):
-        texts["local-law-144.csv"] = impact_csv(tables)
-    write_files(folder, texts)
-    if not tables:
-        (folder / "local-law-144.csv").unlink(missing_ok=True)  # an earlier run's
+    tables = impact_tables(assessment)
+    sheets = {"local-law-144.csv": impact_csv(tables) if tables else None, CSV_NAME: _examiner_csv(assessment)}
+    _write_or_remove(folder, {"result.json": as_json(assessment), "report.html": _page(assessment, origin), **sheets})
+
+
+def _examiner_csv(assessment: Assessment) -> str | None:
+    return examiner_csv(assessment.comparisons) if assessment.comparisons else None
+
+
+def _write_or_remove(folder: Path, texts: Mapping[str, str | None]) -> None:
+    """An earlier run's file must not stand beside these where this run has none."""
+    write_files(folder, {name: text for name, text in texts.items() if text is not None})
+    for name in (name for name, text in texts.items() if text is None):
+        (folder / name).unlink(missing_ok=True)
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:

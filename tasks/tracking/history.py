@@ -21,6 +21,7 @@ from mlflow.entities.model_registry import ModelVersion
 from fairness.errors import InputError, did_you_mean, listing
 from fairness.promotion.history import History, StoredRun
 from fairness.report.card import card_markdown
+from fairness.report.examiner import CSV_NAME, examiner_csv
 from fairness.report.rule import rule_text
 from fairness.results.audit import AuditResult
 from fairness.results.base import Record
@@ -39,6 +40,7 @@ The audit {run_id} of {name}, exported by Evenhand. It holds no person's row.
 report.html               The audit's report, as it was written. Start here.
 model-card.md             Purpose, owner, data, limits, results, alternatives and sign-off.
 rule.txt                  How the winner decides, and how to redo a decision by hand; if the audit describes it.
+comparisons.csv           Each group against its reference on the test rows; if the winner decides yes or no.
 result.json               Every figure of the audit.
 config.yaml               Its config, without credentials.
 validation.json           The checks on its data.
@@ -150,6 +152,8 @@ def _audit_files(registry: Registry, audit: Audit, decisions: list[Promotion]) -
         files["report.html"] = _page(result)
     if result is not audit.result:
         files["result.json"], audit = _json(result.to_dict()), replace(audit, result=result)
+    if comparisons := result.winner.assessment.comparisons:
+        files[CSV_NAME] = examiner_csv(comparisons).encode(errors="backslashreplace")
     if result.rule:
         files["rule.txt"] = rule_text(result.rule, result.model_uri).encode(errors="backslashreplace")
     card = card_markdown(registry.card(audit, decisions))

@@ -13,7 +13,7 @@ from fairness.assessment.judge import judge
 from fairness.assessment.recounts import Recount, recounts_of
 from fairness.assessment.streaming.request import Request
 from fairness.assessment.streaming.scores import Histogram, Median, Scores, above_median, with_scores
-from fairness.assessment.streaming.tally import Tally, Window, binned, decisions_of, read_scores
+from fairness.assessment.streaming.tally import Tally, Window, binned, decisions_of, previous_decisions, read_scores
 from fairness.assessment.task import Columns
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort, build_cohort
@@ -68,7 +68,10 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     table = _held(request) if hold else _counted(request, count)
     cohort, outputs = _cohort(table, request)
     recounts = tuple if hold else partial(_recounts, request, cohort, outputs)
-    assessment = judge(cohort, outputs, request.criteria(), recounts).but(repairs=list(table.repairs))
+    criteria = request.criteria()
+    criteria.check_references(cohort)
+    assessment = judge(cohort, outputs, criteria, recounts, previous=_previous(table, request))
+    assessment = assessment.but(repairs=list(table.repairs))
     if request.score and request.positive and not request.label:
         warning = "--positive has no effect without --label: a score at or above the threshold is positive."
         assessment = with_warnings(assessment, warning)
@@ -110,6 +113,24 @@ def _outcomes(table: _Table, request: Request) -> Columns:
     outcomes = read_outcomes(labels, None, request.positive, names, table.counts)
     decisions = frame[request.score].to_numpy(np.int8)  # it holds decisions by now
     return Columns(outcomes.labels, decisions, notes=outcomes.notes)
+
+
+def _previous(table: _Table, request: Request) -> Array | None:
+    if request.previous is None:
+        return None
+    column = table.frame[request.previous]
+    if (threshold := request.previous_cut_off) is None:
+        labels = table.frame[request.label] if request.label else None
+        names = request.label or "", request.previous
+        read = request.criteria().task.read(labels, column, names, request.positive, table.counts)
+        return _outcomes(table, request).like(read)
+    decisions: Array = column.to_numpy(np.int8)  # it holds decisions by now
+    if request.previous_threshold is None and len(np.unique(decisions[decisions >= 0])) == 1:
+        raise InputError(
+            f"All of {request.previous!r} is on one side of the threshold {threshold:g}. Give its own with "
+            "--previous-threshold; for decisions written as 0 and 1, that is 1."
+        )
+    return decisions
 
 
 def _recounts(request: Request, counted: Cohort, outputs: Array) -> Iterator[Recount]:
@@ -182,6 +203,10 @@ def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
     weights = read_weights(frame[request.weight], request.weight) if request.weight else None
     if (scores := read_scores(frame, request, notes)) is not None:
         frame[request.output] = decisions_of(scores, request.threshold)
+    if request.previous and request.previous_cut_off is not None:
+        frame[request.previous] = previous_decisions(
+            frame[request.previous], request.previous, request.previous_cut_off
+        )
     return _Table(frame, repairs + notes.sentences(), weights=weights, cells=cells, scores=scores)
 
 

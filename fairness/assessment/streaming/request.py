@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from fairness.assessment.criteria import Criteria, make_criteria
+from fairness.assessment.criteria import Criteria, make_criteria, with_references
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, MIN_CELL, Blanks, LossName, Repeats
 from fairness.data.groups import GroupRule
 from fairness.data.reading import ReadOptions
@@ -41,6 +41,9 @@ class Request:
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     categorical: tuple[str, ...] = ()
     constraint: tuple[str, ...] = ()
+    reference: Mapping[str, str] = field(default_factory=dict)
+    previous: str | None = None
+    previous_threshold: float | None = None
     max_gap: float | None = None
     min_ratio: float | None = None
     max_loss: float | None = None
@@ -74,7 +77,12 @@ class Request:
     @property
     def counted(self) -> list[str]:
         """The columns whose distinct combinations are counted."""
-        return [name for name in (self.label, self.output, *self.grouped) if name is not None]
+        return [name for name in (self.label, self.output, self.previous, *self.grouped) if name is not None]
+
+    @property
+    def previous_cut_off(self) -> float | None:
+        """The threshold of the previous model, if its column holds scores."""
+        return self.threshold if self.previous_threshold is None else self.previous_threshold
 
     @property
     def grouped(self) -> tuple[str, ...]:
@@ -95,12 +103,14 @@ class Request:
         criteria = make_criteria(
             self.sensitive, self.constraint, has_labels=self.label is not None, max_gap=self.max_gap or DEFAULT_GAP,
             min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,
-            positive_is=self.positive_is, strata=self.within, multiclass=self.multiclass,
+            positive_is=self.positive_is, strata=self.within, multiclass=self.multiclass, references=self.reference,
         )  # fmt: skip
         criteria = replace(criteria, min_cell=self.min_cell)
         if not self.intersect:
             return criteria
-        joint = [item.model_copy(update={"by": self.sensitive}) for item in criteria.requirements]
+        joint = [item.model_copy(update={"by": self.sensitive, "reference": ()}) for item in criteria.requirements]
+        if len(self.reference) == len(self.sensitive):
+            joint = list(with_references(joint, self.reference, self.sensitive))
         return replace(criteria, requirements=tuple(dict.fromkeys([*criteria.requirements, *joint])))
 
     def _check_columns(self) -> None:
@@ -108,6 +118,8 @@ class Request:
             raise InputError("Give either --prediction COLUMN, or --score COLUMN with --threshold T.")
         if (self.score is None) != (self.threshold is None):
             raise InputError("--score and --threshold go together: a score at or above the threshold is positive.")
+        if self.previous_threshold is not None and (self.previous is None or self.multiclass or self.is_regression):
+            raise InputError("--previous-threshold cuts scores in --previous into yes and no. Remove it here.")
         for position, name in enumerate(self.columns):
             if not name.strip():
                 raise InputError("A column's name is empty. Check each flag that takes a column, such as --label.")
@@ -124,6 +136,7 @@ class Request:
     def _check_numbers(self) -> None:
         for flag, value, low, high, wanted in (
             ("--threshold", self.threshold, -math.inf, math.inf, "a finite number"),
+            ("--previous-threshold", self.previous_threshold, -math.inf, math.inf, "a finite number"),
             ("--max-gap", self.max_gap, 0, 1, "a number between 0 and 1, such as 0.1"),
             ("--min-ratio", self.min_ratio, 0, 1, "a number between 0 and 1, such as 0.8"),
             ("--max-loss", self.max_loss, 0, math.inf, "a number above 0"),

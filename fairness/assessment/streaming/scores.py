@@ -6,14 +6,17 @@ depends neither on the order of the rows nor on how they were divided among batc
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from fairness.assessment.samples import share
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping, Groupings
 from fairness.data.labels import NO_LABEL
 from fairness.results.assessment import Assessment, CalibrationBand, Figures, ScoreSummary
+from fairness.results.group_comparison import GroupComparison
 from fairness.results.notes import with_warnings
 
 MOST_ENTRIES = 1_000_000
@@ -137,6 +140,13 @@ class Scores:
         for own in np.split(rows, np.searchsorted(codes[rows], np.arange(1, len(grouping.groups)))):
             yield self._of_group(own)
 
+    def moments(self, grouping: Grouping) -> tuple[Floats, Floats]:
+        """Return each group's mean score, and its mean squared distance from that."""
+        entries = grouping.take(self.cells)
+        mass = entries.sums(self.mass)
+        means = share(entries.sums(self.mass * self.values), mass)
+        return means, share(entries.sums(self.mass * (self.values - np.append(means, 0)[entries.codes]) ** 2), mass)
+
     def _of_group(self, entries: Ints) -> dict[str, object]:
         if not len(entries):
             return {"auc": None, "calibration": [], "calibration_error": None}
@@ -194,6 +204,7 @@ def with_scores(
         )
     summary = ScoreSummary(threshold=threshold, median=median.score, exact=scores.exact)
     assessment = assessment.but(overall=overall, groups=groups, notes=notes, scores=summary)
+    assessment = assessment.but(comparisons=list(_with_smd(assessment.comparisons, scores, groupings, adverse)))
     if overall.auc is not None and overall.auc < 0.45:
         return with_warnings(
             assessment,
@@ -201,6 +212,21 @@ def with_scores(
             "direction.",
         )
     return assessment
+
+
+def _with_smd(
+    comparisons: list[GroupComparison], scores: Scores, groupings: Groupings, adverse: bool
+) -> Iterator[GroupComparison]:
+    """Cohen's d, signed so that a negative one is worse for the group."""
+    for by, own in groupby(comparisons, lambda each: tuple(each.by)):
+        means, variances = scores.moments(groupings[by])
+        codes = {names: code for code, names in enumerate(groupings[by].groups)}
+        for each in own:
+            pair, sizes = [codes[tuple(each.group)], codes[tuple(each.reference)]], [each.n, each.reference_n]
+            deviation = np.sqrt(variances[pair] @ sizes / max(sum(sizes) - 2, 1))
+            distance = means[pair] @ ([-1, 1] if adverse else [1, -1])
+            varies = deviation > 1e-12 * np.abs(means[pair]).max()
+            yield each.but(smd=float(distance / deviation) if varies else None)
 
 
 def _scored(groups: list[F], grouping: Grouping, scores: Scores, median: Median, adverse: bool) -> list[F]:

@@ -100,6 +100,11 @@ def read_scores(frame: pd.DataFrame, request: Request, notes: Notes) -> Floats |
     return scores
 
 
+def previous_decisions(column: pd.Series, name: str, threshold: float) -> Ints:
+    """Return the decisions of the previous model, from its scores."""
+    return decisions_of(at_edge(numbers(column, name), threshold)[0], threshold)
+
+
 def at_edge(values: Floats, edge: float) -> tuple[Floats, int]:
     """A 32-bit 0.7 widens to 0.699999988, and would fall on the wrong side of 0.7. Also counts those moved."""
     with np.errstate(over="ignore"):
@@ -132,6 +137,8 @@ def _coded(name: str, column: pd.Series, request: Request, scores: Floats | None
     """Codes from 0, and the value of each."""
     if name == request.score and scores is not None:
         return decisions_of(scores, request.threshold) + 1, [-1, 0, 1]
+    if name == request.previous and request.previous_cut_off is not None:
+        return previous_decisions(column, name, request.previous_cut_off) + 1, [-1, 0, 1]
     if name in request.grouped and (rule := request.rule(name)).edges:
         return binned(name, column, rule)
     if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < MOST_SPELLINGS:
@@ -170,7 +177,7 @@ def _refuse_variety(name: str, values: Any, request: Request) -> None:
     some = pd.Series(values[: MOST_SPELLINGS + 1], dtype=object)
     if name in request.grouped:
         group_rows(name, some, request.rule(name))
-    elif name == request.prediction and not request.multiclass:
+    elif name in (request.prediction, request.previous) and not request.multiclass:
         read_outcomes(None, some, request.positive, ("", name))
     raise InputError(
         f"Column {name!r} has more than {MOST_SPELLINGS:,} different values, which is the limit. Check that it is "

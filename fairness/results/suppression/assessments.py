@@ -15,6 +15,7 @@ from fairness.results.assessment import (
     Reason,
     Stratum,
 )
+from fairness.results.group_comparison import GroupComparison
 from fairness.results.reasons import reason, with_cause
 from fairness.results.wording import assessment_warnings, describe_suppression
 
@@ -28,7 +29,7 @@ _SHARES = ("selection_rate", "error_rate", "base_rate", "scoring_rate")
 _RATIOS = ("impact_ratio", "scoring_impact_ratio")
 _OF_A_FINDING = (
     "value", "low", "high", "rate", "highest", "lowest", "highest_rate", "lowest_rate", "ratio", "capped_value",
-    "rows_needed", "worse_off", "of_class", "adjustment",
+    "rows_needed", "worse_off", "of_class", "adjustment", "change",
 )  # fmt: skip
 _SCALED = ("squared_loss", "absolute_loss")
 
@@ -55,6 +56,7 @@ class Suppression:
         judges_small = frozenset(by for by, _ in small & judged)
         gaps = [each for each in assessment.required if tuple(each.by) not in judges_small]
         ends = {(tuple(each.by), tuple(end)) for each in gaps for end in (each.highest, each.lowest) if end}
+        ends |= {(tuple(each.by), tuple(each.reference)) for each in assessment.comparisons}
         hidden, rounded = _with_complements(assessment, cells, set(small), ends) if small else (set(), set())
         return cls(least, small, frozenset(hidden), frozenset(rounded), judges_small, False)
 
@@ -165,6 +167,7 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
         ungrouped=[_blank(each) if (tuple(each.by), None) in plan.hidden else each for each in assessment.ungrouped],
         overall=overall,
         constraints=findings,
+        comparisons=list(_comparisons(assessment.comparisons, plan)),
         constant=assessment.constant and not plan.hides_total,
         scores=None if plan.hides_total else assessment.scores,
     )
@@ -214,6 +217,14 @@ def _with_shown_reference(groups: list[GroupFigures], groupings: set[Names]) -> 
     return groups
 
 
+def _comparisons(comparisons: Sequence[GroupComparison], plan: Suppression) -> Iterator[GroupComparison]:
+    for each in comparisons:
+        if each.reference_is == "most_favoured" and plan.is_small(each.by, each.reference):
+            continue  # even its name tells what those few were given
+        is_hidden = plan.hides(each.by, each.group) or plan.hides(each.by, each.reference)
+        yield each.without_figures() if is_hidden else each
+
+
 def _finding(finding: Finding, plan: Suppression) -> Finding:
     by = finding.by
     breaches = [
@@ -232,6 +243,8 @@ def _finding(finding: Finding, plan: Suppression) -> Finding:
         return finding.but(**dict.fromkeys(gone), withheld=True)
     if tells and finding.cause:
         finding = with_cause(finding, reason("withheld", min_cell=plan.min_cell))
+    if finding.change and finding.change.fewest_rows < plan.min_cell:
+        finding = finding.but(change=None)
     if finding.adjustment:
         finding = finding.but(adjustment=_adjustment(finding.adjustment, plan.min_cell))
     gives_total = bool(plan.rounds_total) and finding.against == "overall"

@@ -26,6 +26,14 @@ def _column_and_edges(text: str) -> tuple[str, tuple[float, ...]]:
     raise click.BadParameter("write a column and its edges, as in age=25,45,65")
 
 
+def column_and_group(text: str) -> tuple[str, str]:
+    """Read a value of `--reference`. A group's name may hold an equals sign, as the bin ">=62" does."""
+    column, _, group = text.partition("=")
+    if not column.strip() or not group.strip():
+        raise click.BadParameter("write a column and one of its groups, as in race=White")
+    return column, group
+
+
 @click.command("assess")
 @click.argument("source", metavar="DATA")
 @click.option("--label", metavar="COL", help="The true outcome; without it, only demographic parity is assessed.")
@@ -33,6 +41,11 @@ def _column_and_edges(text: str) -> tuple[str, tuple[float, ...]]:
 @click.option("--score", metavar="COL", help="A score, in place of --prediction.")
 @click.option("--threshold", metavar="T", type=float, help="A score at or above this is positive.")
 @click.option("--sensitive", metavar="COL", required=True, multiple=True, help="May be repeated.")
+@click.option(
+    "--reference", metavar="COL=GROUP", type=column_and_group, multiple=True, help="Bar only doing worse than it."
+)
+@click.option("--previous", metavar="COL", help="An earlier model's output, written alike: gives each gap's change.")
+@click.option("--previous-threshold", metavar="T", type=float, help="For scores in --previous; by default --threshold.")
 @click.option("--id", metavar="COL", help="Identifies a person who may have several rows.")
 @click.option("--weight", metavar="COL", help="How many people a row stands for.")
 @click.option("--within", metavar="COL", multiple=True, help="Compare groups among rows that are alike in this column.")
@@ -69,7 +82,7 @@ def _column_and_edges(text: str) -> tuple[str, tuple[float, ...]]:
 @click.option("--min-cell", metavar="N", default=5, show_default=True, help="Fewer people have no figures in --out.")
 @click.option("--confidence", metavar="C", default=0.95, show_default=True)
 @click.option("--json", is_flag=True, help="Print the assessment as JSON.")
-@click.option("--out", metavar="DIR", help="Write result.json, report.html and local-law-144.csv here.")
+@click.option("--out", metavar="DIR", help="Write result.json, report.html and the tables as CSV here.")
 @click.option("--check", is_flag=True, help="Exit with 3 on a fail, 4 if inconclusive, 5 if a constant passes.")
 @click.option("--dask", metavar="N|ADDRESS", help="Count a folder's files in N processes, or on this Dask scheduler.")
 @reading_flags
@@ -99,15 +112,19 @@ def command(json: bool, out: str | None, check: bool, dask: str | None, **flags:
     return check_code(assessment) if check else DONE
 
 
-def _request(bins: tuple[tuple[str, tuple[float, ...]], ...], **flags: Any) -> "Request":
+def _request(
+    bins: tuple[tuple[str, tuple[float, ...]], ...], reference: tuple[tuple[str, str], ...], **flags: Any
+) -> "Request":
     from fairness.assessment.streaming.request import Request
 
     if len(dict(bins)) < len(set(bins)):
         raise InputError("--bins gives one column two sets of edges. Keep one.")
+    if len(dict(reference)) < len(set(reference)):
+        raise InputError("--reference gives one column two groups. Keep one.")
     for name, value in flags.items():
         if isinstance(value, tuple):  # a value that is given twice counts once
             flags[name] = tuple(dict.fromkeys(value))
-    return Request(bins=dict(bins), **flags)
+    return Request(bins=dict(bins), reference=dict(reference), **flags)
 
 
 def _origin(request: "Request") -> "Origin":
@@ -130,6 +147,7 @@ def _command_line(request: "Request") -> str:
 
     settings = {each.name: value for each in fields(request) if (value := getattr(request, each.name)) != each.default}
     settings["bins"] = tuple(f"{name}={','.join(map(spelling, edges))}" for name, edges in request.bins.items())
+    settings["reference"] = tuple(f"{name}={group}" for name, group in request.reference.items())
     settings |= settings.pop("options").model_dump(exclude_defaults=True)
     if "columns" in settings:
         settings["columns"] = ",".join(settings["columns"])

@@ -194,6 +194,6 @@ def test_the_endpoints_own_log_of_a_regressor_is_read_from_its_first_moment(tmp_
     log = DecisionLog(tmp_path / "log", "wages", "person", print)
     with log.writing():
         assert run().evidence.batches == 0
-        log.add(ids_as_text("person", rows.person), "1", (rows.pay + 3).tolist(), [None] * len(rows))
+        log.add(ids_as_text("person", rows.person), "1", (rows.pay + 3).tolist(), np.full(len(rows), np.nan))
     found = run()
     assert found.breach and found.accuracy_dropped and found.join.joined == found.evidence.new_labels == len(rows)

@@ -64,7 +64,7 @@ def test_published_scoring_rates(assess, tmp_path):
 
 def test_small_categories_are_listed_but_left_out_of_the_ratios(assess, tmp_path):
     frame = pd.concat([selected(a=(50, 100), b=(40, 100), tiny=(3, 3)), pd.DataFrame({"g": [None] * 2, "p": 1})])
-    done = assess(frame, UNLABELLED, "--min-share", 0.02, "--out", tmp_path)
+    done = assess(frame, UNLABELLED, "--min-share", 0.02, "--min-cell", 0, "--out", tmp_path)
     rows = {row["category"]: (row["people"], row["rate"], row["impact_ratio"]) for row in sheet(tmp_path)[:-1]}
     assert rows == {
         "a": ("100", "0.5", "1.0"),
@@ -181,16 +181,17 @@ def test_names_stay_text_in_the_terminal_and_the_spreadsheet(assess, tmp_path):
     assert not [cell for row in rows for cell in row.values() if cell.startswith(("=", "+", "-", "@"))]
 
 
-def test_it_needs_no_home_and_loads_no_heavy_library(tmp_path):
+@pytest.mark.parametrize(("flags", "loaded"), [(f"{PLAIN} --multiclass", ""), (SCORED, "scipy.stats")])
+def test_it_needs_no_home_and_loads_no_heavy_library_but_for_fishers_test(tmp_path, flags, loaded):
     decisions().to_csv(tmp_path / "t.csv", index=False)
     script = (
         "import sys; from flows.cli import main; main(sys.argv[1:]);"
-        "heavy = {'sklearn', 'scipy.stats', 'matplotlib', 'mlflow', 'prefect', 'great_expectations', 'dask'};"
-        "sys.exit(', '.join(heavy & set(sys.modules)) or None)"
+        "heavy = 'sklearn scipy.stats statsmodels matplotlib mlflow prefect great_expectations dask'.split();"
+        "sys.stderr.write(', '.join(set(heavy) & set(sys.modules)))"
     )
-    command = [sys.executable, "-c", script, "assess", "t.csv", *SCORED.split(), "--json"]
+    command = [sys.executable, "-c", script, "assess", "t.csv", *flags.split(), "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr, json.loads(done.stdout)["rows"]) == (0, "", 600)
+    assert (done.returncode, done.stderr, json.loads(done.stdout)["rows"]) == (0, loaded, 600)
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
 
 

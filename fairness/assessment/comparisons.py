@@ -1,0 +1,114 @@
+"""The examiner's table: each group's favourable decisions against a reference group's. It decides no verdict."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from scipy.special import ndtri
+
+from fairness.assessment.bounds import ratio_floor, wilson_reach
+from fairness.assessment.contingency import ROWS, WEIGHT
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.decisions import Decisions
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.samples import share
+from fairness.assessment.significance import MOST_FOR_FISHER, defined, fisher_p, pooled_z, stratified_test
+from fairness.constraints import MIN_CELL, SELECTION
+from fairness.data.arrays import Floats
+from fairness.data.groups import Grouping
+from fairness.results.group_comparison import FOUR_FIFTHS, GroupComparison, StratifiedTest
+
+
+def compare_groups(evidence: Evidence, criteria: Criteria) -> list[GroupComparison]:
+    """Return the table of each grouping, for each reference and set of strata that a requirement on it names.
+
+    There is none unless the decisions are yes or no.
+    """
+    if not isinstance(evidence, Decisions) or evidence.cohort.classes:
+        return []
+    groupings = evidence.cohort.groupings.values()
+    return [row for grouping in groupings for row in _Selections(evidence, grouping, criteria).comparisons()]
+
+
+class _Selections:
+    """The favourable decisions in the groups of one grouping."""
+
+    def __init__(self, evidence: Decisions, grouping: Grouping, criteria: Criteria) -> None:
+        self.evidence, self.grouping, self.criteria = evidence, grouping, criteria
+        table = self._table(())[..., 0]
+        self.counts, self.weights = table[ROWS], table[WEIGHT]
+        self.rates = share(self.weights[:, 0], self.weights.sum(axis=1))
+        # The counts are a plain sample if a group's rows weigh the same, and nobody has two.
+        rows, weight, square = table.sum(axis=2)
+        self.is_plain = np.isclose(weight**2, rows * square, rtol=1e-9) & (not evidence.cohort.shares_ids)
+        self.sizes = np.where(self.is_plain, rows, evidence.sample(SELECTION, grouping).effective)
+        self.present = np.flatnonzero(weight > 0)
+
+    def comparisons(self) -> Iterator[GroupComparison]:
+        """Yield each group that has rows against each reference."""
+        named = self._named_references()
+        withins = [item.within for item in self.criteria.requirements if item.by == self.grouping.by and item.within]
+        for reference, within in product(named or self._most_favoured(), dict.fromkeys(withins or [()])):
+            for code in (code for code in self.present.tolist() if code != reference):
+                stratified = self._stratified([code, reference], within) if within else None
+                yield self._compare(code, reference, bool(named)).but(stratified=stratified)
+
+    def _table(self, within: tuple[str, ...]) -> Floats:
+        """The axes are ROWS, WEIGHT or SQUARE; group; favourable or not; stratum."""
+        sums = self.evidence.sums(SELECTION, self.grouping, within)
+        return np.stack(sums[::-1] if self.criteria.adverse else sums, axis=2)[:, 1:]
+
+    def _named_references(self) -> list[int]:
+        """Those that requirements name. Where each column of an intersection has one, they name its own."""
+        by, requirements = self.grouping.by, self.criteria.requirements
+        named = [item.reference for item in requirements if item.by == by and item.reference]
+        of_columns = {item.by[0]: item.reference[0] for item in reversed(requirements) if len(item.reference) == 1}
+        if not named and set(by) <= set(of_columns):
+            named = [tuple(of_columns[name] for name in by)]
+        codes = dict.fromkeys(map(self.grouping.code_of, named))
+        return [code for code in codes if code is not None and code in self.present]
+
+    def _most_favoured(self) -> list[int]:
+        """Among the judged groups; one of a handful of people would make every other look adverse by chance."""
+        few = self.evidence.cohort.few_people(self.grouping, MIN_CELL)
+
+        def merit(code: int) -> tuple[bool, bool, float, float]:
+            rows = self.counts[code].sum()
+            return code not in self.grouping.left_out, rows >= MIN_CELL and code not in few, self.rates[code], rows
+
+        return sorted(self.present.tolist(), key=merit, reverse=True)[:1]
+
+    def _compare(self, code: int, reference: int, is_named: bool) -> GroupComparison:
+        pair, groups = [code, reference], self.grouping.groups
+        (favoured, rest), (their_favoured, their_rest) = self.counts[pair].astype(np.int64).tolist()
+        rates, sizes, weights = self.rates[pair], self.sizes[pair], self.weights[pair]
+        z, p_value = pooled_z(rates, sizes)
+        test = None if p_value is None else "z"
+        if self.is_plain[pair].all() and sizes.sum() <= MOST_FOR_FISHER:
+            test, p_value = "fisher_exact", fisher_p(((favoured, rest), (their_favoured, their_rest)))
+        # One division, so that 48% against 60% is 0.8 and not a hair below it.
+        ratio = defined(share(weights[0, 0] * weights[1].sum(), weights[1, 0] * weights[0].sum()).item())
+        low, high = (None, None) if ratio is None else self._ratio_bounds(rates, sizes)
+        people = favoured + rest
+        return GroupComparison.model_validate({
+            "by": self.grouping.by, "group": groups[code], "reference": groups[reference],
+            "reference_is": "named" if is_named else "most_favoured", "left_out": code in self.grouping.left_out,
+            "n": people, "favourable": favoured, "rate": rates[0],
+            "reference_n": their_favoured + their_rest, "reference_favourable": their_favoured,
+            "reference_rate": rates[1], "difference": rates[0] - rates[1],
+            "ratio": ratio, "ratio_low": low, "ratio_high": high,
+            "below_four_fifths": None if ratio is None else round(ratio, 12) < FOUR_FIFTHS,
+            "z": z, "p_value": p_value, "test": test,
+            "shortfall": people * (rates[1] - rates[0]),
+            "shortfall_at_pooled_rate": people * (weights[:, 0].sum() / weights.sum() - rates[0]),
+        })  # fmt: skip
+
+    def _ratio_bounds(self, rates: Floats, sizes: Floats) -> tuple[float, float | None]:
+        drop, rise = wilson_reach(np.array([1 - rates, rates]), sizes, ndtri((1 + self.criteria.confidence) / 2))
+        floor, inverse_floor = ratio_floor(rates, drop, rates[::-1], rise[::-1]).tolist()
+        return floor, 1 / inverse_floor if inverse_floor else None
+
+    def _stratified(self, pair: list[int], within: tuple[str, ...]) -> StratifiedTest:
+        is_plain = bool(self.is_plain[pair].all())
+        tables = self._table(within)[ROWS if is_plain else WEIGHT][pair]
+        return stratified_test(tables, within, self.criteria.confidence, is_plain)

@@ -1,0 +1,69 @@
+"""Classical tests on two-by-two tables: a group and then its reference, by favourable and then not.
+
+SciPy's and statsmodels' tests load on first use, since they are slow to import.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from fairness.data.arrays import Floats
+from fairness.results.group_comparison import StratifiedTest
+
+MOST_FOR_FISHER = 100_000_000  # SciPy's test slows with more people, and overflows at some billions
+LEAST_EXPECTED = 5  # in each cell, for the normal approximation
+
+
+def defined(value: float) -> float | None:
+    """Return a number, or None if it is not finite."""
+    return float(value) if np.isfinite(value) else None
+
+
+@lru_cache(maxsize=4096)
+def fisher_p(table: tuple[tuple[int, int], tuple[int, int]]) -> float:
+    """Return the two-sided p-value of Fisher's exact test."""
+    from scipy.stats import fisher_exact
+
+    return float(fisher_exact(table).pvalue)
+
+
+def pooled_z(rates: Floats, sizes: Floats) -> tuple[float | None, float | None]:
+    """Return the z of two rates' difference on their pooled rate, and its p-value if the sizes bear that out."""
+    pooled = float(np.average(rates, weights=sizes))
+    if not 0 < pooled < 1:
+        return None, None
+    z = float((rates[0] - rates[1]) / np.sqrt(pooled * (1 - pooled) * (1 / sizes).sum()))
+    return z, float(2 * ndtr(-abs(z))) if sizes.min() * min(pooled, 1 - pooled) >= LEAST_EXPECTED else None
+
+
+def stratified_test(tables: Floats, within: tuple[str, ...], confidence: float, independent: bool) -> StratifiedTest:
+    """Return the Mantel-Haenszel odds ratio of tables along the last axis, with its tests if rows are `independent`."""
+    from statsmodels.stats.contingency_tables import StratifiedTable
+
+    tables = tables[..., (tables.sum(axis=0) > 0).all(axis=0) & (tables.sum(axis=1) > 0).all(axis=0)]
+    found = StratifiedTest(within=list(within), strata=tables.shape[-1])
+    if not found.strata:
+        return found
+    pooled = StratifiedTable(tables)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        found = found.but(odds_ratio=defined(pooled.oddsratio_pooled))
+        if not independent:
+            return found
+        # The correction must not carry a difference past zero.
+        statistic = float(min(pooled.test_null_odds(correction).statistic for correction in (True, False)))
+        found = found.but(statistic=statistic, p_value=float(chdtrc(1, statistic)))
+        if not found.odds_ratio:
+            return found
+        low, high = pooled.oddsratio_pooled_confint(1 - confidence)
+        found = found.but(odds_ratio_low=defined(low), odds_ratio_high=defined(high))
+        # statsmodels divides by the odds ratio less 1. There, Breslow-Day is the sum of Pearson's statistics.
+        spread = _pearson_sum(tables) if abs(pooled.oddsratio_pooled - 1) < 1e-6 else pooled.test_equal_odds().statistic
+    if found.strata < 2 or not np.isfinite(spread):
+        return found
+    return found.but(homogeneity_statistic=float(spread), homogeneity_p_value=float(chdtrc(found.strata - 1, spread)))
+
+
+def _pearson_sum(tables: Floats) -> float:
+    expected = tables.sum(axis=1, keepdims=True) * tables.sum(axis=0, keepdims=True) / tables.sum(axis=(0, 1))
+    return float(((tables - expected) ** 2 / expected).sum())

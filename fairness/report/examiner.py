@@ -1,0 +1,101 @@
+"""The examiner's table, for a page or the terminal, and as a CSV file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_cell, grouping_column, number_cell
+from fairness.report.csv_text import csv_text
+from fairness.report.excerpts import excerpt
+from fairness.results.group_comparison import NOT_A_VERDICT, GroupComparison, StratifiedTest
+from fairness.results.wording import figure, group_name, percent, signed
+
+CSV_NAME = "comparisons.csv"
+LEAST_P_SHOWN = 0.0001
+
+
+def examiner_tables(comparisons: Sequence[GroupComparison], most: int) -> list[Table]:
+    """Return a table for each grouping and reference, of the lowest ratio and the largest groups, `most` in all."""
+    together: dict[object, list[GroupComparison]] = {}
+    for each in comparisons:
+        within = each.stratified and tuple(each.stratified.within)
+        together.setdefault((tuple(each.by), tuple(each.reference), within), []).append(each)
+    tables = [_table(rows, most) for rows in together.values()]
+    return [*tables[:-1], *(replace(table, footnote=NOT_A_VERDICT) for table in tables[-1:])]
+
+
+def _table(comparisons: Sequence[GroupComparison], most: int) -> Table:
+    first = next((each for each in comparisons if not each.withheld), comparisons[0])
+    lowest = min(comparisons, key=lambda each: float("inf") if each.ratio is None else each.ratio)
+    shown, hidden = excerpt(comparisons, most, [tuple(lowest.group)], lambda each: each.n)
+    has_smd = any(each.smd is not None for each in comparisons)
+    columns = [
+        grouping_column(first.by),
+        *(Column(title, title.lower()) for title in ("People", "Favourable", "Rate")),
+        Column("Difference", "difference", "in points"),
+        Column("Impact ratio", "ratio (interval)"),
+        Column("z", "z"),
+        Column("p", "p", "Fisher's exact" if first.test == "fisher_exact" else "of z"),
+        Column("Shortfall", "shortfall at its rate", "at the reference's rate"),
+    ]
+    if has_smd:
+        columns.append(Column("SMD", "SMD", "of the scores"))
+    if first.stratified:
+        within = f"within {' and '.join(first.stratified.within)}"
+        columns.append(Column("Odds ratio", f"odds ratio {within}", within))
+        columns += [Column("p", "MH p", "Mantel-Haenszel"), Column("p", "Breslow-Day p", "Breslow-Day")]
+    name = group_cell(first.reference).text
+    role = "reference" if first.reference_is == "named" else "reference, as the most favoured"
+    counts = _counts(first.reference_n, first.reference_favourable, first.reference_rate)
+    rows = [Row([Cell(name, f"{name} (reference)", [role]), *counts], "chosen")]
+    for each in shown:
+        cells = [group_cell(each.group, each.left_out), *_counts(each.n, each.favourable, each.rate)]
+        if each.difference is not None and each.shortfall is not None:
+            z = Cell("n/a" if each.z is None else f"{each.z:.2f}")
+            p = _p_cell(each.p_value, "of z" if each.test == "z" != first.test else "")
+            cells += [Cell(f"{100 * each.difference:+.1f}"), _ratio_cell(each), z, p, Cell(f"{each.shortfall:,.1f}")]
+            cells += [Cell("n/a" if each.smd is None else signed(each.smd))] if has_smd else []
+            cells += _stratified_cells(each.stratified) if each.stratified else []
+        rows.append(Row(cells))
+    return Table(columns, rows, hidden)
+
+
+def _counts(people: int, favourable: int | None, rate: float | None) -> list[Cell]:
+    if favourable is None:
+        return [count_cell(people), Cell("withheld")]
+    return [count_cell(people), count_cell(favourable), Cell(percent(rate))]
+
+
+def _with_interval(value: float | None, low: float | None, high: float | None) -> Cell:
+    if low is None:
+        return number_cell(value)
+    between = f"{figure(low)} or more" if high is None else f"{figure(low)} to {figure(high)}"
+    return Cell(figure(value), f"{figure(value)} ({between})", [between])
+
+
+def _ratio_cell(each: GroupComparison) -> Cell:
+    cell = _with_interval(each.ratio, each.ratio_low, each.ratio_high)
+    return replace(cell, remarks=[*cell.remarks, "below four-fifths"]) if each.below_four_fifths else cell
+
+
+def _p_cell(p_value: float | None, remark: str = "") -> Cell:
+    if p_value is None:
+        return Cell("n/a", "-")
+    return Cell(f"<{LEAST_P_SHOWN}" if p_value < LEAST_P_SHOWN else f"{p_value:.4f}", remarks=[remark])
+
+
+def _stratified_cells(test: StratifiedTest) -> list[Cell]:
+    odds = _with_interval(test.odds_ratio, test.odds_ratio_low, test.odds_ratio_high)
+    return [odds, _p_cell(test.p_value), _p_cell(test.homogeneity_p_value)]
+
+
+def flat_row(comparison: GroupComparison) -> dict[str, object]:
+    """Return a comparison with one value per column: names are joined, and the stratified test has a prefix."""
+    tested = comparison.stratified.model_dump() if comparison.stratified else dict.fromkeys(StratifiedTest.model_fields)
+    fields = comparison.model_dump(exclude={"stratified"}) | {f"stratified_{key}": each for key, each in tested.items()}
+    return {key: group_name(value) if isinstance(value, list) else value for key, value in fields.items()}
+
+
+def examiner_csv(comparisons: Sequence[GroupComparison]) -> str:
+    """Return every comparison as CSV text. The first row's note says what a p-value is not."""
+    rows = [flat_row(each) | {"note": None if at else NOT_A_VERDICT} for at, each in enumerate(comparisons)]
+    return csv_text([list(rows[0]), *(list(row.values()) for row in rows)])

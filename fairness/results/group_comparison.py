@@ -1,0 +1,66 @@
+"""A row of the examiner's table: one group's favourable decisions against those of a reference group."""
+
+from typing import Literal
+
+from fairness.results.base import Record
+
+FOUR_FIFTHS = 0.8
+NOT_A_VERDICT = (
+    'A p-value is not the verdict: "not significant" is no pass, since too few rows make any gap not significant.'
+)
+
+
+class StratifiedTest(Record):
+    """A group's odds of the favourable decision over the reference's, among like rows. None where it is undefined.
+
+    Weights and shared ids leave only the `odds_ratio`, since the tests need independent rows.
+    """
+
+    within: list[str]
+    strata: int  # those that hold both groups and both decisions
+    odds_ratio: float | None = None  # Mantel-Haenszel
+    odds_ratio_low: float | None = None
+    odds_ratio_high: float | None = None
+    statistic: float | None = None  # with the continuity correction
+    p_value: float | None = None
+    homogeneity_statistic: float | None = None  # Breslow-Day, of one odds ratio in all strata
+    homogeneity_p_value: float | None = None
+
+
+class GroupComparison(Record):
+    """A group against its reference. `difference`, `z` and `smd` are negative where the group does worse.
+
+    Rates are weighted if the rows are, and counts never. Intervals and p-values are two-sided.
+    """
+
+    by: list[str]
+    group: list[str]
+    reference: list[str]
+    reference_is: Literal["named", "most_favoured"]
+    n: int
+    favourable: int | None = None
+    rate: float | None = None
+    reference_n: int
+    reference_favourable: int | None = None
+    reference_rate: float | None = None
+    difference: float | None = None
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None  # None if there is no upper bound
+    below_four_fifths: bool | None = None
+    z: float | None = None
+    p_value: float | None = None
+    test: Literal["fisher_exact", "z"] | None = None  # that gives `p_value`; z allows for weights and shared ids
+    # How many more people would be favoured at `reference_rate`, and at the two groups' rate together.
+    shortfall: float | None = None
+    shortfall_at: Literal["reference_rate"] = "reference_rate"
+    shortfall_at_pooled_rate: float | None = None
+    smd: float | None = None  # of the scores, over the two groups' pooled standard deviation
+    stratified: StratifiedTest | None = None
+    left_out: bool = False  # of the verdicts, as too small
+    withheld: bool = False
+
+    def without_figures(self) -> "GroupComparison":
+        """Return the row with its names and sizes alone."""
+        kept = {"by", "group", "reference", "reference_is", "n", "reference_n", "left_out"}
+        return GroupComparison(**self.model_dump(include=kept), withheld=True)
