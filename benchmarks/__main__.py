@@ -16,6 +16,7 @@ NAMES = (
     "apart",
     "gate",
     "wrong_passes",
+    "references",
     "winners",
     "adult_splits",
     "speed",

@@ -196,8 +196,8 @@ def _shows(audit: AuditResult, finding: Finding, item: Requirement, current: Con
     found = finding.constraint, finding.measure, finding.against, finding.loss, set(map(value_key, finding.by))
     if set(map(value_key, item.within)) != set(map(value_key, finding.within)):
         return False
-    if _reference_of(item.by, item.reference) != _reference_of(finding.by, finding.reference) and finding.reference:
-        return False  # a limit between all groups also holds against any one of them, but not the other way round
+    if _reference_of(item.by, item.reference) != _reference_of(finding.by, finding.reference):
+        return False
     if asked != found or finding.verdict != "pass" or (item.loss_cap or 0) > (finding.loss_cap or 0):
         return False
     sign, bound = (-1, finding.low) if item.measure == "ratio" else (1, finding.high)
