@@ -19,8 +19,7 @@ def examiner_tables(comparisons: Sequence[GroupComparison], most: int) -> list[T
     for each in comparisons:
         within = each.stratified and tuple(each.stratified.within)
         together.setdefault((tuple(each.by), tuple(each.reference), within), []).append(each)
-    tables = [_table(rows, most) for rows in together.values()]
-    return [*tables[:-1], *(replace(table, footnote=NOT_A_VERDICT) for table in tables[-1:])]
+    return [_table(rows, most) for rows in together.values()]
 
 
 def _table(comparisons: Sequence[GroupComparison], most: int) -> Table:

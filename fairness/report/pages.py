@@ -20,6 +20,7 @@ from fairness.report.excerpts import capitalised, clipped, recorded_config
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
+from fairness.results.group_comparison import NOT_A_VERDICT
 from fairness.results.model_checks import describe_model_checks
 from fairness.results.monitor import MonitorResult
 from fairness.results.shipping_wording import describe_levelling_down
@@ -142,6 +143,7 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
         "groups": groups[:MOST_TABLES],
         "hidden_tables": len(groups[MOST_TABLES:]),
         "examiner": examiner.examiner_tables(assessment.comparisons, MOST_GROUPS),
+        "not_a_verdict": NOT_A_VERDICT,
         "changes": tables.change_table(assessment.constraints[: 2 * MOST_REQUIRED]),
         "classes": tables.class_tables(assessment, MOST_GROUPS),
         "calibration": charts.calibration_charts(assessment),

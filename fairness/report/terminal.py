@@ -19,6 +19,7 @@ from fairness.report.summary import cautions, how_chosen, why_not_chosen
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.comparison import Comparison
+from fairness.results.group_comparison import NOT_A_VERDICT
 from fairness.results.monitor import MonitorResult
 from fairness.results.notes import warnings_of
 from fairness.results.wording import describe_verdict
@@ -103,7 +104,7 @@ def assessment_text(assessment: Assessment) -> str:
     shown = [
         *tables.group_tables(assessment, MOST_GROUPS),
         *tables.class_tables(assessment, MOST_GROUPS_PER_CLASS),
-        *examiner_tables([each for each in assessment.comparisons if each.reference_is == "named"], MOST_GROUPS),
+        *_asked_comparisons(assessment),
         tables.requirement_table(assessment, assessment.required),
         tables.change_table(assessment.required),
     ]
@@ -111,6 +112,13 @@ def assessment_text(assessment: Assessment) -> str:
     summary = describe_verdict(assessment, most=MOST_SENTENCES - 1) + cautions(assessment)
     blocks = [*map(table_text, shown), notes_text(assessment), "\n".join(map(paragraph, summary))]
     return "\n\n".join(filter(None, blocks))
+
+
+def _asked_comparisons(assessment: Assessment) -> list[Table]:
+    """The examiner's table, where a requirement names a reference or strata. The report has them all."""
+    asked = [finding.by for finding in assessment.required if finding.reference or finding.within]
+    shown = examiner_tables([each for each in assessment.comparisons if each.by in asked], MOST_GROUPS)
+    return [*shown[:-1], *(replace(table, footnote=NOT_A_VERDICT) for table in shown[-1:])]
 
 
 def comparison_text(comparison: Comparison) -> str:
