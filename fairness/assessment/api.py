@@ -13,7 +13,7 @@ from fairness.constraints import MIN_CELL, Blanks, LossName, PositiveIs, Repeats
 from fairness.data.cohort import build_cohort
 from fairness.data.columns import aligned, as_column, as_frame
 from fairness.data.duplicates import Cells
-from fairness.data.groups import Grouping, group_frame
+from fairness.data.groups import Grouping, group_frame, kept_groups, unstated_repairs
 from fairness.data.hashing import hash_numbers
 from fairness.data.labels import read_weights
 from fairness.data.values import find_column, match_column
@@ -44,6 +44,7 @@ def assess(
     min_cell: int = MIN_CELL,
     reference: Any = None,
     previous: Any = None,
+    keep_groups: str | Sequence[str] | None = None,
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -98,6 +99,8 @@ def assess(
         then bar only doing worse than it.
     previous
         An earlier model's outputs for the same rows, written like `y_pred`. Each finding then has its `change`.
+    keep_groups
+        Words for "not stated", such as "Unknown", to judge as a group. By default their rows have no group.
 
     Returns
     -------
@@ -144,10 +147,10 @@ def assess(
     )  # fmt: skip
     for name in bins or {}:
         find_column(name, dict.fromkeys([*frame.columns, *layers.columns]), "named in bins")
-    sensitive = _grouped(frame, bins or {})
+    sensitive = _grouped(frame, bins or {}, kept_groups(keep_groups))
     read = criteria.task.read(labels, predictions, ("y_true", "y_pred"), _as_list(positive), None)
     used = [name for name in layers.columns if any(name in within for within in criteria.required_within)]
-    strata = _grouped(layers[used], bins or {})
+    strata = _grouped(layers[used], bins or {}, None)
     cells = None
     if repeats == "copies" or weights is not None or criteria.task.name == "regression":  # else all rows look alike
         compared = [read.labels, read.outputs, weights, *(each.codes for each in (*sensitive, *strata))]
@@ -160,7 +163,8 @@ def assess(
     if previous is not None:
         column = as_column(inputs["previous"], "previous")
         previous = read.like(criteria.task.read(labels, column, ("y_true", "previous"), _as_list(positive), None))
-    return judge(cohort, read.outputs, replace(criteria, min_cell=min_cell), previous=previous)
+    assessment = judge(cohort, read.outputs, replace(criteria, min_cell=min_cell), previous=previous)
+    return assessment.but(repairs=unstated_repairs(cohort.groupings))
 
 
 def _references(reference: Any, frame: pd.DataFrame) -> Mapping[str, object]:
@@ -171,8 +175,8 @@ def _references(reference: Any, frame: pd.DataFrame) -> Mapping[str, object]:
     return {frame.columns[0]: reference}
 
 
-def _grouped(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]]) -> list[Grouping]:
-    return group_frame(frame, {name: edges for name, edges in bins.items() if match_column(name, frame.columns)})
+def _grouped(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]], kept: Sequence[str] | None) -> list[Grouping]:
+    return group_frame(frame, {name: edges for name, edges in bins.items() if match_column(name, frame.columns)}, kept)
 
 
 def _as_list(positive: Any) -> list[Any] | None:

@@ -12,6 +12,7 @@ from fairness.data.arrays import Ints
 from fairness.data.groups import GroupRule
 from fairness.data.hashing import hash_frame, hash_ids
 from fairness.data.reading import Table, read_table, table_of
+from fairness.data.unstated import is_unstated
 from fairness.data.values import Factor, as_number, factorize, find_column, match_column, value_key
 from fairness.errors import InputError
 
@@ -91,15 +92,16 @@ def is_categorical(column: str, config: DataConfig) -> bool:
 
 
 def group_rule(column: str, config: DataConfig) -> GroupRule:
-    """Return how a sensitive column becomes groups."""
-    return GroupRule.for_column(column, config.bins, config.merge, config.categorical)
+    """Return how a sensitive column becomes groups, or another one strata."""
+    kept = config.keep_groups if match_column(column, config.sensitive) else None
+    return GroupRule.for_column(column, config.bins, config.merge, config.categorical, kept)
 
 
 def without_stray_text(table: Table, data: DataConfig) -> Table:
     """Return the table with a stand-in for each such text, and a repair that says in which rows to look.
 
     Each text gets a stand-in of its own, so the groups and their sizes stay as they are. Values that the config
-    names are kept.
+    names are kept, and so are words for "not stated".
     """
     named: dict[str, Iterable[object]] = {data.label: data.positive or ()}
     for name in data.sensitive:
@@ -111,6 +113,8 @@ def without_stray_text(table: Table, data: DataConfig) -> Table:
             continue
         factor = factorize(table.frame[name])
         stray = _of_one_person(factor, table.frame, data.id, set(map(value_key, values)))
+        if name != data.label:
+            stray = stray[[not is_unstated(str(factor.values[code]), name) for code in stray]]
         if not len(stray):
             continue
         rows = np.flatnonzero(np.isin(factor.codes, stray))

@@ -148,6 +148,8 @@ class DataConfig(ReadOptions):
     """Edges for a numeric sensitive column or stratum. A bin includes its lower edge."""
     merge: dict[str, dict[str, Values]] = {}
     """Per sensitive column, new groups and the values that each one joins."""
+    keep_groups: Names = ()
+    """Words for "not stated", such as Unknown, to judge as a group. By default their rows have no group."""
     min_group_size: int = Field(default=0, ge=0)
     """Groups with fewer rows in the whole data are listed but left out of the verdicts."""
     min_cell: int = Field(default=MIN_CELL, ge=0)

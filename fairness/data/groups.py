@@ -1,9 +1,9 @@
 """Turn sensitive columns into groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 
 from fairness.constraints import Section
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.unstated import is_unstated, unstated_among
 from fairness.data.values import are_edges, as_number, factorize, find_column, match_column, spelling, value_key
 from fairness.errors import InputError, listing
 
@@ -31,6 +32,7 @@ class Grouping:
     groups: tuple[tuple[str, ...], ...]
     left_out: frozenset[int] = frozenset()
     repairs: tuple[str, ...] = ()
+    unstated: tuple[str, ...] = ()  # that one of the repairs which lists the words that were read as no group
 
     @classmethod
     def everyone(cls, rows: int, name: tuple[str, ...] = ()) -> Self:
@@ -81,6 +83,7 @@ class GroupRule(Section):
     edges: tuple[float, ...] = ()
     merge: dict[str, tuple[str, ...]] = {}
     categorical: bool = False
+    keep_groups: tuple[str, ...] | None = ()  # words for "not stated" that are a group; None, for strata, keeps all
 
     @classmethod
     def for_column(
@@ -89,33 +92,50 @@ class GroupRule(Section):
         bins: Mapping[str, Sequence[float]],
         merge: Mapping[str, Mapping[str, Sequence[Any]]],
         categorical: Sequence[str],
+        keep_groups: Sequence[str] | None = (),
     ) -> Self:
-        """Return the rule that the settings `bins`, `merge` and `categorical` give for one column."""
+        """Return the rule that the settings of these names give for one column."""
         joined = merge.get(match_column(column, merge) or "", {})
         return cls(
             edges=tuple(bins.get(match_column(column, bins) or "", ())),
             merge={name: tuple(map(spelling, values)) for name, values in joined.items()},
             categorical=match_column(column, categorical) is not None,
+            keep_groups=None if keep_groups is None else tuple(keep_groups),
         )
+
+    def as_trained(self, groups: Iterable[str]) -> Self:
+        """Return the rule for new rows: numbers are codes, and whatever was one of these `groups` stays one."""
+        return self.model_copy(update={"categorical": True, "keep_groups": (*(self.keep_groups or ()), *groups)})
+
+    def unstated(self, column: str, values: Sequence[str]) -> list[bool]:
+        """Return which of a column's distinct values mean no group. One that `merge` names is in a group."""
+        if self.keep_groups is None:
+            return [False] * len(values)
+        merged = (value for name, joined in self.merge.items() for value in (name, *joined))
+        return unstated_among(values, column, (*self.keep_groups, *merged))
 
     def bin_names(self) -> list[str]:
         """Return a name for each bin, such as "25 to <45"."""
         edges = [spelling(edge) for edge in self.edges]
         return [f"<{edges[0]}", *(f"{low} to <{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]
 
-    def bin_codes(self, column: str, values: Any) -> Ints:
-        """Return each value's bin, or -1 where it is missing."""
+    def bin_codes(self, column: str, values: Any) -> tuple[Ints, list[str]]:
+        """Return each value's bin, or -1 where it is missing; and the words for "not stated", whose codes follow."""
         numbers = pd.Series(values)
-        if not pd.api.types.is_numeric_dtype(numbers):
-            factor = factorize(numbers)
-            parsed = [as_number(key) for key in factor.keys]
-            if None in parsed:
-                words = [value for value, number in zip(factor.values, parsed, strict=True) if number is None]
-                shown, row = listing(words, 3), factor.first_row(parsed.index(None))
-                raise InputError(f"Column {column!r} has bins but holds {shown}. Use numbers; see row {row:,}.", shown)
-            numbers = pd.Series(np.array([*parsed, np.nan])[factor.codes])
-        array = numbers.to_numpy(dtype=float, na_value=np.nan)
-        return np.where(np.isnan(array), -1, np.searchsorted(self.edges, array, side="right"))
+        if pd.api.types.is_numeric_dtype(numbers):
+            return self._bins(numbers.to_numpy(dtype=float, na_value=np.nan)), []
+        factor = factorize(numbers)
+        parsed = np.array([*map(as_number, factor.keys), None], dtype=float)
+        words = {int(code): spelling(factor.values[code]) for code in np.flatnonzero(np.isnan(parsed[:-1]))}
+        if stray := {code: word for code, word in words.items() if not is_unstated(word, column)}:
+            shown, row = listing(stray.values(), 3), factor.first_row(min(stray))
+            raise InputError(f"Column {column!r} has bins but holds {shown}. Use numbers; see row {row:,}.", shown)
+        bins = self._bins(parsed)
+        bins[list(words)] = len(self.edges) + 1 + np.arange(len(words))
+        return bins[factor.codes], list(words.values())
+
+    def _bins(self, numbers: Floats) -> Ints:
+        return np.where(np.isnan(numbers), -1, np.searchsorted(self.edges, numbers, side="right"))
 
 
 def group_rows(column: str, values: Any, rule: GroupRule | None = None, counts: Ints | None = None) -> Grouping:
@@ -123,13 +143,20 @@ def group_rows(column: str, values: Any, rule: GroupRule | None = None, counts: 
     rule = rule or GroupRule()
     repairs: list[str] = []
     if rule.edges:
-        codes, names = rule.bin_codes(column, values), rule.bin_names()
+        codes, words = rule.bin_codes(column, values)
+        names = [*rule.bin_names(), *words]
     else:
         factor = factorize(values, counts)
-        if not rule.categorical:
-            _refuse_quantities(column, factor.keys, factor.counts)
         codes, names = factor.codes, [spelling(value) for value in factor.values]
         repairs = factor.repairs(column)
+    stated, unstated = ~np.array(rule.unstated(column, names), dtype=bool), []
+    if not rule.edges and not rule.categorical:
+        _refuse_quantities(column, list(compress(factor.keys, stated)), factor.counts[stated])
+    if not stated.all():
+        sizes = np.bincount(codes + 1, counts, len(names) + 1)[1:]
+        unstated = [_describe_unstated(column, list(compress(names, ~stated)), sizes[~stated])]
+        codes = np.append(np.where(stated, np.cumsum(stated) - 1, -1), -1)[codes]
+        names = list(compress(names, stated))
     if rule.merge or rule.edges:
         codes, names = _merge(codes, names, rule.merge)
     if len(names) > MAX_GROUPS:
@@ -137,17 +164,44 @@ def group_rows(column: str, values: Any, rule: GroupRule | None = None, counts: 
             f"Column {column!r} has {len(names):,} groups; the limit is {MAX_GROUPS:,}. "
             "Join some with `merge`, or check that it is the right column."
         )
-    return Grouping((column,), codes, tuple((name,) for name in names), repairs=tuple(repairs))
+    groups = tuple((name,) for name in names)
+    return Grouping((column,), codes, groups, repairs=(*repairs, *unstated), unstated=tuple(unstated))
 
 
-def group_frame(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]]) -> list[Grouping]:
-    """Return the groups of each column of a caller's frame. Numbers of dtype `category` are codes."""
+def _describe_unstated(column: str, words: Sequence[str], sizes: Array) -> str:
+    counted = (
+        f"{listing([word])} ({size:,.0f} row{'' if size == 1 else 's'})"
+        for word, size in zip(words, sizes, strict=True)
+    )
+    return (
+        f"Column {column!r}: read {', '.join(counted)} as not stated, so those rows have no group. To judge one as a "
+        "group, name it in `keep_groups` (data.keep_groups in a config, or --keep-group)."
+    )
+
+
+def unstated_repairs(groupings: Groupings) -> list[str]:
+    """Return a sentence for each column in which words for "not stated" were read as no group."""
+    return [repair for grouping in groupings.values() for repair in grouping.unstated]
+
+
+def kept_groups(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    """Return a caller's argument `keep_groups`, which may be a single word, as a tuple."""
+    return (given,) if isinstance(given, str) else tuple(map(spelling, () if given is None else given))
+
+
+def group_frame(
+    frame: pd.DataFrame, bins: Mapping[str, Sequence[float]], keep_groups: Sequence[str] | None = ()
+) -> list[Grouping]:
+    """Return the groups of each column of a caller's frame, or with `keep_groups=None` its strata.
+
+    Numbers of dtype `category` are codes.
+    """
     for name, edges in bins.items():
         find_column(name, frame.columns, "named in bins")
         if not are_edges(edges):
             raise InputError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
     codes = [name for name in frame.columns if frame[name].dtype == "category"]
-    return [group_rows(name, frame[name], GroupRule.for_column(name, bins, {}, codes)) for name in frame]
+    return [group_rows(name, frame[name], GroupRule.for_column(name, bins, {}, codes, keep_groups)) for name in frame]
 
 
 def _refuse_quantities(column: str, keys: Sequence[str], counts: Ints) -> None:
@@ -227,16 +281,23 @@ def reported_groupings(groupings: Groupings) -> tuple[dict[tuple[str, ...], Grou
     return {**groupings, joint.by: joint}, []
 
 
+def as_known(
+    by: Sequence[str], groups: Sequence[Sequence[str]], values: Any, rules: Mapping[str, GroupRule]
+) -> Grouping:
+    """Group new rows as training did, which saw these `groups`. `values` has a column for each name in `by`."""
+    return intersect(
+        [
+            group_rows(name, values[name], rules.get(name, GroupRule()).as_trained(group[at] for group in groups))
+            for at, name in enumerate(by)
+        ]
+    )
+
+
 def known_group_codes(
     by: Sequence[str], groups: Sequence[Sequence[str]], values: Any, rules: Mapping[str, GroupRule]
 ) -> Ints:
     """Codes into the `groups` that training saw, for new rows; `values` has a column for each name in `by`."""
-    given = intersect(
-        [
-            group_rows(name, values[name], rules.get(name, GroupRule()).model_copy(update={"categorical": True}))
-            for name in by
-        ]
-    )
+    given = as_known(by, groups, values, rules)
     known = {tuple(map(value_key, group)): code for code, group in enumerate(groups)}
     codes = [known.get(tuple(map(value_key, group)), -1) for group in given.groups]
     if unseen := [" / ".join(group) for group, code in zip(given.groups, codes, strict=True) if code < 0]:

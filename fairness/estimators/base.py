@@ -21,7 +21,7 @@ from fairness.data.arrays import Array, Floats, Hashes, Ints
 from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.columns import aligned, as_column, as_frame, as_pandas
 from fairness.data.duplicates import Cells
-from fairness.data.groups import Grouping, group_frame, known_group_codes
+from fairness.data.groups import Grouping, group_frame, kept_groups, known_group_codes, unstated_repairs
 from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurrence
 from fairness.data.labels import read_weights
 from fairness.data.values import find_column
@@ -68,6 +68,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     # Defaults for earlier pickles, which lack these.
     repeats: Repeats = "auto"
     blanks: Blanks = "worst_case"
+    keep_groups: str | Sequence[str] | None = None
     _draw_steps: tuple[float, ...] = ()
 
     def __sklearn_tags__(self) -> Tags:
@@ -125,6 +126,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             "notes": notes,
             "reasons": [each.to_dict() for each in reasons],
             "copies": copies,
+            "repairs": unstated_repairs(development.groupings),
             "drawn_share": candidate.drawn_share(development),
             "baseline": development.objective.scores(development.labels, baseline.outputs).to_dict(),
             **development.objective.scores(development.labels, candidate.out_of_sample).to_dict(),
@@ -182,7 +184,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         frame = as_frame(given.sensitive_features, parse_requirements(items, None)[0].by[0])
         criteria = Criteria(self._task, parse_requirements(items, list(frame.columns)), self.confidence, adverse)
         names = dict.fromkeys(name for by in criteria.required_by for name in by)
-        return criteria, group_frame(frame[list(names)], {})
+        return criteria, group_frame(frame[list(names)], {}, kept_groups(self.keep_groups))
 
     def _strata(self, given: FitArguments, criteria: Criteria) -> list[Grouping]:
         wanted = criteria.required_within
@@ -197,7 +199,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         columns = {
             name: frame[find_column(name, frame.columns, "named in within, so it must be in strata")] for name in names
         }
-        return group_frame(pd.DataFrame(columns), {})
+        return group_frame(pd.DataFrame(columns), {}, keep_groups=None)
 
     def _requirements(self) -> list[Mapping[str, object]]:
         return [self.require] if isinstance(self.require, Mapping) else list(self.require or ())

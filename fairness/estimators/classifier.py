@@ -1,6 +1,6 @@
 """`FairClassifier`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Self, get_args
@@ -90,6 +90,9 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     blanks
         Under "worst_case", a missing group or stratum counts the way that is worst for the limits. "at_random" and
         "sampled" declare otherwise, as in `assess`.
+    keep_groups
+        Words for "not stated", such as "Unknown", that are a group. By default their rows have none, which
+        `report_["repairs"]` says.
 
     Attributes
     ----------
@@ -142,6 +145,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         blanks: Blanks = "worst_case",
         max_volume_change: float = 0.05,
         levelling_down: LevellingDownSetting = "auto",
+        keep_groups: str | Sequence[str] | None = None,
     ) -> None:
         self.estimator = estimator
         self.require = require
@@ -157,6 +161,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         self.blanks = blanks
         self.max_volume_change = max_volume_change
         self.levelling_down = levelling_down
+        self.keep_groups = keep_groups
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

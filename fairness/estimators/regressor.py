@@ -1,5 +1,6 @@
 """`FairRegressor`."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
@@ -29,7 +30,7 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         Limits on `bounded_group_loss`, as under `require` in a config.
     sensitive_use
         "training" or above: the groups shape the fit.
-    confidence, random_state, n_jobs, repeats, blanks
+    confidence, random_state, n_jobs, repeats, blanks, keep_groups
         As for `FairClassifier`.
 
     Examples
@@ -61,6 +62,7 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         repeats: Repeats = "auto",
         blanks: Blanks = "worst_case",
+        keep_groups: str | Sequence[str] | None = None,
     ) -> None:
         self.estimator = estimator
         self.require = require
@@ -70,6 +72,7 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.repeats = repeats
         self.blanks = blanks
+        self.keep_groups = keep_groups
 
     def fit(
         self,

@@ -13,7 +13,7 @@ from fairness.auditing.roles import group_rule
 from fairness.config.schema import Config, DataConfig
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
-from fairness.data.groups import Grouping, Groupings, group_rows, with_intersections
+from fairness.data.groups import Grouping, Groupings, as_known, group_rows
 from fairness.data.ids import Ids
 from fairness.data.labels import NO_LABEL, meaning, numbers
 from fairness.data.values import factorize, match_column, value_key
@@ -37,13 +37,10 @@ def absent_inputs(frame: pd.DataFrame, model: Model) -> list[str]:
 def champion_decisions(frame: pd.DataFrame, model: Model, is_given: bool, notes: list[str]) -> Array:
     """Return the model's decisions. One that reads the groups refuses a row of a new group, which then has none."""
     interface, known = model.interface, np.ones(len(frame), dtype=bool)
-    columns = [
-        group_rows(each.name, each.values_in(frame), each.rule.model_copy(update={"categorical": True}))
-        for each in interface.sensitive
-    ]
-    groupings = with_intersections(columns, [each.by for each in interface.groupings])
+    values = {each.name: each.values_in(frame) for each in interface.sensitive}
+    rules = {each.name: each.rule for each in interface.sensitive}
     for trained in interface.groupings:
-        grouping, keys = groupings[trained.by], set(map(group_key, trained.groups))
+        grouping, keys = as_known(trained.by, trained.groups, values, rules), set(map(group_key, trained.groups))
         known &= np.array([*(group_key(group) in keys for group in grouping.groups), True])[grouping.codes]
     if known.all() or not known.any():  # with none, the model's own refusal says what is wrong
         return judged_outputs(model.rule, model.inputs(frame), is_given)
@@ -75,7 +72,10 @@ def overrides(column: str, made: Array, predicted: Array, groupings: Groupings, 
 
 def batch_groups(frame: pd.DataFrame, data: DataConfig, training: Sequence[GroupSize]) -> list[Grouping]:
     """Return the groups of each sensitive column in a batch, with those of `training` that it lacks."""
-    rules = {name: group_rule(name, data).model_copy(update={"categorical": True}) for name in data.sensitive}
+    rules = {
+        name: group_rule(name, data).as_trained(group for (group,) in trained_sizes(training, [name]))
+        for name in data.sensitive
+    }
     columns = [group_rows(name, frame[name], rule) for name, rule in rules.items()]
     columns = [each if rules[each.by[0]].edges else _without_stray_text(each, training) for each in columns]
     return [_with_trained(each, trained_sizes(training, each.by), data.min_group_size) for each in columns]
@@ -101,7 +101,7 @@ def _without_stray_text(grouping: Grouping, training: Sequence[GroupSize]) -> Gr
         return grouping
     position = {name: code for code, name in enumerate(dict.fromkeys(names))}
     codes = np.array([*(position[name] for name in names), -1])[grouping.codes]
-    return replace(grouping, codes=codes, groups=tuple(position), repairs=())  # the repairs quote spellings
+    return replace(grouping, codes=codes, groups=tuple(position), repairs=grouping.unstated)  # others quote spellings
 
 
 def _with_trained(grouping: Grouping, trained: Mapping[tuple[str, ...], int], least: int) -> Grouping:

@@ -16,9 +16,11 @@ from fairness.constraints import Requirement
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.fingerprints import RowHashes
+from fairness.data.groups import unstated_repairs
 from fairness.data.hashing import hash_frame
 from fairness.data.ids import Ids
 from fairness.data.reading import Table, describe_source
+from fairness.data.values import value_key
 from fairness.errors import InputError, listing
 from fairness.model.served import Model
 from fairness.monitoring import batch
@@ -105,6 +107,7 @@ def assess_batch(
     ids = Ids.of(frame[data.id]) if data.id in frame else None
     everyone = batch.batch_cohort(frame, labels, ids, config, audit.data.groups).without_frame()
     assessment = judge(everyone, made, criteria)
+    summary = summary.but(repairs=[*summary.repairs, *unstated_repairs(everyone.groupings)])
 
     kept = everyone.kept
     cohort, made, redone = everyone.take(kept), made[kept], None if redone is None else redone[kept]
@@ -171,6 +174,9 @@ def weigh_batch(ledger: Ledger | None, findings: BatchFindings, config: Config, 
     capped = [_with_recorded_cap(item, champion.audit) for item in criteria.requirements]
     if config.data.blanks != "worst_case":  # the default adds nothing, so that earlier evidence stays
         grouping["blanks"] = config.data.blanks
+    audited = {value_key(name) for each in champion.audit.data.groups for name in each.group}  # kept in any case
+    if kept := {value_key(name) for name in config.data.keep_groups} - audited:
+        grouping["keep_groups"] = sorted(map(str, kept))
     limits = [item.model_dump(mode="json", exclude_defaults=True) for item in capped]
     about = [champion.version, champion.since, limits, criteria.confidence, horizon, grouping]
     basis = sha256(json.dumps([*about, config.operations.monitor_decision], sort_keys=True).encode()).hexdigest()

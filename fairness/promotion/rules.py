@@ -142,6 +142,8 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
         for key in ("positive_is", "bins", "merge", "id", "missing", "weight")
         if getattr(audited.data, key) != getattr(current.data, key)
     ]
+    if set(map(value_key, audited.data.keep_groups)) != set(map(value_key, current.data.keep_groups)):
+        unmet.append("data.keep_groups differs")
     unmet += [
         f"data.{key} is now lower"
         for key in ("min_group_size", "max_unknown")

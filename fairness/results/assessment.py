@@ -242,7 +242,7 @@ class Assessment(ShowsItself, SparseRecord):
     positive_is: PositiveIs
     outcomes: OutcomeWords | None = None
     overall: Figures
-    repairs: list[str] = []  # from the command only
+    repairs: list[str] = []  # of the reading, from `assess` only
     scores: ScoreSummary | None = None
     min_cell: int = MIN_CELL  # fewer people have no figures in a file or a store
     suppressed: bool = False  # whether some were withheld for that

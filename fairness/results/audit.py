@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import PrivateAttr, field_serializer
 
 from fairness.constraints import Against, Measure, Requirement, SensitiveUse, TaskName
+from fairness.data.unstated import is_unstated
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment, GapChange, Reason
 from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
@@ -309,7 +310,9 @@ class AuditResult(ShowsItself, Record):
 
         # Not today's default, where the recorded config has no such key.
         mitigation = {"max_volume_change": 1} | self.config.get("mitigation", {})
-        recorded = {"planned_audits": self.planned_audits} | self.config | {"mitigation": mitigation}
+        words = (each.group[0] for each in self.data.groups if len(each.by) == 1 and is_unstated(*each.group, *each.by))
+        data = {"keep_groups": list(dict.fromkeys(words))} | self.config["data"]
+        recorded = {"planned_audits": self.planned_audits} | self.config | {"mitigation": mitigation, "data": data}
         return Config.model_validate(recorded, context="recorded")
 
     @property

@@ -18,7 +18,7 @@ from fairness.assessment.task import Columns
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.duplicates import Cells
-from fairness.data.groups import group_rows
+from fairness.data.groups import group_rows, unstated_repairs
 from fairness.data.hashing import hash_numbers
 from fairness.data.labels import read_outcomes, read_weights, require_some_weight
 from fairness.data.reading import Table, read_batches, read_table
@@ -71,7 +71,7 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     criteria = request.criteria()
     criteria.check_references(cohort)
     assessment = judge(cohort, outputs, criteria, recounts, previous=_previous(table, request))
-    assessment = assessment.but(repairs=list(table.repairs))
+    assessment = assessment.but(repairs=[*table.repairs, *unstated_repairs(cohort.groupings)])
     if request.score and request.positive and not request.label:
         warning = "--positive has no effect without --label: a score at or above the threshold is positive."
         assessment = with_warnings(assessment, warning)
@@ -91,7 +91,9 @@ def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
     sensitive, strata = columns[: len(request.sensitive)], columns[len(request.sensitive) :]
     for column in sensitive:
         if not column.groups:
-            raise InputError(f"The sensitive column {column.by[0]!r} is empty. Fill it in, or name another.")
+            raise InputError(
+                f"The sensitive column {column.by[0]!r} is empty, or never stated. Fill it in, or name another."
+            )
     read = _outcomes(table, request)
     if read.labels is not None and np.ptp(read.labels[criteria.task.has_label(read.labels)]) == 0:
         raise InputError(f"The label {request.label!r} has one value only. Give data in which it varies.")
@@ -199,7 +201,7 @@ def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
     for name in request.grouped:
         if (rule := request.rule(name)).edges:
             codes, values = binned(name, frame[name], rule)
-            frame[name] = np.array(values, dtype=float)[codes]
+            frame[name] = pd.Series(values).to_numpy()[codes]
     weights = read_weights(frame[request.weight], request.weight) if request.weight else None
     if (scores := read_scores(frame, request, notes)) is not None:
         frame[request.output] = decisions_of(scores, request.threshold)

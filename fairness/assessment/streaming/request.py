@@ -40,6 +40,7 @@ class Request:
     positive_is: str = "favourable"
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     categorical: tuple[str, ...] = ()
+    keep_group: tuple[str, ...] = ()
     constraint: tuple[str, ...] = ()
     reference: Mapping[str, str] = field(default_factory=dict)
     previous: str | None = None
@@ -96,7 +97,8 @@ class Request:
 
     def rule(self, column: str) -> GroupRule:
         """Return how a column becomes groups or strata."""
-        return GroupRule.for_column(column, self.bins, {}, self.categorical)
+        kept = self.keep_group if column in self.sensitive else None
+        return GroupRule.for_column(column, self.bins, {}, self.categorical, kept)
 
     def criteria(self) -> Criteria:
         """Return the limits that the flags ask for."""

@@ -122,7 +122,7 @@ def decisions_of(scores: Floats, threshold: float | None) -> Ints:
 
 
 def binned(name: str, column: pd.Series, rule: GroupRule) -> tuple[Ints, list[Any]]:
-    """Codes into one number from each bin, the first being for missing."""
+    """Codes into one number from each bin, the first being for missing, and into any words for "not stated"."""
     if column.dtype.kind == "M":
         raise InputError(f"Column {name!r} holds dates, which cannot be binned. Give a column of ages or years.")
     if column.dtype.kind == "f":
@@ -130,7 +130,8 @@ def binned(name: str, column: pd.Series, rule: GroupRule) -> tuple[Ints, list[An
         for edge in rule.edges:
             values, _ = at_edge(values, edge)
         column = pd.Series(values, copy=False)
-    return rule.bin_codes(name, column) + 1, [None, float(np.nextafter(rule.edges[0], -np.inf)), *rule.edges]
+    codes, words = rule.bin_codes(name, column)
+    return codes + 1, [None, float(np.nextafter(rule.edges[0], -np.inf)), *rule.edges, *words]
 
 
 def _coded(name: str, column: pd.Series, request: Request, scores: Floats | None) -> tuple[Ints, list[Any]]:

@@ -70,6 +70,7 @@ def column_and_group(text: str) -> tuple[str, str]:
     "--bins", metavar="COL=25,45,65", type=_column_and_edges, multiple=True, help="A bin includes its lower edge."
 )
 @click.option("--categorical", metavar="COL", multiple=True, help="This column's numbers are codes.")
+@click.option("--keep-group", metavar="WORD", multiple=True, help="Judge this word for 'not stated' as a group.")
 @click.option("--constraint", metavar="NAME", multiple=True, help="Require only these; by default five parities.")
 @click.option("--max-gap", metavar="G", type=float, help="Highest group's rate minus lowest's (default 0.1).")
 @click.option(
