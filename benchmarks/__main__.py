@@ -17,6 +17,7 @@ NAMES = (
     "gate",
     "wrong_passes",
     "references",
+    "plan",
     "winners",
     "adult_splits",
     "speed",

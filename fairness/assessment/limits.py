@@ -337,7 +337,7 @@ class Inequalities:
         low, high = (np.nan_to_num(end.mean, nan=worst).clip(0, 1) for end, worst in zip(ends, (0, 1), strict=True))
         rise = self.reaches(high, np.maximum(ends.high.effective, 1), z)[0]
         drop = self.reaches(low, np.maximum(ends.low.effective, 1), z)[1]
-        up, down = self.contrast.rates(high)[self.up], self.contrast.rates(low)[self.down]
+        up, down = self.contrast.rates(high)[..., self.up], self.contrast.rates(low)[..., self.down]
         upper: Floats = self.up_weight * up - self.down_weight * down + np.hypot(rise, drop)
         return upper
 

@@ -11,10 +11,9 @@ from joblib import cpu_count
 
 from fairness.assessment.criteria import Criteria
 from fairness.auditing.cohorts import LabelColumn, cohort_of, read_labels
-from fairness.auditing.holdout_share import holdout_share
 from fairness.auditing.roles import group_rule, is_categorical, without_stray_text
 from fairness.auditing.screening import id_notes, screen, stray_word_notes
-from fairness.auditing.settings import criteria_of, guards_of, objective_of
+from fairness.auditing.settings import criteria_of, guards_of, holdout_share, objective_of
 from fairness.auditing.sources import Source, source_of
 from fairness.auditing.splits import held_out_earlier, split_rows
 from fairness.config.schema import BUILT_IN_KINDS, Config, Costs, DataConfig, ModelConfig, ObjectiveSetting

@@ -7,9 +7,12 @@ from typing import Any
 
 import fairness
 from fairness.assessment.criteria import Criteria, is_adverse
+from fairness.assessment.holdout import SHARES, automatic_share
 from fairness.config.schema import Config, MitigationConfig
+from fairness.data.cohort import Cohort
 from fairness.data.reading import describe_source
 from fairness.results.audit import ErrorCosts
+from fairness.results.plan import RowUse
 from fairness.results.terms import OutcomeWords
 from fairness.training.guards import Guards
 from fairness.training.objectives import ErrorCost, MeanLoss, Objective
@@ -29,6 +32,18 @@ def criteria_of(config: Config) -> Criteria:
         config.task_kind, config.requirements, config.confidence, adverse, data.max_unknown,
         planned_audits=config.planned_audits, outcomes=words, min_cell=data.min_cell,
     )  # fmt: skip
+
+
+def holdout_share(config: Config, everyone: Cohort) -> float:
+    """Return `data.test_share`, or the share that auto gives on these rows."""
+    if config.data.test_share != "auto":
+        return config.data.test_share
+    if config.data.time:  # more rows would be older rows, which could hide how the model does now
+        return SHARES[0]
+    use: RowUse = "training"
+    if config.model.is_given:
+        use = "inferring_groups" if config.mitigation.sensitive_use == "inferred" else "thresholds"
+    return automatic_share(criteria_of(config), everyone, use)
 
 
 def guards_of(config: MitigationConfig) -> Guards:

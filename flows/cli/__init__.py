@@ -14,12 +14,13 @@ import click
 
 from fairness import __version__
 from fairness.errors import InputError, printable
-from flows.cli.commands import assess, init, lifecycle, services, status
+from flows.cli.commands import assess, init, lifecycle, plan, services, status
 from flows.cli.console import BAD_INPUT, FAULT, INTERRUPTED
 from tasks.system.faults import ServiceError, plain_faults, said_on_terminal, without_secrets
 
 _COMMANDS = (
     init.command,
+    plan.command,
     assess.command,
     lifecycle.audit_command,
     lifecycle.promote_command,

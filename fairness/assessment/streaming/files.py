@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from fairness.assessment.evidence import Evidence
 from fairness.assessment.judge import judge
 from fairness.assessment.recounts import Recount, recounts_of
 from fairness.assessment.streaming.request import Request
@@ -63,11 +64,9 @@ def count_here(request: Request, window: Window | None) -> tuple[Tally, tuple[st
 
 def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     """Read the request's source and assess it. `count` may spread the reading over several processes."""
-    # A person's rows, a percentile of the losses, and which rows are identical cannot be had from counts.
-    hold = bool(request.id) or request.is_regression or request.repeats == "copies"
-    table = _held(request) if hold else _counted(request, count)
+    table = _held(request) if request.holds_rows else _counted(request, count)
     cohort, outputs = _cohort(table, request)
-    recounts = tuple if hold else partial(_recounts, request, cohort, outputs)
+    recounts = tuple if request.holds_rows else partial(_recounts, request, cohort, outputs)
     criteria = request.criteria()
     criteria.check_references(cohort)
     assessment = judge(cohort, outputs, criteria, recounts, previous=_previous(table, request))
@@ -83,6 +82,12 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
         return assessment
     assert request.threshold is not None
     return with_scores(assessment, Scores(histogram, cohort.labels), median, cohort.groupings, request.threshold)
+
+
+def read_evidence(request: Request) -> Evidence:
+    """Read the request's source, and return the evidence in it without a verdict."""
+    table = _held(request) if request.holds_rows else _counted(request, count_here)
+    return request.criteria().task.evidence(*_cohort(table, request))
 
 
 def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:

@@ -95,6 +95,11 @@ class Request:
         """Whether `--loss` asks for numbers to be judged, not decisions."""
         return self.loss is not None
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether it needs what a tally lacks: a person's rows, a percentile of the losses, or which rows are alike."""
+        return bool(self.id) or self.is_regression or self.repeats == "copies"
+
     def rule(self, column: str) -> GroupRule:
         """Return how a column becomes groups or strata."""
         kept = self.keep_group if column in self.sensitive else None

@@ -98,7 +98,7 @@ def command(json: bool, out: str | None, check: bool, dask: str | None, **flags:
     from tasks.orchestration.dask_counts import dask_counter
     from tasks.system.outputs import as_json, output_folder, write_assessment
 
-    request = _request(**flags)
+    request = request_of(**flags)
     folder = output_folder(out) if out else None
     try:
         with dask_counter(dask, request) if dask else nullcontext(count_here) as count:
@@ -113,9 +113,10 @@ def command(json: bool, out: str | None, check: bool, dask: str | None, **flags:
     return check_code(assessment) if check else DONE
 
 
-def _request(
+def request_of(
     bins: tuple[tuple[str, tuple[float, ...]], ...], reference: tuple[tuple[str, str], ...], **flags: Any
 ) -> "Request":
+    """Return the flags of `assess` as a checked request."""
     from fairness.assessment.streaming.request import Request
 
     if len(dict(bins)) < len(set(bins)):

@@ -24,7 +24,7 @@ print(*sys.modules, file=sys.stderr)
 
 def test_help_loads_no_heavy_library():
     done = subprocess.run([sys.executable, "-c", HELP], capture_output=True, text=True, check=True)
-    assert done.stdout.count("Usage: evenhand") == 14 and "--max-gap G" in done.stdout and "--url-env" in done.stdout
+    assert done.stdout.count("Usage: evenhand") == 15 and "--max-gap G" in done.stdout and "--url-env" in done.stdout
     heavy = {"prefect", "mlflow", "great_expectations", "pandas", "numpy", "sklearn", "dask", "pydantic", "rich"}
     assert not heavy & set(done.stderr.split())
 

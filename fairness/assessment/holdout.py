@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from fairness.assessment.criteria import Criteria
 from fairness.assessment.limits import Limit
-from fairness.auditing.settings import criteria_of
-from fairness.config.schema import Config
-from fairness.data.arrays import Bools
+from fairness.data.arrays import Ints
 from fairness.data.cohort import Cohort
+from fairness.results.plan import RowUse
 
 # Few steps, so that the share seldom changes as the data grows.
 SHARES = (0.25, 0.4, 0.5, 0.6, 0.7, 0.8)
@@ -26,22 +26,21 @@ class _Needs:
 
 
 # A learner gains from every row, while thresholds on a given score need few.
-_TRAINING = _Needs(0.5, 500, 0.33)
-_INFERRING_GROUPS = _Needs(0.7, 400, 0.15)
-_THRESHOLDS = _Needs(0.8, 200, 0.15)
+_NEEDS: dict[RowUse, _Needs] = {
+    "training": _Needs(0.5, 500, 0.33),
+    "inferring_groups": _Needs(0.7, 400, 0.15),
+    "thresholds": _Needs(0.8, 200, 0.15),
+}
 
 
-def holdout_share(config: Config, everyone: Cohort) -> float:
-    """Return `data.test_share`; for auto, the least share whose margins leave most of each limit to the model."""
-    if config.data.test_share != "auto":
-        return config.data.test_share
-    if config.data.time:  # more rows would be older rows, which could hide how the model does now
-        return SHARES[0]
-    needs, criteria = _TRAINING, criteria_of(config)
-    if config.model.is_given:
-        needs = _INFERRING_GROUPS if config.mitigation.sensitive_use == "inferred" else _THRESHOLDS
-    labelled = everyone.kept & criteria.task.has_label(everyone.labels)
-    widest = max(_margin_share(limit, everyone, labelled) for limit in criteria.limits)
+def automatic_share(criteria: Criteria, everyone: Cohort, use: RowUse) -> float:
+    """Return the least share of test rows whose margins leave most of each limit to the model."""
+    needs = _NEEDS[use]
+    rows = everyone.kept * (1 if everyone.counts is None else everyone.counts)
+    labelled = rows * criteria.task.has_label(everyone.labels) if everyone.has_labels else rows
+    widest = max(
+        _margin_share(limit, everyone, labelled if limit.definition.needs_labels else rows) for limit in criteria.limits
+    )
     wanted = (widest / needs.margin_share) ** 2
     affordable = [
         share for share in SHARES if share <= min(needs.most_share, 1 - needs.least_rows / max(labelled.sum(), 1))
@@ -49,13 +48,13 @@ def holdout_share(config: Config, everyone: Cohort) -> float:
     return next((share for share in affordable if share >= wanted), max(affordable, default=SHARES[0]))
 
 
-def _margin_share(limit: Limit, everyone: Cohort, labelled: Bools) -> float:
+def _margin_share(limit: Limit, everyone: Cohort, rows: Ints) -> float:
     """The share of a parity's limit that the margin would take if all rows were tested, at the least steady rates."""
     grouping = everyone.groupings[limit.by]
     if limit.bound is None or limit.measure == "loss" or len(grouping.judged) < 2:
         return 0.0
     rates = limit.definition.rates
-    sizes = grouping.sums(labelled if limit.definition.needs_labels else everyone.kept)[grouping.judged]
+    sizes = grouping.sums(rows)[grouping.judged]
     if any(len(rate.condition) == 2 for rate in rates):  # it is measured on one label, or on one decision
         sizes = sizes * USUAL_RATE
     error = np.sqrt(0.25 * (1 / np.maximum(np.sort(sizes)[:2], 1)).sum())
