@@ -10,8 +10,10 @@ import pandas as pd
 from fairness.assessment.criteria import make_criteria
 from fairness.assessment.judge import judge
 from fairness.constraints import MIN_CELL, Blanks, LossName, PositiveIs, Repeats
-from fairness.data.cohort import build_cohort
+from fairness.data.arrays import Ints
+from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.columns import aligned, as_column, as_frame
+from fairness.data.counts import WHOLE_WEIGHTS, WITH_COPIES, WITH_IDS, are_whole, read_counts, stand_ins, weight_sums
 from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_frame, kept_groups, unstated_repairs
 from fairness.data.hashing import hash_numbers
@@ -19,6 +21,7 @@ from fairness.data.labels import read_weights
 from fairness.data.values import find_column, match_column
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment
+from fairness.results.notes import with_warnings
 
 
 def assess(
@@ -45,6 +48,7 @@ def assess(
     reference: Any = None,
     previous: Any = None,
     keep_groups: str | Sequence[str] | None = None,
+    counts: Any = None,
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -79,7 +83,7 @@ def assess(
     bins
         Edges for numeric sensitive columns or strata, such as ``{"age": [25, 45, 65]}``.
     sample_weight
-        How many people each row stands for, on any scale.
+        A sampling weight: how much each row stands for, on any scale. It adds no evidence, as `counts` do.
     strata
         A frame with the columns that `within` names. If no mapping has `within`, the parities given by name are
         judged within all of its columns.
@@ -101,6 +105,9 @@ def assess(
         An earlier model's outputs for the same rows, written like `y_pred`. Each finding then has its `change`.
     keep_groups
         Words for "not stated", such as "Unknown", to judge as a group. By default their rows have no group.
+    counts
+        For a table of counts, how many people each row is. The result is that of one row a person. With
+        `sample_weight`, each of them has that weight.
 
     Returns
     -------
@@ -119,6 +126,10 @@ def assess(
     >>> result.verdict, round(result.required[0].value, 2)
     ('fail', 0.3)
     """
+    if counts is not None and ids is not None:
+        raise InputError(WITH_IDS.format(count="counts", ids="ids"))
+    if counts is not None and repeats == "copies":
+        raise InputError(WITH_COPIES.format(count="counts", copies="repeats='copies'"))
     if repeats == "copies" and ids is None:
         raise InputError("repeats='copies' needs ids: in these few columns, different people look alike. Give ids.")
     inputs = aligned(
@@ -130,16 +141,19 @@ def assess(
             "sample_weight": sample_weight,
             "strata": strata,
             "previous": previous,
+            "counts": counts,
         }
     )
     frame = as_frame(inputs["sensitive_features"])
-    labels = None if y_true is None else as_column(inputs["y_true"], "y_true")
-    predictions = as_column(inputs["y_pred"], "y_pred")
-    ids = None if ids is None else as_column(inputs["ids"], "ids")
-    weights = None
-    if sample_weight is not None:
-        weights = read_weights(as_column(inputs["sample_weight"], "sample_weight"), "sample_weight")
-    layers = pd.DataFrame() if strata is None else as_frame(inputs["strata"], "stratum", "strata")
+    counts = None if counts is None else read_counts(as_column(inputs["counts"], "counts"), "counts")
+    rows = slice(None) if counts is None else stand_ins(counts)
+    frame = frame.iloc[rows]
+    labels, predictions, previous, ids, weights = (
+        None if inputs[name] is None and name != "y_pred" else as_column(inputs[name], name).iloc[rows]
+        for name in ("y_true", "y_pred", "previous", "ids", "sample_weight")
+    )
+    weights = None if weights is None else read_weights(weights, "sample_weight")
+    layers = pd.DataFrame() if strata is None else as_frame(inputs["strata"], "stratum", "strata").iloc[rows]
     criteria = make_criteria(
         list(frame.columns), constraints, has_labels=labels is not None, max_gap=max_gap, min_ratio=min_ratio,
         max_loss=max_loss, loss=loss, confidence=confidence, positive_is=positive_is,
@@ -147,24 +161,35 @@ def assess(
     )  # fmt: skip
     for name in bins or {}:
         find_column(name, dict.fromkeys([*frame.columns, *layers.columns]), "named in bins")
-    sensitive = _grouped(frame, bins or {}, kept_groups(keep_groups))
-    read = criteria.task.read(labels, predictions, ("y_true", "y_pred"), _as_list(positive), None)
+    sensitive = _grouped(frame, bins or {}, kept_groups(keep_groups), counts)
+    read = criteria.task.read(labels, predictions, ("y_true", "y_pred"), _as_list(positive), counts)
     used = [name for name in layers.columns if any(name in within for within in criteria.required_within)]
-    strata = _grouped(layers[used], bins or {}, None)
+    strata = _grouped(layers[used], bins or {}, None, counts)
     cells = None
-    if repeats == "copies" or weights is not None or criteria.task.name == "regression":  # else all rows look alike
+    # In other rows, and in a table of counts, all look alike.
+    if counts is None and (repeats == "copies" or weights is not None or criteria.task.name == "regression"):
         compared = [read.labels, read.outputs, weights, *(each.codes for each in (*sensitive, *strata))]
         cells = Cells([hash_numbers(column) for column in compared if column is not None])
+    mass, squares = weight_sums(weights, counts)
     cohort = build_cohort(
-        read.labels, sensitive, criteria.requirements, strata=strata, ids=ids, weights=weights, cells=cells,
-        classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
+        read.labels, sensitive, criteria.requirements, strata=strata, ids=ids, weights=mass, counts=counts,
+        squared_weights=squares, cells=cells, classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
     )  # fmt: skip
     criteria.check_references(cohort)
     if previous is not None:
-        column = as_column(inputs["previous"], "previous")
-        previous = read.like(criteria.task.read(labels, column, ("y_true", "previous"), _as_list(positive), None))
+        previous = read.like(criteria.task.read(labels, previous, ("y_true", "previous"), _as_list(positive), counts))
     assessment = judge(cohort, read.outputs, replace(criteria, min_cell=min_cell), previous=previous)
-    return assessment.but(repairs=unstated_repairs(cohort.groupings))
+    assessment = assessment.but(repairs=unstated_repairs(cohort.groupings))
+    if counts is None and weights is not None and are_whole(weights):
+        assessment = with_hint_at_counts(assessment, cohort, "counts")
+    return assessment
+
+
+def with_hint_at_counts(assessment: Assessment, cohort: Cohort, setting: str) -> Assessment:
+    """Point from whole-number weights to the `setting` for counts, where more people could settle the verdict."""
+    if assessment.verdict != "inconclusive" or cohort.people is not None or cohort.mass.sum() <= cohort.rows:
+        return assessment
+    return with_warnings(assessment, WHOLE_WEIGHTS.format(count=setting))
 
 
 def _references(reference: Any, frame: pd.DataFrame) -> Mapping[str, object]:
@@ -175,8 +200,11 @@ def _references(reference: Any, frame: pd.DataFrame) -> Mapping[str, object]:
     return {frame.columns[0]: reference}
 
 
-def _grouped(frame: pd.DataFrame, bins: Mapping[str, Sequence[float]], kept: Sequence[str] | None) -> list[Grouping]:
-    return group_frame(frame, {name: edges for name, edges in bins.items() if match_column(name, frame.columns)}, kept)
+def _grouped(
+    frame: pd.DataFrame, bins: Mapping[str, Sequence[float]], kept: Sequence[str] | None, counts: Ints | None
+) -> list[Grouping]:
+    own = {name: edges for name, edges in bins.items() if match_column(name, frame.columns)}
+    return group_frame(frame, own, kept, counts)
 
 
 def _as_list(positive: Any) -> list[Any] | None:

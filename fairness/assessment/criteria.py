@@ -14,6 +14,7 @@ from fairness.assessment.task import CLASSIFICATION, MULTICLASS, REGRESSION, Tas
 from fairness.constraints import ALL_PARITIES, CONSTRAINTS, GROUP_LOSS, MIN_CELL, PARITIES, LossName, Requirement
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
+from fairness.data.counts import quantiles
 from fairness.data.values import find_column, spelling
 from fairness.errors import InputError, did_you_mean, listing
 from fairness.results.terms import OutcomeWords, Terms
@@ -108,7 +109,9 @@ class Criteria:
         """Return the criteria with a regression's losses capped at a high percentile of those of these outputs."""
         if self.task.name != "regression" or not cohort.has_labels or np.isnan(errors := outputs - cohort.labels).all():
             return self
-        caps = {name: float(np.nanpercentile(loss(errors), CAP_PERCENTILE)) for name, loss in LOSSES.items()}
+        caps = {
+            name: float(quantiles(loss(errors), cohort.counts, CAP_PERCENTILE / 100)) for name, loss in LOSSES.items()
+        }
         return replace(self, loss_caps=caps)
 
     def _reported(self, constraint: str, by: tuple[str, ...]) -> Limit:

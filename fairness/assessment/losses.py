@@ -11,6 +11,7 @@ from fairness.assessment.limits import Limit
 from fairness.assessment.samples import Range, Sample, cluster_effect, share
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
+from fairness.data.counts import quantiles
 from fairness.data.groups import Grouping
 from fairness.results.assessment import Reason
 from fairness.results.reasons import reason
@@ -35,12 +36,14 @@ class Predictions(Evidence):
         self.errors = outputs - self.labels
         self._predicted = ~np.isnan(outputs)
         self._unlabelled = np.isnan(self.labels) & self._predicted
-        self.rows, self.unlabelled = int(self._predicted.sum()), int(self._unlabelled.sum())
-        self._weights: Floats = cohort.mass / cohort.mass.mean()
+        self.rows, self.unlabelled = cohort.rows_in(self._predicted), cohort.rows_in(self._unlabelled)
+        unit = cohort.mass.sum() / max(cohort.rows, 1)
+        self._weights: Floats = cohort.mass / unit
+        self._squares: Floats = cohort.squares / unit**2
 
     def levels(self) -> tuple[Ints, Ints]:
         """Return 0 for each label, and each prediction's band; -1 for missing."""
-        bands = np.searchsorted(np.nanquantile(self.outputs, BAND_EDGES), self.outputs)
+        bands = np.searchsorted(quantiles(self.outputs, self.cohort.counts, BAND_EDGES), self.outputs)
         return np.where(np.isnan(self.labels), -1, 0), np.where(self._predicted, bands, -1)
 
     def is_constant_in(self, grouping: Grouping) -> bool:
@@ -50,7 +53,7 @@ class Predictions(Evidence):
 
     def sizes(self, grouping: Grouping) -> Ints:
         """Return the rows in each group."""
-        return grouping.take(self._predicted).sizes()
+        return self.cohort.sizes(grouping, self._predicted)
 
     def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
         """Return the limit's loss per group."""
@@ -69,16 +72,17 @@ class Predictions(Evidence):
             return None
         assert limit.loss is not None
         rows = np.isin(grouping.codes, grouping.judged) & ~np.isnan(self.errors) & (self._weights > 0)
-        losses, weights, codes = self._losses(limit)[rows], self._weights[rows], grouping.codes[rows]
-        groups, near = [], []
-        for code in np.unique(codes):
-            own, mass = losses[codes == code], weights[codes == code]
-            groups.append(own / (own.mean() or 1.0))  # or groups that merely differ would look like one tail
-            mean, unseen = np.average(own, weights=mass), UNSEEN_LOSSES * own.max() * (mass @ mass) / mass.sum() ** 2
-            if mean + max(mean, unseen) > limit.bound:
-                near.append((groups[-1], GROUP_ERRORS))
-        for own, errors in [(np.concatenate(groups), POOLED_ERRORS), *near] if near else []:
-            if (index := _tail_index(own)) >= _heavy_from(limit.loss, len(own), errors):
+        losses, codes, near = self._losses(limit), np.where(rows, grouping.codes, -1), []
+        counts = np.ones(len(rows), dtype=np.int64) if self.cohort.counts is None else self.cohort.counts
+        for code in np.unique(codes[rows]):
+            own = np.flatnonzero(codes == code)
+            mean, mass = np.average(losses[own], weights=self._weights[own]), self._weights[own].sum()
+            if mean + max(mean, UNSEEN_LOSSES * losses[own].max() * self._squares[own].sum() / mass**2) > limit.bound:
+                near.append((own, GROUP_ERRORS))
+            # Or groups that merely differ would look like one tail.
+            losses[own] /= np.average(losses[own], weights=counts[own]) or 1.0
+        for own, errors in [(np.flatnonzero(rows), POOLED_ERRORS), *near] if near else []:
+            if (index := _tail_index(losses[own], counts[own])) >= _heavy_from(limit.loss, counts[own].sum(), errors):
                 return reason("heavy_tails", index=index)
         return None
 
@@ -90,7 +94,7 @@ class Predictions(Evidence):
         if self.unlabelled:
             found["label"] = self._mean(self._unlabelled, grouping, self._predicted)
         if ungrouped := self._weights[grouping.codes < 0].sum():
-            found["group"] = np.full(len(grouping.groups), ungrouped / len(self._weights))
+            found["group"] = np.full(len(grouping.groups), ungrouped / self.cohort.rows)
         return {kind: shares for kind, shares in found.items() if np.nan_to_num(shares).any()}
 
     def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
@@ -117,8 +121,8 @@ class Predictions(Evidence):
         }
         columns["n"] = self.sizes(grouping)
         if self.cohort.weights is not None:
-            weights = self._weights * self._predicted
-            columns["effective_n"] = share(grouping.sums(weights) ** 2, grouping.sums(weights**2), 0.0)
+            weights, squares = (grouping.sums(each * self._predicted) for each in (self._weights, self._squares))
+            columns["effective_n"] = share(weights**2, squares, 0.0)
         return per_group(columns)
 
     def _losses(self, limit: Limit) -> Floats:
@@ -132,15 +136,16 @@ class Predictions(Evidence):
         """Each group's mean loss, cut off at the cap and scaled to [0, 1], and the mean excess over the cap."""
         assert limit.loss_cap is not None
         cap, rows = limit.loss_cap, (grouping.codes >= 0) & ~np.isnan(losses) & (self._weights > 0)
-        grouping, weights = grouping.take(rows), self._weights[rows]
+        grouping, weights, squares = grouping.take(rows), self._weights[rows], self._squares[rows]
         moments, size = _moments(losses[rows], cap), grouping.sums(weights)
         mean, square, excess = (share(grouping.sums(weights * values), size) for values in moments)
         effective = size
-        if np.any(weights != 1):
+        if np.any(weights != squares):
             # Kish's size, or less where the heavy rows are also those far from the mean.
-            spread = weights * (moments[0] - mean[grouping.codes]) ** 2
-            heavy = share(grouping.sums(weights**2), size, 1.0)
-            effective = size / np.maximum(heavy, share(grouping.sums(weights * spread), grouping.sums(spread), 0.0))
+            spread = (moments[0] - mean[grouping.codes]) ** 2
+            heavy = share(grouping.sums(squares), size, 1.0)
+            far = share(grouping.sums(squares * spread), grouping.sums(weights * spread), 0.0)
+            effective = size / np.maximum(heavy, far)
         if (people := self.cohort.people) is not None:
             effective = effective / cluster_effect(grouping.codes, people[rows], moments[0], weights, len(size))
         return Sample(f"{limit.loss}_loss", size, effective, mean, square, unit=cap, excess=excess)
@@ -173,12 +178,13 @@ def _tail_rows(rows: int) -> int:
     return min(int(2 * np.sqrt(rows)), rows // 2)
 
 
-def _tail_index(losses: Floats) -> float:
-    """Hill's estimate, from the largest 2 sqrt(n) of n losses."""
-    positive = np.sort(losses[losses > 0])
-    if not (top := min(_tail_rows(len(losses)), len(positive) // 2)):
+def _tail_index(losses: Floats, counts: Ints) -> float:
+    """Hill's estimate, from the largest 2 sqrt(n) of n losses, each of which is there `counts` times."""
+    if not (top := min(_tail_rows(counts.sum()), counts[losses > 0].sum() // 2)):
         return 0.0
-    return float(np.log(positive[-top:] / positive[-top - 1]).mean())
+    order = np.argsort(-losses)
+    last = np.searchsorted(np.cumsum(counts[order]), top, side="right")  # the largest loss that is not in the tail
+    return float(counts[order[:last]] @ np.log(losses[order[:last]] / losses[order[last]]) / top)
 
 
 def _heavy_from(loss: str, rows: int, errors: float) -> float:

@@ -9,8 +9,9 @@ import pandas as pd
 from fairness.auditing.roles import OWN_TEST_ROW, feature_columns, group_rule
 from fairness.config.schema import Config, DataConfig
 from fairness.constraints import TaskName
-from fairness.data.arrays import Array
+from fairness.data.arrays import Array, Ints
 from fairness.data.cohort import Cohort, build_cohort
+from fairness.data.counts import weight_sums
 from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_rows
 from fairness.data.hashing import hash_column
@@ -73,15 +74,17 @@ def cohort_of(
     config: Config,
     sensitive: Sequence[Grouping] | None = None,
     ids: Ids | None = None,
+    counts: Ints | None = None,
 ) -> Cohort:
     """Return all rows of a table, with their raw columns.
 
-    A later batch gives its own `sensitive` groups and `ids`, and may lack the label and the id.
+    A later batch gives its own `sensitive` groups, `ids` and `counts`, and may lack the label and the id.
     """
     data = config.data
 
     def grouped(name: str) -> Grouping:
-        return group_rows(name, frame[find_column(name, frame.columns, "named in within")], group_rule(name, data))
+        column = frame[find_column(name, frame.columns, "named in within")]
+        return group_rows(name, column, group_rule(name, data), counts)
 
     weights = None
     if data.weight:
@@ -94,6 +97,7 @@ def cohort_of(
     if config.task == "classification" and score and frame[score].dtype.kind in "iuf":  # a join may copy one decision
         selected = frame[score] >= (0.5 if config.model.threshold is None else config.model.threshold)
         cells = cells._replace(used=[*cells.used, hash_column(selected.astype(float))])
+    weights, squares = weight_sums(weights, counts)
     cohort = build_cohort(
         labels,
         sensitive or list(map(grouped, data.sensitive)),
@@ -101,8 +105,10 @@ def cohort_of(
         strata=list(map(grouped, strata)),
         ids=ids or frame.get(data.id),
         weights=weights,
+        counts=counts,
+        squared_weights=squares,
         cells=cells,
-        repeats=data.repeats,
+        repeats="people" if data.count else data.repeats,
         blanks=data.blanks,
         min_group_size=data.min_group_size,
         report_intersection=sensitive is None,

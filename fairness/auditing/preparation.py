@@ -20,6 +20,7 @@ from fairness.config.schema import BUILT_IN_KINDS, Config, Costs, DataConfig, Mo
 from fairness.constraints import SensitiveUse
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.cohort import Cohort
+from fairness.data.counts import WHOLE_WEIGHTS, are_whole
 from fairness.data.features import Column, encode, learn_feature
 from fairness.data.reading import Table, describe_source
 from fairness.errors import InputError
@@ -173,6 +174,8 @@ def prepare(
     warnings = stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
     warnings += id_notes(encoded, names)
     notes += split.notes
+    if (weights := everyone.weights) is not None and not (data.id or data.count) and are_whole(weights):
+        notes += [WHOLE_WEIGHTS.format(count="data.count")] if weights.mean() > 1 else []
     if source.examined:
         notes += source.examined.notes
         warnings += source.examined.warnings
@@ -317,6 +320,8 @@ def _with_cut_off_costs(
 def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int, data: DataConfig) -> None:
     if len(develop) < LEAST_DEVELOPMENT_ROWS or test_rows == 0 or len(np.unique(folds)) < 2:
         hint = f", or check that {data.id!r} identifies people" if data.id else ""
+        if data.weight and not (data.id or data.count):
+            hint = f"; or, if {data.weight!r} counts the people in each row, give it as data.count"
         raise InputError(
             f"The split leaves {len(develop)} development rows and {test_rows} test rows, too few to train and "
             f"judge a model. Give more rows{hint}."

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairness.config.schema import Config, DataConfig
 from fairness.data.arrays import Ints
+from fairness.data.count_tables import one_row_a_person
 from fairness.data.groups import GroupRule
 from fairness.data.hashing import hash_frame, hash_ids
 from fairness.data.reading import Table, read_table, table_of
@@ -26,13 +27,13 @@ MOST_ROWS_POINTED_TO = 5
 
 def read_data(config: DataConfig) -> Table:
     """Read the file, folder, URL or query that the config names, and any test set of the user's own."""
-    table = read_table(config.path, config, needed=config.role_columns, as_text=_ids(config), keep_given=True)
+    table = read_table(config.path, config, needed=config.named_columns, as_text=_ids(config), keep_given=True)
     return _with_test_set(table, config)
 
 
 def frame_as_data(frame: object, config: DataConfig) -> Table:
     """Type a caller's DataFrame as `read_data` would type a file with the same content."""
-    return _with_test_set(table_of(frame, config, needed=config.role_columns, as_text=_ids(config)), config)
+    return _with_test_set(table_of(frame, config, needed=config.named_columns, as_text=_ids(config)), config)
 
 
 def _ids(config: DataConfig) -> list[str]:
@@ -41,13 +42,15 @@ def _ids(config: DataConfig) -> list[str]:
 
 def _with_test_set(table: Table, config: DataConfig) -> Table:
     """One table, so that both sets are validated, grouped and searched for copies together."""
+    table = one_row_a_person(table, config.count)
     if not config.test_path:
         return table
-    needed = [*config.role_columns, *feature_columns(list(table.frame.columns), config)]
+    needed = [*config.named_columns, *feature_columns(list(table.frame.columns), config)]
     options = config.model_copy(update={"query": None})
     test = read_table(
         config.test_path, options, needed=needed, as_text=_ids(config), known=table.formats, keep_given=True
     )
+    test = one_row_a_person(test, config.count)
     parts = table.frame, test.frame.reindex(columns=table.frame.columns)
     frame = pd.concat([part.assign(**{OWN_TEST_ROW: part is parts[1]}) for part in parts], ignore_index=True)
     repairs = table.repairs + tuple(f"Test set: {each}" for each in test.repairs)
@@ -62,7 +65,7 @@ def feature_columns(columns: Sequence[str], config: DataConfig, *, lenient: bool
     if lenient:
         present = {key: tuple(name for name in getattr(config, key) if match_column(name, columns)) for key in _LISTS}
         config = config.model_copy(update=present)
-    dropped = [find_column(name, columns, "data.drop") for name in config.drop]
+    dropped = [find_column(name, columns, "data.drop") for name in config.drop if name != config.count]
     named = {value_key(name) for name in dropped}
     dropped += [name for name in columns if value_key(_REPEAT.sub("", name)) in named]
     for name in config.categorical:

@@ -20,6 +20,7 @@ from fairness.constraints import (
     TaskName,
     one_or_many,
 )
+from fairness.data.counts import WITH_COPIES, WITH_IDS
 from fairness.data.reading.options import ReadOptions
 from fairness.data.values import are_edges, match_column
 from fairness.errors import did_you_mean
@@ -139,7 +140,9 @@ class DataConfig(ReadOptions):
     id: str | None = None
     """The column that identifies a person. Rows with one id stay on one side of every split."""
     weight: str | None = None
-    """The column that says how many people each row stands for, on any scale. It is not a feature."""
+    """The column of sampling weights: how much each person stands for, on any scale. It is not a feature."""
+    count: str | None = None
+    """For a table of counts, the column that says how many people each row is. It is not a feature."""
     drop: Names = ()
     """Columns that are not features."""
     categorical: Names = ()
@@ -183,8 +186,13 @@ class DataConfig(ReadOptions):
 
     @property
     def role_columns(self) -> list[str]:
-        """The columns that have a role other than feature."""
+        """The columns about a person that have a role other than feature."""
         return [self.label, *self.sensitive, *filter(None, (self.id, self.time, self.weight))]
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Those, and the count, which leaves the table when it is read."""
+        return [*self.role_columns, *filter(None, [self.count])]
 
     @model_validator(mode="after")
     def _roles_are_distinct(self) -> Self:
@@ -194,11 +202,15 @@ class DataConfig(ReadOptions):
             raise ValueError("test_from needs time, which names the column of dates. Add it.")
         if self.test_from and self.test_path:
             raise ValueError("give test_from or test_path, not both.")
-        roles = self.role_columns
+        if self.count and self.id:
+            raise ValueError(WITH_IDS.format(count="count", ids="id"))
+        if self.count and self.repeats == "copies":
+            raise ValueError(WITH_COPIES.format(count="count", copies="repeats: copies"))
+        roles = self.named_columns
         for position, name in enumerate(roles):
             if match_column(name, roles[:position]):
                 raise ValueError(
-                    f"{name!r} is named twice among label, sensitive, id, time and weight; give it one role."
+                    f"{name!r} is named twice among label, sensitive, id, time, weight and count; give it one role."
                 )
         for name, edges in self.bins.items():
             if not are_edges(edges):
@@ -406,7 +418,7 @@ class Config(Section):
                 worded.append(name)
         if self.mitigation.select_share and self.model.threshold is not None:
             raise ValueError("mitigation.select_share sets the threshold. Remove it, or model.threshold.")
-        if self.model.score and match_column(self.model.score, [*self.data.role_columns, *self.data.drop]):
+        if self.model.score and match_column(self.model.score, [*self.data.named_columns, *self.data.drop]):
             raise ValueError(f"model.score names {self.model.score!r}, which has another role under data. Give it one.")
         if self.operations.monitor_query and not self.data.url_env:
             raise ValueError("operations.monitor_query needs data.url_env, which names the database. Add it.")

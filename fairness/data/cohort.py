@@ -38,7 +38,7 @@ class Cohort:
     weights
         How many people each row stands for, on any scale. With `counts`, the sum over the entry's rows.
     counts
-        How many rows each entry stands for, where a file was reduced to its distinct rows.
+        How many rows each entry stands for, where a file was reduced to its distinct rows, or is a table of counts.
     squared_weights
         With `counts` and `weights`, the sum of the squared weights of the entry's rows.
     twins
@@ -80,6 +80,14 @@ class Cohort:
         """The number of rows that the entries stand for."""
         return len(self) if self.counts is None else int(self.counts.sum())
 
+    def rows_in(self, chosen: Bools) -> int:
+        """Return the number of rows that the chosen entries stand for."""
+        return int(chosen.sum() if self.counts is None else self.counts[chosen].sum())
+
+    def sizes(self, grouping: Grouping, chosen: Bools) -> Ints:
+        """Return the rows in each group that the chosen entries stand for."""
+        return grouping.take(chosen).sizes(None if self.counts is None else self.counts[chosen])
+
     @property
     def kept(self) -> Bools:
         """Which rows count: all but the declared copies."""
@@ -110,6 +118,13 @@ class Cohort:
         if self.weights is not None:
             return self.weights
         return np.ones(len(self)) if self.counts is None else self.counts.astype(float)
+
+    @property
+    def squares(self) -> Floats:
+        """The sum of the squared weights of each entry's rows."""
+        if self.squared_weights is not None:
+            return self.squared_weights
+        return self.mass if self.weights is None else self.weights**2
 
     def few_people(self, grouping: Grouping, least: int) -> dict[int, int]:
         """Return, by group, the number of people where ids show that there are fewer than `least`."""
@@ -143,9 +158,7 @@ class Cohort:
 
     def reweighted(self, factors: Floats) -> Self:
         """Return the cohort with the weight of each entry's rows multiplied by its factor."""
-        squares = None
-        if self.counts is not None:
-            squares = (self.counts if self.squared_weights is None else self.squared_weights) * factors**2
+        squares = None if self.counts is None else self.squares * factors**2
         return replace(self, weights=self.mass * factors, squared_weights=squares)
 
 

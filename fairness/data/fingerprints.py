@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, PlainSerializer
 
-from fairness.data.arrays import Bools, Hashes
+from fairness.data.arrays import Bools, Hashes, Ints
 from fairness.data.hashing import hash_column, hash_frame, hash_ids, mix
 from fairness.data.ids import Ids
 from fairness.data.values import match_column, value_key
@@ -83,6 +83,14 @@ class RowHashes:
         times = hash_column(frame[time]) if time in frame and anonymous.any() else None
         names = tuple(sorted(value_key(name) or "" for name in found))
         return cls(values, ids, float(twins / max(len(frame), 1)), float(chance), names, times)
+
+    def counting(self, counts: Ints | None) -> "RowHashes":
+        """Return the hashes of a table of counts. A row's people look alike, and with another count it is another."""
+        if counts is None:
+            return self
+        twin_share = 1 - (1 - self.twin_share) * len(counts) / counts.sum()
+        values = np.where(counts == 1, self.values, mix(self.values + counts.astype(np.uint64)))
+        return replace(self, values=values, twin_share=float(twin_share))
 
     def take(self, rows: Bools) -> "RowHashes":
         """Return the hashes of these rows."""

@@ -3,11 +3,13 @@
 They travel beside the cleaned columns, as further columns of the same frame under reserved names.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import pandas as pd
 import pyarrow as pa
+
+from fairness.data.arrays import Ints
 
 # The cells that `pandas.read_csv` takes for blank. It has no public list of them; a test compares the two.
 PANDAS_BLANKS = frozenset(
@@ -68,6 +70,18 @@ class GivenCells:
         """Return the rows of both, in the columns that both have."""
         shared = [name for name in self._parts if name in other._parts]
         return type(self)({name: [*self._parts[name], *other._parts[name]] for name in shared})
+
+    def take(self, rows: Ints) -> Self:
+        """Return the rows at these rising positions, which may repeat."""
+
+        def taken(parts: Sequence[Part]) -> Iterator[Part]:
+            start = 0
+            for part in parts:
+                own = rows[(rows >= start) & (rows < start + len(part.cells))] - start
+                start += len(part.cells)
+                yield part._replace(cells=part.cells.take(own))
+
+        return type(self)({name: list(taken(parts)) for name, parts in self._parts.items()})
 
     def is_written(self, name: str) -> bool:
         """Return whether a column is a file's text."""

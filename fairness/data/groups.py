@@ -190,7 +190,10 @@ def kept_groups(given: str | Iterable[str] | None) -> tuple[str, ...]:
 
 
 def group_frame(
-    frame: pd.DataFrame, bins: Mapping[str, Sequence[float]], keep_groups: Sequence[str] | None = ()
+    frame: pd.DataFrame,
+    bins: Mapping[str, Sequence[float]],
+    keep_groups: Sequence[str] | None = (),
+    counts: Ints | None = None,
 ) -> list[Grouping]:
     """Return the groups of each column of a caller's frame, or with `keep_groups=None` its strata.
 
@@ -201,7 +204,10 @@ def group_frame(
         if not are_edges(edges):
             raise InputError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
     codes = [name for name in frame.columns if frame[name].dtype == "category"]
-    return [group_rows(name, frame[name], GroupRule.for_column(name, bins, {}, codes, keep_groups)) for name in frame]
+    return [
+        group_rows(name, frame[name], GroupRule.for_column(name, bins, {}, codes, keep_groups), counts)
+        for name in frame
+    ]
 
 
 def _refuse_quantities(column: str, keys: Sequence[str], counts: Ints) -> None:

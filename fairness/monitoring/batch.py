@@ -11,7 +11,7 @@ from fairness.auditing.cohorts import cohort_of
 from fairness.auditing.gate import judged_outputs
 from fairness.auditing.roles import group_rule
 from fairness.config.schema import Config, DataConfig
-from fairness.data.arrays import Array
+from fairness.data.arrays import Array, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings, as_known, group_rows
 from fairness.data.ids import Ids
@@ -50,7 +50,7 @@ def champion_decisions(frame: pd.DataFrame, model: Model, is_given: bool, notes:
     return decided
 
 
-def overrides(column: str, made: Array, predicted: Array, groupings: Groupings, config: Config) -> Overrides:
+def overrides(column: str, made: Array, predicted: Array, cohort: Cohort, config: Config) -> Overrides:
     """Count, per group, the decisions that were `made` above and below those that the champion `predicted`."""
     known = config.task_kind.has_output(made)
     differs = (
@@ -61,41 +61,50 @@ def overrides(column: str, made: Array, predicted: Array, groupings: Groupings, 
     kinds = [np.ones_like(known), differs & (made > predicted), differs & (made < predicted), ~known]
     groups = [
         GroupOverrides(by=list(by), group=list(group), n=size, raised=raised, lowered=lowered, missing=missing)
-        for by, grouping in groupings.items()
+        for by, grouping in cohort.groupings.items()
         for group, size, raised, lowered, missing in zip(
-            grouping.groups, *(grouping.take(rows).sizes().tolist() for rows in kinds), strict=True
+            grouping.groups, *(cohort.sizes(grouping, rows).tolist() for rows in kinds), strict=True
         )
         if size
     ]
-    return Overrides(column=column, differing=int(differs.sum()), groups=groups)
+    return Overrides(column=column, differing=cohort.rows_in(differs), groups=groups)
 
 
-def batch_groups(frame: pd.DataFrame, data: DataConfig, training: Sequence[GroupSize]) -> list[Grouping]:
+def batch_groups(
+    frame: pd.DataFrame, data: DataConfig, training: Sequence[GroupSize], counts: Ints | None = None
+) -> list[Grouping]:
     """Return the groups of each sensitive column in a batch, with those of `training` that it lacks."""
     rules = {
         name: group_rule(name, data).as_trained(group for (group,) in trained_sizes(training, [name]))
         for name in data.sensitive
     }
-    columns = [group_rows(name, frame[name], rule) for name, rule in rules.items()]
-    columns = [each if rules[each.by[0]].edges else _without_stray_text(each, training) for each in columns]
-    return [_with_trained(each, trained_sizes(training, each.by), data.min_group_size) for each in columns]
+    columns = [group_rows(name, frame[name], rule, counts) for name, rule in rules.items()]
+    columns = [each if rules[each.by[0]].edges else _without_stray_text(each, training, counts) for each in columns]
+    return [_with_trained(each, trained_sizes(training, each.by), data.min_group_size, counts) for each in columns]
 
 
 def batch_cohort(
-    frame: pd.DataFrame, labels: Array | None, ids: Ids | None, config: Config, training: Sequence[GroupSize]
+    frame: pd.DataFrame,
+    labels: Array | None,
+    ids: Ids | None,
+    config: Config,
+    training: Sequence[GroupSize],
+    counts: Ints | None = None,
 ) -> Cohort:
     """Return a batch's rows, with the groups of `training` that it lacks: a group that is absent must bar a pass."""
-    cohort = cohort_of(frame, labels, config, batch_groups(frame, config.data, training), ids)
+    cohort = cohort_of(frame, labels, config, batch_groups(frame, config.data, training, counts), ids, counts)
     least = config.data.min_group_size
-    groupings = {by: _with_trained(each, trained_sizes(training, by), least) for by, each in cohort.groupings.items()}
+    groupings = {
+        by: _with_trained(each, trained_sizes(training, by), least, counts) for by, each in cohort.groupings.items()
+    }
     return replace(cohort, groupings=groupings)
 
 
-def _without_stray_text(grouping: Grouping, training: Sequence[GroupSize]) -> Grouping:
+def _without_stray_text(grouping: Grouping, training: Sequence[GroupSize], counts: Ints | None) -> Grouping:
     known = set(map(group_key, trained_sizes(training, grouping.by)))
     names = [
         group if size >= LEAST_ROWS_TO_NAME or group_key(group) in known else (RARE,)
-        for group, size in zip(grouping.groups, grouping.sizes(), strict=True)
+        for group, size in zip(grouping.groups, grouping.sizes(counts), strict=True)
     ]
     if (RARE,) not in names:
         return grouping
@@ -104,7 +113,9 @@ def _without_stray_text(grouping: Grouping, training: Sequence[GroupSize]) -> Gr
     return replace(grouping, codes=codes, groups=tuple(position), repairs=grouping.unstated)  # others quote spellings
 
 
-def _with_trained(grouping: Grouping, trained: Mapping[tuple[str, ...], int], least: int) -> Grouping:
+def _with_trained(
+    grouping: Grouping, trained: Mapping[tuple[str, ...], int], least: int, counts: Ints | None
+) -> Grouping:
     names = {group_key(group): group for group in trained}
     for group in grouping.groups:
         names.setdefault(group_key(group), group)
@@ -112,7 +123,7 @@ def _with_trained(grouping: Grouping, trained: Mapping[tuple[str, ...], int], le
     codes = np.array([*(position[group_key(group)] for group in grouping.groups), -1])[grouping.codes]
     joined = replace(grouping, codes=codes, groups=tuple(names.values()))
     # A group that was judged in training stays judged, however few of its rows one batch has.
-    sizes = np.maximum(joined.sizes(), [trained.get(group, 0) for group in joined.groups])
+    sizes = np.maximum(joined.sizes(counts), [trained.get(group, 0) for group in joined.groups])
     return replace(joined, left_out=frozenset(np.flatnonzero(sizes < least).tolist()))
 
 
@@ -162,7 +173,9 @@ def trained_sizes(training: Sequence[GroupSize], by: Sequence[str]) -> dict[tupl
     return {tuple(item.group): item.n for item in training if group_key(item.by) == group_key(by)}
 
 
-def share_shifts(groupings: Groupings, training: Sequence[GroupSize], confidence: float) -> list[ShareShift]:
+def share_shifts(
+    groupings: Groupings, training: Sequence[GroupSize], confidence: float, counts: Ints | None = None
+) -> list[ShareShift]:
     """Test each group's share of a batch against its share in `training`.
 
     It is a two-sample test, with the chance of a wrong `shifted` shared among all groups.
@@ -170,7 +183,7 @@ def share_shifts(groupings: Groupings, training: Sequence[GroupSize], confidence
     z = ndtri(1 - (1 - confidence) / 2 / max(sum(len(each.groups) for each in groupings.values()), 1))
     shifts = []
     for by, grouping in groupings.items():
-        before, sizes = trained_sizes(training, by), grouping.sizes()
+        before, sizes = trained_sizes(training, by), grouping.sizes(counts)
         then, now = sum(before.values()), int(sizes.sum())
         if not then or not now:
             continue

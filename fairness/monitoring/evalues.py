@@ -227,7 +227,7 @@ class LimitBets:
         """Each group's people who count in a wave; or its rows, if the people are at `least` so many."""
         grouping = self.cohort.groupings[self.limit.by]
         counted = replace(grouping, codes=np.where(wave.counted, grouping.codes, -1))
-        people, few = counted.sizes(), self.cohort.few_people(counted, least)
+        people, few = counted.sizes(self.cohort.counts), self.cohort.few_people(counted, least)
         people[list(few)] = list(few.values())
         return people
 
@@ -236,8 +236,8 @@ class LimitBets:
             return held
         limit, grouping = self.limit, cohort.groupings[self.limit.by]
         if cohort.weights is not None:
-            cohort = replace(cohort, weights=_thinned(cohort.weights, grouping, self.seed))
-        measured = _without_sparse_groups(grouping, cohort.strata[limit.within]) if limit.within else grouping
+            cohort = _thinned(cohort, grouping, self.seed)
+        measured = _without_sparse_groups(cohort, grouping, cohort.strata[limit.within]) if limit.within else grouping
         evidence = self.criteria.task.evidence(cohort, self.outputs[wave.rows])
         ways = _ways_to_read(evidence, limit, measured)
         books = zip(held or [{}] * len(ways), ways, strict=True)
@@ -286,26 +286,29 @@ def _poorest(books: Sequence[Accounts]) -> Accounts:
     return min(books, key=log_wealth, default={})
 
 
-def _thinned(weights: Floats, grouping: Grouping, seed: int) -> Floats:
+def _thinned(cohort: Cohort, grouping: Grouping, seed: int) -> Cohort:
     """Give the rows of small groups the largest weight or none, by a draw that keeps each row's weight on average.
 
     The weighted rate of a few rows is biased, since the heavy rows are often absent, and over batches a bias adds up
     to a false alarm. The rows that the draw keeps are a plain sample of the weighted population, which has none.
     """
-    codes, scaled = grouping.codes + 1, weights / weights.max()
-    rows, total, squares, cubes = (np.bincount(codes, each) for each in (scaled > 0, scaled, scaled**2, scaled**3))
+    counts = 1 if cohort.counts is None else cohort.counts
+    codes, scaled = grouping.codes + 1, cohort.mass / counts / (cohort.mass / counts).max()
+    powers = scaled > 0, scaled, scaled**2, scaled**3
+    rows, total, squares, cubes = (np.bincount(codes, counts * each) for each in powers)
     unevenness = share(cubes * rows, squares * total, 1.0).max()  # a heavy row's weight over its group's mean
     if np.isclose(unevenness, 1):
-        return weights
-    kept = np.random.default_rng(seed).random(len(scaled)) < scaled
-    thinned: Floats = np.where(rows[codes] < LEAST_HEAVY_ROWS * unevenness, kept, scaled)
-    return thinned
+        return cohort
+    rng, is_small = np.random.default_rng(seed), rows[codes] < LEAST_HEAVY_ROWS * unevenness
+    kept = rng.random(len(scaled)) < scaled if cohort.counts is None else rng.binomial(counts, scaled)
+    weights, squared = (np.where(is_small, kept, counts * each) for each in powers[1:3])
+    return replace(cohort, weights=weights, squared_weights=None if cohort.counts is None else squared)
 
 
-def _without_sparse_groups(grouping: Grouping, strata: Grouping) -> Grouping:
+def _without_sparse_groups(cohort: Cohort, grouping: Grouping, strata: Grouping) -> Grouping:
     """Only strata that have every judged group are measured, so one group of a few rows would hide all other gaps."""
     rows = np.zeros((len(grouping.groups) + 1, len(strata.groups) + 1))
-    np.add.at(rows, (grouping.codes + 1, strata.codes + 1), 1)
+    np.add.at(rows, (grouping.codes + 1, strata.codes + 1), 1 if cohort.counts is None else cohort.counts)
     rows = rows[1:, 1:]
     covered = (rows > 0) @ share(rows.sum(axis=0), rows.sum(), 0.0)
     judged = sorted(grouping.judged.tolist(), key=lambda code: -rows[code].sum())

@@ -89,9 +89,10 @@ def assess_batch(
     # A copy, since Prefect takes whichever task last returned an object for the one that made it.
     table, data, column = replace(BatchTable.of(table)), config.data, config.operations.monitor_decision
     frame, criteria = table.frame, with_recorded_caps(alarm_criteria(config), audit)
+    counts = table.people
     summary = BatchSummary(
-        source=describe_source(data.path, data), rows=len(frame), repairs=list(table.repairs),
-        other_versions=table.other_versions,
+        source=describe_source(data.path, data), rows=len(frame) if counts is None else int(counts.sum()),
+        repairs=list(table.repairs), other_versions=table.other_versions,
     )  # fmt: skip
     if frame.empty:
         return BatchFindings(summary, table, criteria, _without_rows(criteria))
@@ -105,7 +106,7 @@ def assess_batch(
     if data.id and data.id not in frame:
         notes.append(f"The batch has no column {data.id!r}, so each row counts as a person of its own.")
     ids = Ids.of(frame[data.id]) if data.id in frame else None
-    everyone = batch.batch_cohort(frame, labels, ids, config, audit.data.groups).without_frame()
+    everyone = batch.batch_cohort(frame, labels, ids, config, audit.data.groups, counts).without_frame()
     assessment = judge(everyone, made, criteria)
     summary = summary.but(repairs=[*summary.repairs, *unstated_repairs(everyone.groupings)])
 
@@ -117,7 +118,7 @@ def assess_batch(
     if table.is_log:
         columns, time = [], TIME
     ids = ids and replace(ids, codes=ids.codes[kept])
-    hashes = RowHashes.of(table.own[kept], columns, ids, int(cohort.suspected.sum()), time)
+    hashes = RowHashes.of(table.own[kept], columns, ids, int(cohort.suspected.sum()), time).counting(cohort.counts)
     rows = Batch(cohort, made, predicted, hashes, column is not None)
     if table.joined:
         grouped = np.any([cohort.groupings[limit.by].codes >= 0 for limit in criteria.limits], axis=0)
@@ -130,10 +131,10 @@ def assess_batch(
         assessment,
         rows,
         Scores() if predicted is None else _scores(cohort, predicted, config),
-        batch.share_shifts(cohort.groupings, audit.data.groups, criteria.confidence),
+        batch.share_shifts(cohort.groupings, audit.data.groups, criteria.confidence, cohort.counts),
         notes,
         joined_labels(source, joined[kept], unmatched, cohort.groupings) if outcomes else None,
-        batch.overrides(column, made, redone, cohort.groupings, config) if column and redone is not None else None,
+        batch.overrides(column, made, redone, cohort, config) if column and redone is not None else None,
         has_features=redone is not None,
     )
 
@@ -177,6 +178,8 @@ def weigh_batch(ledger: Ledger | None, findings: BatchFindings, config: Config, 
     audited = {value_key(name) for each in champion.audit.data.groups for name in each.group}  # kept in any case
     if kept := {value_key(name) for name in config.data.keep_groups} - audited:
         grouping["keep_groups"] = sorted(map(str, kept))
+    if config.data.count:
+        grouping["count"] = config.data.count
     limits = [item.model_dump(mode="json", exclude_defaults=True) for item in capped]
     about = [champion.version, champion.since, limits, criteria.confidence, horizon, grouping]
     basis = sha256(json.dumps([*about, config.operations.monitor_decision], sort_keys=True).encode()).hexdigest()
@@ -216,6 +219,8 @@ def monitor_result(
         notes.append(f"The batch has no labels in {config.data.label!r}; only demographic parity needs none.")
     if findings.batch and findings.labelled and findings.batch.predictions is None:
         notes.append(f"Accuracy is not watched: {column!r} may hold overrides, and the batch lacks the features.")
+    if findings.batch and config.data.count:
+        notes.append("The checks of the batch's columns count the table's rows. All other figures count its people.")
     warnings = list(findings.notes)
     if findings.batch and column and findings.table.chosen is None and champion.version != "1":
         warnings.append(
@@ -257,7 +262,7 @@ def _now() -> str:
 
 
 def _scores(cohort: Cohort, outputs: Array, config: Config) -> Scores:
-    labels, weights = cohort.labels, cohort.weights
+    labels, weights = cohort.labels, cohort.weights if cohort.counts is None else cohort.mass
     known = config.task_kind.has_label(labels) & config.task_kind.has_output(outputs)
     if not cohort.has_labels or not known.any():
         return Scores()

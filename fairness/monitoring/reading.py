@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fairness.config.schema import Config, DataConfig
-from fairness.data.arrays import Bools
+from fairness.data.arrays import Bools, Ints
+from fairness.data.count_tables import without_count
 from fairness.data.reading import NoRowsError, Table, column_names, describe_source, read_table
 from fairness.data.reading.formats import ColumnFormat
 from fairness.data.reading.options import ReadOptions
@@ -32,6 +33,7 @@ class BatchTable(Table):
     chosen: Bools | None = None  # which of the source's rows they are, if not all
     is_log: bool = False  # of the endpoint
     joined: JoinedPeople | None = None
+    counts: Ints | None = None  # of the source's rows, in a table of counts
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -43,7 +45,14 @@ class BatchTable(Table):
     @property
     def other_versions(self) -> int:
         """The number of rows that were left out, since another version decided them."""
-        return 0 if self.chosen is None else int((~self.chosen).sum())
+        if self.chosen is None:
+            return 0
+        return int((~self.chosen).sum() if self.counts is None else self.counts[~self.chosen].sum())
+
+    @property
+    def people(self) -> Ints | None:
+        """In a table of counts, how many people each row of the frame is."""
+        return self.counts if self.counts is None or self.chosen is None else self.counts[self.chosen]
 
     def for_model(self, model: Model) -> pd.DataFrame:
         """Return the rows with the cells that a team's own model takes as they were given."""
@@ -121,7 +130,7 @@ def _read(
     options, columns = _layout(data, decision) if decision else (data, [])
     known, is_log = _formats(model), _is_log(columns, decision)
     inputs = [name for name in known if not decision or match_column(name, columns)]
-    needed = [*inputs, *data.sensitive, *filter(None, [data.weight, decision])]
+    needed = [*inputs, *data.sensitive, *filter(None, [data.weight, data.count, decision])]
     needed = [name for name in dict.fromkeys(needed) if name not in joined]
     if decision and (absent := [name for name in data.sensitive if name in needed and not match_column(name, columns)]):
         raise InputError(
@@ -133,12 +142,13 @@ def _read(
     texts = [*filter(None, [data.id]), *([TIME] if is_log else [])]
     keep_given = bool(model and model.interface.takes_as_given)
     table = read_table(data.path, options, needed=needed, as_text=texts, known=known, keep_given=keep_given)
+    table, counts = without_count(table, data.count) if data.count else (table, None)
     optional = [*filter(None, [data.label, data.id, None if is_log else data.time]), *joined]
     frame = table.frame.rename(columns={match_column(name, table.frame.columns): name for name in optional})
     if is_log:
         times = pd.to_datetime(frame[TIME], format="ISO8601", utc=True, errors="coerce")
         frame[TIME] = (times.dt.as_unit("us") - pd.Timestamp(0, tz="UTC")).dt.total_seconds()  # quick to hash
-    return replace(BatchTable.of(replace(table, frame=frame)), is_log=is_log)
+    return replace(BatchTable.of(replace(table, frame=frame)), is_log=is_log, counts=counts)
 
 
 def _formats(model: Model | None) -> dict[str, ColumnFormat]:

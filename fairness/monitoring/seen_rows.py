@@ -178,7 +178,7 @@ def find_news(memory: Memory, batch: Batch, task: Task) -> tuple[News, Memory]:
     changed, decisions = _changed(memory.decisions, hashes, decided, ~new.rows)
     regrouped, joined = _changed(memory.joined, hashes, batch.joined, ~new.rows & ready)
     certain, late = knows and new.certain and of_labelled.certain, new.rows & new.waited
-    again = bool(changed or regrouped or late.any() or not certain)
+    again = bool(changed.any() or regrouped.any() or late.any() or not certain)
 
     # Under declared blanks, rows with no group are stood for by those that came with them, which late ones did not.
     adds = everyone if batch.cohort.blanks == "worst_case" else ~late
@@ -189,11 +189,11 @@ def find_news(memory: Memory, batch: Batch, task: Task) -> tuple[News, Memory]:
     alone = Wave(everyone, labelled) if again or (new_labels & ~new.rows).any() else fresh
     of_labels = Waves(_label_wave(first_labels & adds, adding & adds), fresh, alone)
     counts = {
-        "new_rows": int(new.rows.sum()),
-        "new_labels": int(new_labels.sum()),
-        "changed_decisions": changed,
-        "changed_groups": regrouped,
-        "returning_rows": int(new.returning.sum()),
+        "new_rows": batch.cohort.rows_in(new.rows),
+        "new_labels": batch.cohort.rows_in(new_labels),
+        "changed_decisions": batch.cohort.rows_in(changed),
+        "changed_groups": batch.cohort.rows_in(regrouped),
+        "returning_rows": batch.cohort.rows_in(new.returning),
         "overlap_known": certain,
     }
     of_accuracy = replace(of_labels, added=_label_wave(first_labels & ~waited, adding & ~late))
@@ -201,13 +201,13 @@ def find_news(memory: Memory, batch: Batch, task: Task) -> tuple[News, Memory]:
     return News(of_decisions, of_labels, of_accuracy, counts), memory
 
 
-def _changed(known: Hashes, rows: RowHashes, values: Hashes | None, earlier: Bools) -> tuple[int, Hashes]:
-    """How many `earlier` rows have another value now, as after a review; and the fingerprints to keep."""
+def _changed(known: Hashes, rows: RowHashes, values: Hashes | None, earlier: Bools) -> tuple[Bools, Hashes]:
+    """Which `earlier` rows have another value now, as after a review; and the fingerprints to keep."""
     if values is None:
-        return 0, known
+        return np.zeros_like(earlier), known
     prints = shortened(with_occurrence(rows.whole ^ mix(values)))
     unknown = ~are_among(prints, known)
-    return int((unknown & earlier).sum()), np.append(known, prints[unknown])
+    return unknown & earlier, np.append(known, prints[unknown])
 
 
 def _spread(of_some: Bools, some: Bools) -> Bools:

@@ -75,7 +75,7 @@ def features_among(audit: AuditResult, names: Sequence[str]) -> list[str]:
 def dropped_features(audit: AuditResult, config: Config) -> list[str]:
     """Return the features of an audit's models that `config` no longer allows as features."""
     data = config.data
-    return features_among(audit, [*data.drop, *filter(None, (data.time, data.weight))])
+    return features_among(audit, [*data.drop, *filter(None, (data.time, data.weight, data.count))])
 
 
 def unmet_mitigation(audit: AuditResult, config: Config) -> list[str]:

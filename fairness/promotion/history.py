@@ -137,8 +137,8 @@ def _why_not_comparable(earlier: AuditResult, later: AuditResult) -> list[str]:
         reasons.append(f"were scored on different groups; only one of them judges {listing(different, 5)}")
     elif differ("merge", "bins"):
         reasons.append("were scored on different groups, since data.merge or data.bins changed")
-    if differ("weight"):
-        reasons.append("differ in data.weight, so their figures are about different people")
+    for key in filter(differ, ("weight", "count")):
+        reasons.append(f"differ in data.{key}, so their figures are about different people")
     if differ("label", "positive"):
         reasons.append("differ in data.label or data.positive, so they may predict different things")
     if earlier.winner.assessment.positive_is != later.winner.assessment.positive_is:

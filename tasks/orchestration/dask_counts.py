@@ -56,7 +56,7 @@ def _count(settings: Mapping[str, object], request: Request, window: Window | No
     if isinstance(counted, Exception):
         raise counted
     tally, later = counted
-    if not tally.cells:
+    if not tally.cells and not request.count:  # a table that counts nobody has its own error
         raise InputError(f"{describe_source(request.source)} has no rows of data. Check the export that made it.")
     notes.merge(later)
     return tally, notes.sentences()

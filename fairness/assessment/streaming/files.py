@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from fairness.assessment.api import with_hint_at_counts
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.judge import judge
 from fairness.assessment.recounts import Recount, recounts_of
@@ -18,6 +19,7 @@ from fairness.assessment.streaming.tally import Tally, Window, binned, decisions
 from fairness.assessment.task import Columns
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort, build_cohort
+from fairness.data.counts import are_whole, check_total, read_counts, stand_ins, weight_sums
 from fairness.data.duplicates import Cells
 from fairness.data.groups import group_rows, unstated_repairs
 from fairness.data.hashing import hash_numbers
@@ -52,6 +54,7 @@ class _Table:
     scores: Floats | None = None  # of the rows
     histogram: Histogram | None = None  # of the combinations
     median: Median | None = None
+    whole_weights: bool = False
 
 
 def count_here(request: Request, window: Window | None) -> tuple[Tally, tuple[str, ...]]:
@@ -74,9 +77,13 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     if request.score and request.positive and not request.label:
         warning = "--positive has no effect without --label: a score at or above the threshold is positive."
         assessment = with_warnings(assessment, warning)
+    if table.whole_weights and not request.count:
+        assessment = with_hint_at_counts(assessment, cohort, "--count")
     histogram, median = table.histogram, table.median
     if table.scores is not None:
-        histogram = Histogram.of(np.arange(len(cohort)), np.where(cohort.kept, table.scores, np.nan), table.weights)
+        histogram = Histogram.of(
+            np.arange(len(cohort)), np.where(cohort.kept, table.scores, np.nan), table.weights, table.counts
+        )
         median = above_median(histogram, len(cohort))
     if histogram is None or median is None:
         return assessment
@@ -142,7 +149,7 @@ def _previous(table: _Table, request: Request) -> Array | None:
 
 def _recounts(request: Request, counted: Cohort, outputs: Array) -> Iterator[Recount]:
     """Search the rows of a source that was counted. If that cannot be done, each row may be there twice."""
-    if request.repeats == "people":
+    if not request.may_have_copies:
         return
     try:
         others = _other_columns(request)
@@ -176,7 +183,7 @@ def _held(request: Request) -> _Table:
     if request.repeats == "copies":
         return _read_rows(request, _other_columns(request))
     table = _read_rows(request, [])
-    if request.repeats == "people" or (
+    if not request.may_have_copies or (
         request.id and factorize(table.frame[request.id]).counts.size == len(table.frame)
     ):
         return table
@@ -200,9 +207,10 @@ def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
         batches = read_batches(request.source, request.reading, needed=[*request.columns, *others], only_needed=True)
         frame, repairs = _sample(batches, one_in), ()
     cells = None
-    if request.repeats != "people" and _tells_rows_apart(request, others):
+    if request.may_have_copies and _tells_rows_apart(request, others):
         cells = _cells(frame, request, others)
-    frame = frame[request.columns].copy()
+    counts = read_counts(frame[request.count], request.count) if request.count else None
+    frame = frame[request.columns].iloc[slice(None) if counts is None else stand_ins(counts)].copy()
     for name in request.grouped:
         if (rule := request.rule(name)).edges:
             codes, values = binned(name, frame[name], rule)
@@ -214,7 +222,9 @@ def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
         frame[request.previous] = previous_decisions(
             frame[request.previous], request.previous, request.previous_cut_off
         )
-    return _Table(frame, repairs + notes.sentences(), weights=weights, cells=cells, scores=scores)
+    whole = weights is not None and are_whole(weights)
+    repairs += notes.sentences()
+    return _Table(frame, repairs, counts, *weight_sums(weights, counts), cells, scores, whole_weights=whole)
 
 
 def _sample(batches: Iterable[Table], one_in: int) -> pd.DataFrame:
@@ -254,9 +264,12 @@ def _follows_order(column: pd.Series) -> bool:
 def _counted(request: Request, count: Counter) -> _Table:
     tally, repairs = count(request, None)
     table = _Table(tally.frame(), repairs + tally.notes.sentences(), tally.counts)
+    if request.count:
+        check_total(tally.counts.sum(), request.count)
     if request.weight:
-        require_some_weight(tally.weights[0], request.weight)
-        table = replace(table, weights=tally.weights[0], squared_weights=tally.weights[1])
+        weights, squares = tally.weights
+        require_some_weight(weights, request.weight)
+        table = replace(table, weights=weights, squared_weights=squares, whole_weights=tally.whole_weights)
     if not len(tally.histogram.cells):
         return table
     return replace(table, histogram=tally.histogram, median=_exact_median(tally, count))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from fairness.assessment.criteria import Criteria, make_criteria, with_references
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, MIN_CELL, Blanks, LossName, Repeats
+from fairness.data.counts import WITH_COPIES, WITH_IDS
 from fairness.data.groups import GroupRule
 from fairness.data.reading import ReadOptions
 from fairness.data.values import are_edges, match_column
@@ -32,6 +33,7 @@ class Request:
     threshold: float | None = None
     id: str | None = None
     weight: str | None = None
+    count: str | None = None
     within: tuple[str, ...] = ()
     multiclass: bool = False
     repeats: Repeats = "auto"
@@ -73,7 +75,7 @@ class Request:
     @property
     def columns(self) -> list[str]:
         """All the columns to read."""
-        return [*self.counted, *(name for name in (self.id, self.weight) if name is not None)]
+        return [*self.counted, *(name for name in (self.id, self.weight, self.count) if name is not None)]
 
     @property
     def counted(self) -> list[str]:
@@ -99,6 +101,11 @@ class Request:
     def holds_rows(self) -> bool:
         """Whether it needs what a tally lacks: a person's rows, a percentile of the losses, or which rows are alike."""
         return bool(self.id) or self.is_regression or self.repeats == "copies"
+
+    @property
+    def may_have_copies(self) -> bool:
+        """Whether rows are searched for copies. The people of a table of counts are alike by design."""
+        return self.repeats != "people" and self.count is None
 
     def rule(self, column: str) -> GroupRule:
         """Return how a column becomes groups or strata."""
@@ -127,6 +134,10 @@ class Request:
             raise InputError("--score and --threshold go together: a score at or above the threshold is positive.")
         if self.previous_threshold is not None and (self.previous is None or self.multiclass or self.is_regression):
             raise InputError("--previous-threshold cuts scores in --previous into yes and no. Remove it here.")
+        if self.count and self.id:
+            raise InputError(WITH_IDS.format(count="--count", ids="--id"))
+        if self.count and self.repeats == "copies":
+            raise InputError(WITH_COPIES.format(count="--count", copies="--repeats copies"))
         for position, name in enumerate(self.columns):
             if not name.strip():
                 raise InputError("A column's name is empty. Check each flag that takes a column, such as --label.")

@@ -46,11 +46,11 @@ class Histogram:
         return self.counts if self.weights is None else self.weights
 
     @classmethod
-    def of(cls, cells: Ints, scores: Floats, weights: Floats | None = None) -> Self:
-        """An entry per row that has a score."""
+    def of(cls, cells: Ints, scores: Floats, weights: Floats | None = None, counts: Ints | None = None) -> Self:
+        """An entry per row that has a score. With `counts`, the `weights` are the sums over each row's people."""
         known = ~np.isnan(scores)
         levels = _ordered((scores[known] + 0.0).view(np.int64))  # adding 0 turns -0 into 0
-        counts = np.ones(len(levels), dtype=np.int64)
+        counts = np.ones(len(levels), dtype=np.int64) if counts is None else counts[known]
         return cls(cells[known].astype(np.int64), levels, counts, 0, None if weights is None else weights[known])
 
     def joined(self, other: Self, other_cells: Ints) -> "Histogram":

@@ -9,6 +9,7 @@ import pandas as pd
 from fairness.assessment.streaming.request import Request
 from fairness.assessment.streaming.scores import Histogram
 from fairness.data.arrays import Floats, Ints
+from fairness.data.counts import are_whole, read_counts, stand_ins
 from fairness.data.groups import MAX_GROUPS, GroupRule, group_rows
 from fairness.data.labels import numbers, read_outcomes, read_weights
 from fairness.data.reading.raw import Notes
@@ -33,11 +34,18 @@ class Tally:
         self.weights = np.zeros((2, 0))  # per combination, the sum of the weights and of their squares
         self.histogram = Histogram.of(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0) if request.weight else None)
         self.notes = Notes()
-        self._checked = 0
+        self.whole_weights = True
+        self._checked = self._rows_read = 0
 
     def add(self, frame: pd.DataFrame) -> None:
         """Count a batch of rows."""
-        request = self.request
+        request, people, before = self.request, None, self._rows_read
+        self._rows_read += len(frame)
+        if request.count:
+            people = read_counts(frame[request.count], request.count, rows_before=before)
+            if not people.any():
+                return
+            frame = frame.iloc[stand_ins(people)]
         scores = read_scores(frame, request, self.notes)
         coded = [_coded(name, frame[name], request, scores) for name in request.counted]
         for name, (_, values) in zip(request.counted, coded, strict=True):
@@ -45,23 +53,29 @@ class Tally:
                 _refuse_variety(name, frame[name].dropna().unique(), request)
         key, present, counts, digits = _combine([codes for codes, _ in coded], [len(values) for _, values in coded])
         columns = ([values[digit] for digit in own.tolist()] for (_, values), own in zip(coded, digits, strict=True))
+        if people is not None:
+            counts = np.bincount(key, people)[present].astype(np.int64)
         weights, sums = None, np.zeros((2, len(counts)))
         if request.weight:
-            weights = read_weights(frame[request.weight], request.weight, rows_before=int(self.counts.sum()))
+            weights = read_weights(frame[request.weight], request.weight, rows_before=before)
+            self.whole_weights = self.whole_weights and are_whole(weights)
+            mass = weights if people is None else weights * people
             key = key.astype(np.intp)  # once, and not in each count
-            sums = np.array([np.bincount(key, each)[present] for each in (weights, weights * weights)])
+            sums = np.array([np.bincount(key, each)[present] for each in (mass, mass * weights)])
+            weights = mass
         places = self._count(zip(*columns, strict=True), counts, sums)
         if scores is not None:
             if self.window:
                 scores = np.clip(scores, np.nextafter(self.window[0], -np.inf), np.nextafter(self.window[1], np.inf))
             by_key = np.zeros(present[-1] + 1, dtype=np.int64)
             by_key[present] = places
-            self.histogram = self.histogram.joined(Histogram.of(key, scores, weights), by_key)
+            self.histogram = self.histogram.joined(Histogram.of(key, scores, weights, people), by_key)
 
     def merge(self, other: "Tally") -> None:
         """Add another tally's counts to this one's."""
         self.histogram = self.histogram.joined(other.histogram, self._count(other.cells, other.counts, other.weights))
         self.notes.merge(other.notes)
+        self.whole_weights &= other.whole_weights
 
     def frame(self) -> pd.DataFrame:
         """A row per cell. A score's column holds the decision, and a binned column a number from the bin."""

@@ -47,7 +47,8 @@ def column_and_group(text: str) -> tuple[str, str]:
 @click.option("--previous", metavar="COL", help="An earlier model's output, written alike: gives each gap's change.")
 @click.option("--previous-threshold", metavar="T", type=float, help="For scores in --previous; by default --threshold.")
 @click.option("--id", metavar="COL", help="Identifies a person who may have several rows.")
-@click.option("--weight", metavar="COL", help="How many people a row stands for.")
+@click.option("--count", metavar="COL", help="A table of counts: each row is this many people.")
+@click.option("--weight", metavar="COL", help="A sampling weight: how much each person stands for, on any scale.")
 @click.option("--within", metavar="COL", multiple=True, help="Compare groups among rows that are alike in this column.")
 @click.option("--multiclass", is_flag=True, help="Judge each class against the rest; the worst class decides.")
 @click.option(

@@ -19,7 +19,7 @@ _RATES = ("share", "rate", "base_rate", "tpr", "fpr")
 _LIMITS = ("constraint", "max_gap", "min_ratio", "positive_is", "confidence")
 _PILOT = (
     "label", "prediction", "score", "threshold", "sensitive", "id", "weight", "count", "within", "multiclass", "blanks",
-    "positive", "bins", "categorical", "intersect", "min_share",
+    "positive", "bins", "categorical", "keep_group", "intersect", "min_share",
 )  # fmt: skip
 
 

@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import pandas as pd
+import pytest
 
 ODD_NAMES = ["<25", ">25", "65+", "Müller", "=1+1", "</script>", "<img src=x>", "$\\frac$", "{{ 7*7 }}", "a\x1b[2Jb"]
 PLAIN = "--label y --prediction p --sensitive g"
@@ -45,3 +46,17 @@ def required(assessment):
 def sheet(folder):
     with (folder / "local-law-144.csv").open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def assert_alike(ours, theirs, where=()):
+    """Two JSON values are the same, but for rounding."""
+    if isinstance(ours, dict):
+        assert ours.keys() == theirs.keys(), where
+        for key in ours:
+            assert_alike(ours[key], theirs[key], (*where, key))
+    elif isinstance(ours, list):
+        assert len(ours) == len(theirs), (where, ours, theirs)
+        for at, pair in enumerate(zip(ours, theirs, strict=True)):
+            assert_alike(*pair, (*where, at))
+    else:
+        assert ours == (pytest.approx(theirs, rel=1e-6, abs=1e-9) if isinstance(ours, float) else theirs), where
