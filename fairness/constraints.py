@@ -107,6 +107,8 @@ class Section(BaseModel):
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])]
+Value = bool | int | float | str
+Values = Annotated[tuple[Value, ...], BeforeValidator(one_or_many, json_schema_input_type=Value | list[Value])]
 
 
 class Requirement(Section):

@@ -173,7 +173,7 @@ def _class_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
         wanted, message = sorted(positive_keys(factor, config.data.positive, name)), ""
     except InputError as error:
         wanted, message = [*map(str, config.data.positive or ())], str(error)
-        if len(factor.keys) > 20 and all(as_number(key) is not None for key in factor.keys):
+        if sum(as_number(key) is not None for key in factor.keys) > max(20, len(factor.keys) / 2):
             message += " If it is a quantity, set task: regression."
     if config.data.positive:
         expectation = Expectation.of("expect_column_distinct_values_to_contain_set", column=name, value_set=wanted)
@@ -189,7 +189,10 @@ def _class_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
 
 def _regression_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
     name = config.data.label
-    message = f"The label {name!r} must hold numbers for regression{_first_word(frame[name])}. Correct it."
+    message = (
+        f"The label {name!r} must hold numbers for regression{_first_word(frame[name])}. Correct it, or list a word "
+        "that means no value under data.missing."
+    )
     return [_is_number(name, message), _varies(name, frame[name].dropna().tolist()[:1])]
 
 

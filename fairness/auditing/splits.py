@@ -11,6 +11,7 @@ from fairness.config.schema import DataConfig
 from fairness.data.arrays import Bools, Floats, Hashes, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.hashing import hash_frame, hash_ids, mix, uniform, with_occurrence
+from fairness.data.number_dates import has_year_last
 from fairness.data.reading.formats import conform, format_of
 from fairness.data.values import value_key
 from fairness.errors import InputError
@@ -192,6 +193,11 @@ def _times(column: pd.Series) -> pd.Series:
     if column.dtype.kind not in "iufM" or column.isna().all():
         raise InputError(
             f"data.time: column {column.name!r} must hold dates or numbers, such as 2025-07-01. Correct it."
+        )
+    if column.dtype.kind in "iuf" and has_year_last(column.dropna().unique().astype(float)):
+        raise InputError(
+            f"data.time: column {column.name!r} seems to hold dates as numbers with the year last, such as 1312022 or "
+            "1.2022, whose order is not that of time. Write them as dates, such as 2022-01-31 or 2022-01."
         )
     return column
 

@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from fairness.assessment.task import TASKS, Task
 from fairness.config.cron import is_cron
@@ -18,7 +18,7 @@ from fairness.constraints import (
     Section,
     SensitiveUse,
     TaskName,
-    one_or_many,
+    Values,
 )
 from fairness.data.counts import WITH_COPIES, WITH_IDS
 from fairness.data.reading.options import ReadOptions
@@ -39,9 +39,6 @@ MethodName = Literal[
 NAME_PATTERN = r"^\w[\w .-]{0,99}$"
 BUILT_IN_KINDS = ("gradient_boosting", "linear", "random_forest")
 SCHEDULED_AUDITS = 12
-
-Value = bool | int | float | str
-Values = Annotated[tuple[Value, ...], BeforeValidator(one_or_many, json_schema_input_type=Value | list[Value])]
 
 
 class OperationsConfig(Section):

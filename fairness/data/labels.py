@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairness.data.arrays import Floats, Ints
+from fairness.data.reading.options import setting
 from fairness.data.values import Factor, as_number, factorize, spelling, value_key
 from fairness.errors import InputError, listing
 
@@ -105,10 +106,12 @@ def read_classes(
         raise InputError(f"The predictions in {names[1]!r} are all missing. Check the column.")
     if truth is not None and len(truth.keys) < 2:
         raise InputError(f"The label {names[0]!r} has fewer than two classes. Give data in which it varies.")
-    if truth is not None and not set(truth.keys) & set(given.keys):
+    # A class that only one side has is an error of the model. One on each side is another coding, as 0-2 beside 1-3.
+    if truth is not None and set(truth.keys) - set(given.keys) and set(given.keys) - set(truth.keys):
         raise InputError(
             f"The label {names[0]!r} holds {listing(truth.values)} but the predictions in {names[1]!r} hold "
-            f"{listing(given.values)}. Write both with the same values."
+            f"{listing(given.values)}, so each has a class that the other lacks. Write both with the same values.",
+            f"{listing(truth.values)} but the predictions in {names[1]!r} hold {listing(given.values)}",
         )
     classes: dict[str, str] = {}
     notes = []
@@ -160,7 +163,9 @@ def numbers(values: Any, column: str) -> Floats:
         if words:
             shown, row = listing(words, 3), factor.first_row(factor.values.index(words[0]))
             raise InputError(
-                f"Column {column!r} must hold numbers but has {shown}. Correct them; see row {row:,}.", shown
+                f"Column {column!r} must hold numbers but has {shown}; see row {row:,}. Correct that, or if it means "
+                f"no value, list it under {setting('missing')}.",
+                shown,
             )
         series = pd.Series(np.array([*map(float, factor.keys), np.nan])[factor.codes])
     array: Floats = series.to_numpy(dtype=float, na_value=np.nan)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fairness.auditing.screening import stray_words
 from fairness.constraints import TaskName
 from fairness.data.arrays import Array, Floats
 from fairness.data.groups import MAX_NUMBER_GROUPS, Grouping, GroupRule, group_rows
 from fairness.data.labels import NO_LABEL, binary_labels, numbers, positive_keys
+from fairness.data.reading.options import setting
 from fairness.data.values import factorize, spelling
 from fairness.drafting.columns import CODES, ends_like, is_age
 from fairness.errors import InputError, listing
@@ -54,8 +56,17 @@ def read_target(column: pd.Series, positive: Sequence[str]) -> Target:
     if not positive and len(factor.keys) > 2:
         if column.dtype.kind in "iuf" and (len(factor.keys) > MOST_CLASSES or (column.dropna() % 1).any()):
             return Target(numbers(column, name), [])
+        if len(factor.keys) > MOST_CLASSES and (words := stray_words(column)):
+            raise InputError(
+                f"The label {name!r} holds numbers, but {listing(words)} first in data row "
+                f"{column.isin(words).argmax() + 1:,}. Correct that, or if it means no value, list it under "
+                f"{setting('missing')}.",
+                listing(words),
+            )
         raise InputError(
-            f"The label {name!r} holds {listing(factor.values)}. Say which of them count as positive, with --positive."
+            f"The label {name!r} holds {listing(factor.values)}. Say which of them count as positive, with --positive, "
+            "and leave out any that are no decision with --exclude.",
+            listing(factor.values),
         )
     guessed = False
     if not positive and len(factor.keys) == 2:

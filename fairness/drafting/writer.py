@@ -14,9 +14,11 @@ COMMENT_COLUMN, WIDTH = 34, 110
 
 
 def quoted(value: object) -> str:
-    """A value or list on one line, which any YAML parser reads back as it is."""
+    """A value, list or mapping on one line, which any YAML parser reads back as it is."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(quoted, value))}]"
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{quoted(key)}: {quoted(item)}' for key, item in value.items())}}}"
     if not isinstance(value, str):
         return re.sub(r"^(-?\d+)e", r"\1.0e", spelling(value))
     if _BARE.fullmatch(value) and value.lower() not in _SPECIAL:

@@ -175,6 +175,8 @@ def weigh_batch(ledger: Ledger | None, findings: BatchFindings, config: Config, 
     capped = [_with_recorded_cap(item, champion.audit) for item in criteria.requirements]
     if config.data.blanks != "worst_case":  # the default adds nothing, so that earlier evidence stays
         grouping["blanks"] = config.data.blanks
+    if config.data.exclude:
+        grouping["exclude"] = config.data.exclude
     audited = {value_key(name) for each in champion.audit.data.groups for name in each.group}  # kept in any case
     if kept := {value_key(name) for name in config.data.keep_groups} - audited:
         grouping["keep_groups"] = sorted(map(str, kept))

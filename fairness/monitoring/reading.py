@@ -64,7 +64,7 @@ class BatchTable(Table):
 def batch_columns(data: DataConfig, decision: str) -> list[str]:
     """Return the columns of a batch that holds decisions, or none if it is empty."""
     try:
-        return _layout(data, decision)[1]
+        return _layout(data.model_copy(update={"exclude": {}}), decision)[1]
     except NoRowsError:
         return []
 
@@ -116,12 +116,23 @@ def read_batch(
         From `read_people`.
     """
     try:
+        data = _excluding_where_known(data, decision, list(_formats(model)))
         table = _read(data, model, decision, time_format, [] if people is None else list(people.frame))
     except NoRowsError:
         return BatchTable(pd.DataFrame(), {}, (), {})
     if decision and version:
         table = of_version(table, version)
     return table if people is None else with_people(table, people, data)
+
+
+def _excluding_where_known(data: DataConfig, decision: str | None, needed: Sequence[str]) -> DataConfig:
+    """A batch may lack a column of `exclude`, such as the label, whose rows then all count."""
+    if not data.exclude:
+        return data
+    whole = data.model_copy(update={"exclude": {}})
+    columns = _layout(whole, decision)[1] if decision else column_names(data.path, whole, needed)
+    known = {name: values for name, values in data.exclude.items() if match_column(name, columns)}
+    return data.model_copy(update={"exclude": known})
 
 
 def _read(

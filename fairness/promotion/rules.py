@@ -139,7 +139,7 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
         return [changed]
     unmet = [
         f"data.{key} differs"
-        for key in ("positive_is", "bins", "merge", "id", "missing", "weight")
+        for key in ("positive_is", "bins", "merge", "id", "missing", "exclude", "weight")
         if getattr(audited.data, key) != getattr(current.data, key)
     ]
     if set(map(value_key, audited.data.keep_groups)) != set(map(value_key, current.data.keep_groups)):

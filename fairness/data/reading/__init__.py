@@ -4,7 +4,8 @@
 `conform` (in `formats`) gives a served column the `ColumnFormat` that it had in training. A read takes these steps:
 
 1. `sources` finds the files, and `files` unpacks and decodes one.
-2. `text`, `workbook`, `parquet` or `sql` reads it into a `RawTable` (in `raw`). `layout` finds the header.
+2. `text`, `workbook`, `parquet`, `statistical`, `delta` or `sql` reads it into a `RawTable` (in `raw`). `layout` finds
+   the header, and `exclusion` leaves out the rows that the user names.
 3. `inference` infers each column's format, and `conversion` makes the values.
 """
 

@@ -29,7 +29,16 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, RuntimeError)
+Statistical = Literal["Stata", "SPSS", "SAS", "SAS transport"]
+_STATISTICAL: dict[bytes, Statistical] = {
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": "Stata",
+    rb"\$FL[23]@\(#\)": "SPSS",
+    rb"\0{12}\xc2\xea\x81\x60": "SAS",
+    rb"HEADER RECORD\*{7}LIB": "SAS transport",
+}
 _OTHER_FORMATS = {
+    rb"\0{12}\xc2\xea\x81\x63": "a SAS catalog, which holds formats and no rows",
+    rb"\*\*COMPRESSED\*\* ": "a SAS CPORT file, which only SAS can read",
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     rb"%PDF-": "a PDF",
     rb"SQLite format 3": "a SQLite database, which is read with `query`",
@@ -51,7 +60,7 @@ class Content(NamedTuple):
     """An unpacked file, its format, and its encoding if it is text."""
 
     stream: IO[bytes]
-    format: Literal["parquet", "xlsx", "json", "delimited"]
+    format: Literal["parquet", "xlsx", "json", "delimited"] | Statistical
     encoding: str = ""
 
 
@@ -66,6 +75,9 @@ def open_content(file: str, encoding: str | None, stack: ExitStack) -> Content:
         return Content(stream, "parquet")
     if head.startswith(b"PK\x03\x04"):
         return Content(stream, "xlsx")
+    for magic, package in _STATISTICAL.items():
+        if re.match(magic, head):
+            return Content(stream, package)
     for magic, what in _OTHER_FORMATS.items():
         if re.match(magic, head):
             raise InputError(f"{label} is {what}. Save the table as CSV, xlsx or Parquet.")

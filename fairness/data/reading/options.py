@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from fairness.constraints import Names, Section
+from fairness.constraints import Names, Section, Values
 from fairness.errors import InputError
 
 Decimal = Literal[".", ","]
@@ -52,6 +52,8 @@ class ReadOptions(Section):
     """day_first or month_first, for dates such as 01/02/2024 that can be read in two ways."""
     missing: Names = ()
     """Values that mean "missing" in every column, besides blanks and ?."""
+    exclude: dict[str, Values] = {}
+    """Per column, the values of rows that are no decisions, such as withdrawn applications. They are not read."""
     query: str | None = None
     """A SQL query to read in place of a file. Needs url_env."""
     url_env: str | None = None

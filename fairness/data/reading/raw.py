@@ -107,7 +107,7 @@ def text_of(cell: Any) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def open_frame(frame: Any, needed: Sequence[str]) -> RawTable:
+def open_frame(frame: Any, needed: Sequence[str], label: str = _FRAME) -> RawTable:
     """The frame's columns as Arrow arrays. A level of a pandas index is a column only if it is `needed`."""
     originals: list[pd.Series] = []
     if isinstance(frame, pd.DataFrame):
@@ -119,11 +119,11 @@ def open_frame(frame: Any, needed: Sequence[str]) -> RawTable:
         raise InputError(
             f"The data must be a pandas or Polars DataFrame, not a {type(frame).__name__}. Load or collect it first."
         )
-    check_columns(len(columns), _FRAME)
+    check_columns(len(columns), label)
     for name, array in columns:
         if pa.types.is_nested(array.type) and match_column(name, needed) is not None:
             raise InputError(f"Column {name!r} holds lists or records; give one value a cell.")
-    table = table_in_memory(_FRAME, [name for name, _ in columns], [[array for _, array in columns]])
+    table = table_in_memory(label, [name for name, _ in columns], [[array for _, array in columns]])
     return replace(table, originals=originals)
 
 

@@ -32,7 +32,8 @@ Entries = Mapping[str, bool]  # the path of each thing in a folder, and whether 
 Lister = Callable[[str], Entries]
 
 _NOT_DATA = {".crc", ".md", ".rst", ".pdf", ".html", ".png", ".yaml", ".yml", ".ini", ".py", ".ipynb"}
-_TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "an Apache Hudi"}
+DELTA_LOG = "_delta_log"
+_TABLE_LOGS = {DELTA_LOG: "a Delta Lake", ".hoodie": "an Apache Hudi"}
 
 
 class SourceUnavailableError(Exception):
@@ -89,7 +90,10 @@ def _without_credentials(url: str) -> str:
 
 
 def expand_source(source: str) -> list[str]:
-    """The files of a source, sorted. URLs keep their credentials: show them through `describe_source`."""
+    """The files of a source, sorted. URLs keep their credentials: show them through `describe_source`.
+
+    A Delta Lake table is given as the folder of its log, which changes whenever its rows do.
+    """
     if not source:
         raise InputError("No data was given. Name a file, folder or URL, or set a query.")
     if is_url(source):
@@ -106,6 +110,11 @@ def expand_source(source: str) -> list[str]:
         error_type = NoRowsError if is_folder else InputError
         raise error_type(f"{describe_source(source)} holds or matches no data files. Check the path.")
     return sorted(files)
+
+
+def is_delta_log(file: str) -> bool:
+    """Return whether one of the results of `expand_source` stands for a Delta Lake table."""
+    return PurePath(file).name == DELTA_LOG
 
 
 def copied_files(files: Sequence[str]) -> dict[str, str]:
@@ -294,6 +303,8 @@ def data_files(folder: str, pattern: Sequence[str], entries_of: Lister) -> set[s
         Lists one folder, and raises if it cannot.
     """
     _refuse_part_of_table(folder, entries_of)
+    if not pattern and (logs := set(filter(is_delta_log, entries_of(folder)))):
+        return logs
     return set(_matching(folder, pattern, entries_of))
 
 
@@ -334,9 +345,12 @@ def _refuse_table(folder: str, entries: Entries, entries_of: Lister) -> None:
         if is_folder and name == "metadata" and any(".metadata.json" in file for file in entries_of(path)):
             kind = "an Apache Iceberg"
         if kind:
+            remedy = "Export its current rows to Parquet or CSV, or read it with `query` through a SQL engine."
+            if name == DELTA_LOG:
+                remedy = "Name that folder itself, to read its current rows."
             raise InputError(
                 f"The folder {PurePath(folder).name!r} is {kind} table, whose files also hold deleted and outdated "
-                "rows. Export its current rows to Parquet or CSV, or read it with `query` through a SQL engine."
+                f"rows. {remedy}"
             )
 
 

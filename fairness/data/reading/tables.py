@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from fairness.data.given import GivenCells, Part
 from fairness.data.reading.conversion import Conversion
+from fairness.data.reading.delta import open_delta
+from fairness.data.reading.exclusion import without_excluded
 from fairness.data.reading.files import open_content
 from fairness.data.reading.formats import ColumnFormat
 from fairness.data.reading.inference import (
@@ -24,9 +26,17 @@ from fairness.data.reading.inference import (
     prepare,
     text_cells,
 )
-from fairness.data.reading.options import ReadOptions, check_cells
+from fairness.data.reading.options import ReadOptions, check_cells, setting
 from fairness.data.reading.raw import Column, Notes, RawTable, align, choose_columns, open_frame
-from fairness.data.reading.sources import NoRowsError, copied_files, describe_source, expand_source
+from fairness.data.reading.sources import (
+    DELTA_LOG,
+    NoRowsError,
+    copied_files,
+    describe_source,
+    expand_source,
+    is_delta_log,
+)
+from fairness.data.reading.statistical import open_statistical
 from fairness.data.reading.text import RecordReader, open_delimited, open_json
 from fairness.data.values import match_column, value_key
 from fairness.errors import InputError
@@ -67,7 +77,7 @@ class Reader:
         self._elsewhere: set[str] | None = None
         self.files = [""]  # a frame or a query is one raw table, with no file
         if isinstance(source, RawTable):
-            self._open = "", source
+            self._open = "", without_excluded(source, options.exclude)
         elif not options.query:
             self.files = expand_source(source)
             if options.skips_copied_files:
@@ -105,14 +115,17 @@ class Reader:
             if self.options.query:
                 from fairness.data.reading.sql import open_query
 
-                self._open = file, open_query(self.options)
+                raw = open_query(self.options)
             else:
-                self._open = file, self._open_file(file)
+                raw = self._open_file(file)
+            self._open = file, without_excluded(raw, self.options.exclude)
             self._delimiters.add(self._open[1].delimiter)
         return self._open[1]
 
     def _open_file(self, file: str) -> RawTable:
         # openpyxl and pyarrow.parquet are slow to load, so each waits for a file of its kind.
+        if is_delta_log(file):
+            return open_delta(file.removesuffix(DELTA_LOG)[:-1])
         label = describe_source(file)
         stream, kind, encoding = open_content(file, self.options.encoding, self._stack)
         if kind == "parquet":
@@ -123,6 +136,8 @@ class Reader:
             from fairness.data.reading.workbook import open_workbook
 
             return open_workbook(stream, label, self.options, self.needed)
+        if kind not in ("json", "delimited"):
+            return open_statistical(stream, label, kind, self.options.encoding, self.notes)
         if not encoding.lower().startswith(("utf", "ascii")):
             self.notes.add(f"Read the text as {'Windows-1252' if encoding == 'cp1252' else encoding}")
         if kind == "json":
@@ -149,6 +164,8 @@ class Reader:
         return other
 
     def _no_rows(self) -> InputError:
+        if self.options.exclude:
+            return NoRowsError(f"{self.label} has no rows beside those that {setting('exclude')} names. Check both.")
         return NoRowsError(f"{self.label} has no rows of data. Check the export or query that made it.")
 
     def batches(self, *, held: bool, may_be_empty: bool = False) -> Iterator[Batch]:
@@ -309,7 +326,7 @@ def table_of(frame: object, options: ReadOptions, *, needed: Sequence[str] = (),
     """Read a pandas or Polars frame by the rules for a Parquet file with the same content.
 
     The frame is left as it is, and the table's rows are numbered from 0. `needed` and `as_text` are as in
-    `read_table`. Of the `options`, only those about cells apply: `missing`, `decimal` and `date_order`.
+    `read_table`. Of the `options`, only `missing`, `decimal`, `date_order` and `exclude` apply.
     """
     with ExitStack() as stack:
         return _whole(Reader(open_frame(frame, needed), options, needed, False, as_text, {}, stack, keeps_given=True))

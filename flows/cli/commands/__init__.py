@@ -3,6 +3,7 @@
 The flags are the config's settings for reading a file. They are needed only where a file is ambiguous.
 """
 
+import csv
 from collections.abc import Callable
 from functools import wraps
 
@@ -23,6 +24,25 @@ _FLAGS = (
     click.option("--missing", metavar="VALUE", multiple=True, help="Reading: means missing; may be repeated."),
     click.option("--query", metavar="SQL", help="Read this query instead; give - as DATA."),
     click.option("--url-env", metavar="NAME", help="The environment variable with the database's URL."),
+)
+
+
+def _columns_and_values(_context: click.Context, _flag: click.Parameter, given: tuple[str, ...]) -> object:
+    excluded: dict[str, list[str]] = {}
+    for column, mark, values in (text.partition("=") for text in given):
+        if not (column and mark):
+            raise click.BadParameter("write a column and its values, as in status=withdrawn,incomplete")
+        excluded.setdefault(column, []).extend(next(csv.reader([values], skipinitialspace=True)) or [""])
+    return excluded or None
+
+
+# Not among the others, since `predict` must answer for every row.
+exclude_flag = click.option(
+    "--exclude",
+    metavar="COL=A,B",
+    multiple=True,
+    callback=_columns_and_values,
+    help="Leave out the rows with these values, such as withdrawn applications.",
 )
 
 

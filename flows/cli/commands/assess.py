@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fairness.errors import InputError, printable
-from flows.cli.commands import reading_flags
+from flows.cli.commands import exclude_flag, reading_flags
 from flows.cli.console import DONE, check_code
 
 if TYPE_CHECKING:
@@ -87,6 +87,7 @@ def column_and_group(text: str) -> tuple[str, str]:
 @click.option("--out", metavar="DIR", help="Write result.json, report.html and the tables as CSV here.")
 @click.option("--check", is_flag=True, help="Exit with 3 on a fail, 4 if inconclusive, 5 if a constant passes.")
 @click.option("--dask", metavar="N|ADDRESS", help="Count a folder's files in N processes, or on this Dask scheduler.")
+@exclude_flag
 @reading_flags
 def command(json: bool, out: str | None, check: bool, dask: str | None, **flags: Any) -> int:
     """Assess predictions that any system made.
@@ -152,6 +153,11 @@ def _command_line(request: "Request") -> str:
     settings["bins"] = tuple(f"{name}={','.join(map(spelling, edges))}" for name, edges in request.bins.items())
     settings["reference"] = tuple(f"{name}={group}" for name, group in request.reference.items())
     settings |= settings.pop("options").model_dump(exclude_defaults=True)
+    settings["exclude"] = tuple(
+        f'{name}="{value}"' if "," in value else f"{name}={value}"
+        for name, values in request.options.exclude.items()
+        for value in map(spelling, values)
+    )
     if "columns" in settings:
         settings["columns"] = ",".join(settings["columns"])
     words = ["evenhand", "assess", describe_source(settings.pop("source"))]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from fairness.errors import InputError, printable
-from flows.cli.commands import reading_flags
+from flows.cli.commands import exclude_flag, reading_flags
 from flows.cli.console import DONE
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ _OWN_ENVIRONMENT = "give `--environment own`, which sets `model.environment: own
 @click.option("--inputs", type=click.Choice(["encoded", "raw"]), help="raw gives it the named columns.")
 @click.option("--out", metavar="CONFIG", required=True, help="The YAML file to write.")
 @click.option("--force", is_flag=True, help="Replace CONFIG if it exists.")
+@exclude_flag
 @reading_flags
 def command(
     data: str,

@@ -249,3 +249,10 @@ def test_a_fail_names_the_groups_that_show_it_not_only_a_tiny_extreme(limit):
     [found] = result.required
     assert (found.verdict, found.highest, found.clearest) == ("fail", ["tiny"], [["high"], ["low"]])
     assert "clearest for high against low" in describe_verdict(result)[1]
+
+
+def test_classes_in_two_codings_are_refused():
+    labels, groups = np.tile([1, 2, 3], 200), np.repeat(["a", "b"], 300)
+    with pytest.raises(InputError, match="each has a class that the other lacks"):
+        assess(labels, labels - 1, groups, multiclass=True)
+    assert assess(labels, np.minimum(labels, 2), groups, multiclass=True).rows == 600

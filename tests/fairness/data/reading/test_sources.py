@@ -106,7 +106,10 @@ def test_a_glob_is_the_same_as_a_path_and_as_a_url(write, tmp_path, scheme, patt
 def test_a_table_with_a_log_is_refused_by_name(write, tmp_path, scheme, source, log, name):
     write("{}", f"t/{log}")
     write("g,y\ndeleted,1\n", "t/data/year=1/part.parquet")
-    with pytest.raises(InputError, match=f"'t' is .*{name} table.*Export"):
+    words = f"'t' is .*{name} table.*Export"
+    if name == "Delta Lake":
+        words = "cannot be read as a Delta Lake table" if source == "/t" else "'t' is a Delta Lake table.*Name that"
+    with pytest.raises(InputError, match=words):
         read_table(f"{scheme}{tmp_path}{source}")
 
 
@@ -254,6 +257,8 @@ def test_a_real_delta_table_is_not_read_with_its_deleted_rows(tmp_path):
 
     write_deltalake(tmp_path, pd.DataFrame({"person": [1, 2, 3], "year": [2024, 2024, 2025]}), partition_by="year")
     DeltaTable(tmp_path).delete("person = 1")
-    for source in (tmp_path, tmp_path / "year=2024", tmp_path / "*/*.parquet"):
+    for source in (str(tmp_path), f"{tmp_path}/", tmp_path.as_uri()):
+        assert sorted(read_table(source).frame.to_numpy().tolist()) == [[2, 2024], [3, 2025]]
+    for source in (tmp_path / "year=2024", tmp_path / "*/*.parquet"):
         with pytest.raises(InputError, match="Delta Lake"):
             read_table(str(source))
