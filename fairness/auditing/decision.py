@@ -217,7 +217,7 @@ def _with_rows_needed(result: CandidateResult, limit: Limit, need: RowsNeeded) -
 def _lined_up(rule: Evaluation, test: _Test) -> LinedUpRule:
     return LinedUpRule(
         method=rule.candidate.method,
-        sensitive_use=test.development.use_of(rule.candidate.sensitive_use),
+        sensitive_use=test.development.use_of(rule.candidate),
         development=development_scores(rule, test.development),
         verdict=test.verdicts.get(rule),
         shipped=rule is test.winner,
@@ -244,7 +244,7 @@ def _alternative(evaluation: Evaluation, test: _Test, baseline: Baseline) -> Alt
         development.objective.scores(development.labels, candidate.out_of_sample),
         method=candidate.method,
         without=candidate.without,
-        sensitive_use=development.use_of(candidate.sensitive_use),
+        sensitive_use=development.use_of(candidate),
         values=[each.value for each in measure_limits(development.cohort, candidate.out_of_sample, baseline.criteria)],
         drawn_share=evaluation.drawn_share,
         pass_chance=evaluation.forecast.chance,

@@ -168,7 +168,7 @@ class Gate:
             run_id=None,
             model_uri=None,
             method=candidate.method,
-            sensitive_use=development.use_of(candidate.sensitive_use),
+            sensitive_use=development.use_of(candidate),
             beats_constant=self._is_skilled(evaluation, outputs) and not self._has_collapsed(evaluation, outputs),
             drawn_share=drawn_share,
             development=development_scores(evaluation, development),

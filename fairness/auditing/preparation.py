@@ -143,6 +143,9 @@ def prepare(
     categorical = [feature.categories is not None for feature in interface.features]
     columns = [development.groupings[(name,)].take(known) for name in data.sensitive if name not in names]
     leaks, stand_ins = screen(encoded[known], names, categorical, developed.labels[known], columns, not label.answers)
+    score = given_model and given_model.score
+    recodings = [each for each in stand_ins if each.recodes and each.feature != score]
+    development = replace(development, recodings=recodings, reads_features=not score)
     judged = {by: everyone.groupings[by].take(kept) for by in development.groupings}
     summary = DataSummary(
         source=describe_source(data.path, data),

@@ -16,7 +16,7 @@ from fairness.results.audit import AuditResult
 from fairness.results.notes import warnings_of
 from fairness.results.shipping_wording import audit_summary
 from fairness.results.validation import Validation
-from fairness.results.wording import screening_notes
+from fairness.results.wording import recoding_warnings, screening_notes
 
 
 def audit_result(config: Config, validation: Validation, splits: Splits, decision: Decision) -> AuditResult:
@@ -27,6 +27,9 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
     features = decision.models[winner.name].interface.features
     positions = [data.features.index(feature.name) for feature in features]
     warnings = [*validation.warnings, *splits.warnings, *screening_notes(leaks=data.leaks), *warnings_of(assessment)]
+    if winner.sensitive_use in ("inferred", "prediction"):
+        read = [each for each in development.recodings if data.features.index(each.feature) in positions]
+        warnings += recoding_warnings(read, config.mitigation.sensitive_use)
     notes = [*splits.notes, *screening_notes(stand_ins=data.stand_ins), *assessment.notes]
     result = AuditResult(
         name=config.name,

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import bdtrc
 from scipy.stats import rankdata
 
+from fairness.auditing.recodings import recodes
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature
 from fairness.data.groups import Grouping
@@ -56,19 +57,31 @@ def strength(codes: Ints, target: Array, regression: bool = False) -> float:
     return float((rankdata(guess)[truth == 1].mean() - (positives + 1) / 2) / (len(truth) - positives))
 
 
-def leaks_where_filled(values: Floats, labels: Array) -> bool:
-    """Return whether a feature is filled in for one outcome only, as a reason for denial is.
+class OneSided(NamedTuple):
+    """Rows that nearly all have one label: those in which a feature is filled in, or else has not its usual value."""
+
+    rows: Bools
+    by_blanks: bool
+
+
+def leaks_where_filled(values: Floats, labels: Array, *, few: bool = False) -> OneSided | None:
+    """Return the rows in which a feature is filled in, if that is for one outcome only, as a reason for denial is.
 
     Such a column can have a low AUC, since it says nothing about the other rows. "Not filled in" may be a blank, or
-    one value that most rows have, such as 0 or "none". `labels` are 0 or 1.
+    one value that most rows have, such as 0 or "none". `labels` are 0 or 1. With `few`, a few rows are enough if
+    there is no exception among them.
     """
     filled = ~np.isnan(values)
-    # Honest features, too, can all but rule out a rare outcome, so the outcome must not be the usual one anyway.
-    if _has_one_outcome(filled, labels, most_elsewhere=0.75):
-        return True
     codes = pd.factorize(values, use_na_sentinel=False)[0]
     unusual = codes != np.bincount(codes).argmax()
-    return bool(unusual.mean() < 0.5) and _has_one_outcome(unusual, labels, most_elsewhere=0.5)
+    # Honest features, too, can all but rule out a rare outcome, so the outcome must not be the usual one anyway.
+    if _has_one_outcome(filled, labels, most_elsewhere=0.75) or (few and _has_no_exception(filled, labels)):
+        return OneSided(filled, by_blanks=True)
+    if unusual.mean() < 0.5 and (
+        _has_one_outcome(unusual, labels, most_elsewhere=0.5) or (few and _has_no_exception(unusual, labels))
+    ):
+        return OneSided(unusual, by_blanks=bool(np.array_equal(unusual, filled)))
+    return None
 
 
 def _has_one_outcome(rows: Bools, labels: Array, most_elsewhere: float) -> bool:
@@ -79,6 +92,14 @@ def _has_one_outcome(rows: Bools, labels: Array, most_elsewhere: float) -> bool:
     hits, share, elsewhere = outcome[rows].sum(), outcome[rows].mean(), outcome[~rows].mean()
     stands_out = share >= 0.9 and 1 - share <= (1 - elsewhere) / 6 and elsewhere <= most_elsewhere
     return bool(stands_out and hits >= outcome.sum() / 20 and bdtrc(hits - 1, rows.sum(), outcome.mean()) < 1e-6)
+
+
+def _has_no_exception(rows: Bools, labels: Array) -> bool:
+    """Whether all the rows share an outcome, as they would by chance less than once in a thousand times."""
+    if not rows.any() or np.ptp(labels[rows]):
+        return False
+    share = (labels == labels[rows][0]).mean()
+    return bool(share <= 0.8 and share ** rows.sum() < 1e-3)
 
 
 def screen(
@@ -112,23 +133,27 @@ def screen(
             leaks.append(Leak(feature=name, measure="r2", strength=power))
         elif not regression and (power >= LEAK_AUC or leaks_where_filled(values, labels)):
             leaks.append(Leak(feature=name, measure="auc", strength=max(power, 0.5)))
-    stand_ins = _stand_ins(features, codes, columns)
-    return sorted(leaks, key=lambda leak: -leak.strength), sorted(stand_ins, key=lambda each: -each.strength)
+    return sorted(leaks, key=lambda leak: -leak.strength), stand_ins_of(features, codes, columns)
 
 
-def _stand_ins(features: Mapping[str, Floats], codes: Mapping[str, Ints], columns: Sequence[Grouping]) -> list[StandIn]:
+def stand_ins_of(
+    features: Mapping[str, Floats], codes: Mapping[str, Ints], columns: Sequence[Grouping]
+) -> list[StandIn]:
+    """Return the features that stand in for a sensitive column, the strongest first. `codes` are their `levels`."""
     groups = {column.by[0]: column.codes[:MOST_ROWS] for column in columns}
     indicators = indicators_of(features, groups)
     found = []
     for name in features:
         for column in columns:
             sensitive = column.by[0]
-            members = (groups[sensitive] == code for code in np.argsort(-column.sizes())[:5])
-            power = max((strength(codes[name], rows) for rows in members if rows.mean() >= 0.02), default=0.0)
-            if power >= STAND_IN_AUC or name in indicators[sensitive]:
-                power = max(power, indicators[sensitive].get(name, 0.0))
-                found.append(StandIn(feature=name, sensitive=sensitive, strength=power))
-    return found
+            own, known = groups[sensitive], groups[sensitive] >= 0
+            members = (own[known] == code for code in np.argsort(-column.sizes())[:5])
+            powers = [strength(codes[name][known], rows) for rows in members if rows.sum() >= max(0.02 * len(rows), 1)]
+            power = max([0.5, *powers, indicators[sensitive].get(name, 0.0)])
+            extent = recodes(features[name], codes[name], own) or ("partly" if name in indicators[sensitive] else None)
+            if power >= STAND_IN_AUC or extent:
+                found.append(StandIn(feature=name, sensitive=sensitive, strength=power, recodes=extent))
+    return sorted(found, key=lambda each: -each.strength)
 
 
 def id_notes(matrix: Floats, names: Sequence[str]) -> list[str]:

@@ -10,23 +10,23 @@ import pandas as pd
 from fairness.auditing.screening import (
     LEAK_R2,
     MOST_ROWS,
-    indicators_of,
+    OneSided,
     leaks_where_filled,
     levels,
+    stand_ins_of,
     stray_words,
     strength,
 )
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.data.values import factorize, spelling
+from fairness.data.reading.formats import NO_VALUE
+from fairness.data.unstated import is_unstated
+from fairness.data.values import as_number, factorize, spelling
+from fairness.drafting.names import CODES, IDS, ROW_NUMBERS, SCORES, ends_like, name_words, series_of
+from fairness.drafting.protected import concern_about
 from fairness.errors import InputError, listing
-from fairness.results.data import LEAK_AUC
+from fairness.results.data import LEAK_AUC, StandIn
 
-# Hints in a column's name. A hint only ever backs a guess that the config marks as one.
-IDS = {"id", "uuid", "guid", "key", "nbr", "nr", "no", "number", "ssn", "email", "ref", "person"}
-ROW_NUMBERS = {"rownames", "rowname", "rownum", "row", "index", "unnamed"}
-CODES = {"id", "code", "zip", "zipcode", "postcode", "type", "category"}
-SCORES = {"score", "prediction", "predicted", "pred", "probability", "proba", "prob"}
 # The beginnings of words.
 _ADVERSE = (
     "default", "delinq", "recid", "arrest", "reoffen", "fraud", "readmit", "dropout", "reject", "deny", "denie",
@@ -36,26 +36,11 @@ _ADVERSE = (
 _FAVOURABLE = ("approv", "accept", "grant", "hire", "promot", "good", "repaid")
 _NEGATIONS = {"no", "n", "not", "non", "0", "false"}
 
-TWIN_AUC = 0.98
-
-NO_ANSWER = {"unknown", "missing", "refused", "not known", "not available", "n.a.", "n/d", "-", "--", ".", "tbd"}
+NO_ANSWER = {"exempt", "tbd"}  # beside the words for "not stated"
 MOST_SENTINELS = 3  # as in 997, 998 and 999
-_NINES = re.compile(r"-9|-?9+\d(\.\d+)?")
-
-
-def name_words(name: str) -> list[str]:
-    """Return a name's words: the same for `patient_nbr`, `PatientNbr` and `patient nbr`."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def ends_like(name: str, hints: set[str]) -> bool:
-    """Return whether the name's last word is one of the hints."""
-    return bool(set(name_words(name)[-1:]) & hints)
-
-
-def is_age(name: str) -> bool:
-    """Return whether the column seems to hold ages."""
-    return any(re.fullmatch(r"age\w?", word) for word in name_words(name))
+_FILLER = re.compile(r"-9|-?9+\d(\.\d+)?|(\d)\2{3,}")  # -9, 998, 1111, 8888
+_RANGE = re.compile(r"[<>≤≥]=? ?[\d.,]+%?|[\d.,]+%? ?(\+|(-|\u2013|to) ?<?[\d.,]+%?)")  # <25, 65+, 25-34
+_SERIAL = r"[A-Za-z_-]*\d+"
 
 
 def sounds_adverse(label: str, positive: Sequence[str]) -> bool:
@@ -80,37 +65,51 @@ class Roles:
     drop: dict[str, str] = field(default_factory=dict)
     doubtful: dict[str, str] = field(default_factory=dict)  # kept, since only the user can tell
     categorical: dict[str, str] = field(default_factory=dict)
+    stand_ins: Sequence[StandIn] = ()
 
 
 def infer_roles(
-    frame: pd.DataFrame, labels: Array, groupings: Sequence[Grouping], regression: bool, need_features: bool = True
+    frame: pd.DataFrame,
+    labels: Array,
+    groupings: Sequence[Grouping],
+    regression: bool,
+    need_features: bool = True,
+    drop_by_name: bool = True,
 ) -> Roles:
-    """Return the roles of the columns of `frame`, which holds the columns that are neither label nor sensitive."""
+    """Return the roles of the columns of `frame`, which holds the columns that are neither label nor sensitive.
+
+    Without `drop_by_name`, as for a model that picks its own columns, a name alone only marks a column.
+    """
     roles = Roles()
     _find_ids(frame, groupings, roles)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(labels)))[:MOST_ROWS]
-    powers, sample = {}, {}
+    sample, codes = {}, {}
     for name in frame.columns.difference([*roles.drop, roles.id or ""], sort=False):
         column = frame[name]
         if column.nunique(dropna=False) < 2:
-            roles.drop[name] = "is empty" if column.isna().all() else "has one value only"
+            roles.drop[name] = (
+                "is empty" if column.isna().all() else f"is {listing(map(spelling, column[:1]))} in every row"
+            )
             continue
         if words := stray_words(column):
             _classify_mixed(column, words, roles)
         elif reason := _why_codes(column, labels, rows):
             roles.categorical[name] = reason
         sample[name] = _as_numbers(column.iloc[rows])
-        codes = levels(sample[name], name in roles.categorical or column.dtype.kind not in "iufM")
-        powers[name] = strength(codes, labels[rows], regression)
-        if twin := next((each for each in groupings if _gives_away(codes, each.codes[rows])), None):
-            roles.drop[name] = f"gives {listing(twin.by)} away, so using it would be using that column"
-    for sensitive, indicators in indicators_of(sample, {each.by[0]: each.codes[rows] for each in groupings}).items():
-        for name in indicators:
-            roles.drop.setdefault(name, f"one of the 0/1 columns that together give {sensitive!r} away")
+        codes[name] = levels(sample[name], name in roles.categorical or column.dtype.kind not in "iufM")
+    groups = [each.take(rows) for each in groupings]
+    roles.stand_ins = stand_ins_of(sample, codes, groups)
+    concerns = {name: own for name in sample if (own := concern_about(name, codes[name], roles.stand_ins, groups))}
+    for name, (reason, evidence) in concerns.items():
+        if evidence == "recoding" or (evidence == "name" and drop_by_name):
+            roles.drop[name] = reason
+    powers = {name: strength(codes[name], labels[rows], regression) for name in sample}
+    if not regression:
+        _find_partial_leaks(frame.iloc[rows], sample, powers, labels[rows], roles)
     _find_leaks({name: power for name, power in powers.items() if name not in roles.drop}, regression, roles)
-    for name, values in sample.items():
-        if not regression and name not in roles.drop and leaks_where_filled(values, labels[rows]):
-            _drop_partial_leak(name, set(sample), roles)
+    for name, (reason, _) in concerns.items():
+        earlier = roles.doubtful.get(name)
+        roles.doubtful[name] = f"{earlier}. Also {reason.removeprefix('CHECK: ')}" if earlier else reason
     if need_features and not set(powers) - set(roles.drop):
         raise InputError(
             "No column is left to train on beside label, sensitive columns, ids and their copies. Add features; "
@@ -135,13 +134,13 @@ def _find_ids(frame: pd.DataFrame, groupings: Sequence[Grouping], roles: Roles) 
         counts_up = not is_text and share == 1 and column.max() - column.min() < 1.1 * distinct
         if named and not counts_up and not is_text and distinct < 100:
             continue  # more likely a count, such as "room number"
-        if named and _stays_in_group(frame[name], groupings):
+        if (named or (share == 1 and is_text and _is_serial(column, name))) and _stays_in_group(frame[name], groupings):
             people[name] = distinct
             roles.drop[name] = "looks like an id"
         elif counts_up or (share == 1 and set(name_words(name)) & ROW_NUMBERS):
             roles.drop[name] = "looks like a row number"
         elif is_text and share > 0.2 and distinct > 100 and not stray_words(column):
-            roles.drop[name] = f"has {distinct:,} different texts, like names or ids"
+            roles.drop[name] = f"has {distinct:,} different texts, too many for categories"
             if share < 1 and _stays_in_group(frame[name], groupings):
                 people[name] = distinct
         elif named and share > 0.1:
@@ -155,6 +154,12 @@ def _find_ids(frame: pd.DataFrame, groupings: Sequence[Grouping], roles: Roles) 
             if repeats
             else "a different value in each row; keeps rows on their side of the split as the data grows"
         )
+
+
+def _is_serial(column: pd.Series, name: str) -> bool:
+    """Whether texts are numbered in one width, as 0000001 and C-0042 are. Nobody pads a row number."""
+    is_numbered = column.str.fullmatch(_SERIAL).all() and column.str.len().nunique() == 1
+    return bool(is_numbered) and not set(name_words(name)) & ROW_NUMBERS
 
 
 def _stays_in_group(ids: pd.Series, groupings: Sequence[Grouping]) -> bool:
@@ -187,7 +192,9 @@ def _classify_mixed(column: pd.Series, words: Sequence[str], roles: Roles) -> No
         f"CHECK: numbers mixed with {listing(words)}, first in data row {rows.argmax() + 1:,}; if that is a slip, "
         "correct it, and if it means no value, list it under `missing`"
     )
-    if len(words) > 5:
+    if all(map(_RANGE.fullmatch, words)):
+        roles.categorical[name] = "numbers and ranges"
+    elif len(words) > 5:
         roles.categorical[name] = "codes, some of them with letters"
     elif rows.sum() > max(0.02 * len(rows), 1):
         roles.categorical[name] = doubt
@@ -220,17 +227,35 @@ def _why_codes(column: pd.Series, labels: Array, rows: Ints) -> str | None:
     return None
 
 
-def _gives_away(codes: Ints, groups: Ints) -> bool:
-    common = [code for code in np.unique(groups[groups >= 0]) if (groups == code).mean() >= 0.05]
-    return len(common) > 1 and all(strength(codes, groups == code) >= TWIN_AUC for code in common)
+def _find_partial_leaks(
+    frame: pd.DataFrame, sample: dict[str, Floats], powers: dict[str, float], labels: Array, roles: Roles
+) -> None:
+    """Columns that are filled in for one outcome only, and the sparser ones of their series, such as later reasons."""
+    reasons = {
+        name: _describe_one_sided(frame[name], found, labels)
+        for name, values in sample.items()
+        if name not in roles.drop and (found := leaks_where_filled(values, labels, few=True))
+    }
+    series = {series_of(name): name for name in reversed(reasons)}
+    for name, values in sample.items():
+        first = series.get(series_of(name) or "")
+        if first and name not in roles.drop and np.isnan(values).mean() > 0.5:
+            reasons.setdefault(name, f"CHECK: mostly blank, and seems to continue {first!r}")
+    for name in sorted(reasons, key=lambda name: -powers[name]):
+        if set(sample) - {name, *roles.drop}:  # some feature must be left
+            roles.drop[name] = reasons[name]
+        else:
+            roles.doubtful.setdefault(name, reasons[name])
 
 
-def _drop_partial_leak(name: str, features: set[str], roles: Roles) -> None:
-    reason = "CHECK: filled in almost only for one value of the label, as if after the decision"
-    if features - {name, *roles.drop}:
-        roles.drop[name] = reason
-    else:
-        roles.doubtful.setdefault(name, reason)
+def _describe_one_sided(column: pd.Series, found: OneSided, labels: Array) -> str:
+    state, usual = "filled in", column[~found.rows].iloc[0]
+    if not found.by_blanks:
+        state = "not blank" if pd.isna(usual) else f"not {listing([spelling(usual)])}"
+    return (
+        f"CHECK: {labels[found.rows].mean():.0%} are positive where it is {state} ({found.rows.sum():,} rows), and "
+        f"{labels[~found.rows].mean():.0%} elsewhere; it leaks if it is known only after the decision"
+    )
 
 
 def _find_leaks(powers: dict[str, float], regression: bool, roles: Roles) -> None:
@@ -242,7 +267,7 @@ def _find_leaks(powers: dict[str, float], regression: bool, roles: Roles) -> Non
             reason = f"CHECK: alone it nearly gives the label away ({measure} {powers[name]:.2f})"
             place = roles.drop if honest else roles.doubtful  # some feature must be left
             place[name] = reason
-        elif set(name_words(name)) & SCORES:
+        elif set(name_words(name)) & SCORES and not ends_like(name, CODES):
             roles.doubtful.setdefault(name, "CHECK: may be another model's output, with that model's bias")
     if len(honest) > 1:
         best, second = (powers[name] for name in honest[:2])
@@ -261,13 +286,16 @@ class MissingGuess:
     doubtful: dict[str, list[str]]  # by column
 
 
-def guess_missing(frame: pd.DataFrame, protected: Sequence[str]) -> MissingGuess:
-    """Return what seems to mean "missing" in the features, which are the columns that are not `protected`."""
+def guess_missing(frame: pd.DataFrame, protected: Sequence[str], sensitive: Sequence[str] = ()) -> MissingGuess:
+    """Return what seems to mean "missing" in the features, which are the columns that are not `protected`.
+
+    Of those that are, the `sensitive` ones are searched for numbers such as 8888 among ages.
+    """
     features = [name for name in frame if name not in protected]
-    words = {word.lower() for name in features for word in stray_words(frame[name])} & NO_ANSWER
+    words = {word for name in features for word in _words_for_no_number(frame[name])}
     if words:
         words -= {str(value).lower() for name in protected for value in frame[name].unique()}
-    codes = {name: _sentinels(frame[name]) for name in features}
+    codes = {name: _sentinels(frame[name]) for name in (*features, *sensitive)}
     numbers, doubtful = set(), dict[str, list[str]]()
     for name, own in codes.items():
         for code in own:
@@ -279,22 +307,55 @@ def guess_missing(frame: pd.DataFrame, protected: Sequence[str]) -> MissingGuess
     return MissingGuess([*sorted(words), *map(spelling, sorted(numbers))], doubtful)
 
 
+def _words_for_no_number(column: pd.Series) -> set[str]:
+    """The words for no answer in a column of numbers, also where most rows have one, as with "Exempt"."""
+    if column.dtype.kind != "O":
+        return set()
+    texts = {str(value).lower() for value in column.dropna().unique()[:MOST_ROWS]} - NO_VALUE
+    words = {text for text in texts if not any(map(str.isdigit, text))}
+    if len(words) > MOST_SENTINELS + 2:
+        return set()
+    found = {word for word in words if word in NO_ANSWER or is_unstated(word)}
+    is_numeric = found and (stray_words(column) or (found == words and len(texts - words) > 10))
+    return found if is_numeric else set()
+
+
+def _numbers_in(column: pd.Series) -> Floats:
+    """A column's numbers. Where the rest are ranges, as in bands of age, also the ends of those."""
+    if column.dtype.kind in "iuf":
+        return np.asarray(column.dropna(), dtype=float)
+    texts = {str(value) for value in column.dropna().unique()[:MOST_ROWS]} if column.dtype.kind == "O" else set()
+    texts = (
+        {text for text in texts if text.lower() not in NO_ANSWER and not is_unstated(text)}
+        if len(texts) < 100
+        else set()
+    )
+    if not all(as_number(text) is not None or _RANGE.fullmatch(text) for text in texts):
+        return np.zeros(0)
+    ranges = [text for text in texts if as_number(text) is None]
+    plain = pd.to_numeric(column[column.isin(texts.difference(ranges))]).to_numpy(dtype=float)
+    return np.append(plain, [float(end) for text in ranges for end in re.findall(r"\d+", text.replace(",", ""))])
+
+
 def _sentinels(column: pd.Series) -> list[float]:
     """The numbers at either end of a column that lie far from all the others, such as -999 or 999999.4."""
-    if column.dtype.kind not in "iuf":
-        return []
-    values, counts = np.unique(column.dropna().to_numpy(dtype=float), return_counts=True)
+    values, counts = np.unique(_numbers_in(column), return_counts=True)
     low, high = 0, len(values)  # the ordinary values are values[low:high]
     for below, above in np.ndindex(MOST_SENTINELS + 1, MOST_SENTINELS + 1):
         rest = values[below : len(values) - above]
-        ends = [*range(below), *range(len(values) - above, len(values))]
-        if len(rest) >= 2 and len(rest) < high - low and all(_is_sentinel(values[at], counts[at], rest) for at in ends):
+        outer = [*range(below), *range(len(values) - above, len(values))]
+        if (
+            len(rest) >= 2
+            and len(rest) < high - low
+            and all(_is_sentinel(values[at], counts[at], rest) for at in outer)
+        ):
             low, high = below, len(values) - above
-    return [*values[:low].tolist(), *values[high:].tolist()]
+    ends = [*values[:low].tolist(), *values[high:].tolist()]
+    return [end for end in ends if column.isin([end, spelling(end)]).any()]  # not the end of a range
 
 
 def _is_sentinel(value: float, count: int, rest: Floats) -> bool:
     distance, spread = max(rest[0] - value, value - rest[-1]), rest[-1] - rest[0]
-    if _NINES.fullmatch(spelling(value)):
+    if _FILLER.fullmatch(spelling(value)):
         return bool(distance > 5 * spread or value < 0 <= rest[0])
     return bool(distance > 100 * spread and count >= 3 and len(rest) >= 5)  # a true outlier does not come again

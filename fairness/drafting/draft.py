@@ -23,11 +23,13 @@ from fairness.drafting.columns import (
 )
 from fairness.drafting.requirements import GAPS, least_group_size, write_mitigation, write_requirements
 from fairness.drafting.target import Target, draft_grouping, read_target
+from fairness.drafting.undecided import guess_undecided
 from fairness.drafting.writer import ConfigWriter, quoted
 from fairness.errors import InputError, listing
 from fairness.model.original import Original
 
 LEAST_BOOSTING_ROWS = 2000
+MAX_UNKNOWN = DataConfig.model_fields["max_unknown"].default
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class DraftRequest:
     positive_is: str | None
     options: ReadOptions
     model: ModelConfig | None = None  # the team's own; by default a built-in one that suits the data
+    keep_groups: Sequence[str] = ()
 
 
 def draft_config(request: DraftRequest) -> ConfigWriter:
@@ -53,7 +56,15 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
             raise InputError(f"The column {name!r} is named twice. Give each column one role.")
     options = request.options
     table = read_table(request.source, options, needed=needed, keep_given=True)
-    missing = guess_missing(table.frame, needed)
+    excluded = ""
+    if not options.exclude and (undecided := guess_undecided(table.frame, request.label, request.positive)):
+        options = options.model_copy(update={"exclude": {request.label: tuple(undecided.values)}})
+        rows, table = len(table.frame), read_table(request.source, options, needed=needed, keep_given=True)
+        excluded = (
+            f"CHECK: these {rows - len(table.frame):,} rows seem to be no decisions, {undecided.evidence}. Take out "
+            "any value that is one, or a pass will say nothing of its rows"
+        )
+    missing = guess_missing(table.frame, needed, request.sensitive)
     if _takes_raw_columns(request.model):
         missing = MissingGuess([], {})
     if missing.values:
@@ -61,7 +72,7 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
         table = read_table(request.source, options, needed=needed, keep_given=True)
     frame = table.frame
     target = read_target(frame[request.label], request.positive)
-    drafted = [draft_grouping(frame[name]) for name in request.sensitive]
+    drafted = [draft_grouping(frame[name], request.keep_groups) for name in request.sensitive]
     groupings = [grouping for grouping, _ in drafted]
     if not (compared := [grouping for grouping in groupings if len(grouping.groups) > 1]):
         raise InputError(
@@ -81,9 +92,13 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     lines.add(f"task: {target.task}", doubt if target.is_regression else "")
     lines.add("\ndata:")
     _source(lines, request, options)
+    if options.exclude:
+        lines.add(f"  exclude: {quoted(options.exclude)}", excluded)
     _missing(lines, options, missing)
     _label(lines, request, target)
     _groups(lines, groupings, rules, least, roles)
+    if request.keep_groups:
+        lines.add(f"  keep_groups: {quoted(list(request.keep_groups))}")
     _features(lines, roles, rules)
     _model(lines, model)
     write_requirements(lines, splits, compared, target)
@@ -107,14 +122,22 @@ def _roles_and_repair(
     others = table.frame.drop(columns=needed)
     if model.score:
         others = others.drop(columns=find_column(model.score, list(others.columns), "the score"))
-    roles = infer_roles(others, target.values, groupings, target.is_regression, need_features=not model.is_given)
+    roles = infer_roles(
+        others,
+        target.values,
+        groupings,
+        target.is_regression,
+        not model.is_given,
+        drop_by_name=not _takes_raw_columns(model),
+    )
     features = [name for name in others.columns if name not in (*roles.drop, roles.id)]
     inputs = _model_inputs(fetched, table, features)
     if _takes_raw_columns(model):
         roles = _keeping_inputs(roles, inputs)
     if not model.is_given:
         return roles, None
-    return roles, _post_processing(bool(set(inputs) & set(needed)), bool(inputs or features), target.is_regression)
+    sensitive = {*needed, *(each.feature for each in roles.stand_ins if each.use == "prediction")}
+    return roles, _post_processing(bool(set(inputs) & sensitive), bool(inputs or features), target.is_regression)
 
 
 def _trial_split(
@@ -145,6 +168,7 @@ def _data_config(
         id=roles.id,
         drop=tuple(roles.drop),
         min_group_size=least,
+        keep_groups=tuple(request.keep_groups),
         categorical=(*roles.categorical, *(name for name, rule in rules.items() if rule.categorical)),
         bins={name: rule.edges for name, rule in rules.items() if rule.edges},
     )
@@ -155,7 +179,7 @@ def _source(lines: ConfigWriter, request: DraftRequest, options: ReadOptions) ->
         secret = describe_source(request.written_path) != request.written_path
         comment = "CHECK: the URL may hold a credential; keep this file private" if secret else ""
         lines.add(f"  path: {quoted(request.written_path)}", comment, "path")
-    for key, value in options.model_dump(exclude_defaults=True, exclude={"missing"}).items():
+    for key, value in options.model_dump(exclude_defaults=True, exclude={"missing", "exclude"}).items():
         lines.add(f"  {key}: {quoted(value)}")
 
 
@@ -177,6 +201,11 @@ def _label(lines: ConfigWriter, request: DraftRequest, target: Target) -> None:
     share = f"{np.nanmean(target.values):.1%} of rows"
     value = quoted(target.positive[0] if len(target.positive) == 1 else target.positive)
     lines.add(f"  positive: {value}", f"CHECK: a guess, as the rarer value ({share})" if target.guessed else share)
+    if len(target.negative) > 1:
+        lines.remark(
+            f"CHECK: {listing(target.negative, 12)} all count as negative. Name any that is no decision, such as a "
+            "withdrawn application, under `exclude`.", 2,
+        )  # fmt: skip
     guess = "adverse" if sounds_adverse(request.label, target.positive) else "favourable"
     doubt = "" if request.positive_is else "CHECK: is a positive decision favourable or adverse for the person?"
     lines.add(f"  positive_is: {request.positive_is or guess}", doubt)
@@ -200,8 +229,14 @@ def _groups(
                 f"CHECK: groups of {name!r} with too few rows to judge: {listing(small)}. They are listed in the "
                 "report, but a pass says nothing about them. To judge them together, join them with `merge`.", 2,
             )  # fmt: skip
-        if (unknown := float((grouping.codes < 0).mean())) > 0.2:
-            lines.remark(f"CHECK: {name!r} is missing in {unknown:.0%} of rows, which bars a pass.", 2)
+        for repair in grouping.unstated:
+            lines.remark(repair, 2)
+    unknown = {grouping.by[0]: float((grouping.codes < 0).mean()) for grouping in groupings}
+    if many := [f"{name!r} ({share:.0%})" for name, share in unknown.items() if share > MAX_UNKNOWN]:
+        lines.remark(
+            f"CHECK: so many rows have no group in {', '.join(many)} that a limit can fail but never pass. If you know "
+            "that those rows are like the others, set `blanks: at_random` and raise `max_unknown`.", 2,
+        )  # fmt: skip
     if least:
         lines.add(f"  min_group_size: {least}")
     if roles.id:
@@ -218,10 +253,7 @@ def _features(lines: ConfigWriter, roles: Roles, rules: dict[str, GroupRule]) ->
         lines.columns("drop", roles.drop, "dropped")
     else:
         lines.add("  # drop:")
-    for name, reason in roles.doubtful.items():
-        lines.add(
-            f"  #   - {quoted(name)}" if not roles.drop else f"    # - {quoted(name)}", reason, f"{name!r} is kept"
-        )
+    lines.entries("    # - " if roles.drop else "  #   - ", roles.doubtful, "kept")
 
 
 def _takes_raw_columns(model: ModelConfig | None) -> bool:

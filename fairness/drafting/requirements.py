@@ -3,6 +3,7 @@
 No figure here depends on a model's disparity.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from fairness.auditing.preparation import Splits
 from fairness.config.schema import MitigationConfig
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
+from fairness.drafting.names import name_words
 from fairness.drafting.target import Target
 from fairness.drafting.writer import ConfigWriter, quoted
 from fairness.training.development import train_baseline
@@ -29,6 +31,7 @@ LOSS_ALLOWANCE = 1.25
 HOPELESS, THIN = 120, 1000
 MINOR_SHARE = 0.02
 MOST_LEFT_OUT = 0.2
+_CUSTOMARY = re.compile(r"(white|caucasian|(not|non) hispanic|male|m[ae]n)\b")
 
 
 def write_requirements(lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
@@ -46,7 +49,10 @@ def write_requirements(lines: ConfigWriter, splits: Splits, compared: Sequence[G
         _loss_limits(lines, splits, sizes)
     else:
         rate = 0.5 if target.is_imbalanced else float(splits.developed.labels.mean())
-        _gap_limits(lines, sizes, rate, splits.summary.split.test_share, "rows" if shrink == 1 else "people")
+        references = {each.by[0]: _usual_reference(test.groupings[each.by]) for each in compared}
+        _gap_limits(
+            lines, sizes, references, rate, splits.summary.split.test_share, "rows" if shrink == 1 else "people"
+        )
 
 
 def _loss_limits(lines: ConfigWriter, splits: Splits, sizes: Mapping[str, Floats]) -> None:
@@ -63,7 +69,14 @@ def _loss_limits(lines: ConfigWriter, splits: Splits, sizes: Mapping[str, Floats
         )
 
 
-def _gap_limits(lines: ConfigWriter, sizes: Mapping[str, Floats], rate: float, test_share: float, unit: str) -> None:
+def _gap_limits(
+    lines: ConfigWriter,
+    sizes: Mapping[str, Floats],
+    references: Mapping[str, str],
+    rate: float,
+    test_share: float,
+    unit: str,
+) -> None:
     for name, own in sizes.items():
         gap = decidable_gap(own, rate, test_share)
         smallest = f"the smallest group of {name!r} has {own.min():,.0f} test {unit}"
@@ -73,12 +86,20 @@ def _gap_limits(lines: ConfigWriter, sizes: Mapping[str, Floats], rate: float, t
             lines.remark(f"CHECK: this gap is wide, but a tighter one would likely be inconclusive: {smallest}.", 2)
         elif gap > GAPS[0]:
             lines.remark(f"A tighter gap would likely be inconclusive: {smallest}.", 2)
-        lines.add(f"  - {{constraint: demographic_parity, by: {quoted(name)}, max_gap: {gap or GAPS[-1]}}}")
+        limit = f"constraint: demographic_parity, by: {quoted(name)}"
+        lines.add(f"  - {{{limit}, max_gap: {gap or GAPS[-1]}}}")
+        lines.add(f"  # - {{{limit}, reference: {quoted(references[name])}, min_ratio: 0.8}}")
     lines.remark(
         "Demographic parity shares outcomes evenly. Where a miss does the harm, use true_positive_rate_parity; for a "
-        "false alarm, false_positive_rate_parity; for both, equalized_odds. These need more rows. In place of max_gap, "
-        "min_ratio: 0.8 is the four-fifths rule.", 2,
+        "false alarm, false_positive_rate_parity; for both, equalized_odds. These need more rows. min_ratio: 0.8 is "
+        "the four-fifths rule, and with `reference` a limit bars only doing worse than that group.", 2,
     )  # fmt: skip
+
+
+def _usual_reference(grouping: Grouping) -> str:
+    """The group with which examiners customarily compare, or else the largest."""
+    names = [grouping.groups[code][0] for code in grouping.judged[np.argsort(-grouping.sizes()[grouping.judged])]]
+    return next((name for name in names if _CUSTOMARY.match(" ".join(name_words(name)))), names[0])
 
 
 def _is_heavy_tailed(errors: Floats) -> bool:

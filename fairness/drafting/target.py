@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ from fairness.constraints import TaskName
 from fairness.data.arrays import Array, Floats
 from fairness.data.groups import MAX_NUMBER_GROUPS, Grouping, GroupRule, group_rows
 from fairness.data.labels import NO_LABEL, binary_labels, numbers, positive_keys
+from fairness.data.reading.formats import is_code
 from fairness.data.reading.options import setting
-from fairness.data.values import factorize, spelling
-from fairness.drafting.columns import CODES, ends_like, is_age
+from fairness.data.unstated import is_unstated
+from fairness.data.values import as_number, factorize, spelling
+from fairness.drafting.names import CODES, ends_like, is_age
 from fairness.errors import InputError, listing
 
 MOST_CLASSES = 10
@@ -31,6 +34,7 @@ class Target:
     values: Array  # 0 or 1, or numbers; NaN where there is no label
     positive: list[str]  # empty for regression
     guessed: bool = False
+    negative: Sequence[str] = ()  # the other values, each with its number of rows
 
     @property
     def is_regression(self) -> bool:
@@ -76,22 +80,29 @@ def read_target(column: pd.Series, positive: Sequence[str]) -> Target:
             positive, guessed = [spelling(factor.values[1 - int(factor.counts[::-1].argmin())])], True
     labels = binary_labels(factor, positive, name)
     chosen = [spelling(factor.values[code]) for code in np.unique(factor.codes[labels == 1])]
-    return Target(np.where(labels == NO_LABEL, np.nan, labels), chosen, guessed)
+    negative = [
+        f"{spelling(factor.values[code])} ({factor.counts[code]:,})" for code in np.unique(factor.codes[labels == 0])
+    ]
+    return Target(np.where(labels == NO_LABEL, np.nan, labels), chosen, guessed, negative)
 
 
-def draft_grouping(column: pd.Series) -> tuple[Grouping, GroupRule]:
+def draft_grouping(column: pd.Series, keep_groups: Sequence[str] = ()) -> tuple[Grouping, GroupRule]:
     """Return a sensitive column's groups and the rule that makes them, with bins for a quantity."""
-    name, rule = str(column.name), GroupRule()
-    if column.isna().all():
-        raise InputError(f"The sensitive column {name!r} is empty. Fill it in, or name another.")
-    if column.dtype.kind in "iuf":
-        values = column.dropna().to_numpy(dtype=float)
+    name, rule = str(column.name), GroupRule(keep_groups=tuple(keep_groups))
+    factor = factorize(column)
+    stated = ~np.array(rule.unstated(name, list(map(spelling, factor.values))), dtype=bool)
+    if not stated.any():
+        raise InputError(f"The sensitive column {name!r} is empty, or never stated. Fill it in, or name another.")
+    stated &= [not is_unstated(str(value), name) for value in factor.values]  # a kept word stands beside the bins
+    parsed = [None if is_code(key) else as_number(key) for key in compress(factor.keys, stated)]
+    if parsed and None not in parsed:
+        values = np.repeat(np.array(parsed, dtype=float), factor.counts[stated])
         distinct = len(np.unique(values))
         codes = not (values % 1).any() and ends_like(name, CODES)
         if distinct > (4 if is_age(name) else MOST_CODES) and not codes:
-            rule = GroupRule(edges=_edges(values, is_age(name)))
+            rule = rule.model_copy(update={"edges": _edges(values, is_age(name))})
         elif distinct > MAX_NUMBER_GROUPS or (values % 1).any():
-            rule = GroupRule(categorical=True)
+            rule = rule.model_copy(update={"categorical": True})
     return group_rows(name, column, rule), rule
 
 

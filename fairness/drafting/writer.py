@@ -37,7 +37,7 @@ class ConfigWriter:
 
     def add(self, text: str, comment: str = "", about: str | None = None) -> None:
         """Add a line with a comment beside it. In `checks`, `about` stands for the line."""
-        self.lines.append(f"{text:<{COMMENT_COLUMN}}  # {_one_line(comment)}" if comment else text)
+        self.lines.append(_commented(text, comment))
         if comment.startswith("CHECK"):
             self.checks.append(f"{about or text.strip()}: {comment.removeprefix('CHECK: ')}")
 
@@ -51,12 +51,22 @@ class ConfigWriter:
     def columns(self, key: str, reasons: Mapping[str, str], state: str) -> None:
         """Add a list of columns under a key of `data`, each with its reason. `state` says what the key does to them."""
         self.add(f"  {key}:")
-        for name, reason in reasons.items():
-            self.add(f"    - {quoted(name)}", reason, f"{name!r} is {state}")
+        self.entries("    - ", reasons, state)
+
+    def entries(self, lead: str, reasons: Mapping[str, str], state: str) -> None:
+        """Add a line for each column, after `lead`. Columns with one reason stand together, and are one check."""
+        for reason in dict.fromkeys(reasons.values()):
+            first, *rest = names = [name for name, own in reasons.items() if own == reason]
+            self.add(lead + quoted(first), reason, f"{', '.join(map(repr, names))} {'are' if rest else 'is'} {state}")
+            self.lines += [_commented(lead + quoted(name), reason) for name in rest]
 
     def text(self) -> str:
         """Return the config as text."""
         return "\n".join(self.lines) + "\n"
+
+
+def _commented(text: str, comment: str) -> str:
+    return f"{text:<{COMMENT_COLUMN}}  # {_one_line(comment)}" if comment else text
 
 
 def _one_line(text: str) -> str:

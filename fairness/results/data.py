@@ -2,9 +2,11 @@
 
 from typing import Literal
 
+from fairness.constraints import SensitiveUse
 from fairness.results.base import Record, SparseRecord
 
 LEAK_AUC = 0.93  # a leak with a lower AUC was found by where it is filled in
+Recoding = Literal["wholly", "partly"]
 
 
 class SplitRecipe(SparseRecord):
@@ -51,12 +53,18 @@ class Leak(Record):
 
 
 class StandIn(Record):
-    """A feature from which a sensitive column can largely be told."""
+    """A feature from which a sensitive column can largely be told, or that `recodes` it in all rows or in some."""
 
     feature: str
     sensitive: str
     measure: Literal["auc"] = "auc"
     strength: float
+    recodes: Recoding | None = None
+
+    @property
+    def use(self) -> SensitiveUse:
+        """The least use of the sensitive column by a model that reads this feature."""
+        return "prediction" if self.recodes == "wholly" else "inferred" if self.recodes else "none"
 
 
 class FeatureProfile(SparseRecord):

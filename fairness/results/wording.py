@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from fairness.constraints import CONSTRAINTS
+from fairness.constraints import CONSTRAINTS, SENSITIVE_USES, SensitiveUse
 from fairness.errors import listing
 from fairness.results.assessment import Adjustment, Assessment, Finding, GapChange, GroupFigures
 from fairness.results.data import LEAK_AUC, Leak, StandIn
@@ -392,3 +392,19 @@ def screening_notes(leaks: Sequence[Leak] = (), stand_ins: Sequence[StandIn] = (
             named[MOST_STAND_INS:] = [f"and {len(named) - MOST_STAND_INS} more"]
         notes.append(f"Features that stand in for {sensitive!r}: {', '.join(named)}.")
     return notes
+
+
+def recoding_warnings(read: Sequence[StandIn], allowed: SensitiveUse) -> list[str]:
+    """Return a warning for each sensitive column that a model reads in another coding."""
+    warnings = []
+    for sensitive, use in dict.fromkeys((each.sensitive, each.use) for each in read):
+        features = listing(each.feature for each in read if (each.sensitive, each.use) == (sensitive, use))
+        remedy = "To avoid that, name them under data.drop."
+        if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(allowed):
+            remedy = f"It is not promoted until you name them under data.drop, or set mitigation.sensitive_use: {use}."
+        where = "" if use == "prediction" else " in some rows"
+        warnings.append(
+            f"The model reads features that give groups of {sensitive!r} away{where}: {features}. That counts as "
+            f"sensitive use `{use}`. {remedy}"
+        )
+    return warnings

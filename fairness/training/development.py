@@ -11,7 +11,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Limit
 from fairness.assessment.recounts import recounts_of
-from fairness.constraints import CONSTRAINTS, SensitiveUse
+from fairness.constraints import CONSTRAINTS, SENSITIVE_USES, SensitiveUse
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings
@@ -21,6 +21,7 @@ from fairness.model.rules import CutOff, Rule, Threshold
 from fairness.model.served import Interface
 from fairness.results.assessment import Reason
 from fairness.results.audit import BrokenGuard, MethodDetails
+from fairness.results.data import StandIn
 from fairness.results.reasons import describe_note
 from fairness.training.guards import Guards, favourable_shares, levelling_down
 from fairness.training.learners import Learner, last_step
@@ -65,6 +66,8 @@ class Development:
     obstacle: Reason | None = None  # why no model may pass on these rows, whatever its bounds
     interface: Interface | None = None  # what the inputs' columns are; the estimators have none
     feature_search_fits: int = 0
+    recodings: Sequence[StandIn] = ()  # the features that are a sensitive column in another coding
+    reads_features: bool = True  # false for a given score, beside which they serve only to estimate groups
     presumed_labels: Floats | None = None  # the labels, with a chance for each row that a given score leaves without
 
     @cached_property
@@ -246,9 +249,14 @@ class Development:
             return self.learner.ensemble((estimator,), np.ones(1)), scores
         return Threshold(estimator, threshold), scores > threshold
 
-    def use_of(self, rule_use: SensitiveUse) -> SensitiveUse:
-        """Return a candidate's use of the sensitive columns, given its rule's: the model under it may read them."""
-        return "prediction" if self.learner.reads_sensitive else rule_use
+    def use_of(self, candidate: "Candidate") -> SensitiveUse:
+        """Return a candidate's use of the sensitive columns: its rule's, unless its inputs hold them in any coding."""
+        uses = [candidate.sensitive_use]
+        if self.learner.reads_sensitive:
+            uses.append("prediction")
+        if self.reads_features or candidate.sensitive_use == "inferred":
+            uses += [each.use for each in self.recodings if each.feature not in candidate.without]
+        return max(uses, key=SENSITIVE_USES.index)
 
     def out_of_fold(self, fit: Callable[[Ints], T], ask: Callable[[T, Ints], Array]) -> Array:
         """Return cross-validated predictions for each row, as `cross_val_predict` does. Callables take row numbers."""

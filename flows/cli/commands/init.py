@@ -24,6 +24,7 @@ _OWN_ENVIRONMENT = "give `--environment own`, which sets `model.environment: own
 @click.option("--sensitive", metavar="COL", multiple=True, required=True, help="May be repeated.")
 @click.option("--positive", metavar="VALUE", multiple=True, help="The label's positive value; may be repeated.")
 @click.option("--positive-is", type=click.Choice(["favourable", "adverse"]), help="For the person; guessed by default.")
+@click.option("--keep-group", metavar="WORD", multiple=True, help="Judge this word for 'not stated' as a group.")
 @click.option("--uri", metavar="URI", help="Audit this fitted MLflow model. Loading it runs its code.")
 @click.option(
     "--environment",
@@ -44,6 +45,7 @@ def command(
     sensitive: tuple[str, ...],
     positive: tuple[str, ...],
     positive_is: Literal["favourable", "adverse"] | None,
+    keep_group: tuple[str, ...],
     uri: str | None,
     environment: str | None,
     score: str | None,
@@ -71,9 +73,8 @@ def command(
     stem = file.stem if options.query else Path(describe_source(data)).name.partition(".")[0]
     columns = list(dict.fromkeys(sensitive))
     model = _own_model(uri=uri, environment=environment, score=score, threshold=threshold, kind=kind, inputs=inputs)
-    request = DraftRequest(
-        data, _from_folder(data, file.parent), stem, label, columns, list(positive), positive_is, options, model
-    )
+    written = _from_folder(data, file.parent)
+    request = DraftRequest(data, written, stem, label, columns, list(positive), positive_is, options, model, keep_group)
     try:
         with collected_warnings(InconsistentVersionWarning):  # they would bury the error, and the audit reports them
             draft = draft_config(request)

@@ -125,6 +125,7 @@ def test_nothing_is_overwritten_unasked(evenhand, tmp_path):
         (loans(300).assign(approved=lambda each: each.approved.where(each.index < 50)), "missing in 83%"),
         (loans(300).assign(sex="f"), "one group only"),
         (loans(300)[["person", "sex", "approved"]], "evenhand assess"),
+        (loans(600).assign(approved=["-", *range(30_000, 30_599)]), "'-' first in data row 1"),
         (loans(12), "too few"),
     ],
 )
