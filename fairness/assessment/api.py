@@ -8,16 +8,20 @@ import numpy as np
 import pandas as pd
 
 from fairness.assessment.criteria import make_criteria
+from fairness.assessment.cut_offs import at_edges, bands_of, check_previous_bands, read_cut_offs
+from fairness.assessment.hints import IDLE_POSITIVE, with_hint_at_counts
 from fairness.assessment.judge import judge
+from fairness.assessment.streaming.scores import with_row_scores
+from fairness.assessment.task import CLASSIFICATION, Columns, Task
 from fairness.constraints import MIN_CELL, Blanks, LossName, PositiveIs, Repeats
-from fairness.data.arrays import Ints
-from fairness.data.cohort import Cohort, build_cohort
+from fairness.data.arrays import Floats, Ints
+from fairness.data.cohort import build_cohort
 from fairness.data.columns import aligned, as_column, as_frame
-from fairness.data.counts import WHOLE_WEIGHTS, WITH_COPIES, WITH_IDS, are_whole, read_counts, stand_ins, weight_sums
+from fairness.data.counts import WITH_COPIES, WITH_IDS, are_whole, read_counts, stand_ins, weight_sums
 from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_frame, kept_groups, unstated_repairs
 from fairness.data.hashing import hash_numbers
-from fairness.data.labels import read_weights
+from fairness.data.labels import numbers, read_outcomes, read_weights
 from fairness.data.values import find_column, match_column
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment
@@ -49,6 +53,8 @@ def assess(
     previous: Any = None,
     keep_groups: str | Sequence[str] | None = None,
     counts: Any = None,
+    threshold: float | Sequence[float] | None = None,
+    previous_threshold: float | None = None,
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -57,7 +63,7 @@ def assess(
     y_true
         The true outcomes, or None to judge demographic parity alone.
     y_pred
-        The decisions, written like `y_true`; or the predicted numbers, with a `loss`.
+        The decisions, written like `y_true`; or scores, with a `threshold`; or predicted numbers, with a `loss`.
     sensitive_features
         One column or a frame of them. Series and frames are aligned by their index.
     positive
@@ -108,6 +114,11 @@ def assess(
     counts
         For a table of counts, how many people each row is. The result is that of one row a person. With
         `sample_weight`, each of them has that weight.
+    threshold
+        Makes `y_pred` a score, which is positive at or above this, and adds AUC and calibration. With several, every
+        limit must hold at each.
+    previous_threshold
+        The cut-off of `previous`, if it holds scores and that is not `threshold`.
 
     Returns
     -------
@@ -162,34 +173,68 @@ def assess(
     for name in bins or {}:
         find_column(name, dict.fromkeys([*frame.columns, *layers.columns]), "named in bins")
     sensitive = _grouped(frame, bins or {}, kept_groups(keep_groups), counts)
-    read = criteria.task.read(labels, predictions, ("y_true", "y_pred"), _as_list(positive), counts)
+    cut_offs, earlier_cut_offs = _cut_offs(threshold, previous_threshold, previous)
+    read, scores = _read(criteria.task, labels, predictions, "y_pred", cut_offs, positive, counts)
     used = [name for name in layers.columns if any(name in within for within in criteria.required_within)]
     strata = _grouped(layers[used], bins or {}, None, counts)
     cells = None
     # In other rows, and in a table of counts, all look alike.
-    if counts is None and (repeats == "copies" or weights is not None or criteria.task.name == "regression"):
-        compared = [read.labels, read.outputs, weights, *(each.codes for each in (*sensitive, *strata))]
+    if counts is None and (
+        repeats == "copies" or weights is not None or cut_offs or criteria.task.name == "regression"
+    ):
+        compared = [read.labels, read.outputs, scores, weights, *(each.codes for each in (*sensitive, *strata))]
         cells = Cells([hash_numbers(column) for column in compared if column is not None])
     mass, squares = weight_sums(weights, counts)
     cohort = build_cohort(
         read.labels, sensitive, criteria.requirements, strata=strata, ids=ids, weights=mass, counts=counts,
         squared_weights=squares, cells=cells, classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
+        cut_offs=cut_offs,
     )  # fmt: skip
     criteria.check_references(cohort)
     if previous is not None:
-        previous = read.like(criteria.task.read(labels, previous, ("y_true", "previous"), _as_list(positive), counts))
+        previous = read.like(_read(criteria.task, labels, previous, "previous", earlier_cut_offs, positive, counts)[0])
+        if cut_offs and previous_threshold is None:
+            check_previous_bands(previous, "previous", cut_offs, "previous_threshold")
     assessment = judge(cohort, read.outputs, replace(criteria, min_cell=min_cell), previous=previous)
     assessment = assessment.but(repairs=unstated_repairs(cohort.groupings))
     if counts is None and weights is not None and are_whole(weights):
         assessment = with_hint_at_counts(assessment, cohort, "counts")
-    return assessment
+    if cut_offs and positive is not None and labels is None:
+        assessment = with_warnings(assessment, IDLE_POSITIVE.format(positive="positive", label="y_true"))
+    return assessment if scores is None else with_row_scores(assessment, cohort, scores, cut_offs)
 
 
-def with_hint_at_counts(assessment: Assessment, cohort: Cohort, setting: str) -> Assessment:
-    """Point from whole-number weights to the `setting` for counts, where more people could settle the verdict."""
-    if assessment.verdict != "inconclusive" or cohort.people is not None or cohort.mass.sum() <= cohort.rows:
-        return assessment
-    return with_warnings(assessment, WHOLE_WEIGHTS.format(count=setting))
+def _cut_offs(threshold: Any, previous_threshold: Any, previous: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Those of `y_pred` and of `previous`; none for a column of decisions."""
+    own = () if threshold is None else read_cut_offs(threshold, "threshold")
+    if previous_threshold is None:
+        return own, own
+    earlier = read_cut_offs(previous_threshold, "previous_threshold")
+    if previous is None or len(own) > 1 or len(earlier) > 1:
+        raise InputError("previous_threshold is one cut-off of previous, beside one threshold at most. Remove it here.")
+    return own, earlier
+
+
+def _read(
+    task: Task,
+    labels: Any,
+    outputs: pd.Series,
+    name: str,
+    cut_offs: Sequence[float],
+    positive: Any,
+    counts: Ints | None,
+) -> tuple[Columns, Floats | None]:
+    """The labels with a model's decisions, and its scores if there are `cut_offs`."""
+    names, positive = ("y_true", name), _as_list(positive)
+    if not cut_offs:
+        return task.read(labels, outputs, names, positive, counts), None
+    if task is not CLASSIFICATION:
+        raise InputError(
+            "A threshold cuts scores into yes and no. Give no multiclass, and no squared or absolute loss."
+        )
+    scores = at_edges(numbers(outputs, name), cut_offs)
+    outcomes = read_outcomes(labels, None, positive, names, counts)
+    return Columns(outcomes.labels, bands_of(scores, cut_offs), notes=outcomes.notes), scores
 
 
 def _references(reference: Any, frame: pd.DataFrame) -> Mapping[str, object]:

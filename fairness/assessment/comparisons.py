@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from fairness.assessment.bounds import ratio_floor, wilson_reach
 from fairness.assessment.contingency import ROWS, WEIGHT
 from fairness.assessment.criteria import Criteria
+from fairness.assessment.cut_offs import CutOffs
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.samples import share
@@ -22,8 +23,10 @@ from fairness.results.group_comparison import FOUR_FIFTHS, GroupComparison, Stra
 def compare_groups(evidence: Evidence, criteria: Criteria) -> list[GroupComparison]:
     """Return the table of each grouping, for each reference and set of strata that a requirement on it names.
 
-    There is none unless the decisions are yes or no.
+    There is none unless the decisions are yes or no. With several cut-offs, each has its own.
     """
+    if isinstance(evidence, CutOffs):
+        return [row.but(cut_off=at) for at, own in evidence.decisions.items() for row in compare_groups(own, criteria)]
     if not isinstance(evidence, Decisions) or evidence.cohort.classes:
         return []
     groupings = evidence.cohort.groupings.values()

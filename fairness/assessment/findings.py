@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairness.assessment.cut_offs import CutOffs
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Bounds, Contrast, Limit, Part
@@ -53,6 +54,7 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
     if limit.floored(value) > value:  # all do better than the reference, and these two are the closest
         value, highest, lowest = limit.floored(value), lowest, highest
     fields: dict[str, object] = {"value": abs(value), "rate": part.sample.name, "of_class": part.sample.of_class}
+    fields["cut_off"] = part.sample.cut_off
     if limit.measure != "loss" and value > limit.floored(-np.inf):
         fields["worse_off"] = {"higher": highest, "lower": lowest, None: None}[limit.worse_end(part.sample)]
     if limit.measure != "loss":
@@ -106,13 +108,15 @@ def _missing_evidence(limit: Limit, samples: Sequence[Sample], grouping: Groupin
         return reason("few_groups")
     for sample in (sample for sample in samples if not sample.size.all()):
         if groups := [list(grouping.groups[code]) for code in grouping.judged[sample.size[grouping.judged] == 0]]:
+            if sample.cut_off is not None:
+                return reason("no_rows_at_cut_off", groups=groups, rate=sample.name, cut_off=sample.cut_off)
             if sample.of_class is None:
                 return reason("no_rows", groups=groups, rate=sample.name)
             return reason("no_rows_of_class", groups=groups, rate=sample.name, of_class=sample.of_class)
     return None
 
 
-def with_strata(finding: Finding, limit: Limit, evidence: Decisions, grouping: Grouping) -> Finding:
+def with_strata(finding: Finding, limit: Limit, evidence: Decisions | CutOffs, grouping: Grouping) -> Finding:
     """Add the raw value and each stratum's to a finding with `within`. A stratum beyond the limit bars a pass."""
     raw = measure(limit, evidence.samples(replace(limit, within=()), grouping), grouping)
     names, measured = evidence.cohort.strata[limit.within].groups, evidence.by_stratum(limit, grouping)
@@ -130,7 +134,7 @@ def with_strata(finding: Finding, limit: Limit, evidence: Decisions, grouping: G
                 stratum=list(name), n=rows, value=own.value, low=own.low, high=own.high, highest=own.highest,
                 lowest=own.lowest, beyond_limit=own.verdict == "fail",
                 lacks=[list(grouping.groups[code]) for code in lacking],
-                fewest_rows=round(sizes[sizes > 0].min(initial=rows)),
+                cut_off=own.cut_off, fewest_rows=round(sizes[sizes > 0].min(initial=rows)),
             )
         )  # fmt: skip
     compared = [stratum for stratum in strata if stratum.value is not None]
@@ -174,7 +178,7 @@ def with_outsiders(finding: Finding, limit: Limit, evidence: Evidence, grouping:
         listed = [
             LeftOutBreach(
                 groups=names([each]), n=int(sizes[list(each.codes)].sum()), rate=each.sample.name,
-                of_class=each.sample.of_class, value=each.value,
+                of_class=each.sample.of_class, cut_off=each.sample.cut_off, value=each.value,
             )
             for each in breaches
         ]  # fmt: skip

@@ -1,12 +1,14 @@
 """`judge`: the only way from rows to a verdict. Audits, `assess`, the estimators and the monitor all call it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import zip_longest
+from typing import Any
 
 from fairness.assessment.change import paired_changes
 from fairness.assessment.comparisons import compare_groups
 from fairness.assessment.criteria import Criteria
+from fairness.assessment.cut_offs import CutOffs
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import barred, measure, unmeasured, with_outsiders, with_strata
@@ -19,7 +21,16 @@ from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.errors import InputError
-from fairness.results.assessment import Assessment, Figures, Finding, GroupFigures, Reason, UngroupedFigures, verdict_of
+from fairness.results.assessment import (
+    Assessment,
+    AtCutOff,
+    Figures,
+    Finding,
+    GroupFigures,
+    Reason,
+    UngroupedFigures,
+    verdict_of,
+)
 from fairness.results.base import FORMAT
 from fairness.results.reasons import reason, with_cause
 from fairness.results.wording import assessment_notes, assessment_warnings
@@ -132,36 +143,24 @@ def _find(limit: Limit, evidence: Evidence, blanks: Blanks, max_unknown: float) 
     finding = measure_with_blanks(limit, evidence, grouping, blanks, max_unknown)
     finding = with_outsiders(finding, limit, evidence, grouping)
     if limit.within:
-        assert isinstance(evidence, Decisions)  # only parities take strata
+        assert isinstance(evidence, Decisions | CutOffs)  # only parities take strata
         finding = with_strata(finding, limit, evidence, grouping)
     return barred(finding, evidence.obstacle(limit, grouping))
 
 
 def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding], copies: int) -> Assessment:
     cohort = evidence.cohort
-
-    def figures(grouping: Grouping) -> list[dict[str, object]]:
-        few = cohort.few_people(grouping, criteria.min_cell)
-        measured = evidence.figures(grouping, criteria.confidence, criteria.adverse)
-        return [own | {"people": few[code]} if code in few else own for code, own in enumerate(measured)]
-
     unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in cohort.groupings.items()}
+    tables = _tables(evidence, criteria, unknown)
+    if isinstance(evidence, CutOffs):
+        at_each = evidence.decisions.items()
+        tables["cut_offs"] = [AtCutOff(cut_off=at, **_tables(own, criteria, unknown)) for at, own in at_each]
     return Assessment(
         format=FORMAT,
         verdict=verdict_of(findings),
         rows=evidence.rows,
         confidence=criteria.confidence,
         unknown={by[0]: count for by, count in unknown.items() if len(by) == 1},
-        ungrouped=[
-            UngroupedFigures.model_validate({"by": by, **figures(cohort.groupings[by].with_ungrouped)[-1]})
-            for by, count in unknown.items()
-            if count
-        ],
-        groups=[
-            GroupFigures.model_validate({"by": by, "group": name, "left_out": code in grouping.left_out, **own})
-            for by, grouping in cohort.groupings.items()
-            for code, (name, own) in enumerate(zip(grouping.groups, figures(grouping), strict=True))
-        ],
         constraints=findings,
         comparisons=compare_groups(evidence, criteria),
         notes=[],
@@ -174,5 +173,29 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
         positive_is="adverse" if criteria.adverse else "favourable",
         outcomes=criteria.outcomes,
         min_cell=criteria.min_cell,
-        overall=Figures.model_validate(figures(Grouping.everyone(len(cohort)))[0]),
+        **tables,
     )
+
+
+def _tables(evidence: Evidence, criteria: Criteria, unknown: Mapping[tuple[str, ...], int]) -> dict[str, Any]:
+    """The figures of everyone, of each group, and of the rows whose group is `unknown`."""
+    cohort = evidence.cohort
+
+    def figures(grouping: Grouping) -> list[dict[str, object]]:
+        few = cohort.few_people(grouping, criteria.min_cell)
+        measured = evidence.figures(grouping, criteria.confidence, criteria.adverse)
+        return [own | {"people": few[code]} if code in few else own for code, own in enumerate(measured)]
+
+    return {
+        "overall": Figures.model_validate(figures(Grouping.everyone(len(cohort)))[0]),
+        "groups": [
+            GroupFigures.model_validate({"by": by, "group": name, "left_out": code in grouping.left_out, **own})
+            for by, grouping in cohort.groupings.items()
+            for code, (name, own) in enumerate(zip(grouping.groups, figures(grouping), strict=True))
+        ],
+        "ungrouped": [
+            UngroupedFigures.model_validate({"by": by, **figures(cohort.groupings[by].with_ungrouped)[-1]})
+            for by, count in unknown.items()
+            if count
+        ],
+    }

@@ -29,6 +29,7 @@ class Sample:
     unit: float = 1.0  # a loss is divided by its cap to lie in [0, 1]
     excess: Floats | None = None  # mean loss beyond the cap, in the loss's own unit
     of_class: str | None = None  # among several classes, the one that counts as positive
+    cut_off: float | None = None  # among several, the one at which the decisions are made
     is_reference: Bools | None = None  # marks the group that a limit compares the others with
 
     @property

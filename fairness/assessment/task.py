@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fairness.assessment.cut_offs import CutOffs
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.losses import Predictions
@@ -110,7 +111,7 @@ class Classification(Task):
 
     def evidence(self, cohort: Cohort, outputs: Array) -> Evidence:
         """Return the counts of right and wrong decisions."""
-        return Decisions(cohort, outputs)
+        return (CutOffs if cohort.cut_offs else Decisions)(cohort, outputs)
 
 
 class Multiclass(Classification):

@@ -108,7 +108,7 @@ def cohort_of(
         counts=counts,
         squared_weights=squares,
         cells=cells,
-        repeats="people" if data.count else data.repeats,
+        repeats=data.declared_repeats,
         blanks=data.blanks,
         min_group_size=data.min_group_size,
         report_intersection=sensitive is None,

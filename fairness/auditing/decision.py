@@ -100,7 +100,7 @@ class _Test:
         if rule in (self.winner, self.baseline) and self.gate.verdict(rule) == "pass" != self.verdicts.get(rule):
             cause = reason("narrow_pass" if rule in self.verdicts else "not_reached")
             result = result.but(assessment=self.gate.assess(rule, cause))
-        why = self.why_not(rule)
+        why, result = self.why_not(rule), result.but(assessment=self.gate.with_scores(rule, result.assessment))
         return result.but(not_chosen=why and describe(why), not_chosen_cause=why)
 
     def why_not(self, rule: Evaluation) -> Reason | None:

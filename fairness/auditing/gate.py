@@ -14,6 +14,7 @@ from fairness.assessment.evidence import Evidence
 from fairness.assessment.judge import judge, measure_limits
 from fairness.assessment.recounts import Recount
 from fairness.assessment.samples import share
+from fairness.assessment.streaming.scores import with_row_scores
 from fairness.auditing.preparation import Splits
 from fairness.constraints import CONSTRAINTS, Requirement
 from fairness.data.arrays import Array, Floats
@@ -123,6 +124,13 @@ class Gate:
         changes = paired_changes(rows, outputs, self._baseline_outputs, criteria, self.limits, "baseline")
         findings = zip_longest(assessment.constraints, changes)
         return assessment.but(constraints=[finding.but(change=change) for finding, change in findings])
+
+    def with_scores(self, evaluation: Evaluation, assessment: Assessment) -> Assessment:
+        """Return a classifier's assessment with the AUC and calibration of the score that it would serve."""
+        if self._interface.labels is None:
+            return assessment
+        rows, model = self._splits.gate, self.model(evaluation)
+        return with_row_scores(assessment, rows, (model.unmitigated or model.rule).score(self._inputs_of(rows)))
 
     @cached_property
     def _baseline_outputs(self) -> Array:

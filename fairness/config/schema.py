@@ -182,6 +182,11 @@ class DataConfig(ReadOptions):
         return self.repeats != "people"
 
     @property
+    def declared_repeats(self) -> Repeats:
+        """What identical rows are. Those of a table of counts are people, who are alike by design."""
+        return "people" if self.count else self.repeats
+
+    @property
     def role_columns(self) -> list[str]:
         """The columns about a person that have a role other than feature."""
         return [self.label, *self.sensitive, *filter(None, (self.id, self.time, self.weight))]

@@ -45,6 +45,8 @@ class Cohort:
         A code per row. Rows with one code are suspected to be copies of each other. None if no row is.
     is_copy
         The rows that do not count, since `repeats` is "copies". None if there are none.
+    cut_offs
+        Rising, if a score is judged at several. An output is then the number of them that the row's score reaches.
     has_labels
         False if no labels were given at all.
     look_alikes
@@ -71,6 +73,7 @@ class Cohort:
     blanks: Blanks = "worst_case"
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
+    cut_offs: tuple[float, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -179,6 +182,7 @@ def build_cohort(
     min_group_size: float = 0,
     report_intersection: bool = True,
     notes: Sequence[str] = (),
+    cut_offs: Sequence[float] = (),
 ) -> Cohort:
     """Form the groups, strata and people of some rows, and look for copies among them.
 
@@ -234,6 +238,7 @@ def build_cohort(
         repeats=repeats,
         blanks=blanks,
         notes=(*notes, *unreported, *repairs),
+        cut_offs=tuple(cut_offs) if len(cut_offs) > 1 else (),  # one makes plain decisions
     )
 
 

@@ -134,7 +134,7 @@ def _refuse_scores(factor: Factor, labels: Factor | None, column: str) -> None:
     if numbers and None not in numbers and (len(numbers) > 20 or any(n % 1 for n in numbers if n)):
         raise InputError(
             f"The predictions in {column!r} look like scores, not decisions. Give a threshold "
-            "(--score COLUMN --threshold T), or apply one first."
+            "(--score COLUMN --threshold T, or threshold=), or apply one first."
         )
 
 

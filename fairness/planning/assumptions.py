@@ -8,7 +8,7 @@ import numpy as np
 
 from fairness.assessment.decisions import Decisions
 from fairness.constraints import CELLS, CONSTRAINTS, FN, FP, PARITIES, TN, TP, UNLABELLED_NO, UNLABELLED_YES
-from fairness.data.arrays import Bools, Floats
+from fairness.data.arrays import Floats
 from fairness.data.cohort import build_cohort
 from fairness.data.groups import Grouping
 from fairness.data.values import value_key
@@ -71,8 +71,7 @@ class Assumptions:
     def _determines(self, constraint: str) -> bool:
         if self.rate:
             return not CONSTRAINTS[constraint].needs_labels
-        known: Bools = ~np.isnan(self._cells).any(axis=0)
-        return all(known[list(rate.event)].all() for rate in CONSTRAINTS[constraint].rates)
+        return not any(np.isnan(self._cells[:, rate.event]).any() for rate in CONSTRAINTS[constraint].rates)
 
     @cached_property
     def _cells(self) -> Floats:

@@ -13,6 +13,7 @@ from fairness.assessment.holdout import SHARES, automatic_share
 from fairness.assessment.judge import judge, measure_limits
 from fairness.assessment.limits import Limit
 from fairness.assessment.power import POWER, round_up
+from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.errors import InputError, listing
 from fairness.planning.simulation import Simulation
@@ -114,7 +115,7 @@ def _groups(cohort: Cohort, groupings: Sequence[tuple[str, ...]], rows: int | No
 
 def _audit(cohort: Cohort, criteria: Criteria, judged: int, use: RowUse, test_share: float | None) -> AuditPlan:
     """The least table whose test rows are as many as those `judged`. The share that auto gives depends on its size."""
-    counts = np.ones(len(cohort)) if cohort.counts is None else cohort.counts
+    counts: Array = np.ones(len(cohort)) if cohort.counts is None else cohort.counts
     rows = round_up(judged / (test_share or SHARES[-1]))
     while True:
         share = test_share or automatic_share(criteria, replace(cohort, counts=counts * (rows / cohort.rows)), use)

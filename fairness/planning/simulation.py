@@ -140,11 +140,12 @@ def _shows(aim: Aim, statistic: _Statistic, drawn: Sample) -> Iterator[Bools]:
             for end in ends
         )
         if aim == "pass":
-            yield (form.upper_bound(Range(low, high), ndtri(limit.confidence)) <= form.bound).all(axis=1)
+            yield np.asarray((form.upper_bound(Range(low, high), ndtri(limit.confidence)) <= form.bound).all(axis=1))
         else:  # a lower bound is an upper bound on the complements
             mirrored = Range(replace(high, mean=1 - high.mean), replace(low, mean=1 - low.mean))
             z = ndtri(1 - limit.fail_alpha / statistic.tests / len(form.up))
-            yield (form.up_weight - form.down_weight - form.upper_bound(mirrored, z) > form.bound).any(axis=1)
+            lower = form.up_weight - form.down_weight - form.upper_bound(mirrored, z)
+            yield np.asarray((lower > form.bound).any(axis=1))
 
 
 def _correlation(evidence: Evidence, parts: Sequence[tuple[Limit, Part]]) -> Floats:

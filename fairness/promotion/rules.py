@@ -139,7 +139,7 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
         return [changed]
     unmet = [
         f"data.{key} differs"
-        for key in ("positive_is", "bins", "merge", "id", "missing", "exclude", "weight")
+        for key in ("positive_is", "bins", "merge", "id", "missing", "exclude", "weight", "count")
         if getattr(audited.data, key) != getattr(current.data, key)
     ]
     if set(map(value_key, audited.data.keep_groups)) != set(map(value_key, current.data.keep_groups)):
@@ -175,7 +175,7 @@ def _unmet_repeats(audit: AuditResult, current: Config) -> list[str]:
         stricter = current.data.repeats == "copies"
     else:
         in_doubt = repeats.alike > 0 or (repeats.setting == "people" and current.data.id is not None)
-        stricter = in_doubt and strictness(current.data.repeats) > strictness(repeats.setting)
+        stricter = in_doubt and strictness(current.data.declared_repeats) > strictness(repeats.setting)
     return [f"it may have counted copies as people, and data.repeats is now {current.data.repeats}"] if stricter else []
 
 

@@ -12,6 +12,7 @@ from fairness.results.base import Verdict
 from fairness.results.wording import (
     CHANGE_READINGS,
     Measured,
+    at_cut_off,
     change_with_interval,
     figure,
     group_name,
@@ -104,9 +105,10 @@ def verdict_cell(verdict: Verdict, remarks: Sequence[str] = (), flags: Sequence[
     return Cell(f"{sign} {verdict.capitalize()}", ", ".join([verdict, *flags]), [*remarks, *flags], tone=verdict)
 
 
-def grouping_column(by: Sequence[str]) -> Column:
-    """Return the first column of a table with a row per group."""
-    return Column(f"By {' and '.join(by)}", group_name(by))
+def grouping_column(by: Sequence[str], cut_off: float | None = None) -> Column:
+    """Return the first column of a table with a row per group, which names the cut-off if there are several."""
+    where = at_cut_off(cut_off, ", ")
+    return Column(f"By {' and '.join(by)}{where}", group_name(by) + where)
 
 
 def requirement_column(finding: Measured, measure: str) -> Column:

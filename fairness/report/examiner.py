@@ -18,7 +18,7 @@ def examiner_tables(comparisons: Sequence[GroupComparison], most: int) -> list[T
     together: dict[object, list[GroupComparison]] = {}
     for each in comparisons:
         within = each.stratified and tuple(each.stratified.within)
-        together.setdefault((tuple(each.by), tuple(each.reference), within), []).append(each)
+        together.setdefault((tuple(each.by), tuple(each.reference), within, each.cut_off), []).append(each)
     return [_table(rows, most) for rows in together.values()]
 
 
@@ -28,7 +28,7 @@ def _table(comparisons: Sequence[GroupComparison], most: int) -> Table:
     shown, hidden = excerpt(comparisons, most, [tuple(lowest.group)], lambda each: each.n)
     has_smd = any(each.smd is not None for each in comparisons)
     columns = [
-        grouping_column(first.by),
+        grouping_column(first.by, first.cut_off),
         *(Column(title, title.lower()) for title in ("People", "Favourable", "Rate")),
         Column("Difference", "difference", "in points"),
         Column("Impact ratio", "ratio (interval)"),

@@ -31,7 +31,7 @@ from fairness.report.charts import (
 from fairness.report.excerpts import GroupColumn, Names, by_grouping, clipped, excerpt, group_columns, named_groups
 from fairness.results.assessment import Assessment, GroupFigures
 from fairness.results.audit import AuditResult
-from fairness.results.wording import group_name
+from fairness.results.wording import at_cut_off, group_name
 
 MOST_LIMITS = 12
 MOST_GROUPINGS = 4
@@ -161,22 +161,30 @@ def _trade_off_figure(result: AuditResult, positions: Sequence[int]) -> Figure:
 def assessment_figure(assessment: Assessment) -> Figure:
     """Return the required values against their limits, worst first, above the groups' rates."""
     gauges = required_gauges(assessment)[:MOST_LIMITS]
-    groups: list[GroupFigures] = []
-    for by, own in list(by_grouping(assessment.groups).items())[:MOST_GROUPINGS]:
-        groups += excerpt(own, MOST_GROUPS, named_groups(assessment, by), lambda group: group.n)[0]
-    heights = [0.6 + 0.55 * len(gauges), 1.1 + 0.25 * len(groups)]
+    panels = {at: own for at, own in assessment.at_cut_offs.items() if not own.cut_offs}
+    shown = [_drawn_groups(own) for own in panels.values()]
+    heights = [0.6 + 0.55 * len(gauges), *(1.1 + 0.25 * len(groups) for groups in shown)]
     picture = NotebookFigure(figsize=(9, sum(heights)), layout="constrained")
-    grid = picture.add_gridspec(2, 1, height_ratios=heights)
-    above, below = picture.add_subfigure(grid[0]), picture.add_subfigure(grid[1])
+    grid = picture.add_gridspec(len(heights), 1, height_ratios=heights)
+    above, *parts = (picture.add_subfigure(grid[at]) for at in range(len(heights)))
     above.suptitle(_part("Values and bounds; the shaded side breaks the limit", gauges, assessment.required))
     for number, gauge in enumerate(gauges, 1):
         _draw_gauge(above.add_subplot(len(gauges), 1, number), gauge)
-    below.suptitle(_part("Groups", groups, assessment.groups))
-    if assessment.overall.classes:
-        _draw_classes(below, groups)
-    else:
-        _draw_groups(below, groups, _compared_columns(assessment))
+    for below, groups, (cut_off, own) in zip(parts, shown, panels.items(), strict=True):
+        below.suptitle(_part(f"Groups{at_cut_off(cut_off, ' ')}", groups, own.groups))
+        if own.overall.classes:
+            _draw_classes(below, groups)
+        else:
+            _draw_groups(below, groups, _compared_columns(own))
     return picture
+
+
+def _drawn_groups(assessment: Assessment) -> list[GroupFigures]:
+    return [
+        group
+        for by, own in list(by_grouping(assessment.groups).items())[:MOST_GROUPINGS]
+        for group in excerpt(own, MOST_GROUPS, named_groups(assessment, by), lambda group: group.n)[0]
+    ]
 
 
 def _part(title: str, shown: Sequence[object], whole: Sequence[object]) -> str:
@@ -192,7 +200,7 @@ def _draw_gauge(axes: Axes, gauge: Gauge) -> None:
     if finding.value is not None:
         axes.plot(np.array([finding.low, finding.high], dtype=float), [0, 0], color=mark.colour, linewidth=2)
         axes.plot(finding.value, 0, mark.marker, color=mark.colour, markersize=mark.size, clip_on=False)
-    label = f"{printable(clipped(gauge.subject, 90))}: {finding.measure}"
+    label = f"{printable(clipped(gauge.subject, 90))}: {finding.measure}{at_cut_off(finding.cut_off, ' ')}"
     axes.set_yticks([0], [textwrap.fill(label, 50)], parse_math=False, fontsize=9)
     axes.text(1.02, 0.5, finding.verdict, color=mark.colour, weight="bold", va="center", transform=axes.transAxes)
     axes.set(xlim=(0, gauge.scale), ylim=(-1, 1))

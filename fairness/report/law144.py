@@ -7,7 +7,7 @@ from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_ce
 from fairness.report.csv_text import csv_text
 from fairness.report.excerpts import by_grouping, excerpt
 from fairness.results.assessment import Assessment, GroupFigures
-from fairness.results.wording import group_name, percent
+from fairness.results.wording import at_cut_off, group_name, percent
 
 DISCLAIMER = (
     "These tables follow the layout of New York City's Local Law 144. "
@@ -46,6 +46,7 @@ class ImpactTable:
     by: Sequence[str]
     rows: Sequence[ImpactRow]
     unknown: int
+    cut_off: float | None = None  # if there are several
 
     @property
     def title(self) -> str:
@@ -66,12 +67,22 @@ class ImpactTable:
             rows.append(Row([group_cell(each.group, each.left_out), count_cell(each.n), *figures]))
         rows.append(Row([Cell("Unknown category"), count_cell(self.unknown)], "total"))
         return Table(
-            [grouping_column(self.by), *map(Column, ("People", "Counted", "Rate", "Impact ratio"))], rows, hidden
+            [grouping_column(self.by, self.cut_off), *map(Column, ("People", "Counted", "Rate", "Impact ratio"))],
+            rows,
+            hidden,
         )
 
 
 def impact_tables(assessment: Assessment) -> list[ImpactTable]:
-    """Return a table per measure and grouping; none for a regression. Each counts the side good for the person."""
+    """Return a table per measure and grouping; none for a regression. Each counts the side good for the person.
+
+    With several cut-offs, each has its own tables of who is selected.
+    """
+    tables = [table for at, own in assessment.at_cut_offs.items() for table in _impact_tables(own, at)]
+    return sorted(tables, key=lambda table: list(_TITLES).index(table.measure))
+
+
+def _impact_tables(assessment: Assessment, cut_off: float | None) -> list[ImpactTable]:
     adverse = assessment.positive_is == "adverse"
     measures: dict[str, list[ImpactRow]] = {}
     if assessment.overall.has("selected"):
@@ -87,7 +98,7 @@ def impact_tables(assessment: Assessment) -> list[ImpactTable]:
             for group in assessment.groups
         ]
     return [
-        ImpactTable(measure, by, rows, assessment.rows - sum(row.n for row in rows))
+        ImpactTable(measure, by, rows, assessment.rows - sum(row.n for row in rows), cut_off)
         for measure, all_rows in measures.items()
         for by, rows in by_grouping(all_rows).items()
     ]
@@ -108,7 +119,7 @@ def impact_csv(tables: Sequence[ImpactTable]) -> str:
     """Return the tables as one CSV text."""
     lines: list[Sequence[object]] = [["measure", "by", "category", "people", "count", "rate", "impact_ratio", "note"]]
     for table in tables:
-        start = [table.measure, group_name(table.by)]
+        start = [table.measure + at_cut_off(table.cut_off, " "), group_name(table.by)]
         for row in table.rows:
             figures = [None if value is None else round(value, 6) for value in (row.rate, row.impact_ratio)]
             remarks = {"left out of the ratios as too small": row.left_out, "the rate is weighted": row.weighted}

@@ -52,7 +52,8 @@ def result_frame(result: AuditResult | Assessment) -> pd.DataFrame:
 
     An assessment has the columns `by`, `group`, `n`, its figures and `left_out`. An audit has `candidate`, `winner`,
     `verdict`, `sensitive_use`, its scores, and for each requirement a column such as `demographic_parity/sex gap`,
-    with its bounds in `... low` and `... high`. With several classes there is a row per group and `class`.
+    with its bounds in `... low` and `... high`. With several classes there is a row per group and `class`,
+    and with several cut-offs a row per group and `cut_off`.
     """
     if isinstance(result, AuditResult):
         shown = [tables.candidate_table(result, most=None)]
@@ -60,7 +61,12 @@ def result_frame(result: AuditResult | Assessment) -> pd.DataFrame:
         shown = [tables.class_table(result, [group]) for group in result.groups]
     else:
         shown = tables.group_tables(result, len(result.groups))
-    return pd.DataFrame([row.record() for table in shown for row in table.rows if row.values])
+    frame = pd.DataFrame([row.record() for table in shown for row in table.rows if row.values])
+    if "cut_off" not in frame:
+        return frame
+    names, is_cut = ["by", "group"], frame["cut_off"].notna()
+    rates, common = (frame[rows].dropna(axis="columns", how="all") for rows in (is_cut, ~is_cut))
+    return rates.merge(common[[*names, *common.columns.difference(rates.columns, sort=False)]], on=names)
 
 
 def result_figure(result: AuditResult | Assessment) -> "Figure":

@@ -25,7 +25,7 @@ from fairness.results.model_checks import describe_model_checks
 from fairness.results.monitor import MonitorResult
 from fairness.results.shipping_wording import describe_levelling_down
 from fairness.results.validation import Validation
-from fairness.results.wording import describe_verdict, figure, group_name, override_names, percent
+from fairness.results.wording import at_cut_off, describe_verdict, figure, group_name, override_names, percent
 
 MOST_GROUPS = 30
 MOST_TABLES = 12
@@ -89,6 +89,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "figure": lambda value: "n/a" if value is None else figure(value),
         "percent": percent,
+        "at_cut_off": at_cut_off,
         "capitalised": capitalised,
         "svg": _svg,
         "count": "{:,}".format,

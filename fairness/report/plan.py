@@ -84,4 +84,4 @@ def _notes(plan: Plan) -> Iterator[str]:
         yield "The plan takes one row a person, and no blanks or weights. A pilot file can show what those cost."
         return
     yield "The rows are new ones, besides the pilot's. They are taken to be drawn as the pilot's were."
-    yield from (f"More rows may not mend this. {obstacle}" for obstacle in plan.pilot.obstacles)
+    yield from (f"The pilot lacks more than rows. {obstacle}" for obstacle in plan.pilot.obstacles)

@@ -38,7 +38,7 @@ from fairness.report.summary import why_not_chosen
 from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.monitor import ShareShift
-from fairness.results.wording import figure, group_name, percent, shortest_of_rows, subject
+from fairness.results.wording import at_cut_off, figure, group_name, percent, shortest_of_rows, subject
 
 MOST_REQUIREMENT_COLUMNS = 3
 MOST_ALTERNATIVES = 80
@@ -67,6 +67,7 @@ def requirement_table(assessment: Assessment, findings: Sequence[Finding], most:
         name = subject(finding) + (", each group against everyone" if finding.against == "overall" else "")
         cell = _finding_cell(finding)
         of_class = "" if finding.of_class is None else f" in {finding.of_class}"
+        of_class += at_cut_off(finding.cut_off, " ")
         value = Cell(f"{finding.measure} {cell.text}{of_class}", f"{cell.short}{of_class}", cell.remarks)
         limit = Cell(f"{'at least' if finding.measure == 'ratio' else 'at most'} {finding.limit:g}")
         remark = finding.reason or ""
@@ -119,6 +120,7 @@ def strata_table(finding: Finding, most: int) -> Table:
     for each in ranked[:most]:
         name = Cell(clipped(group_name(each.stratum), 90), remarks=["the worst stratum" if each == worst else ""])
         remarks = [] if each.value is None else [f"{group_name(each.highest)} above {group_name(each.lowest)}"]
+        remarks.append(at_cut_off(each.cut_off))
         if each.lacks:
             more = f" and {len(each.lacks) - 1} more" if len(each.lacks) > 1 else ""
             remarks.append(f"lacks {group_name(each.lacks[0])}{more}")
@@ -134,8 +136,15 @@ def strata_table(finding: Finding, most: int) -> Table:
 
 
 def group_tables(assessment: Assessment, most: int) -> list[Table]:
-    """Return a table per grouping, of the groups that findings name and the largest, `most` in all."""
-    shown = group_columns(assessment)
+    """Return a table per grouping, of the groups that findings name and the largest, `most` in all.
+
+    With several cut-offs, the tables of each follow.
+    """
+    return [table for at, own in assessment.at_cut_offs.items() for table in _group_tables(own, most, at)]
+
+
+def _group_tables(assessment: Assessment, most: int, cut_off: float | None) -> list[Table]:
+    shown, where = group_columns(assessment), {} if cut_off is None else {"cut_off": cut_off}
     weighted = assessment.overall.effective_n is not None
 
     def cells(figures: Figures, is_group: bool = True) -> list[Cell]:
@@ -160,7 +169,8 @@ def group_tables(assessment: Assessment, most: int) -> list[Table]:
         rows = []
         for each in groups:
             name = replace(
-                group_cell(each.group, each.left_out), values={"by": group_name(by), "group": group_name(each.group)}
+                group_cell(each.group, each.left_out),
+                values={"by": group_name(by), "group": group_name(each.group), **where},
             )
             rows.append(Row([name, *cells(each)], values={"left_out": each.left_out}))
         nameless = Cell("Unknown, in no group", "(unknown)")
@@ -170,7 +180,7 @@ def group_tables(assessment: Assessment, most: int) -> list[Table]:
             rows.append(Row([nameless, count_cell(unknown)], "total"))  # the first release stored no more of them
         if not tables:
             rows.append(Row([Cell("Everyone", "(all)"), *cells(assessment.overall, is_group=False)], "total"))
-        tables.append(Table([grouping_column(by), *columns], rows, hidden))
+        tables.append(Table([grouping_column(by, cut_off), *columns], rows, hidden))
     return tables
 
 

@@ -39,6 +39,7 @@ class LeftOutBreach(Record):
     n: int
     rate: str
     of_class: str | None = None
+    cut_off: float | None = None
     value: float  # its gap or ratio against the judged groups, or its loss
 
 
@@ -55,6 +56,7 @@ class Stratum(Record):
     beyond_limit: bool  # measurably so
     lacks: list[list[str]]  # the judged groups that have no rows here to measure on
     fewest_rows: int | None = None  # that a group's rate here is measured on
+    cut_off: float | None = None
 
 
 class Adjustment(Record):
@@ -111,6 +113,7 @@ class Finding(Record):
     worse_off: list[str] | None = None  # of `highest` and `lowest`, the one whose rate is bad for the person
     left_out_breaches: list[LeftOutBreach] = []
     of_class: str | None = None  # among several classes, the one that gives the value
+    cut_off: float | None = None  # among several, likewise
     within: list[str] = []  # the columns of the strata that `value` is adjusted for
     adjustment: Adjustment | None = None
     change: GapChange | None = None
@@ -198,10 +201,19 @@ class UngroupedFigures(Figures):
     by: list[str]
 
 
+class AtCutOff(Record):
+    """The figures of the decisions at one of several cut-offs."""
+
+    cut_off: float
+    overall: Figures
+    groups: list[GroupFigures]
+    ungrouped: list[UngroupedFigures]
+
+
 class ScoreSummary(Record):
     """How a column of scores was read: its cut-off, its median, and whether AUC is exact or from a histogram."""
 
-    threshold: float
+    threshold: float | None  # None with several, and in an audit, where a rule may be more than a cut-off
     median: float
     exact: bool
 
@@ -244,6 +256,7 @@ class Assessment(ShowsItself, SparseRecord):
     overall: Figures
     repairs: list[str] = []  # of the reading, from `assess` only
     scores: ScoreSummary | None = None
+    cut_offs: list[AtCutOff] = []  # with several, the figures that depend on one are here alone
     min_cell: int = MIN_CELL  # fewer people have no figures in a file or a store
     suppressed: bool = False  # whether some were withheld for that
 
@@ -251,6 +264,14 @@ class Assessment(ShowsItself, SparseRecord):
     def required(self) -> list[Finding]:
         """The findings that decide the verdict."""
         return [finding for finding in self.constraints if finding.required]
+
+    @property
+    def at_cut_offs(self) -> "dict[float | None, Assessment]":
+        """Itself, under None; and under each of several cut-offs, a copy with the figures of the decisions there."""
+        return {None: self} | {
+            each.cut_off: self.but(overall=each.overall, groups=each.groups, ungrouped=each.ungrouped, cut_offs=[])
+            for each in self.cut_offs
+        }
 
     @property
     def terms(self) -> Terms:

@@ -57,10 +57,11 @@ class GroupComparison(Record):
     shortfall_at_pooled_rate: float | None = None
     smd: float | None = None  # of the scores, over the two groups' pooled standard deviation
     stratified: StratifiedTest | None = None
+    cut_off: float | None = None  # among several, the one that makes these decisions
     left_out: bool = False  # of the verdicts, as too small
     withheld: bool = False
 
     def without_figures(self) -> "GroupComparison":
         """Return the row with its names and sizes alone."""
-        kept = {"by", "group", "reference", "reference_is", "n", "reference_n", "left_out"}
+        kept = {"by", "group", "reference", "reference_is", "n", "reference_n", "cut_off", "left_out"}
         return GroupComparison(**self.model_dump(include=kept), withheld=True)

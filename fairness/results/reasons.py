@@ -126,6 +126,11 @@ TEMPLATES = NOTES | {
     "few_groups": "there are fewer than two groups to compare; give rows of another group, or leave fewer out",
     "no_reference": "the reference group {group:group} has too few rows here to judge; gather more, or name another",
     "no_rows": "{groups:groups} has no rows to measure the {rate:rate} on; gather some, or join it to another group",
+    "no_rows_at_cut_off": (
+        "{groups:groups} has no rows to measure the {rate:rate} on at the cut-off {cut_off}; gather some, or join it "
+        "to another group"
+    ),
+    "idle_cut_off": "everyone is on one side of the cut-off {cut_off}, so it shows nothing; correct it, or remove it",
     "no_rows_of_class": (
         "{groups:groups} has no rows to measure the {rate:rate} of class {of_class!r} on; gather some, or join it to "
         "another group"

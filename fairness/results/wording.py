@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from fairness.constraints import CONSTRAINTS, SENSITIVE_USES, SensitiveUse
+from fairness.data.values import spelling
 from fairness.errors import listing
 from fairness.results.assessment import Adjustment, Assessment, Finding, GapChange, GroupFigures
 from fairness.results.data import LEAK_AUC, Leak, StandIn
@@ -94,6 +95,11 @@ def reference_of(finding: Measured) -> Sequence[str]:
     return getattr(finding, "reference", ())
 
 
+def at_cut_off(cut_off: float | None, before: str = "") -> str:
+    """Return words such as "at the cut-off 660" after the text `before`; nothing where there is only one."""
+    return "" if cut_off is None else f"{before}at the cut-off {spelling(cut_off)}"
+
+
 def strata_columns(finding: Measured) -> Sequence[str]:
     """Return the columns that a value is adjusted for; none for a kind of result that knows no strata."""
     return getattr(finding, "within", ())
@@ -108,6 +114,8 @@ def describe_finding(finding: Finding, terms: Terms) -> str:
     measured = _describe_value(finding, terms)
     if finding.of_class is not None:
         measured = f"for the class {finding.of_class!r}, which is the worst, {measured}"
+    if finding.cut_off is not None:
+        measured = f"{at_cut_off(finding.cut_off)}, which is the worst, {measured}"
     text = f"{subject(finding)}: {measured}"
     if finding.limit is not None:
         text += f"; the limit is {'at least ' if finding.measure == 'ratio' else ''}{finding.limit:g}"
@@ -193,6 +201,7 @@ def _describe_adjustment(finding: Finding, adjustment: Adjustment) -> str:
     if worst := adjustment.worst_stratum:
         name = group_label(finding.within, worst.stratum)
         text += f", and the worst stratum is {name}, with {figure(worst.value)} among {worst.n:,} rows"
+        text += at_cut_off(worst.cut_off, " ")
     text += "."
     if adjustment.uncovered:
         text += f" {adjustment.uncovered:,} rows are in strata that lack a group; the bounds assume the worst of them."
@@ -282,6 +291,9 @@ def _exceptions(assessment: Assessment) -> str:
 def describe_declarations(assessment: Assessment) -> list[str]:
     """Return a sentence on each thing that the user declared about the rows, beyond the defaults."""
     sentences = []
+    if assessment.cut_offs:
+        named = ", ".join(spelling(each.cut_off) for each in assessment.cut_offs)
+        sentences.append(f"Each limit must hold at every cut-off ({named}), and each value is the worst of them.")
     if assessment.blanks and assessment.blanks != "worst_case":
         sentences.append(f"Declared blanks: {assessment.blanks}, so {BLANKS_ASSERT[assessment.blanks]}.")
     if assessment.repeats and assessment.repeats != "auto":

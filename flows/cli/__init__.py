@@ -16,6 +16,7 @@ from fairness import __version__
 from fairness.errors import InputError, printable
 from flows.cli.commands import assess, init, lifecycle, plan, services, status
 from flows.cli.console import BAD_INPUT, FAULT, INTERRUPTED
+from flows.cli.repeated_flags import StrictGroup
 from tasks.system.faults import ServiceError, plain_faults, said_on_terminal, without_secrets
 
 _COMMANDS = (
@@ -37,6 +38,7 @@ _COMMANDS = (
 
 
 @click.group(
+    cls=StrictGroup,
     commands=_COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     epilog="Exit codes: 0 done, 1 unexpected fault, 2 bad input. With --check, and on a refused promotion: "

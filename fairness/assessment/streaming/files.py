@@ -9,13 +9,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from fairness.assessment.api import with_hint_at_counts
+from fairness.assessment.cut_offs import bands_of, check_previous_bands
 from fairness.assessment.evidence import Evidence
+from fairness.assessment.hints import IDLE_POSITIVE, with_hint_at_counts
 from fairness.assessment.judge import judge
 from fairness.assessment.recounts import Recount, recounts_of
 from fairness.assessment.streaming.request import Request
-from fairness.assessment.streaming.scores import Histogram, Median, Scores, above_median, with_scores
-from fairness.assessment.streaming.tally import Tally, Window, binned, decisions_of, previous_decisions, read_scores
+from fairness.assessment.streaming.scores import Histogram, Median, above_median, with_row_scores, with_scores
+from fairness.assessment.streaming.tally import Tally, Window, binned, previous_bands, read_scores
 from fairness.assessment.task import Columns
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort, build_cohort
@@ -75,20 +76,14 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     assessment = judge(cohort, outputs, criteria, recounts, previous=_previous(table, request))
     assessment = assessment.but(repairs=[*table.repairs, *unstated_repairs(cohort.groupings)])
     if request.score and request.positive and not request.label:
-        warning = "--positive has no effect without --label: a score at or above the threshold is positive."
-        assessment = with_warnings(assessment, warning)
+        assessment = with_warnings(assessment, IDLE_POSITIVE.format(positive="--positive", label="--label"))
     if table.whole_weights and not request.count:
         assessment = with_hint_at_counts(assessment, cohort, "--count")
-    histogram, median = table.histogram, table.median
     if table.scores is not None:
-        histogram = Histogram.of(
-            np.arange(len(cohort)), np.where(cohort.kept, table.scores, np.nan), table.weights, table.counts
-        )
-        median = above_median(histogram, len(cohort))
-    if histogram is None or median is None:
+        return with_row_scores(assessment, cohort, table.scores, request.cut_offs)
+    if table.histogram is None or table.median is None:
         return assessment
-    assert request.threshold is not None
-    return with_scores(assessment, Scores(histogram, cohort.labels), median, cohort.groupings, request.threshold)
+    return with_scores(assessment, table.histogram, table.median, cohort, request.cut_offs)
 
 
 def read_evidence(request: Request) -> Evidence:
@@ -114,7 +109,7 @@ def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
         weights=table.weights, counts=counts, squared_weights=table.squared_weights, cells=table.cells,
         classes=read.classes, repeats=request.repeats, blanks=request.blanks,
         min_group_size=request.min_share * (len(frame) if counts is None else counts.sum()),
-        notes=read.notes,
+        notes=read.notes, cut_offs=request.cut_offs,
     )  # fmt: skip
     return cohort, read.outputs
 
@@ -133,17 +128,14 @@ def _previous(table: _Table, request: Request) -> Array | None:
     if request.previous is None:
         return None
     column = table.frame[request.previous]
-    if (threshold := request.previous_cut_off) is None:
+    if not request.previous_cut_offs:
         labels = table.frame[request.label] if request.label else None
         names = request.label or "", request.previous
         read = request.criteria().task.read(labels, column, names, request.positive, table.counts)
         return _outcomes(table, request).like(read)
     decisions: Array = column.to_numpy(np.int8)  # it holds decisions by now
-    if request.previous_threshold is None and len(np.unique(decisions[decisions >= 0])) == 1:
-        raise InputError(
-            f"All of {request.previous!r} is on one side of the threshold {threshold:g}. Give its own with "
-            "--previous-threshold; for decisions written as 0 and 1, that is 1."
-        )
+    if request.previous_threshold is None:
+        check_previous_bands(decisions, request.previous, request.cut_offs, "--previous-threshold")
     return decisions
 
 
@@ -217,11 +209,9 @@ def _read_rows(request: Request, others: list[str], one_in: int = 1) -> _Table:
             frame[name] = pd.Series(values).to_numpy()[codes]
     weights = read_weights(frame[request.weight], request.weight) if request.weight else None
     if (scores := read_scores(frame, request, notes)) is not None:
-        frame[request.output] = decisions_of(scores, request.threshold)
-    if request.previous and request.previous_cut_off is not None:
-        frame[request.previous] = previous_decisions(
-            frame[request.previous], request.previous, request.previous_cut_off
-        )
+        frame[request.output] = bands_of(scores, request.cut_offs)
+    if request.previous and request.previous_cut_offs:
+        frame[request.previous] = previous_bands(frame[request.previous], request)
     whole = weights is not None and are_whole(weights)
     repairs += notes.sentences()
     return _Table(frame, repairs, counts, *weight_sums(weights, counts), cells, scores, whole_weights=whole)
@@ -249,7 +239,7 @@ def _cells(frame: pd.DataFrame, request: Request, others: list[str]) -> Cells:
     hashed = {name: hash_numbers(pd.factorize(column)[0]) for name, column in frame.items() if name != request.id}
     used = [own for name, own in hashed.items() if name not in unused]
     if (scores := read_scores(frame, request, Notes())) is not None:
-        used.append(hash_numbers(decisions_of(scores, request.threshold)))
+        used.append(hash_numbers(bands_of(scores, request.cut_offs)))
     return Cells(used, [hashed[name] for name in unused])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from fairness.assessment.criteria import Criteria, make_criteria, with_references
+from fairness.assessment.cut_offs import read_cut_offs
 from fairness.constraints import CONSTRAINTS, GROUP_LOSS, MIN_CELL, Blanks, LossName, Repeats
 from fairness.data.counts import WITH_COPIES, WITH_IDS
 from fairness.data.groups import GroupRule
@@ -30,7 +31,7 @@ class Request:
     label: str | None = None
     prediction: str | None = None
     score: str | None = None
-    threshold: float | None = None
+    threshold: tuple[float, ...] = ()
     id: str | None = None
     weight: str | None = None
     count: str | None = None
@@ -83,9 +84,14 @@ class Request:
         return [name for name in (self.label, self.output, self.previous, *self.grouped) if name is not None]
 
     @property
-    def previous_cut_off(self) -> float | None:
-        """The threshold of the previous model, if its column holds scores."""
-        return self.threshold if self.previous_threshold is None else self.previous_threshold
+    def cut_offs(self) -> tuple[float, ...]:
+        """The thresholds, rising; none unless the output is a score."""
+        return read_cut_offs(self.threshold, "--threshold") if self.threshold else ()
+
+    @property
+    def previous_cut_offs(self) -> tuple[float, ...]:
+        """The thresholds of the previous model, if its column holds scores."""
+        return self.cut_offs if self.previous_threshold is None else (self.previous_threshold,)
 
     @property
     def grouped(self) -> tuple[str, ...]:
@@ -130,10 +136,14 @@ class Request:
     def _check_columns(self) -> None:
         if (self.prediction is None) == (self.score is None):
             raise InputError("Give either --prediction COLUMN, or --score COLUMN with --threshold T.")
-        if (self.score is None) != (self.threshold is None):
+        if (self.score is None) == bool(self.cut_offs):
             raise InputError("--score and --threshold go together: a score at or above the threshold is positive.")
         if self.previous_threshold is not None and (self.previous is None or self.multiclass or self.is_regression):
             raise InputError("--previous-threshold cuts scores in --previous into yes and no. Remove it here.")
+        if self.previous_threshold is not None and len(self.cut_offs) > 1:
+            raise InputError(
+                "With several thresholds, --previous is cut at the same ones. Remove --previous-threshold."
+            )
         if self.count and self.id:
             raise InputError(WITH_IDS.format(count="--count", ids="--id"))
         if self.count and self.repeats == "copies":
@@ -153,7 +163,6 @@ class Request:
 
     def _check_numbers(self) -> None:
         for flag, value, low, high, wanted in (
-            ("--threshold", self.threshold, -math.inf, math.inf, "a finite number"),
             ("--previous-threshold", self.previous_threshold, -math.inf, math.inf, "a finite number"),
             ("--max-gap", self.max_gap, 0, 1, "a number between 0 and 1, such as 0.1"),
             ("--min-ratio", self.min_ratio, 0, 1, "a number between 0 and 1, such as 0.8"),

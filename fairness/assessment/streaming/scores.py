@@ -4,7 +4,7 @@ A bin is a score with its last `shift` bits cut off. The shift is the least at w
 depends neither on the order of the rows nor on how they were divided among batches and workers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple, Self, TypeVar
@@ -13,6 +13,7 @@ import numpy as np
 
 from fairness.assessment.samples import share
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings
 from fairness.data.labels import NO_LABEL
 from fairness.results.assessment import Assessment, CalibrationBand, Figures, ScoreSummary
@@ -108,7 +109,8 @@ class Median(NamedTuple):
 class Scores:
     """AUC and calibration from a histogram. `labels` and a grouping's codes are per cell of the histogram."""
 
-    def __init__(self, histogram: Histogram, labels: Ints) -> None:
+    def __init__(self, histogram: Histogram, labels: Ints, least_rows: int) -> None:
+        self.least_rows = max(least_rows, 1)  # in a band of calibration, which shows its rows' scores and labels
         low, high = histogram.ends()
         order = np.lexsort((histogram.counts, histogram.levels))
         self.exact = histogram.shift == 0
@@ -157,10 +159,11 @@ class Scores:
         bands = self.bands[entries][first]
         size, hits, total = (np.bincount(bands, each) for each in (rows, positives, rows * values))
         counts = np.bincount(self.bands[entries], self.counts[entries])
+        starts = _band_starts(counts, self.least_rows)
+        joined = (np.add.reduceat(each, starts) for each in (counts, size, hits, total))
         calibration = [
             CalibrationBand(n=int(n), mean_score=score / mass, base_rate=hit / mass)
-            for n, mass, hit, score in zip(counts, size, hits, total, strict=True)
-            if n
+            for n, mass, hit, score in zip(*joined, strict=True)
         ]
         error = float(np.abs(hits - total).sum() / size.sum()) if self.are_chances else None
         return {"auc": self._auc(positives, rows - positives), "calibration": calibration, "calibration_error": error}
@@ -175,6 +178,17 @@ class Scores:
         return float(((positives * np.cumsum(negatives)).sum() - ties) / pairs)
 
 
+def _band_starts(counts: Array, least: int) -> list[int]:
+    """Where each band starts, once those of under `least` rows are joined to a neighbour."""
+    starts, held = [0], 0
+    for at, rows in enumerate(counts.tolist(), start=1):
+        held += rows
+        if held >= least:
+            starts.append(at)
+            held = 0
+    return starts[:-1] or [0]
+
+
 def above_median(histogram: Histogram, cells: int) -> Median:
     """The median of all rows, and each cell's rows above it. The histogram must be exact near the median."""
     low, high = histogram.middle()
@@ -185,10 +199,23 @@ def above_median(histogram: Histogram, cells: int) -> Median:
     return Median(low / 2 + high / 2, rows.astype(np.int64), mass.astype(float))
 
 
+def with_row_scores(
+    assessment: Assessment, cohort: Cohort, scores: Floats, cut_offs: Sequence[float] = ()
+) -> Assessment:
+    """Like `with_scores`, given the score of each of a cohort's entries."""
+    histogram = Histogram.of(
+        np.arange(len(cohort)), np.where(cohort.kept, scores, np.nan), cohort.weights, cohort.counts
+    )
+    if not histogram.mass.any():
+        return assessment
+    return with_scores(assessment, histogram, above_median(histogram, len(cohort)), cohort, cut_offs)
+
+
 def with_scores(
-    assessment: Assessment, scores: Scores, median: Median, groupings: Groupings, threshold: float
+    assessment: Assessment, histogram: Histogram, median: Median, cohort: Cohort, cut_offs: Sequence[float]
 ) -> Assessment:
     """Return the assessment with AUC, calibration and scoring rates added. `median` is from `above_median`."""
+    scores, groupings = Scores(histogram, cohort.labels, assessment.min_cell), cohort.groupings
     adverse = assessment.positive_is == "adverse"
     everyone = Grouping.everyone(len(median.rows_above))
     [overall] = _scored([assessment.overall], everyone, scores, median, adverse)
@@ -202,10 +229,12 @@ def with_scores(
             f"AUC and calibration come from a histogram of the scores with {len(scores.cells):,} bins in all, which "
             f"moves no AUC by more than {scores.auc_error:.1g}. The decisions and the median are exact."
         )
-    summary = ScoreSummary(threshold=threshold, median=median.score, exact=scores.exact)
+    summary = ScoreSummary(
+        threshold=cut_offs[0] if len(cut_offs) == 1 else None, median=median.score, exact=scores.exact
+    )
     assessment = assessment.but(overall=overall, groups=groups, notes=notes, scores=summary)
     assessment = assessment.but(comparisons=list(_with_smd(assessment.comparisons, scores, groupings, adverse)))
-    if overall.auc is not None and overall.auc < 0.45:
+    if cut_offs and overall.auc is not None and overall.auc < 0.45:  # an audit has its own test of skill
         return with_warnings(
             assessment,
             f"Higher scores go with the negative label (AUC {overall.auc:.2f}). Check --positive and the score's "

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairness.assessment.cut_offs import at_edge, at_edges, bands_of
 from fairness.assessment.streaming.request import Request
 from fairness.assessment.streaming.scores import Histogram
 from fairness.data.arrays import Floats, Ints
@@ -78,7 +79,7 @@ class Tally:
         self.whole_weights &= other.whole_weights
 
     def frame(self) -> pd.DataFrame:
-        """A row per cell. A score's column holds the decision, and a binned column a number from the bin."""
+        """A row per cell. A score's column holds its band, and a binned column a number from the bin."""
         return pd.DataFrame(list(self.cells), columns=self.request.counted, dtype=object)
 
     def _count(self, cells: Iterable[tuple[Any, ...]], counts: Ints, weights: Floats) -> Ints:
@@ -106,33 +107,19 @@ class Tally:
 
 def read_scores(frame: pd.DataFrame, request: Request, notes: Notes) -> Floats | None:
     """Return the score column as numbers, or None if the request has none."""
-    if request.score is None or request.threshold is None:
+    if request.score is None:
         return None
     scores = numbers(frame[request.score], request.score)
-    scores, lifted = at_edge(scores, request.threshold)
-    notes.count(f"Column {request.score!r}: took the 32-bit form of {request.threshold} as at the threshold", lifted)
+    for cut_off in request.cut_offs:
+        scores, lifted = at_edge(scores, cut_off)
+        notes.count(f"Column {request.score!r}: took the 32-bit form of {cut_off} as at the threshold", lifted)
     return scores
 
 
-def previous_decisions(column: pd.Series, name: str, threshold: float) -> Ints:
-    """Return the decisions of the previous model, from its scores."""
-    return decisions_of(at_edge(numbers(column, name), threshold)[0], threshold)
-
-
-def at_edge(values: Floats, edge: float) -> tuple[Floats, int]:
-    """A 32-bit 0.7 widens to 0.699999988, and would fall on the wrong side of 0.7. Also counts those moved."""
-    with np.errstate(over="ignore"):
-        narrow = np.float32(edge)
-    if float(narrow) >= edge or float(str(narrow)) != edge:
-        return values, 0
-    meant = values == float(narrow)
-    return (np.where(meant, edge, values), int(meant.sum())) if meant.any() else (values, 0)
-
-
-def decisions_of(scores: Floats, threshold: float | None) -> Ints:
-    """0, 1, or -1 where there is no score."""
-    assert threshold is not None
-    return (scores >= threshold).view(np.int8) - np.isnan(scores).view(np.int8)
+def previous_bands(column: pd.Series, request: Request) -> Ints:
+    """Return the bands of the previous model, from its scores."""
+    cut_offs = request.previous_cut_offs
+    return bands_of(at_edges(numbers(column, request.previous or ""), cut_offs), cut_offs)
 
 
 def binned(name: str, column: pd.Series, rule: GroupRule) -> tuple[Ints, list[Any]]:
@@ -140,10 +127,7 @@ def binned(name: str, column: pd.Series, rule: GroupRule) -> tuple[Ints, list[An
     if column.dtype.kind == "M":
         raise InputError(f"Column {name!r} holds dates, which cannot be binned. Give a column of ages or years.")
     if column.dtype.kind == "f":
-        values = column.to_numpy()
-        for edge in rule.edges:
-            values, _ = at_edge(values, edge)
-        column = pd.Series(values, copy=False)
+        column = pd.Series(at_edges(column.to_numpy(), rule.edges), copy=False)
     codes, words = rule.bin_codes(name, column)
     return codes + 1, [None, float(np.nextafter(rule.edges[0], -np.inf)), *rule.edges, *words]
 
@@ -151,9 +135,9 @@ def binned(name: str, column: pd.Series, rule: GroupRule) -> tuple[Ints, list[An
 def _coded(name: str, column: pd.Series, request: Request, scores: Floats | None) -> tuple[Ints, list[Any]]:
     """Codes from 0, and the value of each."""
     if name == request.score and scores is not None:
-        return decisions_of(scores, request.threshold) + 1, [-1, 0, 1]
-    if name == request.previous and request.previous_cut_off is not None:
-        return previous_decisions(column, name, request.previous_cut_off) + 1, [-1, 0, 1]
+        return bands_of(scores, request.cut_offs) + 1, list(range(-1, len(request.cut_offs) + 1))
+    if name == request.previous and request.previous_cut_offs:
+        return previous_bands(column, request) + 1, list(range(-1, len(request.previous_cut_offs) + 1))
     if name in request.grouped and (rule := request.rule(name)).edges:
         return binned(name, column, rule)
     if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < MOST_SPELLINGS:

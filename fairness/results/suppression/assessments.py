@@ -29,7 +29,7 @@ _SHARES = ("selection_rate", "error_rate", "base_rate", "scoring_rate")
 _RATIOS = ("impact_ratio", "scoring_impact_ratio")
 _OF_A_FINDING = (
     "value", "low", "high", "rate", "highest", "lowest", "highest_rate", "lowest_rate", "ratio", "capped_value",
-    "rows_needed", "worse_off", "of_class", "adjustment", "change",
+    "rows_needed", "worse_off", "of_class", "cut_off", "adjustment", "change",
 )  # fmt: skip
 _SCALED = ("squared_loss", "absolute_loss")
 
@@ -157,15 +157,12 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
     findings = [_finding(each, plan) for each in assessment.constraints]
     if not plan.hidden and not plan.hides_total and findings == assessment.constraints:
         return assessment
-    groups = [_blank(each) if cell_of(each) in plan.hidden else each for each in assessment.groups]
-    overall = assessment.overall
-    if plan.hides_total or plan.rounds_total:
-        overall = _blank(overall) if plan.hides_total else _rounded(assessment)
+    tables = {at: _tables(own, plan) for at, own in assessment.at_cut_offs.items()}
+    if assessment.cut_offs:
+        tables[None]["cut_offs"] = [each.but(**tables[each.cut_off]) for each in assessment.cut_offs]
     written = assessment.but(
+        **tables[None],
         suppressed=True,
-        groups=_with_shown_reference(groups, {by for by, _ in plan.hidden}),
-        ungrouped=[_blank(each) if (tuple(each.by), None) in plan.hidden else each for each in assessment.ungrouped],
-        overall=overall,
         constraints=findings,
         comparisons=list(_comparisons(assessment.comparisons, plan)),
         constant=assessment.constant and not plan.hides_total,
@@ -175,6 +172,19 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
     notes = [*kept, *(note for note in assessment.notes if note not in told), describe_suppression(written)]
     warnings = assessment.warnings and [*kept, *(each for each in assessment.warnings if each not in told)]
     return written.but(notes=notes, warnings=warnings)
+
+
+def _tables(assessment: Assessment, plan: Suppression) -> dict[str, object]:
+    """The figures of everyone, of the groups and of the rows with none, as they may be written."""
+    groups = [_blank(each) if cell_of(each) in plan.hidden else each for each in assessment.groups]
+    overall = assessment.overall
+    if plan.hides_total or plan.rounds_total:
+        overall = _blank(overall) if plan.hides_total else _rounded(assessment)
+    return {
+        "overall": overall,
+        "groups": _with_shown_reference(groups, {by for by, _ in plan.hidden}),
+        "ungrouped": [_blank(each) if (tuple(each.by), None) in plan.hidden else each for each in assessment.ungrouped],
+    }
 
 
 def _blank(figures: AnyFigures) -> AnyFigures:
@@ -259,7 +269,7 @@ def _adjustment(adjustment: Adjustment, min_cell: int) -> Adjustment:
     def written(stratum: Stratum) -> Stratum:
         if (stratum.fewest_rows or stratum.n) >= min_cell:
             return stratum
-        return stratum.but(value=None, low=None, high=None, highest=None, lowest=None, fewest_rows=None)
+        return stratum.but(value=None, low=None, high=None, highest=None, lowest=None, fewest_rows=None, cut_off=None)
 
     worst = adjustment.worst_stratum
     return adjustment.but(

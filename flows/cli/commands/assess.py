@@ -39,7 +39,9 @@ def column_and_group(text: str) -> tuple[str, str]:
 @click.option("--label", metavar="COL", help="The true outcome; without it, only demographic parity is assessed.")
 @click.option("--prediction", metavar="COL", help="The decision, or the predicted number.")
 @click.option("--score", metavar="COL", help="A score, in place of --prediction.")
-@click.option("--threshold", metavar="T", type=float, help="A score at or above this is positive.")
+@click.option(
+    "--threshold", metavar="T", type=float, multiple=True, help="A score at or above this is positive; may be repeated."
+)
 @click.option("--sensitive", metavar="COL", required=True, multiple=True, help="May be repeated.")
 @click.option(
     "--reference", metavar="COL=GROUP", type=column_and_group, multiple=True, help="Bar only doing worse than it."

@@ -111,7 +111,7 @@ def _of_pilot(flags: dict[str, Any]) -> "tuple[Evidence, Criteria]":
 
     if not flags["sensitive"]:
         raise InputError("Name the pilot's groups with --sensitive COLUMN.")
-    request = assess.request_of(**flags | {"reference": _references(flags["reference"], flags["sensitive"])})
+    request = assess.request_of(reference=_references(flags.pop("reference"), flags["sensitive"]), **flags)
     try:
         return read_evidence(request), request.criteria()
     except SourceUnavailableError as error:

@@ -12,6 +12,7 @@ from fairness.errors import InputError
 from fairness.monitoring.monitor import Watched, assess_batch, weigh_batch
 from fairness.monitoring.reading import read_batch
 from fairness.promotion.champion import Champion, compare_models
+from fairness.promotion.rules import unmet_limits
 from tests.flows.cli.helpers import assert_alike
 
 
@@ -60,6 +61,11 @@ def test_an_audit_splits_the_people_of_each_row(audit):
     assert (audit.verdict, audit.data.rows, audit.data.features) == ("pass", 6000, ["level", "shop"])
     assert audit.data.test_digest == expanded.data.test_digest
     assert audit.winner.assessment == expanded.winner.assessment
+
+
+def test_its_pass_meets_its_own_config_and_none_that_counts_otherwise(audit):
+    assert unmet_limits(audit, audit.settings) == []
+    assert "data.count differs" in unmet_limits(audit, Config.model_validate(settings(path="rows.csv")))
 
 
 def test_a_grown_table_keeps_its_people_on_their_sides_for_the_champion(audit):

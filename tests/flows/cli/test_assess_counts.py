@@ -41,7 +41,7 @@ def people(table):
         f"{PLAIN} --sensitive h --previous old",
         f"{PLAIN} --within h --min-share 0.01 --reference g=a --min-ratio 0.8",
         f"{SCORED} --blanks at_random --min-share 0.01",
-        f"{SCORED} --weight w --within h",
+        f"{SCORED} --threshold 0.3 --weight w --within h",
         "--label k --prediction kp --sensitive g --multiclass",
         "--label amount --prediction s --sensitive g --loss squared --max-loss 4 --min-share 0.01",
         "--label amount --prediction s --sensitive h --loss absolute --max-loss 2 --weight w --blanks sampled",
@@ -61,6 +61,7 @@ def test_the_command_prints_and_writes_what_one_row_a_person_gives(assessed, tab
     [
         lambda rows: {"y_true": rows.y, "y_pred": rows.p, "strata": rows[["h"]], "previous": rows.old},
         lambda rows: {"y_true": rows.y, "y_pred": rows.p, "sample_weight": rows.w},
+        lambda rows: {"y_true": rows.y, "y_pred": rows.s, "threshold": [0.3, 0.5], "sample_weight": rows.w},
         lambda rows: {"y_true": rows.amount, "y_pred": rows.s, "loss": "squared", "max_loss": 4, "previous": rows.old},
     ],
 )

@@ -32,7 +32,7 @@ NAMES = ["hired", "score", "group", "age"]
 
 
 def figures(path):
-    request = Request(str(path), ("group", "age"), "hired", score="score", threshold=0.25, bins={"age": (25, 45)})
+    request = Request(str(path), ("group", "age"), "hired", score="score", threshold=(0.25,), bins={"age": (25, 45)})
     result = assess_file(request).to_dict()
     del result["repairs"], result["notes"]
     return json.dumps(result, ensure_ascii=False).casefold()

@@ -40,6 +40,11 @@ def test_help_loads_no_heavy_library():
         ("audit config.yaml --prom", 2, "--prom"),
         ("assess data.csv --prediction p", 2, "--sensitive"),
         ("assess data.csv --sensitive age --bins age", 2, "age=25,45,65"),
+        ("assess data.csv --sensitive g --max-gap 0.1 --max-gap=0.2", 2, "--max-gap is given twice"),
+        ("audit a.yaml --out one --promote --out two", 2, "--out is given twice"),
+        ("plan --power 0.8 --power 0.9", 2, "--power is given twice"),
+        ("init data.csv --sheet a --sheet b", 2, "--sheet is given twice"),
+        ("assess data.csv --sensitive g --max-gap", 2, "requires an argument"),
         ("compare loans --last many", 2, "--last"),
     ],
 )
