@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fairness.errors import InputError
-from flows.cli.commands import assess, reading_flags
+from flows.cli.commands import assess, exclude_flag, reading_flags
 from flows.cli.console import DONE
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ def _of_assess(names: tuple[str, ...]) -> list[click.Parameter]:
 @click.option("--planned-audits", metavar="N", default=1, help="Share the chance of a wrong pass among so many.")
 @click.option("--test-share", metavar="S", type=float, help="Of an audit's rows; by default as auto would choose it.")
 @click.option("--json", is_flag=True, help="Print the plan as JSON.")
+@exclude_flag
 @reading_flags
 def command(power: float, planned_audits: int, test_share: float | None, json: bool, **flags: Any) -> int:
     """Say how many rows the limits need, before they are collected.

@@ -161,13 +161,13 @@ def test_an_audit_gives_auc_and_calibration_by_group(tmp_path):
     rows, tested = fair_loans(), fair_loans().sample(600, random_state=0)
     tested = tested.assign(person=np.arange(600) + 10**6, sex=["few"] * 3 + tested.sex[3:].tolist())
     tested.to_csv(tmp_path / "test.csv", index=False)
-    data = {"test_path": str(tmp_path / "test.csv"), "min_group_size": 30}
+    data = {"test_path": str(tmp_path / "test.csv"), "min_group_size": 30, "sensitive": ["sex"]}
     result = fairness.audit(rows, loan_settings(data=data, mitigation={"methods": ["frontier"]}))
-    scores, figures = result.model.scores(tested).score, result.winner.assessment.groups
-    for each in (each for each in figures if each.n > 3):
-        own = tested.sex == each.group[0]
-        assert each.auc == pytest.approx(roc_auc_score(tested.approved[own] == "yes", scores[own]))
-        assert sum(band.n * band.mean_score for band in each.calibration) == pytest.approx(scores[own].sum())
+    scores = result.model.scores(tested).score
+    for each in (group(result.winner.assessment.to_dict(), name) for name in ("female", "male")):
+        own = tested.sex == each["group"][0]
+        assert each["auc"] == pytest.approx(roc_auc_score(tested.approved[own] == "yes", scores[own]))
+        assert sum(band["n"] * band["mean_score"] for band in each["calibration"]) == pytest.approx(scores[own].sum())
     for candidate in suppressed(result).candidates:
         few = group(candidate.assessment.to_dict(), "few")
         assert (few["auc"], few["calibration"], few["calibration_error"]) == (None, [], None)
