@@ -115,10 +115,11 @@ def _groups(cohort: Cohort, groupings: Sequence[tuple[str, ...]], rows: int | No
 
 def _audit(cohort: Cohort, criteria: Criteria, judged: int, use: RowUse, test_share: float | None) -> AuditPlan:
     """The least table whose test rows are as many as those `judged`. The share that auto gives depends on its size."""
-    counts: Array = np.ones(len(cohort)) if cohort.counts is None else cohort.counts
+    counts = np.ones(len(cohort)) if cohort.counts is None else cohort.counts
     rows = round_up(judged / (test_share or SHARES[-1]))
     while True:
-        share = test_share or automatic_share(criteria, replace(cohort, counts=counts * (rows / cohort.rows)), use)
+        expected: Array = counts * (rows / cohort.rows)
+        share = test_share or automatic_share(criteria, replace(cohort, counts=expected), use)
         if rows * share >= judged - 1e-6:
             return AuditPlan(development=use, test_share=share, rows=rows)
         rows = round_up(rows + 1)
