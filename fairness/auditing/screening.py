@@ -14,7 +14,8 @@ from fairness.auditing.recodings import recodes
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature
 from fairness.data.groups import Grouping
-from fairness.data.reading.formats import NO_VALUE, read_cell
+from fairness.data.reading.formats import read_cell
+from fairness.data.values import NO_VALUE
 from fairness.results.data import LEAK_AUC, FeatureProfile, Leak, StandIn
 
 MOST_ROWS = 30_000

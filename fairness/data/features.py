@@ -12,8 +12,8 @@ from pydantic import Field
 
 from fairness.constraints import Section
 from fairness.data.arrays import Bools, Floats, Ints
-from fairness.data.reading.formats import NO_VALUE, ColumnFormat, conform, conform_codes
-from fairness.data.values import Factor, as_number, factorize, match_column, value_key
+from fairness.data.reading.formats import ColumnFormat, conform, conform_codes
+from fairness.data.values import NO_VALUE, Factor, as_number, factorize, match_column, value_key
 from fairness.errors import InputError, did_you_mean, listing
 
 # A value that fewer people have is pooled, so that no model stores a name or an id.

@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from fairness.data.reading.formats import NO_VALUE
-from fairness.data.values import value_key
+from fairness.data.values import NO_VALUE, value_key
 
 # "None" answers a question on religion or disability.
 _MARKS = (NO_VALUE - {"none"}) | {"n/d", "n/k", "n/r", "n/s", "."}

@@ -12,6 +12,11 @@ import pandas as pd
 from fairness.data.arrays import Ints
 from fairness.errors import InputError, did_you_mean, listing
 
+# Missing among numbers, dates and booleans, but values among text. Lower case.
+NO_VALUE = frozenset(
+    ("na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "\\n")  # noqa: RUF005
+    + ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+)
 _SPACES = re.compile(r"(?<!\d)\s+|\s+(?!\d)")
 _TRAILING_ZEROS = re.compile(r"(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)")
 

@@ -19,9 +19,8 @@ from fairness.auditing.screening import (
 )
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.data.reading.formats import NO_VALUE
 from fairness.data.unstated import is_unstated
-from fairness.data.values import as_number, factorize, spelling
+from fairness.data.values import NO_VALUE, as_number, factorize, spelling
 from fairness.drafting.names import CODES, IDS, ROW_NUMBERS, SCORES, ends_like, name_words, series_of
 from fairness.drafting.protected import concern_about
 from fairness.errors import InputError, listing
@@ -253,8 +252,8 @@ def _describe_one_sided(column: pd.Series, found: OneSided, labels: Array) -> st
     if not found.by_blanks:
         state = "not blank" if pd.isna(usual) else f"not {listing([spelling(usual)])}"
     return (
-        f"CHECK: {labels[found.rows].mean():.0%} are positive where it is {state} ({found.rows.sum():,} rows), and "
-        f"{labels[~found.rows].mean():.0%} elsewhere; it leaks if it is known only after the decision"
+        f"CHECK: {labels[found.rows].mean():.1%} are positive where it is {state} ({found.rows.sum():,} rows), and "
+        f"{labels[~found.rows].mean():.1%} elsewhere; it leaks if it is known only after the decision"
     )
 
 

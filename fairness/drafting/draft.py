@@ -57,8 +57,9 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     options = request.options
     table = read_table(request.source, options, needed=needed, keep_given=True)
     excluded = ""
-    if not options.exclude and (undecided := guess_undecided(table.frame, request.label, request.positive)):
-        options = options.model_copy(update={"exclude": {request.label: tuple(undecided.values)}})
+    is_settled = match_column(request.label, options.exclude) is not None
+    if not is_settled and (undecided := guess_undecided(table.frame, request.label, request.positive)):
+        options = options.model_copy(update={"exclude": options.exclude | {request.label: tuple(undecided.values)}})
         rows, table = len(table.frame), read_table(request.source, options, needed=needed, keep_given=True)
         excluded = (
             f"CHECK: these {rows - len(table.frame):,} rows seem to be no decisions, {undecided.evidence}. Take out "

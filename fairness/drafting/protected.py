@@ -42,7 +42,7 @@ def concern_about(
     attributes = _attributes(words) | ({"age"} if is_age(name) and "of" not in words else set())
     # An age may be that of an account, so that word alone ties no column to a sensitive one.
     if kin := [column for column in columns if attributes & _attributes(_words(column))]:
-        return Concern(f"CHECK: named like the sensitive {listing(kin)}", "name")
+        return Concern(f"CHECK: by its name, the same kind of attribute as {listing(kin)}", "name")
     if attributes:
         evidence: Literal["name", "hint"] = "name" if words & _PEOPLE else "hint"
         return Concern(

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairness.data.labels import positive_keys
-from fairness.data.reading.formats import NO_VALUE
-from fairness.data.values import Factor, factorize, spelling
+from fairness.data.values import NO_VALUE, Factor, factorize, spelling
 from fairness.drafting.names import name_words
 from fairness.drafting.target import MOST_CODES
 from fairness.errors import listing

@@ -307,7 +307,7 @@ _MISSING = {
     ),
     "group": (
         "{share:share} of rows have no group in {by:and}",
-        "fill in the column, or give those rows a value of their own so that they are judged as a group",
+        "fill in the column, or judge those rows as a group: name their word for it, such as Unknown, in keep_groups",
     ),
     "stratum": (
         "{share:share} of the rows of {group:group} have no {within:and}",

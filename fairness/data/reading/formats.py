@@ -15,17 +15,12 @@ import pandas as pd
 
 from fairness.constraints import Section
 from fairness.data.reading.options import DateOrder, Decimal
-from fairness.data.values import spelling
+from fairness.data.values import NO_VALUE, spelling
 from fairness.errors import InputError, listing
 
 SPACES = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200C)))
 PADDING = SPACES + "\0\ufeff"
 BLANKS = ("", "?")
-# Missing among numbers, dates and booleans, but values among text. Lower case.
-NO_VALUE = frozenset(
-    ("na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "\\n")  # noqa: RUF005
-    + ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
-)
 BOOLEANS = {"true": True, "false": False}
 # Taken as booleans only in a column that is known to hold them.
 LOOSE_BOOLEANS = BOOLEANS | {"1": True, "0": False, "1.0": True, "0.0": False, "yes": True, "no": False}

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from fairness.data.reading.formats import (
     BLANKS,
     BOOLEANS,
-    NO_VALUE,
     PADDING,
     ColumnFormat,
     Kind,
@@ -22,7 +21,7 @@ from fairness.data.reading.formats import (
 )
 from fairness.data.reading.options import ReadOptions, setting
 from fairness.data.reading.raw import text_of
-from fairness.data.values import spelling
+from fairness.data.values import NO_VALUE, spelling
 from fairness.errors import InputError
 
 EXACT_INTEGERS = 2**53  # a float holds every whole number up to this

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairness.data.reading.formats import BLANKS, BOOLEANS, NO_VALUE, PADDING, SPACES, read_cell, read_number
+from fairness.data.reading.formats import BLANKS, BOOLEANS, PADDING, SPACES, read_cell, read_number
 from fairness.data.reading.options import ReadOptions, check_columns, setting
 from fairness.data.reading.raw import Notes
-from fairness.data.values import value_key
+from fairness.data.values import NO_VALUE, value_key
 from fairness.errors import InputError
 
 SAMPLE_ROWS = 150

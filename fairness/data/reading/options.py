@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from fairness.constraints import Names, Section, Values
+from fairness.data.values import spelling
 from fairness.errors import InputError
 
 Decimal = Literal[".", ","]
@@ -73,6 +74,11 @@ class ReadOptions(Section):
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
             raise ValueError("give one punctuation character, such as ';', or the word tab or space.")
         return delimiter
+
+    @field_validator("exclude")
+    @classmethod
+    def _as_text(cls, exclude: dict[str, Values]) -> dict[str, Values]:
+        return {name: tuple(map(spelling, values)) for name, values in exclude.items()}  # so that 4 equals "4"
 
     @field_validator("encoding")
     @classmethod

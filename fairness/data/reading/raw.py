@@ -107,7 +107,7 @@ def text_of(cell: Any) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def open_frame(frame: Any, needed: Sequence[str], label: str = _FRAME) -> RawTable:
+def open_frame(frame: Any, needed: Sequence[str], label: str = _FRAME, repairs: Notes | None = None) -> RawTable:
     """The frame's columns as Arrow arrays. A level of a pandas index is a column only if it is `needed`."""
     originals: list[pd.Series] = []
     if isinstance(frame, pd.DataFrame):
@@ -123,7 +123,7 @@ def open_frame(frame: Any, needed: Sequence[str], label: str = _FRAME) -> RawTab
     for name, array in columns:
         if pa.types.is_nested(array.type) and match_column(name, needed) is not None:
             raise InputError(f"Column {name!r} holds lists or records; give one value a cell.")
-    table = table_in_memory(label, [name for name, _ in columns], [[array for _, array in columns]])
+    table = table_in_memory(label, [name for name, _ in columns], [[array for _, array in columns]], repairs)
     return replace(table, originals=originals)
 
 

@@ -16,7 +16,7 @@ TRANSPORT_RECORD = 80  # bytes
 _READERS = {"Stata": "read_dta", "SPSS": "read_sav", "SAS": "read_sas7bdat", "SAS transport": "read_xport"}
 
 
-def open_statistical(stream: IO[bytes], label: str, kind: str, encoding: str | None, notes: Notes) -> RawTable:
+def open_statistical(stream: IO[bytes], label: str, kind: str, encoding: str | None) -> RawTable:
     """Return a file of one of these packages as a raw table. The format's own missing values are blanks."""
     try:
         import pyreadstat
@@ -34,11 +34,12 @@ def open_statistical(stream: IO[bytes], label: str, kind: str, encoding: str | N
             f"{label} cannot be read as a {kind} file: it is truncated, damaged or in another encoding. Copy or "
             f"export it again, or set {setting('encoding')}."
         ) from None
+    notes = Notes()
     for name, labels in metadata.variable_value_labels.items():
         frame[name] = _labelled(frame[name], labels, notes)
     # SAS and SPSS store every number as a float; whole ones are ids and codes as often as amounts.
     whole = [name for name, column in frame.select_dtypes("float").items() if _is_whole(column)]
-    return replace(open_frame(frame.astype(dict.fromkeys(whole, "int64")), (), label), originals=())
+    return replace(open_frame(frame.astype(dict.fromkeys(whole, "int64")), (), label, notes), originals=())
 
 
 def _is_whole(column: pd.Series) -> bool:

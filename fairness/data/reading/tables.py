@@ -137,7 +137,7 @@ class Reader:
 
             return open_workbook(stream, label, self.options, self.needed)
         if kind not in ("json", "delimited"):
-            return open_statistical(stream, label, kind, self.options.encoding, self.notes)
+            return open_statistical(stream, label, kind, self.options.encoding)
         if not encoding.lower().startswith(("utf", "ascii")):
             self.notes.add(f"Read the text as {'Windows-1252' if encoding == 'cp1252' else encoding}")
         if kind == "json":
@@ -165,7 +165,7 @@ class Reader:
 
     def _no_rows(self) -> InputError:
         if self.options.exclude:
-            return NoRowsError(f"{self.label} has no rows beside those that {setting('exclude')} names. Check both.")
+            return NoRowsError(f"{self.label} has no rows, beside any that {setting('exclude')} names. Check both.")
         return NoRowsError(f"{self.label} has no rows of data. Check the export or query that made it.")
 
     def batches(self, *, held: bool, may_be_empty: bool = False) -> Iterator[Batch]:

@@ -111,7 +111,7 @@ def test_a_column_with_no_blank_is_not_said_to_be_filled_in(tmp_path):
     frame = loans(1500)
     frame["fee"] = ((frame.approved == "yes") & (frame.years < 10)).astype(int)
     reason = reason_for("fee", drafted(frame, tmp_path)[1])
-    assert f"100% are positive where it is not '0' ({frame.fee.sum()} rows)" in reason and "filled" not in reason
+    assert f"100.0% are positive where it is not '0' ({frame.fee.sum()} rows)" in reason and "filled" not in reason
 
 
 def test_padded_numbers_are_the_id(tmp_path):

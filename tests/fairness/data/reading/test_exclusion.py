@@ -34,7 +34,7 @@ def test_they_shape_neither_rows_nor_types(tmp_path, write):
 
 def test_a_wrong_column_and_excluding_everyone_are_refused(tmp_path):
     ROWS.to_csv(tmp_path / "t.csv")
-    for exclude, words in (({"acton": 4}, "Did you mean 'action'"), ({"sex": ["f", "m"]}, "no rows beside")):
+    for exclude, words in (({"acton": 4}, "Did you mean 'action'"), ({"sex": ["f", "m"]}, "no rows, beside")):
         with pytest.raises(InputError, match=words):
             read_table(str(tmp_path / "t.csv"), ReadOptions(exclude=exclude))
 
