@@ -214,8 +214,9 @@ def test_rows_that_weigh_nothing_change_no_rate(rows):
 def test_everything_combines_and_shows_itself(rows):
     require = {"constraint": "equalized_odds", "by": ["g", "y"], "within": "w", "max_gap": 0.1, "against": "overall"}
     blank = np.random.default_rng(1).random((4, len(rows))) < 0.03
+    given = rows.given.mask((rows.given == "x") & (rows.index % 2 == 0), "<b>")
     result = assess(
-        rows.true.mask(blank[0]), rows.given.mask(blank[1]).replace("x", "<b>"), rows[["g", "y"]].mask(blank[[2, 2]].T),
+        rows.true.mask(blank[0]), given.mask(blank[1]), rows[["g", "y"]].mask(blank[[2, 2]].T),
         constraints=[require], ids=rows.index // 2, sample_weight=rows.w, strata=rows[["w"]].mask(blank[3, :, None]),
         bins={"w": [1]}, multiclass=True,
     )  # fmt: skip
