@@ -3,6 +3,7 @@
 A value is the worst of several contrasts, and each model may have another worst. docs/statistics.md gives the method.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -110,7 +111,7 @@ def _most_above(ours: Sequence[_Contrasts], theirs: Sequence[_Contrasts], limit:
     """
     worst, parity = _worst(theirs), limit.floored(-np.inf)
     rivals = sum(int((each.values + RIVAL_ERRORS * each.errors_from(worst) >= worst.value).sum()) for each in theirs)
-    z, own_error = ndtri(1 - alpha / rivals), np.sqrt(worst.influence @ worst.influence + worst.unseen / 2)
+    z, own_error = ndtri(1 - alpha / rivals), math.sqrt(worst.influence @ worst.influence + worst.unseen / 2)
     if worst.value < parity:  # nobody did worse than the reference, and no value is better than that
         worst, own_error = _Linear(parity, 0 * worst.influence, 0.0), 0.0
     most = max(float((each.values + z * each.errors_from(worst)).max()) for each in ours)

@@ -1,12 +1,14 @@
 """`evenhand assess` with a reference group and a previous model."""
 
 import csv
+import re
 
 import numpy as np
 import pytest
 
 import fairness
 from fairness.results.group_comparison import NOT_A_VERDICT
+from tests.data_files import ROOT, public_file
 from tests.flows.cli.helpers import ODD_NAMES, PLAIN, SCORED, decisions, required, selected
 
 
@@ -87,3 +89,12 @@ def test_a_change_is_the_same_as_from_python(assessed, flags, weighted):
 def test_what_means_nothing_is_refused(assess, flags, message):
     done = assess(decisions(), flags)
     assert done.code == 2 and message in done.err
+
+
+def test_the_manual_s_way_from_a_hmda_file_to_the_table(evenhand, tmp_path):
+    command, shown = re.findall(r"```(?:sh)?\n(.*?)```", (ROOT / "docs/examiner.md").read_text(), re.DOTALL)
+    paths = {"hmda.csv": public_file("hmda_2024.csv"), "review": tmp_path}
+    done = evenhand(*(paths.get(word, word) for word in command.replace("\\\n", "").split()[1:]))
+    printed = [line.split() for line in done.out.splitlines()]
+    assert all(line.split() in printed for line in shown.splitlines()) and "INCONCLUSIVE" in done.out
+    assert {row["reference"] for row in sheet(tmp_path)} == {"White"}

@@ -29,7 +29,9 @@ def test_an_audit_opens_with_its_verdict_and_has_every_part(audits, open_page, n
     assert result["verdict"].capitalize() in opening.inner_text()
     assert result["summary"][1] in opening.inner_text() and "What to do next" in opening.inner_text()
     sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
-    measures = [] if name == "wages" else ["measures"]  # its one measure is required
+    measures = (
+        [] if name == "wages" else ["examiner", "measures"]
+    )  # it has no decisions, and its one measure is required
     assert [each for each in sections if each != "notes"] == [
         "verdict", "limits", "trade-off", "impact", "rule", "drivers", "subgroups", "groups", *measures, "use",
         "alternatives", "card", "data", "reproduce",
@@ -130,7 +132,7 @@ def test_size_grows_neither_with_rows_nor_with_groups(assess, tmp_path):
     many.loc[:11, ["g", "p"]] = "hamlet", 0
     assert size(many) < 100_000
     page = (tmp_path / "report.html").read_text()
-    assert page.count('<th scope="row"><bdi>hamlet') == 2 and "371 more groups" in page
+    assert page.count('<th scope="row"><bdi>hamlet') == 3 and "371 more groups" in page
 
 
 def test_a_monitor_result(audits, open_page, tmp_path):
