@@ -240,7 +240,8 @@ def _places(wanted: str, names: Sequence[str], label: str) -> list[int]:
     hint = did_you_mean(wanted, names) or f" Its columns are {listing(names, 20)}."
     if any(read_number(name) or read_date(name) for name in names):  # then they may be a person's row
         hint = did_you_mean(wanted, names) or f" Check the name; if the file has no header, set {setting('columns')}."
-    raise InputError(f"{label} has no column {wanted!r}.{hint}")
+    # In a file with no header the names are cells.
+    raise InputError(f"{label} has no column {wanted!r}.{hint}", listing(names, 20))
 
 
 def align(columns: list[Column], first: list[Column], label: str, first_label: str) -> list[Column]:
