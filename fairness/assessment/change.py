@@ -15,6 +15,7 @@ from scipy.special import ndtri
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Limit, Part
+from fairness.assessment.missing import as_measured
 from fairness.assessment.samples import Range, share
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -74,26 +75,30 @@ def paired_changes(
         return [None] * len(limits)
     cohort = cohort.without_frame() if both.all() else cohort.without_frame().take(both)
     models = [criteria.task.evidence(cohort, each[both]) for each in (outputs, previous)]
-    return [_change(limit, models, criteria.confidence, since) for limit in limits]
+    return [_change(limit, models, criteria, since) for limit in limits]
 
 
-def _change(limit: Limit, models: Sequence[Evidence], confidence: float, since: EarlierModel) -> GapChange | None:
+def _change(limit: Limit, models: Sequence[Evidence], criteria: Criteria, since: EarlierModel) -> GapChange | None:
     if limit.definition.needs_labels and not models[0].cohort.has_labels:
         return None
+    grouping = models[0].cohort.groupings[limit.by]
+    # Known rows that were sampled by today's decisions stand for the same others under both models.
+    if (measured := as_measured(models[0], limit, grouping)) is not models[0]:
+        models = [measured, criteria.task.evidence(measured.cohort, models[1].outputs)]
     now, before = (_contrasts(limit, evidence) for evidence in models)
     if not now or not before:
         return None
     value, earlier = (limit.floored(_worst(each).value) for each in (now, before))
-    alpha = (1 - confidence) / 2
+    alpha = (1 - criteria.confidence) / 2
     least, most = -_most_above(before, now, limit, alpha), _most_above(now, before, limit, alpha)
     if limit.measure != "loss":
         least, most = max(least, -1.0), min(most, 1.0)
     reading: Literal["fairer", "less_fair", "unclear"] = "fairer" if most < 0 else "unclear"
-    grouping = models[0].cohort.groupings[limit.by]
+    sizes, few = measured.sizes(grouping), measured.cohort.few_people(grouping, criteria.min_cell)
     low, high = sorted((limit.sign * least + 0.0, limit.sign * most + 0.0))
     return GapChange(
         value=abs(value) - abs(earlier), low=low, high=high, since=since, previous=abs(earlier), rows=models[0].rows,
-        fewest_rows=int(models[0].sizes(grouping)[grouping.judged].min()),
+        fewest_people=min(few.get(code, int(sizes[code])) for code in grouping.judged.tolist()),
         reading="less_fair" if least > 0 else reading,
     )  # fmt: skip
 

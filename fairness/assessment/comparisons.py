@@ -12,10 +12,12 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.cut_offs import CutOffs
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
+from fairness.assessment.limits import Limit
+from fairness.assessment.missing import as_measured
 from fairness.assessment.samples import share
 from fairness.assessment.significance import MOST_FOR_FISHER, defined, fisher_p, pooled_z, stratified_test
 from fairness.constraints import MIN_CELL, SELECTION
-from fairness.data.arrays import Floats
+from fairness.data.arrays import Bools, Floats
 from fairness.data.groups import Grouping
 from fairness.results.group_comparison import FOUR_FIFTHS, GroupComparison, StratifiedTest
 
@@ -38,13 +40,13 @@ class _Selections:
 
     def __init__(self, evidence: Decisions, grouping: Grouping, criteria: Criteria) -> None:
         self.evidence, self.grouping, self.criteria = evidence, grouping, criteria
-        table = self._table(())[..., 0]
+        measured = self._measured(())
+        table = self._table(measured, ())[..., 0]
         self.counts, self.weights = table[ROWS], table[WEIGHT]
         self.rates = share(self.weights[:, 0], self.weights.sum(axis=1))
-        # The counts are a plain sample if a group's rows weigh the same, and nobody has two.
-        rows, weight, square = table.sum(axis=2)
-        self.is_plain = np.isclose(weight**2, rows * square, rtol=1e-9) & (not evidence.cohort.shares_ids)
-        self.sizes = np.where(self.is_plain, rows, evidence.sample(SELECTION, grouping).effective)
+        rows, weight, _ = table.sum(axis=2)
+        self.is_plain = self._are_plain(table)
+        self.sizes = np.where(self.is_plain, rows, measured.sample(SELECTION, grouping).effective)
         self.present = np.flatnonzero(weight > 0)
 
     def comparisons(self) -> Iterator[GroupComparison]:
@@ -52,14 +54,27 @@ class _Selections:
         named = self._named_references()
         withins = [item.within for item in self.criteria.requirements if item.by == self.grouping.by and item.within]
         for reference, within in product(named or self._most_favoured(), dict.fromkeys(withins or [()])):
+            strata = self._table(self._measured(within), within)
             for code in (code for code in self.present.tolist() if code != reference):
-                stratified = self._stratified([code, reference], within) if within else None
+                stratified = self._stratified(strata[:, [code, reference]], within) if within else None
                 yield self._compare(code, reference, bool(named)).but(stratified=stratified)
 
-    def _table(self, within: tuple[str, ...]) -> Floats:
+    def _measured(self, within: tuple[str, ...]) -> Decisions:
+        limit = Limit("demographic_parity", self.grouping.by, "gap", within=within)
+        measured = as_measured(self.evidence, limit, self.grouping)
+        assert isinstance(measured, Decisions)
+        return measured
+
+    def _table(self, evidence: Decisions, within: tuple[str, ...]) -> Floats:
         """The axes are ROWS, WEIGHT or SQUARE; group; favourable or not; stratum."""
-        sums = self.evidence.sums(SELECTION, self.grouping, within)
+        sums = evidence.sums(SELECTION, self.grouping, within)
         return np.stack(sums[::-1] if self.criteria.adverse else sums, axis=2)[:, 1:]
+
+    def _are_plain(self, table: Floats) -> Bools:
+        """A group's counts are a plain sample if its rows weigh the same, and nobody has two."""
+        rows, weight, square = table.reshape(*table.shape[:2], -1).sum(axis=2)
+        weigh_alike: Bools = np.isclose(weight**2, rows * square, rtol=1e-9)
+        return weigh_alike & (not self.evidence.cohort.shares_ids)
 
     def _named_references(self) -> list[int]:
         """Those that requirements name. Where each column of an intersection has one, they name its own."""
@@ -111,7 +126,6 @@ class _Selections:
         floor, inverse_floor = ratio_floor(rates, drop, rates[::-1], rise[::-1]).tolist()
         return floor, 1 / inverse_floor if inverse_floor else None
 
-    def _stratified(self, pair: list[int], within: tuple[str, ...]) -> StratifiedTest:
-        is_plain = bool(self.is_plain[pair].all())
-        tables = self._table(within)[ROWS if is_plain else WEIGHT][pair]
-        return stratified_test(tables, within, self.criteria.confidence, is_plain)
+    def _stratified(self, pair: Floats, within: tuple[str, ...]) -> StratifiedTest:
+        weights = None if self._are_plain(pair).all() else pair[WEIGHT]
+        return stratified_test(pair[ROWS], within, self.criteria.confidence, weights)

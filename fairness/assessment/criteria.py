@@ -15,7 +15,7 @@ from fairness.constraints import ALL_PARITIES, CONSTRAINTS, GROUP_LOSS, MIN_CELL
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.counts import quantiles
-from fairness.data.values import find_column, spelling
+from fairness.data.values import find_column, spelling, value_key
 from fairness.errors import InputError, did_you_mean, listing
 from fairness.results.terms import OutcomeWords, Terms
 from fairness.results.wording import group_name
@@ -39,6 +39,7 @@ class Criteria:
     loss_caps: Mapping[str, float] = field(default_factory=dict)  # by loss, where a requirement sets no cap
     outcomes: OutcomeWords | None = None
     min_cell: int = MIN_CELL
+    excluded: Mapping[str, Sequence[object]] = field(default_factory=dict)  # the values whose rows the reader left out
 
     def __post_init__(self) -> None:
         if not 0.5 < self.confidence < 1:
@@ -101,6 +102,10 @@ class Criteria:
             if code is None:
                 names = list(map(group_name, grouping.groups))
                 hint = did_you_mean(name, names) or f" Its groups are {listing(names, 12)}."
+                if value_key(name) in map(value_key, grouping.unstated_words):
+                    hint = (
+                        ' It was read as "not stated"; to judge it as a group, name it in keep_groups (--keep-group).'
+                    )
                 raise InputError(f"The reference {name!r} is not a group of {listing(item.by)}.{hint}", hint)
             if code in grouping.left_out:
                 raise InputError(f"The reference {name!r} is left out as too small. Name a larger group.")

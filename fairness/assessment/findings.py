@@ -138,7 +138,9 @@ def with_strata(finding: Finding, limit: Limit, evidence: Decisions | CutOffs, g
             )
         )  # fmt: skip
     compared = [stratum for stratum in strata if stratum.value is not None]
+    measured_on = np.array([sample.size[grouping.judged] for sample in evidence.samples(limit, grouping)])
     adjustment = Adjustment(
+        fewest_rows=round(measured_on[measured_on > 0].min()) if measured_on.any() else None,
         raw_value=raw.value,
         worst_stratum=max(compared, key=lambda stratum: (limit.sign * (stratum.value or 0), stratum.n), default=None),
         uncovered=sum(stratum.n for stratum in strata if stratum.lacks),

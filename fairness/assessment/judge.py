@@ -173,6 +173,7 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
         positive_is="adverse" if criteria.adverse else "favourable",
         outcomes=criteria.outcomes,
         min_cell=criteria.min_cell,
+        excluded={column: list(map(str, values)) for column, values in criteria.excluded.items()},
         **tables,
     )
 
@@ -194,8 +195,10 @@ def _tables(evidence: Evidence, criteria: Criteria, unknown: Mapping[tuple[str, 
             for code, (name, own) in enumerate(zip(grouping.groups, figures(grouping), strict=True))
         ],
         "ungrouped": [
-            UngroupedFigures.model_validate({"by": by, **figures(cohort.groupings[by].with_ungrouped)[-1]})
-            for by, count in unknown.items()
-            if count
+            UngroupedFigures.model_validate(
+                {"by": by, "words": grouping.unstated_words, **figures(grouping.with_ungrouped)[-1]}
+            )
+            for by, grouping in cohort.groupings.items()
+            if unknown[by]
         ],
     }

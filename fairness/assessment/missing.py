@@ -38,6 +38,13 @@ def reweighted(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     return type(evidence)(evidence.cohort.reweighted(factors), evidence.outputs)
 
 
+def as_measured(evidence: Evidence, limit: Limit, grouping: Grouping) -> Evidence:
+    """Return the evidence that gives a limit's value: the known rows, reweighted if the user sampled them."""
+    if evidence.cohort.blanks == "sampled" and (kinds := evidence.blanks(limit, grouping)):
+        return reweighted(evidence, limit, grouping, kinds)
+    return evidence
+
+
 def readings(
     evidence: Evidence, limit: Limit, grouping: Grouping, blanks: Blanks, kinds: Collection[Blank]
 ) -> list[list[Range]]:
@@ -56,7 +63,7 @@ def measure_with_blanks(
     It gets a cause if they are what keeps it inconclusive, or if they are over `max_unknown` of some group.
     """
     shares = evidence.blanks(limit, grouping)
-    known = reweighted(evidence, limit, grouping, shares) if shares and blanks == "sampled" else evidence
+    known = as_measured(evidence, limit, grouping)
     samples = known.samples(limit, grouping)
     plain = measure(limit, samples, grouping)
     if not shares or plain.low is None or plain.high is None:

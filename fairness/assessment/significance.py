@@ -37,18 +37,25 @@ def pooled_z(rates: Floats, sizes: Floats) -> tuple[float | None, float | None]:
     return z, float(2 * ndtr(-abs(z))) if sizes.min() * min(pooled, 1 - pooled) >= LEAST_EXPECTED else None
 
 
-def stratified_test(tables: Floats, within: tuple[str, ...], confidence: float, independent: bool) -> StratifiedTest:
-    """Return the Mantel-Haenszel odds ratio of tables along the last axis, with its tests if rows are `independent`."""
+def stratified_test(
+    counts: Floats, within: tuple[str, ...], confidence: float, weights: Floats | None = None
+) -> StratifiedTest:
+    """Return the Mantel-Haenszel odds ratio of the tables along the last axis, and its tests.
+
+    Where the `counts` are no plain sample, give the same tables of `weights`. There are then no tests.
+    """
     from statsmodels.stats.contingency_tables import StratifiedTable
 
-    tables = tables[..., (tables.sum(axis=0) > 0).all(axis=0) & (tables.sum(axis=1) > 0).all(axis=0)]
-    found = StratifiedTest(within=list(within), strata=tables.shape[-1])
+    tables = counts if weights is None else weights
+    telling = (tables.sum(axis=0) > 0).all(axis=0) & (tables.sum(axis=1) > 0).all(axis=0)
+    tables, rows = tables[..., telling], counts[..., telling].sum(axis=(1, 2))
+    found = StratifiedTest(within=list(within), strata=tables.shape[-1], fewest_rows=int(rows.min()))
     if not found.strata:
         return found
     pooled = StratifiedTable(tables)
     with np.errstate(divide="ignore", invalid="ignore"):
         found = found.but(odds_ratio=defined(pooled.oddsratio_pooled))
-        if not independent:
+        if weights is not None:
             return found
         # The correction must not carry a difference past zero.
         statistic = float(min(pooled.test_null_odds(correction).statistic for correction in (True, False)))

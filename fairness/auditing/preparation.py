@@ -23,6 +23,7 @@ from fairness.data.cohort import Cohort
 from fairness.data.counts import WHOLE_WEIGHTS, are_whole
 from fairness.data.features import Column, encode, learn_feature
 from fairness.data.reading import Table, describe_source
+from fairness.data.reading.exclusion import exclusion_warnings
 from fairness.errors import InputError
 from fairness.model.inputs import Inputs, draw_steps
 from fairness.model.original import Original
@@ -175,7 +176,7 @@ def prepare(
         use = "are not trained on" if known.all() else "count for who is selected, in fitting and in testing"
         notes.append(f"{summary.unlabelled:,} rows have no label; they {use}.")
     warnings = stray_word_notes(table.frame, [name for name in names if not is_categorical(name, data)])
-    warnings += id_notes(encoded, names)
+    warnings += id_notes(encoded, names) + exclusion_warnings(data.exclude, table.repairs)
     notes += split.notes
     if (weights := everyone.weights) is not None and not (data.id or data.count) and are_whole(weights):
         notes += [WHOLE_WEIGHTS.format(count="data.count")] if weights.mean() > 1 else []

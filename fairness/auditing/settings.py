@@ -30,7 +30,7 @@ def criteria_of(config: Config) -> Criteria:
     words = OutcomeWords.model_validate(data.outcomes, from_attributes=True) if data.outcomes else None
     return Criteria(
         config.task_kind, config.requirements, config.confidence, adverse, data.max_unknown,
-        planned_audits=config.planned_audits, outcomes=words, min_cell=data.min_cell,
+        planned_audits=config.planned_audits, outcomes=words, min_cell=data.min_cell, excluded=data.exclude,
     )  # fmt: skip
 
 

@@ -33,6 +33,7 @@ class Grouping:
     left_out: frozenset[int] = frozenset()
     repairs: tuple[str, ...] = ()
     unstated: tuple[str, ...] = ()  # that one of the repairs which lists the words that were read as no group
+    unstated_words: tuple[str, ...] = ()
 
     @classmethod
     def everyone(cls, rows: int, name: tuple[str, ...] = ()) -> Self:
@@ -150,11 +151,12 @@ def group_rows(column: str, values: Any, rule: GroupRule | None = None, counts: 
         codes, names = factor.codes, [spelling(value) for value in factor.values]
         repairs = factor.repairs(column)
     stated, unstated = ~np.array(rule.unstated(column, names), dtype=bool), []
+    no_answers = tuple(compress(names, ~stated))
     if not rule.edges and not rule.categorical:
         _refuse_quantities(column, list(compress(factor.keys, stated)), factor.counts[stated])
     if not stated.all():
         sizes = np.bincount(codes + 1, counts, len(names) + 1)[1:]
-        unstated = [_describe_unstated(column, list(compress(names, ~stated)), sizes[~stated])]
+        unstated = [_describe_unstated(column, no_answers, sizes[~stated])]
         codes = np.append(np.where(stated, np.cumsum(stated) - 1, -1), -1)[codes]
         names = list(compress(names, stated))
     if rule.merge or rule.edges:
@@ -165,7 +167,9 @@ def group_rows(column: str, values: Any, rule: GroupRule | None = None, counts: 
             "Join some with `merge`, or check that it is the right column."
         )
     groups = tuple((name,) for name in names)
-    return Grouping((column,), codes, groups, repairs=(*repairs, *unstated), unstated=tuple(unstated))
+    return Grouping(
+        (column,), codes, groups, repairs=(*repairs, *unstated), unstated=tuple(unstated), unstated_words=no_answers
+    )
 
 
 def _describe_unstated(column: str, words: Sequence[str], sizes: Array) -> str:

@@ -26,8 +26,9 @@ _NO_ANSWER = re.compile(
             r"unk|unkn|unknown|missing|blank|empty|null|n a|invalid|withheld|suppressed|redacted|refusal|pnts",
             r"(not |un|non ?)(known|available|applicable|stated|specified|provided|reported|disclosed|declared|given"
             r"|recorded|collected|answered|asked|obtained|obtainable|determined|identified|indicated|ascertained"
-            r"|entered|captured|supplied|documented|selected|set|defined|coded|on file|response|disclosure)",
-            r"no( (answer|response|reply|data|entry|record|value))+( (given|provided|available|recorded))?",
+            r"|entered|captured|supplied|selected|set|defined|coded|on file|response|disclosure)",
+            r"not documented",  # but "Undocumented" is a group
+            r"no( (answer|response|reply|data|entry|value))+( (given|provided|available|recorded))?",
             r"no (given|provided|available|recorded)|none (given|provided|stated|specified|reported|recorded)",
             rf"(declin|refus)(e|es|ed)( to {_TELL})?|opt(ed)? out",
             rf"(would )?(prefers?|preferred|rather|chooses?|chose|wish(es)?) (to )?not (to )?{_TELL}",

@@ -15,7 +15,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import measure
 from fairness.assessment.limits import Limit
-from fairness.assessment.missing import readings, reweighted
+from fairness.assessment.missing import as_measured, readings, reweighted
 from fairness.assessment.samples import Range, share
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -249,8 +249,7 @@ class LimitBets:
             return None
         evidence = self.criteria.task.evidence(cohort, self.outputs[wave.rows])
         grouping = cohort.groupings[self.limit.by]
-        if cohort.blanks == "sampled":
-            evidence = reweighted(evidence, self.limit, grouping, evidence.blanks(self.limit, grouping))
+        evidence = as_measured(evidence, self.limit, grouping)
         finding = measure(self.limit, evidence.samples(self.limit, grouping), grouping)
         if finding.value is None:
             return None

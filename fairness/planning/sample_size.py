@@ -25,6 +25,8 @@ from fairness.results.wording import subject
 SIZES = [digits * 10**zeros for zeros in range(8) for digits in range(10, 100)]
 MOST_GROUPS = 40
 MOST_POWER = 0.99  # more would rest on a handful of draws
+# What may bar a pass on a pilot and yet yield to more rows. Anything else, such as a left-out group's breach, stays.
+SIMULATED_CAUSES = ("blanks", "blanks_undeclared", "blanks_hide_fail", "copies", "repeated_ids")
 
 
 def plan_rows(
@@ -43,7 +45,13 @@ def plan_rows(
     exact = Simulation.of(evidence, limits)
     simulation = exact.with_pilot_noise() if is_pilot else exact
 
+    barred = [each for each in judge(cohort, evidence.outputs, criteria).required if each.cause] if is_pilot else []
+    can_pass = all(each.cause and each.cause.code in SIMULATED_CAUSES for each in barred)
+
     def least(simulated: Simulation, *aims: Aim, in_each_group: bool = False) -> int | None:
+        aims = tuple(aim for aim in aims if can_pass or aim != "pass")
+        if not aims:
+            return None
         at = bisect_left(SIZES, power, key=lambda rows: simulated.chance(aims, rows, in_each_group))
         return SIZES[at] if at < len(SIZES) else None
 
@@ -55,9 +63,9 @@ def plan_rows(
     to: Aim = "fail" if any(each.to == "fail" for each in planned) else "pass"
     rows, pilot = least(simulation, to), None
     if is_pilot:
-        barred = [each for each in judge(cohort, evidence.outputs, criteria).required if each.cause]
+        best_chance = simulation.chance([to], SIZES[-1]) if can_pass or to == "fail" else 0.0
         pilot = PilotPlan(
-            rows=cohort.rows, rows_if_exact=least(exact, to), best_chance=simulation.chance([to], SIZES[-1]),
+            rows=cohort.rows, rows_if_exact=least(exact, to), best_chance=best_chance,
             rows_to_settle=least(simulation, "pass", "fail"),
             obstacles=list(dict.fromkeys(f"{subject(each)}: {each.reason}." for each in barred)),
         )  # fmt: skip

@@ -184,13 +184,11 @@ def _changes(splits: Splits, challenger: Model, audit: AuditResult, champion: Ch
     rows, criteria = splits.gate, with_recorded_caps(splits.development.criteria, audit)
     offered, held = _outputs(challenger, audit, rows), _outputs(champion.model, champion.audit, rows)
     changes = paired_changes(rows, offered, held, criteria, criteria.limits, "champion")
-    found = []
-    for limit, change in zip(criteria.limits, changes, strict=True):
-        grouping = rows.groupings[limit.by]
-        few = rows.few_people(grouping, criteria.min_cell).keys() - grouping.left_out
-        if change and change.fewest_rows >= criteria.min_cell and not few:
-            found.append(LimitChange.model_validate({**vars(limit), "change": change}))
-    return found
+    return [
+        LimitChange.model_validate({**vars(limit), "change": change})
+        for limit, change in zip(criteria.limits, changes, strict=True)
+        if change and change.fewest_people >= criteria.min_cell
+    ]
 
 
 def _outputs(model: Model, audit: AuditResult, rows: Cohort) -> Array:

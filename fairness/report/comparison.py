@@ -168,11 +168,12 @@ def gap_change_table(comparison: Comparison) -> Table:
         for each in measured:
             if change := each.change:
                 name = Cell(f"{subject(each)}, {each.measure}", f"{requirement_key(each)} {each.measure}")
-                values = map(number_cell, (change.previous, change.previous + change.value))
-                rows.append(Row([Cell(run.run_id[:8]), name, Cell(change.since), *values, *change_cells(change)]))
+                values = map(number_cell, (change.previous, change.present))
+                start = Cell(run.run_id[:8]), name, Cell(change.since), Cell(f"{change.rows:,}")
+                rows.append(Row([*start, *values, *change_cells(change)]))
     columns = [
         *(Column(title, title.lower(), kind="text") for title in ("Run", "Requirement", "From")),
-        *(Column(title, title.lower()) for title in ("Before", "Winner")),
+        *(Column(title, title.lower()) for title in ("Rows", "Before", "Winner")),
         *CHANGE_COLUMNS,
     ]
     return Table(columns, rows)

@@ -83,6 +83,8 @@ def _p_cell(p_value: float | None, remark: str = "") -> Cell:
 
 
 def _stratified_cells(test: StratifiedTest) -> list[Cell]:
+    if test.withheld:
+        return [Cell("withheld")]
     odds = _with_interval(test.odds_ratio, test.odds_ratio_low, test.odds_ratio_high)
     return [odds, _p_cell(test.p_value), _p_cell(test.homogeneity_p_value)]
 

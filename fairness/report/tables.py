@@ -92,7 +92,7 @@ def change_table(findings: Sequence[Finding]) -> Table:
     for finding in findings:
         if change := finding.change:
             name = Cell(f"{subject(finding)}, {finding.measure}", f"{requirement_key(finding)} {finding.measure}")
-            values = map(number_cell, (change.previous, change.previous + change.value))
+            values = map(number_cell, (change.previous, change.present))
             rows.append(Row([name, *values, *change_cells(change)]))
     columns = [Column("Measure", "did it get fairer?"), Column("Before", "before"), Column("Now", "now")]
     return Table([*columns, *CHANGE_COLUMNS], rows)

@@ -67,6 +67,7 @@ class Adjustment(Record):
     uncovered: int  # rows in strata that lack a group
     unstratified: int  # rows with a group but no stratum
     strata: list[Stratum]
+    fewest_rows: int | None = None  # that a group's adjusted rate is measured on
 
 
 class GapChange(Record):
@@ -78,8 +79,13 @@ class GapChange(Record):
     since: EarlierModel
     previous: float  # its value
     rows: int  # that both models have an output for
-    fewest_rows: int  # of those, in one judged group
+    fewest_people: int  # of those, in one judged group; counted by id where they are under `min_cell`
     reading: Literal["fairer", "less_fair", "unclear"]  # what the interval shows
+
+    @property
+    def present(self) -> float:
+        """The later model's value on those rows."""
+        return max(round(self.previous + self.value, 12), 0.0)
 
 
 class Finding(Record):
@@ -199,6 +205,7 @@ class UngroupedFigures(Figures):
     """The figures of the rows that have no group in the columns `by`."""
 
     by: list[str]
+    words: list[str] = []  # that were read as "not stated"
 
 
 class AtCutOff(Record):
@@ -251,6 +258,7 @@ class Assessment(ShowsItself, SparseRecord):
     # What the user declared about the rows. None in a result from before it was recorded.
     blanks: Blanks | None = None
     repeats: Repeats | None = None
+    excluded: dict[str, list[str]] = {}  # rows with these values in these columns were never read
     positive_is: PositiveIs
     outcomes: OutcomeWords | None = None
     overall: Figures

@@ -18,6 +18,8 @@ class StratifiedTest(Record):
 
     within: list[str]
     strata: int  # those that hold both groups and both decisions
+    fewest_rows: int  # that one of the two groups has in them
+    withheld: bool = False
     odds_ratio: float | None = None  # Mantel-Haenszel
     odds_ratio_low: float | None = None
     odds_ratio_high: float | None = None

@@ -140,7 +140,7 @@ TEMPLATES = NOTES | {
         "labels for both, or require a constraint that needs none"
     ),
     "withheld": "the reason is withheld, since it tells of fewer than {min_cell} people; the terminal shows it",
-    "no_ratio": "no group gets the favourable outcome, so there is no ratio",
+    "no_ratio": "no group, or not the reference, gets the favourable outcome, so there is no ratio",
     "no_shared_stratum": (
         "no stratum of {within:and} has rows of every group to measure on; join strata or use wider bins"
     ),

@@ -144,8 +144,8 @@ def signed(value: float) -> str:
 def describe_change(change: GapChange, measure: str) -> str:
     """Return a sentence on how a value differs from the earlier model's."""
     return (
-        f"From {_EARLIER_MODELS[change.since]} {figure(change.previous)}, the {measure} changed by "
-        f"{change_with_interval(change)}: {CHANGE_READINGS[change.reading]}."
+        f"On {change.rows:,} rows, the {measure} went from {_EARLIER_MODELS[change.since]} {figure(change.previous)} "
+        f"to {figure(change.present)}, by {change_with_interval(change)}: {CHANGE_READINGS[change.reading]}."
     )
 
 
@@ -284,8 +284,16 @@ def _exceptions(assessment: Assessment) -> str:
         parts.append(f"{names} ({sum(group.n for group in left_out):,} rows, too few to judge)")
     for rows in assessment.ungrouped:
         if tuple(rows.by) in required:
-            parts.append(f"{rows.n:,} rows with no {' or '.join(rows.by)}")
+            words = f" (such as {listing(rows.words)})" if rows.words else ""
+            parts.append(f"{rows.n:,} rows with no {' or '.join(rows.by)}{words}")
+    if assessment.excluded:
+        parts.append(_excluded_rows(assessment))
     return f", leaving out {' and '.join(parts)}" if parts else ""
+
+
+def _excluded_rows(assessment: Assessment) -> str:
+    clauses = (f"{column} is {listing(values)}" for column, values in assessment.excluded.items())
+    return f"the rows excluded where {' or '.join(clauses)}"
 
 
 def describe_declarations(assessment: Assessment) -> list[str]:
@@ -294,6 +302,8 @@ def describe_declarations(assessment: Assessment) -> list[str]:
     if assessment.cut_offs:
         named = ", ".join(spelling(each.cut_off) for each in assessment.cut_offs)
         sentences.append(f"Each limit must hold at every cut-off ({named}), and each value is the worst of them.")
+    if assessment.excluded and assessment.verdict != "pass":  # a passing headline says so itself
+        sentences.append(f"No figure counts {_excluded_rows(assessment)}.")
     if assessment.blanks and assessment.blanks != "worst_case":
         sentences.append(f"Declared blanks: {assessment.blanks}, so {BLANKS_ASSERT[assessment.blanks]}.")
     if assessment.repeats and assessment.repeats != "auto":

@@ -26,6 +26,7 @@ from fairness.data.groups import group_rows, unstated_repairs
 from fairness.data.hashing import hash_numbers
 from fairness.data.labels import read_outcomes, read_weights, require_some_weight
 from fairness.data.reading import Table, read_batches, read_table
+from fairness.data.reading.exclusion import exclusion_warnings
 from fairness.data.reading.raw import Notes
 from fairness.data.reading.tables import Reader
 from fairness.data.values import factorize
@@ -75,6 +76,7 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     criteria.check_references(cohort)
     assessment = judge(cohort, outputs, criteria, recounts, previous=_previous(table, request))
     assessment = assessment.but(repairs=[*table.repairs, *unstated_repairs(cohort.groupings)])
+    assessment = with_warnings(assessment, *exclusion_warnings(request.options.exclude, table.repairs))
     if request.score and request.positive and not request.label:
         assessment = with_warnings(assessment, IDLE_POSITIVE.format(positive="--positive", label="--label"))
     if table.whole_weights and not request.count:

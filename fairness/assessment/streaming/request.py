@@ -125,7 +125,7 @@ class Request:
             min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,
             positive_is=self.positive_is, strata=self.within, multiclass=self.multiclass, references=self.reference,
         )  # fmt: skip
-        criteria = replace(criteria, min_cell=self.min_cell)
+        criteria = replace(criteria, min_cell=self.min_cell, excluded=self.options.exclude)
         if not self.intersect:
             return criteria
         joint = [item.model_copy(update={"by": self.sensitive, "reference": ()}) for item in criteria.requirements]

@@ -26,7 +26,7 @@ def without_excluded(raw: RawTable, exclude: Mapping[str, Sequence[object]]) -> 
             keys = np.array([*(value_key(cell) or "" for cell in cells.written.to_pylist()), ""], dtype=object)
             for value in values:
                 found = rows & (keys == (value_key(value) or ""))[cells.codes]
-                notes.count(f"Column {name!r}: excluded {listing([spelling(value)])}", int(found.sum()), "row")
+                notes.count(_repair(name, value), int(found.sum()), "table row")
                 rows &= ~found
         return rows
 
@@ -45,3 +45,18 @@ def without_excluded(raw: RawTable, exclude: Mapping[str, Sequence[object]]) -> 
         rows = np.concatenate([rows for _, rows in batches((), Notes())])
         originals = [column[rows] for column in originals]
     return replace(raw, read=read, originals=originals)
+
+
+def exclusion_warnings(exclude: Mapping[str, Sequence[object]], repairs: Sequence[str]) -> list[str]:
+    """Return a warning for each column with values that the `repairs` of a whole read show to have excluded no row."""
+    warnings = []
+    for name, values in exclude.items():
+        if idle := [value for value in values if not any(each.startswith(_repair(name, value)) for each in repairs)]:
+            warnings.append(
+                f"No row was excluded for {listing(idle)} in {name!r}. If some should be, check the spelling."
+            )
+    return warnings
+
+
+def _repair(name: str, value: object) -> str:
+    return f"Column {name!r}: excluded {listing([spelling(value)])}"

@@ -15,7 +15,7 @@ from fairness.results.assessment import (
     Reason,
     Stratum,
 )
-from fairness.results.group_comparison import GroupComparison
+from fairness.results.group_comparison import GroupComparison, StratifiedTest
 from fairness.results.reasons import reason, with_cause
 from fairness.results.wording import assessment_warnings, describe_suppression
 
@@ -24,7 +24,7 @@ Cell = tuple[Names, Names | None]  # a grouping, and one of its groups or the ro
 AnyFigures = TypeVar("AnyFigures", bound=Figures)
 
 COARSEST_STEP = 0.2  # a total that had to be rounded more would say nothing
-_KEPT = ("by", "group", "left_out", "n", "people")
+_KEPT = ("by", "group", "left_out", "n", "people", "words")
 _SHARES = ("selection_rate", "error_rate", "base_rate", "scoring_rate")
 _RATIOS = ("impact_ratio", "scoring_impact_ratio")
 _OF_A_FINDING = (
@@ -155,7 +155,9 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
         return assessment
     plan = Suppression.of(assessment)
     findings = [_finding(each, plan) for each in assessment.constraints]
-    if not plan.hidden and not plan.hides_total and findings == assessment.constraints:
+    comparisons = list(_comparisons(assessment.comparisons, plan))
+    is_whole = findings == assessment.constraints and comparisons == assessment.comparisons
+    if is_whole and not plan.hidden and not plan.hides_total:
         return assessment
     tables = {at: _tables(own, plan) for at, own in assessment.at_cut_offs.items()}
     if assessment.cut_offs:
@@ -164,7 +166,7 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
         **tables[None],
         suppressed=True,
         constraints=findings,
-        comparisons=list(_comparisons(assessment.comparisons, plan)),
+        comparisons=comparisons,
         constant=assessment.constant and not plan.hides_total,
         scores=None if plan.hides_total else assessment.scores,
     )
@@ -232,6 +234,8 @@ def _comparisons(comparisons: Sequence[GroupComparison], plan: Suppression) -> I
         if each.reference_is == "most_favoured" and plan.is_small(each.by, each.reference):
             continue  # even its name tells what those few were given
         is_hidden = plan.hides(each.by, each.group) or plan.hides(each.by, each.reference)
+        if (test := each.stratified) and 0 < test.fewest_rows < plan.min_cell:
+            each = each.but(stratified=StratifiedTest(within=test.within, strata=0, fewest_rows=0, withheld=True))
         yield each.without_figures() if is_hidden else each
 
 
@@ -244,7 +248,10 @@ def _finding(finding: Finding, plan: Suppression) -> Finding:
     ]
     tells = len(breaches) < len(finding.left_out_breaches) or bool(finding.cause and plan.tells_of_small(finding.cause))
     finding = finding.but(left_out_breaches=breaches)
-    if tuple(by) in plan.judges_small:
+    # A gap gives one end away to whoever knows the other.
+    ends_hidden = plan.hides(by, finding.highest) or plan.hides(by, finding.lowest)
+    few_compared = finding.adjustment and 0 < (finding.adjustment.fewest_rows or 0) < plan.min_cell
+    if tuple(by) in plan.judges_small or ends_hidden or few_compared:
         gone = list(_OF_A_FINDING)
         if tells or plan.hides_total:  # even that there is a cause tells something, such as that nobody has a label
             gone += ["cause", "reason"]
@@ -253,12 +260,11 @@ def _finding(finding: Finding, plan: Suppression) -> Finding:
         return finding.but(**dict.fromkeys(gone), withheld=True)
     if tells and finding.cause:
         finding = with_cause(finding, reason("withheld", min_cell=plan.min_cell))
-    if finding.change and finding.change.fewest_rows < plan.min_cell:
+    if finding.change and finding.change.fewest_people < plan.min_cell:
         finding = finding.but(change=None)
     if finding.adjustment:
         finding = finding.but(adjustment=_adjustment(finding.adjustment, plan.min_cell))
-    gives_total = bool(plan.rounds_total) and finding.against == "overall"
-    if gives_total or plan.hides(by, finding.highest) or plan.hides(by, finding.lowest):
+    if plan.rounds_total and finding.against == "overall":  # everyone's rate is one of the two
         return finding.but(highest_rate=None, lowest_rate=None, ratio=None)
     return finding
 

@@ -33,13 +33,14 @@ def suppressed_audit(result: AuditResult) -> AuditResult:
     if suppressed_assessment(whole) is whole:
         return result
     plan, candidates = Suppression.of(whole), list(map(_candidate, result.candidates))
-    judges_small = [tuple(finding.by) in plan.judges_small for finding in whole.required]
+    withheld = [finding.withheld for finding in suppressed_assessment(whole).required]
+    gapless = {tuple(each.by) for own in candidates for each in own.assessment.constraints if each.withheld}
     written = result.but(
         candidates=candidates,
         shipping=result.shipping and _shipping(result.shipping, result, plan),
-        curves=[_without_values(each) if tuple(each.by) in plan.judges_small else each for each in result.curves],
+        curves=[_without_values(each) if tuple(each.by) in gapless else each for each in result.curves],
         alternatives=[
-            each.but(values=[None if gone else value for value, gone in zip(each.values, judges_small, strict=False)])
+            each.but(values=[None if gone else value for value, gone in zip(each.values, withheld, strict=False)])
             for each in result.alternatives
         ],
     )

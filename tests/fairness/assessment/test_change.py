@@ -83,3 +83,9 @@ def test_only_rows_that_both_decided_are_compared_and_too_few_are_not_written():
     assert (result.required[0].change.rows, suppressed(result).required[0].change) == (102, None)
     with pytest.raises(InputError, match="No row has both"):
         fairness.assess(None, np.where(now, now, np.nan), groups, previous=np.where(now, np.nan, now))
+
+
+def test_many_rows_of_one_person_are_too_few_to_be_written():
+    groups, now, rows = np.repeat(["a", "b"], 100), np.tile([0.0, 1.0], 100), np.arange(200)
+    result = fairness.assess(None, now, groups, previous=np.where(rows < 110, 1 - now, np.nan), ids=rows // 10)
+    assert (result.required[0].change.fewest_people, suppressed(result).required[0].change) == (1, None)

@@ -6,7 +6,13 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import fairness
+from fairness.assessment.criteria import Criteria
+from fairness.assessment.judge import judge
 from fairness.assessment.significance import stratified_test
+from fairness.assessment.task import CLASSIFICATION
+from fairness.constraints import Requirement
+from fairness.data.cohort import build_cohort
+from fairness.data.groups import group_rows
 from fairness.results.suppression import suppressed
 
 # Bickel, Hammel and O'Connell (1975): admitted and rejected men, then women.
@@ -74,7 +80,7 @@ def test_a_handful_of_people_is_not_the_default_reference():
 
 def test_opposite_strata_that_cancel_exactly_are_shown_to_differ():
     tables = np.array([[[70, 30], [30, 70]], [[30, 70], [70, 30]]], dtype=float).transpose(1, 2, 0)
-    test = stratified_test(tables, ("s",), 0.95, independent=True)
+    test = stratified_test(tables, ("s",), 0.95)
     assert (test.odds_ratio, test.p_value) == (1, 1)
     assert test.homogeneity_statistic == pytest.approx(2 * chi2_contingency(tables[..., 0], correction=False).statistic)
 
@@ -129,3 +135,37 @@ def test_no_figure_of_a_few_people_is_written(reference, withheld):
     for row in (row for row in rows if row.withheld):
         numbers = {key for key, value in row if isinstance(value, int | float) and not isinstance(value, bool)}
         assert numbers == {"n", "reference_n"} and row.below_four_fifths is None
+
+
+def test_groups_that_were_sampled_by_decision_stand_for_the_rest():
+    frame = people(worse=(1300, 3000), ref=(1800, 3000))
+    frame = frame.assign(before=np.where(frame.g == "ref", frame.p, frame.index < 1700), s=frame.index % 2)
+    sample = frame.assign(g=frame.g.where((frame.p == 1) | (frame.index // 2 % 10 == 0)))
+    whole, sampled = (
+        fairness.assess(None, rows.p, rows[["g"]], strata=rows[["s"]], previous=rows.before, blanks="sampled")
+        for rows in (frame, sample)
+    )
+    [truth], [row] = whole.comparisons, sampled.comparisons
+    assert (row.ratio, row.stratified.odds_ratio) == pytest.approx((truth.ratio, truth.stratified.odds_ratio))
+    assert (row.test, row.stratified.p_value) == ("z", None) and row.ratio_low < truth.ratio_low
+    assert sampled.required[0].change.value == pytest.approx(whole.required[0].change.value)
+
+
+def test_a_gap_does_not_give_away_a_group_that_is_withheld_to_protect_another():
+    frame = people(few=(1, 3), best=(140, 200), low=(600, 1400), mid=(500, 1000), ref=(1000, 2000))
+    groupings = [group_rows(name, values) for name, values in (("g", frame.g), ("s", frame.index % 2))]
+    limit = Requirement(constraint="demographic_parity", by="g", reference="ref", max_gap=0.1)
+    cohort = build_cohort(None, groupings, [limit], min_group_size=50, report_intersection=False)
+    written = suppressed(judge(cohort, frame.p.to_numpy(), Criteria(CLASSIFICATION, (limit,))))
+    assert [each.group for each in written.groups if each.withheld] == [["best"], ["few"]]
+    required, between_all = (each for each in written.constraints if each.by == ["g"])
+    assert (required.withheld, between_all.withheld, between_all.value, between_all.high) == (False, True, None, None)
+
+
+def test_a_few_people_in_the_only_shared_stratum_are_not_written():
+    frame = people(ref=(100, 200), other=(100, 200))
+    strata = np.where((frame.g == "ref") | frame.index.isin([200, 398, 399]), "shared", "apart")
+    result = fairness.assess(None, frame.p, frame[["g"]], strata=strata, reference="ref")
+    assert (result.comparisons[0].stratified.odds_ratio, result.required[0].lowest_rate) == pytest.approx((0.5, 1 / 3))
+    [row], [finding] = suppressed(result).comparisons, suppressed(result).required
+    assert (row.ratio, row.stratified.odds_ratio, finding.value, finding.lowest_rate) == (1, None, None, None)

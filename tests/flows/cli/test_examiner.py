@@ -1,6 +1,7 @@
 """`evenhand assess` with a reference group and a previous model."""
 
 import csv
+import json
 import re
 
 import numpy as np
@@ -98,3 +99,28 @@ def test_the_manual_s_way_from_a_hmda_file_to_the_table(evenhand, tmp_path):
     printed = [line.split() for line in done.out.splitlines()]
     assert all(line.split() in printed for line in shown.splitlines()) and "INCONCLUSIVE" in done.out
     assert {row["reference"] for row in sheet(tmp_path)} == {"White"}
+
+
+@pytest.mark.parametrize("name", ["Undocumented", "No record"])
+def test_a_group_whose_name_sounds_like_no_answer_is_judged(assessed, name):
+    frame = selected(**{"Citizen": (5000, 10_000), "Resident": (5000, 10_000), name: (0, 300)})
+    assert assessed(frame, "--prediction p --sensitive g --reference g=Citizen")["verdict"] == "fail"
+
+
+def test_a_pass_names_the_words_and_the_values_that_it_leaves_out(assess):
+    frame = selected(a=(2500, 5000), b=(2500, 5000), c=(0, 500), Unknown=(10, 20))
+    done = assess(frame, "--prediction p --sensitive g --exclude g=c,d --check")
+    text = " ".join(done.out.split())
+    assert done.code == 0 and "with no g (such as 'Unknown') and the rows excluded where g is 'c'" in text
+    assert "No row was excluded for 'd' in 'g'" in text
+    assert "keep_groups" in assess(frame, "--prediction p --sensitive g --reference g=Unknown").err
+
+
+def test_no_rows_are_planned_for_a_pass_that_a_left_out_group_bars(evenhand, tmp_path):
+    selected(a=(1500, 3000), b=(1500, 3000), small=(5, 200)).to_csv(tmp_path / "pilot.csv", index=False)
+    done = evenhand(
+        "plan", tmp_path / "pilot.csv", "--prediction", "p", "--sensitive", "g", "--min-share", 0.05, "--json"
+    )
+    plan = json.loads(done.out)
+    assert (plan["rows"], plan["pilot"]["best_chance"], plan["audits"]) == (None, 0, [])
+    assert "small" in plan["pilot"]["obstacles"][0]

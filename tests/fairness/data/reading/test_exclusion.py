@@ -27,8 +27,8 @@ def test_they_shape_neither_rows_nor_types(tmp_path, write):
     table = read_table(str(tmp_path / "t"), options, needed=["pay"], only_needed=True)
     assert values(table) == {"pay": [10, 30]}
     assert [each for each in table.repairs if "excluded" in each] == [
-        "Column 'Action': excluded '4.0' (2 rows).",
-        "Column 'Action': excluded '5' (1 row).",
+        "Column 'Action': excluded '4.0' (2 table rows).",
+        "Column 'Action': excluded '5' (1 table row).",
     ]
 
 
