@@ -59,8 +59,6 @@ def assessment_metrics(assessment: Assessment) -> dict[str, float]:
             metrics.setdefault(f"{key}_high", finding.high)
         if finding.adjustment and finding.adjustment.worst_stratum:
             metrics.setdefault(f"{key}_worst_stratum", finding.adjustment.worst_stratum.value)
-        if finding.change:
-            metrics.setdefault(f"{key}_change", finding.change.value)
         if finding.measure == "gap" and finding.against == "groups":
             metrics.setdefault(finding_key(finding.but(measure="ratio")), finding.ratio)
     for group in sorted(assessment.groups, key=lambda group: -group.n)[:MOST_GROUPS_LOGGED]:

@@ -119,7 +119,8 @@ def test_what_is_served_is_what_was_assessed(audited, evenhand, monkeypatch, tmp
         answers = pd.read_csv(tmp_path / "p.csv")
         assert run.code == 0 and answers.person.tolist() == test_rows.person.tolist()
         again = assess(test_rows.approved, answers.prediction, test_rows[["sex"]]).to_dict()["groups"]
-        assert again == [group for group in entry["assessment"]["groups"] if group["by"] == ["sex"]]
+        audited_groups = [group for group in entry["assessment"]["groups"] if group["by"] == ["sex"]]
+        assert again == [{key: group[key] for key in again[0]} for group in audited_groups]  # less those of scores
 
 
 LOAD = """

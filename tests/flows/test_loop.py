@@ -15,7 +15,7 @@ def test_served_decisions_lead_to_a_breach_a_new_champion_and_a_status_that_show
     project.settings["mitigation"] = {"methods": ["frontier"], "max_volume_change": 1}
     config, log, port = project.config(), tmp_path / "log", free_port()
     url, drifted = f"http://127.0.0.1:{port}", biased_loans(6000, slip=0.8)
-    drifted["club"] += 3 * (drifted.sex == "male")  # so that a repair can tell the groups apart
+    drifted["club"] += 0.5 * (drifted.sex == "male")  # a repair can infer the groups; much more would be sex itself
     served = drifted[:3000]
     served[["person", "sex", "region"]].to_csv(people := tmp_path / "people.csv", index=False)
     served[["person", "approved"]].to_csv(outcomes := tmp_path / "outcomes.csv", index=False)
