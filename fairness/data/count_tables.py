@@ -9,7 +9,7 @@ from fairness.data.counts import read_counts
 from fairness.data.reading import Table
 from fairness.errors import InputError
 
-# Of a table that is expanded to one row a person. At these, an audit takes about 8 GB.
+# Of a table that is expanded to one row a person. An audit holds several copies of it in memory.
 MOST_EXPANDED_PEOPLE, MOST_EXPANDED_CELLS = 5_000_000, 75_000_000
 
 
