@@ -30,7 +30,6 @@ from tasks.tracking.models import open_model, trusted_types
 from tasks.tracking.registry import Registry
 
 VERSION_HEADER = "X-Evenhand-Model-Version"
-MOST_INLINE_BYTES = 4096
 LEAST_PAUSE_SECONDS, MOST_PAUSE_SECONDS = 5, 600  # between tries to load a champion that has failed twice
 
 
@@ -106,7 +105,6 @@ def _in_a_line(error: Exception) -> str:
 
 def scoring_app(follower: ChampionFollower, max_bytes: int, log: DecisionLog | None = None) -> Starlette:
     """Return the web application. `/invocations` takes up to `max_bytes`, and adds its decisions to `log`."""
-    in_threads = 0
 
     async def invocations(request: Request) -> Response:
         kind, _, options = request.headers.get("content-type", "").lower().replace(" ", "").partition(";")
@@ -123,19 +121,7 @@ def scoring_app(follower: ChampionFollower, max_bytes: int, log: DecisionLog | N
                     return too_large
         except ClientDisconnect:
             return _refusal(400, "The request was cut short. Send it again.")
-        return await answer(follower.serving, bytes(body), kind)
-
-    async def answer(serving: Serving, body: bytes, kind: str) -> Response:
-        # Handing a few rows to a thread costs a good part of deciding them. But nothing slow may stop the loop: a
-        # team's own model can hang, Parquet can unpack to many rows, and a thread can hold the log's lock.
-        nonlocal in_threads
-        if len(body) <= MOST_INLINE_BYTES and kind in (JSON, CSV) and not (in_threads or serving.model.original):
-            return _answer(serving, body, kind, max_bytes, log)
-        in_threads += 1
-        try:
-            return await run_in_threadpool(_answer, serving, body, kind, max_bytes, log)
-        finally:
-            in_threads -= 1
+        return await run_in_threadpool(_answer, follower.serving, bytes(body), kind, max_bytes, log)
 
     async def health(_request: Request) -> Response:
         serving = follower.serving

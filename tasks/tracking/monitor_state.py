@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from mlflow.entities import Run
+from pydantic import ValidationError
 
 from fairness.data.hashing import hash_text
 from fairness.monitoring.sequential_test import Ledger
@@ -29,7 +30,7 @@ def load_ledger(run: OpenRun, decision: str | None) -> Ledger | None:
     series = series_run(run)
     if not (path := series.data.tags.get(_TAG + _track(decision))):
         return None
-    with suppress(ValueError):
+    with suppress(ValidationError):
         if content := read_artifact(run.client, series.info.run_id, path):
             return Ledger.model_validate_json(content)
     warn(f"The evidence of earlier batches, {path} of the run {series.info.run_id}, is lost; it starts anew.")

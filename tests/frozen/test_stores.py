@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from fairness.results.monitor import MonitorResult
 
@@ -40,6 +41,8 @@ def assert_kept(now, then, path=""):
 
 
 def unpack(folder, made_in, fixtures=FOLDER):
+    # Every copy has the same run ids, by which MLflow's client remembers where to write for as long as a process lives.
+    _artifact_repos_cache.clear()
     with tarfile.open(fixtures / "home.tar.xz") as archive:
         for member in archive:
             path = folder / member.name
