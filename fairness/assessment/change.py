@@ -164,8 +164,7 @@ def _influence(evidence: Evidence, limit: Limit, part: Part) -> sparse.csr_array
     groups = places[grouping.codes[rows]]
     residuals = coefficients[rows] * (values[rows] - part.sample.mean[groups])
     if cohort.counts is not None:  # an entry is several rows, each of them independent
-        squares = cohort.counts if cohort.squared_weights is None else cohort.squared_weights
-        residuals *= share(np.sqrt(squares), cohort.mass, 0.0)[rows]
+        residuals *= share(np.sqrt(cohort.squares), cohort.mass, 0.0)[rows]
     units = rows if cohort.clusters is None else cohort.clusters[rows]
     width = len(cohort) if cohort.clusters is None else int(cohort.clusters.max()) + 1
     return sparse.csr_array((residuals, (units, groups)), (width, len(part.groups)))

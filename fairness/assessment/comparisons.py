@@ -54,9 +54,9 @@ class _Selections:
         named = self._named_references()
         withins = [item.within for item in self.criteria.requirements if item.by == self.grouping.by and item.within]
         for reference, within in product(named or self._most_favoured(), dict.fromkeys(withins or [()])):
-            strata = self._table(self._measured(within), within)
+            strata = self._table(self._measured(within), within) if within else None
             for code in (code for code in self.present.tolist() if code != reference):
-                stratified = self._stratified(strata[:, [code, reference]], within) if within else None
+                stratified = None if strata is None else self._stratified(strata[:, [code, reference]], within)
                 yield self._compare(code, reference, bool(named)).but(stratified=stratified)
 
     def _measured(self, within: tuple[str, ...]) -> Decisions:

@@ -14,9 +14,9 @@ from fairness.auditing.shipping import measure_shipping
 from fairness.config.schema import Config
 from fairness.results.audit import AuditResult
 from fairness.results.notes import warnings_of
+from fairness.results.screening_wording import recoding_warnings, screening_notes
 from fairness.results.shipping_wording import audit_summary
 from fairness.results.validation import Validation
-from fairness.results.wording import recoding_warnings, screening_notes
 
 
 def audit_result(config: Config, validation: Validation, splits: Splits, decision: Decision) -> AuditResult:

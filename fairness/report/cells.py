@@ -18,6 +18,7 @@ from fairness.results.wording import (
     group_name,
     reference_of,
     strata_columns,
+    subject,
 )
 
 
@@ -79,11 +80,15 @@ def number_cell(value: float | None, remark: str = "") -> Cell:
     return Cell("n/a" if value is None else figure(value), short_figure(value), [remark])
 
 
-def change_cells(change: GapChange | None) -> list[Cell]:
-    """Return the cells under `CHANGE_COLUMNS`."""
-    if change is None:
-        return [Cell("n/a", "-"), Cell()]
-    return [Cell(change_with_interval(change)), Cell(CHANGE_READINGS[change.reading])]
+def change_cells(change: GapChange) -> list[Cell]:
+    """Return the values before and after, and the cells under `CHANGE_COLUMNS`."""
+    values = map(number_cell, (change.previous, change.present))
+    return [*values, Cell(change_with_interval(change)), Cell(CHANGE_READINGS[change.reading])]
+
+
+def measure_cell(finding: Measured, measure: str) -> Cell:
+    """Return the name of a requirement and its measure."""
+    return Cell(f"{subject(finding)}, {measure}", f"{requirement_key(finding)} {measure}")
 
 
 def count_cell(count: int) -> Cell:

@@ -14,9 +14,9 @@ from fairness.report.cells import (
     Row,
     Table,
     change_cells,
+    measure_cell,
     number_cell,
     requirement_column,
-    requirement_key,
     score_column,
     verdict_cell,
 )
@@ -167,10 +167,9 @@ def gap_change_table(comparison: Comparison) -> Table:
         measured: list[ComparedFinding | LimitChange] = [*run.constraints, *run.changes_from_champion]
         for each in measured:
             if change := each.change:
-                name = Cell(f"{subject(each)}, {each.measure}", f"{requirement_key(each)} {each.measure}")
-                values = map(number_cell, (change.previous, change.present))
+                name = measure_cell(each, each.measure)
                 start = Cell(run.run_id[:8]), name, Cell(change.since), Cell(f"{change.rows:,}")
-                rows.append(Row([*start, *values, *change_cells(change)]))
+                rows.append(Row([*start, *change_cells(change)]))
     columns = [
         *(Column(title, title.lower(), kind="text") for title in ("Run", "Requirement", "From")),
         *(Column(title, title.lower()) for title in ("Rows", "Before", "Winner")),

@@ -153,7 +153,7 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
 
 
 def _audit_sections(result: AuditResult) -> dict[str, object]:
-    from fairness.results.wording import describe_leak
+    from fairness.results.screening_wording import describe_leak
 
     terms, (required, others) = result.winner.assessment.terms, charts.trade_off_charts(result)
     change = result.shipping if result.shipping and (result.shipping.gained or result.shipping.lost) else None

@@ -15,6 +15,7 @@ from fairness.report.cells import (
     count_cell,
     group_cell,
     grouping_column,
+    measure_cell,
     number_cell,
     requirement_column,
     requirement_key,
@@ -88,12 +89,7 @@ def requirement_table(assessment: Assessment, findings: Sequence[Finding], most:
 
 def change_table(findings: Sequence[Finding]) -> Table:
     """Return the findings that have a change from an earlier model, with its value beside theirs."""
-    rows = []
-    for finding in findings:
-        if change := finding.change:
-            name = Cell(f"{subject(finding)}, {finding.measure}", f"{requirement_key(finding)} {finding.measure}")
-            values = map(number_cell, (change.previous, change.present))
-            rows.append(Row([name, *values, *change_cells(change)]))
+    rows = [Row([measure_cell(each, each.measure), *change_cells(each.change)]) for each in findings if each.change]
     columns = [Column("Measure", "did it get fairer?"), Column("Before", "before"), Column("Now", "now")]
     return Table([*columns, *CHANGE_COLUMNS], rows)
 

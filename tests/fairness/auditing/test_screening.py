@@ -9,7 +9,7 @@ from fairness.data.features import Feature
 from fairness.data.groups import group_rows
 from fairness.data.reading import ColumnFormat
 from fairness.results.data import LEAK_AUC
-from fairness.results.wording import screening_notes
+from fairness.results.screening_wording import screening_notes
 
 ROWS = 3000
 RACES = ["white", "black", "asian", "native", "other"]
