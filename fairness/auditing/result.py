@@ -59,6 +59,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         config=public_config(config),
         versions=versions(),
     )
+    result = result.but(promotable=result.promotable and not result.exceeds_sensitive_use)
     result = result.but(advice=list(advice_on(result, development)))
     result = result.but(summary=audit_summary(result)).with_models(decision.models)
     return with_explanations(result, config, splits, decision.out_of_sample, decision.baseline_scores)

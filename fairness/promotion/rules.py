@@ -40,7 +40,7 @@ def _quoted(sentences: Sequence[str]) -> list[Reason]:
 
 
 def check_verdict(audit: AuditResult) -> Ruling | None:
-    """Refuse a winner that did not pass, is no better than a constant, or was not logged."""
+    """Refuse a winner that did not pass, is no better than a constant, used too much, or was not logged."""
     winner = audit.winner
     only_constant = winner.assessment.verdict != "pass" and winner.assessment.meets_limits
     for verdict in (audit.verdict, winner.assessment.verdict):
@@ -48,6 +48,8 @@ def check_verdict(audit: AuditResult) -> Ruling | None:
             return Ruling(_quoted(audit.summary), "fail" if verdict == "fail" else "inconclusive")
     if only_constant or not winner.beats_constant:
         return Ruling([reason("no_better_than_constant")], "near_constant")
+    if audit.exceeds_sensitive_use:
+        return Ruling([reason("exceeds_sensitive_use", use=winner.sensitive_use)], "limits_changed")
     if not audit.promotable or not audit.model_uri:
         return Ruling([reason("not_logged"), *_quoted(winner.notes[-1:])], "not_logged")
     return None

@@ -8,6 +8,7 @@ from fairness.report.excerpts import capitalised
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.monitor import MonitorResult
+from fairness.results.reasons import describe, reason
 from fairness.results.shipping_wording import describe_shipping
 from fairness.results.wording import describe_deciding, figure, group_label, group_name, shortest_of_rows, subject
 
@@ -101,6 +102,9 @@ def after_audit(result: AuditResult) -> list[str]:
         steps.append(
             "Do not use this model: it is no better than a constant. Add informative features, or revisit the limits."
         )
+    elif result.exceeds_sensitive_use:
+        why = reason("exceeds_sensitive_use", use=result.winner.sensitive_use)
+        steps.append(f"Do not use this model. {describe(why)}")
     elif is_unfit(result):
         steps.append("The model was not logged, so it cannot be promoted. The notes say why.")
     else:
@@ -112,7 +116,7 @@ def is_unfit(result: AuditResult) -> bool:
     """Return whether the winner passed and yet must not be used. That an audit was not recorded is no such fault."""
     if result.verdict != "pass" or result.promotable:
         return False
-    return result.run_id is not None or not result.winner.beats_constant
+    return result.run_id is not None or not result.winner.beats_constant or result.exceeds_sensitive_use
 
 
 def _to_use(result: AuditResult) -> list[str]:

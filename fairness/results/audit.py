@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import PrivateAttr, field_serializer
 
-from fairness.constraints import Against, Measure, Requirement, SensitiveUse, TaskName
+from fairness.constraints import SENSITIVE_USES, Against, Measure, Requirement, SensitiveUse, TaskName
 from fairness.data.unstated import is_unstated
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment, GapChange, Reason
@@ -314,6 +314,12 @@ class AuditResult(ShowsItself, Record):
         data = {"keep_groups": list(dict.fromkeys(words))} | self.config["data"]
         recorded = {"planned_audits": self.planned_audits} | self.config | {"mitigation": mitigation, "data": data}
         return Config.model_validate(recorded, context="recorded")
+
+    @property
+    def exceeds_sensitive_use(self) -> bool:
+        """Whether the winner uses the sensitive columns more than the audit's own config allows."""
+        level = SENSITIVE_USES.index
+        return level(self.winner.sensitive_use) > level(self.settings.mitigation.sensitive_use)
 
     @property
     def models(self) -> Mapping[str, "Model"]:

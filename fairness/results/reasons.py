@@ -255,6 +255,10 @@ TEMPLATES = NOTES | {
     # The grounds of a promotion, a refusal or a rollback.
     "audit_says": "{sentence}",
     "no_better_than_constant": "It meets its limits, but is not measurably better than a constant.",
+    "exceeds_sensitive_use": (
+        "It reads a sensitive column in another coding, which the audit's config did not allow. Drop the features that "
+        "the warnings name, or set mitigation.sensitive_use: {use}, and run a new audit."
+    ),
     "not_logged": "Its model was not logged, so there is nothing to serve.",
     "limits_changed": "Its audit does not show that it meets the current config: {unmet:clauses}. Run a new audit.",
     "was_rolled_back": "This model was rolled back as version {version}. Give --force to promote it again.",

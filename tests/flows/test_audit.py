@@ -200,6 +200,17 @@ def test_regression_and_the_terminal(home, evenhand, tmp_path):
     assert np.corrcoef(predictions, wages(500, seed=3).pay)[0, 1] > 0.8
 
 
+def test_a_pass_above_the_allowed_sensitive_use_opens_no_gate(home, evenhand, tmp_path):
+    frame = loans(1500).assign(title=lambda rows: rows.sex.str.upper())
+    loose = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.9}]
+    config = write_project(tmp_path, frame, loan_settings(require=loose, mitigation={"methods": []}))
+    assert evenhand("audit", config, "--out", tmp_path, "--check").code == 4
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert (result["verdict"], result["promotable"]) == ("pass", False)
+    assert "not fit to promote" in (tmp_path / "report.html").read_text()
+    assert evenhand("promote", "loans").code == 4
+
+
 def test_stored_rows_are_not_logged_and_audits_are_counted(home, evenhand, tmp_path):
     settings = loan_settings(model={"kind": "sklearn.neighbors.KNeighborsClassifier"}, mitigation={"methods": []})
     results = []

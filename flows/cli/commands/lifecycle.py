@@ -70,7 +70,10 @@ def audit_command(config: str, data: str | None, out: str | None, promote: bool,
     if decision:
         print()
         return _report_decision(decision)
-    return check_code(result.winner.assessment, result.winner.beats_constant) if check else DONE
+    if not check:
+        return DONE
+    code = check_code(result.winner.assessment, result.winner.beats_constant)
+    return INCONCLUSIVE if code == DONE and result.exceeds_sensitive_use else code
 
 
 def _print_audit(result: "AuditResult", out: str | None) -> None:

@@ -8,6 +8,8 @@ import fairness
 from fairness.auditing.recodings import recodes
 from fairness.auditing.screening import levels
 from fairness.promotion.champion import uses_too_much
+from fairness.promotion.rules import check_verdict
+from fairness.report.summary import is_unfit
 from tests.samples import loan_settings, loans
 
 RNG, ROWS = np.random.default_rng(0), 3000
@@ -57,6 +59,18 @@ def test_a_model_that_reads_one_is_not_said_to_use_nothing():
     assert any("'title'" in warning and "not promoted" in warning for warning in whole.warnings)
     part = audited(frame.assign(leave=pd.Series(frame.years).where((frame.sex == "female") & (frame.years < 12))))
     assert part.winner.sensitive_use == "inferred" and not uses_too_much(part, part.settings)
+
+
+@pytest.mark.parametrize(("allowed", "promotable"), [("training", False), ("inferred", False), ("prediction", True)])
+def test_a_pass_is_promotable_only_within_the_allowed_use(allowed, promotable):
+    result = audited(
+        loans(1500).assign(title=lambda rows: rows.sex.str.upper()),
+        require=[{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.9}],
+        mitigation={"methods": [], "sensitive_use": allowed},
+    )
+    assert (result.verdict, result.promotable, is_unfit(result)) == ("pass", promotable, not promotable)
+    refusal = check_verdict(result.but(model_uri="models:/logged"))
+    assert (refusal and refusal.codes) == (None if promotable else ["exceeds_sensitive_use"])
 
 
 def test_a_given_score_does_not_read_the_columns_beside_it():
