@@ -36,7 +36,7 @@ _NEEDS: dict[RowUse, _Needs] = {
 def automatic_share(criteria: Criteria, everyone: Cohort, use: RowUse) -> float:
     """Return the least share of test rows whose margins leave most of each limit to the model."""
     needs = _NEEDS[use]
-    rows = everyone.kept * (1 if everyone.counts is None else everyone.counts)
+    rows = everyone.kept * everyone.row_counts
     labelled = rows * criteria.task.has_label(everyone.labels) if everyone.has_labels else rows
     widest = max(
         _margin_share(limit, everyone, labelled if limit.definition.needs_labels else rows) for limit in criteria.limits

@@ -73,7 +73,7 @@ class Predictions(Evidence):
         assert limit.loss is not None
         rows = np.isin(grouping.codes, grouping.judged) & ~np.isnan(self.errors) & (self._weights > 0)
         losses, codes, near = self._losses(limit), np.where(rows, grouping.codes, -1), []
-        counts = np.ones(len(rows), dtype=np.int64) if self.cohort.counts is None else self.cohort.counts
+        counts = self.cohort.row_counts
         for code in np.unique(codes[rows]):
             own = np.flatnonzero(codes == code)
             mean, mass = np.average(losses[own], weights=self._weights[own]), self._weights[own].sum()

@@ -83,6 +83,11 @@ class Cohort:
         """The number of rows that the entries stand for."""
         return len(self) if self.counts is None else int(self.counts.sum())
 
+    @property
+    def row_counts(self) -> Ints:
+        """The number of rows that each entry stands for."""
+        return np.ones(len(self), dtype=np.int64) if self.counts is None else self.counts
+
     def rows_in(self, chosen: Bools) -> int:
         """Return the number of rows that the chosen entries stand for."""
         return int(chosen.sum() if self.counts is None else self.counts[chosen].sum())

@@ -54,8 +54,8 @@ class Grouping:
 
     def code_of(self, group: Sequence[str]) -> int | None:
         """Return the code of the group that these names spell, if there is one."""
-        keys = tuple(map(value_key, group))
-        return next((code for code, own in enumerate(self.groups) if tuple(map(value_key, own)) == keys), None)
+        key = group_key(group)
+        return next((code for code, own in enumerate(self.groups) if group_key(own) == key), None)
 
     @cached_property
     def judged(self) -> Ints:
@@ -137,6 +137,11 @@ class GroupRule(Section):
 
     def _bins(self, numbers: Floats) -> Ints:
         return np.where(np.isnan(numbers), -1, np.searchsorted(self.edges, numbers, side="right"))
+
+
+def group_key(names: Sequence[str]) -> tuple[str | None, ...]:
+    """Return names in a form that is equal for their spelling variants."""
+    return tuple(map(value_key, names))
 
 
 def group_rows(column: str, values: Any, rule: GroupRule | None = None, counts: Ints | None = None) -> Grouping:
@@ -308,8 +313,8 @@ def known_group_codes(
 ) -> Ints:
     """Codes into the `groups` that training saw, for new rows; `values` has a column for each name in `by`."""
     given = as_known(by, groups, values, rules)
-    known = {tuple(map(value_key, group)): code for code, group in enumerate(groups)}
-    codes = [known.get(tuple(map(value_key, group)), -1) for group in given.groups]
+    known = {group_key(group): code for code, group in enumerate(groups)}
+    codes = [known.get(group_key(group), -1) for group in given.groups]
     if unseen := [" / ".join(group) for group, code in zip(given.groups, codes, strict=True) if code < 0]:
         shown, row = listing(unseen), int((np.array([*codes, 0])[given.codes] < 0).argmax()) + 1
         raise InputError(

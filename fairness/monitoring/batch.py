@@ -13,7 +13,7 @@ from fairness.auditing.roles import group_rule
 from fairness.config.schema import Config, DataConfig
 from fairness.data.arrays import Array, Ints
 from fairness.data.cohort import Cohort
-from fairness.data.groups import Grouping, Groupings, as_known, group_rows
+from fairness.data.groups import Grouping, Groupings, as_known, group_key, group_rows
 from fairness.data.ids import Ids
 from fairness.data.labels import NO_LABEL, meaning, numbers
 from fairness.data.values import factorize, match_column, value_key
@@ -161,11 +161,6 @@ def read_decisions(frame: pd.DataFrame, name: str, config: Config, audit: AuditR
     if (made := read_answers(frame, name, config, audit, notes)) is None:
         raise InputError(f"The column {name!r} holds no decisions. Name the one that does.")
     return made if config.task == "regression" else np.where(made == NO_LABEL, -1, made)
-
-
-def group_key(names: Sequence[str]) -> tuple[str | None, ...]:
-    """Return names in a form that is equal for their spelling variants."""
-    return tuple(map(value_key, names))
 
 
 def trained_sizes(training: Sequence[GroupSize], by: Sequence[str]) -> dict[tuple[str, ...], int]:

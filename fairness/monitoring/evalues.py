@@ -19,9 +19,8 @@ from fairness.assessment.missing import as_measured, readings, reweighted
 from fairness.assessment.samples import Range, share
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
-from fairness.data.groups import Grouping
+from fairness.data.groups import Grouping, group_key
 from fairness.data.labels import NO_LABEL
-from fairness.monitoring.batch import group_key
 from fairness.monitoring.seen_rows import Wave, Waves
 from fairness.results.base import Record
 from fairness.results.monitor import Reading
@@ -291,7 +290,7 @@ def _thinned(cohort: Cohort, grouping: Grouping, seed: int) -> Cohort:
     The weighted rate of a few rows is biased, since the heavy rows are often absent, and over batches a bias adds up
     to a false alarm. The rows that the draw keeps are a plain sample of the weighted population, which has none.
     """
-    counts = 1 if cohort.counts is None else cohort.counts
+    counts = cohort.row_counts
     codes, scaled = grouping.codes + 1, cohort.mass / counts / (cohort.mass / counts).max()
     powers = scaled > 0, scaled, scaled**2, scaled**3
     rows, total, squares, cubes = (np.bincount(codes, counts * each) for each in powers)
@@ -307,7 +306,7 @@ def _thinned(cohort: Cohort, grouping: Grouping, seed: int) -> Cohort:
 def _without_sparse_groups(cohort: Cohort, grouping: Grouping, strata: Grouping) -> Grouping:
     """Only strata that have every judged group are measured, so one group of a few rows would hide all other gaps."""
     rows = np.zeros((len(grouping.groups) + 1, len(strata.groups) + 1))
-    np.add.at(rows, (grouping.codes + 1, strata.codes + 1), 1 if cohort.counts is None else cohort.counts)
+    np.add.at(rows, (grouping.codes + 1, strata.codes + 1), cohort.row_counts)
     rows = rows[1:, 1:]
     covered = (rows > 0) @ share(rows.sum(axis=0), rows.sum(), 0.0)
     judged = sorted(grouping.judged.tolist(), key=lambda code: -rows[code].sum())

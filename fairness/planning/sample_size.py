@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
-import numpy as np
-
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.holdout import SHARES, automatic_share
@@ -123,10 +121,9 @@ def _groups(cohort: Cohort, groupings: Sequence[tuple[str, ...]], rows: int | No
 
 def _audit(cohort: Cohort, criteria: Criteria, judged: int, use: RowUse, test_share: float | None) -> AuditPlan:
     """The least table whose test rows are as many as those `judged`. The share that auto gives depends on its size."""
-    counts = np.ones(len(cohort)) if cohort.counts is None else cohort.counts
     rows = round_up(judged / (test_share or SHARES[-1]))
     while True:
-        expected: Array = counts * (rows / cohort.rows)
+        expected: Array = cohort.row_counts * (rows / cohort.rows)
         share = test_share or automatic_share(criteria, replace(cohort, counts=expected), use)
         if rows * share >= judged - 1e-6:
             return AuditPlan(development=use, test_share=share, rows=rows)

@@ -151,7 +151,7 @@ def _shows(aim: Aim, statistic: _Statistic, drawn: Sample) -> Iterator[Bools]:
 def _correlation(evidence: Evidence, parts: Sequence[tuple[Limit, Part]]) -> Floats:
     """Of each part's rates and then its sizes, from how each person's rows move them."""
     cohort, columns = evidence.cohort, []
-    counts = np.ones(len(cohort)) if cohort.counts is None else cohort.counts
+    counts = cohort.row_counts
     people = np.arange(len(cohort)) if cohort.people is None else cohort.people
     for limit, part in parts:
         grouping = cohort.groupings[limit.by]
