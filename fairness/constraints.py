@@ -13,7 +13,7 @@ Against = Literal["groups", "overall"]
 PositiveIs = Literal["favourable", "adverse"]
 Repeats = Literal["auto", "copies", "people"]
 Blanks = Literal["worst_case", "at_random", "sampled"]
-TaskName = Literal["classification", "regression"]
+TaskName = Literal["classification", "multiclass", "regression"]
 SensitiveUse = Literal["none", "training", "inferred", "prediction"]
 SENSITIVE_USES: tuple[SensitiveUse, ...] = ("none", "training", "inferred", "prediction")  # from least to most
 

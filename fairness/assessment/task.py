@@ -117,6 +117,8 @@ class Classification(Task):
 class Multiclass(Classification):
     """Decisions among several classes, each of which is judged against the rest."""
 
+    name: TaskName = "multiclass"
+
     def read(
         self, labels: Any, outputs: Any, names: tuple[str, str], positive: Sequence[Any] | None, counts: Ints | None
     ) -> Columns:
@@ -169,6 +171,5 @@ class Regression(Task):
         return Predictions(cohort, outputs)
 
 
-CLASSIFICATION, REGRESSION = Classification(), Regression()
-MULTICLASS = Multiclass()  # for assessments only, so no config can name it
-TASKS: dict[TaskName, Task] = {task.name: task for task in (CLASSIFICATION, REGRESSION)}
+CLASSIFICATION, MULTICLASS, REGRESSION = Classification(), Multiclass(), Regression()
+TASKS: dict[TaskName, Task] = {task.name: task for task in (CLASSIFICATION, MULTICLASS, REGRESSION)}

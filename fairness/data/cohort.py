@@ -47,6 +47,8 @@ class Cohort:
         The rows that do not count, since `repeats` is "copies". None if there are none.
     cut_offs
         Rising, if a score is judged at several. An output is then the number of them that the row's score reaches.
+    ordered
+        Whether `classes` run from the most favourable to the least.
     has_labels
         False if no labels were given at all.
     look_alikes
@@ -74,6 +76,7 @@ class Cohort:
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
     cut_offs: tuple[float, ...] = ()
+    ordered: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -188,6 +191,7 @@ def build_cohort(
     report_intersection: bool = True,
     notes: Sequence[str] = (),
     cut_offs: Sequence[float] = (),
+    ordered: bool = False,
 ) -> Cohort:
     """Form the groups, strata and people of some rows, and look for copies among them.
 
@@ -244,6 +248,7 @@ def build_cohort(
         blanks=blanks,
         notes=(*notes, *unreported, *repairs),
         cut_offs=tuple(cut_offs) if len(cut_offs) > 1 else (),  # one makes plain decisions
+        ordered=ordered,
     )
 
 

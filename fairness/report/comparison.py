@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
+from fairness.report.audit_tables import MOST_REQUIREMENT_COLUMNS
 from fairness.report.cells import (
     CHANGE_COLUMNS,
     Cell,
@@ -36,7 +37,6 @@ from fairness.report.charts import (
     with_bounds,
 )
 from fairness.report.excerpts import Names, capitalised
-from fairness.report.tables import MOST_REQUIREMENT_COLUMNS
 from fairness.results.audit import LimitChange, Metric
 from fairness.results.base import Verdict
 from fairness.results.comparison import Changes, ComparedCandidate, ComparedFinding, ComparedRun, Comparison

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fairness.report import tables
+from fairness.report import audit_tables, tables
 from fairness.report.charts import required_gauges
 from fairness.report.explanation import explanation_lines
 from fairness.report.pages import MOST_GROUPS, MOST_TABLES, render
@@ -40,7 +40,7 @@ def result_html(result: AuditResult | Assessment) -> str:
         assessment=assessment,
         opening=opening(summary, assessment, result),
         requirements=tables.requirement_table(assessment, worst_first, MOST_REQUIREMENTS),
-        candidates=audit and tables.candidate_table(audit),
+        candidates=audit and audit_tables.candidate_table(audit),
         groups=tables.group_tables(assessment, MOST_GROUPS)[:MOST_TABLES],
         notes=result.notes,
         explained=explanation_lines(audit) if audit else {},
@@ -56,7 +56,7 @@ def result_frame(result: AuditResult | Assessment) -> pd.DataFrame:
     and with several cut-offs a row per group and `cut_off`.
     """
     if isinstance(result, AuditResult):
-        shown = [tables.candidate_table(result, most=None)]
+        shown = [audit_tables.candidate_table(result, most=None)]
     elif result.overall.classes:
         shown = [tables.class_table(result, [group]) for group in result.groups]
     else:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from fairness import __version__
 from fairness.constraints import CONSTRAINTS
-from fairness.report import charts, examiner, explanation, law144, shipping, summary, tables
+from fairness.report import audit_tables, charts, examiner, explanation, law144, shipping, summary, tables
 from fairness.report.card import model_card
 from fairness.report.comparison import change_table, curve_charts, gap_change_table, run_table, trend_charts
 from fairness.report.excerpts import capitalised, clipped, recorded_config
@@ -165,12 +165,12 @@ def _audit_sections(result: AuditResult) -> dict[str, object]:
         "legend": charts.trade_off_legend(result),
         "charts": required,
         "other_charts": others,
-        "candidates": tables.candidate_table(result),
-        "alternatives": tables.alternative_table(result) if result.alternatives else None,
+        "candidates": audit_tables.candidate_table(result),
+        "alternatives": audit_tables.alternative_table(result) if result.alternatives else None,
         "effects": shipping.effect_tables(change, terms, MOST_GROUPS)[:MOST_TABLES] if change else [],
         "levelling_down": describe_levelling_down(result),
         "widened": change and shipping.widened_table(change, terms, MOST_GROUPS),
-        "impact": tables.gain_tables(result, MOST_GROUPS)[:MOST_TABLES],
+        "impact": audit_tables.gain_tables(result, MOST_GROUPS)[:MOST_TABLES],
         "drivers": explanation.driver_tables(result),
         "leaks": [(leak.feature, describe_leak(leak)) for leak in result.data.leaks],
         "model_checks": describe_model_checks(result.model_checks),

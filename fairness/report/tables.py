@@ -1,4 +1,4 @@
-"""The tables of assessments, audits and monitor runs, each built once for every medium."""
+"""The tables of assessments and monitor runs, each built once for every medium."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,42 +17,35 @@ from fairness.report.cells import (
     grouping_column,
     measure_cell,
     number_cell,
-    requirement_column,
     requirement_key,
-    score_column,
     short_figure,
     verdict_cell,
 )
-from fairness.report.charts import candidate_label, candidate_marks
 from fairness.report.excerpts import (
     GroupColumn,
     Names,
     by_grouping,
-    capitalised,
     class_columns,
     clipped,
     excerpt,
     group_columns,
     named_groups,
 )
-from fairness.report.summary import why_not_chosen
 from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
-from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.monitor import ShareShift
 from fairness.results.wording import at_cut_off, figure, group_name, percent, shortest_of_rows, subject
 
-MOST_REQUIREMENT_COLUMNS = 3
-MOST_ALTERNATIVES = 80
 
-
-def _or_nan(value: float | None) -> float:
+def or_nan(value: float | None) -> float:
+    """Return a figure for a data frame, where a missing one is NaN."""
     return nan if value is None else value
 
 
-def _finding_cell(finding: Finding) -> Cell:
+def finding_cell(finding: Finding) -> Cell:
+    """Return a finding's value with its bounds."""
     measure = f"{finding.loss} loss" if finding.measure == "loss" else finding.measure
     key = f"{requirement_key(finding)} {measure}{' to overall' if finding.against == 'overall' else ''}"
-    values = {key: _or_nan(finding.value), f"{key} low": _or_nan(finding.low), f"{key} high": _or_nan(finding.high)}
+    values = {key: or_nan(finding.value), f"{key} low": or_nan(finding.low), f"{key} high": or_nan(finding.high)}
     if finding.withheld:
         return Cell("withheld", values=values)
     if finding.value is None:
@@ -66,7 +59,7 @@ def requirement_table(assessment: Assessment, findings: Sequence[Finding], most:
     shortest, rows = shortest_of_rows(assessment), []
     for finding in findings[:most]:
         name = subject(finding) + (", each group against everyone" if finding.against == "overall" else "")
-        cell = _finding_cell(finding)
+        cell = finding_cell(finding)
         of_class = "" if finding.of_class is None else f" in {finding.of_class}"
         of_class += at_cut_off(finding.cut_off, " ")
         value = Cell(f"{finding.measure} {cell.text}{of_class}", f"{cell.short}{of_class}", cell.remarks)
@@ -198,7 +191,7 @@ def class_table(assessment: Assessment, groups: Sequence[GroupFigures]) -> Table
             values = {"by": group_name(by), "group": group_name(each.group), "class": overall.name, "n": each.n}
             name = replace(name, short=f"  {name.short or name.text}", values=values)
             cells = [name, *(_figure_cell(column, each.classes[at]) for column in shown)]
-            rows.append(Row(cells, values={"error_rate": _or_nan(each.error_rate), "left_out": each.left_out}))
+            rows.append(Row(cells, values={"error_rate": or_nan(each.error_rate), "left_out": each.left_out}))
     first = Column(f"Class, by {' and '.join(by)}", f"class, by {group_name(by)}")
     return Table([first, *map(_figure_column, shown)], rows)
 
@@ -216,7 +209,7 @@ def _figure_column(column: GroupColumn) -> Column:
 
 def _figure_cell(column: GroupColumn, figures: Figures | ClassFigures) -> Cell:
     value = column.value(figures)
-    values = {column.key: _or_nan(value)}
+    values = {column.key: or_nan(value)}
     if value is None and getattr(figures, "withheld", False):
         return Cell("withheld", values=values)
     if not column.is_rate:
@@ -224,131 +217,6 @@ def _figure_cell(column: GroupColumn, figures: Figures | ClassFigures) -> Cell:
     interval = figures.intervals.get(column.key)
     remarks = [f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"] if interval else []
     return Cell(percent(value), short_figure(value), remarks, bar=value, values=values)
-
-
-def candidate_table(result: AuditResult, most: int | None = MOST_REQUIREMENT_COLUMNS) -> Table:
-    """Return an audit's candidates on the test rows, with a column for each of the first `most` requirements."""
-    columns = [
-        Column("Method", "   candidate"),
-        *_model_columns(result, most),
-        Column("Verdict", "verdict", kind="text"),
-        Column(None, "Pareto"),
-        Column("Why not chosen", kind="prose"),
-    ]
-    constant = Row([Cell("One answer for everyone"), number_cell(result.constant.scores[result.objective])], "total")
-    rows = [_candidate_row(result, candidate, most) for candidate in result.candidates]
-    return Table(columns, [*rows, *_skipped_rows(result, len(columns)), constant])
-
-
-def _candidate_row(result: AuditResult, candidate: CandidateResult, most: int | None) -> Row:
-    won, verdict = candidate.name == result.selected, candidate.assessment.verdict
-    forecast = f"forecast to pass: {candidate.development.pass_chance:.0%}"
-    why = "; ".join(why_not_chosen(candidate))
-    name = Cell(
-        candidate_label(result, candidate.name),
-        f"{'*' if won else ' '}  {candidate.name}",
-        [_without(candidate.without)],
-        mark=candidate_marks(result)[candidate.name],
-        values={
-            "candidate": candidate.name,
-            "winner": won,
-            "verdict": verdict,
-            "sensitive_use": candidate.sensitive_use,
-        },
-    )
-    cells = [
-        name,
-        replace(number_cell(candidate.scores[result.objective]), values=dict(candidate.scores.items())),
-        *map(_finding_cell, candidate.assessment.required[:most]),
-        Cell(candidate.sensitive_use),
-        Cell(percent(candidate.drawn_share)),
-        verdict_cell(verdict, [forecast], [] if candidate.beats_constant else ["near-constant"]),
-        Cell("yes" if candidate.pareto else ""),
-        Cell(why),
-    ]
-    values = {
-        "beats_constant": candidate.beats_constant,
-        "drawn_share": candidate.drawn_share,
-        "pareto": candidate.pareto,
-    }
-    on_phone = [verdict_cell(verdict), Cell(why and f"Not chosen: {why}")]
-    return Row(cells, "chosen" if won else "", on_phone=on_phone, values=values)
-
-
-def alternative_table(result: AuditResult) -> Table:
-    """Return every rule that was tried, on the development rows: those lined up, in turn, then the others."""
-    columns = [
-        Column("Alternative"),
-        *_model_columns(result, MOST_REQUIREMENT_COLUMNS),
-        Column("Forecast to pass"),
-        Column("On the test rows", kind="text"),
-        Column("Why not chosen", kind="prose"),
-    ]
-    ranked, rows = sorted(result.alternatives, key=lambda each: each.turn or len(result.alternatives) + 1), []
-    for rule in ranked[:MOST_ALTERNATIVES]:
-        turn, why = f"{rule.turn}. " if rule.turn else "", rule.not_chosen or ""
-        untested = Cell(remarks=["not reached" if rule.turn else "not lined up"])
-        cells = [
-            Cell(
-                f"{turn}{rule.method.replace('_', ' ')}{'' if why else ' (winner)'}", remarks=[_without(rule.without)]
-            ),
-            *map(number_cell, [rule.scores[result.objective], *rule.values[:MOST_REQUIREMENT_COLUMNS]]),
-            Cell(rule.sensitive_use),
-            Cell(percent(rule.drawn_share)),
-            Cell(f"{rule.pass_chance:.0%}"),
-            verdict_cell(rule.verdict) if rule.verdict else untested,
-            Cell(why),
-        ]
-        rows.append(Row(cells, "" if why else "chosen", on_phone=[Cell(why and f"Not chosen: {why}")]))
-    return Table(columns, rows + _skipped_rows(result, len(columns)), len(ranked) - len(rows), "rules")
-
-
-def _model_columns(result: AuditResult, most: int | None) -> list[Column]:
-    return [
-        score_column(result.objective),
-        *(requirement_column(finding, finding.measure) for finding in result.winner.assessment.required[:most]),
-        Column("Sensitive use", "sensitive use", kind="text"),
-        Column("Drawn", "drawn"),
-    ]
-
-
-def _skipped_rows(result: AuditResult, width: int) -> list[Row]:
-    rows = []
-    for each in result.skipped:
-        why = Cell(f"it {'was skipped' if each.status == 'skipped' else 'failed'}: {each.reason}")
-        rows.append(Row([Cell(each.method.replace("_", " ")), *[Cell()] * (width - 2), why], "total", on_phone=[why]))
-    return rows
-
-
-def _without(features: Sequence[str]) -> str:
-    return f"without {', '.join(clipped(name, 90) for name in features)}" if features else ""
-
-
-def gain_tables(result: AuditResult, most: int) -> list[Table]:
-    """Return a table per grouping of who gains and who loses under the winner; none if nobody does."""
-    winner, regression = result.winner, result.objective == "loss"
-    if not any(each.gained or each.lost for each in winner.impact.groups):
-        return []
-
-    def change_cell(change: float | None) -> Cell:
-        if not change:
-            return Cell("n/a" if change is None else "0")
-        size = figure(abs(change)) if regression else f"{100 * abs(change):.1f}"
-        return Cell(f"▲ +{size}" if change > 0 else f"▼ \N{MINUS SIGN}{size}")
-
-    favoured = capitalised(winner.assessment.terms.favoured)
-    in_points = [Column(title, detail="change in points") for title in (favoured, "Accuracy")]
-    columns = [*map(Column, ("Rows", "Gain", "Lose")), *([Column("Change in mean loss")] if regression else in_points)]
-    tables = []
-    for by, own in by_grouping(winner.impact.groups).items():
-        groups, hidden = excerpt(own, most, named_groups(winner.assessment, by), lambda group: group.n)
-        rows = []
-        for each in groups:
-            changes = [each.loss_change] if regression else [each.favourable_change, each.accuracy_change]
-            counts = map(count_cell, (each.n, each.gained, each.lost))
-            rows.append(Row([group_cell(each.group), *counts, *map(change_cell, changes)]))
-        tables.append(Table([grouping_column(by), *columns], rows, hidden))
-    return tables
 
 
 def shift_tables(shifts: Sequence[ShareShift], most: int) -> list[Table]:
@@ -378,6 +246,6 @@ def impossibility_table(assessment: Assessment) -> Table:
         rates = [group.base_rate for group in own if group.base_rate is not None and not group.left_out]
         if odds and precision and rates and (len(by) == 1 or odds.required or precision.required):
             spread = Cell(f"{percent(min(rates))} to {percent(max(rates))}")
-            rows.append(Row([Cell(" and ".join(by)), spread, _finding_cell(odds), _finding_cell(precision)]))
+            rows.append(Row([Cell(" and ".join(by)), spread, finding_cell(odds), finding_cell(precision)]))
     gap_columns = (Column(title, detail="gap") for title in ("Equalized odds", "Predictive parity"))
     return Table([Column("By"), Column("Base rates"), *gap_columns], rows)

@@ -9,7 +9,7 @@ import rich.table
 import rich.text
 
 from fairness.errors import printable
-from fairness.report import tables
+from fairness.report import audit_tables, tables
 from fairness.report.cells import Cell, Table
 from fairness.report.comparison import change_table, gap_change_table, run_table
 from fairness.report.examiner import examiner_tables
@@ -74,7 +74,7 @@ def notes_text(result: Assessment | AuditResult | MonitorResult) -> str:
 
 def audit_text(result: AuditResult) -> str:
     """Return an audit as a table of its candidates, its warnings and its summary."""
-    table = tables.candidate_table(result)
+    table = audit_tables.candidate_table(result)
     table = replace(table, rows=[row for row in table.rows if row.style != "total"])
     reasons = [paragraph(text, "Not chosen: ") for each in result.candidates if (text := _why_not_chosen(result, each))]
     chosen = how_chosen(result)

@@ -9,7 +9,8 @@ import pytest
 from fairness import assess
 from fairness.constraints import Requirement
 from fairness.results.assessment import Reason
-from fairness.results.reasons import NOTES, TEMPLATES, MethodNotApplicableError, describe, describe_note, reason
+from fairness.results.method_wording import NOTES
+from fairness.results.reasons import TEMPLATES, MethodNotApplicableError, describe, describe_note, reason
 from tests.data_files import ROOT
 
 REQUIREMENT = Requirement(constraint="demographic_parity", by=("sex",), max_gap=0.1)

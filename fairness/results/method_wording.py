@@ -1,0 +1,108 @@
+"""What mitigation methods and guards say, by code. `reasons` fills the templates in."""
+
+from fairness.results.wording import BLANKS_ASSERT
+
+_TOO_SMALL = "The data is too small to be confident that a model meets {requirement:requirement}"
+_ROWS = "It would take about {rows:,} rows of {group:group} (now {now:,})."
+_MORE_ROWS = _ROWS + " Or loosen the limit, or merge small groups."
+_ONLY_CONSTANT = "no model meets {requirements:together}, or only a near-constant one does"
+_CONSTANT = "the best constant has {metric:words} {constant:.3f}."
+_LOOSER = "keeping half of the model's gain or more: {requirements:requirements}."
+_LOSS_LIMIT = "bounded_group_loss by {by:and} (max_loss {limit:g})"
+
+NOTES = {
+    # What stands between a method and the limits.
+    "unmeasured": (
+        "{requirement:requirement} cannot be assured: it needs two groups or more, each with rows to measure."
+    ),
+    "no_skill": "Even with no limits the model is not measurably better than a constant; " + _CONSTANT,
+    "out_of_reach": f"Out of reach: {_ONLY_CONSTANT}; {_CONSTANT}",
+    "conflict": f"These requirements conflict: {_ONLY_CONSTANT}; {_CONSTANT}",
+    "tied_scores": (
+        "So many rows share a score that no threshold meets the limits, and more rows would not help. Give a finer "
+        "score or more features, or allow draws with max_drawn_share."
+    ),
+    "guards_in_the_way": (
+        "The guards stand in the way. A rule can meet the limits, but {notes:clauses}. If you can accept that, loosen "
+        "{guards:and}."
+    ),
+    "attainable": f"Attainable, {_LOOSER}",
+    "demonstrable": f"This data could show, {_LOOSER}",
+    "lottery": (
+        "Only a lottery is likely to meet the limits at little cost: a rule that decides {share:.0%} of rows by a "
+        "draw, where max_drawn_share is {allowed:g}."
+    ),
+    "too_few_rows": f"{_TOO_SMALL}. {_MORE_ROWS}",
+    "costly_margin": _TOO_SMALL
+    + " without giving up accuracy (it keeps {gain:.0%} of the baseline's gain). "
+    + _MORE_ROWS,
+    "loss_out_of_reach": f"Out of reach: no model meets {_LOSS_LIMIT}.",
+    "loss_too_few_rows": f"The data is too small to be confident that a model meets {_LOSS_LIMIT}. {_ROWS}",
+    "attainable_loss": (
+        "The best attainable loss for {group:group} is about {loss:figure}, and this data could show a limit of "
+        "{limit:figure}."
+    ),
+    "margin_for_blanks": (
+        "Blanks count the worst way, which leaves a model little or no room within the limits. Fill them in, or "
+        "declare blanks: at_random (data.blanks in a config, or blanks=) if it is true that "
+        + BLANKS_ASSERT["at_random"]
+        + "."
+    ),
+    "margin_for_repeats": (
+        "The limits must also hold if repeated rows are copies, which leaves a model little or no room within them. "
+        "Say what those rows are with repeats: copies or repeats: people (data.repeats in a config, or repeats=)."
+    ),
+    "precision_unassured": (
+        "{requirement:requirement} cannot be assured without test rows: precision is measured on the very rows that "
+        "a rule selects, so the best rule looks fairer than it is. Check it on other rows with fairness.assess, or "
+        "use fairness.audit."
+    ),
+    # What else to know about a method's models.
+    "not_monotonic": (
+        "The learner's monotonic constraints do not hold for a rule that infers groups: raising a feature can turn a "
+        "decision either way. They hold at sensitive_use: training, and within each group at prediction."
+    ),
+    "one_constraint": "Fitted to {constraint} by {by:and} alone: it takes one constraint.",
+    "fits_used": (
+        "The search made {fits} of the {allowed} fits that mitigation.feature_search_fits allows, {each} for each set "
+        "of features."
+    ),
+    "levelling_down": (
+        "Levelling down: the gap in {rate:rate} by {by:and} narrows only by making {groups:groups} worse off; the "
+        "worst-off group gains next to nothing."
+    ),
+    # Guards that a candidate breaks.
+    "max_drawn_share": "it decides {share:.1%} of rows by a draw, and max_drawn_share is {allowed:g}",
+    "max_drop": "it gives up {drop:figure} of the objective, and max_drop is {allowed:g}",
+    "max_volume_change": (
+        "it moves the favourable share from {before:.1%} to {after:.1%}, where max_volume_change allows "
+        "{allowed:.1%} either way"
+    ),
+    "levelling_down_refused": "it narrows a gap only by making people worse off, which levelling_down does not allow",
+    # Why a learner cannot be retrained.
+    "fitted_already": "the model is fitted already",
+    "frozen": "the estimator is frozen",
+    "decisions_only": "the model gives decisions only, and a repair needs scores that rank the rows",
+    "no_cut_off": (
+        "the model's decisions are not a cut-off on its score, so a rule on that score would be another model; give "
+        "model.threshold to judge and repair such a rule, or name another score as model.output"
+    ),
+    "raw_columns": "the model takes raw columns",
+    # Why a method gives no candidate.
+    "needs_retraining": "it needs retraining, and {cause:cause}",
+    "needs_encoded_features": "it retrains on changed features, and {cause:cause}",
+    "no_sample_weight": "{estimator} takes no sample_weight, which this method needs",
+    "wrong_task": "it is for {tasks:and} only",
+    "row_weights": "it cannot take row weights",
+    "sensitive_use": "it needs sensitive_use: {needed}, and the config allows {allowed}",
+    "unseen_groups": "it needs the group to predict, and {groups:groups} has no development rows",
+    "unsupported_limits": "it cannot work on {limits:limits} with these groups",
+    "select_share": "it cannot keep to select_share",
+    "error_costs": "it cannot take the costs of errors as its objective",
+    "too_many_groups": "a grid over more than {allowed} groups is too coarse to be of use",
+    "one_label": "it needs both labels in every group, and {groups:groups} has too few rows",
+    "no_other_cut_off": "at sensitive_use: training it can only move the cut-off, and the volume allows no other",
+    "one_feature": "the model has only one feature",
+    "no_drivers": "no feature measurably drives a required gap",
+    "crashed": "{error}: {message}",
+}
