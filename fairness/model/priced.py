@@ -1,0 +1,127 @@
+"""Rules that put a price on each answer for each group, and give a row the answer that is worth most after it.
+
+They draw nothing. Class and field names are the stored format: keep them, and give new fields defaults.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairness.data.arrays import Floats, Ints
+from fairness.model.inputs import Inputs, steady
+from fairness.model.rules import Rule
+from fairness.model.scorer import one_hot
+
+ROWS_AT_ONCE = 4096  # each takes several numbers for every knot
+
+
+@dataclass(frozen=True)
+class Membership:
+    """The groups of one column or intersection, as a rule knows them."""
+
+    by: tuple[str, ...]
+    groups: int
+    estimator: Any  # P(group | row); None where the group is an input
+
+    def of(self, inputs: Inputs) -> Floats:
+        """Return each row's chance of each group. Where the group is read, a row with none is all zeros."""
+        if self.estimator is None:
+            return one_hot(inputs.groups[self.by], self.groups)
+        return inputs.encoded.probabilities(self.estimator, self.groups)
+
+
+def exposures(memberships: Sequence[Floats], label_chances: Floats | None = None) -> Floats:
+    """Return how much of each line of prices each row pays.
+
+    The first line is for everyone. Then comes one for each group or, with `label_chances`, for each group and label.
+    """
+    groups = np.hstack(memberships)
+    if label_chances is not None:
+        groups = (groups[:, :, None] * label_chances[:, None, :]).reshape(len(groups), -1)
+    return np.column_stack([np.ones(len(groups)), groups])
+
+
+@dataclass(frozen=True)
+class Priced(Rule):
+    """A rule on an estimator's answers, with `prices`: a line for each exposure, and a column for each answer."""
+
+    estimator: Any
+    memberships: tuple[Membership, ...]
+    prices: Floats
+
+    @property
+    def inferred(self) -> list[tuple[str, ...]]:
+        """The groupings that it estimates."""
+        return [each.by for each in self.memberships if each.estimator is not None]
+
+    def _memberships(self, inputs: Inputs) -> list[Floats]:
+        return [each.of(inputs) for each in self.memberships]
+
+
+@dataclass(frozen=True)
+class PricedClasses(Priced):
+    """Gives a class, or a band of a score."""
+
+    utilities: Floats  # a line for each label, a column for each answer
+    by_label: bool = False  # whether the prices also depend on the label
+
+    def predict(self, inputs: Inputs) -> Ints:
+        """Return the answer with the highest expected utility, less its price."""
+        return self.answers(self._chances(inputs), self._memberships(inputs))
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the chance of the positive label, or among several classes that of the likeliest."""
+        chances = self._chances(inputs)
+        scores: Floats = chances[:, 1] if len(self.utilities) == 2 else chances.max(axis=1)
+        return scores
+
+    def answers(self, chances: Floats, memberships: Sequence[Floats]) -> Ints:
+        """Like `predict`, for chances of the labels and of the groups that are at hand."""
+        paid = exposures(memberships, chances if self.by_label else None) @ self.prices
+        best: Ints = steady(chances @ self.utilities - paid).argmax(axis=1)
+        return best
+
+    def _chances(self, inputs: Inputs) -> Floats:
+        return inputs.probabilities(self.estimator, len(self.utilities))
+
+
+@dataclass(frozen=True)
+class PricedAmounts(Priced):
+    """Gives the amount with the least sum of its squared distance from the estimator's, and its price.
+
+    Prices are linear between the `knots`. No amount is moved out beyond the outer ones, and rows with the same
+    exposures keep their order.
+    """
+
+    knots: Floats
+
+    def predict(self, inputs: Inputs) -> Floats:
+        """Return each row's amount."""
+        return self.answers(self.score(inputs), self._memberships(inputs))
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the estimator's amount."""
+        return inputs.numbers(self.estimator)
+
+    def answers(self, amounts: Floats, memberships: Sequence[Floats]) -> Floats:
+        """Like `predict`, for amounts and chances of the groups that are at hand."""
+        exposed, inside = exposures(memberships), np.clip(amounts, self.knots[0], self.knots[-1])
+        moved = np.empty(len(amounts))
+        for start in range(0, len(amounts), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            moved[rows] = self._cheapest(inside[rows, None], exposed[rows])
+        return steady(moved + (amounts - inside))
+
+    def _cheapest(self, amounts: Floats, exposed: Floats) -> Floats:
+        """Between two knots the sum is a parabola, so each stretch has one best amount."""
+        low, high = self.knots[:-1], self.knots[1:]
+        slopes = exposed @ (np.diff(self.prices) / (high - low))
+        best = np.clip(amounts - slopes / 2, low, high)
+        sums = (best - amounts) ** 2 + exposed @ self.prices[:, :-1] + slopes * (best - low)
+        cheapest: Floats = best[np.arange(len(best)), sums.argmin(axis=1)]
+        return cheapest
+
+
+PARTS = (Membership, PricedClasses, PricedAmounts)
