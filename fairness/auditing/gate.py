@@ -37,7 +37,7 @@ from fairness.results.base import Verdict
 from fairness.results.reasons import reason
 from fairness.training.cut_off_costs import ranking_z
 from fairness.training.development import Baseline, Curve, Development
-from fairness.training.guards import favourable_shares, levelling_down
+from fairness.training.guards import levelling_down, volumes_of
 from fairness.training.objectives import LEAST_GAIN_KEPT, Objective, measurably_lower
 from fairness.training.selection import Evaluation
 
@@ -168,7 +168,7 @@ class Gate:
         inputs, groupings = self._inputs_of(rows), {by: rows.groupings[by] for by in development.groupings}
         decided = (before, outputs) if rows is test else (plain.predict(inputs), rule.predict(inputs))
         compared = replace(rows, groupings=groupings), *decided, development.criteria
-        changes, volumes = impact(*compared, objective), favourable_shares(*compared)
+        changes, volumes = impact(*compared, objective), volumes_of(*compared)
         drawn_share = float(rule.drawn(self._inputs_of(everyone)).mean())
         return CandidateResult.of(
             objective.scores(test.labels, outputs),

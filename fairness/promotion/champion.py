@@ -22,6 +22,7 @@ from fairness.model.served import Model
 from fairness.promotion.provenance import Provenance
 from fairness.results.audit import AuditResult, ChampionComparison, LimitChange
 from fairness.results.base import Verdict
+from fairness.training.guards import Volume
 from fairness.training.objectives import measurably_lower
 from fairness.training.selection import CONTRADICTION
 
@@ -89,9 +90,9 @@ def unmet_mitigation(audit: AuditResult, config: Config) -> list[str]:
         drop = -drop
     then = audit.config.get("mitigation", {})  # as recorded: an earlier release kept no guard
     before, after = (each.assessment.overall.selection_rate for each in (audit.baseline, winner))
-    volumes = None if before is None or after is None else (before, after)
-    if volumes and winner.assessment.positive_is == "adverse":
-        volumes = 1 - volumes[0], 1 - volumes[1]
+    volumes = [] if before is None or after is None else [Volume(before, after)]
+    if winner.assessment.positive_is == "adverse":
+        volumes = [Volume(1 - each.before, 1 - each.after) for each in volumes]
     unmet = [
         broken.note
         for broken in guards_of(mitigation).broken(winner.drawn_share, drop, volumes, winner.impact.levelling_down)

@@ -78,6 +78,14 @@ NOTES = {
         "it moves the favourable share from {before:.1%} to {after:.1%}, where max_volume_change allows "
         "{allowed:.1%} either way"
     ),
+    "max_share_change": (
+        "it moves the share of {answer} from {before:.1%} to {after:.1%}, where max_volume_change allows "
+        "{allowed:.1%} either way"
+    ),
+    "max_mean_change": (
+        "it moves the mean amount from {before:figure} to {after:figure}, where max_volume_change allows "
+        "{allowed:figure} either way"
+    ),
     "levelling_down_refused": "it narrows a gap only by making people worse off, which levelling_down does not allow",
     # Why a learner cannot be retrained.
     "fitted_already": "the model is fitted already",

@@ -23,7 +23,7 @@ from fairness.results.assessment import Reason
 from fairness.results.audit import BrokenGuard, MethodDetails
 from fairness.results.data import StandIn
 from fairness.results.reasons import describe_note
-from fairness.training.guards import Guards, favourable_shares, levelling_down
+from fairness.training.guards import Guards, Volume, levelling_down, volumes_of
 from fairness.training.learners import Learner, last_step
 from fairness.training.objectives import ErrorCost, Objective, SkillScore
 
@@ -203,7 +203,7 @@ class Development:
         """Return the guards that a rule with these out-of-sample `outputs` breaks."""
         compared, drop = (self.cohort, baseline, outputs, self.criteria), self.costs(outputs) - self.costs(baseline)
         flags = [] if self.guards.levelling_down == "allow" else levelling_down(*compared)
-        return self.guards.broken(drawn_share, float(drop.mean()), favourable_shares(*compared), flags)
+        return self.guards.broken(drawn_share, float(drop.mean()), volumes_of(*compared), flags)
 
     def share_selected(self, decisions: Array) -> float:
         """Return the share of the rows that these decisions select."""
@@ -213,7 +213,8 @@ class Development:
         """Return the least and the most that a repair should select, so that it keeps its volume on other rows too."""
         if self.select_share:
             return self.select_share, self.select_share
-        most = self.guards.volume_allowance(own := self.share_selected(baseline))
+        own = self.share_selected(baseline)
+        most = self.guards.volume_allowance(Volume(own, own))
         tested = max((sizes.sum() for sizes in self.gate.everyone.values()), default=np.inf) if self.gate else np.inf
         reach = most - min(most / 2, VOLUME_NOISE / np.sqrt(max(min(len(self.labels), tested), 1)))
         return own - reach, own + reach

@@ -1,16 +1,18 @@
 """What makes a fair model a sensible one. A candidate that breaks a guard cannot win."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.decisions import Decisions
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.limits import Limit
+from fairness.assessment.samples import share
 from fairness.config.schema import LevellingDownSetting
 from fairness.constraints import CONSTRAINTS, ERROR
-from fairness.data.arrays import Array
+from fairness.data.arrays import Array, Floats
 from fairness.data.cohort import Cohort
 from fairness.results.assessment import Reason
 from fairness.results.audit import BrokenGuard, LevellingDown
@@ -21,7 +23,28 @@ LEAST_NARROWING = 0.01
 LEAST_LIFT = 0.1
 # Five points are most of a rare decision, so below this share the allowed change shrinks in step with it.
 RARE_SHARE = 0.2
+NOISE_ERRORS = 2.0  # standard errors of a count
 GuardName = Literal["max_drawn_share", "max_drop", "max_volume_change", "levelling_down"]
+
+
+@dataclass(frozen=True)
+class Volume:
+    """How much a baseline and a candidate hand out: the favourable share, that of a class or band, or a mean amount."""
+
+    before: float
+    after: float
+    of: str | None = None  # the class or band
+    scale: float | None = None  # of amounts: the size that the allowed change is a share of
+    noise: float = 0.0  # a smaller change of a rare answer's share is a matter of a few rows
+
+    def cause(self, allowed: float) -> Reason:
+        """Return the reason that it moves by more than is `allowed`."""
+        moved = {"before": self.before, "after": self.after, "allowed": allowed}
+        if self.scale is not None:
+            return reason("max_mean_change", **moved)
+        if self.of is not None:
+            return reason("max_share_change", answer=self.of, **moved)
+        return reason("max_volume_change", **moved)
 
 
 @dataclass(frozen=True)
@@ -41,14 +64,17 @@ class Guards:
         of_selection = all(rate.counts_selections for rate in CONSTRAINTS[constraint].rates)
         return self.levelling_down == "refuse" or (self.levelling_down == "auto" and of_selection)
 
-    def volume_allowance(self, share: float) -> float:
-        """Return how far a repair may move the baseline's `share` of either decision."""
+    def volume_allowance(self, volume: Volume) -> float:
+        """Return how far a repair may move a volume from the baseline's."""
         if self.max_volume_change == 1:
-            return 1.0
-        return self.max_volume_change * min(min(share, 1 - share) / RARE_SHARE, 1.0)
+            return 1.0 if volume.scale is None else np.inf
+        if volume.scale is not None:
+            return self.max_volume_change * volume.scale
+        allowed = self.max_volume_change * min(min(volume.before, 1 - volume.before) / RARE_SHARE, 1.0)
+        return max(allowed, min(volume.noise, self.max_volume_change))
 
     def broken(
-        self, drawn_share: float, drop: float, volumes: tuple[float, float] | None, flags: Sequence[LevellingDown]
+        self, drawn_share: float, drop: float, volumes: Sequence[Volume], flags: Sequence[LevellingDown]
     ) -> list[BrokenGuard]:
         """Return the guards that a candidate breaks.
 
@@ -59,7 +85,7 @@ class Guards:
         drop
             How much worse than the baseline it is on the objective.
         volumes
-            The baseline's favourable share and its own; None for a regressor.
+            What it hands out, beside the baseline.
         flags
             Where it levels down.
         """
@@ -68,9 +94,9 @@ class Guards:
             causes["max_drawn_share"] = reason("max_drawn_share", share=drawn_share, allowed=self.max_drawn_share)
         if self.max_drop is not None and drop > self.max_drop:
             causes["max_drop"] = reason("max_drop", drop=drop, allowed=self.max_drop)
-        if volumes and abs(volumes[1] - volumes[0]) > (allowed := self.volume_allowance(volumes[0])) + 1e-9:
-            moved = {"before": volumes[0], "after": volumes[1], "allowed": allowed}
-            causes["max_volume_change"] = reason("max_volume_change", **moved)
+        for volume in volumes:
+            if abs(volume.after - volume.before) > (allowed := self.volume_allowance(volume)) + 1e-9:
+                causes.setdefault("max_volume_change", volume.cause(allowed))
         if any(self.refuses_levelling_down(flag.constraint) for flag in flags):
             causes["levelling_down"] = reason("levelling_down_refused")
         return [BrokenGuard(guard=guard, note=describe_note(cause), cause=cause) for guard, cause in causes.items()]
@@ -81,38 +107,67 @@ def guards_in_the_way(broken: Sequence[BrokenGuard]) -> Reason:
     return reason("guards_in_the_way", guards=[each.guard for each in broken], notes=[each.note for each in broken])
 
 
-def favourable_shares(
-    cohort: Cohort, baseline: Array, candidate: Array, criteria: Criteria
-) -> tuple[float, float] | None:
-    """Return the share of the rows that each of two classifiers favours; None for regressors."""
+def volumes_of(cohort: Cohort, baseline: Array, candidate: Array, criteria: Criteria) -> list[Volume]:
+    """Return the volumes that a candidate must keep. A limit on a regressor's loss alone may move its mean."""
+
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=cohort.mass))
+
     if criteria.task.name == "regression":
-        return None
-    before, after = (float(np.average(each != criteria.adverse, weights=cohort.mass)) for each in (baseline, candidate))
-    return before, after
+        if not any(item.definition.is_parity for item in criteria.requirements):
+            return []
+        # A twentieth of the mean is far too much where amounts differ little, as logarithms do.
+        scale = min(mean(np.abs(baseline)), np.sqrt(mean((baseline - mean(baseline)) ** 2)))
+        return [Volume(mean(baseline), mean(candidate), scale=float(scale))]
+    if not (cohort.classes or cohort.cut_offs):
+        return [Volume(mean(baseline != criteria.adverse), mean(candidate != criteria.adverse))]
+    volumes = []
+    for code, name in enumerate(cohort.classes or [f"band {band}" for band in range(len(cohort.cut_offs) + 1)]):
+        noise = NOISE_ERRORS * np.sqrt(cohort.rows_in(baseline == code) + NOISE_ERRORS**2) / cohort.rows
+        volumes.append(Volume(mean(baseline == code), mean(candidate == code), name, noise=float(noise)))
+    return volumes
 
 
 def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: Criteria) -> list[LevellingDown]:
     """Return the required parities whose gap the candidate narrows with no lift for the worst-off group."""
     flags: list[LevellingDown] = []
-    parities = {(item.definition, item.by) for item in criteria.requirements if item.definition.is_parity}
+    parities = {(each.constraint, each.by): each for each in criteria.limits if each.definition.is_parity}
     if not parities:
         return []
-    before, after = Decisions(cohort, baseline), Decisions(cohort, candidate)
-    for definition, by in sorted(parities, key=lambda pair: (pair[0].name, pair[1])):
+    before, after = (criteria.task.evidence(cohort, each) for each in (baseline, candidate))
+    for (constraint, by), limit in sorted(parities.items()):
         grouping = cohort.groupings[by]
-        for rate in definition.rates:
-            old, new = (each.sample(rate, grouping).favourable(criteria.adverse).mean for each in (before, after))
-            groups = grouping.judged[~np.isnan((old + new)[grouping.judged])]
+        later = _standings(after, limit, baseline)
+        for rate, earlier in _standings(before, limit, baseline).items():
+            groups = grouping.judged[~np.isnan((earlier + later[rate])[grouping.judged])]
             if len(groups) < 2:
                 continue
-            old, new = (1 - each[groups] if rate == ERROR else each[groups] for each in (old, new))
+            old, new = earlier[groups], later[rate][groups]
             narrowing = np.ptp(old) - np.ptp(new)
             if narrowing >= LEAST_NARROWING and new.min() - old.min() < LEAST_LIFT * narrowing:
                 worse = [list(grouping.groups[code]) for code in groups[new < old - LEAST_NARROWING / 2]]
-                cause = reason("levelling_down", rate=rate.name, by=by, groups=worse)
+                cause = reason("levelling_down", rate=rate, by=by, groups=worse)
                 flags.append(
                     LevellingDown(
-                        constraint=definition.name, by=list(by), groups=worse, note=describe_note(cause), cause=cause
+                        constraint=constraint, by=list(by), groups=worse, note=describe_note(cause), cause=cause
                     )
                 )
     return flags
+
+
+def _standings(evidence: Evidence, limit: Limit, baseline: Array) -> dict[str, Floats]:
+    """How well off each group is by each rate that the limit compares: its mean over any cut-offs.
+
+    Amounts are counted in standard deviations of the `baseline`. Among classes with no order, none is better to get.
+    """
+    cohort, grouping = evidence.cohort, evidence.cohort.groupings[limit.by]
+    if evidence.outputs.dtype.kind == "f":
+        means = share(grouping.sums(cohort.mass * evidence.outputs), grouping.sums(cohort.mass))
+        standing = (-1 if limit.adverse else 1) * means / (baseline.std() or 1.0)
+        return {} if limit.definition.needs_labels else {"mean_amount": standing}
+    by_rate: dict[str, list[Floats]] = {}
+    for sample in evidence.samples(replace(limit, within=()), grouping):
+        if sample.of_class is None:
+            rates = sample.favourable(limit.adverse).mean
+            by_rate.setdefault(sample.name, []).append(1 - rates if sample.name == ERROR.name else rates)
+    return {name: np.mean(rates, axis=0) for name, rates in by_rate.items()}
