@@ -204,7 +204,7 @@ def _as_in_training(frame: pd.DataFrame, config: Config, audit: AuditResult) -> 
     frame, label = frame.copy(deep=False), config.data.label
     for grouping in batch_groups(frame, config.data, audit.data.groups):
         frame[grouping.by[0]] = group_names(grouping)
-    if label in frame and config.task == "classification":
+    if label in frame and config.task != "regression":
         frame[label] = label_keys(factorize(frame[label]))
     return frame
 

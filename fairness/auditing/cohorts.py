@@ -16,8 +16,8 @@ from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_rows
 from fairness.data.hashing import hash_column
 from fairness.data.ids import Ids
-from fairness.data.labels import binary_labels, numbers, read_weights
-from fairness.data.values import factorize, find_column, match_column, spelling
+from fairness.data.labels import MAX_CLASSES, binary_labels, numbers, read_weights
+from fairness.data.values import Factor, factorize, find_column, match_column, spelling, value_key
 from fairness.errors import InputError, listing
 from fairness.model.served import Label
 
@@ -33,11 +33,17 @@ class LabelColumn:
     keys: list[str] | None = None  # every value that occurs, if they are few
     notes: tuple[str, ...] = ()
     repairs: tuple[str, ...] = ()
+    classes: tuple[Label, ...] = ()  # of `task: multiclass`, in the order of their codes, as `keys` then are
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether the labels are quantities."""
+        return not (self.answers or self.classes)
 
 
 def read_labels(column: pd.Series, data: DataConfig, task: TaskName) -> LabelColumn:
     """Read the label column, refusing one that does not vary."""
-    return {"classification": _classes, "regression": _quantities}[task](column, data)
+    return {"classification": _yes_or_no, "multiclass": _classes, "regression": _quantities}[task](column, data)
 
 
 def _quantities(column: pd.Series, data: DataConfig) -> LabelColumn:
@@ -48,6 +54,33 @@ def _quantities(column: pd.Series, data: DataConfig) -> LabelColumn:
 
 
 def _classes(column: pd.Series, data: DataConfig) -> LabelColumn:
+    factor = factorize(column)
+    keys = class_keys(factor, data)
+    classes = tuple(_as_answer(factor.values[factor.keys.index(key)]) for key in keys)
+    codes = np.array([*map(keys.index, factor.keys), -1], dtype=np.int8)[factor.codes]
+    return LabelColumn(codes, None, keys, repairs=tuple(factor.repairs(data.label)), classes=classes)
+
+
+def class_keys(factor: Factor, data: DataConfig) -> list[str]:
+    """Return the keys of a label's classes in the order of their codes, refusing an `order` that has others."""
+    if not 2 <= len(factor.keys) <= MAX_CLASSES:
+        raise InputError(
+            f"The label {data.label!r} has {len(factor.keys):,} values, and task: multiclass takes 2 to {MAX_CLASSES}. "
+            "Join rare classes, or set task: regression if it is a quantity."
+        )
+    if not data.order:
+        return list(factor.keys)
+    keys, held = [value_key(name) or "" for name in data.order], listing(factor.values, MAX_CLASSES)
+    if set(keys) != set(factor.keys):
+        raise InputError(
+            f"data.order names {listing(data.order, MAX_CLASSES)}, but the label {data.label!r} holds {held}. "
+            "Name just those, the most favourable first.",
+            held,
+        )
+    return keys
+
+
+def _yes_or_no(column: pd.Series, data: DataConfig) -> LabelColumn:
     factor = factorize(column)
     labels = binary_labels(factor, data.positive, data.label)
     answers, notes = [], []
@@ -75,10 +108,12 @@ def cohort_of(
     sensitive: Sequence[Grouping] | None = None,
     ids: Ids | None = None,
     counts: Ints | None = None,
+    classes: Sequence[Label] = (),
 ) -> Cohort:
     """Return all rows of a table, with their raw columns.
 
-    A later batch gives its own `sensitive` groups, `ids` and `counts`, and may lack the label and the id.
+    A later batch gives its own `sensitive` groups, `ids` and `counts`, and may lack the label and the id. `classes`
+    are those of `task: multiclass`, in the order of their codes.
     """
     data = config.data
 
@@ -95,7 +130,7 @@ def cohort_of(
     cells = Cells.of(compared, [name for name in compared if name not in used])
     score = match_column(config.model.score, frame.columns) if config.model.score else None
     if config.task == "classification" and score and frame[score].dtype.kind in "iuf":  # a join may copy one decision
-        selected = frame[score] >= (0.5 if config.model.threshold is None else config.model.threshold)
+        selected = pd.concat([frame[score] >= each for each in config.model.cut_offs or (0.5,)], axis=1).sum(axis=1)
         cells = cells._replace(used=[*cells.used, hash_column(selected.astype(float))])
     weights, squares = weight_sums(weights, counts)
     cohort = build_cohort(
@@ -112,5 +147,7 @@ def cohort_of(
         blanks=data.blanks,
         min_group_size=data.min_group_size,
         report_intersection=sensitive is None,
+        classes=tuple(map(spelling, classes)),
+        ordered=bool(data.order),
     )
-    return replace(cohort, frame=frame)
+    return replace(cohort, frame=frame, cut_offs=() if config.answer_kind == "decisions" else config.model.cut_offs)

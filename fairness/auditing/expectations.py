@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from fairness.auditing.cohorts import class_keys
 from fairness.auditing.roles import (
     STAND_IN,
     check_reasons,
@@ -121,7 +122,8 @@ def derive_checks(table: Table, config: Config) -> tuple[pd.DataFrame, list[Data
     ]
     remedy = "Fill the labels in, or set data.blanks: sampled if you drew the labelled rows at random."
     checks.append(_filled(frame, data.label, None if data.blanks == "sampled" else MOST_UNLABELLED, remedy))
-    checks += {"classification": _class_label, "regression": _regression_label}[config.task](frame, config)
+    of_label = {"classification": _class_label, "multiclass": _multiclass_label, "regression": _regression_label}
+    checks += of_label[config.task](frame, config)
     for name in data.sensitive:
         checks += _groups(frame, name, config)
     for name in features:
@@ -175,6 +177,8 @@ def _class_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
         wanted, message = [*map(str, config.data.positive or ())], str(error)
         if sum(as_number(key) is not None for key in factor.keys) > max(20, len(factor.keys) / 2):
             message += " If it is a quantity, set task: regression."
+        elif len(factor.keys) > 2 and not config.data.positive:
+            message += " To predict each class, set task: multiclass."
     if config.data.positive:
         expectation = Expectation.of("expect_column_distinct_values_to_contain_set", column=name, value_set=wanted)
     else:
@@ -185,6 +189,16 @@ def _class_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
         _varies(name, factor.values),
         DataCheck(expectation, name, message or f"The label {name!r} has changed."),
     ]
+
+
+def _multiclass_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
+    name = config.data.label
+    factor = factorize(frame[name])
+    frame[name] = label_keys(factor)
+    if len(factor.keys) < 2:
+        return [_varies(name, factor.values)] if factor.keys else []
+    class_keys(factor, config.data)  # refuses too many classes, and an order that names others
+    return [_varies(name, factor.values)]
 
 
 def _regression_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:

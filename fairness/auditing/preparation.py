@@ -34,11 +34,11 @@ from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRo
 from fairness.results.model_checks import ModelChecks
 from fairness.results.reasons import describe, reason
 from fairness.results.wording import describe_copies
-from fairness.training.cut_off_costs import chance_at_cut_off
+from fairness.training.cut_off_costs import chance_at_cut_off, chances_at_cut_offs
 from fairness.training.development import FOLDS, Development, GateSizes
 from fairness.training.leakage import has_seen_rows
-from fairness.training.learners import Learner, with_class_weights
-from fairness.training.objectives import ErrorCost, Objective
+from fairness.training.learners import BandClassifier, Learner, is_balanced, with_class_weights
+from fairness.training.objectives import BandCost, ClassError, ErrorCost, Objective
 
 LEAST_DEVELOPMENT_ROWS = 15
 THRESHOLD_ROWS, THRESHOLD_GROUP_ROWS = 60_000, 20_000
@@ -94,7 +94,7 @@ class Splits:
     def model(self, rule: Rule, sensitive_use: SensitiveUse, unmitigated: Rule, without: Sequence[str] = ()) -> Model:
         """Return a rule as a model that takes raw columns, and only those that it reads."""
         interface = self.interface if sensitive_use == "prediction" else self.interface.without_groups()
-        if self.given_model and self.given_model.score and isinstance(rule, CutOff):
+        if self.given_model and self.given_model.score and (rule is unmitigated or isinstance(rule, CutOff)):
             interface = interface.model_copy(update={"features": interface.features[:1], "draw_steps": ()})
         if without:  # the baseline would need the dropped columns, so the scores are the rule's own
             return Model(interface.without_features(without), rule)
@@ -113,7 +113,7 @@ def prepare(
     as_read, table = table.frame, without_stray_text(table, data)
     label = read_labels(table.frame[data.label], data, config.task)
     source = source_of(table, label, config, fetched)
-    everyone = cohort_of(table.frame, label.values, config)
+    everyone = cohort_of(table.frame, label.values, config, classes=label.classes)
     criteria.check_references(everyone)
     kept = everyone.kept
     everyone = replace(everyone, frame=table.given.beside(table.frame, _kept_as_given(table, source, any_model)))
@@ -143,7 +143,7 @@ def prepare(
     names, known = [feature.name for feature in interface.features], development.labelled
     categorical = [feature.categories is not None for feature in interface.features]
     columns = [development.groupings[(name,)].take(known) for name in data.sensitive if name not in names]
-    leaks, stand_ins = screen(encoded[known], names, categorical, developed.labels[known], columns, not label.answers)
+    leaks, stand_ins = screen(encoded[known], names, categorical, developed.labels[known], columns, label.is_amount)
     score = given_model and given_model.score
     recodings = [each for each in stand_ins if each.recodes and each.feature != score]
     development = replace(development, recodings=recodings, reads_features=not score)
@@ -157,6 +157,7 @@ def prepare(
         test_rows=len(test),
         unlabelled=int((~labelled).sum()),
         label_values=label.keys,
+        classes=list(everyone.classes),
         split=split.recipe,
         features=names,
         groups=[
@@ -205,7 +206,8 @@ def splits_of(audit: AuditResult, table: Table) -> Splits:
     config = audit.settings
     if config.model.is_given or config.model.kind not in BUILT_IN_KINDS:
         # Nothing is trained, and an import path or URI from a store must not be run.
-        config = config.model_copy(update={"model": ModelConfig()})
+        judged_at = None if config.answer_kind == "decisions" else config.model.threshold
+        config = config.model_copy(update={"model": ModelConfig(threshold=judged_at)})
     as_split = config.data.model_copy(update={"test_share": audit.data.split.test_share})
     objective: ObjectiveSetting = "accuracy" if config.mitigation.objective == "auto" else config.mitigation.objective
     if audit.objective == "balanced_accuracy":
@@ -224,6 +226,9 @@ def splits_of(audit: AuditResult, table: Table) -> Splits:
         raise InputError("this release would split it into other test rows than the audit had")
     if splits.test_objective.metric != audit.objective:
         raise InputError("the audit's objective came from the class weights of its estimator, which is not run here")
+    if chances := audit.cut_off_chances:
+        of_bands = BandCost(tuple(chances), weights=splits.development.objective.weights)
+        return replace(splits, development=replace(splits.development, objective=of_bands))
     return splits
 
 
@@ -280,10 +285,16 @@ def _development(
     inputs = interface.without_groups().inputs(rows.frame, source.original)
     inputs.groups = {by: grouping.codes for by, grouping in groupings.items()}
     known = criteria.task.has_label(rows.labels)
-    objective = objective_of(config).on(rows.weights if known.all() else rows.mass * known)
+    objective = objective_of(config, len(rows.classes)).on(rows.weights if known.all() else rows.mass * known)
     learner = source.learner(interface, inputs, rows.labels)
     presumed = None
-    if isinstance(objective, ErrorCost):
+    if config.bands:
+        learner = BandClassifier.of(learner, config.bands)
+        chances, presumed = _chances_at(learner, inputs, rows)
+        objective = BandCost(chances, weights=objective.weights)
+    elif isinstance(objective, ClassError) and config.mitigation.objective == "auto" and is_balanced(learner):
+        objective = replace(objective, metric="balanced_accuracy")
+    elif isinstance(objective, ErrorCost):
         threshold = learner.plain_threshold
         learner, objective = with_class_weights(learner, objective)
         objective, presumed = _with_cut_off_costs(config, threshold, learner, objective, inputs, rows)
@@ -309,9 +320,8 @@ def _with_cut_off_costs(
 ) -> tuple[ErrorCost, Floats | None]:
     """The objective that the team's cut-off implies, unless the config has another; and the presumed labels."""
     chance, presumed = threshold, None
-    if chance is not None and not learner.cut_off:  # class weights tilt the learner's chances
-        negative, positive = learner.class_weights
-        chance = chance * negative / (chance * negative + (1 - chance) * positive)
+    if chance is not None and not learner.cut_off:
+        chance = _untilted(chance, learner)
     if (cut_off := learner.cut_off) and not objective.select_share:
         scores, selected = cut_off.score(inputs), cut_off.predict(inputs)
         found = chance_at_cut_off(scores, selected, rows.labels, rows.weights, cut_off.threshold)
@@ -319,6 +329,19 @@ def _with_cut_off_costs(
     if chance is not None and config.mitigation.objective == "auto":
         objective = objective.implied_by(chance)
     return objective, presumed
+
+
+def _chances_at(learner: BandClassifier, inputs: Inputs, rows: Cohort) -> tuple[tuple[float, ...], Floats | None]:
+    """The chance of the label at each of the team's cut-offs, and the presumed labels."""
+    if learner.own_rule:
+        return chances_at_cut_offs(learner.own_rule.score(inputs), learner.cut_offs, rows.labels, rows.weights)
+    return tuple(_untilted(each, learner) for each in learner.cut_offs), None
+
+
+def _untilted(chance: float, learner: Learner) -> float:
+    """Class weights tilt the learner's chances."""
+    negative, positive = learner.class_weights
+    return chance * negative / (chance * negative + (1 - chance) * positive)
 
 
 def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int, data: DataConfig) -> None:
@@ -334,6 +357,8 @@ def _check_enough(label: LabelColumn, develop: Ints, folds: Ints, test_rows: int
         raise InputError(
             f"One outcome of the label {data.label!r} has fewer than {FOLDS} development rows. Give more rows with it."
         )
+    if label.classes and (np.bincount(label.values[develop]) >= FOLDS).sum() < 2:
+        raise InputError(f"The label {data.label!r} needs two classes with {FOLDS} development rows. Give more rows.")
 
 
 def _learn_interface(source: Source, rows: Cohort, criteria: Criteria) -> Interface:
@@ -349,7 +374,10 @@ def _learn_interface(source: Source, rows: Cohort, criteria: Criteria) -> Interf
     names = dict.fromkeys(name for by in required_by for name in by)
     interface = Interface(
         features=tuple(features),
-        labels=source.label.answers,
+        labels=None if config.bands else source.label.answers,
+        classes=tuple(range(len(config.bands) + 1)) if config.bands else source.label.classes,
+        ordered=bool(config.data.order),
+        cut_offs=config.bands,
         draw_key=config.seed,
         sensitive=tuple(GroupColumn(**dict(column(name)), rule=group_rule(name, config.data)) for name in names),
         groupings=tuple(KnownGroups(by=by, groups=rows.groupings[by].groups) for by in required_by),

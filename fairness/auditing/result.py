@@ -17,6 +17,7 @@ from fairness.results.notes import warnings_of
 from fairness.results.screening_wording import recoding_warnings, screening_notes
 from fairness.results.shipping_wording import audit_summary
 from fairness.results.validation import Validation
+from fairness.training.objectives import BandCost
 
 
 def audit_result(config: Config, validation: Validation, splits: Splits, decision: Decision) -> AuditResult:
@@ -49,6 +50,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         alternatives=decision.alternatives,
         planned_audits=config.planned_audits,
         costs=error_costs_of(objective),
+        cut_off_chances=list(objective.chances) if isinstance(objective, BandCost) else [],
         constant=splits.test_objective.scores(splits.test.labels, constant),
         curves=decision.curves,
         data=data,

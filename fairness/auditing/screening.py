@@ -120,7 +120,7 @@ def screen(
     names, categorical
         Each feature's name, and whether its numbers are codes.
     labels
-        0 or 1, or numbers for a `regression`.
+        The codes of the classes, or numbers for a `regression`.
     columns
         The groups of each sensitive column.
     """
@@ -128,11 +128,13 @@ def screen(
     codes = {name: levels(features[name], is_code) for name, is_code in zip(names, categorical, strict=True)}
     labels = labels[:MOST_ROWS]
     leaks = []
+    # Of several classes, a feature may give away just one.
+    targets = [labels] if regression or labels.max() < 2 else [(labels == code) * 1 for code in np.unique(labels)]
     for name, values in features.items():
-        power = strength(codes[name], labels, regression)
+        power = max(strength(codes[name], each, regression) for each in targets)
         if regression and power >= LEAK_R2:
             leaks.append(Leak(feature=name, measure="r2", strength=power))
-        elif not regression and (power >= LEAK_AUC or leaks_where_filled(values, labels)):
+        elif not regression and (power >= LEAK_AUC or any(leaks_where_filled(values, each) for each in targets)):
             leaks.append(Leak(feature=name, measure="auc", strength=max(power, 0.5)))
     return sorted(leaks, key=lambda leak: -leak.strength), stand_ins_of(features, codes, columns)
 

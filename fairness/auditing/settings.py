@@ -9,13 +9,15 @@ import fairness
 from fairness.assessment.criteria import Criteria, is_adverse
 from fairness.assessment.holdout import SHARES, automatic_share
 from fairness.config.schema import Config, MitigationConfig
+from fairness.constraints import GROUP_LOSS, LossName
 from fairness.data.cohort import Cohort
+from fairness.data.labels import MAX_CLASSES
 from fairness.data.reading import describe_source
 from fairness.results.audit import ErrorCosts
 from fairness.results.plan import RowUse
 from fairness.results.terms import OutcomeWords
 from fairness.training.guards import Guards
-from fairness.training.objectives import ErrorCost, MeanLoss, Objective
+from fairness.training.objectives import ClassError, ErrorCost, MeanLoss, Objective
 
 _LIBRARIES = (
     "scikit-learn", "fairlearn", "pandas", "numpy", "scipy", "skops", "mlflow", "prefect", "great-expectations",
@@ -51,11 +53,19 @@ def guards_of(config: MitigationConfig) -> Guards:
     return Guards(config.max_drawn_share, config.max_drop, config.max_volume_change, config.levelling_down)
 
 
-def objective_of(config: Config) -> Objective:
-    """Return what a model should be best at. A regressor minimises the first requirement's loss."""
+def loss_of(config: Config) -> LossName:
+    """Return the loss of the first requirement that bounds one, or else the task's own."""
+    bounds = (item.loss for item in config.require if item.constraint == GROUP_LOSS)
+    return next(bounds, None) or config.task_kind.default_loss
+
+
+def objective_of(config: Config, classes: int = MAX_CLASSES) -> Objective:
+    """Return what a model should be best at, as far as the config says. The label has at most so many `classes`."""
     if config.task == "regression":
-        return MeanLoss(config.require[0].loss or "squared")
+        return MeanLoss(loss_of(config))
     named = config.mitigation.objective
+    if config.task == "multiclass":
+        return ClassError("balanced_accuracy" if named == "balanced_accuracy" else "accuracy", classes)
     return ErrorCost.of("accuracy" if named == "auto" else named, config.mitigation.select_share)
 
 

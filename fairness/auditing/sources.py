@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.dummy import DummyClassifier
 
 from fairness.auditing.cohorts import LabelColumn
 from fairness.auditing.fetching import fetch_model
@@ -17,17 +18,18 @@ from fairness.auditing.own_model.fitted import Examined, examine_fitted
 from fairness.auditing.own_model.pipeline import examine_pipeline
 from fairness.auditing.roles import feature_columns, is_categorical
 from fairness.config.schema import BUILT_IN_KINDS, Config
+from fairness.constraints import GROUP_LOSS
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.features import MAX_CATEGORIES, MIN_CATEGORY_PEOPLE
 from fairness.data.labels import NO_LABEL
 from fairness.data.reading import Table
-from fairness.data.values import find_column, match_column
+from fairness.data.values import factorize, find_column, match_column
 from fairness.errors import InputError, listing
-from fairness.model.adapters import GivenNumber, GivenScore
+from fairness.model.adapters import GivenChances, GivenNumber, GivenScore
 from fairness.model.inputs import Inputs
 from fairness.model.original import Original
-from fairness.model.rules import CutOff
+from fairness.model.rules import CutOff, GivenClass
 from fairness.model.served import Interface
 from fairness.results.assessment import Reason
 from fairness.results.data import GivenModel
@@ -38,7 +40,9 @@ from fairness.training.learners import (
     LEARNERS,
     Classifier,
     Learner,
+    MulticlassClassifier,
     Regressor,
+    for_classes,
     group_learner,
     make_estimator,
     make_learner,
@@ -47,6 +51,9 @@ from fairness.training.learners import (
 )
 from fairness.training.own_cut_off import own_threshold
 
+_WHY_AS_IT_IS = {
+    "no_cut_off": "no_cut_off",
+}
 REPAIRING_METHODS = {"frontier": ("training", "inferred", "prediction"), "threshold_optimizer": ("prediction",)}
 
 
@@ -109,11 +116,11 @@ class Trained(Source):
         """Return the config's estimator, with its settings in terms of the user's classes."""
         config = self.config
         learner = make_learner(config.model, _categories(interface), config.task, config.seed)
-        if (threshold := config.model.threshold) is not None and not 0 < threshold < 1:
-            raise InputError("model.threshold of a model that is trained here is a probability. Give one, such as 0.3.")
+        if self.label.classes:
+            return for_classes(learner, self.label.classes)
         if not (answers := self.label.answers):
-            return replace(learner, plain_threshold=threshold)
-        known = np.flatnonzero(labels != NO_LABEL)
+            return learner
+        known, threshold = np.flatnonzero(labels != NO_LABEL), next(iter(config.model.cut_offs), None)
         if threshold is None and config.model.kind not in BUILT_IN_KINDS:
             own_labels = np.array(answers if type(answers[0]) is type(answers[1]) else (0, 1))
             with suppress(ValueError, TypeError):  # training reports an estimator that cannot be fitted
@@ -125,7 +132,7 @@ class Trained(Source):
 
 
 class Given(Source):
-    """A model that is never refitted. Its score is the first column of the inputs."""
+    """A model that is never refitted. Its score, its class, or its chances of the classes come first in the inputs."""
 
     cut_off: CutOff
     decisions_only: Reason | None = None  # why, if it has no score that a rule could be put on
@@ -137,25 +144,41 @@ class Given(Source):
         """Whether a method can repair it, or a capacity has to become a threshold."""
         mitigation = self.config.mitigation
         repairs = any(mitigation.sensitive_use in REPAIRING_METHODS.get(name, ()) for name in mitigation.methods)
-        return bool(self.label.answers and not self.decisions_only and (repairs or mitigation.select_share))
+        if self.config.answer_kind != "decisions":
+            repairs = "frontier" in mitigation.methods and mitigation.sensitive_use in REPAIRING_METHODS["frontier"]
+        if self.label.is_amount:  # a bound on the loss alone would need retraining
+            return repairs and any(item.constraint != GROUP_LOSS for item in self.config.require)
+        return bool(not self.decisions_only and (repairs or mitigation.select_share))
+
+    @property
+    def _threshold(self) -> float | None:
+        return self.cut_off.threshold if self.config.answer_kind == "decisions" else None
 
     def _learner(self, is_category: Sequence[bool], inputs: Inputs, labels: Array) -> Learner:
         scores = inputs.matrix[:, 0]
-        if np.isnan(scores).all() or (self.label.answers is None and np.isnan(scores).any()):
-            raise InputError(f"{np.isnan(scores).sum():,} rows have no score. Give each row one, or remove those rows.")
-        if self.label.answers is None:
-            return Regressor(GivenNumber(), fixed=reason("fitted_already"), reads_sensitive=self.reads_sensitive)
-        self._check_scores(scores, labels)
-        learner = Classifier(
-            GivenScore(),
-            group_estimator=group_learner(is_category, self.config.seed),
-            fixed=reason("fitted_already"),
-            cut_off=self.cut_off,
+        self._refuse_unscored(scores)
+        learner: Learner
+        if self.label.is_amount:
+            learner = Regressor(GivenNumber())
+        elif classes := len(self.label.classes):
+            learner = MulticlassClassifier(GivenChances(classes), classes=classes, weighs_classes=True)
+            if self.decisions_only:  # there are no chances to read
+                learner = replace(learner, estimator=DummyClassifier(), own_rule=GivenClass())
+        else:
+            self._check_scores(scores, labels)
+            learner = Classifier(GivenScore(), cut_off=self.cut_off)
+        has_scores = self.develops if self.label.is_amount else not self.decisions_only
+        return replace(
+            learner,
+            group_estimator=group_learner(is_category, self.config.seed) if has_scores else None,
+            fixed=self.decisions_only or reason("fitted_already"),
             reads_sensitive=self.reads_sensitive,
         )
-        if self.decisions_only:
-            return replace(learner, group_estimator=None, fixed=self.decisions_only)
-        return learner
+
+    def _refuse_unscored(self, scores: Floats) -> None:
+        """A decision can be missing, and counts as a blank. A missing amount has no loss."""
+        if np.isnan(scores).all() or (self.label.is_amount and np.isnan(scores).any()):
+            raise InputError(f"{np.isnan(scores).sum():,} rows have no score. Give each row one, or remove those rows.")
 
     def _check_scores(self, scores: Floats, labels: Array) -> None:
         known = ~np.isnan(scores)
@@ -164,18 +187,20 @@ class Given(Source):
                 "Higher scores go with the negative label, but a higher score must mean more positive. Check "
                 "data.positive and data.positive_is, or negate the score."
             )
-        share = self.cut_off.predict(Inputs(scores[known, None], np.zeros(0))).mean()
         is_chance = scores[known].min() >= 0 and scores[known].max() <= 1
         if self.config.mitigation.select_share and self.decisions_only:
             raise InputError("mitigation.select_share needs scores, and the model gives decisions only. Remove it.")
+        if self.config.bands and self.decisions_only:
+            raise InputError("Several values of model.threshold need scores, and the model gives decisions only.")
         if self.config.mitigation.select_share or self.decisions_only or self.has_own_cut_off:
             return
-        if (self.config.model.threshold is None and self.cut_off.threshold == 0.5 and not is_chance) or (
-            self.config.model.threshold is not None and share in (0, 1)
-        ):
+        senseless = [
+            each for each in self.config.model.cut_offs if CutOff(each).selects(scores[known]).mean() in (0, 1)
+        ]
+        if senseless or (self.config.model.threshold is None and self.cut_off.threshold == 0.5 and not is_chance):
             raise InputError(
                 f"The scores run from about {scores[known].min():.2g} to {scores[known].max():.2g}, so a threshold of "
-                f"{self.cut_off.threshold:g} makes no sense. Give today's cut-off as model.threshold."
+                f"{next(iter(senseless), 0.5):g} makes no sense. Give today's cut-off as model.threshold."
             )
 
 
@@ -185,22 +210,27 @@ class ScoreColumn(Given):
     def __init__(self, table: Table, label: LabelColumn, config: Config) -> None:
         super().__init__(table, label, config)
         score = find_column(config.model.score or "", self.columns, "model.score")
-        if table.formats[score].kind not in ("number", "boolean") or match_column(score, config.data.categorical):
+        if label.classes:
+            _check_predicted_classes(table.frame[score], label)
+            self.decisions_only = reason("decisions_only")
+        elif table.formats[score].kind not in ("number", "boolean") or match_column(score, config.data.categorical):
             raise InputError(f"model.score: column {score!r} must hold numbers. Correct it, or name another.")
         if label.answers and table.frame[score].nunique() <= 2:
             self.decisions_only = reason("decisions_only")
-        self.cut_off = CutOff(0.5 if config.model.threshold is None else config.model.threshold)
+        self.cut_off = CutOff(next(iter(config.model.cut_offs), 0.5))
+        if label.is_amount and self.develops:  # the test rows too
+            self._refuse_unscored(table.frame[score].to_numpy(dtype=float, na_value=np.nan))
         # Other columns serve only to infer groups.
         infers = self.develops and config.mitigation.sensitive_use == "inferred"
         self.columns = [score, *(name for name in self.columns if infers and name != score)]
 
     def completed(self, interface: Interface) -> Interface:
-        """Read a score of true and false as a number."""
+        """Read a score of true and false as a number, and a class as its code."""
         score = interface.features[0]
-        as_number = score.model_copy(
-            update={"categories": None, "format": score.format.model_copy(update={"kind": "number"})}
-        )
-        return interface.model_copy(update={"features": (as_number, *interface.features[1:])})
+        reading: dict[str, object] = {"categories": None, "format": score.format.model_copy(update={"kind": "number"})}
+        if self.label.classes:
+            reading = {"categories": tuple(self.label.keys or ())}
+        return interface.model_copy(update={"features": (score.model_copy(update=reading), *interface.features[1:])})
 
     def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
         """Return the learner that calibrates the score."""
@@ -208,8 +238,7 @@ class ScoreColumn(Given):
 
     def record(self, interface: Interface, inputs: Inputs, rows: Cohort) -> GivenModel:
         """Name the column. What its system was trained on cannot be told, since its inputs are not known."""
-        threshold = self.cut_off.threshold if self.label.answers else None
-        return GivenModel(score=self.columns[0], uri=None, threshold=threshold, seems_trained_on_these_rows=False)
+        return GivenModel(score=self.columns[0], uri=None, threshold=self._threshold, seems_trained_on_these_rows=False)
 
 
 class FittedModel(Given):
@@ -240,7 +269,9 @@ class FittedModel(Given):
         self._carried, self.cut_off = outputs.carried, outputs.cut_off
         self.has_own_cut_off = outputs.basis == "own_cut_off"
         if outputs.carried.output == "decision":
-            self.decisions_only = reason("no_cut_off" if outputs.basis == "no_cut_off" else "decisions_only")
+            self.decisions_only = reason(_WHY_AS_IT_IS.get(outputs.basis, "decisions_only"))
+        if label.is_amount and self.develops:  # the test rows too
+            self._refuse_unscored(outputs.judged)
 
     def completed(self, interface: Interface) -> Interface:
         """Add the columns that the model takes, and how its answers are read."""
@@ -248,25 +279,30 @@ class FittedModel(Given):
 
     def learner(self, interface: Interface, inputs: Inputs, labels: Array) -> Learner:
         """Return the learner that calibrates the model's scores."""
-        return self._learner([False, *_categories(interface)], inputs, labels)
+        return self._learner([False] * self._carried.width + _categories(interface), inputs, labels)
 
     def record(self, interface: Interface, inputs: Inputs, rows: Cohort) -> GivenModel:
         """Give the model's version, and say whether it seems to know these rows."""
         references: list[Any] = []
-        if self.label.answers:
+        if not self.label.is_amount:
             references = [group_learner(_categories(interface), 0, linear=linear) for linear in (True, False)]
         labelled = np.flatnonzero(self.config.task_kind.has_label(rows.labels))[:MOST_ROWS]
         matrix, labels, frame = inputs.matrix[labelled], rows.labels[labelled], rows.frame.iloc[labelled]
+        scores, encoded = matrix[:, 0], matrix[:, self._carried.width :]
+        if self.label.classes:  # the commonest against the rest
+            commonest = np.bincount(labels).argmax()
+            scores = (scores == commonest) * 1.0 if self.decisions_only else matrix[:, commonest]
+            labels = (labels == commonest) * 1
         # Evenhand's learners must tell apart what the model does, or its lead would look like having seen the rows.
         for column in interface.raw:
             if (feature := interface.features[column.feature]).categories is not None:
-                matrix[:, 1 + column.feature] = _common_codes(column.values_in(frame, feature))
-        features = Inputs(matrix[:, 1:], np.zeros(len(labels)))
-        seen = not self.config.model.unseen_rows and seems_trained_on(matrix[:, 0], features, labels, references)
+                encoded[:, column.feature] = _common_codes(column.values_in(frame, feature))
+        features = Inputs(encoded, np.zeros(len(labels)))
+        seen = not self.config.model.unseen_rows and seems_trained_on(scores, features, labels, references)
         return GivenModel(
             score=None,
             uri=self.original.uri,
-            threshold=self.cut_off.threshold if self.label.answers else None,
+            threshold=self._threshold,
             seems_trained_on_these_rows=seen,
             digest=sha256(self.original.archive).hexdigest()[:16],
         )
@@ -279,6 +315,15 @@ def source_of(table: Table, label: LabelColumn, config: Config, fetched: Origina
     if config.model.score:
         return ScoreColumn(table, label, config)
     return Trained(table, label, config)
+
+
+def _check_predicted_classes(column: pd.Series, label: LabelColumn) -> None:
+    factor = factorize(column)
+    if others := [code for code, key in enumerate(factor.keys) if key not in (label.keys or ())]:
+        raise InputError(
+            f"model.score: with task: multiclass, column {column.name!r} must hold the predicted class, but data row "
+            f"{factor.first_row(others[0]):,} has none of {listing(label.classes)}. Write it as the label is written."
+        )
 
 
 def _categories(interface: Interface) -> list[bool]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from fairness.assessment.cut_offs import MOST_CUT_OFFS
 from fairness.assessment.task import TASKS, Task
 from fairness.config.cron import is_cron
 from fairness.constraints import (
@@ -22,7 +23,7 @@ from fairness.constraints import (
 )
 from fairness.data.counts import WITH_COPIES, WITH_IDS
 from fairness.data.reading.options import ReadOptions
-from fairness.data.values import are_edges, match_column
+from fairness.data.values import are_edges, match_column, value_key
 from fairness.errors import did_you_mean
 
 WebhookExtra = Literal["audit.failed", "audit.inconclusive", "audit.broke", "monitor.accuracy-dropped"]
@@ -36,6 +37,14 @@ MethodName = Literal[
     "correlation_remover",
     "feature_search",
 ]
+AnswerKind = Literal["decisions", "bands", "classes", "amounts"]
+_ANSWERS: dict[TaskName, AnswerKind] = {"classification": "decisions", "multiclass": "classes", "regression": "amounts"}
+_CHOSEN_BY: dict[AnswerKind, str] = {
+    "decisions": "task: classification",
+    "bands": "several values of model.threshold",
+    "classes": "task: multiclass",
+    "amounts": "task: regression",
+}
 NAME_PATTERN = r"^\w[\w .-]{0,99}$"
 BUILT_IN_KINDS = ("gradient_boosting", "linear", "random_forest")
 SCHEDULED_AUDITS = 12
@@ -130,7 +139,9 @@ class DataConfig(ReadOptions):
     positive: Values | None = Field(default=None, min_length=1)
     """The label value, or values, that count as positive. Optional for 0/1, true/false and yes/no."""
     positive_is: PositiveIs = "favourable"
-    """Whether a positive decision is good or bad for the person."""
+    """Whether a positive decision, or a higher amount, is good or bad for the person."""
+    order: Values | None = Field(default=None, min_length=2)
+    """For task: multiclass, all the classes from the most favourable to the least, if they have an order."""
     outcomes: Outcomes | None = None
     """The words for the two decisions in every sentence and table."""
     sensitive: Names = Field(min_length=1)
@@ -214,6 +225,8 @@ class DataConfig(ReadOptions):
                 raise ValueError(
                     f"{name!r} is named twice among label, sensitive, id, time, weight and count; give it one role."
                 )
+        if self.order and len(set(map(value_key, self.order))) < len(self.order):
+            raise ValueError("order names a class twice; name each once.")
         for name, edges in self.bins.items():
             if not are_edges(edges):
                 raise ValueError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
@@ -241,9 +254,12 @@ class ModelConfig(Section):
     new_values: Names = ()
     """Columns in which the model of uri really gets many values that it was not fitted on."""
     score: str | None = None
-    """A column that any system scored, on any scale. Higher means more positive."""
-    threshold: float | None = None
-    """The unmitigated model's cut-off, on its own scale; a score at or above it is positive. By default 0.5."""
+    """A column that any system scored, on any scale. Higher means more positive. For classes, its predicted class."""
+    threshold: float | tuple[float, ...] | None = None
+    """The model's cut-off on its own scale, by default 0.5; a score at or above it is positive. Several make bands.
+
+    In a regression, the amounts at which demographic parity is judged.
+    """
     unseen_rows: bool = False
     """Says that the fitted model was not trained on these rows, where it does so well on them that it seems to be."""
     trusted_types: Names = ()
@@ -260,6 +276,22 @@ class ModelConfig(Section):
                 f"sklearn.tree.DecisionTreeClassifier.{did_you_mean(kind, BUILT_IN_KINDS)}"
             )
         return kind
+
+    @field_validator("threshold")
+    @classmethod
+    def _rising(cls, given: float | tuple[float, ...] | None) -> float | tuple[float, ...] | None:
+        if not isinstance(given, tuple):
+            return given
+        if not 0 < len(set(given)) <= MOST_CUT_OFFS:
+            raise ValueError(f"give a number, or a list of 1 to {MOST_CUT_OFFS} such as [580, 660, 740].")
+        return tuple(sorted(set(given))) if len(set(given)) > 1 else given[0]
+
+    @property
+    def cut_offs(self) -> tuple[float, ...]:
+        """The thresholds that are named, rising."""
+        if self.threshold is None:
+            return ()
+        return self.threshold if isinstance(self.threshold, tuple) else (self.threshold,)
 
     @property
     def is_given(self) -> bool:
@@ -381,6 +413,16 @@ class Config(Section):
         return TASKS[self.task]
 
     @property
+    def bands(self) -> tuple[float, ...]:
+        """The cut-offs, if there are several and the model answers with the band that they put a score in."""
+        return self.model.cut_offs if self.task == "classification" and len(self.model.cut_offs) > 1 else ()
+
+    @property
+    def answer_kind(self) -> AnswerKind:
+        """What the model answers with."""
+        return "bands" if self.bands else _ANSWERS[self.task]
+
+    @property
     def requirements(self) -> tuple[Requirement, ...]:
         """`require`, with columns spelled as under `data.sensitive`."""
         return tuple(
@@ -404,12 +446,7 @@ class Config(Section):
             raise ValueError("within names the label. For parity given the label, require equalized_odds.")
         for requirement in self.require:
             self.task_kind.check(requirement)
-        if self.task == "regression" and (self.data.positive or self.mitigation.objective not in ("auto", "accuracy")):
-            raise ValueError("data.positive and mitigation.objective are for classification; remove them.")
-        if self.task == "regression" and (self.mitigation.select_share or self.model.threshold is not None):
-            raise ValueError("mitigation.select_share and model.threshold are for classification; remove them.")
-        if self.task == "regression" and (self.data.outcomes or self.reasons):
-            raise ValueError("data.outcomes and reasons are for classification; remove them.")
+        self._refuse_settings_of_other_kinds()
         worded: list[str] = []
         for wording, columns in self.reasons.items():
             if not wording.strip() or not columns:
@@ -425,3 +462,32 @@ class Config(Section):
         if self.operations.monitor_query and not self.data.url_env:
             raise ValueError("operations.monitor_query needs data.url_env, which names the database. Add it.")
         return self
+
+    def _refuse_settings_of_other_kinds(self) -> None:
+        data, model, mitigation, kind = self.data, self.model, self.mitigation, self.answer_kind
+        objective = mitigation.objective
+        # Each setting that only some kinds take: whether it is set, and those kinds.
+        settings: dict[str, tuple[object, tuple[AnswerKind, ...]]] = {
+            "data.positive": (data.positive, ("decisions", "bands")),
+            "data.positive_is": (data.positive_is == "adverse", ("decisions", "bands", "amounts")),
+            "data.order": (data.order, ("classes",)),
+            "data.outcomes": (data.outcomes, ("decisions",)),
+            "model.threshold": (model.cut_offs, ("decisions", "bands", "amounts")),
+            "mitigation.select_share": (mitigation.select_share, ("decisions",)),
+            "mitigation.objective: accuracy": (objective == "accuracy", ("decisions", "classes", "amounts")),
+            "mitigation.objective: balanced_accuracy": (objective == "balanced_accuracy", ("decisions", "classes")),
+            "mitigation.objective with costs": (isinstance(objective, Costs), ("decisions",)),
+            "reasons": (self.reasons, ("decisions",)),
+        }
+        for key, (is_set, kinds) in settings.items():
+            if is_set and kind not in kinds:
+                meant = " or ".join(kinds).replace("decisions", "yes-or-no decisions")
+                raise ValueError(f"{key} is for {meant}, and does not go with {_CHOSEN_BY[kind]}; remove one of them.")
+        if kind == "amounts":
+            if model.cut_offs and all(item.constraint != "demographic_parity" for item in self.require):
+                raise ValueError(
+                    "in a regression, model.threshold names where demographic_parity is judged. Require that, or "
+                    "remove the threshold."
+                )
+        elif not model.is_given and not all(0 < each < 1 for each in model.cut_offs):
+            raise ValueError("model.threshold of a model that is trained here is a probability. Give one, such as 0.3.")

@@ -58,6 +58,43 @@ class GivenNumber(BaseEstimator):  # type: ignore[misc]
         return matrix[:, 0]
 
 
+class GivenChances(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier whose chances are the first columns, one for each of so many `classes`."""
+
+    def __init__(self, classes: int) -> None:
+        self.classes = classes
+
+    @property
+    def classes_(self) -> Array:
+        """The codes of the classes."""
+        return np.arange(self.classes)
+
+    def fit(self, matrix: Floats, labels: Array, sample_weight: Floats | None = None) -> Self:
+        """Learn nothing."""
+        return self
+
+    def predict_proba(self, matrix: Floats) -> Floats:
+        """Return the first columns."""
+        return matrix[:, : self.classes]
+
+
+class SomeClasses(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier that gets the classes of its rows numbered without a gap, as some libraries demand."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, matrix: Any, labels: Array, sample_weight: Floats | None = None) -> Self:
+        """Fit a clone of the estimator."""
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self.estimator_ = _fitted_clone(self.estimator, matrix, codes, sample_weight)
+        return self
+
+    def predict_proba(self, matrix: Any) -> Floats:
+        """Return the chance of each of `classes_`."""
+        return class_chances(self.estimator_, matrix)
+
+
 class Oriented(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier that keeps its own order of classes, where Evenhand calls the positive one 1.
 
@@ -71,9 +108,7 @@ class Oriented(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, matrix: Any, labels: Array, sample_weight: Floats | None = None) -> Self:
         """Fit a clone of the estimator. A `FrozenEstimator` stays as it is."""
         labels = np.asarray(labels)
-        keyword = weight_keyword(self.estimator)
-        weights = {} if sample_weight is None or keyword is None else {keyword: sample_weight}
-        self.estimator_ = clone(self.estimator).fit(matrix, 1 - labels if self.flipped else labels, **weights)
+        self.estimator_ = _fitted_clone(self.estimator, matrix, 1 - labels if self.flipped else labels, sample_weight)
         self.classes_ = np.array([0, 1])
         return self
 
@@ -85,3 +120,8 @@ class Oriented(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, matrix: Any) -> Array:
         """Return 1 where the positive class is the likelier."""
         return (self.predict_proba(matrix)[:, 1] > 0.5).astype(int)
+
+
+def _fitted_clone(estimator: Any, matrix: Any, labels: Array, weights: Floats | None) -> Any:
+    keyword = weight_keyword(estimator)
+    return clone(estimator).fit(matrix, labels, **({} if weights is None or keyword is None else {keyword: weights}))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fairness.data.arrays import Array, Bools, Floats
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.model.inputs import Inputs, numbers, one_thread, probabilities, steady
 from fairness.model.scorer import JointScorer
 
@@ -21,7 +21,7 @@ class Rule(ABC):
 
     @abstractmethod
     def predict(self, inputs: Inputs) -> Array:
-        """Booleans from a classifier, floats from a regressor."""
+        """Booleans for yes or no, codes for classes and bands, and floats for amounts."""
 
     def drawn(self, inputs: Inputs) -> Bools:
         """The rows whose decision depends on the draw."""
@@ -88,9 +88,13 @@ class CutOff(Rule):
 
     def predict(self, inputs: Inputs) -> Bools:
         """Select the rows whose score is above the threshold or, if `inclusive`, at it."""
+        return self.selects(self.score(inputs))
+
+    def selects(self, scores: Floats) -> Bools:
+        """Like `predict`, for scores that are at hand."""
         # A score of 0.7 that was once a 32-bit number, or rounded to be steady, is still at a threshold of 0.7.
-        at = np.isclose(self.score(inputs), self.threshold, rtol=6e-8, atol=0)
-        return np.where(at, self.inclusive, self.score(inputs) > self.threshold)
+        at = np.isclose(scores, self.threshold, rtol=6e-8, atol=0)
+        return np.where(at, self.inclusive, scores > self.threshold)
 
     def score(self, inputs: Inputs) -> Floats:
         """Return the given score."""
@@ -100,6 +104,67 @@ class CutOff(Rule):
     def leaning(self, inputs: Inputs) -> Floats:
         """Return how far the score is above the threshold."""
         return self.score(inputs) - self.threshold
+
+
+@dataclass(frozen=True)
+class Bands(Rule):
+    """A score, cut at several rising cut-offs on its own scale. A row with no score is in band 0."""
+
+    cut_offs: tuple[float, ...]
+    estimator: Any = None  # whose probability is the score; None for a given score, which is the first column
+
+    def predict(self, inputs: Inputs) -> Ints:
+        """Return how many of the cut-offs each score reaches."""
+        return self.bands_of(self.score(inputs))
+
+    def bands_of(self, scores: Floats) -> Ints:
+        """Like `predict`, for scores that are at hand."""
+        bands: Ints = np.sum([CutOff(each).selects(scores) for each in self.cut_offs], axis=0)
+        return bands
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the given score, or the probability."""
+        scores: Floats = inputs.matrix[:, 0] if self.estimator is None else inputs.probabilities(self.estimator)[:, 1]
+        return scores
+
+
+@dataclass(frozen=True)
+class Likeliest(Rule):
+    """One classifier of several classes. The answer is the class whose chance, times its weight, is highest."""
+
+    estimator: Any
+    weights: Floats
+
+    def predict(self, inputs: Inputs) -> Ints:
+        """Return the code of each row's class."""
+        return self.classes_of(self.chances(inputs))
+
+    def classes_of(self, chances: Floats) -> Ints:
+        """Like `predict`, for chances that are at hand."""
+        classes: Ints = (chances * self.weights).argmax(axis=1)
+        return classes
+
+    def chances(self, inputs: Inputs) -> Floats:
+        """Return a column per class."""
+        return inputs.probabilities(self.estimator, len(self.weights))
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return the chance of the class that it answers."""
+        return self.chances(inputs)[np.arange(len(inputs)), self.predict(inputs)]
+
+
+@dataclass(frozen=True)
+class GivenClass(Rule):
+    """The class that a given model answers, whose code is the first column."""
+
+    def predict(self, inputs: Inputs) -> Ints:
+        """Return the code of each row's class, or -1 where it has none."""
+        codes: Ints = np.nan_to_num(inputs.matrix[:, 0], nan=-1).astype(np.intp)
+        return codes
+
+    def score(self, inputs: Inputs) -> Floats:
+        """Return NaN: the model gives no chances."""
+        return np.full(len(inputs), np.nan)
 
 
 @dataclass(frozen=True)

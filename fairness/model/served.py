@@ -13,7 +13,7 @@ from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.columns import as_pandas
 from fairness.data.features import Column, Feature, encode
 from fairness.data.groups import GroupRule, known_group_codes
-from fairness.errors import InputError
+from fairness.errors import InputError, listing
 from fairness.model.carried import Carried
 from fairness.model.input_column import InputColumn
 from fairness.model.inputs import Inputs, draws, steady
@@ -21,7 +21,7 @@ from fairness.model.original import Original
 from fairness.model.raw import RawColumn, raw_frame
 from fairness.model.reference import Reference
 from fairness.model.rule_inputs import Groups, rule_inputs
-from fairness.model.rules import Rule
+from fairness.model.rules import Likeliest, Rule
 from fairness.model.sent import chosen_cells, frame_of, record_cells
 from fairness.model.unscored import Unscored
 
@@ -49,13 +49,23 @@ class Interface(Section):
     """
 
     features: tuple[Feature, ...]
-    labels: tuple[Label, Label] | None  # negative, positive; None for regression
+    labels: tuple[Label, Label] | None  # negative, positive; None unless it answers yes or no
     draw_key: int
     sensitive: tuple[GroupColumn, ...] = ()  # only at level "prediction"
     groupings: tuple[KnownGroups, ...] = ()
     draw_steps: tuple[float, ...] = ()
     raw: tuple[InputColumn | RawColumn, ...] = ()
     carried: Carried | None = None
+    classes: tuple[Label, ...] = ()  # in the order of their codes; for bands, their numbers
+    ordered: bool = False  # whether the classes run from the most favourable to the least
+    cut_offs: tuple[float, ...] = ()  # those of the unmitigated model, if it answers with a band
+
+    @property
+    def answers(self) -> Array | None:
+        """What the model says for each code that its rule gives; None if it answers with an amount."""
+        if not (answers := self.labels or self.classes):
+            return None
+        return np.array(answers, dtype=object if any(isinstance(each, str) for each in answers) else None)
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -114,8 +124,7 @@ class Interface(Section):
         if self.carried is None:
             return Inputs(columns, row_draws, groups, encoded)
         assert original is not None
-        scores = self.carried.scores(original, columns)
-        return Inputs(np.column_stack([steady(scores), encoded]), row_draws, groups)
+        return Inputs(np.column_stack([steady(self.carried.leading(original, columns)), encoded]), row_draws, groups)
 
     def group_codes(self, frame: pd.DataFrame) -> dict[tuple[str, ...], Ints]:
         """Return each row's group, refusing one that training never saw."""
@@ -132,7 +141,7 @@ class Model:
     rule: Rule
     unmitigated: Rule | None = None  # the baseline, for its scores; models of the first release have none
     original: Original | None = None
-    reference: Reference | None = None  # for reasons; regressors and models of the first release have none
+    reference: Reference | None = None  # for the reasons of yes-or-no decisions; models of the first release have none
     inferred: tuple[KnownGroups, ...] = ()  # the groups that the rule estimates; earlier releases did not store them
 
     @property
@@ -145,13 +154,13 @@ class Model:
         return self.interface.inputs(as_pandas(frame), self.original)
 
     def decide(self, frame: Any) -> Array:
-        """Return whether each row is selected, or the predicted numbers."""
+        """Return whether each row is selected, the code of its class or band, or its amount."""
         if len(frame) == 0:
-            return np.zeros(0, dtype=float if self.interface.labels is None else bool)
+            return np.zeros(0, dtype=bool if self.interface.labels else int if self.interface.classes else float)
         return self.rule.predict(self.inputs(frame))
 
     def predict(self, frame: Any) -> Array:
-        """Return each row's label as the training data wrote it, or the predicted numbers.
+        """Return each row's label as the training data wrote it, the number of its band, or its amount.
 
         Parameters
         ----------
@@ -173,17 +182,23 @@ class Model:
     def scores(self, frame: Any) -> pd.DataFrame:
         """Return each row's `prediction`, the unmitigated model's own `score`, and its `margin` under this rule.
 
-        The margin ranks the rows, and is positive where the rule selects; a regressor has none. The limits hold for
-        the predictions, not for another cut-off on either number.
+        The margin ranks the rows, and is positive where the rule selects; only yes-or-no decisions have one. The limits
+        hold for the predictions, not for another cut-off on either number. For classes, `score` is the unmitigated
+        model's chance of its own answer, and a column such as `score(A)` has its chance of each class.
         """
         decided: Array = self.decide(frame[:0])
         score: Floats = np.zeros(0)
         margin: Floats = np.zeros(0)
+        plain = self.unmitigated or self.rule
+        classes = self.interface.classes if isinstance(plain, Likeliest) else ()
+        chances: Floats = np.zeros((0, len(classes)))
         if len(frame):
             inputs = self.inputs(frame)
-            decided, score = self.rule.predict(inputs), (self.unmitigated or self.rule).score(inputs)
+            decided, score = self.rule.predict(inputs), plain.score(inputs)
+            chances = plain.chances(inputs) if isinstance(plain, Likeliest) else chances
             margin = np.full(len(frame), np.nan) if self.interface.labels is None else self.rule.margin(inputs)
         columns = {"prediction": self._as_written(decided), "score": score, "margin": margin}
+        columns |= {f"score({name})": own for name, own in zip(classes, chances.T, strict=True)}
         return pd.DataFrame(columns, index=getattr(frame, "index", None))
 
     def rule_inputs(self, frame: Any) -> pd.DataFrame:
@@ -197,7 +212,11 @@ class Model:
         return pd.DataFrame(rule_inputs(self.rule, self.inputs(rows), self.groups), rows.index)
 
     def _as_written(self, decided: Array) -> Array:
-        if (labels := self.interface.labels) is None:
+        if (answers := self.interface.answers) is None:
             return decided
-        is_text = any(isinstance(label, str) for label in labels)
-        return np.take(np.array(labels, dtype=object if is_text else None), decided.astype(int))
+        if self.interface.classes and (lacking := (decided < 0) | (decided >= len(answers))).any():
+            raise InputError(
+                f"Row {lacking.argmax() + 1:,} has none of the classes {listing(answers.tolist())} from the given "
+                "model. Give it one, or leave the row out."
+            )
+        return np.take(answers, decided.astype(int))

@@ -11,7 +11,7 @@ import numpy as np
 import skops.io
 
 from fairness.errors import InputError, listing
-from fairness.model import reduced, rules, scorer
+from fairness.model import priced, reduced, rules, scorer
 from fairness.model.original import NAMED_BY_USER, Original, same_model
 from fairness.model.reference import Reference
 from fairness.model.served import Interface, KnownGroups, Model
@@ -22,6 +22,9 @@ _PARTS = {
     for part in (
         rules.Threshold,
         rules.CutOff,
+        rules.Bands,
+        rules.Likeliest,
+        rules.GivenClass,
         rules.Average,
         rules.Mixture,
         rules.GroupThresholds,
@@ -31,6 +34,7 @@ _PARTS = {
         reduced.Held,
         scorer.JointScorer,
         scorer.GroupEffect,
+        *priced.PARTS,
     )
 }
 # Beyond skops' own defaults. MLflow would take this list from the model itself, which protects no one.
@@ -38,9 +42,11 @@ TRUSTED_TYPES = (
     "builtins.bytearray",
     "collections.OrderedDict",
     "collections.defaultdict",
+    "fairness.model.adapters.GivenChances",
     "fairness.model.adapters.GivenNumber",
     "fairness.model.adapters.GivenScore",
     "fairness.model.adapters.Oriented",
+    "fairness.model.adapters.SomeClasses",
     "functools.partial",
     "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",

@@ -267,6 +267,7 @@ class AuditResult(ShowsItself, Record):
     shipping: Shipping | None = None  # None for a regressor, and in results of earlier releases
     rule: RuleDescription | None = None  # None in results of earlier releases
     costs: ErrorCosts | None = None  # where the objective is `cost`, or was read off a cut-off
+    cut_off_chances: list[float] = []  # for bands: the chance of the label at each cut-off, which sets their costs
     candidates: list[CandidateResult]  # the baseline first
     skipped: list[Skipped]
     line: list[LinedUpRule] = []  # from the likeliest to pass to the most accurate

@@ -98,6 +98,7 @@ class DataSummary(Record):
     test_rows: int
     unlabelled: int
     label_values: list[str] | None
+    classes: list[str] = []  # of `task: multiclass`, in the order of their codes, as `label_values` then are
     split: SplitRecipe
     features: list[str]
     groups: list[GroupSize]

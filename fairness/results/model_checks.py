@@ -7,7 +7,10 @@ from fairness.results.base import Record
 
 UNCLEANED = "Your own model gets its cells uncleaned: the repairs in reading are for groups and Evenhand's learners."
 # Where the baseline's decisions come from.
-DecisionBasis = Literal["own_cut_off", "own_decisions", "no_cut_off", "given_threshold", "score_only", "numbers"]
+DecisionBasis = Literal[
+    "own_cut_off", "own_decisions", "no_cut_off", "given_threshold", "score_only", "numbers",
+    "own_likeliest", "own_classes", "not_likeliest", "chances_only",
+]  # fmt: skip
 _BASES: dict[DecisionBasis, str] = {
     "own_cut_off": "The baseline's decisions equal the model's own on all {rows:,} rows.",
     "own_decisions": "The baseline's decisions are the model's own.",
@@ -15,6 +18,10 @@ _BASES: dict[DecisionBasis, str] = {
     "given_threshold": "The baseline's decisions are those of model.threshold, and were not compared with the model's.",
     "score_only": "The model's scores are cut by Evenhand, and no decisions of its own were compared.",
     "numbers": "The baseline's predictions are the model's own.",
+    "own_likeliest": "The baseline's classes equal the model's own on all {rows:,} rows.",
+    "own_classes": "The baseline's classes are the model's own.",
+    "not_likeliest": "The baseline's classes are the model's own, which are not always its likeliest.",
+    "chances_only": "The model gives chances and no class of its own, so the baseline takes the likeliest.",
 }
 
 

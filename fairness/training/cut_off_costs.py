@@ -1,14 +1,18 @@
 """What a team's cut-off says of its costs: the chance of the label at which it is indifferent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
+from sklearn.isotonic import isotonic_regression
 from sklearn.linear_model import LogisticRegression
 
 from fairness.data.arrays import Array, Bools, Floats
 from fairness.data.labels import NO_LABEL
+from fairness.errors import InputError
+from fairness.model.rules import CutOff
 
 LEAST_NEIGHBOURS = 200
 LEAST_CHANCE = 0.005
@@ -63,6 +67,24 @@ def chance_at_cut_off(
         return CutOffChance(chance, None)
     slope = max(fit(known)[1], 0.0)
     return CutOffChance(chance, np.where(unlabelled, expit(logit(chance) + slope * distance), labels))
+
+
+def chances_at_cut_offs(
+    scores: Floats, cut_offs: Sequence[float], labels: Array, weights: Floats | None
+) -> tuple[tuple[float, ...], Floats | None]:
+    """Return the chance of the label at each of several cut-offs, and the presumed labels, as `chance_at_cut_off` does.
+
+    The chances never fall. A row's presumed label follows from the cut-off that is nearest to its score.
+    """
+    found = []
+    for cut_off in cut_offs:
+        if not (own := chance_at_cut_off(scores, CutOff(cut_off).selects(scores), labels, weights, cut_off)):
+            raise InputError(f"Too few rows with a score and a label lie around the threshold {cut_off:g}. Give more.")
+        found.append(own)
+    chances = tuple(isotonic_regression([each.chance for each in found]).tolist())
+    presumed = [each.presumed_labels for each in found if each.presumed_labels is not None]
+    nearest = np.abs(np.subtract.outer(np.nan_to_num(scores), cut_offs)).argmin(axis=1)
+    return chances, np.array(presumed)[nearest, np.arange(len(scores))] if presumed else None
 
 
 def ranking_z(scores: Floats, labels: Array, most_rows: int | None = None) -> float:

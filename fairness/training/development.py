@@ -24,7 +24,7 @@ from fairness.results.audit import BrokenGuard, MethodDetails
 from fairness.results.data import StandIn
 from fairness.results.reasons import describe_note
 from fairness.training.guards import Guards, Volume, levelling_down, volumes_of
-from fairness.training.learners import Learner, last_step
+from fairness.training.learners import Learner, MulticlassClassifier, last_step
 from fairness.training.objectives import ErrorCost, Objective, SkillScore
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ class Development:
     @cached_property
     def labels(self) -> Array:
         """Each row's label, with 0 where it has none."""
-        return self.cohort.labels if self.labelled.all() else self.cohort.labels * self.labelled
+        return self.cohort.labels if self.labelled.all() else np.where(self.labelled, self.cohort.labels, 0)
 
     @property
     def needs_labels(self) -> bool:
@@ -150,8 +150,14 @@ class Development:
 
     @property
     def threshold(self) -> float | None:
-        """The score above which an unmitigated classifier selects a row; None for a regressor."""
+        """The score above which an unmitigated classifier selects a row; None unless it answers yes or no."""
         return self.learner.threshold(self.objective, self.labels)
+
+    @property
+    def class_weights(self) -> Floats:
+        """For several classes, a weight for each. The baseline's answer has the highest weight times chance."""
+        assert isinstance(self.learner, MulticlassClassifier)
+        return self.learner.answer_weights(self.objective, self.labels)
 
     def sizes_to_judge(self, limit: Limit) -> Ints:
         """Return, per group, the rows on which a limit will be judged; with no gate, as many as there are here."""
@@ -247,7 +253,7 @@ class Development:
     def plain_rule(self, estimator: object, scores: Floats, baseline: Array | None = None) -> tuple[Rule, Array]:
         """Return the rule that uses a fitted estimator as it is, and its outputs for these out-of-sample `scores`."""
         if (threshold := self.threshold_on(scores, baseline)) is None:
-            return self.learner.ensemble((estimator,), np.ones(1)), scores
+            return self.learner.as_fitted(estimator, scores, self.objective, self.labels)
         return Threshold(estimator, threshold), scores > threshold
 
     def use_of(self, candidate: "Candidate") -> SensitiveUse:
@@ -353,7 +359,7 @@ class Baseline:
 
     candidate: Candidate
     estimator: object
-    scores: Floats  # out of sample: P(positive), or the prediction for regression
+    scores: Floats  # out of sample: P(positive), a column of chances per class, or the predicted amount
     criteria: Criteria  # with a regression's losses capped by this model's, for every candidate alike
 
     @property
@@ -374,5 +380,7 @@ def train_baseline(development: Development) -> Baseline:
         if development.select_share:
             cut_off = CutOff(development.threshold_on(cut_off.score(inputs)) or 0.0)
         rule, outputs = cut_off, cut_off.predict(inputs)
+    elif learner.own_rule:
+        rule, outputs = learner.own_rule, learner.own_rule.predict(inputs)
     criteria = development.criteria.with_caps_from(development.cohort, outputs)
     return Baseline(Candidate("baseline", "none", rule, outputs), estimator, scores, criteria)

@@ -21,7 +21,7 @@ from sklearn.utils import get_tags
 
 from fairness.data.arrays import Array, Floats
 from fairness.model.inputs import Inputs, class_chances, one_thread
-from fairness.training.learners import Classifier, Learner, reference_learners
+from fairness.training.learners import Learner, reference_learners
 
 MOST_ROWS, LEAST_ROWS = 12_000, 200
 # Its share of misranked pairs, or its squared error, must be under this much of the reference's, and by LEAST_LEAD.
@@ -65,13 +65,18 @@ def has_seen_rows(learner: Learner, inputs: Inputs, labels: Array) -> bool:
     """
     if not (parts := fitted_parts(learner.estimator)):
         return False
-    rows, classify = np.random.default_rng(0).permutation(len(labels))[:MOST_ROWS], isinstance(learner, Classifier)
+    rows, classify = (
+        np.random.default_rng(0).permutation(len(labels))[:MOST_ROWS],
+        learner.estimator_type == "classifier",
+    )
     inputs, labels = inputs.take(rows), labels[rows]
 
     def leaks(scores: Floats, features: Inputs) -> bool:
-        if classify and np.cov(scores, labels)[0, 1] < 0:  # a part has its own order of classes
-            scores = -scores
-        return seems_trained_on(scores, features, labels, reference_learners(features.matrix, classify=classify))
+        target = labels
+        if classify:  # a part has its own order of classes, so take the one that its scores rise with
+            members = [labels == code for code in np.unique(labels)]
+            target = max(members, key=lambda own: np.cov(scores, own)[0, 1]).astype(int)
+        return seems_trained_on(scores, features, target, reference_learners(features.matrix, classify=classify))
 
     for part in parts:
         features = _columns_read_by(part, inputs)
@@ -82,7 +87,7 @@ def has_seen_rows(learner: Learner, inputs: Inputs, labels: Array) -> bool:
         scores = learner.scores(learner.fit(inputs.take(learn).matrix, labels[learn]), inputs)
     except (ValueError, TypeError):  # training the baseline reports it
         return False
-    return leaks(scores, inputs)
+    return leaks(scores if scores.ndim == 1 else scores[:, np.bincount(labels).argmax()], inputs)
 
 
 def fitted_parts(estimator: Any) -> list[Any]:

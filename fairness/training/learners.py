@@ -2,9 +2,9 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
-from sklearn.utils import get_tags
+from sklearn.utils import _safe_indexing, get_tags
 
 from fairness.config.schema import ModelConfig
 from fairness.constraints import TaskName
@@ -33,12 +33,12 @@ from fairness.data.arrays import Array, Floats
 from fairness.data.labels import meaning
 from fairness.data.values import value_key
 from fairness.errors import InputError, did_you_mean, listing
-from fairness.model.adapters import Oriented
+from fairness.model.adapters import Oriented, SomeClasses
 from fairness.model.inputs import Inputs, one_thread, weight_keyword
-from fairness.model.rules import Average, CutOff, Mixture, Rule
+from fairness.model.rules import Average, Bands, CutOff, Likeliest, Mixture, Rule
 from fairness.results.assessment import Reason
 from fairness.results.reasons import MethodNotApplicableError, reason
-from fairness.training.objectives import ErrorCost, Objective
+from fairness.training.objectives import ClassError, ErrorCost, Objective
 
 MAX_DENSE_CATEGORIES = 64
 EARLY_STOPPING_ROWS = 10_000  # from here on, scikit-learn's boosting finds its own size
@@ -60,21 +60,26 @@ class Learner(ABC):
     plain_threshold: float | None = None  # the user's cut-off on the probability, in place of the objective's
     class_weights: tuple[float, float] = (1.0, 1.0)  # those that the estimator applies by itself
     reads_sensitive: bool = False  # a sensitive column is among the model's own inputs
+    own_rule: Rule | None = None  # the unmitigated rule of a given model that answers with a band or a class
 
     built_in: ClassVar[Mapping[str, Any]]  # by `model.kind`
     estimator_type: ClassVar[str]  # as scikit-learn's tags name it
 
     @abstractmethod
     def scores(self, estimator: Any, inputs: Inputs) -> Floats:
-        """Return a fitted estimator's chance of the positive label, or its predicted number, for each row."""
+        """Return a fitted estimator's chance of the positive label or of each class, or its predicted number."""
 
     @abstractmethod
     def threshold(self, objective: Objective, labels: Array) -> float | None:
-        """Return the score above which a row is selected, or None where the score is itself the prediction."""
+        """Return the score above which a row is selected, or None unless the answer is yes or no."""
 
     @abstractmethod
     def ensemble(self, estimators: tuple[Any, ...], weights: Floats) -> Rule:
         """Return the rule that combines the predictions of several fitted estimators."""
+
+    def as_fitted(self, estimator: Any, scores: Floats, objective: Objective, labels: Array) -> tuple[Rule, Array]:
+        """With no `threshold`: return the rule that uses an estimator as it is, and its outputs for `scores`."""
+        return self.ensemble((estimator,), np.ones(1)), scores
 
     @property
     def can_retrain(self) -> bool:
@@ -120,7 +125,7 @@ class Classifier(Learner):
         """Return the chance of the positive label."""
         return inputs.probabilities(estimator)[:, 1]
 
-    def threshold(self, objective: Objective, labels: Array) -> float:
+    def threshold(self, objective: Objective, labels: Array) -> float | None:
         """Return the threshold that suits the costs of the two errors."""
         assert isinstance(objective, ErrorCost)
         return objective.threshold(labels) if self.plain_threshold is None else self.plain_threshold
@@ -128,6 +133,71 @@ class Classifier(Learner):
     def ensemble(self, estimators: tuple[Any, ...], weights: Floats) -> Rule:
         """Return the rule that draws one estimator's decision."""
         return Mixture(estimators, weights)
+
+
+@dataclass(frozen=True)
+class BandClassifier(Classifier):
+    """A learner of yes-or-no labels whose score is cut into bands."""
+
+    cut_offs: tuple[float, ...] = ()  # on the probability, or on the scale of a given score
+
+    @classmethod
+    def of(cls, learner: Learner, cut_offs: tuple[float, ...]) -> Self:
+        """Return the same learner with these cut-offs in place of its one."""
+        own_rule = Bands(cut_offs) if learner.cut_off else None
+        return cls(**vars(replace(learner, cut_off=None, plain_threshold=None, own_rule=own_rule)), cut_offs=cut_offs)
+
+    def threshold(self, objective: Objective, labels: Array) -> None:
+        """Return None: there are several."""
+
+    def as_fitted(self, estimator: Any, scores: Floats, objective: Objective, labels: Array) -> tuple[Rule, Array]:
+        """Return the rule that cuts the probability, and the bands of `scores`."""
+        rule = Bands(self.cut_offs, estimator)
+        return rule, rule.bands_of(scores)
+
+
+@dataclass(frozen=True)
+class MulticlassClassifier(Learner):
+    """A learner of labels that are the codes of so many `classes`."""
+
+    classes: int = 0
+    weighs_classes: bool = False  # whether its likeliest class is its answer, whatever the objective
+
+    estimator_type = "classifier"
+    built_in = Classifier.built_in
+
+    def fit(self, matrix: Any, labels: Array, weights: Floats | None = None) -> Any:
+        """Return a fitted clone of the estimator. A class with one row is left out, since it cannot be stratified."""
+        is_learned = np.bincount(labels, minlength=self.classes) > 1
+        if self.fixed or is_learned.all():
+            return super().fit(matrix, labels, weights)
+        if is_learned.sum() < 2:
+            return DummyClassifier().fit(matrix, labels)
+        rows = np.flatnonzero(is_learned[labels])
+        estimator = SomeClasses(with_class_codes(self.estimator, np.flatnonzero(is_learned).tolist()))
+        matrix, weights = _safe_indexing(matrix, rows), None if weights is None else weights[rows]
+        return Learner.fit(replace(self, estimator=estimator), matrix, labels[rows], weights)
+
+    def scores(self, estimator: Any, inputs: Inputs) -> Floats:
+        """Return a column of chances per class."""
+        return inputs.probabilities(estimator, self.classes)
+
+    def threshold(self, objective: Objective, labels: Array) -> None:
+        """Return None: the answer is a class."""
+
+    def ensemble(self, estimators: tuple[Any, ...], weights: Floats) -> Rule:
+        """Refuse: no method mixes classifiers of several classes."""
+        raise MethodNotApplicableError(reason("wrong_task", tasks=["classification", "regression"]))
+
+    def answer_weights(self, objective: Objective, labels: Array) -> Floats:
+        """Return a weight per class. The unmitigated answer is the class with the highest weight times chance."""
+        assert isinstance(objective, ClassError)
+        return np.ones(self.classes) if self.weighs_classes else objective.class_weights(labels)
+
+    def as_fitted(self, estimator: Any, scores: Floats, objective: Objective, labels: Array) -> tuple[Rule, Array]:
+        """Return the rule that answers with the best class, and its answers for `scores`."""
+        rule = Likeliest(estimator, self.answer_weights(objective, labels))
+        return rule, rule.classes_of(scores)
 
 
 class Regressor(Learner):
@@ -152,7 +222,11 @@ class Regressor(Learner):
         return Average(estimators, weights)
 
 
-LEARNERS: dict[TaskName, type[Learner]] = {"classification": Classifier, "regression": Regressor}
+LEARNERS: dict[TaskName, type[Learner]] = {
+    "classification": Classifier,
+    "multiclass": MulticlassClassifier,
+    "regression": Regressor,
+}
 
 
 def last_step(estimator: Any) -> Any:
@@ -300,11 +374,7 @@ def with_encoded_classes(learner: Learner, answers: Sequence[Any], labels: Array
             weights *= (len(labels) / 2 / np.maximum(np.bincount(labels, minlength=2), 1))[order]
 
     def encoded(estimator: Any) -> Any:
-        named = _settings(estimator, ("class_weight",)).items()
-        by_position = {
-            key: dict(enumerate(_by_position(own, classes))) for key, own in named if isinstance(own, Mapping)
-        }
-        estimator = clone(estimator).set_params(**by_position)
+        estimator = _with_weights_by_position(estimator, lambda own: _by_position(own, classes))
         return Oriented(estimator, flipped=True) if flipped else estimator
 
     dense = None if learner.dense_estimator is None else encoded(learner.dense_estimator)
@@ -312,6 +382,40 @@ def with_encoded_classes(learner: Learner, answers: Sequence[Any], labels: Array
     return replace(
         learner, estimator=encoded(learner.estimator), dense_estimator=dense, class_weights=(negative, positive)
     )
+
+
+def with_class_codes(estimator: Any, classes: Sequence[Any]) -> Any:
+    """Return a clone whose class weights, which name some of several `classes`, name their positions."""
+    keys = list(map(value_key, classes))
+
+    def by_position(weights: Mapping[Any, float]) -> list[float]:
+        given = {value_key(name): float(weight) for name, weight in weights.items()}
+        return [given.get(key, 1.0) for key in keys]
+
+    return _with_weights_by_position(estimator, by_position)
+
+
+def for_classes(learner: Learner, classes: Sequence[Any]) -> MulticlassClassifier:
+    """Return a learner of `task: multiclass` for labels that are codes into the user's `classes`."""
+    assert isinstance(learner, MulticlassClassifier)
+    settings = _settings(learner.estimator, ("class_weight",)).values()
+    for weights in settings:
+        if isinstance(weights, Mapping) and not set(map(value_key, weights)) <= set(map(value_key, classes)):
+            raise _unknown_classes(weights, classes)
+    estimator = with_class_codes(learner.estimator, classes)
+    return replace(learner, estimator=estimator, classes=len(classes), weighs_classes=bool(settings))
+
+
+def _with_weights_by_position(estimator: Any, restated: Callable[[Mapping[Any, float]], list[float]]) -> Any:
+    named = _settings(estimator, ("class_weight",)).items()
+    return clone(estimator).set_params(
+        **{key: dict(enumerate(restated(own))) for key, own in named if isinstance(own, Mapping)}
+    )
+
+
+def is_balanced(learner: Learner) -> bool:
+    """Return whether the learner's own settings give each class the same weight in all."""
+    return "balanced" in map(str, _settings(learner.estimator, ("class_weight",)).values())
 
 
 def with_class_weights(learner: Learner, objective: ErrorCost) -> tuple[Learner, ErrorCost]:
@@ -323,7 +427,7 @@ def with_class_weights(learner: Learner, objective: ErrorCost) -> tuple[Learner,
     if negative == positive or objective.metric != "accuracy":
         return learner, objective
     costs = replace(objective, metric="cost", false_positive=negative, false_negative=positive, source="class_weights")
-    if "balanced" in map(str, _settings(learner.estimator, ("class_weight",)).values()):
+    if is_balanced(learner):
         costs = replace(objective, metric="balanced_accuracy")
     return replace(learner, plain_threshold=learner.plain_threshold or 0.5), costs
 
@@ -351,6 +455,10 @@ def _by_position(weights: Mapping[Any, float], classes: Sequence[Any]) -> list[f
         return [given.get(key, 1.0) for key in keys]
     if set(given) <= {False, True}:  # 0 and 1, as the learner would need them for labels that are text
         return [given.get(key, 1.0) for key in (False, True)]
-    raise InputError(
+    raise _unknown_classes(weights, classes)
+
+
+def _unknown_classes(weights: Mapping[Any, float], classes: Sequence[Any]) -> InputError:
+    return InputError(
         f"class_weight names {listing(weights)}, but the label's classes are {listing(classes)}. Use those."
     )

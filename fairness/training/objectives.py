@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.losses import LOSSES
+from fairness.assessment.samples import share
 from fairness.config.schema import Costs, ObjectiveSetting
 from fairness.constraints import LossName
 from fairness.data.arrays import Array, Floats, Ints
@@ -42,6 +43,13 @@ class Objective(ABC):
     @abstractmethod
     def scores(self, labels: Array, outputs: Array) -> Scores:
         """Return the objective, and any other score that is always reported."""
+
+    def is_flat(self, labels: Array, baseline: Array, outputs: Array) -> bool:
+        """Return whether the outputs vary so little that they would meet any parity for that reason alone.
+
+        Costs need not show it: they are measured against the `baseline`, which may be as flat.
+        """
+        return False
 
     @property
     def higher_is_better(self) -> bool:
@@ -114,6 +122,65 @@ class ErrorCost(Objective):
 
 
 @dataclass(frozen=True)
+class BandCost(Objective):
+    """The objective of a score in bands: the mean, over the cut-offs, of the costs of errors that each implies."""
+
+    metric: Metric = field(default="cost", kw_only=True)
+    chances: tuple[float, ...]  # of the label at each cut-off; they never fall
+
+    def costs(self, labels: Array, outputs: Array) -> Floats:
+        """Return each row's cost. `labels` may also be chances of a positive one."""
+        each = (ErrorCost().implied_by(chance).costs(labels, outputs > at) for at, chance in enumerate(self.chances))
+        return self._weighted(np.mean(list(each), axis=0))
+
+    def best_constant(self, labels: Array) -> float:
+        """Return the band of the label's rate."""
+        return float(np.searchsorted(self.chances, self._weighted(labels).mean()))
+
+    def scores(self, labels: Array, outputs: Array) -> Scores:
+        """Return the mean cost."""
+        return Scores(cost=self.score(labels, outputs))
+
+
+@dataclass(frozen=True)
+class ClassError(Objective):
+    """The objective of a classifier of so many `classes`: accuracy, or the mean of its recall of each class."""
+
+    classes: int
+
+    def class_weights(self, labels: Array) -> Floats:
+        """Return what it costs to miss a row of each class, so the best answer has the highest weight times chance."""
+        if self.metric == "accuracy":
+            return np.ones(self.classes)
+        shares = self._shares(labels)
+        return share(np.ones(self.classes), shares * np.count_nonzero(shares), 0.0)
+
+    def costs(self, labels: Array, outputs: Array) -> Floats:
+        """Return each row's cost."""
+        return self._weighted(self.class_weights(labels)[labels] * (outputs != labels))
+
+    def best_constant(self, labels: Array) -> float:
+        """Return the commonest class. For balanced accuracy any is as good."""
+        return float(self._shares(labels).argmax())
+
+    def scores(self, labels: Array, outputs: Array) -> Scores:
+        """Return plain and balanced accuracy."""
+        return Scores.model_validate({
+            name: replace(self, metric=name).score(labels, outputs) for name in ("accuracy", "balanced_accuracy")
+        })  # fmt: skip
+
+    def is_flat(self, labels: Array, baseline: Array, outputs: Array) -> bool:
+        """Compare the chance that two rows get different answers with the chance that they have different labels."""
+        own, true = (1 - np.square(self._shares(each)).sum() for each in (outputs, labels))
+        return bool(own < LEAST_GAIN_KEPT * true)
+
+    def _shares(self, codes: Array) -> Floats:
+        sizes = np.bincount(codes + 1, self.weights, self.classes + 1)[1:]
+        shares: Floats = sizes / (sizes.sum() or 1.0)
+        return shares
+
+
+@dataclass(frozen=True)
 class MeanLoss(Objective):
     """A regressor's objective: its mean squared or absolute error."""
 
@@ -135,6 +202,14 @@ class MeanLoss(Objective):
     def scores(self, labels: Array, outputs: Array) -> Scores:
         """Return the mean loss."""
         return Scores(loss=self.score(labels, outputs))
+
+    def is_flat(self, labels: Array, baseline: Array, outputs: Array) -> bool:
+        """Compare the outputs' variance with the part of the labels' that the baseline, on any scale, explains.
+
+        For an unbiased regressor the two are equal, and are its gain over the mean.
+        """
+        spreads = np.cov([labels, baseline, outputs], aweights=self.weights, ddof=0)
+        return bool(spreads[2, 2] * spreads[1, 1] <= LEAST_GAIN_KEPT * spreads[0, 1] ** 2)
 
 
 def measurably_lower(costs: Floats, others: Floats, people: Ints | None, confidence: float) -> bool:

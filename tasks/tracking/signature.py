@@ -17,8 +17,8 @@ def signature_of(interface: Interface) -> ModelSignature:
 
     MLflow's own types refuse categories, ints for doubles and missing ints. With `AnyType`, 3.18 serves no CSV.
     """
-    kinds = {bool: "boolean", int: "long", float: "double", str: "string"}
-    output = "double" if interface.labels is None else kinds[type(interface.labels[0])]
+    kinds = {"b": "boolean", "i": "long", "f": "double", "O": "string"}
+    output = "double" if interface.answers is None else kinds[interface.answers.dtype.kind]
     params = ParamSchema([ParamSpec("scores", "boolean", default=False)])
     return ModelSignature(None, Schema([ColSpec(output, "prediction")]), params)
 

@@ -102,7 +102,7 @@ def examine_fitted(
 def _agreement(table: Table, label: LabelColumn, config: Config, scores: Floats) -> Floats:
     """For each row, how well its score agrees with production's if there are any, or else with its label."""
     name = config.model.expect and find_column(config.model.expect, table.frame.columns, "model.expect")
-    if name and table.formats[name].kind == "number" and table.frame[name].nunique() > 2:
+    if name and not label.classes and table.formats[name].kind == "number" and table.frame[name].nunique() > 2:
         return np.asarray(-np.abs(scores - table.frame[name].to_numpy(dtype=float, na_value=np.nan)))
     ranks = pd.Series(label.values).where(config.task_kind.has_label(label.values)).rank()
     return np.asarray(pd.Series(scores).rank() * (ranks - ranks.mean()))
@@ -121,13 +121,15 @@ def _refusal(original: Original, inputs: list[Input], error: ModelCallError) -> 
 
 
 def _compare_with_expected(table: Table, config: Config, outputs: Outputs, frame: pd.DataFrame) -> int:
-    """A column of two values holds decisions."""
+    """A column of two values, or any for `task: multiclass`, holds decisions."""
     name = find_column(config.model.expect or "", table.frame.columns, "model.expect")
     column, own = table.frame[name], outputs.scores
     expected: Floats
-    if outputs.decider and (own is None or column.nunique() <= 2):
+    if outputs.decider and (own is None or outputs.decider.classes or column.nunique() <= 2):
         decider = outputs.decider.model_copy(update={"columns": ()})
         expected, own = decider.read({name: column.to_numpy(dtype=object)}), outputs.decisions
+    elif outputs.carried.classes:
+        raise InputError("model.expect compares classes, and the model gives only their chances. Leave it out.")
     elif table.formats[name].kind == "number":
         expected = column.to_numpy(dtype=float, na_value=np.nan)
     else:

@@ -51,7 +51,9 @@ def read_outputs(
 ) -> Outputs:
     """Return how to read the model. `answer` is what its `predict` gave for `frame`."""
     reader = _Reader(original, label, config)
-    if label.answers is None:
+    if label.classes:
+        return _of_several_classes(reader, frame, answer, label)
+    if label.is_amount:
         carried = reader.regression(answer)
         return Outputs(carried, "numbers", CutOff(0.5), carried.read(answer), None)
     outputs = _of_classifier(reader, frame, answer, config)
@@ -63,8 +65,22 @@ def read_outputs(
     return outputs
 
 
+def _of_several_classes(reader: "_Reader", frame: pd.DataFrame, answer: Answer, label: LabelColumn) -> Outputs:
+    decider, scorer = reader.of_classes(answer, tuple(label.keys or ()))
+    if decider is None:
+        assert scorer is not None
+        return Outputs(scorer, "chances_only", CutOff(0.5), scorer.read(answer), None)
+    own = decider.read(answer)
+    if scorer is None:
+        return Outputs(decider, "own_classes", CutOff(0.5), None, own, decider)
+    chances = scorer.leading(reader.original, frame)
+    if (steady(chances).argmax(axis=1) != own).any():
+        return Outputs(decider, "not_likeliest", CutOff(0.5), None, own, decider)
+    return Outputs(scorer, "own_likeliest", CutOff(0.5), chances @ np.arange(chances.shape[1]), own, decider)
+
+
 def _of_classifier(reader: "_Reader", frame: pd.DataFrame, answer: Answer, config: Config) -> Outputs:
-    facts, threshold, decider = reader.facts, config.model.threshold, reader.decider(answer)
+    facts, threshold, decider = reader.facts, next(iter(config.model.cut_offs), None), reader.decider(answer)
     scored = list(reader.scorers(frame, answer, decider))
     stated = [value for own in facts.cut_offs for value in (own, 1 - own, -own)]
     for each in [decider] if decider else reader.in_other_words(answer):
@@ -128,6 +144,38 @@ class _Reader:
         if self.chosen is None and len(answer) > 1:
             raise self.unclear(answer)
         return self._carried("number", (), *([] if self.chosen is None else [self._chosen(answer)]))
+
+    def of_classes(self, answer: Answer, keys: tuple[str, ...]) -> tuple[Carried | None, Carried | None]:
+        """How to read its class, and its chances of the classes, which are the label's `keys`. It has one or both."""
+
+        def reading(output: Output, classes: Sequence[object], *columns: str) -> Carried:
+            codes = tuple(keys.index(value_key(name) or "") for name in classes)
+            return self._carried(output, codes, *columns).model_copy(update={"classes": keys})
+
+        def are_known(classes: Sequence[object] | Array) -> bool:
+            return set(map(value_key, classes)) <= {*keys, None}
+
+        if own := self.facts.classes:
+            if not are_known(own):
+                raise InputError(
+                    f"The model {self.original.uri} has the classes {listing(own)}, and the label has only "
+                    f"{listing(keys)}. Write the label as the model does, with rows of each class."
+                )
+            has_chances = "predict_proba" in self.facts.methods
+            return reading("decision", ()), reading("probability", own) if has_chances else None
+        names = list(answer) if self.chosen is None else [self._chosen(answer)]
+        decided = [name for name in names if are_known(_distinct(answer[name]))]
+        rest = {name: column for name, column in answer.items() if name not in decided and _is_numeric(column)}
+        scorer = None
+        for classes in (list(rest), [name.partition("_")[2] for name in rest]) if self._are_chances(rest) else ():
+            if are_known(classes) and len(set(map(value_key, classes)) - {None}) == len(rest):
+                scorer = reading("probability", classes, *rest)
+        if len(decided) > 1 or not (decided or scorer):
+            raise InputError(
+                f"The model {self.original.uri} gives the columns {listing(answer)}. For task: multiclass it must give "
+                "one with the label's classes, which model.output can name, or a chance for each class under its name."
+            )
+        return reading("decision", (), *decided) if decided else None, scorer
 
     def decider(self, answer: Answer) -> Carried | None:
         """The column that holds classes, if one does."""

@@ -80,6 +80,6 @@ def _trial_fit(estimator: Any, rows: Array, labels: Array, frame: pd.DataFrame) 
 
 def _scores(fitted: Any, label: LabelColumn, frame: pd.DataFrame) -> Floats:
     try:
-        return numbers(fitted, frame) if label.answers is None else class_chances(fitted, frame)[:, -1]
+        return numbers(fitted, frame) if label.is_amount else class_chances(fitted, frame)[:, -1]
     except Exception as error:  # whatever the team's own code raises
         raise ModelCallError.of(first_line(error)) from None
