@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from fairness.results.assessment import Reason
 from fairness.results.audit import AuditResult
 from fairness.results.reasons import reason
 from fairness.training.development import Development
 
+LOPSIDED = 0.8  # the share of the commonest label
 OFF_CAPACITY = 0.1  # a relative change in the share selected
 COSTLY_STOP = 0.15  # the share of the best rule's gain over a constant that the winner lacks
 
@@ -22,6 +25,9 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
             "implied_costs", threshold=threshold, chance=costs.false_positive / 2, cheaper=errors[0][1],
             dearer=errors[1][1], ratio=errors[1][0] / errors[0][0],
         )  # fmt: skip
+    if chances := result.cut_off_chances:
+        places = zip(result.settings.bands, chances, strict=True)
+        yield reason("implied_band_costs", chances=[f"{chance:.0%} at {cut_off:g}" for cut_off, chance in places])
     # A threshold cannot split tied scores, and does not follow scores that drift.
     wanted = result.settings.mitigation.select_share
     low, high = winner.assessment.overall.intervals.get("selection_rate") or (0.0, 1.0)
@@ -41,7 +47,8 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
     weak, constant = [each for each in result.candidates if not each.beats_constant], result.constant.scores[metric]
     for candidate in weak:
         yield reason("weak_model", model=candidate.name, metric=metric, own=candidate.scores[metric], constant=constant)
-    if weak and metric == "accuracy" and not 0.2 < development.labels[development.labelled].mean() < 0.8:
+    labels = development.labels[development.labelled]
+    if weak and metric == "accuracy" and np.bincount(labels).max() >= LOPSIDED * len(labels):
         yield reason("lopsided_labels")
 
 

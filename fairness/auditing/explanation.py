@@ -13,6 +13,7 @@ import pandas as pd
 from fairness.auditing.gate import judged_outputs
 from fairness.auditing.preparation import Splits
 from fairness.auditing.roles import feature_columns, group_rule, is_categorical
+from fairness.auditing.settings import loss_of
 from fairness.config.schema import Config
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -26,6 +27,7 @@ from fairness.explaining.rule import describe_rule
 from fairness.explaining.shapley import Mixer, cells_as_given, one_row_each, reference_cells, typical_cells
 from fairness.explaining.statements import wording_notes
 from fairness.explaining.subgroups import LEAST_PEOPLE, Attribute, column_attribute, find_subgroups, group_attribute
+from fairness.model.priced import Priced
 from fairness.model.reference import Cell, Reference
 from fairness.model.rules import Frontier
 from fairness.model.served import Model
@@ -89,6 +91,7 @@ def _with_inferred(model: Model, splits: Splits) -> Model:
     """A rule that estimates the groups knows them by their codes alone."""
     effects = model.rule.scorer.effects if isinstance(model.rule, Frontier) else ()
     estimated = [effect.by for effect in effects if effect.estimator is not None]
+    estimated += model.rule.inferred if isinstance(model.rule, Priced) else []
     return replace(model, inferred=tuple(known for known in splits.interface.groupings if known.by in estimated))
 
 
@@ -121,6 +124,8 @@ def _subgroups(
 ) -> list[Subgroup]:
     if not config.explain.subgroups:
         raise NotApplicableError("explain.subgroups is false")
+    if config.bands:
+        raise NotApplicableError("the search is for wrong answers, and a band is neither right nor wrong")
     development, criteria = splits.development, splits.development.criteria
     width = sum(not is_given(name) for name in splits.test.frame)
     most = int(np.clip(MOST_SUBGROUP_CELLS // width, LEAST_SUBGROUP_ROWS, MOST_SUBGROUP_ROWS))
@@ -145,14 +150,15 @@ def _subgroups(
     )
     scores = np.append(searched_scores[searchable[:most]], model.rule.score(inputs))
     confirming, attributes = np.arange(len(labels)) >= len(searched), _attributes(config, splits, searched, held_out)
-    loss = "zero_one" if config.task == "classification" else config.require[0].loss or "squared"
-    return find_subgroups(
-        attributes, Cohort(labels, people=people, weights=weights), outputs, scores, confirming, criteria, loss
-    )
+    rows = Cohort(labels, people=people, weights=weights, classes=searched.classes, ordered=searched.ordered)
+    return find_subgroups(attributes, rows, outputs, scores, confirming, criteria, loss_of(config))
 
 
 def _scores(config: Config, splits: Splits, baseline_scores: Floats) -> Floats:
     """The development rows' scores, out of sample. They only steer the search, so the baseline's serve any winner."""
+    if baseline_scores.ndim > 1:
+        surest: Floats = baseline_scores.max(axis=1)
+        return surest
     if config.model.is_given:
         given: Floats = splits.development.inputs.matrix[:, 0]
         return given
@@ -185,8 +191,8 @@ def _attributes(config: Config, splits: Splits, searched: Cohort, held_out: Coho
 
 def _reference(config: Config, splits: Splits, out_of_sample: Array) -> Reference:
     """Of the people to whom the winner gives the favourable decision, or of everyone if those are very few."""
-    if config.task == "regression":
-        raise NotApplicableError("a number is neither favourable nor unfavourable")
+    if config.answer_kind != "decisions":
+        raise NotApplicableError("reasons are for yes-or-no decisions")
     adverse, rows = splits.development.criteria.adverse, splits.developed
     everyone = one_row_each(rows.clusters, len(rows.labels))
     favoured = everyone[out_of_sample[everyone] != adverse]

@@ -16,7 +16,7 @@ from fairness.assessment.recounts import Recount
 from fairness.assessment.samples import share
 from fairness.assessment.streaming.scores import with_row_scores
 from fairness.auditing.preparation import Splits
-from fairness.constraints import CONSTRAINTS, Requirement
+from fairness.constraints import CONSTRAINTS, GROUP_LOSS, Requirement
 from fairness.data.arrays import Array, Floats
 from fairness.data.cohort import Cohort
 from fairness.model.inputs import Inputs
@@ -38,7 +38,7 @@ from fairness.results.reasons import reason
 from fairness.training.cut_off_costs import ranking_z
 from fairness.training.development import Baseline, Curve, Development
 from fairness.training.guards import levelling_down, volumes_of
-from fairness.training.objectives import LEAST_GAIN_KEPT, Objective, measurably_lower
+from fairness.training.objectives import LEAST_GAIN_KEPT, ErrorCost, Objective, measurably_lower
 from fairness.training.selection import Evaluation
 
 MOST_ROWS = 50_000
@@ -127,7 +127,7 @@ class Gate:
 
     def with_scores(self, evaluation: Evaluation, assessment: Assessment) -> Assessment:
         """Return a classifier's assessment with the AUC and calibration of the score that it would serve."""
-        if self._interface.labels is None:
+        if not (self._interface.labels or self._interface.cut_offs):
             return assessment
         rows, model = self._splits.gate, self.model(evaluation)
         return with_row_scores(assessment, rows, (model.unmitigated or model.rule).score(self._inputs_of(rows)))
@@ -164,10 +164,11 @@ class Gate:
         rule, plain, everyone = self._rule(evaluation), self._baseline.candidate.fitted(development), splits.gate
         outputs, before = rule.predict(self.labelled), plain.predict(self.labelled)
         drop = float((objective.costs(test.labels, outputs) - objective.costs(test.labels, before)).mean())
-        rows = test if objective.metric == "loss" else everyone  # a decision counts with a label or without
-        inputs, groupings = self._inputs_of(rows), {by: rows.groupings[by] for by in development.groupings}
-        decided = (before, outputs) if rows is test else (plain.predict(inputs), rule.predict(inputs))
-        compared = replace(rows, groupings=groupings), *decided, development.criteria
+        # An answer counts with a label or without.
+        inputs, groupings = self._inputs_of(everyone), {by: everyone.groupings[by] for by in development.groupings}
+        decided = (before, outputs) if everyone is test else (plain.predict(inputs), rule.predict(inputs))
+        compared = replace(everyone, groupings=groupings), *decided, development.criteria
+        is_flat = self._has_collapsed(evaluation, outputs) or self._is_flat(before, outputs)
         changes, volumes = impact(*compared, objective), volumes_of(*compared)
         drawn_share = float(rule.drawn(self._inputs_of(everyone)).mean())
         return CandidateResult.of(
@@ -177,7 +178,7 @@ class Gate:
             model_uri=None,
             method=candidate.method,
             sensitive_use=development.use_of(candidate),
-            beats_constant=self._is_skilled(evaluation, outputs) and not self._has_collapsed(evaluation, outputs),
+            beats_constant=self._is_skilled(evaluation, outputs) and not is_flat,
             drawn_share=drawn_share,
             development=development_scores(evaluation, development),
             notes=[],
@@ -215,6 +216,11 @@ class Gate:
                 return False
         return evaluation.useful and all(measurably_lower(own, each, people, confidence) for each in constants)
 
+    def _is_flat(self, baseline: Array, outputs: Array) -> bool:
+        """Whether a parity is required, and the outputs hardly vary. Shrinking them meets no bound on a loss."""
+        has_parity = any(limit.constraint != GROUP_LOSS for limit in self.limits)
+        return has_parity and self._splits.test_objective.is_flat(self._splits.test.labels, baseline, outputs)
+
     def _has_collapsed(self, evaluation: Evaluation, outputs: Array) -> bool:
         """Whether the rule is near-constant on test rows that the user chose, and so meets any parity there.
 
@@ -249,19 +255,23 @@ def impact(
     criteria: Criteria,
     objective: Objective,
 ) -> Impact:
-    """Per group, the rows that gain or lose the favourable outcome; for regression, a lower or higher loss."""
+    """Per group, the rows that gain or lose the favourable decision.
+
+    Of classes, bands and amounts, they are the labelled rows whose prediction gets better or worse.
+    """
+    flags, is_yes_or_no = levelling_down(rows, plain, outputs, criteria), isinstance(objective, ErrorCost)
+    if not is_yes_or_no:
+        labelled = criteria.task.has_label(rows.labels)
+        rows, plain, outputs = rows.without_frame().take(labelled), plain[labelled], outputs[labelled]
     labels, weights = rows.labels, rows.mass
-    changes: dict[str, Array]
-    if objective.metric == "loss":
-        change = objective.on(None).costs(labels, outputs) - objective.on(None).costs(labels, plain)
-        benefit, changes, flags = -change, {"loss_change": change}, []
+    changes: dict[str, Array] = {"accuracy_change": (outputs == labels) * 1.0 - (plain == labels)}
+    if is_yes_or_no:
+        benefit = changes["favourable_change"] = (outputs.astype(float) - plain) * (-1 if criteria.adverse else 1)
+    elif rows.classes:
+        benefit = changes["accuracy_change"]
     else:
-        benefit = (outputs.astype(float) - plain) * (-1 if criteria.adverse else 1)
-        changes = {
-            "favourable_change": benefit,
-            "accuracy_change": (outputs == labels) * 1.0 - (plain == labels),
-        }
-        flags = levelling_down(rows, plain, outputs, criteria)
+        change = objective.on(None).costs(labels, outputs) - objective.on(None).costs(labels, plain)
+        benefit, changes = -change, {"loss_change": change}
     groups = []
     for by, grouping in rows.groupings.items():
         sizes, whole = grouping.sizes(), grouping.sums(weights)
@@ -280,10 +290,11 @@ def impact(
 def _measure(curve: Curve, test: Cohort, inputs: Inputs, splits: Splits) -> CurveResult:
     """Return each point's scores beside its gap, or its worst group's loss. `inputs` are of the `test` rows."""
     development = splits.development
-    if CONSTRAINTS[curve.constraint].is_parity:
+    if splits.interface.labels and CONSTRAINTS[curve.constraint].is_parity:  # it need not be required
         measured = Requirement(constraint=curve.constraint, by=curve.by, max_gap=0.5)  # only its value is read
     else:
-        measured = next(item for item in development.criteria.requirements if item.by == curve.by)
+        required = development.criteria.requirements
+        measured = next(item for item in required if (item.constraint, item.by) == (curve.constraint, curve.by))
     criteria = replace(development.criteria, requirements=(measured,))
 
     def trade_off(rows: Cohort, outputs: Array) -> TradeOff:

@@ -10,7 +10,7 @@ from fairness.auditing.explanation import with_explanations
 from fairness.auditing.preparation import Splits
 from fairness.auditing.screening import feature_profile
 from fairness.auditing.settings import error_costs_of, public_config, versions
-from fairness.auditing.shipping import measure_shipping
+from fairness.auditing.shipping import measure_shipping, measure_winner_movement
 from fairness.config.schema import Config
 from fairness.results.audit import AuditResult
 from fairness.results.notes import warnings_of
@@ -44,6 +44,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
         notes=list(dict.fromkeys([*warnings, *notes])),
         warnings=warnings,
         shipping=measure_shipping(splits, decision, config.data),
+        movement=measure_winner_movement(splits, decision),
         candidates=decision.candidates,
         skipped=decision.skipped,
         line=decision.line,

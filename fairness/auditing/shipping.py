@@ -9,6 +9,7 @@ from fairness.assessment.samples import share
 from fairness.assessment.widening import widened_gaps
 from fairness.auditing.decision import Decision
 from fairness.auditing.gate import judged_outputs
+from fairness.auditing.movement import measure_movement
 from fairness.auditing.preparation import Splits
 from fairness.config.schema import DataConfig
 from fairness.data.arrays import Array, Bools
@@ -17,11 +18,12 @@ from fairness.data.features import UnknownValuesWarning
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 from fairness.data.values import spelling
+from fairness.results.movement import Movement
 from fairness.results.shipping import BeforeAfter, GroupEffect, Shipping
 
 
 def measure_shipping(splits: Splits, decision: Decision, data: DataConfig) -> Shipping | None:
-    """Return the winner beside the baseline on all test rows, with a label or not; None for a regressor."""
+    """Return the winner beside the baseline on all test rows, with a label or not; None unless it answers yes or no."""
     if (answers := splits.interface.labels) is None:
         return None
     criteria, (before, after) = splits.development.criteria, _decisions(splits, decision)
@@ -45,6 +47,14 @@ def measure_shipping(splits: Splits, decision: Decision, data: DataConfig) -> Sh
     )
 
 
+def measure_winner_movement(splits: Splits, decision: Decision) -> Movement | None:
+    """Return the same for classes, bands and amounts; None for yes-or-no decisions."""
+    if splits.interface.labels:
+        return None
+    criteria = splits.development.criteria
+    return measure_movement(splits.gate, *_decisions(splits, decision), criteria, criteria.required_by)
+
+
 def _decisions(splits: Splits, decision: Decision) -> tuple[Array, Array]:
     """The baseline's and the winner's. They share one reading of the rows, in which a given model scores them."""
     baseline, winner = (decision.models[each.name] for each in (decision.candidates[0], decision.winner))
@@ -62,8 +72,7 @@ def _effects(rows: Cohort, grouping: Grouping, before: Bools, after: Bools) -> l
 
     def shares(*of_each_model: tuple[Bools, Bools]) -> list[BeforeAfter]:
         rates = [share(grouping.sums(mass * part), grouping.sums(mass * whole)) for part, whole in of_each_model]
-        old, new = ([None if np.isnan(rate) else rate for rate in each.tolist()] for each in rates)
-        return [BeforeAfter(before=first, after=second) for first, second in zip(old, new, strict=True)]
+        return list(map(BeforeAfter.of, *rates))
 
     everyone, positive, labelled = np.ones(len(rows), dtype=bool), rows.labels == 1, rows.labels != NO_LABEL
     columns = {

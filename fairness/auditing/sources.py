@@ -269,7 +269,9 @@ class FittedModel(Given):
         self._carried, self.cut_off = outputs.carried, outputs.cut_off
         self.has_own_cut_off = outputs.basis == "own_cut_off"
         if outputs.carried.output == "decision":
-            self.decisions_only = reason(_WHY_AS_IT_IS.get(outputs.basis, "decisions_only"))
+            self.decisions_only = reason(
+                outputs.basis if outputs.basis in ("no_cut_off", "not_likeliest") else "decisions_only"
+            )
         if label.is_amount and self.develops:  # the test rows too
             self._refuse_unscored(outputs.judged)
 

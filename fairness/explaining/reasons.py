@@ -44,9 +44,8 @@ MOST_JOINT_GROUPS = 100
 def _reference_of(model: Model) -> Reference:
     """Return what the model compares rows with. Raises `InputError` if it can give no reasons."""
     if model.interface.labels is None:
-        raise InputError(
-            "Reasons are for unfavourable decisions, and this model predicts numbers. Leave out --reasons."
-        )
+        kind = "bands" if model.interface.cut_offs else "classes" if model.interface.classes else "numbers"
+        raise InputError(f"Reasons are for yes-or-no decisions, and this model predicts {kind}. Leave out --reasons.")
     if model.reference is None:
         raise InputError(
             "This model was stored without the summaries of its training data that reasons need, as by an earlier "

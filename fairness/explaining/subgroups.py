@@ -293,7 +293,9 @@ def find_subgroups(
         The rows that confirm. The others are searched, and share no person with them.
     """
     errors = np.subtract(outputs, cohort.labels, dtype=float)
-    uncapped = losses = LOSSES.get(loss, np.abs)(errors)
+    uncapped = losses = LOSSES[loss](errors) if loss in LOSSES else (errors != 0) * 1.0
+    # Whichever of several classes it answers, a higher score is surer, as it is for a positive decision.
+    decisions = np.add(outputs, 2) if cohort.classes else outputs
     weights = cohort.mass
     searched, held_out = np.flatnonzero(~confirming), cohort.take(confirming)
     if loss in LOSSES:
@@ -302,7 +304,7 @@ def find_subgroups(
     least_rows = round(1.3 * LEAST_PEOPLE * max(len(searched) / _people(held_out.people, confirming[confirming]), 1))
 
     def expected_of(values: Floats, rows: Bools) -> Floats:
-        return expected_losses(values[rows], scores[rows], None if loss in LOSSES else outputs[rows], weights[rows])
+        return expected_losses(values[rows], scores[rows], None if loss in LOSSES else decisions[rows], weights[rows])
 
     # Each side has its own calibration, since their scores may come from different fits.
     expected = np.empty(len(losses))
@@ -337,8 +339,9 @@ def find_subgroups(
                 continue
             confirmed.append(inside)
         subgroup = subgroup.but(where=[attributes[at].condition(bins) for at, bins in conditions.items()])
-        if loss not in LOSSES and len(wrong := np.flatnonzero(confirming)[inside & (errors[confirming] != 0)]):
-            against = errors > 0 if criteria.adverse else errors < 0
+        has_order = loss not in LOSSES and (cohort.ordered or not cohort.classes)
+        if has_order and len(wrong := np.flatnonzero(confirming)[inside & (errors[confirming] != 0)]):
+            against = errors > 0 if criteria.adverse or cohort.ordered else errors < 0
             subgroup = subgroup.but(unfavourable_share=_mean(against * 1.0, weights, wrong))
         subgroups.append(subgroup)
     return sorted(subgroups, key=lambda each: (not each.confirmed, -(each.least_unexpected or 0)))

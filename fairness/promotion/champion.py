@@ -10,6 +10,7 @@ from fairness.assessment.change import paired_changes
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.power import excesses
 from fairness.auditing.gate import judge_test_rows, judged_outputs
+from fairness.auditing.movement import measure_movement
 from fairness.auditing.preparation import Splits
 from fairness.auditing.settings import guards_of
 from fairness.auditing.splits import why_test_rows_may_be_seen
@@ -18,10 +19,12 @@ from fairness.constraints import SENSITIVE_USES
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.values import match_column, value_key
+from fairness.errors import listing
 from fairness.model.served import Model
 from fairness.promotion.provenance import Provenance
 from fairness.results.audit import AuditResult, ChampionComparison, LimitChange
 from fairness.results.base import Verdict
+from fairness.results.movement import Movement
 from fairness.training.guards import Volume
 from fairness.training.objectives import measurably_lower
 from fairness.training.selection import CONTRADICTION
@@ -53,7 +56,13 @@ def why_another_question(trained: Config, now: Config) -> str | None:
 
     def question(config: Config) -> dict[str, object]:
         positive = {value_key(value) for value in config.data.positive or ()}
-        return {"task": config.task, "data.label": value_key(config.data.label), "data.positive": positive}
+        return {
+            "task": config.task,
+            "data.label": value_key(config.data.label),
+            "data.positive": positive,
+            "data.order": list(map(value_key, config.data.order or ())),
+            "number of cut-offs in model.threshold": len(config.bands),
+        }
 
     changed = [key for key, value in question(trained).items() if question(now)[key] != value]
     return f"it was trained with another {' and '.join(changed)}" if changed else None
@@ -93,6 +102,8 @@ def unmet_mitigation(audit: AuditResult, config: Config) -> list[str]:
     volumes = [] if before is None or after is None else [Volume(before, after)]
     if winner.assessment.positive_is == "adverse":
         volumes = [Volume(1 - each.before, 1 - each.after) for each in volumes]
+    if audit.movement:
+        volumes = _volumes(audit.movement)
     unmet = [
         broken.note
         for broken in guards_of(mitigation).broken(winner.drawn_share, drop, volumes, winner.impact.levelling_down)
@@ -102,9 +113,14 @@ def unmet_mitigation(audit: AuditResult, config: Config) -> list[str]:
         unmet.append(f"it was not made for select_share {mitigation.select_share:g}")
     # Another model has a scale of its own, so only the same one's cut-off can be compared.
     same_scale = all(getattr(audited.model, key) == getattr(config.model, key) for key in ("kind", "uri", "score"))
-    if same_scale and config.model.threshold not in (None, audited.model.threshold):
-        unmet.append(f"it was not made for model.threshold {config.model.threshold:g}")
+    if same_scale and config.task == "classification" and config.model.threshold not in (None, audited.model.threshold):
+        unmet.append(f"it was not made for model.threshold {', '.join(f'{each:g}' for each in config.model.cut_offs)}")
     return unmet
+
+
+def _volumes(movement: Movement) -> list[Volume]:
+    moved = {None: movement.mean} if movement.mean else dict(zip(movement.answers, movement.shares, strict=True))
+    return [Volume(each.before or 0.0, each.after or 0.0, name, movement.scale) for name, each in moved.items()]
 
 
 def _was_kept(then: float | str | None, now: float | str) -> bool:
@@ -129,7 +145,7 @@ def with_recorded_caps(criteria: Criteria, audit: AuditResult) -> Criteria:
 def champion_verdict(splits: Splits, audit: AuditResult, champion: Champion) -> Verdict:
     """Judge the champion on the test rows of an `audit`, just as that audit judged its own candidates."""
     criteria = with_recorded_caps(splits.development.criteria, audit)
-    outputs_on = partial(_outputs, champion.model, champion.audit)
+    outputs_on = partial(_champion_outputs, champion, audit)
     developed = criteria.task.evidence(splits.development_rows, outputs_on(splits.development_rows))
     contradicted = [excess > CONTRADICTION for excess in excesses(developed, criteria.limits)]
     return judge_test_rows(splits, outputs_on, criteria, contradicted).verdict
@@ -142,12 +158,13 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
     """
     config = audit.settings
     comparison = ChampionComparison(version=champion.version, model_uri=champion.uri, problem=None)
-    if problem := why_another_question(champion.audit.settings, config):
+    if problem := _why_uncomparable(champion.audit, audit):
         return comparison.but(problem=problem)
     every, splits = splits, splits.unseen_by(champion.audit.data.split)
     test, objective = splits.test, splits.test_objective
     try:
-        held, verdict = champion.model.decide(test.frame), champion_verdict(splits, audit, champion)
+        held = _in_codes_of(audit, champion.audit, champion.model.decide(test.frame))
+        verdict = champion_verdict(splits, audit, champion)
         # Having fewer rows than its challenger is no lapse.
         if verdict == "inconclusive" and every is not splits and champion_verdict(every, audit, champion) == "pass":
             verdict = "pass"
@@ -158,13 +175,16 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
         return comparison.but(problem=f"it cannot score the new rows: {cause}")
     offered = challenger.decide(test.frame)
     costs = [objective.costs(test.labels, outputs) for outputs in (held, offered)]
-    if config.task == "classification":
-        criteria, rows = splits.development.criteria, splits.gate
+    criteria, rows = splits.development.criteria, splits.gate
+    if config.answer_kind == "decisions":
         before, after = (each.decide(rows.frame) != criteria.adverse for each in (champion.model, challenger))
         shares = [float(np.average(each, weights=rows.mass)) for each in (before, after)]
         comparison = comparison.but(
             favourable_shares=shares, gained=int((after & ~before).sum()), lost=int((before & ~after).sum())
         )
+    else:
+        answers = _champion_outputs(champion, audit, rows), _outputs(challenger, audit, rows)
+        comparison = comparison.but(movement=measure_movement(rows, *answers, criteria))
     return comparison.but(
         rows=len(test.labels),
         changes=_changes(splits, challenger, audit, champion),
@@ -183,7 +203,7 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
 def _changes(splits: Splits, challenger: Model, audit: AuditResult, champion: Champion) -> list[LimitChange]:
     """They are only ever written, so those that depend on fewer than `min_cell` people are left out."""
     rows, criteria = splits.gate, with_recorded_caps(splits.development.criteria, audit)
-    offered, held = _outputs(challenger, audit, rows), _outputs(champion.model, champion.audit, rows)
+    offered, held = _outputs(challenger, audit, rows), _champion_outputs(champion, audit, rows)
     changes = paired_changes(rows, offered, held, criteria, criteria.limits, "champion")
     return [
         LimitChange.model_validate({**vars(limit), "change": change})
@@ -196,12 +216,32 @@ def _outputs(model: Model, audit: AuditResult, rows: Cohort) -> Array:
     return judged_outputs(model.rule, model.inputs(rows.frame), audit.given_model is not None)
 
 
+def _champion_outputs(champion: Champion, audit: AuditResult, rows: Cohort) -> Array:
+    return _in_codes_of(audit, champion.audit, _outputs(champion.model, champion.audit, rows))
+
+
+def _why_uncomparable(earlier: AuditResult, audit: AuditResult) -> str | None:
+    if problem := why_another_question(earlier.settings, audit.settings):
+        return problem
+    known = set(map(value_key, audit.data.classes))
+    gone = [name for name in earlier.data.classes if value_key(name) not in known]
+    return f"it has classes that the data now lacks: {listing(gone)}" if gone else None
+
+
+def _in_codes_of(audit: AuditResult, earlier: AuditResult, outputs: Array) -> Array:
+    """The data may have gained a class since the `earlier` audit, which shifts the codes."""
+    if not audit.data.classes:
+        return outputs
+    keys = list(map(value_key, audit.data.classes))
+    return np.take([*(keys.index(value_key(name)) for name in earlier.data.classes), -1], outputs)
+
+
 def decides_alike(splits: Splits, challenger: Model, audit: AuditResult, earlier: Champion) -> bool:
     """Say whether the winner of `audit` is an `earlier` model over again, by their decisions on its test rows."""
-    if why_another_question(earlier.audit.settings, audit.settings):
+    if _why_uncomparable(earlier.audit, audit):
         return False
     try:
-        theirs: Array = earlier.model.decide(splits.gate.frame).astype(float)
+        theirs: Array = _in_codes_of(audit, earlier.audit, earlier.model.decide(splits.gate.frame)).astype(float)
     except Exception:  # it needs columns or values that these rows lack, so it is another model
         return False
     ours = challenger.decide(splits.gate.frame).astype(float)

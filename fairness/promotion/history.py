@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
+from fairness.auditing.settings import loss_of
 from fairness.auditing.splits import why_test_rows_may_be_seen
 from fairness.errors import listing
 from fairness.results.assessment import GroupFigures
@@ -141,6 +142,8 @@ def _why_not_comparable(earlier: AuditResult, later: AuditResult) -> list[str]:
         reasons.append(f"differ in data.{key}, so their figures are about different people")
     if differ("label", "positive"):
         reasons.append("differ in data.label or data.positive, so they may predict different things")
+    if _answers(earlier) != _answers(later):
+        reasons.append("differ in task, classes or cut-offs, so their figures are of different answers")
     if earlier.winner.assessment.positive_is != later.winner.assessment.positive_is:
         reasons.append("differ in data.positive_is, so their favourable decisions are opposites")
     if any(earlier.config[key] != later.config[key] for key in ("require", "confidence")):
@@ -150,9 +153,18 @@ def _why_not_comparable(earlier: AuditResult, later: AuditResult) -> list[str]:
     return reasons
 
 
+def _answers(result: AuditResult) -> object:
+    """One threshold makes the same two decisions as any other."""
+    settings = result.settings
+    cut_offs = () if settings.answer_kind == "decisions" else settings.model.cut_offs
+    return result.task, result.data.classes, settings.data.order, cut_offs
+
+
 def _objective(result: AuditResult) -> object:
     if result.objective == "loss":
-        return result.config["require"][0].get("loss", "squared")
+        return loss_of(result.settings)
+    if result.cut_off_chances:
+        return result.cut_off_chances
     if result.costs:
         return result.costs.model_dump(exclude={"source"})
     return result.config["mitigation"]["objective"] if result.objective == "cost" else result.objective

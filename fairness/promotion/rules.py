@@ -12,6 +12,7 @@ from fairness.errors import listing
 from fairness.promotion.champion import dropped_features, unmet_mitigation, uses_too_much, why_another_question
 from fairness.results.assessment import Finding, Reason
 from fairness.results.audit import AuditResult, ChampionComparison
+from fairness.results.movement import describe_counts, describe_volumes
 from fairness.results.promotion import Cause
 from fairness.results.reasons import describe, reason
 from fairness.results.shipping_wording import describe_shipping
@@ -93,6 +94,9 @@ def weigh(audit: AuditResult, comparison: ChampionComparison | None, uncompared:
     if shares := comparison.favourable_shares:
         moved = {"before": shares[0], "after": shares[1], "gained": comparison.gained, "lost": comparison.lost}
         grounds.append(reason("against_champion", **moved))
+    if movement := comparison.movement:
+        counts = describe_counts(movement, movement)
+        grounds.append(reason("moves_from_champion", volumes=describe_volumes(movement), counts=counts))
     if seen := comparison.may_have_seen_rows:
         grounds.append(reason("champion_saw_rows", why=seen))
     if yields := _why_champion_yields(comparison):
@@ -151,6 +155,9 @@ def unmet_limits(audit: AuditResult, current: Config) -> list[str]:
         for key in ("min_group_size", "max_unknown")
         if getattr(current.data, key) < getattr(audited.data, key)
     ]
+    judged_at, wanted_at = set(audited.model.cut_offs), set(current.model.cut_offs)
+    if current.task == "regression" and judged_at and not (wanted_at and wanted_at <= judged_at):
+        unmet.append("its demographic parity was judged only at the amounts of another model.threshold")
     if current.confidence > audited.confidence:
         unmet.append("confidence is now higher")
     if uses_too_much(audit, current):

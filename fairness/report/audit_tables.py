@@ -23,6 +23,7 @@ from fairness.report.excerpts import (
     clipped,
     excerpt,
     named_groups,
+    recorded_config,
 )
 from fairness.report.summary import why_not_chosen
 from fairness.report.tables import finding_cell
@@ -133,25 +134,30 @@ def _without(features: Sequence[str]) -> str:
 
 def gain_tables(result: AuditResult, most: int) -> list[Table]:
     """Return a table per grouping of who gains and who loses under the winner; none if nobody does."""
-    winner, regression = result.winner, result.objective == "loss"
+    winner, kind = result.winner, recorded_config(result).answer_kind
+    by_loss = kind in ("amounts", "bands")
     if not any(each.gained or each.lost for each in winner.impact.groups):
         return []
 
     def change_cell(change: float | None) -> Cell:
         if not change:
             return Cell("n/a" if change is None else "0")
-        size = figure(abs(change)) if regression else f"{100 * abs(change):.1f}"
+        size = figure(abs(change)) if by_loss else f"{100 * abs(change):.1f}"
         return Cell(f"▲ +{size}" if change > 0 else f"▼ \N{MINUS SIGN}{size}")
 
     favoured = capitalised(winner.assessment.terms.favoured)
-    in_points = [Column(title, detail="change in points") for title in (favoured, "Accuracy")]
-    columns = [*map(Column, ("Rows", "Gain", "Lose")), *([Column("Change in mean loss")] if regression else in_points)]
+    figures = {"favourable_change": favoured} if kind == "decisions" else {}
+    figures |= {"loss_change": f"Change in mean {result.objective}"} if by_loss else {"accuracy_change": "Accuracy"}
+    columns = [
+        *map(Column, ("Rows", "Gain", "Lose") if kind == "decisions" else ("Rows", "Better", "Worse")),
+        *(Column(title, detail="" if by_loss else "change in points") for title in figures.values()),
+    ]
     tables = []
     for by, own in by_grouping(winner.impact.groups).items():
         groups, hidden = excerpt(own, most, named_groups(winner.assessment, by), lambda group: group.n)
         rows = []
         for each in groups:
-            changes = [each.loss_change] if regression else [each.favourable_change, each.accuracy_change]
+            changes = [getattr(each, name) for name in figures]
             counts = map(count_cell, (each.n, each.gained, each.lost))
             rows.append(Row([group_cell(each.group), *counts, *map(change_cell, changes)]))
         tables.append(Table([grouping_column(by), *columns], rows, hidden))

@@ -147,12 +147,21 @@ def _source(result: AuditResult) -> str:
 
 def _cut_off(result: AuditResult) -> list[str]:
     """The baseline's. Where the winner departs from it, its rule says how."""
-    if result.task == "regression":
-        return []
     settings, positive = recorded_config(result), result.winner.assessment.terms.positive
+    cut_offs = ", ".join(f"{each:.12g}" for each in settings.model.cut_offs)
+    if result.data.classes:
+        order = ", from the most favourable to the least" if settings.data.order else ", in no order"
+        return [f"It answers with one of these classes{order}: {', '.join(result.data.classes)}."]
+    if settings.bands:
+        return [
+            f"It answers with a band from 0 to {len(settings.bands)}, and a higher one is {settings.data.positive_is}. "
+            f"The baseline's is the number of these cut-offs that the score reaches: {cut_offs}."
+        ]
+    if result.task == "regression":
+        return [f"Demographic parity is judged at these amounts alone: {cut_offs}."] if cut_offs else []
     if capacity := settings.mitigation.select_share:
         return [f"The baseline's cut-off is set so that {percent(capacity)} are {positive}."]
-    threshold = result.given_model.threshold if result.given_model else settings.model.threshold
+    threshold = result.given_model.threshold if result.given_model else next(iter(settings.model.cut_offs), None)
     if threshold is not None:
         return [f"The baseline's cut-off is {threshold:.12g}, and higher scores are {positive}."]
     if result.costs and result.costs.source == "cut_off":
@@ -174,7 +183,8 @@ def _shipping(result: AuditResult) -> list[str]:
     lines, is_repaired = describe_shipping(result), result.selected != result.baseline.name
     if is_repaired and result.shipping and not result.shipping.widened:
         lines.append("No gap is measurably wider than under the baseline.")
-    if lines and not result.winner.impact.levelling_down:
+    is_ranked = not result.movement or result.movement.gained is not None  # else nobody is better or worse off
+    if lines and is_ranked and not result.winner.impact.levelling_down:
         lines.append("No levelling down was found.")
     return lines
 

@@ -157,6 +157,7 @@ def _audit_sections(result: AuditResult) -> dict[str, object]:
 
     terms, (required, others) = result.winner.assessment.terms, charts.trade_off_charts(result)
     change = result.shipping if result.shipping and (result.shipping.gained or result.shipping.lost) else None
+    moved = result.movement
     audit = {
         "result": result,
         "settings": recorded_config(result),
@@ -168,6 +169,7 @@ def _audit_sections(result: AuditResult) -> dict[str, object]:
         "candidates": audit_tables.candidate_table(result),
         "alternatives": audit_tables.alternative_table(result) if result.alternatives else None,
         "effects": shipping.effect_tables(change, terms, MOST_GROUPS)[:MOST_TABLES] if change else [],
+        "movements": shipping.movement_tables(moved, MOST_GROUPS)[:MOST_TABLES] if moved and moved.changed else [],
         "levelling_down": describe_levelling_down(result),
         "widened": change and shipping.widened_table(change, terms, MOST_GROUPS),
         "impact": audit_tables.gain_tables(result, MOST_GROUPS)[:MOST_TABLES],

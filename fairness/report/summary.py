@@ -100,7 +100,8 @@ def after_audit(result: AuditResult) -> list[str]:
         )
     elif not result.winner.beats_constant:
         steps.append(
-            "Do not use this model: it is no better than a constant. Add informative features, or revisit the limits."
+            "Do not use this model: it is no better than a constant, or hardly varies. Add informative features, or "
+            "revisit the limits."
         )
     elif result.exceeds_sensitive_use:
         why = reason("exceeds_sensitive_use", use=result.winner.sensitive_use)

@@ -13,6 +13,7 @@ from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Ver
 from fairness.results.data import DataSummary, FeatureProfile, GivenModel
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
 from fairness.results.model_checks import ModelChecks
+from fairness.results.movement import Movement
 from fairness.results.rule import RuleDescription
 from fairness.results.shipping import Shipping
 from fairness.results.validation import Validation
@@ -26,7 +27,7 @@ METRICS: tuple[Metric, ...] = ("accuracy", "balanced_accuracy", "cost", "loss")
 
 
 class Scores(SparseRecord):
-    """How well a model predicts: both accuracies and perhaps a cost for a classifier, the loss for a regressor."""
+    """How well a model predicts: accuracies and perhaps a cost for a classifier, a cost for bands, or a loss."""
 
     accuracy: float | None = None
     balanced_accuracy: float | None = None
@@ -237,10 +238,11 @@ class ChampionComparison(SparseRecord):
     may_have_seen_rows: str | None = None
     new_columns: list[str] = []  # that the challenger needs, and the champion does not
     changes: list[LimitChange] = []  # none of a requirement whose figures are withheld
-    # Of classifiers, on the rows with a label or without.
+    # Of yes-or-no decisions, on the rows with a label or without.
     favourable_shares: list[float] = []  # the champion's, and the challenger's
     gained: int = 0
     lost: int = 0
+    movement: Movement | None = None  # the same for classes, bands and amounts
 
 
 class AuditResult(ShowsItself, Record):
@@ -264,7 +266,8 @@ class AuditResult(ShowsItself, Record):
     advice: list[Reason] = []  # the last sentences of `summary`, as codes
     notes: list[str]
     warnings: list[str] | None = None  # the notes that call for action; None from before they were told apart
-    shipping: Shipping | None = None  # None for a regressor, and in results of earlier releases
+    shipping: Shipping | None = None  # of yes-or-no decisions; None in results of earlier releases
+    movement: Movement | None = None  # the same for classes, bands, and amounts that are held to a parity
     rule: RuleDescription | None = None  # None in results of earlier releases
     costs: ErrorCosts | None = None  # where the objective is `cost`, or was read off a cut-off
     cut_off_chances: list[float] = []  # for bands: the chance of the label at each cut-off, which sets their costs

@@ -20,6 +20,10 @@ CHOICES = {
         "{dearer} as {ratio:.2g} times as costly as a {cheaper}. Every model is judged on those costs; "
         "mitigation.objective names others."
     ),
+    "implied_band_costs": (
+        "A band is the number of cut-offs that a score reaches. The chance of the positive label at each "
+        "({chances:clauses}) says what its two errors cost, and every model is judged on the mean of those costs."
+    ),
     "on_the_limit": (
         "No rule could be shown to pass. The one that is shown is the least change that meets the limits on the "
         "development rows. It must not be shipped on this evidence."
@@ -46,7 +50,7 @@ CHOICES = {
     "lopsided_labels": "The labels are lopsided; consider mitigation.objective: balanced_accuracy.",
     # The grounds of a promotion, a refusal or a rollback.
     "audit_says": "{sentence}",
-    "no_better_than_constant": "It meets its limits, but is not measurably better than a constant.",
+    "no_better_than_constant": "It meets its limits, but is not measurably better than a constant, or hardly varies.",
     "exceeds_sensitive_use": (
         "It reads a sensitive column in another coding, which the audit's config did not allow. Drop the features that "
         "the warnings name, or set mitigation.sensitive_use: {use}, and run a new audit."
@@ -78,6 +82,7 @@ CHOICES = {
         "Against the champion, it moves the favourable share from {before:.1%} to {after:.1%}: "
         "{gained:,} gain and {lost:,} lose."
     ),
+    "moves_from_champion": "Against the champion, it moves {volumes}, and gives {counts}.",
     "champion_saw_rows": "The champion may have been trained on some of these rows, which flatters it: {why}.",
     "champion_uses_too_much": "The champion uses the sensitive columns more than the config now allows.",
     "champion_not_allowed": "The champion is not what the config now allows: {unmet:clauses}.",

@@ -1,13 +1,21 @@
 """What would change if an audit's winner replaced the baseline."""
 
+from math import isnan
+from typing import Self
+
 from fairness.results.base import Record
 
 
 class BeforeAfter(Record):
-    """A share under the baseline, and under the winner. It is None where there are no rows to measure it on."""
+    """A share or mean under the baseline, and under the winner. None where there are no rows to measure it on."""
 
     before: float | None
     after: float | None
+
+    @classmethod
+    def of(cls, before: float, after: float) -> Self:
+        """Make one from numbers that are NaN where there are no rows."""
+        return cls(before=None if isnan(before) else float(before), after=None if isnan(after) else float(after))
 
 
 class Effect(Record):

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from fairness.constraints import CONSTRAINTS
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
+from fairness.results.movement import Movement, Moves, describe_counts, describe_volumes
 from fairness.results.reasons import describe, describe_note
 from fairness.results.shipping import BeforeAfter, Shipping, WidenedGap
 from fairness.results.terms import Terms
-from fairness.results.wording import describe_change, describe_verdict, group_label, percent, subject
+from fairness.results.wording import describe_change, describe_verdict, figure, group_label, percent, subject
 
 MOST_GROUPS = 4
 MOST_GAPS = 3
@@ -35,6 +36,8 @@ def describe_shipping(result: AuditResult) -> list[str]:
 
     A result that has no `shipping`, as of an earlier release, gives what its assessments hold of that.
     """
+    if result.movement:
+        return [*_movement(result, result.movement), *describe_levelling_down(result)]
     winner, shipping, terms = result.winner, result.shipping, result.winner.assessment.terms
     volume = BeforeAfter(before=result.baseline.assessment.favourable_share, after=winner.assessment.favourable_share)
     if volume.after is None:
@@ -55,6 +58,32 @@ def describe_shipping(result: AuditResult) -> list[str]:
     if shipping and shipping.widened:
         sentences.append(_widened(shipping.widened, winner.assessment, passed))
     return [*sentences, *describe_levelling_down(result)]
+
+
+def _movement(result: AuditResult, movement: Movement) -> list[str]:
+    if result.selected == result.baseline.name:
+        return ["The winner is the baseline, so nothing changes from it."]
+    if not movement.changed:
+        return ["The winner answers every test row as the baseline does, so nothing changes from it."]
+    passed = result.verdict == "pass" and result.winner.beats_constant
+    moves, gives = ("moves", "gives") if passed else ("would move", "would give")
+    moved = sorted((each for each in movement.groups if each.changed), key=lambda each: -each.changed)
+    groups = _first(
+        [f"{group_label(each.by, each.group)}: {_group_moves(each, movement)}" for each in moved], MOST_GROUPS
+    )
+    return [
+        f"In place of the baseline, it {moves} {describe_volumes(movement)}.",
+        f"Of {movement.n:,} test rows, it {gives} {describe_counts(movement, movement)}{groups and f' ({groups})'}.",
+    ]
+
+
+def _group_moves(moves: Moves, movement: Movement) -> str:
+    if moves.gained is None or moves.lost is None:
+        shares = zip(movement.answers, moves.shares, strict=True)
+        name, most = max(shares, key=lambda pair: abs((pair[1].after or 0) - (pair[1].before or 0)))
+        return f"{moves.changed:,} change, {name} from {percent(most.before)} to {percent(most.after)}"
+    mean = f", mean from {figure(moves.mean.before)} to {figure(moves.mean.after)}" if moves.mean else ""
+    return f"{moves.gained:,} gain, {moves.lost:,} lose{mean}"
 
 
 def describe_champion_changes(result: AuditResult) -> list[str]:

@@ -88,7 +88,9 @@ def _answers(
     model: Model, frame: pd.DataFrame, keep: Sequence[str], scores: bool, reasons: int, rule_inputs: bool
 ) -> pd.DataFrame:
     parts = [_without_formulas(frame[name]) for name in keep]
-    parts.append(model.scores(frame) if scores else pd.Series(model.predict(frame), frame.index, name="prediction"))
+    answers = model.scores(frame) if scores else pd.DataFrame({"prediction": model.predict(frame)}, frame.index)
+    _refuse_clashes(keep, list(answers))
+    parts += [_without_formulas(answers[name]) for name in answers]
     if reasons:
         # A wording or a column's name may look like a formula, a number or a date.
         parts.append(give_reasons(model, frame, reasons).replace(r"^(\s*[-+=@]|[\W\d]+$)", r"'\1", regex=True))

@@ -1,6 +1,7 @@
 """Small-cell suppression of an audit's result: the tables and sentences that it has beside its assessments."""
 
 from collections.abc import Sequence
+from math import copysign
 from typing import TypeVar
 
 from fairness.results.assessment import Assessment
@@ -16,6 +17,7 @@ from fairness.results.audit import (
     Scores,
 )
 from fairness.results.base import Record
+from fairness.results.movement import GroupMoves, Movement
 from fairness.results.reasons import describe_note
 from fairness.results.shipping import BeforeAfter, GroupEffect, Shipping
 from fairness.results.shipping_wording import audit_summary
@@ -24,7 +26,7 @@ from fairness.results.suppression.assessments import Suppression, rounded_loss, 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 _TOTALS = (*METRICS, "champion_score", "challenger_score")
 _HOLD_SCORES = (Scores, CurveResult, LinedUpRule, ChampionComparison, MethodDetails)
-Change = TypeVar("Change", GroupEffect, GroupImpact)
+Change = TypeVar("Change", GroupEffect, GroupImpact, GroupMoves)
 
 
 def suppressed_audit(result: AuditResult) -> AuditResult:
@@ -38,6 +40,8 @@ def suppressed_audit(result: AuditResult) -> AuditResult:
     written = result.but(
         candidates=candidates,
         shipping=result.shipping and _shipping(result.shipping, result, plan),
+        movement=_movement(result.movement, whole, plan),
+        champion=result.champion and result.champion.but(movement=_movement(result.champion.movement, whole, plan)),
         curves=[_without_values(each) if tuple(each.by) in gapless else each for each in result.curves],
         alternatives=[
             each.but(values=[None if gone else value for value, gone in zip(each.values, withheld, strict=False)])
@@ -103,6 +107,24 @@ def _shipping(shipping: Shipping, result: AuditResult, plan: Suppression) -> Shi
     share, whole = shipping.favourable_share, result.winner.assessment
     rounded = BeforeAfter(before=rounded_share(whole, share.before), after=rounded_share(whole, share.after))
     return shipping.but(favourable_share=rounded, outcome_rate=BeforeAfter(before=None, after=None))
+
+
+def _movement(movement: Movement | None, whole: Assessment, plan: Suppression) -> Movement | None:
+    if movement is None or plan.hides_total:
+        return None
+    movement = movement.but(groups=_shown(movement.groups, plan))
+    if not plan.rounds_total:
+        return movement
+
+    def amount(value: float | None) -> float | None:
+        return value and copysign(rounded_loss(whole, abs(value)), value)
+
+    shares = [
+        BeforeAfter(before=rounded_share(whole, each.before), after=rounded_share(whole, each.after))
+        for each in movement.shares
+    ]
+    mean = movement.mean and BeforeAfter(before=amount(movement.mean.before), after=amount(movement.mean.after))
+    return movement.but(shares=shares, mean=mean, scale=amount(movement.scale))
 
 
 def _without_values(curve: CurveResult) -> CurveResult:
