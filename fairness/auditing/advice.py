@@ -26,7 +26,7 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
             dearer=errors[1][1], ratio=errors[1][0] / errors[0][0],
         )  # fmt: skip
     if chances := result.cut_off_chances:
-        places = zip(result.settings.bands, chances, strict=True)
+        places = zip(result.cut_offs, chances, strict=True)
         yield reason("implied_band_costs", chances=[f"{chance:.0%} at {cut_off:g}" for cut_off, chance in places])
     # A threshold cannot split tied scores, and does not follow scores that drift.
     wanted = result.settings.mitigation.select_share

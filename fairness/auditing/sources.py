@@ -51,9 +51,6 @@ from fairness.training.learners import (
 )
 from fairness.training.own_cut_off import own_threshold
 
-_WHY_AS_IT_IS = {
-    "no_cut_off": "no_cut_off",
-}
 REPAIRING_METHODS = {"frontier": ("training", "inferred", "prediction"), "threshold_optimizer": ("prediction",)}
 
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
-from fairness.auditing.settings import loss_of
 from fairness.auditing.splits import why_test_rows_may_be_seen
+from fairness.constraints import GROUP_LOSS
 from fairness.errors import listing
 from fairness.results.assessment import GroupFigures
 from fairness.results.audit import AuditResult, CandidateResult
@@ -155,14 +155,13 @@ def _why_not_comparable(earlier: AuditResult, later: AuditResult) -> list[str]:
 
 def _answers(result: AuditResult) -> object:
     """One threshold makes the same two decisions as any other."""
-    settings = result.settings
-    cut_offs = () if settings.answer_kind == "decisions" else settings.model.cut_offs
-    return result.task, result.data.classes, settings.data.order, cut_offs
+    return result.task, result.data.classes, result.is_ordered, [] if result.is_yes_or_no else result.cut_offs
 
 
 def _objective(result: AuditResult) -> object:
     if result.objective == "loss":
-        return loss_of(result.settings)
+        losses = (each.loss for each in result.winner.assessment.required if each.constraint == GROUP_LOSS)
+        return next(losses, "squared")
     if result.cut_off_chances:
         return result.cut_off_chances
     if result.costs:

@@ -23,7 +23,6 @@ from fairness.report.excerpts import (
     clipped,
     excerpt,
     named_groups,
-    recorded_config,
 )
 from fairness.report.summary import why_not_chosen
 from fairness.report.tables import finding_cell
@@ -134,8 +133,7 @@ def _without(features: Sequence[str]) -> str:
 
 def gain_tables(result: AuditResult, most: int) -> list[Table]:
     """Return a table per grouping of who gains and who loses under the winner; none if nobody does."""
-    winner, kind = result.winner, recorded_config(result).answer_kind
-    by_loss = kind in ("amounts", "bands")
+    winner, by_loss = result.winner, not (result.is_yes_or_no or result.data.classes)
     if not any(each.gained or each.lost for each in winner.impact.groups):
         return []
 
@@ -146,10 +144,10 @@ def gain_tables(result: AuditResult, most: int) -> list[Table]:
         return Cell(f"▲ +{size}" if change > 0 else f"▼ \N{MINUS SIGN}{size}")
 
     favoured = capitalised(winner.assessment.terms.favoured)
-    figures = {"favourable_change": favoured} if kind == "decisions" else {}
+    figures = {"favourable_change": favoured} if result.is_yes_or_no else {}
     figures |= {"loss_change": f"Change in mean {result.objective}"} if by_loss else {"accuracy_change": "Accuracy"}
     columns = [
-        *map(Column, ("Rows", "Gain", "Lose") if kind == "decisions" else ("Rows", "Better", "Worse")),
+        *map(Column, ("Rows", "Gain", "Lose") if result.is_yes_or_no else ("Rows", "Better", "Worse")),
         *(Column(title, detail="" if by_loss else "change in points") for title in figures.values()),
     ]
     tables = []

@@ -148,20 +148,21 @@ def _source(result: AuditResult) -> str:
 def _cut_off(result: AuditResult) -> list[str]:
     """The baseline's. Where the winner departs from it, its rule says how."""
     settings, positive = recorded_config(result), result.winner.assessment.terms.positive
-    cut_offs = ", ".join(f"{each:.12g}" for each in settings.model.cut_offs)
+    cut_offs = ", ".join(f"{each:.12g}" for each in result.cut_offs)
     if result.data.classes:
-        order = ", from the most favourable to the least" if settings.data.order else ", in no order"
+        order = ", from the most favourable to the least" if result.is_ordered else ", in no order"
         return [f"It answers with one of these classes{order}: {', '.join(result.data.classes)}."]
-    if settings.bands:
+    if result.cut_off_chances:
+        higher = result.winner.assessment.positive_is
         return [
-            f"It answers with a band from 0 to {len(settings.bands)}, and a higher one is {settings.data.positive_is}. "
+            f"It answers with a band from 0 to {len(result.cut_offs)}, and a higher one is {higher}. "
             f"The baseline's is the number of these cut-offs that the score reaches: {cut_offs}."
         ]
     if result.task == "regression":
         return [f"Demographic parity is judged at these amounts alone: {cut_offs}."] if cut_offs else []
     if capacity := settings.mitigation.select_share:
         return [f"The baseline's cut-off is set so that {percent(capacity)} are {positive}."]
-    threshold = result.given_model.threshold if result.given_model else next(iter(settings.model.cut_offs), None)
+    threshold = result.given_model.threshold if result.given_model else next(iter(result.cut_offs), None)
     if threshold is not None:
         return [f"The baseline's cut-off is {threshold:.12g}, and higher scores are {positive}."]
     if result.costs and result.costs.source == "cut_off":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import PrivateAttr, field_serializer
 
-from fairness.constraints import SENSITIVE_USES, Against, Measure, Requirement, SensitiveUse, TaskName
+from fairness.constraints import SENSITIVE_USES, Against, Measure, Requirement, SensitiveUse, TaskName, one_or_many
 from fairness.data.unstated import is_unstated
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment, GapChange, Reason
@@ -318,6 +318,21 @@ class AuditResult(ShowsItself, Record):
         data = {"keep_groups": list(dict.fromkeys(words))} | self.config["data"]
         recorded = {"planned_audits": self.planned_audits} | self.config | {"mitigation": mitigation, "data": data}
         return Config.model_validate(recorded, context="recorded")
+
+    @property
+    def cut_offs(self) -> list[float]:
+        """The recorded `model.threshold`, as a list."""
+        return list(one_or_many(self.config.get("model", {}).get("threshold")) or ())
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether `data.classes` run from the most favourable to the least."""
+        return bool(self.config["data"].get("order"))
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether its models answer yes or no, and not with a class, a band or an amount."""
+        return self.task == "classification" and not self.cut_off_chances
 
     @property
     def exceeds_sensitive_use(self) -> bool:
