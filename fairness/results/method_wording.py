@@ -95,6 +95,9 @@ NOTES = {
         "the model's decisions are not a cut-off on its score, so a rule on that score would be another model; give "
         "model.threshold to judge and repair such a rule, or name another score as model.output"
     ),
+    "not_likeliest": (
+        "the model's own class is not always its likeliest, so a rule on its chances would be another model"
+    ),
     "raw_columns": "the model takes raw columns",
     # Why a method gives no candidate.
     "needs_retraining": "it needs retraining, and {cause:cause}",
@@ -108,6 +111,10 @@ NOTES = {
     "select_share": "it cannot keep to select_share",
     "error_costs": "it cannot take the costs of errors as its objective",
     "too_many_groups": "a grid over more than {allowed} groups is too coarse to be of use",
+    "too_many_pairs": (
+        "the {groups:,} groups of {by:and} make too many pairs to compare at every class or cut-off; merge some, or "
+        "compare them with a reference or against: overall"
+    ),
     "one_label": "it needs both labels in every group, and {groups:groups} has too few rows",
     "no_other_cut_off": "at sensitive_use: training it can only move the cut-off, and the volume allows no other",
     "one_feature": "the model has only one feature",
