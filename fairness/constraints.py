@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from fairness.errors import did_you_mean
 
-Measure = Literal["gap", "ratio", "loss"]
+Measure = Literal["gap", "ratio", "smd", "loss"]
 LossName = Literal["squared", "absolute", "zero_one"]
 Against = Literal["groups", "overall"]
 PositiveIs = Literal["favourable", "adverse"]
@@ -39,6 +39,8 @@ FPR = Rate("fpr", "false positive rate", (FP,), (TN, FP))
 ERROR = Rate("error_rate", "error rate", (FP, FN), (TN, FP, FN, TP), counts_selections=False)
 PRECISION = Rate("precision", "precision", (TP,), (FP, TP), counts_selections=False)
 RATES = (SELECTION, TPR, FPR, ERROR, PRECISION)
+# What is averaged where the outputs are amounts or scores. An error is the prediction less the label.
+MEAN_AMOUNT, MEAN_ERROR = "mean_prediction", "mean_error"
 
 
 def rate_title(name: str) -> str:
@@ -46,19 +48,31 @@ def rate_title(name: str) -> str:
     return next((rate.title for rate in RATES if rate.name == name), name.replace("_", " "))
 
 
+def measure_title(measure: str) -> str:
+    """Return the name of a measure as words."""
+    return "standardized difference" if measure == "smd" else measure
+
+
 @dataclass(frozen=True)
 class Constraint:
-    """A kind of fairness: the rates that it compares between groups, or bounds in each group."""
+    """A kind of fairness: the rates or the mean that it compares between groups, or bounds in each group."""
 
     name: str
     title: str
     rates: tuple[Rate, ...]
     is_parity: bool = True
+    mean: str | None = None  # in place of rates
+    limit_keys: tuple[str, ...] = ("max_gap", "min_ratio")
+
+    @property
+    def is_loss(self) -> bool:
+        """Whether it bounds each group's mean loss."""
+        return "max_loss" in self.limit_keys
 
     @property
     def needs_labels(self) -> bool:
         """Whether it can only be measured on rows whose true outcome is known."""
-        return self.rates != (SELECTION,)
+        return self.rates != (SELECTION,) and self.mean != MEAN_AMOUNT
 
 
 CONSTRAINTS = {
@@ -70,13 +84,20 @@ CONSTRAINTS = {
         Constraint("equalized_odds", "equalized odds", (TPR, FPR)),
         Constraint("error_rate_parity", "error rate parity", (ERROR,)),
         Constraint("predictive_parity", "predictive parity", (PRECISION,)),
-        Constraint("bounded_group_loss", "bounded group loss", (ERROR,), is_parity=False),
+        Constraint("bounded_group_loss", "bounded group loss", (ERROR,), is_parity=False, limit_keys=("max_loss",)),
+        Constraint("mean_parity", "mean parity", (), mean=MEAN_AMOUNT, limit_keys=("max_gap", "min_ratio", "max_smd")),
+        Constraint("mean_error_parity", "mean error parity", (), mean=MEAN_ERROR, limit_keys=("max_gap",)),
+        Constraint("calibration", "calibration", (), is_parity=False, mean=MEAN_ERROR, limit_keys=("max_gap",)),
     )
 }
-ALL_PARITIES = tuple(name for name, constraint in CONSTRAINTS.items() if constraint.is_parity)
+# Those of decisions.
+ALL_PARITIES = tuple(name for name, constraint in CONSTRAINTS.items() if constraint.is_parity and constraint.rates)
 # Those that are required by default. Predictive parity conflicts with them, so it must be named.
 PARITIES = tuple(name for name in ALL_PARITIES if name != "predictive_parity")
-GROUP_LOSS = "bounded_group_loss"
+GROUP_LOSS, CALIBRATION = "bounded_group_loss", "calibration"
+# What amounts can be held to, beside a group loss.
+OF_AMOUNTS = ("mean_parity", "demographic_parity", "mean_error_parity", CALIBRATION)
+LIMIT_KEYS: dict[Measure, str] = {"gap": "max_gap", "ratio": "min_ratio", "smd": "max_smd", "loss": "max_loss"}
 
 
 def one_or_many(value: Any) -> Any:
@@ -119,10 +140,12 @@ class Requirement(Section):
     """A sensitive column; a list means the intersection."""
     within: Names = ()
     """Compare like with like: the groups' rates are averaged over the values of these columns, in one mix for all."""
-    max_gap: float | None = Field(default=None, gt=0, lt=1)
-    """Limit on the highest group's rate minus the lowest's."""
+    max_gap: float | None = Field(default=None, gt=0)
+    """Limit on the highest group's rate or mean minus the lowest's; for calibration, on a mean error."""
     min_ratio: float | None = Field(default=None, gt=0, lt=1)
-    """Limit on the lowest group's rate over the highest's; 0.8 is the four-fifths rule."""
+    """Limit on the lowest group's rate or mean over the highest's; 0.8 is the four-fifths rule."""
+    max_smd: float | None = Field(default=None, gt=0, exclude_if=lambda limit: limit is None)
+    """Limit on the gap between mean amounts, in standard deviations within the groups."""
     max_loss: float | None = Field(default=None, gt=0)
     """Limit on the worst group's mean loss."""
     against: Against = "groups"
@@ -152,7 +175,7 @@ class Requirement(Section):
         if not self.reference:
             return self
         if not self.definition.is_parity:
-            raise ValueError(f"`reference` is for the parities; {GROUP_LOSS} compares no groups. Remove it here.")
+            raise ValueError(f"`reference` is for the parities; {self.constraint} compares no groups. Remove it here.")
         if self.against != "groups":
             raise ValueError("`reference` and `against: overall` each say what to compare with; keep one.")
         if len(self.reference) != len(self.by):
@@ -169,17 +192,29 @@ class Requirement(Section):
         if len({*self.by, *self.within}) < len(self.by) + len(self.within):
             raise ValueError("`within` names a column twice, or one of `by`; name each once.")
         if self.within and not self.definition.is_parity:
-            raise ValueError(f"`within` is for the parities; {GROUP_LOSS} compares no groups. Remove it here.")
-        if self.definition.is_parity:
-            if (self.max_gap is None) == (self.min_ratio is None):
-                raise ValueError(f"{self.constraint} needs one of max_gap and min_ratio; for both, list it twice.")
-            if self.max_loss or self.loss or self.loss_cap:
-                raise ValueError(f"max_loss, loss and loss_cap belong to {GROUP_LOSS}; remove them here.")
-        elif self.max_loss is None or self.max_gap or self.min_ratio or self.against != "groups":
-            raise ValueError(f"{GROUP_LOSS} needs max_loss, and takes no max_gap, min_ratio or against.")
+            raise ValueError(f"`within` is for the parities; {self.constraint} compares no groups. Remove it here.")
+        if not self.definition.is_loss:
+            self._check_gap()
+        elif self.max_loss is None or self.max_gap or self.min_ratio or self.max_smd or self.against != "groups":
+            raise ValueError(f"{GROUP_LOSS} needs max_loss, and takes no max_gap, min_ratio, max_smd or against.")
         elif self.loss_cap is not None and self.loss_cap <= self.max_loss:
             raise ValueError("loss_cap must be above max_loss, or no model could break the limit.")
         return self
+
+    def _check_gap(self) -> None:
+        *others, last = keys = self.definition.limit_keys
+        given = [key for key in ("max_gap", "min_ratio", "max_smd") if getattr(self, key)]
+        if stray := [key for key in given if key not in keys]:
+            raise ValueError(f"{self.constraint} takes no {stray[0]}; give {' or '.join(keys)}.")
+        if len(given) != 1:
+            choice = f"one of {', '.join(others)} and {last}; for both, list it twice" if others else last
+            raise ValueError(f"{self.constraint} needs {choice}.")
+        if self.max_loss or self.loss or self.loss_cap:
+            raise ValueError(f"max_loss, loss and loss_cap belong to {GROUP_LOSS}; remove them here.")
+        if self.definition.rates and self.limit >= 1:
+            raise ValueError(f"{self.constraint} compares shares, so max_gap must be less than 1, such as 0.1.")
+        if not self.definition.is_parity and self.against != "groups":
+            raise ValueError(f"`against` is for the parities; {self.constraint} compares no groups. Remove it here.")
 
     @property
     def definition(self) -> Constraint:
@@ -188,24 +223,20 @@ class Requirement(Section):
 
     @property
     def measure(self) -> Measure:
-        """What the limit is on: a gap, a ratio or a loss."""
-        if self.max_gap:
-            return "gap"
-        if self.min_ratio:
-            return "ratio"
-        return "loss"
+        """What the limit is on: a gap, a ratio, a standardized difference or a loss."""
+        return next((measure for measure, key in LIMIT_KEYS.items() if getattr(self, key)), "loss")
 
     @property
     def limit(self) -> float:
         """The limit, whichever key holds it."""
-        limit = self.max_gap or self.min_ratio or self.max_loss
+        limit = self.max_gap or self.min_ratio or self.max_smd or self.max_loss
         assert limit is not None
         return limit
 
     @property
     def limit_key(self) -> str:
         """The config key that holds the limit."""
-        return {"gap": "max_gap", "ratio": "min_ratio", "loss": "max_loss"}[self.measure]
+        return LIMIT_KEYS[self.measure]
 
     def with_limit(self, limit: float) -> Self:
         """Return the same requirement with another limit."""
@@ -214,4 +245,5 @@ class Requirement(Section):
     def __str__(self) -> str:
         within = f" within {' and '.join(self.within)}" if self.within else ""
         against = f" against {' / '.join(self.reference)}" if self.reference else ""
-        return f"{self.constraint} by {' and '.join(self.by)}{within}{against} ({self.limit_key} {self.limit:.3g})"
+        limit = f"{self.limit:.3g}" if self.limit < 100 else f"{self.limit:.0f}"
+        return f"{self.constraint} by {' and '.join(self.by)}{within}{against} ({self.limit_key} {limit})"

@@ -1,7 +1,7 @@
 """One-sided confidence bounds. `docs/statistics.md` gives the reasons for each choice."""
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtr
 
 from fairness.data.arrays import Floats
 
@@ -15,6 +15,12 @@ def wilson_reach(rate: Floats, size: Floats, z: float | Floats) -> Floats:
     return reach
 
 
+def band_reach(size: Floats, alpha: float) -> Floats:
+    """How far a distribution's shares may lie to one side of a sample's, at all cut-offs at once (DKW)."""
+    reach: Floats = np.sqrt(-np.log(alpha) / 2 / size)
+    return reach
+
+
 def ratio_floor(top: Floats, top_drop: Floats, bottom: Floats, bottom_rise: Floats) -> Floats:
     """Lower bound on top / bottom from each rate's own bound (MOVER), in a form with no singular point."""
     room = np.maximum(top**2 - top_drop**2, 0.0)
@@ -24,7 +30,7 @@ def ratio_floor(top: Floats, top_drop: Floats, bottom: Floats, bottom_rise: Floa
     return floor
 
 
-def mean_ceiling(mean: Floats, square: Floats, size: Floats, confidence: float) -> Floats:
+def mean_ceiling(mean: Floats, square: Floats, size: Floats, confidence: float | Floats) -> Floats:
     """Upper bound on the mean of values in [0, 1], given their mean and mean square.
 
     A Bayesian bootstrap with one added value of 1, which stands for the tail that the sample missed, matched
@@ -42,6 +48,19 @@ def mean_ceiling(mean: Floats, square: Floats, size: Floats, confidence: float) 
 def mean_floor(mean: Floats, square: Floats, size: Floats, confidence: float) -> Floats:
     """Lower bound on the mean of values in [0, 1]; the mirror image of `mean_ceiling`."""
     return 1 - mean_ceiling(1 - mean, 1 - 2 * mean + square, size, confidence)
+
+
+def added_row_reach(below: Floats, above: Floats, variance: Floats, size: Floats, z: float | Floats) -> Floats:
+    """How far above a mean its `mean_ceiling` lies, for values that run so far `below` and `above` that mean.
+
+    Swap those two for the distance below.
+    """
+    below, above = np.maximum(below, 0.0), np.maximum(above, 0.0)
+    width = np.where(below + above > 0, below + above, 1.0)
+    mean = below / width
+    ceiling = mean_ceiling(mean, variance / width**2 + mean**2, np.minimum(size, 1e15), ndtr(z))
+    reach: Floats = np.clip((ceiling - mean) * width, 0.0, above)
+    return reach
 
 
 def clopper_pearson(rate: Floats, size: Floats, confidence: float) -> tuple[Floats, Floats]:

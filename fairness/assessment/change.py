@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.evidence import Evidence
+from fairness.assessment.evidence import Evidence, RowValues
 from fairness.assessment.limits import Limit, Part
 from fairness.assessment.missing import as_measured
 from fairness.assessment.samples import Range, share
@@ -91,7 +91,7 @@ def _change(limit: Limit, models: Sequence[Evidence], criteria: Criteria, since:
     value, earlier = (limit.floored(_worst(each).value) for each in (now, before))
     alpha = (1 - criteria.confidence) / 2
     least, most = -_most_above(before, now, limit, alpha), _most_above(now, before, limit, alpha)
-    if limit.measure != "loss":
+    if limit.measure != "loss" and not limit.definition.mean:
         least, most = max(least, -1.0), min(most, 1.0)
     reading: Literal["fairer", "less_fair", "unclear"] = "fairer" if most < 0 else "unclear"
     sizes, few = measured.sizes(grouping), measured.cohort.few_people(grouping, criteria.min_cell)
@@ -132,7 +132,8 @@ def _contrasts(limit: Limit, evidence: Evidence) -> list[_Contrasts]:
     parts = limit.parts(samples, grouping)
     if len(parts) < len(samples) or any(len(part.groups) < len(grouping.judged) for part in parts):
         return []
-    found = [_of_part(limit, part, _influence(evidence, limit, part)) for part in parts]
+    rows = evidence.row_values(limit, grouping)
+    found = [_of_part(limit, part, _influence(evidence.cohort, limit, part, rows[part.position])) for part in parts]
     return [each for each in found if np.isfinite(each.values).any()]
 
 
@@ -144,19 +145,22 @@ def _of_part(limit: Limit, part: Part, influence: sparse.csr_array) -> _Contrast
     pairs = limit.contrast(sample)
     higher, lower = (pairs.second, pairs.first) if limit.measure == "ratio" else (pairs.first, pairs.second)
     means = pairs.rates(sample.mean)
-    values = limit.values(pairs, means[higher], means[lower])
-    moved = [limit.values(pairs, means[higher] + up, means[lower] + down) for up, down in _STEP * np.eye(2)]
+    # How far an unseen row may move: from one decision to the other, or across half the range of the amounts.
+    move = (sample.widest * sample.deviation.low / 2 or 1.0) if sample.spread else 1.0
+    values, *moved = (
+        limit.values(pairs, means[higher] + up, means[lower] + down, sample.deviation.value)
+        for up, down in _STEP * move * np.eye(3, 2, -1)
+    )
     defined = np.isfinite(values)
-    slopes = (np.where(defined, moved, 0.0) - np.where(defined, values, 0.0)) / _STEP
-    unseen = UNSEEN_ROWS / pairs.effective(sample.effective) ** 2
+    slopes = (np.where(defined, moved, 0.0) - np.where(defined, values, 0.0)) / (_STEP * move)
+    unseen = UNSEEN_ROWS * (move / pairs.effective(sample.effective)) ** 2
     to_samples = pairs.rates(np.eye(len(each)))
     return _Contrasts(np.where(defined, values, -np.inf), higher, lower, slopes, to_samples, influence, unseen)
 
 
-def _influence(evidence: Evidence, limit: Limit, part: Part) -> sparse.csr_array:
+def _influence(cohort: Cohort, limit: Limit, part: Part, row_values: RowValues) -> sparse.csr_array:
     """What each independent unit adds to each group's oriented mean, less its expected share."""
-    cohort, grouping = evidence.cohort, evidence.cohort.groupings[limit.by]
-    events, coefficients = evidence.row_values(limit, grouping)[part.position]
+    grouping, (events, coefficients) = cohort.groupings[limit.by], row_values
     values = np.subtract(1, events) if limit.flips(part.sample.counts_selections) else events
     places = np.full(len(grouping.groups) + 1, -1)
     places[part.groups] = np.arange(len(part.groups))

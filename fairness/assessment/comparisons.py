@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from fairness.assessment.bounds import ratio_floor, wilson_reach
 from fairness.assessment.contingency import ROWS, WEIGHT
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.cut_offs import CutOffs
+from fairness.assessment.cut_offs import SteppedEvidence
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Limit
@@ -27,7 +27,7 @@ def compare_groups(evidence: Evidence, criteria: Criteria) -> list[GroupComparis
 
     There is none unless the decisions are yes or no. With several cut-offs, each has its own.
     """
-    if isinstance(evidence, CutOffs):
+    if isinstance(evidence, SteppedEvidence):
         return [row.but(cut_off=at) for at, own in evidence.decisions.items() for row in compare_groups(own, criteria)]
     if not isinstance(evidence, Decisions) or evidence.cohort.classes:
         return []

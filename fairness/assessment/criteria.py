@@ -10,19 +10,33 @@ from pydantic import ValidationError
 
 from fairness.assessment.limits import Limit
 from fairness.assessment.losses import LOSSES
+from fairness.assessment.scale import deviations_of, scale_of
 from fairness.assessment.task import CLASSIFICATION, MULTICLASS, REGRESSION, Task
-from fairness.constraints import ALL_PARITIES, CONSTRAINTS, GROUP_LOSS, MIN_CELL, PARITIES, LossName, Requirement
+from fairness.constraints import (
+    ALL_PARITIES,
+    CALIBRATION,
+    CONSTRAINTS,
+    GROUP_LOSS,
+    MEAN_AMOUNT,
+    MIN_CELL,
+    PARITIES,
+    LossName,
+    Requirement,
+)
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.counts import quantiles
 from fairness.data.values import find_column, spelling, value_key
 from fairness.errors import InputError, did_you_mean, listing
+from fairness.results.amounts import AmountScale
 from fairness.results.terms import OutcomeWords, Terms
 from fairness.results.wording import group_name
 
 CAP_PERCENTILE = 99.9
 # A cap near the limit would let a group pass on a handful of rows.
 LEAST_CAP_OVER_LIMIT = 4
+# A mean that no requirement limits is held against this share of the spread of the amounts, or of their errors.
+NOTABLE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,7 @@ class Criteria:
     outcomes: OutcomeWords | None = None
     min_cell: int = MIN_CELL
     excluded: Mapping[str, Sequence[object]] = field(default_factory=dict)  # the values whose rows the reader left out
+    scale: AmountScale | None = None  # of a regression's amounts
 
     def __post_init__(self) -> None:
         if not 0.5 < self.confidence < 1:
@@ -53,6 +68,17 @@ class Criteria:
     def terms(self) -> Terms:
         """The words for the decisions and their rates."""
         return Terms(self.adverse, self.outcomes)
+
+    @property
+    def needs_scores(self) -> bool:
+        """Whether a requirement is about a classifier's scores, which a cohort must then have."""
+        return any(limit.on_scores for limit in self.limits)
+
+    @property
+    def of_outputs(self) -> Self:
+        """The criteria without the requirements on a classifier's scores, which no rule for its decisions can mend."""
+        kept = tuple(item for item in self.requirements if not self.limit_of(item).on_scores)
+        return self if kept == self.requirements else replace(self, requirements=kept)
 
     @property
     def pass_confidence(self) -> float:
@@ -69,11 +95,12 @@ class Criteria:
 
     def limit_of(self, item: Requirement) -> Limit:
         """Return one requirement as it would be judged alone."""
-        loss = None if item.definition.is_parity else item.loss or self.task.default_loss
+        loss = (item.loss or self.task.default_loss) if item.definition.is_loss else None
         return Limit(
             item.constraint, item.by, item.measure, item.limit, True, item.against, item.within, loss,
             item.loss_cap or self._cap(loss, item.limit), item.loss_cap is not None, self.adverse,
-            self.pass_confidence, 1 - self.confidence, item.reference,
+            self.pass_confidence, 1 - self.confidence, item.reference, self.scale,
+            item.constraint == CALIBRATION and self.task is not REGRESSION,
         )  # fmt: skip
 
     def loss_limit(self, by: tuple[str, ...], loss: LossName) -> Limit:
@@ -85,7 +112,7 @@ class Criteria:
         covered = {
             (limit.constraint, limit.by)
             for limit in self.limits
-            if limit.measure != "ratio" and limit.compares_all_pairs and not limit.within
+            if limit.measure in ("gap", "loss") and limit.compares_all_pairs and not limit.within
         }
         loss = next((limit.loss for limit in self.limits if limit.loss), self.task.default_loss)
         reported = []
@@ -111,18 +138,33 @@ class Criteria:
                 raise InputError(f"The reference {name!r} is left out as too small. Name a larger group.")
 
     def with_caps_from(self, cohort: Cohort, outputs: Array) -> Self:
-        """Return the criteria with a regression's losses capped at a high percentile of those of these outputs."""
-        if self.task.name != "regression" or not cohort.has_labels or np.isnan(errors := outputs - cohort.labels).all():
+        """Return the criteria with all that bounds on amounts need beforehand, from a regression's outputs.
+
+        That is a cap on the losses, the range of the amounts and their errors, and the deviation within each grouping.
+        """
+        fixed = replace(self, loss_caps={}, scale=None).completed_from(cohort, outputs)
+        if fixed.scale is None:
             return self
-        caps = {
-            name: float(quantiles(loss(errors), cohort.counts, CAP_PERCENTILE / 100)) for name, loss in LOSSES.items()
-        }
-        return replace(self, loss_caps=caps)
+        return replace(fixed, scale=fixed.scale.but(deviations=deviations_of(cohort, outputs)))
+
+    def completed_from(self, cohort: Cohort, outputs: Array) -> Self:
+        """Return the criteria with any caps and ranges that were not fixed beforehand taken from the judged rows."""
+        if self.task is not REGRESSION or np.isnan(outputs).all():
+            return self
+        caps = self.loss_caps
+        if not caps and cohort.has_labels and not np.isnan(errors := outputs - cohort.labels).all():
+            level = CAP_PERCENTILE / 100
+            caps = {name: float(quantiles(loss(errors), cohort.counts, level)) for name, loss in LOSSES.items()}
+        return replace(self, loss_caps=caps, scale=self.scale or scale_of(cohort, outputs))
 
     def _reported(self, constraint: str, by: tuple[str, ...]) -> Limit:
+        bound: float | None = self.reference_gap
+        if (mean := CONSTRAINTS[constraint].mean) and self.scale:
+            spread = self.scale.amounts if mean == MEAN_AMOUNT else self.scale.errors
+            bound = float(f"{NOTABLE_SHARE * spread.typical:.2g}") or None if spread else None
         return Limit(
-            constraint, by, "gap", self.reference_gap, adverse=self.adverse, confidence=self.pass_confidence,
-            fail_alpha=1 - self.confidence,
+            constraint, by, "gap", bound, adverse=self.adverse, confidence=self.pass_confidence,
+            fail_alpha=1 - self.confidence, scale=self.scale,
         )  # fmt: skip
 
     def _cap(self, loss: LossName | None, limit: float = 0.0) -> float | None:

@@ -1,18 +1,19 @@
-"""Scores cut into bands, and the evidence of the decisions at several cut-offs at once."""
+"""Scores cut into bands, ordered classes, and the evidence of the decisions at several cut-offs at once."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairness.assessment.decisions import Decisions
-from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues
+from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, Statistic
 from fairness.assessment.limits import Limit
 from fairness.assessment.samples import Range, Sample
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
+from fairness.data.labels import NO_LABEL
 from fairness.errors import InputError
 from fairness.results.assessment import Reason
 from fairness.results.reasons import reason
@@ -72,73 +73,113 @@ def check_previous_bands(bands: Ints, name: str, cut_offs: Sequence[float], sett
     )
 
 
-class CutOffs(Evidence):
-    """The decisions at each of a cohort's cut-offs. An output is a band, as `bands_of` gives it.
+class Step(NamedTuple):
+    """The decisions at one cut-off, and how its samples are marked."""
 
-    Every statistic of a limit is there once for each cut-off, so the worst decides and they share a wrong fail.
-    """
+    cut_off: float | str | None
+    decisions: Decisions
+    boundary: int | None = None
+    scanned: bool = False
 
-    def __init__(self, cohort: Cohort, outputs: Array) -> None:
-        super().__init__(cohort, outputs)
-        self.decisions = {
-            cut_off: Decisions(cohort, np.where(outputs < 0, -1, outputs > below))
-            for below, cut_off in enumerate(cohort.cut_offs)
-        }
-        self._first = first = self.decisions[cohort.cut_offs[0]]
-        self.rows, self.unlabelled, self.parities = first.rows, first.unlabelled, first.parities
+    def marked(self, samples: Iterable[Sample]) -> list[Sample]:
+        """Return samples of its decisions, each of which says where they were made."""
+        return [replace(each, cut_off=self.cut_off, boundary=self.boundary, scanned=self.scanned) for each in samples]
 
-    def levels(self) -> tuple[Ints, Ints]:
-        """Return each entry's label and band, with -1 for missing."""
-        return self._first.levels()[0], self.outputs
 
-    def is_constant_in(self, grouping: Grouping) -> bool:
-        """Say whether all rows of the judged groups are in one band."""
-        return all(each.is_constant_in(grouping) for each in self.decisions.values())
+def decisions_from(cohort: Cohort, is_positive: Bools, is_missing: Bools) -> Decisions:
+    """Return the evidence of yes-or-no decisions."""
+    return Decisions(cohort, np.where(is_missing, np.int8(-1), is_positive.view(np.int8)))
 
-    def sizes(self, grouping: Grouping) -> Ints:
-        """Return the rows in each group."""
-        return self._first.sizes(grouping)
+
+class Steps(Statistic):
+    """Every statistic of a limit, once for each cut-off. So the worst decides, and they share a wrong fail."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = steps
+
+    @property
+    def decisions(self) -> dict[float | str, Decisions]:
+        """The decisions at each cut-off."""
+        return {step.cut_off: step.decisions for step in self.steps if step.cut_off is not None}
 
     def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
         """Return each rate that the limit compares, at each cut-off."""
-        return [each for at, own in self.decisions.items() for each in _marked(own.samples(limit, grouping), at)]
+        return [each for step in self._steps(limit) for each in step.marked(step.decisions.samples(limit, grouping))]
 
     def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
         """Return, for each of `samples`, whether each row is an event, and its coefficient."""
-        return [each for own in self.decisions.values() for each in own.row_values(limit, grouping)]
+        return [each for step in self._steps(limit) for each in step.decisions.row_values(limit, grouping)]
 
     def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
         """Return what bars a pass at any cut-off, as it would if that were the only one."""
-        for cut_off, own in self.decisions.items():
-            if cause := own.obstacle(limit, grouping):
-                return cause
-            if own.is_constant_in(grouping) and not self.is_constant_in(grouping):
-                return reason("idle_cut_off", cut_off=cut_off)
-        return None
+        return next(filter(None, (step.decisions.obstacle(limit, grouping) for step in self._steps(limit))), None)
 
     def by_stratum(self, limit: Limit, grouping: Grouping) -> list[tuple[int, list[Sample]]]:
         """Return, for each stratum of the limit, its rows and the unadjusted `samples` within it."""
-        measured = {at: own.by_stratum(limit, grouping) for at, own in self.decisions.items()}
+        measured = [(step, step.decisions.by_stratum(limit, grouping)) for step in self._steps(limit)]
         return [
-            (rows, [each for at, own in measured.items() for each in _marked(own[stratum][1], at)])
-            for stratum, (rows, _) in enumerate(measured[self.cohort.cut_offs[0]])
+            (rows, [each for step, own in measured for each in step.marked(own[stratum][1])])
+            for stratum, (rows, _) in enumerate(measured[0][1])
         ]
 
     def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
         """Return the kinds of blank that bear on the limit, each with its largest share at any cut-off."""
         found: dict[Blank, Floats] = {}
-        for own in self.decisions.values():
-            for kind, shares in own.blanks(limit, grouping).items():
+        for step in self._steps(limit):
+            for kind, shares in step.decisions.blanks(limit, grouping).items():
                 found[kind] = np.fmax(shares, found.get(kind, shares))
         return found
 
     def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
         """Return, for each of `samples`, how low and how high these kinds of blank allow it to be."""
         return [
-            Range(*_marked(ends, at))
-            for at, own in self.decisions.items()
-            for ends in own.ranges(limit, grouping, blanks)
+            Range(*step.marked(ends))
+            for step in self._steps(limit)
+            for ends in step.decisions.ranges(limit, grouping, blanks)
         ]
+
+    def idle_cut_off(self, grouping: Grouping) -> Reason | None:
+        """Say so if a cut-off has all judged rows on one side."""
+        idle = (step.cut_off for step in self.steps if step.decisions.is_constant_in(grouping))
+        return next((reason("idle_cut_off", cut_off=cut_off) for cut_off in idle), None)
+
+    def _steps(self, limit: Limit) -> Sequence[Step]:
+        return self.steps
+
+
+class SteppedEvidence(Steps, Evidence):
+    """Outputs that are one of a few ordered levels, as the decisions between each level and the next."""
+
+    def __init__(self, cohort: Cohort, outputs: Array, steps: Sequence[Step]) -> None:
+        Evidence.__init__(self, cohort, outputs)
+        Steps.__init__(self, steps)
+        self._first = first = steps[0].decisions
+        self.rows, self.unlabelled, self.parities = first.rows, first.unlabelled, first.parities
+
+    def is_constant_in(self, grouping: Grouping) -> bool:
+        """Say whether all rows of the judged groups are at one level."""
+        return all(step.decisions.is_constant_in(grouping) for step in self.steps)
+
+    def sizes(self, grouping: Grouping) -> Ints:
+        """Return the rows in each group."""
+        return self._first.sizes(grouping)
+
+
+class CutOffs(SteppedEvidence):
+    """The decisions at each of a cohort's cut-offs. An output is a band, as `bands_of` gives it."""
+
+    def __init__(self, cohort: Cohort, outputs: Array) -> None:
+        decisions = (decisions_from(cohort, outputs > below, outputs < 0) for below in range(len(cohort.cut_offs)))
+        super().__init__(cohort, outputs, list(map(Step, cohort.cut_offs, decisions)))
+
+    def levels(self) -> tuple[Ints, Ints]:
+        """Return each entry's label and band, with -1 for missing."""
+        return self._first.levels()[0], self.outputs
+
+    def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
+        """Return what bars a pass at any cut-off, or that one of them parts nobody."""
+        idle = None if self.is_constant_in(grouping) else self.idle_cut_off(grouping)
+        return super().obstacle(limit, grouping) or idle
 
     def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:
         """Return each group's size and base rate. Its rates are those of each of `decisions`."""
@@ -146,5 +187,30 @@ class CutOffs(Evidence):
         return [{name: own[name] for name in _OF_THE_ROWS if name in own} for own in figures]
 
 
-def _marked(samples: Iterable[Sample], cut_off: float) -> list[Sample]:
-    return [replace(sample, cut_off=cut_off) for sample in samples]
+class OrderedClasses(SteppedEvidence):
+    """Classes from the most favourable on. At each boundary the better classes are positive, in label and output."""
+
+    def __init__(self, cohort: Cohort, outputs: Array) -> None:
+        self.classes, steps = Decisions(cohort, outputs), []
+        for code, name in enumerate(cohort.classes[:-1]):
+            labels = np.where(cohort.labels < 0, NO_LABEL, cohort.labels <= code).astype(np.int8)
+            two_sided = replace(cohort, labels=labels, classes=(), ordered=False)
+            steps.append(Step(boundary_name(name, code), decisions_from(two_sided, outputs <= code, outputs < 0), code))
+        super().__init__(cohort, outputs, steps)
+
+    def levels(self) -> tuple[Ints, Ints]:
+        """Return each entry's label and output, with -1 for missing."""
+        return self.classes.levels()
+
+    def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:
+        """Return each group's figures for each class against the rest."""
+        return self.classes.figures(grouping, confidence, adverse)
+
+    def _steps(self, limit: Limit) -> Sequence[Step]:
+        """A group's loss is its share of wrong classes, wherever they are."""
+        return [Step(None, self.classes)] if limit.definition.is_loss else self.steps
+
+
+def boundary_name(last_class: str, code: int) -> str:
+    """Return the cut-off below an ordered class in words."""
+    return f"{last_class} or better" if code else last_class

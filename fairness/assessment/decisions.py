@@ -16,7 +16,6 @@ from fairness.constraints import ALL_PARITIES, CONSTRAINTS, ERROR, RATES, Rate
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
-from fairness.errors import InputError, listing
 from fairness.results.assessment import Reason
 from fairness.results.reasons import reason
 
@@ -121,7 +120,7 @@ class Decisions(Evidence):
         """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
         table = self._table(grouping, limit.within)
         unpredicted = self._totals[:, -1].any()
-        if not (self.unlabelled or unpredicted or limit.within or table[WEIGHT, 0].any()):
+        if limit.on_scores or not (self.unlabelled or unpredicted or limit.within or table[WEIGHT, 0].any()):
             return {}
         weight = table[WEIGHT].sum(axis=1)
         sizes = weight.sum(axis=(1, 2))
@@ -207,9 +206,7 @@ class Decisions(Evidence):
     def _table(self, grouping: Grouping, within: Names = ()) -> Floats:
         key = grouping.by, within
         if key not in self._tables:
-            if within and within not in self.cohort.strata:
-                raise InputError(f"A requirement is within {listing(within)}, but no such strata were given. Add them.")
-            strata = self.cohort.strata.get(within)
+            strata = self.cohort.strata_within(within)
             self._tables[key] = contingency.count_cells(self.cohort, self._cells, self._classes, grouping, strata)
         return self._tables[key]
 

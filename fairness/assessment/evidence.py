@@ -1,4 +1,4 @@
-"""What `judge` asks of a model's outputs. `decisions` and `losses` answer it for each kind of task."""
+"""What `judge` asks of a model's outputs. `decisions` and `amounts` answer it for each kind of task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
@@ -17,18 +17,49 @@ Fields = dict[str, object]
 
 
 class RowValues(NamedTuple):
-    """A statistic as a sum over rows: each row's value in [0, 1], and its coefficient in its group's mean."""
+    """A statistic as a sum over rows: each row's value, on its `Sample`'s scale, and its coefficient in the mean."""
 
     values: Floats
     coefficients: Floats
 
 
-class Evidence(ABC):
+class Statistic(ABC):
+    """What a limit is about, measured on some rows."""
+
+    @abstractmethod
+    def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
+        """Return, for each rate or loss that the limit is about, its mean and sample size per group.
+
+        They are weighted, and adjusted for the limit's strata. Rows that a blank leaves in doubt are not in them.
+        """
+
+    @abstractmethod
+    def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
+        """Return each of `samples` as a sum over rows."""
+
+    @abstractmethod
+    def by_stratum(self, limit: Limit, grouping: Grouping) -> list[tuple[int, list[Sample]]]:
+        """Return, for each stratum of the limit, its rows and the unadjusted `samples` within it."""
+
+    @abstractmethod
+    def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
+        """Return why the bounds of this statistic cannot be trusted, if they cannot."""
+
+    @abstractmethod
+    def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
+        """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
+
+    @abstractmethod
+    def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
+        """Return, for each of `samples`, how low and how high any values in these kinds of blank could make it."""
+
+
+class Evidence(Statistic):
     """A model's outputs on a cohort, as samples and figures per group. Counts are of rows with a prediction."""
 
     rows: int
     unlabelled: int
-    parities: tuple[str, ...] = ()  # those that can be measured
+    parities: tuple[str, ...] = ()  # the constraints that can be measured, beside a group loss
 
     def __init__(self, cohort: Cohort, outputs: Array) -> None:
         self.cohort, self.outputs = cohort, outputs
@@ -44,29 +75,6 @@ class Evidence(ABC):
     @abstractmethod
     def sizes(self, grouping: Grouping) -> Ints:
         """Return the rows in each group."""
-
-    @abstractmethod
-    def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
-        """Return, for each rate or loss that the limit is about, its mean and sample size per group.
-
-        They are weighted, and adjusted for the limit's strata. Rows that a blank leaves in doubt are not in them.
-        """
-
-    @abstractmethod
-    def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
-        """Return each of `samples` as a sum over rows."""
-
-    @abstractmethod
-    def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
-        """Return why the bounds of this statistic cannot be trusted, if they cannot."""
-
-    @abstractmethod
-    def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
-        """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
-
-    @abstractmethod
-    def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
-        """Return, for each of `samples`, how low and how high any values in these kinds of blank could make it."""
 
     @abstractmethod
     def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:

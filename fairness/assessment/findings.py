@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairness.assessment.cut_offs import CutOffs
-from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Bounds, Contrast, Limit, Part
 from fairness.assessment.samples import Range, Sample
+from fairness.constraints import MEAN_AMOUNT
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.results.assessment import Adjustment, Finding, LeftOutBreach, Reason, Stratum
@@ -45,7 +44,7 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
     bounds = [limit.bounds(Range.exactly(part.sample), len(parts)) for part in parts]
     best, worst = (float(max(getattr(each, end).max() for each in bounds)) for end in ("best", "worst"))
     if len(parts) < len(samples) or any(len(part.groups) < len(grouping.judged) for part in parts):
-        worst = max(worst, 0.0 if limit.measure == "ratio" else samples[0].unit)  # an unseen rate could be anything
+        worst = max(worst, 0.0 if limit.measure == "ratio" else samples[0].widest)  # an unseen rate could be anything
     finding = with_bounds(finding, limit, best, limit.floored(worst))
 
     part, value, highest, lowest = _worst_pair(parts, bounds, [each.value for each in bounds], grouping)
@@ -54,21 +53,33 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
     if limit.floored(value) > value:  # all do better than the reference, and these two are the closest
         value, highest, lowest = limit.floored(value), lowest, highest
     fields: dict[str, object] = {"value": abs(value), "rate": part.sample.name, "of_class": part.sample.of_class}
-    fields["cut_off"] = part.sample.cut_off
-    if limit.measure != "loss" and value > limit.floored(-np.inf):
+    fields |= {"cut_off": part.sample.cut_off, "every_cut_off": part.sample.scanned}
+    is_parity = limit.definition.is_parity
+    if limit.measure == "smd":
+        fields["deviation"] = part.sample.deviation.value
+    if part.sample.band is not None:
+        fields |= {"band": part.sample.band + 1, "highest_rate": _rate_of(highest, part, grouping)}
+    if is_parity and value > limit.floored(-np.inf):
         fields["worse_off"] = {"higher": highest, "lower": lowest, None: None}[limit.worse_end(part.sample)]
-    if limit.measure != "loss":
+    if is_parity:
         fields["highest_rate"], fields["lowest_rate"] = (_rate_of(end, part, grouping) for end in (highest, lowest))
     if finding.verdict == "fail":  # a tiny group often gives the value alone
         clearest = _worst_pair(parts, bounds, [each.best for each in bounds], grouping)[2:]
-        fields["clearest"] = list(clearest[: 1 if limit.measure == "loss" else 2])
+        fields["clearest"] = list(clearest[: 2 if is_parity else 1])
     if limit.loss_cap is not None:
         fields["capped_value"] = float(part.sample.mean.max() * part.sample.unit)
-    if limit.measure == "gap" and limit.compares_all_pairs:
+    if limit.measure == "gap" and limit.compares_all_pairs and _has_ratio(part.sample):
         rates = [each.sample.favourable(limit.adverse).mean for each in parts]
         fields["ratio"] = min((float(rate.min() / rate.max()) for rate in rates if rate.max() > 0), default=None)
     finding = finding.but(highest=highest, lowest=lowest, **fields)
     return barred(finding, reason("no_limit") if limit.bound is None else lack)
+
+
+def _has_ratio(sample: Sample) -> bool:
+    """Errors and negative amounts have none, and among all cut-offs some have next to nobody beyond them."""
+    if sample.spread:
+        return sample.name == MEAN_AMOUNT and bool(sample.spread.floor.min() >= 0)
+    return not sample.scanned
 
 
 def with_bounds(finding: Finding, limit: Limit, best: float, worst: float) -> Finding:
@@ -91,6 +102,8 @@ def _worst_pair(
         list(grouping.groups[groups[at]]) if 0 <= at < len(groups) else None
         for at in (bounds[top].higher[pair], bounds[top].lower[pair])
     )
+    if parts[top].sample.band is not None:  # one of the two is zero
+        higher, lower = higher or lower, None
     return parts[top], float(values[top][pair]), higher, lower
 
 
@@ -102,6 +115,8 @@ def _rate_of(group: list[str] | None, part: Part, grouping: Grouping) -> float:
 
 
 def _missing_evidence(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Reason | None:
+    if not samples:
+        return reason("no_scores")
     if limit.reference and grouping.code_of(limit.reference) not in grouping.judged.tolist():
         return reason("no_reference", group=limit.reference)
     if len(grouping.judged) < 2:
@@ -116,7 +131,7 @@ def _missing_evidence(limit: Limit, samples: Sequence[Sample], grouping: Groupin
     return None
 
 
-def with_strata(finding: Finding, limit: Limit, evidence: Decisions | CutOffs, grouping: Grouping) -> Finding:
+def with_strata(finding: Finding, limit: Limit, evidence: Evidence, grouping: Grouping) -> Finding:
     """Add the raw value and each stratum's to a finding with `within`. A stratum beyond the limit bars a pass."""
     raw = measure(limit, evidence.samples(replace(limit, within=()), grouping), grouping)
     names, measured = evidence.cohort.strata[limit.within].groups, evidence.by_stratum(limit, grouping)
@@ -228,7 +243,7 @@ def _of_one_rate(limit: Limit, ends: Range, grouping: Grouping, outsiders: Ints,
         pairs = None
         if limit.reference:
             tested = tested.joined(others)
-        elif limit.measure != "loss":  # each outsider against each judged group, both ways
+        elif limit.definition.is_parity:  # each outsider against each judged group, both ways
             ours, theirs = np.indices((len(members), len(others.low.size))).reshape(2, -1)
             tested, theirs = tested.joined(others), theirs + len(members)
             pairs = Contrast.between(tested.low.size, np.append(ours, theirs), np.append(theirs, ours))

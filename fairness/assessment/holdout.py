@@ -1,10 +1,11 @@
-"""How many rows to hold out. It follows from the sizes of the groups and the limits, and from no outcome."""
+"""How many rows to hold out. It follows from the sizes of the groups and the limits, and from no group's outcome."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
+from fairness.assessment.amounts import BANDS
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.limits import Limit
 from fairness.data.arrays import Ints
@@ -55,8 +56,21 @@ def _margin_share(limit: Limit, everyone: Cohort, rows: Ints) -> float:
         return 0.0
     rates = limit.definition.rates
     sizes = grouping.sums(rows)[grouping.judged]
+    if not limit.definition.is_parity:  # each band of one group is held against zero
+        sizes = np.sort(sizes)[:1] / BANDS
     if any(len(rate.condition) == 2 for rate in rates):  # it is measured on one label, or on one decision
         sizes = sizes * USUAL_RATE
-    error = np.sqrt(0.25 * (1 / np.maximum(np.sort(sizes)[:2], 1)).sum())
-    room = limit.bound if limit.measure == "gap" else (1 - limit.bound) * USUAL_RATE
-    return float(ndtri(limit.confidence) * error / room)
+    mean, deviation = _usual_values(limit, everyone)
+    error = deviation * np.sqrt((1 / np.maximum(np.sort(sizes)[:2], 1)).sum())
+    room = (1 - limit.bound) * mean if limit.measure == "ratio" else limit.bound
+    return float(ndtri(limit.confidence) * error / room) if room > 0 else 0.0
+
+
+def _usual_values(limit: Limit, everyone: Cohort) -> tuple[float, float]:
+    """The mean and the deviation of what a limit averages. For amounts, all rows' labels together give the units."""
+    if not limit.is_unbounded:
+        return USUAL_RATE, 0.5
+    if limit.measure == "smd":
+        return 0.0, 1.0
+    labels = everyone.labels[~np.isnan(everyone.labels)] if everyone.has_labels else np.zeros(0)
+    return (float(labels.mean()), float(labels.std())) if len(labels) else (0.0, 0.0)

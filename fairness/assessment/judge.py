@@ -5,11 +5,11 @@ from functools import cache
 from itertools import zip_longest
 from typing import Any
 
+from fairness.assessment.amounts import evidence_for
 from fairness.assessment.change import paired_changes
 from fairness.assessment.comparisons import compare_groups
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.cut_offs import CutOffs
-from fairness.assessment.decisions import Decisions
+from fairness.assessment.cut_offs import SteppedEvidence
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import barred, measure, unmeasured, with_outsiders, with_strata
 from fairness.assessment.limits import Limit
@@ -66,7 +66,7 @@ def judge(
     evidence = criteria.task.evidence(cohort, outputs)
     if not evidence.rows:
         raise InputError("No row has a prediction. Check the column.")
-    criteria = criteria if criteria.loss_caps else criteria.with_caps_from(cohort, outputs)
+    criteria = criteria.completed_from(cohort, outputs)
 
     @cache
     def recounted() -> list[tuple[Reason, Evidence]]:
@@ -90,10 +90,10 @@ def judge(
 def measure_limits(cohort: Cohort, outputs: Array, criteria: Criteria) -> list[Finding]:
     """Return each requirement's value and the groups that give it, for where no verdict is wanted."""
     evidence = criteria.task.evidence(cohort, outputs)
-    criteria = criteria if criteria.loss_caps else criteria.with_caps_from(cohort, outputs)
+    criteria = criteria.completed_from(cohort, outputs)
     groupings = [cohort.groupings[limit.by] for limit in criteria.limits]
     return [
-        measure(limit, evidence.samples(limit, grouping), grouping)
+        measure(limit, evidence_for(limit, evidence).samples(limit, grouping), grouping)
         for limit, grouping in zip(criteria.limits, groupings, strict=True)
     ]
 
@@ -108,12 +108,13 @@ def _judge_limit(
     cohort, grouping = evidence.cohort, evidence.cohort.groupings[limit.by]
     if limit.definition.needs_labels and not cohort.has_labels:
         return barred(unmeasured(limit), reason("no_labels"))
+    evidence = evidence_for(limit, evidence)
 
     def find(blanks: Blanks) -> Finding:
         finding = _find(limit, evidence, blanks, criteria.max_unknown)
         if finding.verdict != "pass":
             return finding
-        for cause, other in recounted():
+        for cause, other in ((cause, evidence_for(limit, each)) for cause, each in recounted()):
             if _find(limit, other, blanks, criteria.max_unknown).verdict != "pass":
                 return barred(finding, cause)
             if cause.code == "repeated_ids" and not _holds_without_repeats(limit, other):
@@ -143,7 +144,6 @@ def _find(limit: Limit, evidence: Evidence, blanks: Blanks, max_unknown: float) 
     finding = measure_with_blanks(limit, evidence, grouping, blanks, max_unknown)
     finding = with_outsiders(finding, limit, evidence, grouping)
     if limit.within:
-        assert isinstance(evidence, Decisions | CutOffs)  # only parities take strata
         finding = with_strata(finding, limit, evidence, grouping)
     return barred(finding, evidence.obstacle(limit, grouping))
 
@@ -152,7 +152,9 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
     cohort = evidence.cohort
     unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in cohort.groupings.items()}
     tables = _tables(evidence, criteria, unknown)
-    if isinstance(evidence, CutOffs):
+    if criteria.scale:
+        tables["scale"] = criteria.scale
+    if isinstance(evidence, SteppedEvidence):
         at_each = evidence.decisions.items()
         tables["cut_offs"] = [AtCutOff(cut_off=at, **_tables(own, criteria, unknown)) for at, own in at_each]
     return Assessment(

@@ -11,11 +11,12 @@ from typing import Literal, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.assessment.bounds import mean_ceiling, mean_floor, ratio_floor, wilson_reach
-from fairness.assessment.samples import Range, Sample
+from fairness.assessment.bounds import added_row_reach, band_reach, mean_ceiling, mean_floor, ratio_floor, wilson_reach
+from fairness.assessment.samples import Range, Sample, Spread
 from fairness.constraints import CONSTRAINTS, PRECISION, Against, Constraint, LossName, Measure
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.groups import Grouping
+from fairness.results.amounts import AmountScale
 from fairness.results.base import Verdict
 
 Measured = TypeVar("Measured", Sample, Range)
@@ -59,6 +60,10 @@ class Limit:
         Whether a positive decision is bad for the person.
     cap_declared
         Whether the user set `loss_cap`, and so asks about the capped loss.
+    scale
+        For amounts, what was fixed before these rows were seen. Without it, the rows give their own.
+    on_scores
+        Whether it is about a classifier's scores, which no rule for its decisions changes.
     """
 
     constraint: str
@@ -75,6 +80,8 @@ class Limit:
     confidence: float = 0.95
     fail_alpha: float = 0.05
     reference: tuple[str, ...] = ()
+    scale: AmountScale | None = None
+    on_scores: bool = False
 
     @property
     def definition(self) -> Constraint:
@@ -91,6 +98,13 @@ class Limit:
         """Whether each group is compared with each other, both ways."""
         return self.against == "groups" and not self.reference
 
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether the range of its values comes from the known rows, and so does not bound an unknown one."""
+        if self.definition.mean:
+            return not self.on_scores
+        return self.loss_cap is not None and not self.cap_declared
+
     def flips(self, counts_selections: bool) -> bool:
         """Say whether a rate is compared by its complement: a ratio is of the outcome that is good for the person."""
         return self.adverse and self.measure == "ratio" and counts_selections
@@ -103,8 +117,10 @@ class Limit:
 
     def worse_end(self, sample: Sample) -> Literal["higher", "lower"] | None:
         """Return which of two oriented means is bad for the person, where that is plain."""
-        if sample.of_class is not None:
+        if sample.of_class is not None or sample.band is not None:
             return None
+        if sample.spread:
+            return "higher" if self.adverse else "lower"
         if sample.name == PRECISION.name:  # among favourable decisions, a higher one may mean a higher bar
             return "lower" if self.adverse else None
         return "lower" if sample.counts_selections and (self.flips(True) or not self.adverse) else "higher"
@@ -112,6 +128,8 @@ class Limit:
     def contrast(self, sample: Sample, sizes: Floats | None = None) -> "Contrast":
         """Return the pairs that the limit compares in an oriented sample. `sizes` replaces the sample's own."""
         sizes = sample.size if sizes is None else sizes
+        if sample.band is not None:
+            return Contrast.with_zero(sizes)
         if not self.reference:
             return Contrast.of(sizes, self.against)
         assert sample.is_reference is not None
@@ -126,12 +144,12 @@ class Limit:
 
     def parts(self, samples: Sequence[Sample], grouping: Grouping, least_groups: int | None = None) -> list[Part]:
         """Return each sample over the judged groups that have rows for it, if they are enough to compare."""
-        parts = []
+        parts, least = [], least_groups or (2 if self.definition.is_parity else 1)
         for position, sample in enumerate(samples):
             groups = grouping.judged[sample.size[grouping.judged] > 0]
             own = self.oriented(sample, grouping)
             own = own if len(groups) == len(sample.size) else own.take(groups)
-            if len(groups) >= (least_groups or (1 if self.measure == "loss" else 2)) and not own.lacks_reference:
+            if len(groups) >= least and not own.lacks_reference:
                 parts.append(Part(position, own, groups))
         return parts
 
@@ -139,18 +157,20 @@ class Limit:
         """Return the limit as linear inequalities over the means of an oriented sample."""
         assert self.bound is not None
         pairs = self.contrast(sample)
-        if self.measure == "gap":
-            return Inequalities(pairs, pairs.first, pairs.second, 1 - pairs.own_share, 1 - pairs.own_share, self.bound)
+        spread = pairs.spread(sample)
+        if self.measure in ("gap", "smd"):
+            weights, bound = 1 - pairs.own_share, self.bound * sample.deviation.low
+            return Inequalities(pairs, pairs.first, pairs.second, weights, weights, bound, spread)
         if self.measure == "ratio":
             ones = np.ones(len(pairs.first))
-            return Inequalities(pairs, pairs.second, pairs.first, pairs.pair_ratio(self.bound), ones, 0)
+            return Inequalities(pairs, pairs.second, pairs.first, pairs.pair_ratio(self.bound), ones, 0, spread)
         each = np.arange(len(sample.size))
         return Inequalities(pairs, each, each, np.ones(len(each)), np.zeros(len(each)), self.bound / sample.unit)
 
-    def values(self, pairs: "Contrast", higher: Floats, lower: Floats) -> Floats:
+    def values(self, pairs: "Contrast", higher: Floats, lower: Floats, deviation: float = 1.0) -> Floats:
         """Return each pair's signed gap or ratio, given the mean that would break the limit by being high, and low."""
-        if self.measure == "gap":
-            return (1 - pairs.own_share) * (higher - lower)
+        if self.measure != "ratio":
+            return (1 - pairs.own_share) * (higher - lower) / deviation
         with np.errstate(divide="ignore", invalid="ignore"):
             return -pairs.ratio(lower / higher)
 
@@ -169,17 +189,23 @@ class Limit:
             return Bounds(mean, floor, ceiling, each, np.full(len(each), -1))
         pairs = pairs or self.contrast(ends.low, np.maximum(ends.low.size, ends.high.size))
         first, second = pairs.first, pairs.second
-        low, high = np.array([pairs.rates(end.mean) for end in ends]).clip(0, 1)
-        effective = np.array([pairs.effective(end.effective) for end in ends])
-        z = ndtri(np.array([self.confidence, 1 - alpha / len(first)]))
-        reach = wilson_reach(np.array([1 - low, high])[:, None], effective[:, None], z[:, None])
-        (drop, sure_drop), (rise, sure_rise) = reach
-        if self.measure == "gap":
+        low, high = (pairs.rates(end.mean) for end in ends)
+        low_size, high_size = (pairs.effective(end.effective) for end in ends)
+        z = ndtri(np.array([[self.confidence], [1 - alpha / len(first)]]))
+        is_rate, deviation = ends.low.spread is None, ends.low.deviation
+        if is_rate or self.measure == "ratio":
+            low, high = (each.clip(0, 1 if is_rate else None) for each in (low, high))
+        drop, sure_drop = _drop(low, low_size, z, pairs.spread(ends.low))
+        rise, sure_rise = _rise(high, high_size, z, pairs.spread(ends.high))
+        if ends.low.scanned:  # a band holds at all cut-offs at once, however many are looked at
+            sure_drop, sure_rise = (band_reach(size, self.fail_alpha / len(first)) for size in (low_size, high_size))
+        if self.measure != "ratio":
             scale, gaps = 1 - pairs.own_share, high[first] - low[second]
             best = scale * (low[first] - high[second] - np.hypot(sure_drop[first], sure_rise[second]))
             worst = scale * (gaps + np.hypot(rise[first], drop[second]))
-            values = self.values(pairs, high[first], low[second])
-            return Bounds(values, np.maximum(best, 0.0), np.minimum(worst, 1.0), first, second)
+            values = self.values(pairs, high[first], low[second], deviation.value)
+            worst = np.minimum(worst, 1.0) if is_rate else worst / deviation.low
+            return Bounds(values, np.maximum(best, 0.0) / deviation.high, worst, first, second)
         with np.errstate(divide="ignore", invalid="ignore"):
             ceilings = pairs.ratio(1 / ratio_floor(low[second], sure_drop[second], high[first], sure_rise[first]))
         floors = pairs.ratio(ratio_floor(low[first], drop[first], high[second], rise[second]))
@@ -217,6 +243,20 @@ def loss_bounds(sample: Sample, confidence: float, floor_confidence: float) -> t
     )
 
 
+def _rise(means: Floats, sizes: Floats, z: float | Floats, spread: Spread | None) -> Floats:
+    """How far above each mean its confidence bound lies: Wilson's for a rate, and the added-row bound for amounts."""
+    if spread is None:
+        return wilson_reach(means, sizes, z)
+    return added_row_reach(means - spread.floor, spread.ceiling - means, spread.variance, sizes, z)
+
+
+def _drop(means: Floats, sizes: Floats, z: float | Floats, spread: Spread | None) -> Floats:
+    """How far below."""
+    if spread is None:
+        return wilson_reach(1 - means, sizes, z)
+    return added_row_reach(spread.ceiling - means, means - spread.floor, spread.variance, sizes, z)
+
+
 @lru_cache(maxsize=16)
 def _ordered_pairs(groups: int) -> tuple[Ints, ...]:
     return np.nonzero(~np.eye(groups, dtype=bool))
@@ -224,10 +264,10 @@ def _ordered_pairs(groups: int) -> tuple[Ints, ...]:
 
 @dataclass(frozen=True)
 class Contrast:
-    """Ordered pairs of independent samples: group against group, or group against the rest.
+    """Ordered pairs of independent samples: group against group, against the rest, or against zero.
 
     A group overlaps the whole, so `against: overall` is rewritten as a comparison with the rest, whose
-    samples are appended after the groups' own.
+    samples are appended after the groups' own. So is zero, as a sample that is known exactly.
     """
 
     sizes: Floats
@@ -235,6 +275,7 @@ class Contrast:
     second: Ints
     own_share: Floats  # per pair, the group's share of the whole; 0 between groups
     overall: bool = False
+    zero: bool = False
 
     @classmethod
     def of(cls, sizes: Floats, against: Against) -> Self:
@@ -249,8 +290,16 @@ class Contrast:
         """Return these pairs of groups."""
         return cls(sizes, first, second, np.zeros(len(first)))
 
+    @classmethod
+    def with_zero(cls, sizes: Floats) -> Self:
+        """Return each group against zero, both ways."""
+        each, zero = np.arange(len(sizes)), np.full(len(sizes), len(sizes))
+        return replace(cls.between(sizes, np.append(each, zero), np.append(zero, each)), zero=True)
+
     def rates(self, of_groups: Floats) -> Floats:
         """Return the rate of each sample, given the groups' along the last axis. It is linear in them."""
+        if self.zero:
+            return np.concatenate([of_groups, np.zeros_like(of_groups[..., :1])], axis=-1)
         if not self.overall:
             return of_groups
         totals = of_groups * self.sizes
@@ -260,11 +309,25 @@ class Contrast:
 
     def effective(self, of_groups: Floats) -> Floats:
         """Return the effective size of each sample, given the groups'."""
+        if self.zero:
+            return np.concatenate([of_groups, np.full_like(of_groups[..., :1], np.inf)], axis=-1)
         if not self.overall:
             return of_groups
         spread = self.sizes**2 / of_groups
         rest = (self.sizes.sum() - self.sizes) ** 2 / np.maximum(spread.sum(axis=-1, keepdims=True) - spread, 1e-12)
         return np.concatenate([of_groups, rest], axis=-1)
+
+    def spread(self, sample: Sample) -> Spread | None:
+        """Return the spread of each sample, given the groups'; None for rates."""
+        if sample.spread is None or not self.overall:
+            return sample.spread and Spread(*map(self.rates, sample.spread))
+        variance, floor, ceiling = sample.spread
+        centred, errors = sample.mean - sample.mean.mean(), self.sizes**2 * variance / sample.effective
+        rest, others = slice(len(variance), None), self.sizes.sum() - self.sizes
+        within = (errors.sum() - errors) / others**2 * self.effective(sample.effective)[rest]
+        between = (self.rates(centred**2) - self.rates(centred) ** 2)[rest]
+        ends = np.full_like(floor, floor.min()), np.full_like(ceiling, ceiling.max())
+        return Spread(*map(np.append, sample.spread, (np.maximum(within + between, 0.0), *ends)))
 
     def ratio(self, of_pair: Floats) -> Floats:
         """The reported ratio, given first / second."""
@@ -293,6 +356,7 @@ class Inequalities:
     up_weight: Floats
     down_weight: Floats
     bound: float
+    spread: Spread | None = None  # of each of the contrast's samples, where the "rates" are mean amounts
 
     def only(self, rows: Array) -> Self:
         """Return these rows alone."""
@@ -308,7 +372,7 @@ class Inequalities:
     def may_hold(self, rates: Floats) -> Bools:
         """Whether the rates themselves meet the limit, with no margin."""
         groups = len(self.contrast.sizes)
-        if self.contrast.overall or len(self.up) < groups * (groups - 1):
+        if self.contrast.overall or self.contrast.zero or len(self.up) < groups * (groups - 1):
             worst = self.side(rates).max(axis=-1)
         else:  # the extremes decide, and there may be very many pairs
             worst = self.up_weight[0] * rates.max(axis=-1) - self.down_weight[0] * rates.min(axis=-1)
@@ -320,6 +384,10 @@ class Inequalities:
     ) -> tuple[Floats, Floats]:
         """Each row's two contributions to its margin; `nudge` shifts the two rates, for slopes."""
         rates, effective = self.contrast.rates(rates), self.contrast.effective(effective)
+        if self.spread:
+            rise = _rise(rates + nudge[0], effective, z, self.spread)[..., self.up]
+            drop = _drop(rates + nudge[1], effective, z, self.spread)[..., self.down]
+            return self.up_weight * rise, self.down_weight * drop
         both = np.concatenate([rates + nudge[0], 1 - nudge[1] - rates], axis=-1)  # one call costs less than two
         reach = wilson_reach(both, np.concatenate([effective, effective], axis=-1), z)
         rise, drop = reach.take(self.up, axis=-1), reach.take(self.down + rates.shape[-1], axis=-1)
@@ -332,30 +400,47 @@ class Inequalities:
         margin: Floats = np.hypot(*self.reaches(rates, effective, z, nudge))
         return margin
 
+    def fail_margin(self, rates: Floats, effective: Floats, z: float) -> Floats:
+        """What the bound that decides a fail takes from each left-hand side."""
+        swapped = replace(self, up=self.down, down=self.up, up_weight=self.down_weight, down_weight=self.up_weight)
+        return swapped.margin(rates, effective, z)
+
     def upper_bound(self, ends: Range, z: float) -> Floats:
         """Return the confidence bound on each left-hand side, wherever in its oriented range each rate lies."""
-        low, high = (np.nan_to_num(end.mean, nan=worst).clip(0, 1) for end, worst in zip(ends, (0, 1), strict=True))
-        rise = self.reaches(high, np.maximum(ends.high.effective, 1), z)[0]
-        drop = self.reaches(low, np.maximum(ends.low.effective, 1), z)[1]
+        least, most = (self.spread.floor.min(), self.spread.ceiling.max()) if self.spread else (0, 1)
+        low, high = np.nan_to_num(ends.low.mean, nan=least), np.nan_to_num(ends.high.mean, nan=most)
+        if not self.spread:
+            low, high = low.clip(0, 1), high.clip(0, 1)
+        of_low, of_high = (replace(self, spread=self.contrast.spread(end)) for end in ends)
+        rise = of_high.reaches(high, np.maximum(ends.high.effective, 1), z)[0]
+        drop = of_low.reaches(low, np.maximum(ends.low.effective, 1), z)[1]
         up, down = self.contrast.rates(high)[..., self.up], self.contrast.rates(low)[..., self.down]
         upper: Floats = self.up_weight * up - self.down_weight * down + np.hypot(rise, drop)
         return upper
 
     def standard_error(self, rates: Floats, effective: Floats) -> Floats:
         """Return the standard error of each left-hand side."""
-        variance = _variance(self.contrast.rates(rates), self.contrast.effective(effective))
+        variance = _variance(self.contrast.rates(rates), self.contrast.effective(effective), self.spread)
         error: Floats = np.sqrt(self.up_weight**2 * variance[self.up] + self.down_weight**2 * variance[self.down])
         return error
+
+    def noise(self, rates: Floats, effective: Floats, normals: Floats, rows: Array | slice = slice(None)) -> Floats:
+        """Return the sampling error of the left-hand sides, for each line of standard `normals` per group."""
+        own = self.spread and Spread(*(each[: len(rates)] for each in self.spread))
+        return self.side(normals * np.sqrt(_variance(rates, effective, own)), rows)
 
     def worst_overshoot(self, rates: Floats, effective: Floats, slack: Floats, normals: Floats) -> Floats:
         """Per simulated sample, by how many standard errors the worst row exceeds its slack."""
         error = np.maximum(self.standard_error(rates, effective), 1e-12)
         rows = np.argsort(slack / error)[:500]
-        noise = self.side(normals * np.sqrt(_variance(rates, effective)), rows)
+        noise = self.noise(rates, effective, normals, rows)
         worst: Floats = ((noise - slack[rows]) / error[rows]).max(axis=1)
         return worst
 
 
-def _variance(rates: Floats, effective: Floats) -> Floats:
+def _variance(rates: Floats, effective: Floats, spread: Spread | None) -> Floats:
+    """Of each mean. It is never 0 merely because a few rows agree."""
+    if spread:
+        return (spread.variance + ((spread.ceiling - spread.floor) / (effective + 2)) ** 2) / effective
     smoothed = (np.clip(rates, 0, 1) * effective + 1) / (effective + 2)
     return smoothed * (1 - smoothed) / effective

@@ -1,4 +1,4 @@
-"""The evidence in predicted numbers."""
+"""Predicted numbers, and their losses."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -37,6 +37,7 @@ class Predictions(Evidence):
         self._predicted = ~np.isnan(outputs)
         self._unlabelled = np.isnan(self.labels) & self._predicted
         self.rows, self.unlabelled = cohort.rows_in(self._predicted), cohort.rows_in(self._unlabelled)
+        self.unlabelled *= cohort.has_labels
         unit = cohort.mass.sum() / max(cohort.rows, 1)
         self._weights: Floats = cohort.mass / unit
         self._squares: Floats = cohort.squares / unit**2
@@ -66,6 +67,10 @@ class Predictions(Evidence):
         coefficients = share(weights, np.append(grouping.sums(weights), 0)[grouping.codes], 0.0)
         return [RowValues(np.minimum(np.nan_to_num(self._losses(limit)) / limit.loss_cap, 1), coefficients)]
 
+    def by_stratum(self, limit: Limit, grouping: Grouping) -> list[tuple[int, list[Sample]]]:
+        """Return nothing: a loss has no strata."""
+        return []
+
     def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
         """Say so if a group near the limit, or all judged rows together, have a heavy tail that is not capped."""
         if limit.cap_declared or limit.bound is None:
@@ -82,7 +87,7 @@ class Predictions(Evidence):
             # Or groups that merely differ would look like one tail.
             losses[own] /= np.average(losses[own], weights=counts[own]) or 1.0
         for own, errors in [(np.flatnonzero(rows), POOLED_ERRORS), *near] if near else []:
-            if (index := _tail_index(losses[own], counts[own])) >= _heavy_from(limit.loss, counts[own].sum(), errors):
+            if (index := tail_index(losses[own], counts[own])) >= heavy_from(limit.loss, counts[own].sum(), errors):
                 return reason("heavy_tails", index=index)
         return None
 
@@ -91,7 +96,7 @@ class Predictions(Evidence):
         found: dict[Blank, Floats] = {}
         if not self._predicted.all():
             found["prediction"] = self._mean(~self._predicted, grouping, np.ones_like(self._predicted))
-        if self.unlabelled:
+        if self.unlabelled and limit.definition.needs_labels:
             found["label"] = self._mean(self._unlabelled, grouping, self._predicted)
         if ungrouped := self._weights[grouping.codes < 0].sum():
             found["group"] = np.full(len(grouping.groups), ungrouped / self.cohort.rows)
@@ -174,22 +179,23 @@ def _with_worst_rows(sample: Sample, losses: Floats, weights: Floats) -> Sample:
     return replace(sample, mean=mean, square=square, excess=excess)
 
 
-def _tail_rows(rows: int) -> int:
+def tail_rows(rows: int) -> int:
+    """Return how many of so many rows are taken for the tail."""
     return min(int(2 * np.sqrt(rows)), rows // 2)
 
 
-def _tail_index(losses: Floats, counts: Ints) -> float:
+def tail_index(losses: Floats, counts: Ints) -> float:
     """Hill's estimate, from the largest 2 sqrt(n) of n losses, each of which is there `counts` times."""
-    if not (top := min(_tail_rows(counts.sum()), counts[losses > 0].sum() // 2)):
+    if not (top := min(tail_rows(counts.sum()), counts[losses > 0].sum() // 2)):
         return 0.0
     order = np.argsort(-losses)
     last = np.searchsorted(np.cumsum(counts[order]), top, side="right")  # the largest loss that is not in the tail
     return float(counts[order[:last]] @ np.log(losses[order[:last]] / losses[order[last]]) / top)
 
 
-def _heavy_from(loss: str, rows: int, errors: float) -> float:
+def heavy_from(loss: str, rows: int, errors: float) -> float:
     """The least estimate that shows a heavy tail. In few rows it is biased upwards, even if the errors are normal."""
-    if not (top := _tail_rows(rows)):
+    if not (top := tail_rows(rows)):
         return np.inf
     quantiles = LOSSES[loss](ndtri(1 - (np.arange(top + 1) + 0.5) / rows / 2))
     if_normal, relative_error = np.log(quantiles[:-1] / quantiles[-1]).mean(), 1 / np.sqrt(top)

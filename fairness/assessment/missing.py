@@ -82,9 +82,8 @@ def measure_with_blanks(
         return finding
     if blanks != "sampled" and (cause := _too_many(shares, grouping, max_unknown)):
         return barred(finding, cause)
-    # The default cap comes from the known rows, so it does not bound the loss of an unknown one.
-    unbounded = blanks == "worst_case" and limit.loss_cap and not limit.cap_declared
-    if unbounded and (kinds := [kind for kind in shares if kind != "group"]):
+    unbounded = blanks == "worst_case" and limit.is_unbounded
+    if unbounded and (kinds := [kind for kind in shares if kind in ("prediction", "label")]):
         return barred(finding, reason("blanks", **_most_affected(kinds[0], shares, grouping)))
     chance = plain_worst - limit.sign * finding.value
     if finding.verdict == "pass" or (plain.verdict == "inconclusive" and worst - plain_worst < chance / 2):

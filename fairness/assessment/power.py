@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
+from fairness.assessment.bounds import band_reach
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.limits import Limit, Part, loss_bounds
+from fairness.assessment.limits import Inequalities, Limit, Part, loss_bounds
 from fairness.assessment.missing import readings
 from fairness.assessment.recounts import recounts_of, without_repeats
 from fairness.assessment.samples import Range, Sample, share
@@ -21,6 +22,7 @@ SIMULATIONS = 4000
 # assessment has many findings, and one such forecast among them is taken as an accusation.
 CHANCE_OF_NOISE = 0.005
 POWER = 0.8
+MOST_ROWS_TO_CORRELATE = 5000  # of a group
 TestSizes = Callable[[Limit], Ints]  # per group, the rows on which a limit will be judged
 
 
@@ -44,7 +46,7 @@ def forecast(evidence: Evidence, limits: Sequence[Limit], test_sizes: TestSizes)
     """Simulate the gate from a model's out-of-sample evidence.
 
     `test_sizes` gives the groups' test rows. Limits are treated as independent, which understates the chance when
-    they move together.
+    they move together. The cut-offs or classes of one limit are simulated together.
     """
     chance, closeness = 1.0, 0.0
     for limit in limits:
@@ -54,11 +56,39 @@ def forecast(evidence: Evidence, limits: Sequence[Limit], test_sizes: TestSizes)
         parts = limit.parts(samples, grouping, least_groups=2)
         if len(parts) < len(samples) or any(len(part.groups) < len(grouping.judged) for part in parts):
             chance = 0.0
-        for part, hidden in zip(parts, allowances(evidence, limit, parts), strict=True):
-            own, room = _chance(limit, part.sample, growth[part.groups], hidden)
-            chance *= own
-            closeness += float(log_ndtr(room))
+        joint = _joint_normals(evidence, limit, parts, 0)
+        draws = joint or [normals(0, len(part.groups)) for part in parts]
+        each = zip(parts, allowances(evidence, limit, parts), draws, strict=True)
+        tried = [_chance(limit, part.sample, growth[part.groups], hidden, own) for part, hidden, own in each]
+        passes, rooms = [own for own, _ in tried], [room for _, room in tried]
+        chance *= float(np.all(passes, axis=0).mean() if joint else np.prod([own.mean() for own in passes]))
+        closeness += float(log_ndtr(min(rooms) if joint else rooms).sum())
     return Forecast(chance, closeness, excesses(evidence, limits))
+
+
+def _joint_normals(evidence: Evidence, limit: Limit, parts: Sequence[Part], use: int) -> list[Floats]:
+    """For each part, draws per group that are correlated as the parts are; none where they share no rows."""
+    if len(parts) < 2 or all(part.sample.cut_off is None and part.sample.of_class is None for part in parts):
+        return []
+    grouping = evidence.cohort.groupings[limit.by]
+    statistics = evidence.row_values(limit, grouping)
+    free = normals(use, len(parts) * len(grouping.judged)).reshape(SIMULATIONS, len(grouping.judged), len(parts))
+    drawn = np.zeros((len(parts), SIMULATIONS, len(grouping.judged)))
+    for at, code in enumerate(grouping.judged):
+        rows = np.flatnonzero(grouping.codes == code)
+        rows = rows[:: len(rows) // MOST_ROWS_TO_CORRELATE + 1]
+        values, weights = np.array([[each[rows] for each in statistics[part.position]] for part in parts]).swapaxes(
+            0, 1
+        )
+        means = share((weights * values).sum(axis=1), weights.sum(axis=1), 0.0)
+        influence = weights * (values - means[:, None]) / np.sqrt(np.maximum(evidence.cohort.row_counts[rows], 1))
+        influence = share(influence, np.linalg.norm(influence, axis=1, keepdims=True), 0.0)
+        correlation = influence @ influence.T
+        np.fill_diagonal(correlation, 1.0)
+        roots, axes = np.linalg.eigh(correlation)
+        # The symmetric root, so that like rules get like draws.
+        drawn[:, :, at] = (axes * np.sqrt(np.maximum(roots, 0))) @ axes.T @ free[:, at].T
+    return [own[:, np.searchsorted(grouping.judged, part.groups)] for own, part in zip(drawn, parts, strict=True)]
 
 
 def slacks(evidence: Evidence, limits: Sequence[Limit], share: float, test_sizes: TestSizes | None = None) -> Floats:
@@ -86,14 +116,12 @@ def slack_errors(evidence: Evidence, limits: Sequence[Limit], test_sizes: TestSi
     """Simulate by how much the `slacks` of parities will be smaller on the test rows: a line per sample."""
     errors: list[Floats] = [np.zeros((SIMULATIONS, 0))]
     for limit in limits:
-        for part in _parts(evidence, limit):
+        parts = _parts(evidence, limit)
+        joint = _joint_normals(evidence, limit, parts, len(errors))
+        for at, part in enumerate(parts):
             both = 1 / (1 / part.sample.effective + 1 / _tested_sizes(evidence, limit, part, test_sizes))
-            rates = (part.sample.mean * both + 1) / (both + 2)
-            errors.append(
-                limit.inequalities(part.sample).side(
-                    normals(len(errors), len(both)) * np.sqrt(rates * (1 - rates) / both)
-                )
-            )
+            draws = joint[at] if joint else normals(len(errors), len(both))
+            errors.append(limit.inequalities(part.sample).noise(part.sample.mean, both, draws))
     return np.hstack(errors)
 
 
@@ -109,16 +137,28 @@ def growth_to_show(
     for limit in (limit for limit in limits if limit.measure != "loss"):
         for part in _parts(evidence, limit):
             sample, form = part.sample, limit.inequalities(part.sample)
-            at_parity = form.bound - form.side(np.full(len(part.groups), sample.pooled().mean[0]))
+            at_parity = form.bound - form.side(_if_fair(limit, sample))
             if ((room := np.minimum(at_parity / 2, form.bound - form.side(sample.mean))) <= 0).any():
                 return None
             tested, z = _tested_sizes(evidence, limit, part, test_sizes), ndtri(limit.confidence) + ndtri(POWER)
             # Where the rows are very few, margins do not yet shrink as 1/sqrt(n).
             rise, drop = 10 * np.array(form.reaches(sample.mean, 100 * tested, z))
             row = int((growth := (np.hypot(rise, drop) / room) ** 2).argmax())
-            scarce = (form.up if rise[row] >= drop[row] else form.down)[row] % len(part.groups)
+            scarce = _scarce(form, rise, drop)[row]
             needs.append((float(growth[row]), limit, int(part.groups[scarce])))
     return max(needs, key=lambda need: need[0], default=None)
+
+
+def _if_fair(limit: Limit, sample: Sample) -> Floats:
+    """The groups' means if they were all alike; or, where each is held against zero, all zero."""
+    return np.full(len(sample.mean), sample.pooled().mean[0] if limit.definition.is_parity else 0.0)
+
+
+def _scarce(form: Inequalities, rise: Floats, drop: Floats) -> Ints:
+    """For each inequality, the group that does most to widen its margin."""
+    if form.contrast.zero:
+        return np.minimum(form.up, form.down)
+    return np.where(rise >= drop, form.up, form.down) % len(form.contrast.sizes)
 
 
 def _parts(evidence: Evidence, limit: Limit) -> list[Part]:
@@ -170,19 +210,20 @@ def excesses(evidence: Evidence, limits: Sequence[Limit]) -> tuple[float, ...]:
     return tuple(found)
 
 
-def _chance(limit: Limit, sample: Sample, growth: Floats, hidden: Floats | None) -> tuple[float, float]:
-    """The chance that one rate passes, and the least room to its limit in standard errors."""
+def _chance(limit: Limit, sample: Sample, growth: Floats, hidden: Floats | None, draws: Floats) -> tuple[Floats, float]:
+    """The chance that one rate passes in each of the `draws`, and the least room to its limit in standard errors."""
     assert limit.bound is not None
     on_test, added = sample.effective * growth, 0.0 if hidden is None else hidden
     both = 1 / (1 / sample.effective + 1 / on_test)
     if limit.measure == "loss":
         high = limit.bounds(Range.exactly(replace(sample, effective=on_test))).worst
         room = (limit.bound - added - high) / (sample.unit * _spread(sample) / np.sqrt(both))
-        return float(np.exp(log_ndtr(room).sum())), float(room.min())
+        exact = np.exp(log_ndtr(room).sum(keepdims=True))
+        return exact if sample.cut_off is None else (draws <= room).all(axis=1).astype(float), float(room.min())
     form = limit.inequalities(sample)
     slack = form.bound - added - form.side(sample.mean) - form.margin(sample.mean, on_test, ndtri(limit.confidence))
-    overshoot = form.worst_overshoot(sample.mean, both, slack, normals(0, len(both)))
-    return float((overshoot <= 0).mean()), float((slack / form.standard_error(sample.mean, both)).min())
+    overshoot = form.worst_overshoot(sample.mean, both, slack, draws)
+    return (overshoot <= 0).astype(float), float((slack / _errors(form, sample.mean, both)).min())
 
 
 def _excess(limit: Limit, sample: Sample) -> float:
@@ -191,7 +232,12 @@ def _excess(limit: Limit, sample: Sample) -> float:
         mean = loss_bounds(sample, 0.5, 0.5)[0]
         return float(((mean - limit.bound) / (sample.unit * _spread(sample) / np.sqrt(sample.effective))).max())
     form = limit.inequalities(sample)
-    return float(((form.side(sample.mean) - form.bound) / form.standard_error(sample.mean, sample.effective)).max())
+    return float(((form.side(sample.mean) - form.bound) / _errors(form, sample.mean, sample.effective)).max())
+
+
+def _errors(form: Inequalities, means: Floats, effective: Floats) -> Floats:
+    """Amounts that are all the same have no standard error."""
+    return np.maximum(form.standard_error(means, effective), 1e-100)
 
 
 def _spread(sample: Sample) -> Floats:
@@ -223,14 +269,17 @@ def rows_needed(limit: Limit, evidence: Evidence, grouping: Grouping) -> RowsNee
             form = limit.inequalities(sample)
             pass_z = ndtri(confidence)
             if if_equal:
-                sample = replace(sample, mean=np.full(len(groups), sample.pooled().mean[0]))
+                sample = replace(sample, mean=_if_fair(limit, sample))
                 pass_z += ndtri(1 - (1 - POWER) / len(form.up) / len(parts))  # new rows will differ by chance too
             room = form.bound - form.side(sample.mean)
             rise, drop = form.reaches(sample.mean, sample.effective, pass_z)
             pass_margin = np.hypot(rise, drop)
             fail_z = ndtri(1 - fail_alpha / len(parts) / len(room))
-            fail_margin = form.margin(1 - sample.mean, sample.effective, fail_z)
-            scarce = groups[np.where(rise >= drop, form.up, form.down) % len(groups)]
+            fail_margin = form.fail_margin(sample.mean, sample.effective, fail_z)
+            if sample.scanned:
+                reach = band_reach(form.contrast.effective(sample.effective), fail_alpha / len(room))
+                fail_margin = form.up_weight * np.hypot(reach[form.up], reach[form.down])
+            scarce = groups[_scarce(form, rise, drop)]
         factor = share(np.where(room > 0, pass_margin, fail_margin), np.abs(room)) ** 2
         factor[np.isnan(factor)] = np.inf
         to_pass += zip(factor[room >= 0], scarce[room >= 0], strict=True)
@@ -257,7 +306,7 @@ def _beyond_by_noise(limit: Limit, samples: Sequence[Sample]) -> bool:
         broken = form.side(sample.mean) >= form.bound - 1e-9
         gaps = replace(form, up_weight=np.ones(len(broken)), down_weight=np.ones(len(broken)))
         z = ndtri(1 - CHANCE_OF_NOISE / len(samples) / len(broken))
-        if np.any(broken & (gaps.side(sample.mean) > gaps.margin(1 - sample.mean, sample.effective, z))):
+        if np.any(broken & (gaps.side(sample.mean) > gaps.fail_margin(sample.mean, sample.effective, z))):
             return False
         beyond |= bool(broken.any())
     return beyond

@@ -16,9 +16,28 @@ PRIOR_ROWS = 6.0
 UNSEEN_ROWS = 2.0
 
 
+class Spread(NamedTuple):
+    """Per group, how amounts lie about their mean: their variance, and the range in which an unseen one may lie."""
+
+    variance: Floats
+    floor: Floats
+    ceiling: Floats
+
+
+class Deviation(NamedTuple):
+    """The standard deviation by which a gap is divided, with the bounds that decide a pass and a fail."""
+
+    value: float = 1.0
+    low: float = 1.0
+    high: float = 1.0
+
+
 @dataclass(frozen=True)
 class Sample:
-    """Per group, the mean of values in [0, 1]; NaN where the group has no rows."""
+    """Per group, a mean; NaN where the group has no rows.
+
+    It is of values in [0, 1], unless it has a `spread`. Then it is of amounts or errors, in their own units.
+    """
 
     name: str
     size: Floats  # rows; with weights, their sum, on the scale at which the mean weight is 1
@@ -29,8 +48,20 @@ class Sample:
     unit: float = 1.0  # a loss is divided by its cap to lie in [0, 1]
     excess: Floats | None = None  # mean loss beyond the cap, in the loss's own unit
     of_class: str | None = None  # among several classes, the one that counts as positive
-    cut_off: float | None = None  # among several, the one at which the decisions are made
+    cut_off: float | str | None = None  # among several, the one at which the decisions are made; of classes, in words
     is_reference: Bools | None = None  # marks the group that a limit compares the others with
+    boundary: int | None = None  # among ordered classes, the code of the last that counts as positive
+    scanned: bool = False  # its cut-off was picked from all that there are, for looking worst
+    band: int | None = None  # for calibration, which of each group's bands of predictions, from 0
+    spread: Spread | None = None
+    deviation: Deviation = Deviation()  # noqa: RUF009
+
+    @property
+    def widest(self) -> float:
+        """The largest gap or loss that such a mean could have."""
+        if self.spread is None:
+            return self.unit
+        return float(self.spread.ceiling.max() - self.spread.floor.min()) / self.deviation.low
 
     @property
     def lacks_reference(self) -> bool:
@@ -47,6 +78,7 @@ class Sample:
             square=self.square[groups],
             excess=None if self.excess is None else self.excess[groups],
             is_reference=None if self.is_reference is None else self.is_reference[groups],
+            spread=self.spread and Spread(*(each[groups] for each in self.spread)),
         )
 
     def favourable(self, adverse: bool) -> Self:
@@ -60,16 +92,23 @@ class Sample:
         per_group = "size", "effective", "mean", "square", "excess", "is_reference"
         arrays = [name for name in per_group if getattr(self, name) is not None]
         both: dict[str, Any] = {name: np.append(getattr(self, name), getattr(other, name)) for name in arrays}
+        if self.spread and other.spread:
+            both["spread"] = Spread(*map(np.append, self.spread, other.spread))
         return replace(self, **both)
 
     def pooled(self) -> Self:
         """Return the sample of all these groups as one. Each must have rows."""
         shares = self.size[None] / self.size.sum()
+        effective, mean = 1 / (shares**2 @ (1 / self.effective)), shares @ self.mean
+        if spread := self.spread:
+            variance = effective * (shares**2 @ (spread.variance / self.effective)) + shares @ (self.mean - mean) ** 2
+            spread = Spread(variance, spread.floor.min(keepdims=True), spread.ceiling.max(keepdims=True))
         return replace(
             self,
             size=self.size.sum(keepdims=True),
-            effective=1 / (shares**2 @ (1 / self.effective)),
-            mean=shares @ self.mean,
+            effective=effective,
+            mean=mean,
+            spread=spread,
             square=shares @ self.square,
             excess=None if self.excess is None else shares @ self.excess,
             is_reference=None if self.is_reference is None else np.zeros(1, dtype=bool),

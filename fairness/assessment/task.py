@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairness.assessment.cut_offs import CutOffs
+from fairness.assessment.amounts import Amounts
+from fairness.assessment.cut_offs import CutOffs, OrderedClasses
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.losses import Predictions
-from fairness.constraints import GROUP_LOSS, LossName, Requirement, TaskName
+from fairness.constraints import CALIBRATION, GROUP_LOSS, OF_AMOUNTS, LossName, Requirement, TaskName
 from fairness.data.arrays import Array, Bools, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.labels import NO_LABEL, numbers, read_classes, read_outcomes
@@ -85,7 +85,14 @@ class Classification(Task):
     default_loss: LossName = "zero_one"
 
     def check(self, requirement: Requirement) -> None:
-        """Refuse a regression loss, and an error rate that no model could exceed."""
+        """Refuse what is about amounts, and a limit that no model could exceed."""
+        if requirement.definition.mean and requirement.definition.is_parity:
+            raise InputError(
+                f"{requirement} is for amounts (task: regression, --amounts or amounts=True). For decisions, require "
+                "demographic_parity or error_rate_parity."
+            )
+        if requirement.constraint == CALIBRATION and requirement.limit >= 1:
+            raise InputError(f"{requirement}: a score's error is a share; set max_gap below 1, such as 0.05.")
         if requirement.loss in ("squared", "absolute") or requirement.loss_cap:
             raise InputError(
                 f"{requirement}: a classifier's loss is zero_one. Remove loss and loss_cap, or use regression."
@@ -115,9 +122,15 @@ class Classification(Task):
 
 
 class Multiclass(Classification):
-    """Decisions among several classes, each of which is judged against the rest."""
+    """Decisions among several classes, each of which is judged against the rest; or, if ordered, at each boundary."""
 
     name: TaskName = "multiclass"
+
+    def check(self, requirement: Requirement) -> None:
+        """Refuse calibration too."""
+        if requirement.constraint == CALIBRATION:
+            raise InputError(f"{requirement} is for one score or an amount, which several classes lack. Remove it.")
+        super().check(requirement)
 
     def read(
         self, labels: Any, outputs: Any, names: tuple[str, str], positive: Sequence[Any] | None, counts: Ints | None
@@ -133,6 +146,10 @@ class Multiclass(Classification):
         """Return which rows have a class."""
         return labels >= 0
 
+    def evidence(self, cohort: Cohort, outputs: Array) -> Evidence:
+        """Return the counts of each class, or of each side of each boundary."""
+        return (OrderedClasses if cohort.ordered else Decisions)(cohort, outputs)
+
 
 class Regression(Task):
     """Predicted numbers."""
@@ -141,20 +158,19 @@ class Regression(Task):
     default_loss: LossName = "squared"
 
     def check(self, requirement: Requirement) -> None:
-        """Refuse the parities and the zero-one loss."""
-        if requirement.definition.is_parity or requirement.loss == "zero_one":
+        """Refuse the parities that count wrong decisions, and the zero-one loss."""
+        if requirement.constraint not in (*OF_AMOUNTS, GROUP_LOSS) or requirement.loss == "zero_one":
             raise InputError(
-                f"{requirement} is for classifiers; regression takes {GROUP_LOSS} with loss squared or absolute."
+                f"{requirement} is for classifiers; regression takes {', '.join(OF_AMOUNTS)}, and {GROUP_LOSS} with "
+                "loss squared or absolute."
             )
 
     def read(
         self, labels: Any, outputs: Any, names: tuple[str, str], positive: Sequence[Any] | None, counts: Ints | None
     ) -> Columns:
         """Read both columns as numbers."""
-        if labels is None:
-            raise InputError(f"A regression loss needs {names[0]}.")
-        truth, predicted = numbers(labels, names[0]), numbers(outputs, names[1])
-        if np.isnan(truth - predicted).all():
+        truth, predicted = None if labels is None else numbers(labels, names[0]), numbers(outputs, names[1])
+        if truth is not None and np.isnan(truth - predicted).all():
             raise InputError("No row has both a label and a prediction. Check the two columns.")
         return Columns(truth, predicted)
 
@@ -167,8 +183,8 @@ class Regression(Task):
         return np.logical_not(np.isnan(outputs))
 
     def evidence(self, cohort: Cohort, outputs: Array) -> Evidence:
-        """Return the losses."""
-        return Predictions(cohort, outputs)
+        """Return the amounts, their errors and their losses."""
+        return Amounts(cohort, outputs)
 
 
 CLASSIFICATION, MULTICLASS, REGRESSION = Classification(), Multiclass(), Regression()

@@ -15,10 +15,10 @@ from fairness.data.groups import Grouping, Groupings, reported_groupings, strata
 from fairness.data.ids import Ids
 from fairness.data.labels import NO_LABEL
 from fairness.data.values import factorize
-from fairness.errors import InputError
+from fairness.errors import InputError, listing
 
 _FIRST_ROWS = 2000
-_PER_ROW = ("labels", "people", "weights", "counts", "squared_weights", "twins", "is_copy")
+_PER_ROW = ("labels", "people", "weights", "counts", "squared_weights", "twins", "is_copy", "scores")
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class Cohort:
         The rows that do not count, since `repeats` is "copies". None if there are none.
     cut_offs
         Rising, if a score is judged at several. An output is then the number of them that the row's score reaches.
+        For amounts, which stay as they are, those at which demographic parity is judged; with none, it is at every one.
+    scores
+        The chance of a positive label that a classifier gave each row, if its calibration is to be judged.
     ordered
         Whether `classes` run from the most favourable to the least.
     has_labels
@@ -77,6 +80,7 @@ class Cohort:
     notes: tuple[str, ...] = ()
     cut_offs: tuple[float, ...] = ()
     ordered: bool = False
+    scores: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -137,6 +141,12 @@ class Cohort:
             return self.squared_weights
         return self.mass if self.weights is None else self.weights**2
 
+    def strata_within(self, within: tuple[str, ...]) -> Grouping | None:
+        """Return the strata of these columns; None for no column."""
+        if within and within not in self.strata:
+            raise InputError(f"A requirement is within {listing(within)}, but no such strata were given. Add them.")
+        return self.strata.get(within)
+
     def few_people(self, grouping: Grouping, least: int) -> dict[int, int]:
         """Return, by group, the number of people where ids show that there are fewer than `least`."""
         if self.people is None:
@@ -192,6 +202,8 @@ def build_cohort(
     notes: Sequence[str] = (),
     cut_offs: Sequence[float] = (),
     ordered: bool = False,
+    amounts: bool = False,
+    scores: Floats | None = None,
 ) -> Cohort:
     """Form the groups, strata and people of some rows, and look for copies among them.
 
@@ -211,6 +223,8 @@ def build_cohort(
         Smaller groups are listed, but left out of the verdicts.
     report_intersection
         Whether to add the intersection of all sensitive columns, which no requirement may name.
+    amounts
+        Whether the outputs are amounts, which even a single cut-off leaves as they are.
 
     The other parameters are the attributes of `Cohort`.
     """
@@ -247,8 +261,9 @@ def build_cohort(
         repeats=repeats,
         blanks=blanks,
         notes=(*notes, *unreported, *repairs),
-        cut_offs=tuple(cut_offs) if len(cut_offs) > 1 else (),  # one makes plain decisions
+        cut_offs=tuple(cut_offs) if amounts or len(cut_offs) > 1 else (),  # one makes plain decisions
         ordered=ordered,
+        scores=scores,
     )
 
 

@@ -8,7 +8,7 @@ from fairness.constraints import CONSTRAINTS
 from fairness.report.charts import Mark
 from fairness.report.excerpts import clipped
 from fairness.results.assessment import GapChange
-from fairness.results.base import Verdict
+from fairness.results.base import CutOff, Verdict
 from fairness.results.wording import (
     CHANGE_READINGS,
     Measured,
@@ -110,7 +110,7 @@ def verdict_cell(verdict: Verdict, remarks: Sequence[str] = (), flags: Sequence[
     return Cell(f"{sign} {verdict.capitalize()}", ", ".join([verdict, *flags]), [*remarks, *flags], tone=verdict)
 
 
-def grouping_column(by: Sequence[str], cut_off: float | None = None) -> Column:
+def grouping_column(by: Sequence[str], cut_off: CutOff | None = None) -> Column:
     """Return the first column of a table with a row per group, which names the cut-off if there are several."""
     where = at_cut_off(cut_off, ", ")
     return Column(f"By {' and '.join(by)}{where}", group_name(by) + where)

@@ -59,7 +59,9 @@ GROUP_COLUMNS = (
     GroupColumn("auc", "AUC", "AUC"),
     GroupColumn("calibration_error", "Calibration error", "calibration"),
     GroupColumn("mean_label", "Mean outcome", "mean label"),
+    GroupColumn("median_label", "Median outcome", "median"),
     GroupColumn("mean_prediction", "Mean prediction", "mean prediction"),
+    GroupColumn("median_prediction", "Median prediction", "median"),
     GroupColumn("mean_error", "Mean error", "mean error"),
     GroupColumn("squared_loss", "Squared loss", "squared loss"),
     GroupColumn("absolute_loss", "Absolute loss", "absolute loss"),
@@ -164,7 +166,7 @@ class RecordedModel(BaseModel):
     """The learner, unless a model was given, and the cut-off if one was set."""
 
     kind: str | None = None
-    threshold: float | None = None
+    threshold: float | list[float] | None = None
 
 
 class RecordedConfig(BaseModel):

@@ -7,6 +7,7 @@ from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_ce
 from fairness.report.csv_text import csv_text
 from fairness.report.excerpts import by_grouping, excerpt
 from fairness.results.assessment import Assessment, GroupFigures
+from fairness.results.base import CutOff
 from fairness.results.wording import at_cut_off, group_name, percent
 
 DISCLAIMER = (
@@ -46,7 +47,7 @@ class ImpactTable:
     by: Sequence[str]
     rows: Sequence[ImpactRow]
     unknown: int
-    cut_off: float | None = None  # if there are several
+    cut_off: CutOff | None = None  # if there are several
 
     @property
     def title(self) -> str:
@@ -82,7 +83,7 @@ def impact_tables(assessment: Assessment) -> list[ImpactTable]:
     return sorted(tables, key=lambda table: list(_TITLES).index(table.measure))
 
 
-def _impact_tables(assessment: Assessment, cut_off: float | None) -> list[ImpactTable]:
+def _impact_tables(assessment: Assessment, cut_off: CutOff | None) -> list[ImpactTable]:
     adverse = assessment.positive_is == "adverse"
     measures: dict[str, list[ImpactRow]] = {}
     if assessment.overall.has("selected"):

@@ -32,6 +32,7 @@ from fairness.report.excerpts import (
     named_groups,
 )
 from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
+from fairness.results.base import CutOff
 from fairness.results.monitor import ShareShift
 from fairness.results.wording import at_cut_off, figure, group_name, percent, shortest_of_rows, subject
 
@@ -132,7 +133,7 @@ def group_tables(assessment: Assessment, most: int) -> list[Table]:
     return [table for at, own in assessment.at_cut_offs.items() for table in _group_tables(own, most, at)]
 
 
-def _group_tables(assessment: Assessment, most: int, cut_off: float | None) -> list[Table]:
+def _group_tables(assessment: Assessment, most: int, cut_off: CutOff | None) -> list[Table]:
     shown, where = group_columns(assessment), {} if cut_off is None else {"cut_off": cut_off}
     weighted = assessment.overall.effective_n is not None
 

@@ -1,12 +1,14 @@
 """An assessment: one model's outputs on some rows, judged against limits."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import JsonValue
 
 from fairness.constraints import MIN_CELL, Against, Blanks, LossName, Measure, PositiveIs, Repeats
-from fairness.results.base import FORMAT, Record, ShowsItself, SparseRecord, Verdict
+from fairness.results.amounts import AmountScale, Distribution
+from fairness.results.base import FORMAT, CutOff, Record, ShowsItself, SparseRecord, Verdict
 from fairness.results.group_comparison import GroupComparison
 from fairness.results.terms import OutcomeWords, Terms
 
@@ -39,7 +41,7 @@ class LeftOutBreach(Record):
     n: int
     rate: str
     of_class: str | None = None
-    cut_off: float | None = None
+    cut_off: CutOff | None = None
     value: float  # its gap or ratio against the judged groups, or its loss
 
 
@@ -56,7 +58,7 @@ class Stratum(Record):
     beyond_limit: bool  # measurably so
     lacks: list[list[str]]  # the judged groups that have no rows here to measure on
     fewest_rows: int | None = None  # that a group's rate here is measured on
-    cut_off: float | None = None
+    cut_off: CutOff | None = None
 
 
 class Adjustment(Record):
@@ -103,9 +105,9 @@ class Finding(Record):
     against: Against = "groups"
     reference: list[str] = []  # the group that the others may not do worse than; doing better is a gap of 0
     rate: str | None = None  # the rate that gives the value
-    highest: list[str] | None = None  # for a loss, the worst group; None also stands for "everyone"
+    highest: list[str] | None = None  # for a loss or calibration, the worst group; None also stands for "everyone"
     lowest: list[str] | None = None
-    # Their rates as they are compared: in a ratio, of the favourable decision.
+    # Their rates or means as they are compared: in a ratio, of the favourable decision.
     highest_rate: float | None = None
     lowest_rate: float | None = None
     clearest: list[list[str] | None] | None = None  # on a fail, the groups whose bound shows it
@@ -119,7 +121,10 @@ class Finding(Record):
     worse_off: list[str] | None = None  # of `highest` and `lowest`, the one whose rate is bad for the person
     left_out_breaches: list[LeftOutBreach] = []
     of_class: str | None = None  # among several classes, the one that gives the value
-    cut_off: float | None = None  # among several, likewise
+    cut_off: CutOff | None = None  # among several, likewise
+    every_cut_off: bool = False  # the limit is on all cut-offs of an amount, and not on some that were named
+    band: int | None = None  # for calibration, the fifth of the worst group's predictions that gives it, from 1
+    deviation: float | None = None  # by which a standardized difference is divided
     within: list[str] = []  # the columns of the strata that `value` is adjusted for
     adjustment: Adjustment | None = None
     change: GapChange | None = None
@@ -137,6 +142,14 @@ class CalibrationBand(Record):
     n: int
     mean_score: float
     base_rate: float
+
+
+class AmountBand(Record):
+    """The labelled rows of a group whose predicted amounts lie in one band."""
+
+    n: int
+    mean_prediction: float
+    mean_label: float
 
 
 class ClassFigures(Record):
@@ -187,6 +200,9 @@ class Figures(SparseRecord):
     mean_error: float | None = None
     mean_label: float | None = None
     mean_prediction: float | None = None
+    median_label: float | None = None
+    median_prediction: float | None = None
+    amount_calibration: list[AmountBand] = []
 
     def has(self, name: str) -> bool:
         """Return whether a figure was measured, though it may be withheld."""
@@ -211,7 +227,7 @@ class UngroupedFigures(Figures):
 class AtCutOff(Record):
     """The figures of the decisions at one of several cut-offs."""
 
-    cut_off: float
+    cut_off: CutOff
     overall: Figures
     groups: list[GroupFigures]
     ungrouped: list[UngroupedFigures]
@@ -265,6 +281,8 @@ class Assessment(ShowsItself, SparseRecord):
     repairs: list[str] = []  # of the reading, from `assess` only
     scores: ScoreSummary | None = None
     cut_offs: list[AtCutOff] = []  # with several, the figures that depend on one are here alone
+    distributions: list[Distribution] = []  # of amounts, bands or ordered classes, for each grouping
+    scale: AmountScale | None = None  # of amounts
     min_cell: int = MIN_CELL  # fewer people have no figures in a file or a store
     suppressed: bool = False  # whether some were withheld for that
 
@@ -274,7 +292,7 @@ class Assessment(ShowsItself, SparseRecord):
         return [finding for finding in self.constraints if finding.required]
 
     @property
-    def at_cut_offs(self) -> "dict[float | None, Assessment]":
+    def at_cut_offs(self) -> "dict[CutOff | None, Assessment]":
         """Itself, under None; and under each of several cut-offs, a copy with the figures of the decisions there."""
         return {None: self} | {
             each.cut_off: self.but(overall=each.overall, groups=each.groups, ungrouped=each.ungrouped, cut_offs=[])
@@ -284,7 +302,10 @@ class Assessment(ShowsItself, SparseRecord):
     @property
     def terms(self) -> Terms:
         """The words for its decisions and rates."""
-        return Terms(self.positive_is == "adverse", self.outcomes)
+        terms = Terms(self.positive_is == "adverse", self.outcomes)
+        if self.scale:
+            return replace(terms, cut="amounts")
+        return replace(terms, cut="classes") if self.cut_offs and self.overall.classes else terms
 
     @property
     def favourable_share(self) -> float | None:

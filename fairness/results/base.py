@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fairness.results.audit import AuditResult
 
 FORMAT = 1
+CutOff = float | str  # between ordered classes it is in words, such as "B or better"
 Verdict = Literal["pass", "fail", "inconclusive"]
 
 

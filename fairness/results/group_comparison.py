@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fairness.results.base import Record
+from fairness.results.base import CutOff, Record
 
 FOUR_FIFTHS = 0.8
 NOT_A_VERDICT = (
@@ -59,7 +59,7 @@ class GroupComparison(Record):
     shortfall_at_pooled_rate: float | None = None
     smd: float | None = None  # of the scores, over the two groups' pooled standard deviation
     stratified: StratifiedTest | None = None
-    cut_off: float | None = None  # among several, the one that makes these decisions
+    cut_off: CutOff | None = None  # among several, the one that makes these decisions
     left_out: bool = False  # of the verdicts, as too small
     withheld: bool = False
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from fairness.constraints import Requirement, rate_title
+from fairness.constraints import Requirement, measure_title, rate_title
 from fairness.errors import NotApplicableError, listing
 from fairness.results.assessment import Finding, Reason
 from fairness.results.audit_wording import CHOICES
@@ -21,6 +21,15 @@ _OBSTACLES = {
     "no_limit": "no limit is set",
     "empty_batch": "the batch has no rows to judge",
     "no_labels": "the rows have no labels",
+    "no_scores": "the rows have no scores, which calibration is about; give the model's probabilities",
+    "not_chances": (
+        "the scores are not all between 0 and 1, so they are no probabilities; give the model's probabilities"
+    ),
+    "negative_amounts": "some amounts are negative, so a ratio of means says nothing; use max_gap or max_smd",
+    "heavy_amounts": (
+        "the {values} have a heavy tail (index {index:.2f}), so rows that this sample lacks could decide the mean; "
+        "judge their logarithm, or require demographic_parity, which no tail can sway"
+    ),
     "few_groups": "there are fewer than two groups to compare; give rows of another group, or leave fewer out",
     "no_reference": "the reference group {group:group} has too few rows here to judge; gather more, or name another",
     "no_rows": "{groups:groups} has no rows to measure the {rate:rate} on; gather some, or join it to another group",
@@ -145,7 +154,7 @@ def describe(cause: Reason, about: Finding | None = None) -> str:
     """Return a reason in words. One that bars a finding needs it as `about`."""
     fields: dict[str, Any] = dict(cause.data)
     if about:
-        fields |= {"by": about.by, "within": about.within, "measure": about.measure}
+        fields |= {"by": about.by, "within": about.within, "measure": measure_title(about.measure)}
     return _Wording(fields).fill(TEMPLATES[cause.code])
 
 

@@ -1,6 +1,7 @@
 """The names of the two decisions, and of the rates that count them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from fairness.constraints import FPR, PRECISION, SELECTION, TPR, rate_title
 from fairness.results.base import Record
@@ -19,6 +20,7 @@ class Terms:
 
     adverse: bool = False
     words: OutcomeWords | None = None
+    cut: Literal["amounts", "classes"] | None = None  # what a cut-off parts, where the outputs are no decisions
 
     @property
     def is_standard(self) -> bool:
@@ -64,6 +66,10 @@ class Terms:
 
     def rate(self, name: str, *, of_ratio: bool = False) -> str:
         """Return a rate or a loss in words. A ratio is of the favourable decision, whichever that is."""
+        if self.cut == "amounts" and name == SELECTION.name:
+            return "share below it" if of_ratio and self.adverse else "share at or above it"
+        if self.cut == "classes" and name == SELECTION.name:
+            return "share on its favourable side"
         if self.is_standard:
             return rate_title(name)
         share = f"share {self.favoured if of_ratio else self.positive}"

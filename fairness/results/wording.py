@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Protocol
 
-from fairness.constraints import CONSTRAINTS
+from fairness.constraints import CONSTRAINTS, measure_title
 from fairness.data.values import spelling
 from fairness.errors import listing
 from fairness.results.assessment import Adjustment, Assessment, Finding, GapChange, GroupFigures
+from fairness.results.base import CutOff
 from fairness.results.terms import Terms
 
 # A twentieth of the rows with half of the weight leaves about this share of them as the effective size.
 LEAST_EFFECTIVE_SHARE = 0.2
 LEAST_BASE_RATE_GAP = 0.05
 _ERROR_PARITIES = {"equalized_odds", "true_positive_rate_parity", "false_positive_rate_parity"}
+# Constraints on amounts that tell much the same, the plainer first.
+_ALIKE = (("mean_error_parity", "calibration"), ("mean_parity", "demographic_parity"))
 # What each declaration asserts, for the result, the report and the card.
 BLANKS_ASSERT = {
     "worst_case": "each blank counts the way that is worst for a pass",
@@ -93,9 +97,14 @@ def reference_of(finding: Measured) -> Sequence[str]:
     return getattr(finding, "reference", ())
 
 
-def at_cut_off(cut_off: float | None, before: str = "") -> str:
+def at_cut_off(cut_off: CutOff | None, before: str = "") -> str:
     """Return words such as "at the cut-off 660" after the text `before`; nothing where there is only one."""
-    return "" if cut_off is None else f"{before}at the cut-off {spelling(cut_off)}"
+    return "" if cut_off is None else f"{before}at the cut-off {cut_off_name(cut_off)}"
+
+
+def cut_off_name(cut_off: CutOff) -> str:
+    """Return a number as it is written, and a boundary between classes in quotes."""
+    return repr(cut_off) if isinstance(cut_off, str) else spelling(cut_off)
 
 
 def strata_columns(finding: Measured) -> Sequence[str]:
@@ -113,7 +122,8 @@ def describe_finding(finding: Finding, terms: Terms) -> str:
     if finding.of_class is not None:
         measured = f"for the class {finding.of_class!r}, which is the worst, {measured}"
     if finding.cut_off is not None:
-        measured = f"{at_cut_off(finding.cut_off)}, which is the worst, {measured}"
+        worst = "the worst of all" if finding.every_cut_off else "the worst"
+        measured = f"{at_cut_off(finding.cut_off)}, which is {worst}, {measured}"
     text = f"{subject(finding)}: {measured}"
     if finding.limit is not None:
         text += f"; the limit is {'at least ' if finding.measure == 'ratio' else ''}{finding.limit:g}"
@@ -142,8 +152,9 @@ def signed(value: float) -> str:
 def describe_change(change: GapChange, measure: str) -> str:
     """Return a sentence on how a value differs from the earlier model's."""
     return (
-        f"On {change.rows:,} rows, the {measure} went from {_EARLIER_MODELS[change.since]} {figure(change.previous)} "
-        f"to {figure(change.present)}, by {change_with_interval(change)}: {CHANGE_READINGS[change.reading]}."
+        f"On {change.rows:,} rows, the {measure_title(measure)} went from {_EARLIER_MODELS[change.since]} "
+        f"{figure(change.previous)} to {figure(change.present)}, by {change_with_interval(change)}: "
+        f"{CHANGE_READINGS[change.reading]}."
     )
 
 
@@ -181,12 +192,17 @@ def _describe_value(finding: Finding, terms: Terms) -> str:
     highest, lowest = group_label(finding.by, finding.highest), group_label(finding.by, finding.lowest)
     if finding.measure == "loss":
         return f"the worst group is {highest}, with a mean {rate} of {value}"
+    if finding.band is not None:
+        side = "above" if (finding.highest_rate or 0) > 0 else "below"
+        return f"for {highest}, the {band_name(finding.band)} of the predictions lie {side} the outcomes by {value}"
     high, low = figure(finding.highest_rate), figure(finding.lowest_rate)
     has_rates = finding.highest_rate is not None  # an earlier release did not store them
     if finding.reference and finding.value == (1 if finding.measure == "ratio" else 0):
-        reference = group_label(finding.by, finding.reference)
-        return f"no group does worse than {reference} in the {rate}, which is a {finding.measure} of {value}"
-    if finding.measure == "gap":
+        reference, measure = group_label(finding.by, finding.reference), measure_title(finding.measure)
+        return f"no group does worse than {reference} in the {rate}, which is a {measure} of {value}"
+    if finding.measure == "smd":
+        value += f" standard deviations of {figure(finding.deviation)}"
+    if finding.measure != "ratio":
         text = f"the {rate} {of} {highest} is above that {of} {lowest} by {value}"
         return f"{text}, at {high} against {low}" if has_rates else text
     if has_rates:
@@ -194,8 +210,13 @@ def _describe_value(finding: Finding, terms: Terms) -> str:
     return f"the {rate} {of} {lowest} is {value} times that {of} {highest}"
 
 
+def band_name(band: int) -> str:
+    """Return a band of calibration, counted from 1, in words."""
+    return f"{('lowest', 'second', 'middle', 'fourth', 'highest')[band - 1]} fifth"
+
+
 def _describe_adjustment(finding: Finding, adjustment: Adjustment) -> str:
-    text = f"The raw {finding.measure} is {figure(adjustment.raw_value)}"
+    text = f"The raw {measure_title(finding.measure)} is {figure(adjustment.raw_value)}"
     if worst := adjustment.worst_stratum:
         name = group_label(finding.within, worst.stratum)
         text += f", and the worst stratum is {name}, with {figure(worst.value)} among {worst.n:,} rows"
@@ -260,7 +281,27 @@ def describe_verdict(assessment: Assessment, subject: str = "the model", most: i
         "fail": f"FAIL: {basis} show, at {level}, that {subject} breaks a limit{among}.",
         "inconclusive": f"INCONCLUSIVE: {basis} do not show, at {level}, whether {subject} meets its limits.",
     }[assessment.verdict]
-    return [headline, *describe_deciding(assessment)[:most], *describe_declarations(assessment)]
+    deciding = describe_deciding(assessment)[:most]
+    return [headline, *deciding, *describe_clear_gaps(assessment), *describe_declarations(assessment)]
+
+
+def describe_clear_gaps(assessment: Assessment) -> list[str]:
+    """Return a sentence on a clear gap in the amounts, and one on their errors, that no requirement is about."""
+    if assessment.scale is None:
+        return []
+    limited = {(finding.constraint, tuple(finding.by)) for finding in assessment.required}
+    clear = [
+        finding
+        for finding in assessment.constraints
+        if finding.verdict == "fail" and not finding.withheld and (finding.constraint, tuple(finding.by)) not in limited
+    ]
+    sentences = []
+    for alike in _ALIKE:
+        if found := [finding for finding in clear if finding.constraint in alike]:
+            first = min(found, key=lambda each: (len(each.by), alike.index(each.constraint), -(each.low or 0)))
+            measured = describe_finding(first.but(limit=None, change=None, clearest=None), assessment.terms)
+            sentences.append(f"No limit covers this clear gap. {measured} To limit it, require {first.constraint}.")
+    return sentences
 
 
 def describe_deciding(assessment: Assessment) -> list[str]:
@@ -298,7 +339,7 @@ def describe_declarations(assessment: Assessment) -> list[str]:
     """Return a sentence on each thing that the user declared about the rows, beyond the defaults."""
     sentences = []
     if assessment.cut_offs:
-        named = ", ".join(spelling(each.cut_off) for each in assessment.cut_offs)
+        named = ", ".join(cut_off_name(each.cut_off) for each in assessment.cut_offs)
         sentences.append(f"Each limit must hold at every cut-off ({named}), and each value is the worst of them.")
     if assessment.excluded and assessment.verdict != "pass":  # a passing headline says so itself
         sentences.append(f"No figure counts {_excluded_rows(assessment)}.")
@@ -311,6 +352,7 @@ def describe_declarations(assessment: Assessment) -> list[str]:
 
 def assessment_notes(assessment: Assessment) -> Iterator[str]:
     """Yield the notes that call for no action: on copies, blanks and left-out groups, which the verdict allows for."""
+    yield from describe_clear_gaps(assessment)
     if assessment.copies:
         yield describe_copies(assessment.copies)
     if assessment.unlabelled:
@@ -341,6 +383,7 @@ def assessment_warnings(assessment: Assessment) -> Iterator[str]:
             "Check the largest weights, or trim them."
         )
     yield from _conflicts(assessment, judged)
+    yield from _mean_conflicts(assessment, judged)
 
 
 def describe_copies(rows: int) -> str:
@@ -378,6 +421,31 @@ def _conflicts(assessment: Assessment, judged: list[GroupFigures]) -> Iterator[s
             yield (
                 f"Base rates by {' and '.join(by)} run from {min(rates):.0%} to {max(rates):.0%}, so predictive parity "
                 "and equalized odds conflict: a model that makes errors cannot close both gaps."
+            )
+
+
+def _mean_conflicts(assessment: Assessment, judged: list[GroupFigures]) -> Iterator[str]:
+    """A gap in the mean label is that in the mean prediction less that in the mean error."""
+    plain = [each for each in assessment.required if each.against == "groups" and not each.within]
+    for means, errors in product(plain, plain):
+        if means.constraint != "mean_parity" or errors.constraint not in _ALIKE[0] or means.by != errors.by:
+            continue
+        labels = {
+            tuple(each.group): each.mean_label for each in judged if each.by == means.by and each.mean_label is not None
+        }
+        if means.reference or errors.reference or len(labels) < 2 or not (means.limit and errors.limit):
+            continue
+        low, high = min(labels.values()), max(labels.values())
+        # Calibration lets each of two groups err by its limit, one each way.
+        of_errors = errors.limit * (2 if errors.constraint == "calibration" else 1)
+        of_means = means.limit * (means.deviation or 0) if means.measure == "smd" else means.limit
+        if means.measure == "ratio":
+            of_means = (1 - means.limit) * high
+        if of_means > 0 and high - low > of_means + of_errors:
+            yield (
+                f"Mean outcomes by {' and '.join(means.by)} run from {figure(low)} to {figure(high)}, further apart "
+                f"than mean parity and {CONSTRAINTS[errors.constraint].title} allow together (about "
+                f"{figure(of_means + of_errors)}). The two conflict: no model can meet both, so loosen or drop one."
             )
 
 

@@ -17,7 +17,7 @@ from fairness.results.assessment import (
 )
 from fairness.results.group_comparison import GroupComparison, StratifiedTest
 from fairness.results.reasons import reason, with_cause
-from fairness.results.wording import assessment_warnings, describe_suppression
+from fairness.results.wording import assessment_warnings, describe_clear_gaps, describe_suppression
 
 Names = tuple[str, ...]
 Cell = tuple[Names, Names | None]  # a grouping, and one of its groups or the rows that have none
@@ -29,7 +29,7 @@ _SHARES = ("selection_rate", "error_rate", "base_rate", "scoring_rate")
 _RATIOS = ("impact_ratio", "scoring_impact_ratio")
 _OF_A_FINDING = (
     "value", "low", "high", "rate", "highest", "lowest", "highest_rate", "lowest_rate", "ratio", "capped_value",
-    "rows_needed", "worse_off", "of_class", "cut_off", "adjustment", "change",
+    "rows_needed", "worse_off", "of_class", "cut_off", "adjustment", "change", "band", "deviation",
 )  # fmt: skip
 _SCALED = ("squared_loss", "absolute_loss")
 
@@ -171,7 +171,8 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
         scores=None if plan.hides_total else assessment.scores,
     )
     told, kept = set(assessment_warnings(assessment)), list(assessment_warnings(written))
-    notes = [*kept, *(note for note in assessment.notes if note not in told), describe_suppression(written)]
+    others = (note for note in assessment.notes if note not in {*told, *describe_clear_gaps(assessment)})
+    notes = [*kept, *describe_clear_gaps(written), *others, describe_suppression(written)]
     warnings = assessment.warnings and [*kept, *(each for each in assessment.warnings if each not in told)]
     return written.but(notes=notes, warnings=warnings)
 
