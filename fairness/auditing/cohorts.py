@@ -55,25 +55,25 @@ def _quantities(column: pd.Series, data: DataConfig) -> LabelColumn:
 
 def _classes(column: pd.Series, data: DataConfig) -> LabelColumn:
     factor = factorize(column)
-    keys = class_keys(factor, data)
+    keys = class_keys(factor, data.label, data.order)
     classes = tuple(_as_answer(factor.values[factor.keys.index(key)]) for key in keys)
     codes = np.array([*map(keys.index, factor.keys), -1], dtype=np.int8)[factor.codes]
     return LabelColumn(codes, None, keys, repairs=tuple(factor.repairs(data.label)), classes=classes)
 
 
-def class_keys(factor: Factor, data: DataConfig) -> list[str]:
+def class_keys(factor: Factor, label: str, order: Sequence[Label] | None) -> list[str]:
     """Return the keys of a label's classes in the order of their codes, refusing an `order` that has others."""
     if not 2 <= len(factor.keys) <= MAX_CLASSES:
         raise InputError(
-            f"The label {data.label!r} has {len(factor.keys):,} values, and task: multiclass takes 2 to {MAX_CLASSES}. "
+            f"The label {label!r} has {len(factor.keys):,} values, and task: multiclass takes 2 to {MAX_CLASSES}. "
             "Join rare classes, or set task: regression if it is a quantity."
         )
-    if not data.order:
+    if not order:
         return list(factor.keys)
-    keys, held = [value_key(name) or "" for name in data.order], listing(factor.values, MAX_CLASSES)
+    keys, held = [value_key(name) or "" for name in order], listing(factor.values, MAX_CLASSES)
     if set(keys) != set(factor.keys):
         raise InputError(
-            f"data.order names {listing(data.order, MAX_CLASSES)}, but the label {data.label!r} holds {held}. "
+            f"data.order names {listing(order, MAX_CLASSES)}, but the label {label!r} holds {held}. "
             "Name just those, the most favourable first.",
             held,
         )

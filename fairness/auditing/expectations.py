@@ -197,7 +197,7 @@ def _multiclass_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
     frame[name] = label_keys(factor)
     if len(factor.keys) < 2:
         return [_varies(name, factor.values)] if factor.keys else []
-    class_keys(factor, config.data)  # refuses too many classes, and an order that names others
+    class_keys(factor, name, config.data.order)  # refuses too many classes, and an order that names others
     return [_varies(name, factor.values)]
 
 

@@ -69,7 +69,7 @@ def leaks_where_filled(values: Floats, labels: Array, *, few: bool = False) -> O
     """Return the rows in which a feature is filled in, if that is for one outcome only, as a reason for denial is.
 
     Such a column can have a low AUC, since it says nothing about the other rows. "Not filled in" may be a blank, or
-    one value that most rows have, such as 0 or "none". `labels` are 0 or 1. With `few`, a few rows are enough if
+    one value that most rows have, such as 0 or "none". `labels` are codes. With `few`, a few rows are enough if
     there is no exception among them.
     """
     filled = ~np.isnan(values)
@@ -89,7 +89,7 @@ def _has_one_outcome(rows: Bools, labels: Array, most_elsewhere: float) -> bool:
     """Whether nine in ten of the rows share an outcome, beyond chance, and make a twentieth of all who have it."""
     if min(rows.sum(), (~rows).sum()) < 10:
         return False
-    outcome = labels == round(labels[rows].mean())
+    outcome = labels == np.bincount(labels[rows].astype(int)).argmax()
     hits, share, elsewhere = outcome[rows].sum(), outcome[rows].mean(), outcome[~rows].mean()
     stands_out = share >= 0.9 and 1 - share <= (1 - elsewhere) / 6 and elsewhere <= most_elsewhere
     return bool(stands_out and hits >= outcome.sum() / 20 and bdtrc(hits - 1, rows.sum(), outcome.mean()) < 1e-6)
@@ -134,7 +134,7 @@ def screen(
         power = max(strength(codes[name], each, regression) for each in targets)
         if regression and power >= LEAK_R2:
             leaks.append(Leak(feature=name, measure="r2", strength=power))
-        elif not regression and (power >= LEAK_AUC or any(leaks_where_filled(values, each) for each in targets)):
+        elif not regression and (power >= LEAK_AUC or leaks_where_filled(values, labels)):
             leaks.append(Leak(feature=name, measure="auc", strength=max(power, 0.5)))
     return sorted(leaks, key=lambda leak: -leak.strength), stand_ins_of(features, codes, columns)
 

@@ -74,15 +74,20 @@ def infer_roles(
     regression: bool,
     need_features: bool = True,
     drop_by_name: bool = True,
+    classes: Sequence[str] = (),
 ) -> Roles:
     """Return the roles of the columns of `frame`, which holds the columns that are neither label nor sensitive.
 
-    Without `drop_by_name`, as for a model that picks its own columns, a name alone only marks a column.
+    Without `drop_by_name`, as for a model that picks its own columns, a name alone only marks a column. With
+    `classes`, the labels are codes into them.
     """
     roles = Roles()
     _find_ids(frame, groupings, roles)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(labels)))[:MOST_ROWS]
     sample, codes = {}, {}
+    # Each of several classes is set against the rest, and counts by its share.
+    targets = [(labels == code) * 1.0 for code in range(len(classes))] or [labels]
+    shares = [each[rows].mean() for each in targets] if classes else [1.0]
     for name in frame.columns.difference([*roles.drop, roles.id or ""], sort=False):
         column = frame[name]
         if column.nunique(dropna=False) < 2:
@@ -92,7 +97,7 @@ def infer_roles(
             continue
         if words := stray_words(column):
             _classify_mixed(column, words, roles)
-        elif reason := _why_codes(column, labels, rows):
+        elif reason := _why_codes(column, targets[np.argmax(shares)], rows):
             roles.categorical[name] = reason
         sample[name] = _as_numbers(column.iloc[rows])
         codes[name] = levels(sample[name], name in roles.categorical or column.dtype.kind not in "iufM")
@@ -102,9 +107,12 @@ def infer_roles(
     for name, (reason, evidence) in concerns.items():
         if evidence == "recoding" or (evidence == "name" and drop_by_name):
             roles.drop[name] = reason
-    powers = {name: strength(codes[name], labels[rows], regression) for name in sample}
+    powers = {
+        name: float(np.dot(shares, [strength(codes[name], each[rows], regression) for each in targets]))
+        for name in sample
+    }
     if not regression:
-        _find_partial_leaks(frame.iloc[rows], sample, powers, labels[rows], roles)
+        _find_partial_leaks(frame.iloc[rows], sample, powers, labels[rows], classes, roles)
     _find_leaks({name: power for name, power in powers.items() if name not in roles.drop}, regression, roles)
     for name, (reason, _) in concerns.items():
         earlier = roles.doubtful.get(name)
@@ -227,11 +235,16 @@ def _why_codes(column: pd.Series, labels: Array, rows: Ints) -> str | None:
 
 
 def _find_partial_leaks(
-    frame: pd.DataFrame, sample: dict[str, Floats], powers: dict[str, float], labels: Array, roles: Roles
+    frame: pd.DataFrame,
+    sample: dict[str, Floats],
+    powers: dict[str, float],
+    labels: Array,
+    classes: Sequence[str],
+    roles: Roles,
 ) -> None:
     """Columns that are filled in for one outcome only, and the sparser ones of their series, such as later reasons."""
     reasons = {
-        name: _describe_one_sided(frame[name], found, labels)
+        name: _describe_one_sided(frame[name], found, labels, classes)
         for name, values in sample.items()
         if name not in roles.drop and (found := leaks_where_filled(values, labels, few=True))
     }
@@ -247,12 +260,16 @@ def _find_partial_leaks(
             roles.doubtful.setdefault(name, reasons[name])
 
 
-def _describe_one_sided(column: pd.Series, found: OneSided, labels: Array) -> str:
+def _describe_one_sided(column: pd.Series, found: OneSided, labels: Array, classes: Sequence[str]) -> str:
+    outcome = "positive"
+    if classes:
+        commonest = int(np.bincount(labels[found.rows].astype(int)).argmax())
+        outcome, labels = listing([classes[commonest]]), labels == commonest
     state, usual = "filled in", column[~found.rows].iloc[0]
     if not found.by_blanks:
         state = "not blank" if pd.isna(usual) else f"not {listing([spelling(usual)])}"
     return (
-        f"CHECK: {labels[found.rows].mean():.1%} are positive where it is {state} ({found.rows.sum():,} rows), and "
+        f"CHECK: {labels[found.rows].mean():.1%} are {outcome} where it is {state} ({found.rows.sum():,} rows), and "
         f"{labels[~found.rows].mean():.1%} elsewhere; it leaks if it is known only after the decision"
     )
 

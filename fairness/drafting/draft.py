@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+from pydantic import ValidationError
 
 from fairness.auditing.fetching import fetch_model
 from fairness.auditing.own_model.columns import columns_of
 from fairness.auditing.preparation import Splits, prepare
+from fairness.config.loading import explain
 from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, MitigationConfig, ModelConfig
-from fairness.constraints import Requirement, SensitiveUse
+from fairness.constraints import Requirement, SensitiveUse, TaskName
 from fairness.data.groups import Grouping, GroupRule
 from fairness.data.reading import ReadOptions, Table, describe_source, read_table
-from fairness.data.values import find_column, match_column
+from fairness.data.values import factorize, find_column, match_column
 from fairness.drafting.columns import (
     MissingGuess,
     Roles,
@@ -21,7 +24,8 @@ from fairness.drafting.columns import (
     infer_roles,
     sounds_adverse,
 )
-from fairness.drafting.requirements import GAPS, least_group_size, write_mitigation, write_requirements
+from fairness.drafting.order import guess_order, is_harm
+from fairness.drafting.requirements import GAPS, LEAST_SMD, least_group_size, write_mitigation, write_requirements
 from fairness.drafting.target import Target, draft_grouping, read_target
 from fairness.drafting.undecided import guess_undecided
 from fairness.drafting.writer import ConfigWriter, quoted
@@ -29,6 +33,16 @@ from fairness.errors import InputError, listing
 from fairness.model.original import Original
 
 LEAST_BOOSTING_ROWS = 2000
+_TASK_DOUBTS: dict[TaskName, str] = {
+    "classification": "",
+    "multiclass": "CHECK: each value of the label is a class; for a yes-or-no decision, give --positive",
+    "regression": "CHECK: the label has many different numbers; if they are classes, give --positive or --multiclass",
+}
+_SCORE_MEANINGS: dict[TaskName, str] = {
+    "classification": "higher means more positive",
+    "multiclass": "the predicted class",
+    "regression": "the predicted amount",
+}
 MAX_UNKNOWN = DataConfig.model_fields["max_unknown"].default
 
 
@@ -46,6 +60,8 @@ class DraftRequest:
     options: ReadOptions
     model: ModelConfig | None = None  # the team's own; by default a built-in one that suits the data
     keep_groups: Sequence[str] = ()
+    multiclass: bool = False
+    order: Sequence[str] = ()  # the classes, the most favourable first
 
 
 def draft_config(request: DraftRequest) -> ConfigWriter:
@@ -57,7 +73,7 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     options = request.options
     table = read_table(request.source, options, needed=needed, keep_given=True)
     excluded = ""
-    is_settled = match_column(request.label, options.exclude) is not None
+    is_settled = bool(request.multiclass or request.order) or match_column(request.label, options.exclude) is not None
     if not is_settled and (undecided := guess_undecided(table.frame, request.label, request.positive)):
         options = options.model_copy(update={"exclude": options.exclude | {request.label: tuple(undecided.values)}})
         rows, table = len(table.frame), read_table(request.source, options, needed=needed, keep_given=True)
@@ -72,7 +88,12 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
         options = options.model_copy(update={"missing": (*options.missing, *missing.values)})
         table = read_table(request.source, options, needed=needed, keep_given=True)
     frame = table.frame
-    target = read_target(frame[request.label], request.positive)
+    target = read_target(frame[request.label], request.positive, _is_multiclass(request, frame))
+    if target.classes and request.positive_is:
+        raise InputError(
+            "With several classes none is the positive one. Give --order or --positive, or leave out --positive-is."
+        )
+    order = request.order or (guess_order(request.label, target.classes) if target.classes else None)
     drafted = [draft_grouping(frame[name], request.keep_groups) for name in request.sensitive]
     groupings = [grouping for grouping, _ in drafted]
     if not (compared := [grouping for grouping in groupings if len(grouping.groups) > 1]):
@@ -84,27 +105,43 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     roles, repair = _roles_and_repair(table, needed, target, groupings, model, fetched)
     least = least_group_size([grouping.sizes() for grouping in compared])
     rules = {grouping.by[0]: rule for grouping, rule in drafted}
-    splits = _trial_split(table, _data_config(request, target, roles, rules, least), target, model, repair, fetched)
+    splits = _trial_split(
+        table, _data_config(request, target, order, roles, rules, least), target, model, repair, fetched
+    )
 
     lines = ConfigWriter()
     lines.remark(f"Drafted by `evenhand init` from {len(frame):,} rows. It runs as it stands, but CHECK marks a guess.")
     lines.add(f"name: {quoted(_name(request.name))}", "the MLflow experiment and registered model")
-    doubt = "CHECK: the label has many different numbers; if they are classes, give --positive"
-    lines.add(f"task: {target.task}", doubt if target.is_regression else "")
+    lines.add(f"task: {target.task}", "" if request.multiclass or request.order else _TASK_DOUBTS[target.task])
     lines.add("\ndata:")
     _source(lines, request, options)
     if options.exclude:
         lines.add(f"  exclude: {quoted(options.exclude)}", excluded)
     _missing(lines, options, missing)
-    _label(lines, request, target)
+    lines.add(f"  label: {quoted(request.label)}")
+    if target.classes:
+        _order(lines, target, order, is_guess=not request.order)
+    else:
+        _direction(lines, request, target)
     _groups(lines, groupings, rules, least, roles)
     if request.keep_groups:
         lines.add(f"  keep_groups: {quoted(list(request.keep_groups))}")
     _features(lines, roles, rules)
-    _model(lines, model)
-    write_requirements(lines, splits, compared, target)
+    _model(lines, model, target)
+    write_requirements(lines, splits, compared, target, len(model.cut_offs))
     write_mitigation(lines, splits, compared, target, repair, model.threshold is not None)
     return lines
+
+
+def _is_multiclass(request: DraftRequest, frame: pd.DataFrame) -> bool | None:
+    """None where nothing but the label's values can tell. A cut-off or a score ranks the rows by one outcome."""
+    if request.multiclass or request.order:
+        return True
+    if model := request.model:
+        score = model.score and match_column(model.score, frame.columns)
+        if model.cut_offs or (score and not {*factorize(frame[score]).keys} <= {*factorize(frame[request.label]).keys}):
+            return False
+    return None
 
 
 def _name(stem: str) -> str:
@@ -130,6 +167,7 @@ def _roles_and_repair(
         target.is_regression,
         not model.is_given,
         drop_by_name=not _takes_raw_columns(model),
+        classes=target.classes,
     )
     features = [name for name in others.columns if name not in (*roles.drop, roles.id)]
     inputs = _model_inputs(fetched, table, features)
@@ -138,7 +176,7 @@ def _roles_and_repair(
     if not model.is_given:
         return roles, None
     sensitive = {*needed, *(each.feature for each in roles.stand_ins if each.use == "prediction")}
-    return roles, _post_processing(bool(set(inputs) & sensitive), bool(inputs or features), target.is_regression)
+    return roles, _post_processing(bool(set(inputs) & sensitive), bool(inputs or features))
 
 
 def _trial_split(
@@ -151,20 +189,29 @@ def _trial_split(
 ) -> Splits:
     """The audit's own split, which refuses what the audit would and gives the test rows' real group sizes."""
     limit: dict[str, object] = {"constraint": "demographic_parity", "max_gap": GAPS[0]}  # it holds out the most rows
-    if target.is_regression:
-        limit = {"constraint": "bounded_group_loss", "max_loss": 1}
+    if target.is_regression and not model.cut_offs:
+        limit = {"constraint": "mean_parity", "max_smd": LEAST_SMD}
     require = tuple(Requirement.model_validate({"by": name, **limit}) for name in data.sensitive)
-    config = Config(name="draft", task=target.task, data=data, model=model, require=require)
+    try:
+        config = Config(name="draft", task=target.task, data=data, model=model, require=require)
+    except ValidationError as error:
+        raise InputError(explain(error.errors())) from None
     return prepare(table, config.model_copy(update={"mitigation": repair or config.mitigation}), fetched)
 
 
 def _data_config(
-    request: DraftRequest, target: Target, roles: Roles, rules: dict[str, GroupRule], least: int
+    request: DraftRequest,
+    target: Target,
+    order: Sequence[str] | None,
+    roles: Roles,
+    rules: dict[str, GroupRule],
+    least: int,
 ) -> DataConfig:
     return DataConfig(
         path="table",
         label=request.label,
         positive=tuple(target.positive) or None,
+        order=tuple(order) if order else None,
         sensitive=tuple(request.sensitive),
         id=roles.id,
         drop=tuple(roles.drop),
@@ -195,9 +242,22 @@ def _missing(lines: ConfigWriter, options: ReadOptions, guess: MissingGuess) -> 
         )  # fmt: skip
 
 
-def _label(lines: ConfigWriter, request: DraftRequest, target: Target) -> None:
-    lines.add(f"  label: {quoted(request.label)}")
+def _order(lines: ConfigWriter, target: Target, order: Sequence[str] | None, is_guess: bool) -> None:
+    shares = (f"{name} ({share:.1%})" for name, share in zip(target.classes, target.shares, strict=True))
+    lines.remark(f"Its classes: {listing(shares, 12)}.", 2)
+    if order:
+        doubt = "CHECK: a guess from their names; the most favourable must come first"
+        lines.add(f"  order: {quoted(order)}", doubt if is_guess else "the most favourable first")
+    else:
+        doubt = "CHECK: if some classes are better to get, list all, the most favourable first"
+        lines.add(f"  # order: {quoted(target.classes)}", doubt, "order")
+
+
+def _direction(lines: ConfigWriter, request: DraftRequest, target: Target) -> None:
     if target.is_regression:
+        guess = "adverse" if is_harm(request.label) else "favourable"
+        doubt = "" if request.positive_is else "CHECK: is a higher amount favourable or adverse for the person?"
+        lines.add(f"  positive_is: {request.positive_is or guess}", doubt)
         return
     share = f"{np.nanmean(target.values):.1%} of rows"
     value = quoted(target.positive[0] if len(target.positive) == 1 else target.positive)
@@ -210,7 +270,8 @@ def _label(lines: ConfigWriter, request: DraftRequest, target: Target) -> None:
     guess = "adverse" if sounds_adverse(request.label, target.positive) else "favourable"
     doubt = "" if request.positive_is else "CHECK: is a positive decision favourable or adverse for the person?"
     lines.add(f"  positive_is: {request.positive_is or guess}", doubt)
-    lines.remark("outcomes: {favourable: approved, unfavourable: declined} puts your own words in every report.", 2)
+    if not request.model or len(request.model.cut_offs) < 2:
+        lines.remark("outcomes: {favourable: approved, unfavourable: declined} puts your own words in every report.", 2)
 
 
 def _groups(
@@ -282,13 +343,13 @@ def _keeping_inputs(roles: Roles, inputs: Sequence[str]) -> Roles:
     )
 
 
-def _post_processing(reads_sensitive: bool, has_features: bool, regression: bool) -> MitigationConfig:
+def _post_processing(reads_sensitive: bool, has_features: bool) -> MitigationConfig:
     """Return how a model that is never refitted can be repaired, with the least use of the sensitive columns."""
-    use: SensitiveUse = "prediction" if reads_sensitive or not (has_features or regression) else "inferred"
-    return MitigationConfig(methods=() if regression else ("frontier",), sensitive_use=use)
+    use: SensitiveUse = "prediction" if reads_sensitive or not has_features else "inferred"
+    return MitigationConfig(methods=("frontier",), sensitive_use=use)
 
 
-def _model(lines: ConfigWriter, model: ModelConfig) -> None:
+def _model(lines: ConfigWriter, model: ModelConfig, target: Target) -> None:
     """Add the `model` section."""
     lines.add("\nmodel:")
     if model.uri:
@@ -296,14 +357,17 @@ def _model(lines: ConfigWriter, model: ModelConfig) -> None:
         if model.environment == "own":
             lines.add("  environment: own", "it runs with the packages that it was logged with")
     elif model.score:
-        lines.add(f"  score: {quoted(model.score)}", "higher means more positive")
+        lines.add(f"  score: {quoted(model.score)}", _SCORE_MEANINGS[target.task])
     else:
         lines.add(f"  kind: {quoted(model.kind)}", f"{', '.join(BUILT_IN_KINDS)}, or an estimator's import path")
     if model.inputs == "raw":
         lines.add("  inputs: raw", "it gets the named columns as a DataFrame")
     if model.threshold is not None:
-        lines.add(f"  threshold: {quoted(model.threshold)}", "today's cut-off")
-    elif model.is_given:
+        meaning = "today's cut-off" if len(model.cut_offs) == 1 else "today's cut-offs, which make bands from 0"
+        lines.add(
+            f"  threshold: {quoted(model.threshold)}", "where parity is judged" if target.is_regression else meaning
+        )
+    elif model.is_given and target.positive:
         lines.add("  # threshold: 0.5", "today's cut-off, if it is another")
     if model.uri:
         lines.add("  # expect: COLUMN", "the scores that it gave in production, to prove that this is that model")

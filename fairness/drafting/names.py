@@ -5,6 +5,8 @@ import re
 IDS = {"id", "uuid", "guid", "key", "nbr", "nr", "no", "number", "ssn", "email", "ref", "person"}
 ROW_NUMBERS = {"rownames", "rowname", "rownum", "row", "index", "unnamed"}
 CODES = {"id", "code", "zip", "zipcode", "postcode", "type", "category"}
+LEVELS = {"grade", "rating", "level", "tier", "band", "stars", "severity", "risk", "quintile", "decile", "quartile"}
+HARMS = {"risk", "severity", "price", "premium", "fee", "charge", "charges", "cost", "interest", "apr", "bail", "fine"}
 SCORES = {"score", "prediction", "predicted", "pred", "probability", "proba", "prob"}
 
 

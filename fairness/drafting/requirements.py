@@ -31,11 +31,25 @@ LOSS_ALLOWANCE = 1.25
 HOPELESS, THIN = 120, 1000
 MINOR_SHARE = 0.02
 MOST_LEFT_OUT = 0.2
+LEAST_SMD = 0.2  # customarily a small difference
+MOST_DECIDING = 3  # of many classes or cut-offs, only the few whose rates are near a half have wide bounds
+_OF_DECISIONS = (
+    "Demographic parity shares outcomes evenly. Where a miss does the harm, use true_positive_rate_parity; for a "
+    "false alarm, false_positive_rate_parity; for both, equalized_odds. These need more rows. min_ratio: 0.8 is "
+    "the four-fifths rule, and with `reference` a limit bars only doing worse than that group."
+)
+_OF_AMOUNTS = (
+    "CHECK: where the groups' true amounts differ, parity costs accuracy and can conflict with the limit on the loss; "
+    "keep what your use calls for. mean_parity evens out the mean amounts, and demographic_parity the shares above "
+    "each cut-off. To bar only errors that fall one way, use mean_error_parity or calibration."
+)
 _CUSTOMARY = re.compile(r"(white|caucasian|(not|non) hispanic|male|m[ae]n)\b")
 
 
-def write_requirements(lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
-    """Add a requirement for each of the `compared` columns, with a limit that its test rows can decide."""
+def write_requirements(
+    lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target, cut_offs: int
+) -> None:
+    """Add requirements for the `compared` columns, with limits that the test rows can decide at so many `cut_offs`."""
     test = splits.test
     lines.add("")
     lines.remark(
@@ -47,16 +61,32 @@ def write_requirements(lines: ConfigWriter, splits: Splits, compared: Sequence[G
     sizes = {each.by[0]: test.groupings[each.by].sizes()[test.groupings[each.by].judged] * shrink for each in compared}
     if target.is_regression:
         _loss_limits(lines, splits, sizes)
+    test_share, rates = splits.summary.split.test_share, max(len(target.classes), cut_offs, 1)
+    if target.is_regression and not cut_offs:
+        _mean_limits(lines, sizes, test_share)
     else:
-        rate = 0.5 if target.is_imbalanced else float(splits.developed.labels.mean())
+        rate = float(splits.developed.labels.mean()) if target.positive and rates == 1 else 0.5
+        gaps = {
+            name: decidable_gap(own, 0.5 if target.is_imbalanced else rate, test_share, min(rates, MOST_DECIDING))
+            for name, own in sizes.items()
+        }
         references = {each.by[0]: _usual_reference(test.groupings[each.by]) for each in compared}
-        _gap_limits(
-            lines, sizes, references, rate, splits.summary.split.test_share, "rows" if shrink == 1 else "people"
-        )
+        _gap_limits(lines, sizes, gaps, references, "rows" if shrink == 1 else "people")
+    lines.remark(_OF_AMOUNTS if target.is_regression else _OF_DECISIONS, 2)
+
+
+def _mean_limits(lines: ConfigWriter, sizes: Mapping[str, Floats], test_share: float) -> None:
+    for name, own in sizes.items():
+        gap = decidable_gap(own, 0.5, test_share)  # such a rate has a standard deviation of a half
+        if gap is None or 2 * gap > LEAST_SMD:
+            smallest = f"the smallest group of {name!r} has {own.min():,.0f} test rows"
+            lines.remark(f"CHECK: this difference is wide, and may still be inconclusive: {smallest}.", 2)
+        limit = max(2 * (gap or GAPS[-1]), LEAST_SMD)
+        lines.add(f"  - {{constraint: mean_parity, by: {quoted(name)}, max_smd: {limit:g}}}")
 
 
 def _loss_limits(lines: ConfigWriter, splits: Splits, sizes: Mapping[str, Floats]) -> None:
-    errors = splits.development.errors(train_baseline(splits.development).outputs)
+    errors = splits.development.errors(train_baseline(splits.development).outputs)[splits.development.labelled]
     kind, loss = "squared", np.square(errors)
     if _is_heavy_tailed(errors):
         kind, loss = "absolute", np.abs(errors)
@@ -72,14 +102,12 @@ def _loss_limits(lines: ConfigWriter, splits: Splits, sizes: Mapping[str, Floats
 def _gap_limits(
     lines: ConfigWriter,
     sizes: Mapping[str, Floats],
+    gaps: Mapping[str, float | None],
     references: Mapping[str, str],
-    rate: float,
-    test_share: float,
     unit: str,
 ) -> None:
     for name, own in sizes.items():
-        gap = decidable_gap(own, rate, test_share)
-        smallest = f"the smallest group of {name!r} has {own.min():,.0f} test {unit}"
+        gap, smallest = gaps[name], f"the smallest group of {name!r} has {own.min():,.0f} test {unit}"
         if gap is None:
             lines.remark(f"CHECK: {smallest}, few even for this wide gap. The verdict may be inconclusive.", 2)
         elif gap > WIDE_GAP:
@@ -89,11 +117,6 @@ def _gap_limits(
         limit = f"constraint: demographic_parity, by: {quoted(name)}"
         lines.add(f"  - {{{limit}, max_gap: {gap or GAPS[-1]}}}")
         lines.add(f"  # - {{{limit}, reference: {quoted(references[name])}, min_ratio: 0.8}}")
-    lines.remark(
-        "Demographic parity shares outcomes evenly. Where a miss does the harm, use true_positive_rate_parity; for a "
-        "false alarm, false_positive_rate_parity; for both, equalized_odds. These need more rows. min_ratio: 0.8 is "
-        "the four-fifths rule, and with `reference` a limit bars only doing worse than that group.", 2,
-    )  # fmt: skip
 
 
 def _usual_reference(grouping: Grouping) -> str:
@@ -122,37 +145,39 @@ def write_mitigation(
     if repair:
         _repair(lines, repair)
     else:
-        _methods(lines, splits, compared, target)
+        _methods(lines, splits, compared)
     if target.is_imbalanced and not (repair or has_cut_off):  # a cut-off states the costs itself
-        lines.add("  objective: balanced_accuracy", "one outcome is rare, so accuracy would reward a constant")
-    if not target.is_regression:
-        lines.add("  max_volume_change: 0.05", "a repair keeps the favourable share this near the plain model's")
+        lines.add(
+            "  objective: balanced_accuracy", "one outcome is by far the commonest, so accuracy would reward a constant"
+        )
+    volume = (
+        "the mean amount"
+        if target.is_regression
+        else "the favourable share"
+        if splits.interface.labels
+        else "each share"
+    )
+    lines.add("  max_volume_change: 0.05", f"a repair keeps {volume} this near the plain model's")
 
 
-def _methods(lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping], target: Target) -> None:
-    methods = ["frontier"] if target.is_regression else ["frontier", "reweighing"]
+def _methods(lines: ConfigWriter, splits: Splits, compared: Sequence[Grouping]) -> None:
+    methods = ["frontier", "reweighing"]
     groups = sum(len(grouping.groups) for grouping in compared)
     small = splits.summary.rows <= MOST_REDUCTION_ROWS and groups <= MOST_REDUCTION_GROUPS
-    if small:
+    if not splits.interface.labels:
+        lines.add("  methods: [frontier]", "the other methods reach parity for yes-or-no decisions only")
+    elif small:
         lines.add(f"  methods: {quoted([*methods, 'exponentiated_gradient'])}")
     else:
         lines.add(f"  methods: {quoted(methods)}", "exponentiated_gradient is left out, as slow on this data")
-    if target.is_regression:
-        lines.add("  sensitive_use: training", "the sensitive columns shape the fit, and are never an input")
-    else:
-        lines.add(
-            "  sensitive_use: inferred", "CHECK: the model may estimate a person's group; some law restricts that"
-        )
+    lines.add("  sensitive_use: inferred", "CHECK: the model may estimate a person's group; some law restricts that")
 
 
 def _repair(lines: ConfigWriter, repair: MitigationConfig) -> None:
-    if not repair.methods:
-        lines.add("  methods: []", "a fitted regressor is assessed, not repaired")
-    else:
-        lines.add(f"  methods: {quoted(repair.methods)}", "the other methods need retraining")
+    lines.add(f"  methods: {quoted(repair.methods)}", "the other methods need retraining")
     if repair.sensitive_use == "prediction":
         lines.add("  sensitive_use: prediction", "CHECK: the model reads a person's group; some law forbids that")
-    elif repair.methods:
+    else:
         lines.add(
             "  sensitive_use: inferred", "CHECK: the repair may estimate a person's group; some law restricts that"
         )
@@ -173,15 +198,15 @@ def least_group_size(columns: Sequence[Ints]) -> int:
     return next(edge for step in (500, 100, 50, 10, 1) if (edge := (max(small) // step + 1) * step) <= least)
 
 
-def decidable_gap(test_sizes: Floats, rate: float, test_share: float) -> float | None:
-    """The tightest gap at which a model with no gap on its development rows would likely pass."""
+def decidable_gap(test_sizes: Floats, rate: float, test_share: float, count: int = 1) -> float | None:
+    """The tightest gap at which a model with none on its development rows would likely pass for `count` such rates."""
     sizes = np.maximum(np.sort(test_sizes)[:30], 1.0)  # the smallest groups decide
     rates, z = np.full(len(sizes), rate), ndtri(CONFIDENCE)
     margins = np.hypot(wilson_reach(rates, sizes, z)[:, None], wilson_reach(1 - rates, sizes, z))
     np.fill_diagonal(margins, 0)
     spread = np.sqrt(rate * (1 - rate) / sizes / (1 - test_share))
     errors = np.random.default_rng(0).standard_normal((2000, len(sizes))) * spread
-    needed = np.quantile((errors[:, :, None] - errors[:, None, :] + margins).max(axis=(1, 2)), LIKELY)
+    needed = np.quantile((errors[:, :, None] - errors[:, None, :] + margins).max(axis=(1, 2)), LIKELY ** (1 / count))
     return next((gap for gap in GAPS if gap >= needed), None)
 
 

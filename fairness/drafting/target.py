@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from fairness.auditing.cohorts import class_keys
 from fairness.auditing.screening import stray_words
 from fairness.constraints import TaskName
 from fairness.data.arrays import Array, Floats
@@ -31,34 +32,53 @@ LEAST_BIN_SHARE = 0.02
 class Target:
     """The label as the draft reads it. `guessed` says that the positive value is a guess."""
 
-    values: Array  # 0 or 1, or numbers; NaN where there is no label
-    positive: list[str]  # empty for regression
+    values: Array  # 0 or 1, codes into `classes`, or numbers; NaN where there is no label
+    positive: list[str]  # empty unless it is yes or no
     guessed: bool = False
     negative: Sequence[str] = ()  # the other values, each with its number of rows
+    classes: Sequence[str] = ()
 
     @property
     def is_regression(self) -> bool:
         """Whether the label is a quantity."""
-        return not self.positive
+        return not (self.positive or self.classes)
 
     @property
     def task(self) -> TaskName:
         """The config's `task`."""
-        return "regression" if self.is_regression else "classification"
+        return "regression" if self.is_regression else "multiclass" if self.classes else "classification"
 
     @property
     def is_imbalanced(self) -> bool:
-        """Whether one of two outcomes is rare."""
-        return not self.is_regression and not RARE < np.nanmean(self.values) < 1 - RARE
+        """Whether all outcomes but one are rare."""
+        return not self.is_regression and bool(self.shares.max() >= 1 - RARE)
+
+    @property
+    def shares(self) -> Floats:
+        """The share of the labelled rows that has each outcome."""
+        sizes = np.bincount(self.values[~np.isnan(self.values)].astype(int))
+        shares: Floats = sizes / sizes.sum()
+        return shares
 
 
-def read_target(column: pd.Series, positive: Sequence[str]) -> Target:
-    """Return the label as a quantity or as two classes. With no `positive`, the rarer of two values is guessed."""
+def read_target(column: pd.Series, positive: Sequence[str], multiclass: bool | None = None) -> Target:
+    """Return the label as a quantity, as yes or no, or as classes. With no `positive`, the rarer of two is guessed.
+
+    With `multiclass` None, a few values are taken for classes.
+    """
     name, factor = str(column.name), factorize(column)
     if (share := float((factor.codes < 0).mean())) > MOST_UNLABELLED:
         raise InputError(f"The label {name!r} is missing in {share:.0%} of rows. Fill it in, or remove those rows.")
+    if multiclass and positive:
+        raise InputError("--positive makes the label yes or no, and does not go with --multiclass or --order.")
+    is_quantity = column.dtype.kind in "iuf" and (len(factor.keys) > MOST_CLASSES or (column.dropna() % 1).any())
+    if multiclass is None:
+        multiclass = not (positive or is_quantity) and 2 < len(factor.keys) <= MOST_CLASSES
+    if multiclass:
+        class_keys(factor, name, None)  # refuses too few or too many
+        return Target(np.where(factor.codes < 0, np.nan, factor.codes), [], classes=list(map(spelling, factor.values)))
     if not positive and len(factor.keys) > 2:
-        if column.dtype.kind in "iuf" and (len(factor.keys) > MOST_CLASSES or (column.dropna() % 1).any()):
+        if is_quantity:
             return Target(numbers(column, name), [])
         if len(factor.keys) > MOST_CLASSES and (words := stray_words(column)):
             raise InputError(
@@ -69,7 +89,7 @@ def read_target(column: pd.Series, positive: Sequence[str]) -> Target:
             )
         raise InputError(
             f"The label {name!r} holds {listing(factor.values)}. Say which of them count as positive, with --positive, "
-            "and leave out any that are no decision with --exclude.",
+            "and leave out any that are no decision with --exclude. To predict each class, give --multiclass.",
             listing(factor.values),
         )
     guessed = False

@@ -1,5 +1,6 @@
 """`evenhand init`."""
 
+import csv
 import os
 import shlex
 from pathlib import Path
@@ -24,6 +25,8 @@ _OWN_ENVIRONMENT = "give `--environment own`, which sets `model.environment: own
 @click.option("--sensitive", metavar="COL", multiple=True, required=True, help="May be repeated.")
 @click.option("--positive", metavar="VALUE", multiple=True, help="The label's positive value; may be repeated.")
 @click.option("--positive-is", type=click.Choice(["favourable", "adverse"]), help="For the person; guessed by default.")
+@click.option("--multiclass", is_flag=True, help="Each value of the label is a class; guessed for up to 10 values.")
+@click.option("--order", metavar="A,B,C", help="The label's classes, the most favourable first.")
 @click.option("--keep-group", metavar="WORD", multiple=True, help="Judge this word for 'not stated' as a group.")
 @click.option("--uri", metavar="URI", help="Audit this fitted MLflow model. Loading it runs its code.")
 @click.option(
@@ -32,7 +35,9 @@ _OWN_ENVIRONMENT = "give `--environment own`, which sets `model.environment: own
     help="own runs it with the packages that it was logged with, which are installed for it.",
 )
 @click.option("--score", metavar="COL", help="Audit this column of scores.")
-@click.option("--threshold", type=float, help="Today's cut-off, on the model's own scale.")
+@click.option(
+    "--threshold", type=float, multiple=True, help="Today's cut-off, on the model's own scale; several make bands."
+)
 @click.option("--kind", metavar="PATH", help="Train this: a built-in kind, or the import path of your estimator.")
 @click.option("--inputs", type=click.Choice(["encoded", "raw"]), help="raw gives it the named columns.")
 @click.option("--out", metavar="CONFIG", required=True, help="The YAML file to write.")
@@ -45,11 +50,13 @@ def command(
     sensitive: tuple[str, ...],
     positive: tuple[str, ...],
     positive_is: Literal["favourable", "adverse"] | None,
+    multiclass: bool,
+    order: str | None,
     keep_group: tuple[str, ...],
     uri: str | None,
     environment: str | None,
     score: str | None,
-    threshold: float | None,
+    threshold: tuple[float, ...],
     kind: str | None,
     inputs: str | None,
     out: str,
@@ -72,16 +79,31 @@ def command(
     file = _config_file(out, data, force)
     stem = file.stem if options.query else Path(describe_source(data)).name.partition(".")[0]
     columns = list(dict.fromkeys(sensitive))
-    model = _own_model(uri=uri, environment=environment, score=score, threshold=threshold, kind=kind, inputs=inputs)
+    model = _own_model(
+        uri=uri, environment=environment, score=score, threshold=threshold or None, kind=kind, inputs=inputs
+    )
     written = _from_folder(data, file.parent)
-    request = DraftRequest(data, written, stem, label, columns, list(positive), positive_is, options, model, keep_group)
+    request = DraftRequest(
+        data,
+        written,
+        stem,
+        label,
+        columns,
+        list(positive),
+        positive_is,
+        options,
+        model,
+        keep_group,
+        multiclass,
+        _classes_in(order),
+    )
     try:
         with collected_warnings(InconsistentVersionWarning):  # they would bury the error, and the audit reports them
             draft = draft_config(request)
     except SourceUnavailableError as error:
         raise InputError(str(error)) from None
     except InputError as error:
-        said = str(error).replace("model.threshold", "--threshold")
+        said = str(error).replace("model.threshold", "--threshold").replace("data.order", "--order")
         raise InputError(said.replace("audit it with `model.environment: own`", _OWN_ENVIRONMENT)) from None
     parse_config(draft.text(), file)  # what cannot be loaded is not written
     write_files(file.parent, {file.name: draft.text()})
@@ -92,7 +114,19 @@ def command(
     return DONE
 
 
-def _own_model(**flags: str | float | None) -> "ModelConfig | None":
+def _classes_in(order: str | None) -> list[str]:
+    """A class with a comma in its name is quoted, as in a CSV file."""
+    from fairness.data.values import value_key
+
+    if order is None:
+        return []
+    classes = [name.strip() for name in next(csv.reader([" ".join(order.splitlines())], skipinitialspace=True), [])]
+    if len(set(map(value_key, classes))) < max(len(classes), 2):
+        raise InputError("--order takes each class once, with commas between them, as in A,B,C.")
+    return classes
+
+
+def _own_model(**flags: str | tuple[float, ...] | None) -> "ModelConfig | None":
     """The model that the flags name, if they name one, with MLflow connected where it lies there."""
     from pydantic import ValidationError
 
