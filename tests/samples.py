@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import yaml
 
+GRADES = ["top", "middle", "bottom"]
+
 
 def loans(rows=4000, seed=0, bias=1.2, start=0):
     """Men are approved more often, and `club` gives sex away. `start` is the first id."""
@@ -104,3 +106,51 @@ def scorecard(rows, seed=0):
     repaid = (3 * merit + rng.logistic(size=rows) > 0) * 1
     frame = pd.DataFrame({"group": np.where(smaller, "b", "a"), "score": merit + points / 100, "repaid": repaid})
     return frame.round(6), answers
+
+
+def graded(rows=6000, seed=0, bias=0.4):
+    """One merit as a grade, an amount and a yes or no, with a team's `points`. `club` gives sex away."""
+    rng = np.random.default_rng(seed)
+    male = rng.random(rows) < 0.5
+    skill = rng.normal(size=rows) + bias * (male - 0.5)
+    merit = skill + 0.7 * rng.normal(size=rows)
+    return pd.DataFrame(
+        {
+            "skill": skill.round(4),
+            "club": (2.5 * male + rng.normal(size=rows)).round(4),
+            "sex": np.where(male, "male", "female"),
+            "grade": np.array(GRADES)[np.digitize(-merit, [-0.5, 0.5])],
+            "limit": (1000 + 100 * merit).round(2),
+            "repaid": np.where(merit > 0, "yes", "no"),
+            "points": (650 + 60 * skill).round(2),
+        }
+    )
+
+
+def graded_settings(kind, **changes):
+    """A quick config for `graded`, in which the columns of the other kinds are dropped."""
+    label, own = {
+        "classes": ("grade", {"task": "multiclass"}),
+        "ordered": ("grade", {"task": "multiclass"}),
+        "bands": ("repaid", {"model": {"score": "points", "threshold": [620, 680]}}),
+        "amounts": (
+            "limit",
+            {"task": "regression", "require": [{"constraint": "mean_parity", "by": "sex", "max_smd": 0.2}]},
+        ),
+    }[kind]
+    settings = {
+        "name": "graded",
+        "model": {"kind": "linear"},
+        "require": [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.1}],
+        "mitigation": {"methods": ["frontier"]},
+    }
+    settings |= own | changes
+    kept = (label, settings["model"].get("score"))
+    data = {
+        "path": "data.csv",
+        "label": label,
+        "sensitive": ["sex"],
+        **({"order": GRADES} if kind == "ordered" else {}),
+    }
+    data["drop"] = [name for name in ("grade", "limit", "repaid", "points") if name not in kept]
+    return settings | {"data": data | changes.get("data", {})}

@@ -116,6 +116,8 @@ def _drivers(result: AuditResult, config: Config, splits: Splits) -> dict[str, l
         explained = Explained(model.rule, mixer, inputs, rows, outputs, config.data.sensitive)
         # As many made-up rows as the data has real ones, so that the cost keeps in step with that of training.
         found[name] = gap_drivers(explained, result.candidate(name).assessment.required, result.data.rows)
+    if not any(found.values()) and any(each.value is not None for each in result.winner.assessment.required):
+        raise NotApplicableError("neither calibration nor a mean within strata is split among the features")
     return found
 
 

@@ -4,27 +4,33 @@ Pairs of rows are sampled, one from each side of the gap, and each pair is walke
 
 Rows are compared in cells: within a stratum and, for a rate that depends on the label, among rows with one label.
 What is left of the gap is then due to the groups' different labels (as in Kitagawa's decomposition).
+
+For classes, bands and amounts, the decision is the one that the finding's worst class or cut-off makes.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from fairness.assessment.cut_offs import boundary_name
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.losses import LOSSES
 from fairness.assessment.samples import share
-from fairness.constraints import ERROR, PRECISION, RATES, SELECTION
+from fairness.constraints import CALIBRATION, ERROR, MEAN_AMOUNT, MEAN_ERROR, PRECISION, RATES, SELECTION
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
+from fairness.data.labels import NO_LABEL
 from fairness.explaining.shapley import Mixer, walk
 from fairness.model.inputs import Inputs, steady
 from fairness.model.rules import Rule, Vote
 from fairness.results.assessment import Finding
 from fairness.results.explanation import Driver, DriverKind, GapDrivers
 
+Measure = Callable[[Array, Array], Floats]  # from outputs and labels, with NaN where it has no value
 Side = list[str] | None  # a group, or None for everyone
 DRAW, LABEL = "(draw)", "(label)"
 LEAST_PAIRS, MOST_PAIRS = 200, 4000
@@ -66,8 +72,8 @@ class Gap:
 
 def gap_of(finding: Finding, cohort: Cohort, outputs: Array, grouping: Grouping) -> Gap:
     """Return the gap of a finding that has a value. That of a group loss is the worst group's against everyone's."""
-    if finding.loss in LOSSES:
-        return _loss_gap(finding, cohort, outputs, grouping)
+    if measure := _measure_of(finding, cohort):
+        return _mean_gap(finding, cohort, measure(outputs, cohort.labels), grouping)
     rate = next(each for each in RATES if each.name == finding.rate)
     evidence, within = Decisions(cohort, outputs), tuple(finding.within)
     coefficients, sizes = evidence.coefficients(rate, grouping, within), evidence.sample(rate, grouping, within).size
@@ -107,15 +113,23 @@ def gap_of(finding: Finding, cohort: Cohort, outputs: Array, grouping: Grouping)
     return Gap(names[0], names[1], value, cells, high, low, slopes, influence)
 
 
-def _loss_gap(finding: Finding, cohort: Cohort, outputs: Array, grouping: Grouping) -> Gap:
-    assert finding.loss is not None
-    losses = LOSSES[finding.loss](outputs - cohort.labels)
-    weights = cohort.mass * ~np.isnan(losses)
+def _measure_of(finding: Finding, cohort: Cohort) -> Measure | None:
+    """What a finding averages, unless it is a rate of yes-or-no decisions."""
+    if finding.loss in LOSSES:
+        return lambda outputs, labels: LOSSES[finding.loss or ""](outputs - labels)
+    if cohort.classes:  # an error rate
+        return lambda outputs, labels: np.where(labels < 0, np.nan, outputs != labels)
+    measures: dict[str | None, Measure] = {MEAN_AMOUNT: lambda outputs, _: outputs, MEAN_ERROR: np.subtract}
+    return measures.get(finding.rate)
+
+
+def _mean_gap(finding: Finding, cohort: Cohort, values: Floats, grouping: Grouping) -> Gap:
+    weights, lowest = cohort.mass * ~np.isnan(values), None if finding.measure == "loss" else finding.lowest
     sizes = np.bincount(grouping.codes + 1, weights, len(grouping.groups) + 1)
     coefficients = share(weights, sizes[grouping.codes + 1], 0.0)
-    high, low = (_mix(name, grouping, sizes[1:]) * coefficients for name in (finding.highest, None))
-    value = float((high - low) @ np.nan_to_num(losses))
-    return Gap(finding.highest, None, value, np.zeros(len(losses), dtype=np.intp), high, low, np.ones(1))
+    high, low = (_mix(name, grouping, sizes[1:]) * coefficients for name in (finding.highest, lowest))
+    value = float((high - low) @ np.nan_to_num(values))
+    return Gap(finding.highest, lowest, value, np.zeros(len(values), dtype=np.intp), high, low, np.ones(1))
 
 
 def _mix(side: Side, grouping: Grouping, sizes: Array) -> Floats:
@@ -147,12 +161,35 @@ class Explained:
     cohort: Cohort
     outputs: Array
     sensitive: Collection[str] = ()
+    is_positive: Callable[[Array], Array] | None = None  # turns the rule's classes, bands or amounts into decisions
+
+    def two_sided(self, finding: Finding) -> Self:
+        """Return the same as yes-or-no decisions, if the finding is of one class or at one cut-off."""
+        cohort, cut_off = self.cohort, finding.cut_off
+        if cut_off is None and finding.of_class is None:
+            return self
+
+        def is_positive(answers: Array) -> Array:
+            if finding.of_class is not None:
+                return np.equal(answers, cohort.classes.index(finding.of_class))
+            if cohort.ordered:
+                return answers <= list(map(boundary_name, cohort.classes, range(len(cohort.classes)))).index(cut_off)
+            assert isinstance(cut_off, float)
+            return answers >= cut_off if self.outputs.dtype.kind == "f" else answers > cohort.cut_offs.index(cut_off)
+
+        labels, is_amount = cohort.labels, self.outputs.dtype.kind == "f"
+        if is_amount or cohort.classes:
+            labels = np.where((labels < 0) | is_amount, NO_LABEL, is_positive(labels)).astype(np.int8)
+        rows = replace(cohort, labels=labels, classes=(), ordered=False, cut_offs=(), has_labels=not is_amount)
+        outputs = np.where(np.isnan(self.outputs) if is_amount else self.outputs < 0, -1, is_positive(self.outputs))
+        return replace(self, cohort=rows, outputs=outputs, is_positive=is_positive)
 
     def expected(self, inputs: Inputs) -> Floats:
         """Return the rule's outputs, with the chance of a positive decision in place of a draw."""
         if isinstance(self.rule, Vote):
             return steady(self.rule.chance(inputs))
-        return self.rule.predict(inputs).astype(float)
+        outputs = self.rule.predict(inputs)
+        return (self.is_positive(outputs) if self.is_positive else outputs).astype(float)
 
     @cached_property
     def chances(self) -> Floats:
@@ -167,7 +204,7 @@ class Explained:
 
 
 def gap_drivers(explained: Explained, findings: Sequence[Finding], steps: int) -> list[GapDrivers]:
-    """Return the drivers of each finding that has a value.
+    """Return the drivers of each finding that has a value, except calibration and a mean within strata.
 
     Parameters
     ----------
@@ -177,17 +214,26 @@ def gap_drivers(explained: Explained, findings: Sequence[Finding], steps: int) -
         About how many made-up rows the model may be asked about, for all findings together.
     """
     measured = [each for each in findings if each.value is not None and each.rate is not None]
-    keys = [(*each.by, *each.within, each.rate, str(each.highest), str(each.lowest)) for each in measured]
+    measured = [each for each in measured if _can_split(each, explained.cohort)]
+    keys = [
+        (*each.by, *each.within, each.rate, str(each.highest), str(each.lowest), each.cut_off, each.of_class)
+        for each in measured
+    ]
     distinct = dict(zip(keys, measured, strict=True))  # a gap and a ratio often compare the same two rates
     pairs = max(steps, LEAST_STEPS) // max(len(distinct) * len(explained.mixer.parts), 1)
     pairs = min(max(pairs, LEAST_PAIRS), MOST_PAIRS)
-    found = {key: _drivers(explained, finding, pairs) for key, finding in distinct.items()}
+    found = {key: _drivers(explained.two_sided(finding), finding, pairs) for key, finding in distinct.items()}
     return [found[key].but(constraint=finding.constraint) for key, finding in zip(keys, measured, strict=True)]
+
+
+def _can_split(finding: Finding, cohort: Cohort) -> bool:
+    is_mean = finding.cut_off is None and finding.of_class is None and _measure_of(finding, cohort)
+    return finding.constraint != CALIBRATION and not (is_mean and finding.within)
 
 
 def _drivers(explained: Explained, finding: Finding, pairs: int) -> GapDrivers:
     gap = gap_of(finding, explained.cohort, explained.outputs, explained.cohort.groupings[tuple(finding.by)])
-    drivers = _shapley_drivers(explained, gap, finding.loss, pairs)
+    drivers = _shapley_drivers(explained, gap, finding, pairs)
     if isinstance(explained.rule, Vote) and explained.rule.drawn(explained.inputs).any():
         drivers.append(_draw(explained, gap))
     if gap.label_influence is not None:
@@ -197,22 +243,23 @@ def _drivers(explained: Explained, finding: Finding, pairs: int) -> GapDrivers:
     assert finding.rate is not None
     return GapDrivers(
         constraint=finding.constraint, by=finding.by, within=finding.within, rate=finding.rate, highest=gap.highest,
-        lowest=gap.lowest, gap=gap.value, features=sorted(drivers, key=lambda driver: -driver.contribution),
+        lowest=gap.lowest, gap=gap.value, cut_off=finding.cut_off, of_class=finding.of_class,
+        features=sorted(drivers, key=lambda driver: -driver.contribution),
     )  # fmt: skip
 
 
-def _shapley_drivers(explained: Explained, gap: Gap, loss: str | None, pairs: int) -> list[Driver]:
-    """The features' and the group's contributions; for a regressor also the label's, which is walked like them."""
+def _shapley_drivers(explained: Explained, gap: Gap, finding: Finding, pairs: int) -> list[Driver]:
+    """The features' and the group's contributions; for a loss or an error also the label's, which is walked like them."""
     named: list[tuple[str, DriverKind]] = [
         (" and ".join(names), "group" if names[0] in explained.sensitive else "feature")
         for names in explained.mixer.parts
     ]
     labels, values = explained.cohort.labels, explained.chances
     assert labels is not None
-    measure = LOSSES.get(loss or "")
+    measure = None if finding.rate == MEAN_AMOUNT else _measure_of(finding, explained.cohort)
     if measure:
         named.append((LABEL, "label"))
-        values = np.nan_to_num(measure(values - labels))
+        values = np.nan_to_num(measure(values, labels))
     reach = float(np.abs(gap.slopes).sum())
     if not reach:
         return [Driver(feature=name, contribution=0.0, error=0.0, kind=kind) for name, kind in named]
@@ -225,7 +272,7 @@ def _shapley_drivers(explained: Explained, gap: Gap, loss: str | None, pairs: in
 
     def value(sources: Ints) -> Floats:
         outputs = explained.expected(mixer.mixed(sources))
-        return measure(outputs - labels[rows[sources[:, -1]]]) if measure else outputs
+        return measure(outputs, labels[rows[sources[:, -1]]]) if measure else outputs
 
     starts = np.arange(len(lows))
     orders = rng.permuted(np.tile(np.arange(len(named)), (len(lows), 1)), axis=1)

@@ -9,7 +9,7 @@ from fairness.report.excerpts import clipped
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.explanation import Condition, Driver, GapDrivers, Subgroup
 from fairness.results.terms import Terms
-from fairness.results.wording import figure, group_label, subject
+from fairness.results.wording import at_cut_off, figure, group_label, subject
 
 MOST_GAPS = 8
 MOST_FEATURES = 10
@@ -61,9 +61,19 @@ def driver_tables(result: AuditResult) -> list[DriverTable]:
 
 
 def _by_requirement(candidate: CandidateResult) -> list[GapDrivers | None]:
-    """A finding with no value has no drivers."""
-    gaps = iter(candidate.drivers)
-    return [None if finding.value is None else next(gaps, None) for finding in candidate.assessment.required]
+    """A finding with no value has no drivers, nor has one whose gap cannot be split."""
+    gaps, found = list(candidate.drivers), list[GapDrivers | None]()
+    for finding in candidate.assessment.required:
+        own = [(each.constraint, each.by, each.within) for each in gaps[:1]]
+        has_drivers = finding.value is not None and own == [(finding.constraint, finding.by, finding.within)]
+        found.append(gaps.pop(0) if has_drivers else None)
+    return found
+
+
+def without_drivers(result: AuditResult) -> list[str]:
+    """Return the requirements that have a value and no drivers."""
+    pairs = zip(result.winner.assessment.required, _by_requirement(result.winner), strict=True)
+    return list(dict.fromkeys(subject(finding) for finding, gap in pairs if finding.value is not None and not gap))
 
 
 def _table(columns: Sequence[tuple[str, GapDrivers]]) -> DriverTable:
@@ -97,7 +107,8 @@ def rate_title(rate: str) -> str:
 def describe_gap(gap: GapDrivers, terms: Terms) -> str:
     """Return what a gap compares, such as "selection rate of male minus female"."""
     highest, lowest = group_label(gap.by, gap.highest), group_label(gap.by, gap.lowest)
-    return f"{terms.rate(gap.rate)} {terms.preposition} {highest} minus {lowest}"
+    where = at_cut_off(gap.cut_off, ", ") if gap.of_class is None else f", for the class {clipped(gap.of_class, 60)}"
+    return f"{terms.rate(gap.rate)} {terms.preposition} {highest} minus {lowest}{where}"
 
 
 def signed(value: float, like: float) -> str:

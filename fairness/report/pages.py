@@ -174,6 +174,7 @@ def _audit_sections(result: AuditResult) -> dict[str, object]:
         "widened": change and shipping.widened_table(change, terms, MOST_GROUPS),
         "impact": audit_tables.gain_tables(result, MOST_GROUPS)[:MOST_TABLES],
         "drivers": explanation.driver_tables(result),
+        "without_drivers": explanation.without_drivers(result),
         "leaks": [(leak.feature, describe_leak(leak)) for leak in result.data.leaks],
         "model_checks": describe_model_checks(result.model_checks),
         "card": model_card(result),

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fairness.results.base import Record, SparseRecord
+from fairness.results.base import CutOff, Record, SparseRecord
 
 DriverKind = Literal["feature", "group", "draw", "label"]
 
@@ -35,6 +35,9 @@ class GapDrivers(Record):
     lowest: list[str] | None
     gap: float
     features: list[Driver]
+    # The finding's, where it is the worst of several.
+    cut_off: CutOff | None = None
+    of_class: str | None = None
 
 
 class Condition(SparseRecord):
