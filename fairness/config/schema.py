@@ -140,7 +140,7 @@ class DataConfig(ReadOptions):
     """The label value, or values, that count as positive. Optional for 0/1, true/false and yes/no."""
     positive_is: PositiveIs = "favourable"
     """Whether a positive decision, or a higher amount, is good or bad for the person."""
-    order: Values | None = Field(default=None, min_length=2)
+    order: Values | None = None
     """For task: multiclass, all the classes from the most favourable to the least, if they have an order."""
     outcomes: Outcomes | None = None
     """The words for the two decisions in every sentence and table."""
@@ -225,8 +225,8 @@ class DataConfig(ReadOptions):
                 raise ValueError(
                     f"{name!r} is named twice among label, sensitive, id, time, weight and count; give it one role."
                 )
-        if self.order and len(set(map(value_key, self.order))) < len(self.order):
-            raise ValueError("order names a class twice; name each once.")
+        if self.order is not None and len(set(map(value_key, self.order))) < max(len(self.order), 2):
+            raise ValueError("order takes all the classes in brackets, none of them twice, as in [A, B, C].")
         for name, edges in self.bins.items():
             if not are_edges(edges):
                 raise ValueError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
@@ -276,6 +276,13 @@ class ModelConfig(Section):
                 f"sklearn.tree.DecisionTreeClassifier.{did_you_mean(kind, BUILT_IN_KINDS)}"
             )
         return kind
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _in_brackets(cls, given: object) -> object:
+        if isinstance(given, str) and ", " in given:
+            raise ValueError("write several in brackets, as in [580, 660, 740].")
+        return given
 
     @field_validator("threshold")
     @classmethod
