@@ -149,5 +149,7 @@ def cohort_of(
         report_intersection=sensitive is None,
         classes=tuple(map(spelling, classes)),
         ordered=bool(data.order),
+        cut_offs=config.model.cut_offs,
+        amounts=config.task == "regression",
     )
-    return replace(cohort, frame=frame, cut_offs=() if config.answer_kind == "decisions" else config.model.cut_offs)
+    return replace(cohort, frame=frame)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 
 import numpy as np
@@ -16,7 +16,7 @@ from fairness.assessment.recounts import Recount
 from fairness.assessment.samples import share
 from fairness.assessment.streaming.scores import with_row_scores
 from fairness.auditing.preparation import Splits
-from fairness.constraints import CONSTRAINTS, GROUP_LOSS, Requirement
+from fairness.constraints import CONSTRAINTS, Requirement
 from fairness.data.arrays import Array, Floats
 from fairness.data.cohort import Cohort
 from fairness.model.inputs import Inputs
@@ -55,6 +55,7 @@ def judged_outputs(rule: Rule, inputs: Inputs, is_given: bool) -> Array:
 def judge_test_rows(
     splits: Splits,
     outputs_on: Callable[[Cohort], Array],
+    scores_on: Callable[[Cohort], Floats],
     criteria: Criteria,
     contradicted: Sequence[bool],
     obstacle: Reason | None = None,
@@ -63,20 +64,23 @@ def judge_test_rows(
 
     Parameters
     ----------
-    outputs_on
-        Gives the model's outputs on some rows.
+    outputs_on, scores_on
+        Give the model's outputs on some rows, and the score that it serves, in case its calibration is required.
     contradicted
         For each limit, whether the model clearly breaks it on the development rows.
     obstacle
         Anything else that bars every pass.
     """
 
+    def scored(rows: Cohort) -> Cohort:
+        return replace(rows, scores=scores_on(rows)) if criteria.needs_scores else rows
+
     def recounts() -> Iterator[Recount]:
         if (rows := splits.with_undated) is not None:
-            yield Recount(reason("undated", column=splits.summary.split.time), rows, outputs_on(rows))
+            yield Recount(reason("undated", column=splits.summary.split.time), scored(rows), outputs_on(rows))
 
     causes = [obstacle or (reason("contradicted") if broken else None) for broken in contradicted]
-    return judge(splits.gate, outputs_on(splits.gate), criteria, recounts, causes)
+    return judge(scored(splits.gate), outputs_on(splits.gate), criteria, recounts, causes)
 
 
 class Gate:
@@ -118,7 +122,8 @@ class Gate:
         def outputs_on(some: Cohort) -> Array:
             return outputs if some is rows else self._outputs(evaluation, some)
 
-        assessment = judge_test_rows(self._splits, outputs_on, criteria, evaluation.contradicted, obstacle)
+        scores_on = partial(self._scores, evaluation)
+        assessment = judge_test_rows(self._splits, outputs_on, scores_on, criteria, evaluation.contradicted, obstacle)
         if evaluation.candidate is self._baseline.candidate:
             return assessment
         changes = paired_changes(rows, outputs, self._baseline_outputs, criteria, self.limits, "baseline")
@@ -129,8 +134,10 @@ class Gate:
         """Return a classifier's assessment with the AUC and calibration of the score that it would serve."""
         if not (self._interface.labels or self._interface.cut_offs):
             return assessment
-        rows, model = self._splits.gate, self.model(evaluation)
-        return with_row_scores(assessment, rows, (model.unmitigated or model.rule).score(self._inputs_of(rows)))
+        return with_row_scores(assessment, self._splits.gate, self._scores(evaluation, self._splits.gate))
+
+    def _scores(self, evaluation: Evaluation, rows: Cohort) -> Floats:
+        return self.model(evaluation).scorer.score(self._inputs_of(rows))
 
     @cached_property
     def _baseline_outputs(self) -> Array:
@@ -218,7 +225,7 @@ class Gate:
 
     def _is_flat(self, baseline: Array, outputs: Array) -> bool:
         """Whether a parity is required, and the outputs hardly vary. Shrinking them meets no bound on a loss."""
-        has_parity = any(limit.constraint != GROUP_LOSS for limit in self.limits)
+        has_parity = any(not limit.definition.is_loss for limit in self.limits)
         return has_parity and self._splits.test_objective.is_flat(self._splits.test.labels, baseline, outputs)
 
     def _has_collapsed(self, evaluation: Evaluation, outputs: Array) -> bool:

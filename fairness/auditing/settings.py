@@ -9,7 +9,7 @@ import fairness
 from fairness.assessment.criteria import Criteria, is_adverse
 from fairness.assessment.holdout import SHARES, automatic_share
 from fairness.config.schema import Config, MitigationConfig
-from fairness.constraints import GROUP_LOSS, LossName
+from fairness.constraints import LossName
 from fairness.data.cohort import Cohort
 from fairness.data.labels import MAX_CLASSES
 from fairness.data.reading import describe_source
@@ -55,7 +55,7 @@ def guards_of(config: MitigationConfig) -> Guards:
 
 def loss_of(config: Config) -> LossName:
     """Return the loss of the first requirement that bounds one, or else the task's own."""
-    bounds = (item.loss for item in config.require if item.constraint == GROUP_LOSS)
+    bounds = (item.loss for item in config.require if item.definition.is_loss)
     return next(bounds, None) or config.task_kind.default_loss
 
 

@@ -18,7 +18,7 @@ from fairness.auditing.own_model.fitted import Examined, examine_fitted
 from fairness.auditing.own_model.pipeline import examine_pipeline
 from fairness.auditing.roles import feature_columns, is_categorical
 from fairness.config.schema import BUILT_IN_KINDS, Config
-from fairness.constraints import GROUP_LOSS
+from fairness.constraints import CALIBRATION
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.features import MAX_CATEGORIES, MIN_CATEGORY_PEOPLE
@@ -144,7 +144,7 @@ class Given(Source):
         if self.config.answer_kind != "decisions":
             repairs = "frontier" in mitigation.methods and mitigation.sensitive_use in REPAIRING_METHODS["frontier"]
         if self.label.is_amount:  # a bound on the loss alone would need retraining
-            return repairs and any(item.constraint != GROUP_LOSS for item in self.config.require)
+            return repairs and any(not item.definition.is_loss for item in self.config.require)
         return bool(not self.decisions_only and (repairs or mitigation.select_share))
 
     @property
@@ -187,6 +187,13 @@ class Given(Source):
         is_chance = scores[known].min() >= 0 and scores[known].max() <= 1
         if self.config.mitigation.select_share and self.decisions_only:
             raise InputError("mitigation.select_share needs scores, and the model gives decisions only. Remove it.")
+        if any(item.constraint == CALIBRATION for item in self.config.require) and (
+            self.decisions_only or not is_chance
+        ):
+            raise InputError(
+                "calibration needs scores that are chances, from 0 to 1, and this model gives none. Give those, or "
+                "remove the requirement."
+            )
         if self.config.bands and self.decisions_only:
             raise InputError("Several values of model.threshold need scores, and the model gives decisions only.")
         if self.config.mitigation.select_share or self.decisions_only or self.has_own_cut_off:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from fairness.assessment.amounts import RATIO_AT_EVERY_CUT_OFF
 from fairness.assessment.cut_offs import MOST_CUT_OFFS
 from fairness.assessment.task import TASKS, Task
 from fairness.config.cron import is_cron
@@ -491,7 +492,10 @@ class Config(Section):
                 meant = " or ".join(kinds).replace("decisions", "yes-or-no decisions")
                 raise ValueError(f"{key} is for {meant}, and does not go with {_CHOSEN_BY[kind]}; remove one of them.")
         if kind == "amounts":
-            if model.cut_offs and all(item.constraint != "demographic_parity" for item in self.require):
+            measures = {item.measure for item in self.require if item.constraint == "demographic_parity"}
+            if "ratio" in measures and not model.cut_offs:
+                raise ValueError(RATIO_AT_EVERY_CUT_OFF)
+            if model.cut_offs and not measures:
                 raise ValueError(
                     "in a regression, model.threshold names where demographic_parity is judged. Require that, or "
                     "remove the threshold."

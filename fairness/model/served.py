@@ -149,6 +149,11 @@ class Model:
         """The groups that the rule reads or estimates, by their columns."""
         return {known.by: known.groups for known in (*self.interface.groupings, *self.inferred)}
 
+    @property
+    def scorer(self) -> Rule:
+        """The rule whose score is served."""
+        return self.unmitigated or self.rule
+
     def inputs(self, frame: Any) -> Inputs:
         """Encode raw columns for the rule."""
         return self.interface.inputs(as_pandas(frame), self.original)
@@ -177,7 +182,7 @@ class Model:
         predictions = self._as_written(self.rule.predict(inputs))
         if self.unmitigated and isinstance(inputs.matrix, np.ndarray):  # frames may change their types when joined
             return predictions, Unscored(self.unmitigated, inputs.matrix)
-        return predictions, (self.unmitigated or self.rule).score(inputs)
+        return predictions, self.scorer.score(inputs)
 
     def scores(self, frame: Any) -> pd.DataFrame:
         """Return each row's `prediction`, the unmitigated model's own `score`, and its `margin` under this rule.
@@ -189,7 +194,7 @@ class Model:
         decided: Array = self.decide(frame[:0])
         score: Floats = np.zeros(0)
         margin: Floats = np.zeros(0)
-        plain = self.unmitigated or self.rule
+        plain = self.scorer
         classes = self.interface.classes if isinstance(plain, Likeliest) else ()
         chances: Floats = np.zeros((0, len(classes)))
         if len(frame):

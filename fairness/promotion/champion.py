@@ -16,7 +16,7 @@ from fairness.auditing.settings import guards_of
 from fairness.auditing.splits import why_test_rows_may_be_seen
 from fairness.config.schema import Config, Costs
 from fairness.constraints import SENSITIVE_USES
-from fairness.data.arrays import Array
+from fairness.data.arrays import Array, Floats
 from fairness.data.cohort import Cohort
 from fairness.data.values import match_column, value_key
 from fairness.errors import listing
@@ -130,7 +130,8 @@ def _was_kept(then: float | str | None, now: float | str) -> bool:
 
 
 def with_recorded_caps(criteria: Criteria, audit: AuditResult) -> Criteria:
-    """Cap a regression loss where an audit capped it: a cap taken from new rows would rise with their errors."""
+    """Fix a regression's caps and ranges where an audit did: those of new rows would rise with their errors."""
+    criteria = replace(criteria, scale=audit.winner.assessment.scale)
     declared = {item.loss_cap for item in audit.settings.require}
     capped = [finding for finding in audit.winner.assessment.constraints if finding.loss_cap is not None]
     # The error whose loss is each cap. The least is the audit's own, since a cap may have been raised above a limit.
@@ -146,9 +147,13 @@ def champion_verdict(splits: Splits, audit: AuditResult, champion: Champion) -> 
     """Judge the champion on the test rows of an `audit`, just as that audit judged its own candidates."""
     criteria = with_recorded_caps(splits.development.criteria, audit)
     outputs_on = partial(_champion_outputs, champion, audit)
+
+    def scores_on(rows: Cohort) -> Floats:
+        return champion.model.scorer.score(champion.model.inputs(rows.frame))
+
     developed = criteria.task.evidence(splits.development_rows, outputs_on(splits.development_rows))
     contradicted = [excess > CONTRADICTION for excess in excesses(developed, criteria.limits)]
-    return judge_test_rows(splits, outputs_on, criteria, contradicted).verdict
+    return judge_test_rows(splits, outputs_on, scores_on, criteria, contradicted).verdict
 
 
 def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champion: Champion) -> ChampionComparison:

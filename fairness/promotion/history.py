@@ -7,7 +7,6 @@ from itertools import pairwise
 from pydantic import JsonValue
 
 from fairness.auditing.splits import why_test_rows_may_be_seen
-from fairness.constraints import GROUP_LOSS
 from fairness.errors import listing
 from fairness.results.assessment import GroupFigures
 from fairness.results.audit import AuditResult, CandidateResult
@@ -160,7 +159,7 @@ def _answers(result: AuditResult) -> object:
 
 def _objective(result: AuditResult) -> object:
     if result.objective == "loss":
-        losses = (each.loss for each in result.winner.assessment.required if each.constraint == GROUP_LOSS)
+        losses = (each.loss for each in result.winner.assessment.required if each.loss)
         return next(losses, "squared")
     if result.cut_off_chances:
         return result.cut_off_chances

@@ -202,7 +202,7 @@ def _unmet_blanks(audit: AuditResult, current: Config) -> list[str]:
 
 
 def _shows(audit: AuditResult, finding: Finding, item: Requirement, current: Config) -> bool:
-    loss = None if item.definition.is_parity else item.loss or current.task_kind.default_loss
+    loss = (item.loss or current.task_kind.default_loss) if item.definition.is_loss else None
     asked = item.constraint, item.measure, item.against, loss, set(map(value_key, item.by))
     found = finding.constraint, finding.measure, finding.against, finding.loss, set(map(value_key, finding.by))
     if set(map(value_key, item.within)) != set(map(value_key, finding.within)):
