@@ -173,7 +173,8 @@ class Explained:
             if finding.of_class is not None:
                 return np.equal(answers, cohort.classes.index(finding.of_class))
             if cohort.ordered:
-                return answers <= list(map(boundary_name, cohort.classes, range(len(cohort.classes)))).index(cut_off)
+                boundaries = [boundary_name(name, code) for code, name in enumerate(cohort.classes)]
+                return np.less_equal(answers, boundaries.index(str(cut_off)))
             assert isinstance(cut_off, float)
             return answers >= cut_off if self.outputs.dtype.kind == "f" else answers > cohort.cut_offs.index(cut_off)
 
@@ -249,7 +250,7 @@ def _drivers(explained: Explained, finding: Finding, pairs: int) -> GapDrivers:
 
 
 def _shapley_drivers(explained: Explained, gap: Gap, finding: Finding, pairs: int) -> list[Driver]:
-    """The features' and the group's contributions; for a loss or an error also the label's, which is walked like them."""
+    """The features' and the group's contributions; for a loss or an error also the label's, walked like them."""
     named: list[tuple[str, DriverKind]] = [
         (" and ".join(names), "group" if names[0] in explained.sensitive else "feature")
         for names in explained.mixer.parts

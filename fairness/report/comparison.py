@@ -8,6 +8,7 @@ from itertools import pairwise
 from pydantic import JsonValue
 
 from fairness.report.audit_tables import MOST_REQUIREMENT_COLUMNS
+from fairness.constraints import measure_title
 from fairness.report.cells import (
     CHANGE_COLUMNS,
     Cell,
@@ -225,7 +226,7 @@ def _finding_trend(done: Sequence[_Finished], wanted: ComparedFinding) -> Chart:
         if (finding := _same_finding(each.run, wanted)) and finding.value is not None
     ]
     values = [(each, value) for each, _, value in found]
-    chart = _over_runs(subject(wanted), f"{wanted.measure}, with its bounds", done, values)
+    chart = _over_runs(subject(wanted), f"{measure_title(wanted.measure)}, with its bounds", done, values)
     for each, finding, value in found:
         at, mark = each.number, each.mark(finding.verdict)
         chart.lines.append(Line([at - 0.5, at + 0.5], [finding.limit] * 2, INK, "--", 1))

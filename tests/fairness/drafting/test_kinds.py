@@ -9,6 +9,7 @@ from fairness.drafting.order import guess_order
 from tests.samples import GRADES, graded
 
 ROWS = graded(3000)
+BANDS = ["--score", "points", "--threshold", 680, "--threshold", 620]
 
 
 @pytest.mark.parametrize(
@@ -43,11 +44,11 @@ def init(evenhand, tmp_path):
     [
         (["grade"], [], "classes", None, "demographic_parity"),
         (["grade"], ["--order", "top, middle,bottom"], "classes", tuple(GRADES), "demographic_parity"),
-        (["repaid", "points"], ["--score", "points", "--threshold", 680, "--threshold", 620], "bands", None, "demographic_parity"),
+        (["repaid", "points"], BANDS, "bands", None, "demographic_parity"),
         (["limit"], [], "amounts", None, "mean_parity"),
         (["limit", "quote"], ["--score", "quote", "--threshold", 1050], "amounts", None, "demographic_parity"),
     ],
-)  # fmt: skip
+)
 def test_each_kind_gets_a_draft_that_repairs(init, tmp_path, columns, flags, kind, order, parity):
     rows = ROWS.assign(quote=1000 + 100 * ROWS.skill)[["skill", "club", "sex", *columns]]
     done = init(rows, "--label", columns[0], *flags)
