@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from fairness.assessment.bounds import added_row_reach
 from fairness.assessment.cut_offs import Steps
-from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, Statistic
+from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, Statistic, per_group
 from fairness.assessment.limits import Limit
 from fairness.assessment.losses import GROUP_ERRORS, POOLED_ERRORS, Predictions, heavy_from, tail_index
 from fairness.assessment.means import GroupMeans, Window
@@ -20,11 +20,11 @@ from fairness.assessment.worst_cut_offs import AmountCutOffs
 from fairness.constraints import CONSTRAINTS, MEAN_AMOUNT, MEAN_ERROR, OF_AMOUNTS
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
-from fairness.data.counts import quantiles
+from fairness.data.counts import band_starts, quantiles
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 from fairness.errors import InputError
-from fairness.results.assessment import Reason
+from fairness.results.assessment import AmountBand, Reason
 from fairness.results.reasons import reason
 
 BANDS = 5  # of each group's own predictions, for calibration
@@ -108,7 +108,24 @@ class Amounts(Evidence):
 
     def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:
         """Return each group's mean losses and error, and its mean and median label and prediction."""
-        return self.predictions.figures(grouping, confidence, adverse)
+        figures, predictions = self.predictions.figures(grouping, confidence, adverse), self.predictions
+        labels = np.where(np.isnan(self.outputs), np.nan, predictions.labels)
+        medians = per_group(
+            {"median_label": self.medians(grouping, labels), "median_prediction": self.medians(grouping)}
+        )
+        return [own | more for own, more in zip(figures, medians, strict=True)]
+
+    def medians(self, grouping: Grouping, values: Floats | None = None) -> Floats:
+        """Return each group's weighted median amount, or that of other `values`."""
+        values, mass = self.outputs if values is None else values, self.cohort.mass
+        rows = _by_group_and_value(values, grouping, mass > 0)
+        if not len(rows):
+            return np.full(len(grouping.groups), np.nan)
+        running, sizes = np.cumsum(mass[rows]), np.bincount(grouping.codes[rows], mass[rows], len(grouping.groups))
+        # Just below and just above the half, so that rounding in a sum of weights cannot decide a tie.
+        halves = np.cumsum(sizes) - sizes / 2 + np.array([[-1e-12], [1e-12]]) * running[-1]
+        middle = values[rows[np.searchsorted(running, halves).clip(max=len(rows) - 1)]]
+        return np.where(sizes > 0, middle.mean(axis=0), np.nan)
 
 
 class Scores(Amounts):
@@ -213,6 +230,7 @@ class Calibration(Means):
 
     def __init__(self, predictions: Predictions) -> None:
         super().__init__(predictions)
+        self._of_rows: dict[tuple[str, ...], Ints] = {}
         self._banded: dict[object, list[tuple[Ints, GroupMeans]]] = {}
 
     def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
@@ -245,11 +263,34 @@ class Calibration(Means):
             ranges.append(Range(*(replace(end, band=band) for end in ends)))
         return ranges
 
+    def points(self, grouping: Grouping, least_rows: int) -> list[list[AmountBand]]:
+        """Return each group's mean prediction and label in each band. One of too few rows is joined to a neighbour."""
+        cohort, predictions = self.cohort, self.predictions
+        bands, groups = self._own_bands(grouping), len(grouping.groups)
+        rows = np.flatnonzero((bands >= 0) & ~np.isnan(predictions.errors) & (cohort.mass > 0))
+        cells, mass = grouping.codes[rows].astype(np.intp) * BANDS + bands[rows], cohort.mass[rows]
+        columns = cohort.row_counts[rows], mass, mass * predictions.outputs[rows], mass * predictions.labels[rows]
+        tables = np.array([np.bincount(cells, each, groups * BANDS).reshape(groups, BANDS) for each in columns])
+        least = max(least_rows, 1)
+        return [
+            [
+                AmountBand(n=int(n), mean_prediction=predicted / size, mean_label=labels / size)
+                for n, size, predicted, labels in np.add.reduceat(own, band_starts(own[0], least), axis=1).T
+                if n >= least
+            ]
+            for own in tables.swapaxes(0, 1)
+        ]
+
+    def _own_bands(self, grouping: Grouping) -> Ints:
+        if grouping.by not in self._of_rows:
+            self._of_rows[grouping.by] = own_bands(self.predictions.outputs, self.cohort.mass, grouping)
+        return self._of_rows[grouping.by]
+
     def _bands(self, limit: Limit, grouping: Grouping) -> list[tuple[Ints, GroupMeans]]:
         """For each band, the rows that are or may be in it, and their means."""
         if (key := (grouping.by, limit.scale)) not in self._banded:
             outputs, codes = self.predictions.outputs, grouping.codes
-            bands = own_bands(outputs, self.cohort.mass, grouping)
+            bands = self._own_bands(grouping)
             banded: list[tuple[Ints, GroupMeans]] = []
             for own, low, high in zip(*_band_ends(outputs, bands, grouping), strict=True):
                 rows = np.flatnonzero((bands == np.append(own, -1)[codes]) | (codes < 0) | np.isnan(outputs))
@@ -273,11 +314,9 @@ def are_chances(scores: Floats) -> bool:
 
 def own_bands(predictions: Floats, weights: Floats, grouping: Grouping) -> Ints:
     """Return the fifth of its group's predictions in which each row's lies, or -1. Equal ones share their middle's."""
-    bands, rows = np.full(len(predictions), -1), np.flatnonzero((grouping.codes >= 0) & ~np.isnan(predictions))
+    bands, rows = np.full(len(predictions), -1, dtype=np.int8), _by_group_and_value(predictions, grouping, True)
     if not len(rows):
         return bands
-    rows = rows[np.argsort(predictions[rows])]
-    rows = rows[np.argsort(grouping.codes[rows].astype(np.int16), kind="stable")]
     codes = grouping.codes[rows]
     is_new = np.append(True, (np.diff(predictions[rows]) != 0) | (np.diff(codes) != 0))
     ties, codes = np.cumsum(is_new) - 1, codes[is_new]
@@ -286,6 +325,13 @@ def own_bands(predictions: Floats, weights: Floats, grouping: Grouping) -> Ints:
     ranks = share(np.cumsum(mass) - mass / 2 - (np.cumsum(sizes) - sizes)[codes], sizes[codes], 0.0)
     bands[rows] = (BANDS * ranks + 1e-9).astype(int).clip(0, BANDS - 1)[ties]
     return bands
+
+
+def _by_group_and_value(values: Floats, grouping: Grouping, chosen: Bools | bool) -> Ints:
+    """The chosen rows that have a group and a value, in that order."""
+    rows = np.flatnonzero((grouping.codes >= 0) & ~np.isnan(values) & chosen)
+    rows = rows[np.argsort(values[rows])]
+    return rows[np.argsort(grouping.codes[rows].astype(np.int16), kind="stable")]  # by radix, for so short a type
 
 
 def _band_ends(predictions: Floats, bands: Ints, grouping: Grouping) -> tuple[Ints, Floats, Floats]:

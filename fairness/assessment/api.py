@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.assessment.criteria import make_criteria
+from fairness.assessment.arguments import make_criteria
 from fairness.assessment.cut_offs import at_edges, bands_of, check_previous_bands, read_cut_offs
 from fairness.assessment.hints import IDLE_POSITIVE, with_hint_at_counts
 from fairness.assessment.judge import judge
 from fairness.assessment.streaming.scores import with_row_scores
-from fairness.assessment.task import CLASSIFICATION, Columns, Task
+from fairness.assessment.task import CLASSIFICATION, REGRESSION, Columns, Task
 from fairness.constraints import MIN_CELL, Blanks, LossName, PositiveIs, Repeats
 from fairness.data.arrays import Floats, Ints
 from fairness.data.cohort import build_cohort
@@ -34,7 +34,7 @@ def assess(
     sensitive_features: Any,
     positive: Any = None,
     constraints: str | Sequence[str | Mapping[str, object]] | None = None,
-    max_gap: float = 0.1,
+    max_gap: float | None = None,
     confidence: float = 0.95,
     *,
     min_ratio: float | None = None,
@@ -55,34 +55,38 @@ def assess(
     counts: Any = None,
     threshold: float | Sequence[float] | None = None,
     previous_threshold: float | None = None,
+    order: Sequence[Any] | None = None,
+    amounts: bool = False,
+    max_smd: float | None = None,
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
     Parameters
     ----------
     y_true
-        The true outcomes, or None to judge demographic parity alone.
+        The true outcomes, or None to judge only demographic parity or mean parity.
     y_pred
-        The decisions, written like `y_true`; or scores, with a `threshold`; or predicted numbers, with a `loss`.
+        The decisions, written like `y_true`; or scores, with a `threshold`; or numbers, with `amounts` or a `loss`.
     sensitive_features
         One column or a frame of them. Series and frames are aligned by their index.
     positive
         The value, or values, that count as positive. Optional for 0/1, true/false and yes/no.
     constraints
         Names, each required on every sensitive column at the limits below, or mappings as under `require` in a
-        config. By default five parities; "predictive_parity" is required only when named.
+        config. By default five parities; "predictive_parity" and "calibration" are required only when named.
     max_gap
-        Limits the highest group's rate minus the lowest's.
+        Limits the highest group's rate minus the lowest's, by default to 0.1. For the mean of an amount or its error it
+        is in the amount's own units, and has no default.
     confidence
         Of every bound.
     min_ratio
-        Also limits the lowest rate over the highest; 0.8 is the four-fifths rule.
+        Also limits the lowest rate or mean over the highest; 0.8 is the four-fifths rule.
     max_loss
         Limits the worst group's mean loss, or error rate.
     loss
         "squared" or "absolute" means regression.
     positive_is
-        Whether a positive decision is "favourable" or "adverse" for the person.
+        Whether a positive decision, or a higher amount, is "favourable" or "adverse" for the person.
     ids
         Identifies people who have several rows. Give it if rows may be copies, which cannot be told from
         look-alikes in these few columns.
@@ -116,9 +120,16 @@ def assess(
         `sample_weight`, each of them has that weight.
     threshold
         Makes `y_pred` a score, which is positive at or above this, and adds AUC and calibration. With several, every
-        limit must hold at each.
+        limit must hold at each. With `amounts`, it names the only cut-offs at which demographic parity is judged.
     previous_threshold
         The cut-off of `previous`, if it holds scores and that is not `threshold`.
+    order
+        All the classes, from the most favourable to the least. Each parity must then hold at every boundary.
+    amounts
+        `y_pred` holds numbers, such as prices, pay or scores. By default demographic parity is then required at every
+        cut-off; with `min_ratio` or `max_smd`, mean parity.
+    max_smd
+        Limits the gap between mean amounts, in standard deviations within the groups.
 
     Returns
     -------
@@ -169,37 +180,40 @@ def assess(
         list(frame.columns), constraints, has_labels=labels is not None, max_gap=max_gap, min_ratio=min_ratio,
         max_loss=max_loss, loss=loss, confidence=confidence, positive_is=positive_is,
         strata=list(layers.columns), multiclass=multiclass, references=_references(reference, frame),
+        order=_classes(order), amounts=amounts, max_smd=max_smd, has_cut_offs=threshold is not None,
     )  # fmt: skip
     for name in bins or {}:
         find_column(name, dict.fromkeys([*frame.columns, *layers.columns]), "named in bins")
     sensitive = _grouped(frame, bins or {}, kept_groups(keep_groups), counts)
     cut_offs, earlier_cut_offs = _cut_offs(threshold, previous_threshold, previous)
+    amounts = criteria.task is REGRESSION
+    if amounts and previous_threshold is not None:
+        raise InputError("previous_threshold cuts scores into yes and no, and these are amounts. Remove it.")
     read, scores = _read(criteria.task, labels, predictions, "y_pred", cut_offs, positive, counts)
     used = [name for name in layers.columns if any(name in within for within in criteria.required_within)]
     strata = _grouped(layers[used], bins or {}, None, counts)
     cells = None
     # In other rows, and in a table of counts, all look alike.
-    if counts is None and (
-        repeats == "copies" or weights is not None or cut_offs or criteria.task.name == "regression"
-    ):
+    if counts is None and (repeats == "copies" or weights is not None or cut_offs or amounts):
         compared = [read.labels, read.outputs, scores, weights, *(each.codes for each in (*sensitive, *strata))]
         cells = Cells([hash_numbers(column) for column in compared if column is not None])
     mass, squares = weight_sums(weights, counts)
     cohort = build_cohort(
         read.labels, sensitive, criteria.requirements, strata=strata, ids=ids, weights=mass, counts=counts,
         squared_weights=squares, cells=cells, classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
-        cut_offs=cut_offs,
+        cut_offs=cut_offs, ordered=order is not None, amounts=amounts, scores=scores,
     )  # fmt: skip
     criteria.check_references(cohort)
+    criteria.check_outputs(cohort, read.outputs)
     if previous is not None:
         previous = read.like(_read(criteria.task, labels, previous, "previous", earlier_cut_offs, positive, counts)[0])
-        if cut_offs and previous_threshold is None:
+        if scores is not None and previous_threshold is None:
             check_previous_bands(previous, "previous", cut_offs, "previous_threshold")
     assessment = judge(cohort, read.outputs, replace(criteria, min_cell=min_cell), previous=previous)
     assessment = assessment.but(repairs=unstated_repairs(cohort.groupings))
     if counts is None and weights is not None and are_whole(weights):
         assessment = with_hint_at_counts(assessment, cohort, "counts")
-    if cut_offs and positive is not None and labels is None:
+    if scores is not None and positive is not None and labels is None:
         assessment = with_warnings(assessment, IDLE_POSITIVE.format(positive="positive", label="y_true"))
     return assessment if scores is None else with_row_scores(assessment, cohort, scores, cut_offs)
 
@@ -228,13 +242,20 @@ def _read(
     names, positive = ("y_true", name), _as_list(positive)
     if not cut_offs:
         return task.read(labels, outputs, names, positive, counts), None
+    if task is REGRESSION:
+        read = task.read(labels, outputs, names, positive, counts)
+        return read._replace(outputs=at_edges(read.outputs, cut_offs)), None
     if task is not CLASSIFICATION:
-        raise InputError(
-            "A threshold cuts scores into yes and no. Give no multiclass, and no squared or absolute loss."
-        )
+        raise InputError("A threshold cuts scores into yes and no. Give no multiclass, and no order.")
     scores = at_edges(numbers(outputs, name), cut_offs)
     outcomes = read_outcomes(labels, None, positive, names, counts)
     return Columns(outcomes.labels, bands_of(scores, cut_offs), notes=outcomes.notes), scores
+
+
+def _classes(order: Any) -> list[Any] | None:
+    if order is not None and (isinstance(order, str | set | frozenset) or not np.iterable(order)):
+        raise InputError(f"order is {order!r}. Give a list of the classes, from the most favourable to the least.")
+    return None if order is None else list(order)
 
 
 def _references(reference: Any, frame: pd.DataFrame) -> Mapping[str, object]:

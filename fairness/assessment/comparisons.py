@@ -1,23 +1,26 @@
-"""The examiner's table: each group's favourable decisions against a reference group's. It decides no verdict."""
+"""The examiner's table: each group's decisions or amounts against a reference group's. It decides no verdict."""
 
-from collections.abc import Iterator
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
 from scipy.special import ndtri
 
+from fairness.assessment.amounts import Amounts
 from fairness.assessment.bounds import ratio_floor, wilson_reach
 from fairness.assessment.contingency import ROWS, WEIGHT
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.cut_offs import SteppedEvidence
 from fairness.assessment.decisions import Decisions
-from fairness.assessment.evidence import Evidence
+from fairness.assessment.evidence import Evidence, Fields
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import as_measured
-from fairness.assessment.samples import share
-from fairness.assessment.significance import MOST_FOR_FISHER, defined, fisher_p, pooled_z, stratified_test
+from fairness.assessment.samples import Sample, share
+from fairness.assessment.significance import MOST_FOR_FISHER, defined, fisher_p, pooled_z, stratified_test, welch_test
 from fairness.constraints import MIN_CELL, SELECTION
-from fairness.data.arrays import Bools, Floats
+from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.results.group_comparison import FOUR_FIFTHS, GroupComparison, StratifiedTest
 
@@ -25,39 +28,135 @@ from fairness.results.group_comparison import FOUR_FIFTHS, GroupComparison, Stra
 def compare_groups(evidence: Evidence, criteria: Criteria) -> list[GroupComparison]:
     """Return the table of each grouping, for each reference and set of strata that a requirement on it names.
 
-    There is none unless the decisions are yes or no. With several cut-offs, each has its own.
+    There is none for classes that have no order. With several cut-offs, each has its own.
     """
     if isinstance(evidence, SteppedEvidence):
         return [row.but(cut_off=at) for at, own in evidence.decisions.items() for row in compare_groups(own, criteria)]
+    groupings = evidence.cohort.groupings.values()
+    if isinstance(evidence, Amounts):
+        return [row for grouping in groupings for row in _Means(evidence, grouping, criteria).comparisons()]
     if not isinstance(evidence, Decisions) or evidence.cohort.classes:
         return []
-    groupings = evidence.cohort.groupings.values()
     return [row for grouping in groupings for row in _Selections(evidence, grouping, criteria).comparisons()]
 
 
-class _Selections:
+class _Table(ABC):
+    """The groups of one grouping, each against its references."""
+
+    present: Ints  # the groups that have rows
+    merits: Floats  # how well each group does
+
+    def __init__(self, evidence: Evidence, grouping: Grouping, criteria: Criteria) -> None:
+        self.evidence, self.grouping, self.criteria = evidence, grouping, criteria
+        self.rows = evidence.sizes(grouping).tolist()
+
+    def comparisons(self) -> Iterator[GroupComparison]:
+        """Yield each group that has rows against each reference."""
+        named, by, groups = self._named_references(), self.grouping.by, self.grouping.groups
+        withins = [item.within for item in self.criteria.requirements if item.by == by and item.within]
+        for reference, within in product(named or self._most_favoured(), dict.fromkeys(withins or [()])):
+            stratified = self._stratified(within) if within else None
+            for code in (code for code in self.present.tolist() if code != reference):
+                yield GroupComparison.model_validate({
+                    "by": by, "group": groups[code], "reference": groups[reference],
+                    "reference_is": "named" if named else "most_favoured", "left_out": code in self.grouping.left_out,
+                    "n": self.rows[code], "reference_n": self.rows[reference], **self._compare([code, reference]),
+                    "stratified": stratified and stratified([code, reference]),
+                })  # fmt: skip
+
+    @abstractmethod
+    def _compare(self, pair: list[int]) -> Fields:
+        """The figures of a group, and of its reference."""
+
+    @abstractmethod
+    def _stratified(self, within: tuple[str, ...]) -> Callable[[list[int]], StratifiedTest]:
+        """What compares such a pair among like rows."""
+
+    def _named_references(self) -> list[int]:
+        """Those that requirements name. Where each column of an intersection has one, they name its own."""
+        by, requirements = self.grouping.by, self.criteria.requirements
+        named = [item.reference for item in requirements if item.by == by and item.reference]
+        of_columns = {item.by[0]: item.reference[0] for item in reversed(requirements) if len(item.reference) == 1}
+        if not named and set(by) <= set(of_columns):
+            named = [tuple(of_columns[name] for name in by)]
+        codes = dict.fromkeys(map(self.grouping.code_of, named))
+        return [code for code in codes if code is not None and code in self.present]
+
+    def _most_favoured(self) -> list[int]:
+        """Among the judged groups; one of a handful of people would make every other look adverse by chance."""
+        few = self.evidence.cohort.few_people(self.grouping, MIN_CELL)
+
+        def merit(code: int) -> tuple[bool, bool, float, float]:
+            rows = self.rows[code]
+            return code not in self.grouping.left_out, rows >= MIN_CELL and code not in few, self.merits[code], rows
+
+        return sorted(self.present.tolist(), key=merit, reverse=True)[:1]
+
+
+class _Means(_Table):
+    """The amounts in the groups of one grouping."""
+
+    def __init__(self, evidence: Amounts, grouping: Grouping, criteria: Criteria) -> None:
+        super().__init__(evidence, grouping, criteria)
+        measured, self.sample = self._measured(())
+        self.sign, self.medians = -1 if criteria.adverse else 1, measured.medians(grouping)
+        self.present, self.merits = np.flatnonzero(self.sample.size > 0), self.sign * self.sample.mean
+
+    def _measured(self, within: tuple[str, ...]) -> tuple[Amounts, Sample]:
+        limit = Limit("mean_parity", self.grouping.by, "gap", within=within, scale=self.criteria.scale)
+        measured = as_measured(self.evidence, limit, self.grouping)
+        assert isinstance(measured, Amounts)
+        return measured, measured.samples(limit, self.grouping)[0]
+
+    def _compare(self, pair: list[int]) -> Fields:
+        own, rows = self.sample.take(np.array(pair)), np.take(self.rows, pair)
+        assert own.spread is not None
+        difference, z, p_value = self._difference(own)
+        deviation = np.sqrt(own.spread.variance @ rows / max(rows.sum() - 2, 1))
+        top, bottom = own.mean[:: self.sign]
+        return {
+            "mean": own.mean[0], "reference_mean": own.mean[1], "median": self.medians[pair[0]],
+            "reference_median": self.medians[pair[1]], "difference": difference,
+            "ratio": top / bottom if bottom > 0 and own.spread.floor.min() >= 0 else None,
+            "z": z, "p_value": p_value, "test": None if p_value is None else "welch",
+            "shortfall": -difference * rows[0],
+            "smd": difference / deviation if deviation > 1e-12 * np.abs(own.mean).max() else None,
+        }  # fmt: skip
+
+    def _stratified(self, within: tuple[str, ...]) -> Callable[[list[int]], StratifiedTest]:
+        measured, adjusted = self._measured(within)
+        limit = Limit("mean_parity", self.grouping.by, "gap", within=within, scale=self.criteria.scale)
+        sizes = np.array([samples[0].size for _, samples in measured.by_stratum(limit, self.grouping)])
+
+        def compare(pair: list[int]) -> StratifiedTest:
+            own, shared = adjusted.take(np.array(pair)), int(sizes[:, pair].all(axis=1).sum())
+            found = StratifiedTest(within=list(within), strata=shared, fewest_rows=math.ceil(own.size.min()))
+            if not own.size.all():
+                return found
+            difference, _, p_value = self._difference(own)
+            return found.but(difference=difference, p_value=p_value)
+
+        return compare
+
+    def _difference(self, pair: Sample) -> tuple[float, float | None, float | None]:
+        assert pair.spread is not None
+        difference = self.sign * float(pair.mean[0] - pair.mean[1])
+        return difference, *welch_test(difference, pair.spread.variance, pair.effective)
+
+
+class _Selections(_Table):
     """The favourable decisions in the groups of one grouping."""
 
     def __init__(self, evidence: Decisions, grouping: Grouping, criteria: Criteria) -> None:
-        self.evidence, self.grouping, self.criteria = evidence, grouping, criteria
+        super().__init__(evidence, grouping, criteria)
         measured = self._measured(())
         table = self._table(measured, ())[..., 0]
         self.counts, self.weights = table[ROWS], table[WEIGHT]
-        self.rates = share(self.weights[:, 0], self.weights.sum(axis=1))
+        self.merits = self.rates = share(self.weights[:, 0], self.weights.sum(axis=1))
         rows, weight, _ = table.sum(axis=2)
         self.is_plain = self._are_plain(table)
         self.sizes = np.where(self.is_plain, rows, measured.sample(SELECTION, grouping).effective)
         self.present = np.flatnonzero(weight > 0)
-
-    def comparisons(self) -> Iterator[GroupComparison]:
-        """Yield each group that has rows against each reference."""
-        named = self._named_references()
-        withins = [item.within for item in self.criteria.requirements if item.by == self.grouping.by and item.within]
-        for reference, within in product(named or self._most_favoured(), dict.fromkeys(withins or [()])):
-            strata = self._table(self._measured(within), within) if within else None
-            for code in (code for code in self.present.tolist() if code != reference):
-                stratified = None if strata is None else self._stratified(strata[:, [code, reference]], within)
-                yield self._compare(code, reference, bool(named)).but(stratified=stratified)
 
     def _measured(self, within: tuple[str, ...]) -> Decisions:
         limit = Limit("demographic_parity", self.grouping.by, "gap", within=within)
@@ -76,28 +175,7 @@ class _Selections:
         weigh_alike: Bools = np.isclose(weight**2, rows * square, rtol=1e-9)
         return weigh_alike & (not self.evidence.cohort.shares_ids)
 
-    def _named_references(self) -> list[int]:
-        """Those that requirements name. Where each column of an intersection has one, they name its own."""
-        by, requirements = self.grouping.by, self.criteria.requirements
-        named = [item.reference for item in requirements if item.by == by and item.reference]
-        of_columns = {item.by[0]: item.reference[0] for item in reversed(requirements) if len(item.reference) == 1}
-        if not named and set(by) <= set(of_columns):
-            named = [tuple(of_columns[name] for name in by)]
-        codes = dict.fromkeys(map(self.grouping.code_of, named))
-        return [code for code in codes if code is not None and code in self.present]
-
-    def _most_favoured(self) -> list[int]:
-        """Among the judged groups; one of a handful of people would make every other look adverse by chance."""
-        few = self.evidence.cohort.few_people(self.grouping, MIN_CELL)
-
-        def merit(code: int) -> tuple[bool, bool, float, float]:
-            rows = self.counts[code].sum()
-            return code not in self.grouping.left_out, rows >= MIN_CELL and code not in few, self.rates[code], rows
-
-        return sorted(self.present.tolist(), key=merit, reverse=True)[:1]
-
-    def _compare(self, code: int, reference: int, is_named: bool) -> GroupComparison:
-        pair, groups = [code, reference], self.grouping.groups
+    def _compare(self, pair: list[int]) -> Fields:
         (favoured, rest), (their_favoured, their_rest) = self.counts[pair].astype(np.int64).tolist()
         rates, sizes, weights = self.rates[pair], self.sizes[pair], self.weights[pair]
         z, p_value = pooled_z(rates, sizes)
@@ -108,24 +186,27 @@ class _Selections:
         ratio = defined(share(weights[0, 0] * weights[1].sum(), weights[1, 0] * weights[0].sum()).item())
         low, high = (None, None) if ratio is None else self._ratio_bounds(rates, sizes)
         people = favoured + rest
-        return GroupComparison.model_validate({
-            "by": self.grouping.by, "group": groups[code], "reference": groups[reference],
-            "reference_is": "named" if is_named else "most_favoured", "left_out": code in self.grouping.left_out,
-            "n": people, "favourable": favoured, "rate": rates[0],
-            "reference_n": their_favoured + their_rest, "reference_favourable": their_favoured,
+        return {
+            "favourable": favoured, "rate": rates[0], "reference_favourable": their_favoured,
             "reference_rate": rates[1], "difference": rates[0] - rates[1],
             "ratio": ratio, "ratio_low": low, "ratio_high": high,
             "below_four_fifths": None if ratio is None else round(ratio, 12) < FOUR_FIFTHS,
             "z": z, "p_value": p_value, "test": test,
             "shortfall": people * (rates[1] - rates[0]),
             "shortfall_at_pooled_rate": people * (weights[:, 0].sum() / weights.sum() - rates[0]),
-        })  # fmt: skip
+        }  # fmt: skip
 
     def _ratio_bounds(self, rates: Floats, sizes: Floats) -> tuple[float, float | None]:
         drop, rise = wilson_reach(np.array([1 - rates, rates]), sizes, ndtri((1 + self.criteria.confidence) / 2))
         floor, inverse_floor = ratio_floor(rates, drop, rates[::-1], rise[::-1]).tolist()
         return floor, 1 / inverse_floor if inverse_floor else None
 
-    def _stratified(self, pair: Floats, within: tuple[str, ...]) -> StratifiedTest:
-        weights = None if self._are_plain(pair).all() else pair[WEIGHT]
-        return stratified_test(pair[ROWS], within, self.criteria.confidence, weights)
+    def _stratified(self, within: tuple[str, ...]) -> Callable[[list[int]], StratifiedTest]:
+        table = self._table(self._measured(within), within)
+
+        def compare(pair: list[int]) -> StratifiedTest:
+            own = table[:, pair]
+            weights = None if self._are_plain(own).all() else own[WEIGHT]
+            return stratified_test(own[ROWS], within, self.criteria.confidence, weights)
+
+        return compare

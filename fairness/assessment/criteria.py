@@ -1,4 +1,4 @@
-"""What a model is held to, and how a caller's loose arguments become that."""
+"""What a model is held to."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,30 +8,30 @@ from typing import Self
 import numpy as np
 from pydantic import ValidationError
 
+from fairness.assessment.amounts import are_chances
 from fairness.assessment.limits import Limit
 from fairness.assessment.losses import LOSSES
 from fairness.assessment.scale import deviations_of, scale_of
-from fairness.assessment.task import CLASSIFICATION, MULTICLASS, REGRESSION, Task
+from fairness.assessment.task import REGRESSION, Task
 from fairness.constraints import (
-    ALL_PARITIES,
     CALIBRATION,
     CONSTRAINTS,
     GROUP_LOSS,
     MEAN_AMOUNT,
     MIN_CELL,
-    PARITIES,
     LossName,
     Requirement,
 )
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
 from fairness.data.counts import quantiles
-from fairness.data.values import find_column, spelling, value_key
+from fairness.data.values import find_column, value_key
 from fairness.errors import InputError, did_you_mean, listing
 from fairness.results.amounts import AmountScale
 from fairness.results.terms import OutcomeWords, Terms
 from fairness.results.wording import group_name
 
+DEFAULT_GAP = 0.1
 CAP_PERCENTILE = 99.9
 # A cap near the limit would let a group pass on a handful of rows.
 LEAST_CAP_OVER_LIMIT = 4
@@ -48,7 +48,7 @@ class Criteria:
     confidence: float = 0.95
     adverse: bool = False  # whether a positive decision is bad for the person
     max_unknown: float = 0.2
-    reference_gap: float = 0.1  # the limit shown beside parities that are not required
+    reference_gap: float = DEFAULT_GAP  # the limit shown beside parities that are not required
     planned_audits: int = 1  # share the chance of a wrong pass among this many audits
     loss_caps: Mapping[str, float] = field(default_factory=dict)  # by loss, where a requirement sets no cap
     outcomes: OutcomeWords | None = None
@@ -137,6 +137,17 @@ class Criteria:
             if code in grouping.left_out:
                 raise InputError(f"The reference {name!r} is left out as too small. Name a larger group.")
 
+    def check_outputs(self, cohort: Cohort, outputs: Array) -> None:
+        """Refuse a user's column that a requirement has no meaning on."""
+        for item in self.requirements:
+            if item.min_ratio and item.definition.mean and (outputs < 0).any():
+                raise InputError(f"{item}: some amounts are negative, so means have no ratio. Use max_gap or max_smd.")
+            if self.limit_of(item).on_scores and (cohort.scores is None or not are_chances(cohort.scores)):
+                raise InputError(
+                    f"{item} needs each row's probability, from 0 to 1: give it with --score and --threshold, or as "
+                    "y_pred with threshold=. For predicted amounts, add --amounts or amounts=True."
+                )
+
     def with_caps_from(self, cohort: Cohort, outputs: Array) -> Self:
         """Return the criteria with all that bounds on amounts need beforehand, from a regression's outputs.
 
@@ -188,96 +199,6 @@ def is_adverse(positive_is: str) -> bool:
     if positive_is not in ("favourable", "adverse"):
         raise InputError(f"positive_is is {positive_is!r}; give 'favourable' or 'adverse'.")
     return positive_is == "adverse"
-
-
-def make_criteria(
-    columns: Sequence[str],
-    constraints: str | Sequence[str | Mapping[str, object]] | None,
-    *,
-    has_labels: bool,
-    max_gap: float,
-    min_ratio: float | None,
-    max_loss: float | None,
-    loss: LossName | None,
-    confidence: float,
-    positive_is: str,
-    strata: Sequence[str] = (),
-    multiclass: bool = False,
-    references: Mapping[str, object] | None = None,
-) -> Criteria:
-    """Turn the arguments of `fairness.assess`, or the command's flags, into criteria.
-
-    A constraint given by name is required on each of `columns`; `min_ratio` adds a requirement beside each gap.
-    Parities given by name are judged within all the columns of `strata`, unless a mapping has its own `within`.
-    `references` has a group for some columns, against which each of their parities is judged that names no other.
-    """
-    ratios_on_all = bool(constraints)
-    if not constraints:
-        parities = [name for name in PARITIES if has_labels or not CONSTRAINTS[name].needs_labels]
-        constraints = [] if loss in ("squared", "absolute") else parities
-    items = [constraints] if isinstance(constraints, str | Mapping) else list(constraints)
-    # A limit that gated nothing would be taken as met.
-    if (max_loss is not None or loss is not None) and GROUP_LOSS not in items:
-        items.append(GROUP_LOSS)
-    if min_ratio is not None and not any(item in ALL_PARITIES for item in items):
-        raise InputError("min_ratio applies to parities given by name. Name one, or put it in that mapping.")
-    mapped_within = any(isinstance(item, Mapping) and item.get("within") for item in items)
-    within = () if mapped_within else tuple(strata)
-    wanted: list[Mapping[str, object]] = []
-    for item in items:
-        if not isinstance(item, str):
-            wanted.append(item)
-            continue
-        limits: list[dict[str, object]] = [{"max_gap": max_gap, "within": within}]
-        if item == GROUP_LOSS:
-            limits = [{"max_loss": max_loss, "loss": loss}]
-        elif min_ratio is not None and (ratios_on_all or item == "demographic_parity"):
-            limits.append({"min_ratio": min_ratio, "within": within})
-        wanted += [{"constraint": item, "by": name, **limit} for name in columns for limit in limits]
-    requirements = tuple(_with_known_strata(item, [*strata, *columns]) for item in parse_requirements(wanted, columns))
-    if references:
-        requirements = with_references(requirements, references, columns)
-    if not has_labels and (needy := [item.constraint for item in requirements if item.definition.needs_labels]):
-        raise InputError(f"{needy[0]} needs labels. Give them, or require demographic_parity alone.")
-    if strata and not any(requirement.within for requirement in requirements):
-        raise InputError("Strata are given, but no parity is required within them. Name one, or remove the strata.")
-    task: Task = MULTICLASS if multiclass else CLASSIFICATION
-    if any(requirement.loss in ("squared", "absolute") for requirement in requirements):
-        if multiclass:
-            raise InputError("multiclass is for classes, and a squared or absolute loss for numbers. Remove one.")
-        task = REGRESSION
-    if multiclass and is_adverse(positive_is):
-        raise InputError("With multiclass no class is the positive one, so none can be adverse. Remove one of the two.")
-    return Criteria(task, requirements, confidence, is_adverse(positive_is), reference_gap=max_gap)
-
-
-def with_references(
-    requirements: Sequence[Requirement], references: Mapping[str, object], columns: Sequence[str]
-) -> tuple[Requirement, ...]:
-    """Give a reference to each parity between groups whose columns all have one."""
-    named = {
-        find_column(name, columns, "given a reference, so it must be sensitive"): spelling(group)
-        for name, group in references.items()
-    }
-    given = tuple(
-        item.model_copy(update={"reference": tuple(named[name] for name in item.by)})
-        if item.definition.is_parity and item.against == "groups" and not item.reference and {*item.by} <= {*named}
-        else item
-        for item in requirements
-    )
-    if unused := [name for name in named if not any(item.reference and name in item.by for item in given)]:
-        raise InputError(f"{unused[0]!r} has a reference, but no parity between its groups. Require one, or remove it.")
-    return given
-
-
-def _with_known_strata(requirement: Requirement, columns: Sequence[str]) -> Requirement:
-    if not requirement.within:
-        return requirement
-    role = "named in within, so it must be among the strata"
-    within = tuple(find_column(name, dict.fromkeys(columns), role) for name in requirement.within)
-    if set(within) & set(requirement.by):
-        raise InputError(f"{requirement}: groups cannot be compared within themselves. Name another column.")
-    return requirement.model_copy(update={"within": within})
 
 
 def parse_requirements(items: Sequence[object], columns: Sequence[str] | None) -> tuple[Requirement, ...]:

@@ -5,11 +5,12 @@ from functools import cache
 from itertools import zip_longest
 from typing import Any
 
-from fairness.assessment.amounts import evidence_for
+from fairness.assessment.amounts import Amounts, evidence_for
 from fairness.assessment.change import paired_changes
 from fairness.assessment.comparisons import compare_groups
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.cut_offs import SteppedEvidence
+from fairness.assessment.distributions import distributions
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import barred, measure, unmeasured, with_outsiders, with_strata
 from fairness.assessment.limits import Limit
@@ -152,6 +153,8 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
     cohort = evidence.cohort
     unknown = {by: evidence.rows - int(evidence.sizes(grouping).sum()) for by, grouping in cohort.groupings.items()}
     tables = _tables(evidence, criteria, unknown)
+    if spread := distributions(evidence, criteria, findings):
+        tables["distributions"] = spread
     if criteria.scale:
         tables["scale"] = criteria.scale
     if isinstance(evidence, SteppedEvidence):
@@ -187,6 +190,9 @@ def _tables(evidence: Evidence, criteria: Criteria, unknown: Mapping[tuple[str, 
     def figures(grouping: Grouping) -> list[dict[str, object]]:
         few = cohort.few_people(grouping, criteria.min_cell)
         measured = evidence.figures(grouping, criteria.confidence, criteria.adverse)
+        if isinstance(evidence, Amounts) and cohort.has_labels:
+            points = evidence.calibration.points(grouping, criteria.min_cell)
+            measured = [own | {"amount_calibration": bands} for own, bands in zip(measured, points, strict=True)]
         return [own | {"people": few[code]} if code in few else own for code, own in enumerate(measured)]
 
     return {

@@ -1,4 +1,4 @@
-"""Classical tests on two-by-two tables: a group and then its reference, by favourable and then not.
+"""Classical tests of a group and then its reference: on means, or on two-by-two tables of favourable and then not.
 
 SciPy's and statsmodels' tests load on first use, since they are slow to import.
 """
@@ -6,7 +6,7 @@ SciPy's and statsmodels' tests load on first use, since they are slow to import.
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc, ndtr, stdtr
 
 from fairness.data.arrays import Floats
 from fairness.results.group_comparison import StratifiedTest
@@ -35,6 +35,14 @@ def pooled_z(rates: Floats, sizes: Floats) -> tuple[float | None, float | None]:
         return None, None
     z = float((rates[0] - rates[1]) / np.sqrt(pooled * (1 - pooled) * (1 / sizes).sum()))
     return z, float(2 * ndtr(-abs(z))) if sizes.min() * min(pooled, 1 - pooled) >= LEAST_EXPECTED else None
+
+
+def welch_test(difference: float, variances: Floats, sizes: Floats) -> tuple[float | None, float | None]:
+    """Return a difference of two means in standard errors, and its p-value. The `variances` divide by n."""
+    if sizes.min() < 2 or not (errors := variances / (sizes - 1)).any():
+        return None, None
+    t, shares = difference / float(np.sqrt(errors.sum())), errors / errors.sum()
+    return t, float(2 * stdtr(1 / (shares**2 / (sizes - 1)).sum(), -abs(t)))
 
 
 def stratified_test(

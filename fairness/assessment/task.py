@@ -13,7 +13,7 @@ from fairness.assessment.evidence import Evidence
 from fairness.constraints import CALIBRATION, GROUP_LOSS, OF_AMOUNTS, LossName, Requirement, TaskName
 from fairness.data.arrays import Array, Bools, Ints
 from fairness.data.cohort import Cohort
-from fairness.data.labels import NO_LABEL, numbers, read_classes, read_outcomes
+from fairness.data.labels import NO_LABEL, Outcomes, numbers, read_classes, read_ordered, read_outcomes
 from fairness.data.values import value_key
 from fairness.errors import InputError, listing
 
@@ -138,7 +138,7 @@ class Multiclass(Classification):
         """Read both columns as codes into the classes that either has."""
         if positive:
             raise InputError("multiclass judges every class, and positive only those named. Remove one of the two.")
-        outcomes, classes = read_classes(labels, outputs, names, counts)
+        outcomes, classes = self._classes(labels, outputs, names, counts)
         assert outcomes.decisions is not None
         return Columns(outcomes.labels, outcomes.decisions, classes, outcomes.notes)
 
@@ -149,6 +149,23 @@ class Multiclass(Classification):
     def evidence(self, cohort: Cohort, outputs: Array) -> Evidence:
         """Return the counts of each class, or of each side of each boundary."""
         return (OrderedClasses if cohort.ordered else Decisions)(cohort, outputs)
+
+    def _classes(
+        self, labels: Any, outputs: Any, names: tuple[str, str], counts: Ints | None
+    ) -> tuple[Outcomes, tuple[str, ...]]:
+        return read_classes(labels, outputs, names, counts)
+
+
+class Ordered(Multiclass):
+    """Classes whose order the user gave, by which the columns are then read."""
+
+    def __init__(self, order: Sequence[Any]) -> None:
+        self.order = order
+
+    def _classes(
+        self, labels: Any, outputs: Any, names: tuple[str, str], counts: Ints | None
+    ) -> tuple[Outcomes, tuple[str, ...]]:
+        return read_ordered(labels, outputs, self.order, names, counts)
 
 
 class Regression(Task):

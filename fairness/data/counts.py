@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.data.arrays import Floats, Ints
+from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.labels import numbers
 from fairness.errors import InputError
 
@@ -79,3 +79,14 @@ def quantiles(values: Floats, counts: Ints | None, levels: Any) -> Floats:
     place = np.asarray(levels) * (ends[-1] - 1)
     low, high = (values[order][np.searchsorted(ends, end(place), side="right")] for end in (np.floor, np.ceil))
     return np.asarray(low + (high - low) * (place % 1))
+
+
+def band_starts(counts: Array, least: int) -> list[int]:
+    """Return where each band starts, once those of under `least` rows are joined to a neighbour."""
+    starts, held = [0], 0
+    for at, rows in enumerate(counts.tolist(), start=1):
+        held += rows
+        if held >= least:
+            starts.append(at)
+            held = 0
+    return starts[:-1] or [0]

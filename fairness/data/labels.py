@@ -129,6 +129,36 @@ def read_classes(
     return Outcomes(None if truth is None else coded(truth), coded(given), tuple(notes)), tuple(classes.values())
 
 
+def read_ordered(
+    labels: Any | None, predictions: Any, order: Sequence[Any], names: tuple[str, str], counts: Ints | None
+) -> tuple[Outcomes, tuple[str, ...]]:
+    """Like `read_classes`, with codes into the classes of `order`, among which every value must be."""
+    keys = [value_key(name) for name in order]
+    if None in keys or len(set(keys)) < len(keys) or not 2 <= len(keys) <= MAX_CLASSES:
+        raise InputError(
+            f"The order is {listing(order, MAX_CLASSES)}. Name 2 to {MAX_CLASSES} classes, each once, from the most "
+            "favourable to the least."
+        )
+    notes: list[str] = []
+
+    def coded(column: Any, name: str) -> Ints:
+        factor = factorize(column, counts)
+        if not factor.keys:
+            raise InputError(f"The values in {name!r} are all missing. Check the column.")
+        if stray := [code for code, key in enumerate(factor.keys) if key not in keys]:
+            shown = listing(factor.values[code] for code in stray)
+            raise InputError(
+                f"Column {name!r} holds {shown}, which the order ({listing(order, MAX_CLASSES)}) lacks. Add every "
+                f"class to it, or if a value means no class, list it under {setting('missing')}.",
+                shown,
+            )
+        notes.extend(factor.repairs(name))
+        return np.array([*map(keys.index, factor.keys), -1], dtype=np.int8)[factor.codes]
+
+    truth, decisions = None if labels is None else coded(labels, names[0]), coded(predictions, names[1])
+    return Outcomes(truth, decisions, tuple(notes)), tuple(spelling(name).strip() for name in order)
+
+
 def _refuse_scores(factor: Factor, labels: Factor | None, column: str) -> None:
     numbers = [as_number(key) for key in factor.keys if labels is None or key not in labels.keys[:100]]
     if numbers and None not in numbers and (len(numbers) > 20 or any(n % 1 for n in numbers if n)):

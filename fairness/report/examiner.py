@@ -19,7 +19,49 @@ def examiner_tables(comparisons: Sequence[GroupComparison], most: int) -> list[T
     for each in comparisons:
         within = each.stratified and tuple(each.stratified.within)
         together.setdefault((tuple(each.by), tuple(each.reference), within, each.cut_off), []).append(each)
-    return [_table(rows, most) for rows in together.values()]
+    of_amounts = any(each.mean is not None for each in comparisons)
+    return [(_amount_table if of_amounts else _table)(rows, most) for rows in together.values()]
+
+
+def _amount_table(comparisons: Sequence[GroupComparison], most: int) -> Table:
+    first = next((each for each in comparisons if not each.withheld), comparisons[0])
+    lowest = min(comparisons, key=lambda each: float("inf") if each.difference is None else each.difference)
+    shown, hidden = excerpt(comparisons, most, [tuple(lowest.group)], lambda each: each.n)
+    columns = [
+        grouping_column(first.by),
+        *(Column(title, title.lower()) for title in ("People", "Mean", "Median")),
+        Column("Difference", "difference", "negative is worse"),
+        Column("Ratio", "ratio", "of the means"),
+        Column("SMD", "SMD"),
+        Column("p", "p", "Welch's"),
+    ]
+    if first.stratified:
+        within = f"within {' and '.join(first.stratified.within)}"
+        columns += [Column("Difference", f"difference {within}", within), Column("p", "its p", within)]
+    rows = [_reference_row(first, _amounts(first.reference_n, first.reference_mean, first.reference_median))]
+    for each in shown:
+        cells = [group_cell(each.group, each.left_out), *_amounts(each.n, each.mean, each.median)]
+        if not each.withheld:
+            cells += [_signed_cell(each.difference), number_cell(each.ratio), _signed_cell(each.smd)]
+            cells.append(_p_cell(each.p_value))
+        if test := each.stratified:
+            cells += [Cell("withheld")] if test.withheld else [_signed_cell(test.difference), _p_cell(test.p_value)]
+        rows.append(Row(cells))
+    return Table(columns, rows, hidden)
+
+
+def _amounts(people: int, mean: float | None, median: float | None) -> list[Cell]:
+    return [count_cell(people), *([Cell("withheld")] if mean is None else map(number_cell, (mean, median)))]
+
+
+def _signed_cell(value: float | None) -> Cell:
+    return Cell("n/a" if value is None else signed(value))
+
+
+def _reference_row(first: GroupComparison, figures: Sequence[Cell]) -> Row:
+    name = group_cell(first.reference).text
+    role = "reference" if first.reference_is == "named" else "reference, as the most favoured"
+    return Row([Cell(name, f"{name} (reference)", [role]), *figures], "chosen")
 
 
 def _table(comparisons: Sequence[GroupComparison], most: int) -> Table:
@@ -42,17 +84,14 @@ def _table(comparisons: Sequence[GroupComparison], most: int) -> Table:
         within = f"within {' and '.join(first.stratified.within)}"
         columns.append(Column("Odds ratio", f"odds ratio {within}", within))
         columns += [Column("p", "MH p", "Mantel-Haenszel"), Column("p", "Breslow-Day p", "Breslow-Day")]
-    name = group_cell(first.reference).text
-    role = "reference" if first.reference_is == "named" else "reference, as the most favoured"
-    counts = _counts(first.reference_n, first.reference_favourable, first.reference_rate)
-    rows = [Row([Cell(name, f"{name} (reference)", [role]), *counts], "chosen")]
+    rows = [_reference_row(first, _counts(first.reference_n, first.reference_favourable, first.reference_rate))]
     for each in shown:
         cells = [group_cell(each.group, each.left_out), *_counts(each.n, each.favourable, each.rate)]
         if each.difference is not None and each.shortfall is not None:
             z = Cell("n/a" if each.z is None else f"{each.z:.2f}")
             p = _p_cell(each.p_value, "of z" if each.test == "z" != first.test else "")
             cells += [Cell(f"{100 * each.difference:+.1f}"), _ratio_cell(each), z, p, Cell(f"{each.shortfall:,.1f}")]
-            cells += [Cell("n/a" if each.smd is None else signed(each.smd))] if has_smd else []
+            cells += [_signed_cell(each.smd)] if has_smd else []
             cells += _stratified_cells(each.stratified) if each.stratified else []
         rows.append(Row(cells))
     return Table(columns, rows, hidden)

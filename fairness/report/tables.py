@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import nan
 
+from fairness.constraints import measure_title
 from fairness.report.cells import (
     CHANGE_COLUMNS,
     Cell,
@@ -34,7 +35,7 @@ from fairness.report.excerpts import (
 from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
 from fairness.results.base import CutOff
 from fairness.results.monitor import ShareShift
-from fairness.results.wording import at_cut_off, figure, group_name, percent, shortest_of_rows, subject
+from fairness.results.wording import at_cut_off, band_name, figure, group_name, percent, shortest_of_rows, subject
 
 
 def or_nan(value: float | None) -> float:
@@ -62,7 +63,7 @@ def requirement_table(assessment: Assessment, findings: Sequence[Finding], most:
         name = subject(finding) + (", each group against everyone" if finding.against == "overall" else "")
         cell = finding_cell(finding)
         of_class = "" if finding.of_class is None else f" in {finding.of_class}"
-        of_class += at_cut_off(finding.cut_off, " ")
+        of_class += at_cut_off(finding.cut_off, " ") + (f" in the {band_name(finding.band)}" if finding.band else "")
         value = Cell(f"{finding.measure} {cell.text}{of_class}", f"{cell.short}{of_class}", cell.remarks)
         limit = Cell(f"{'at least' if finding.measure == 'ratio' else 'at most'} {finding.limit:g}")
         remark = finding.reason or ""
@@ -119,7 +120,7 @@ def strata_table(finding: Finding, most: int) -> Table:
     columns = [
         Column(f"By {' and '.join(finding.within)}"),
         Column("Rows"),
-        Column(finding.measure.capitalize()),
+        Column(measure_title(finding.measure).capitalize()),
         Column("Reading", kind="text"),
     ]
     return Table(columns, rows, len(ranked[most:]), "strata")
@@ -128,9 +129,12 @@ def strata_table(finding: Finding, most: int) -> Table:
 def group_tables(assessment: Assessment, most: int) -> list[Table]:
     """Return a table per grouping, of the groups that findings name and the largest, `most` in all.
 
-    With several cut-offs, the tables of each follow.
+    With several cut-offs, the tables of each follow. Of those between classes, which have tables of their own, only
+    the ones that decide a requirement.
     """
-    return [table for at, own in assessment.at_cut_offs.items() for table in _group_tables(own, most, at)]
+    deciding = {None, *(finding.cut_off for finding in assessment.required)}
+    shown = {at: own for at, own in assessment.at_cut_offs.items() if at in deciding or not isinstance(at, str)}
+    return [table for at, own in shown.items() for table in _group_tables(own, most, at)]
 
 
 def _group_tables(assessment: Assessment, most: int, cut_off: CutOff | None) -> list[Table]:

@@ -1,4 +1,4 @@
-"""A row of the examiner's table: one group's favourable decisions against those of a reference group."""
+"""A row of the examiner's table: one group's decisions or amounts against those of a reference group."""
 
 from typing import Literal
 
@@ -27,6 +27,7 @@ class StratifiedTest(Record):
     p_value: float | None = None
     homogeneity_statistic: float | None = None  # Breslow-Day, of one odds ratio in all strata
     homogeneity_p_value: float | None = None
+    difference: float | None = None  # of amounts, in one mix of the strata; `p_value` is then Welch's
 
 
 class GroupComparison(Record):
@@ -52,12 +53,17 @@ class GroupComparison(Record):
     below_four_fifths: bool | None = None
     z: float | None = None
     p_value: float | None = None
-    test: Literal["fisher_exact", "z"] | None = None  # that gives `p_value`; z allows for weights and shared ids
+    test: Literal["fisher_exact", "z", "welch"] | None = None  # of `p_value`; the last two allow for weights and ids
     # How many more people would be favoured at `reference_rate`, and at the two groups' rate together.
     shortfall: float | None = None
     shortfall_at: Literal["reference_rate"] = "reference_rate"
     shortfall_at_pooled_rate: float | None = None
-    smd: float | None = None  # of the scores, over the two groups' pooled standard deviation
+    # Of amounts, in place of the rates. `shortfall` is then the sum that would bring the group to the reference's mean.
+    mean: float | None = None
+    median: float | None = None
+    reference_mean: float | None = None
+    reference_median: float | None = None
+    smd: float | None = None  # of the scores or amounts, over the two groups' pooled standard deviation
     stratified: StratifiedTest | None = None
     cut_off: CutOff | None = None  # among several, the one that makes these decisions
     left_out: bool = False  # of the verdicts, as too small

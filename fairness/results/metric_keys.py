@@ -18,6 +18,9 @@ GROUP_FIGURES = (
     "effective_n",
     "squared_loss",
     "absolute_loss",
+    "mean_prediction",
+    "median_prediction",
+    "mean_error",
 )
 MOST_GROUPS_LOGGED = 50
 
@@ -80,5 +83,5 @@ def curve_series(curve: CurveResult) -> dict[str, list[float | None]]:
     series: dict[str, list[float | None]] = {
         f"{prefix}/{name}": [point.scores[name] for point in points] for name in points[0].scores
     }
-    value = "worst_group_loss" if curve.measure == "loss" else "gap"
+    value = {"loss": "worst_group_loss", "smd": "smd"}.get(curve.measure, "gap")
     return series | {f"{prefix}/{value}": [point.value for point in points]}

@@ -338,7 +338,10 @@ def _excluded_rows(assessment: Assessment) -> str:
 def describe_declarations(assessment: Assessment) -> list[str]:
     """Return a sentence on each thing that the user declared about the rows, beyond the defaults."""
     sentences = []
-    if assessment.cut_offs:
+    if assessment.cut_offs and (classes := assessment.overall.classes):
+        named = ", ".join(each.name for each in classes)
+        sentences.append(f"From the most favourable, the classes are {named}. Each parity must hold at every boundary.")
+    elif assessment.cut_offs:
         named = ", ".join(cut_off_name(each.cut_off) for each in assessment.cut_offs)
         sentences.append(f"Each limit must hold at every cut-off ({named}), and each value is the worst of them.")
     if assessment.excluded and assessment.verdict != "pass":  # a passing headline says so itself

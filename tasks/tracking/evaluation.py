@@ -15,7 +15,7 @@ from fairness.results.metric_keys import assessment_metrics
 
 
 def fairness_metrics(sensitive_features: Any, **options: Any) -> list[EvaluationMetric]:
-    """Make the `extra_metrics` with which MLflow evaluates any classifier for fairness.
+    """Make the `extra_metrics` with which MLflow evaluates any classifier or regressor for fairness.
 
     The figures are those of `fairness.assess`, under the metric keys of an audit. A required constraint also has its
     bounds, under keys that end in `_low` and `_high`.
@@ -26,7 +26,8 @@ def fairness_metrics(sensitive_features: Any, **options: Any) -> list[Evaluation
         The sensitive columns, with a row for each row of the evaluation data, in the same order. They are given
         apart from that data, so the model need not take them as inputs.
     **options
-        Further arguments of `fairness.assess`, such as `positive`, `constraints`, `confidence` and `ids`.
+        Further arguments of `fairness.assess`, such as `positive`, `constraints`, `confidence` and `ids`; for a
+        regressor `amounts=True`, and for ordered classes `order`.
 
     Examples
     --------

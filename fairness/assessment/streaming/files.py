@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from fairness.assessment.cut_offs import bands_of, check_previous_bands
+from fairness.assessment.cut_offs import at_edges, bands_of, check_previous_bands
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.hints import IDLE_POSITIVE, with_hint_at_counts
 from fairness.assessment.judge import judge
@@ -74,6 +74,7 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     recounts = tuple if request.holds_rows else partial(_recounts, request, cohort, outputs)
     criteria = request.criteria()
     criteria.check_references(cohort)
+    criteria.check_outputs(cohort, outputs)
     assessment = judge(cohort, outputs, criteria, recounts, previous=_previous(table, request))
     assessment = assessment.but(repairs=[*table.repairs, *unstated_repairs(cohort.groupings)])
     assessment = with_warnings(assessment, *exclusion_warnings(request.options.exclude, table.repairs))
@@ -111,7 +112,8 @@ def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
         weights=table.weights, counts=counts, squared_weights=table.squared_weights, cells=table.cells,
         classes=read.classes, repeats=request.repeats, blanks=request.blanks,
         min_group_size=request.min_share * (len(frame) if counts is None else counts.sum()),
-        notes=read.notes, cut_offs=request.cut_offs,
+        notes=read.notes, cut_offs=request.cut_offs, ordered=bool(request.order), amounts=request.is_regression,
+        scores=table.scores,
     )  # fmt: skip
     return cohort, read.outputs
 
@@ -119,10 +121,11 @@ def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
 def _outcomes(table: _Table, request: Request) -> Columns:
     frame, names = table.frame, (request.label or "", request.output)
     labels = frame[request.label] if request.label else None
-    if not request.score:
-        return request.criteria().task.read(labels, frame[request.output], names, request.positive, table.counts)
+    if not request.cuts_scores:
+        read = request.criteria().task.read(labels, frame[request.output], names, request.positive, table.counts)
+        return read._replace(outputs=at_edges(read.outputs, request.cut_offs))
     outcomes = read_outcomes(labels, None, request.positive, names, table.counts)
-    decisions = frame[request.score].to_numpy(np.int8)  # it holds decisions by now
+    decisions = frame[request.output].to_numpy(np.int8)  # it holds decisions by now
     return Columns(outcomes.labels, decisions, notes=outcomes.notes)
 
 

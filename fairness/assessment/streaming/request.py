@@ -4,16 +4,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from fairness.assessment.criteria import Criteria, make_criteria, with_references
+from fairness.assessment.arguments import is_of_amounts, make_criteria, with_references
+from fairness.assessment.criteria import Criteria
 from fairness.assessment.cut_offs import read_cut_offs
-from fairness.constraints import CONSTRAINTS, GROUP_LOSS, MIN_CELL, Blanks, LossName, Repeats
+from fairness.constraints import CALIBRATION, CONSTRAINTS, GROUP_LOSS, MIN_CELL, Blanks, LossName, Repeats
 from fairness.data.counts import WITH_COPIES, WITH_IDS
 from fairness.data.groups import GroupRule
 from fairness.data.reading import ReadOptions
 from fairness.data.values import are_edges, match_column
 from fairness.errors import InputError, did_you_mean
-
-DEFAULT_GAP = 0.1
 
 
 class _DistinctFiles(ReadOptions):
@@ -37,6 +36,8 @@ class Request:
     count: str | None = None
     within: tuple[str, ...] = ()
     multiclass: bool = False
+    order: tuple[str, ...] = ()
+    amounts: bool = False
     repeats: Repeats = "auto"
     blanks: Blanks = "worst_case"
     positive: tuple[str, ...] = ()
@@ -50,6 +51,7 @@ class Request:
     previous_threshold: float | None = None
     max_gap: float | None = None
     min_ratio: float | None = None
+    max_smd: float | None = None
     max_loss: float | None = None
     loss: LossName | None = None
     intersect: bool = False
@@ -85,12 +87,14 @@ class Request:
 
     @property
     def cut_offs(self) -> tuple[float, ...]:
-        """The thresholds, rising; none unless the output is a score."""
+        """The thresholds, rising."""
         return read_cut_offs(self.threshold, "--threshold") if self.threshold else ()
 
     @property
     def previous_cut_offs(self) -> tuple[float, ...]:
         """The thresholds of the previous model, if its column holds scores."""
+        if self.is_regression:
+            return ()
         return self.cut_offs if self.previous_threshold is None else (self.previous_threshold,)
 
     @property
@@ -100,13 +104,28 @@ class Request:
 
     @property
     def is_regression(self) -> bool:
-        """Whether `--loss` asks for numbers to be judged, not decisions."""
-        return self.loss is not None
+        """Whether the flags ask for numbers to be judged, not decisions."""
+        return (
+            self.amounts
+            or self.loss is not None
+            or self.max_smd is not None
+            or any(map(is_of_amounts, self.constraint))
+        )
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the outputs are among several classes."""
+        return self.multiclass or bool(self.order)
+
+    @property
+    def cuts_scores(self) -> bool:
+        """Whether the output is a score that the thresholds turn into decisions."""
+        return self.score is not None and not self.is_regression
 
     @property
     def holds_rows(self) -> bool:
-        """Whether it needs what a tally lacks: a person's rows, a percentile of the losses, or which rows are alike."""
-        return bool(self.id) or self.is_regression or self.repeats == "copies"
+        """Whether it needs what a tally lacks: a person's rows, each row's own number, or which rows are alike."""
+        return bool(self.id) or self.is_regression or self.repeats == "copies" or CALIBRATION in self.constraint
 
     @property
     def may_have_copies(self) -> bool:
@@ -121,9 +140,10 @@ class Request:
     def criteria(self) -> Criteria:
         """Return the limits that the flags ask for."""
         criteria = make_criteria(
-            self.sensitive, self.constraint, has_labels=self.label is not None, max_gap=self.max_gap or DEFAULT_GAP,
+            self.sensitive, self.constraint, has_labels=self.label is not None, max_gap=self.max_gap,
             min_ratio=self.min_ratio, max_loss=self.max_loss, loss=self.loss, confidence=self.confidence,
             positive_is=self.positive_is, strata=self.within, multiclass=self.multiclass, references=self.reference,
+            order=self.order or None, amounts=self.amounts, max_smd=self.max_smd, has_cut_offs=bool(self.cut_offs),
         )  # fmt: skip
         criteria = replace(criteria, min_cell=self.min_cell, excluded=self.options.exclude)
         if not self.intersect:
@@ -136,9 +156,12 @@ class Request:
     def _check_columns(self) -> None:
         if (self.prediction is None) == (self.score is None):
             raise InputError("Give either --prediction COLUMN, or --score COLUMN with --threshold T.")
-        if (self.score is None) == bool(self.cut_offs):
-            raise InputError("--score and --threshold go together: a score at or above the threshold is positive.")
-        if self.previous_threshold is not None and (self.previous is None or self.multiclass or self.is_regression):
+        if (self.score is None) == bool(self.cut_offs) and not self.is_regression:
+            raise InputError(
+                "--score and --threshold go together: a score at or above the threshold is positive. To judge numbers "
+                "at every cut-off, add --amounts."
+            )
+        if self.previous_threshold is not None and (self.previous is None or self.has_classes or self.is_regression):
             raise InputError("--previous-threshold cuts scores in --previous into yes and no. Remove it here.")
         if self.previous_threshold is not None and len(self.cut_offs) > 1:
             raise InputError(
@@ -162,9 +185,13 @@ class Request:
             raise InputError("--intersect needs two or more --sensitive columns. Add one, or remove the flag.")
 
     def _check_numbers(self) -> None:
+        widest, gap = 1.0, "a number between 0 and 1, such as 0.1"
+        if self.is_regression:
+            widest, gap = math.inf, "a number above 0"
         for flag, value, low, high, wanted in (
             ("--previous-threshold", self.previous_threshold, -math.inf, math.inf, "a finite number"),
-            ("--max-gap", self.max_gap, 0, 1, "a number between 0 and 1, such as 0.1"),
+            ("--max-gap", self.max_gap, 0, widest, gap),
+            ("--max-smd", self.max_smd, 0, math.inf, "a number above 0, such as 0.3"),
             ("--min-ratio", self.min_ratio, 0, 1, "a number between 0 and 1, such as 0.8"),
             ("--max-loss", self.max_loss, 0, math.inf, "a number above 0"),
             ("--min-share", self.min_share or None, 0, 0.5, "a share below 0.5, such as 0.02"),
@@ -182,17 +209,21 @@ class Request:
             if name not in CONSTRAINTS:
                 hint = did_you_mean(name, CONSTRAINTS) or f" Choose from {', '.join(CONSTRAINTS)}."
                 raise InputError(f"--constraint: {name!r} is not a constraint.{hint}")
-        on_loss = self.is_regression or GROUP_LOSS in self.constraint
+        on_loss = self.loss is not None or GROUP_LOSS in self.constraint
         if on_loss and self.max_loss is None:
             raise InputError("A loss needs a limit on the worst group's mean. Give --max-loss.")
         needy = [name for name in self.constraint if CONSTRAINTS[name].needs_labels]
         if self.label is None and (needy or self.max_loss is not None):
             raise InputError(f"{(needy or [GROUP_LOSS])[0]} needs the true outcomes. Give --label.")
-        if self.is_regression and (self.score or self.positive or self.positive_is != "favourable"):
-            raise InputError("--loss means regression: give --prediction, and no --score, --positive or --positive-is.")
-        if self.multiclass and (self.score or self.positive):
-            raise InputError("--multiclass judges every class: give --prediction, and no --score or --positive.")
-        no_parity = self.is_regression or set(self.constraint) == {GROUP_LOSS}
+        if self.is_regression and (self.positive or (self.score and not self.amounts)):
+            raise InputError(
+                "--loss means regression, as --amounts does: give --prediction, and no --score or --positive."
+            )
+        if self.has_classes and (self.score or self.positive):
+            flag = "--order" if self.order else "--multiclass"
+            raise InputError(f"{flag} judges every class: give --prediction, and no --score or --positive.")
+        implies_parity = self.amounts or self.max_smd is not None or self.loss is None
+        no_parity = set(self.constraint) == {GROUP_LOSS} or not (self.constraint or implies_parity)
         if no_parity and (self.max_gap or self.min_ratio):
             raise InputError(f"--max-gap and --min-ratio limit parities, but only {GROUP_LOSS} applies. Remove them.")
         if no_parity and self.within:

@@ -14,6 +14,7 @@ import numpy as np
 from fairness.assessment.samples import share
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
+from fairness.data.counts import band_starts
 from fairness.data.groups import Grouping, Groupings
 from fairness.data.labels import NO_LABEL
 from fairness.results.assessment import Assessment, CalibrationBand, Figures, ScoreSummary
@@ -159,7 +160,7 @@ class Scores:
         bands = self.bands[entries][first]
         size, hits, total = (np.bincount(bands, each) for each in (rows, positives, rows * values))
         counts = np.bincount(self.bands[entries], self.counts[entries])
-        starts = _band_starts(counts, self.least_rows)
+        starts = band_starts(counts, self.least_rows)
         joined = (np.add.reduceat(each, starts) for each in (counts, size, hits, total))
         calibration = [
             CalibrationBand(n=int(n), mean_score=score / mass, base_rate=hit / mass)
@@ -176,17 +177,6 @@ class Scores:
         if not self.exact:
             self.auc_error = max(self.auc_error, float(ties / pairs))
         return float(((positives * np.cumsum(negatives)).sum() - ties) / pairs)
-
-
-def _band_starts(counts: Array, least: int) -> list[int]:
-    """Where each band starts, once those of under `least` rows are joined to a neighbour."""
-    starts, held = [0], 0
-    for at, rows in enumerate(counts.tolist(), start=1):
-        held += rows
-        if held >= least:
-            starts.append(at)
-            held = 0
-    return starts[:-1] or [0]
 
 
 def above_median(histogram: Histogram, cells: int) -> Median:

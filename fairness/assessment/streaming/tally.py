@@ -107,7 +107,7 @@ class Tally:
 
 def read_scores(frame: pd.DataFrame, request: Request, notes: Notes) -> Floats | None:
     """Return the score column as numbers, or None if the request has none."""
-    if request.score is None:
+    if request.score is None or not request.cuts_scores:
         return None
     scores = numbers(frame[request.score], request.score)
     for cut_off in request.cut_offs:
@@ -176,9 +176,9 @@ def _refuse_variety(name: str, values: Any, request: Request) -> None:
     some = pd.Series(values[: MOST_SPELLINGS + 1], dtype=object)
     if name in request.grouped:
         group_rows(name, some, request.rule(name))
-    elif name in (request.prediction, request.previous) and not request.multiclass:
+    elif name in (request.prediction, request.previous) and not request.has_classes:
         read_outcomes(None, some, request.positive, ("", name))
     raise InputError(
         f"Column {name!r} has more than {MOST_SPELLINGS:,} different values, which is the limit. Check that it is "
-        "the right column; for a regression, give --loss and --max-loss."
+        "the right column; for amounts, give --amounts, or --loss and --max-loss."
     )

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from math import ceil, floor, log10
 from typing import TypeVar
 
+from fairness.results.amounts import Distribution
 from fairness.results.assessment import (
     Adjustment,
     Assessment,
@@ -162,6 +164,10 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
     tables = {at: _tables(own, plan) for at, own in assessment.at_cut_offs.items()}
     if assessment.cut_offs:
         tables[None]["cut_offs"] = [each.but(**tables[each.cut_off]) for each in assessment.cut_offs]
+    if assessment.distributions:
+        tables[None]["distributions"] = [] if plan.hides_total else list(_distributions(assessment, findings, plan))
+    if plan.hides_total and assessment.scale:
+        tables[None]["scale"] = None
     written = assessment.but(
         **tables[None],
         suppressed=True,
@@ -188,6 +194,21 @@ def _tables(assessment: Assessment, plan: Suppression) -> dict[str, object]:
         "groups": _with_shown_reference(groups, {by for by, _ in plan.hidden}),
         "ungrouped": [_blank(each) if (tuple(each.by), None) in plan.hidden else each for each in assessment.ungrouped],
     }
+
+
+def _distributions(assessment: Assessment, findings: Sequence[Finding], plan: Suppression) -> Iterator[Distribution]:
+    """A worst cut-off that no finding names any more is not marked, and goes if it was there for that alone."""
+    for each in assessment.distributions:
+        is_named = any((finding.by, finding.cut_off) == (each.by, each.worst) for finding in findings)
+        common = assessment.scale.cut_offs if assessment.scale else each.cut_offs
+        kept = [is_named or at != each.worst or at in common for at in each.cut_offs]
+        groups = [
+            own.but(shares=[None if plan.hides(each.by, own.group) else share for share in compress(own.shares, kept)])
+            for own in each.groups
+        ]
+        yield each.but(
+            cut_offs=list(compress(each.cut_offs, kept)), worst=each.worst if is_named else None, groups=groups
+        )
 
 
 def _blank(figures: AnyFigures) -> AnyFigures:

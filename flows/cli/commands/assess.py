@@ -1,5 +1,7 @@
 """`evenhand assess`."""
 
+import csv
+import io
 import shlex
 from contextlib import nullcontext
 from dataclasses import fields
@@ -34,9 +36,16 @@ def column_and_group(text: str) -> tuple[str, str]:
     return column, group
 
 
+def _classes(_context: click.Context, _flag: click.Parameter, text: str | None) -> list[str]:
+    names = [] if text is None else next(csv.reader([text], skipinitialspace=True))
+    if text is not None and len(names) < 2:
+        raise click.BadParameter("write all the classes with commas between them, as in A,B,C")
+    return names
+
+
 @click.command("assess")
 @click.argument("source", metavar="DATA")
-@click.option("--label", metavar="COL", help="The true outcome; without it, only demographic parity is assessed.")
+@click.option("--label", metavar="COL", help="The true outcome; without it, only what needs none is assessed.")
 @click.option("--prediction", metavar="COL", help="The decision, or the predicted number.")
 @click.option("--score", metavar="COL", help="A score, in place of --prediction.")
 @click.option(
@@ -53,6 +62,8 @@ def column_and_group(text: str) -> tuple[str, str]:
 @click.option("--weight", metavar="COL", help="A sampling weight: how much each person stands for, on any scale.")
 @click.option("--within", metavar="COL", multiple=True, help="Compare groups among rows that are alike in this column.")
 @click.option("--multiclass", is_flag=True, help="Judge each class against the rest; the worst class decides.")
+@click.option("--order", metavar="A,B,C", callback=_classes, help="Ordered classes, the most favourable first.")
+@click.option("--amounts", is_flag=True, help="Judge numbers, such as prices or pay; by default at every cut-off.")
 @click.option(
     "--repeats",
     type=click.Choice(["auto", "copies", "people"]),
@@ -75,7 +86,8 @@ def column_and_group(text: str) -> tuple[str, str]:
 @click.option("--categorical", metavar="COL", multiple=True, help="This column's numbers are codes.")
 @click.option("--keep-group", metavar="WORD", multiple=True, help="Judge this word for 'not stated' as a group.")
 @click.option("--constraint", metavar="NAME", multiple=True, help="Require only these; by default five parities.")
-@click.option("--max-gap", metavar="G", type=float, help="Highest group's rate minus lowest's (default 0.1).")
+@click.option("--max-gap", metavar="G", type=float, help="Highest group's rate (default 0.1) or mean minus lowest's.")
+@click.option("--max-smd", metavar="D", type=float, help="Limit the gap between mean amounts, in standard deviations.")
 @click.option(
     "--min-ratio", metavar="R", type=float, help="Also limit lowest over highest; 0.8 is the four-fifths rule."
 )
@@ -130,7 +142,7 @@ def request_of(
     for name, value in flags.items():
         if isinstance(value, tuple):  # a value that is given twice counts once
             flags[name] = tuple(dict.fromkeys(value))
-    return Request(bins=dict(bins), reference=dict(reference), **flags)
+    return Request(bins=dict(bins), reference=dict(reference), order=tuple(flags.pop("order", ())), **flags)
 
 
 def _origin(request: "Request") -> "Origin":
@@ -160,6 +172,9 @@ def _command_line(request: "Request") -> str:
         for name, values in request.options.exclude.items()
         for value in map(spelling, values)
     )
+    if request.order:
+        csv.writer(line := io.StringIO(), lineterminator="").writerow(request.order)
+        settings["order"] = line.getvalue()
     if "columns" in settings:
         settings["columns"] = ",".join(settings["columns"])
     words = ["evenhand", "assess", describe_source(settings.pop("source"))]

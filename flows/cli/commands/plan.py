@@ -21,6 +21,8 @@ _PILOT = (
     "label", "prediction", "score", "threshold", "sensitive", "id", "weight", "count", "within", "multiclass", "blanks",
     "positive", "bins", "categorical", "keep_group", "intersect", "min_share",
 )  # fmt: skip
+_UNPLANNED = ("amounts", "order", "max_smd")  # taken only to be refused with a remedy
+_INSTEAD = "Assess a pilot: it says how many rows it lacks."
 
 
 def _group_and_number(text: str) -> tuple[str | None, float]:
@@ -39,6 +41,8 @@ def _of_assess(names: tuple[str, ...]) -> list[click.Parameter]:
     flags = [copy(flag) for flag in assess.command.params if flag.name in names]
     for flag in flags:
         flag.required = False
+        if isinstance(flag, click.Option):
+            flag.hidden = flag.name in _UNPLANNED
     return flags
 
 
@@ -53,6 +57,7 @@ def _of_assess(names: tuple[str, ...]) -> list[click.Parameter]:
         click.Option(["--reference"], metavar="[COL=]GROUP", multiple=True, help="Bar only doing worse than it."),
         *_of_assess(_LIMITS),
         *_of_assess(_PILOT),
+        *_of_assess(_UNPLANNED),
     ],
 )
 @click.argument("source", metavar="[PILOT]", required=False)
@@ -83,15 +88,19 @@ def command(power: float, planned_audits: int, test_share: float | None, json: b
 
 def _refuse_others(flags: dict[str, Any], is_pilot: bool) -> None:
     """A flag that had no effect would be taken to be allowed for."""
-    from fairness.constraints import GROUP_LOSS
+    from fairness.constraints import CONSTRAINTS
 
     source = click.get_current_context().get_parameter_source
     for name in _RATES if is_pilot else (*_PILOT, *flags["options"].model_fields_set):
         if source(name) is click.core.ParameterSource.COMMANDLINE:
             fault = "states what the pilot shows. Give one of the two" if is_pilot else "is for a pilot file. Give one"
             raise InputError(f"--{name.replace('_', '-')} {fault}.")
-    if GROUP_LOSS in flags["constraint"]:
-        raise InputError(f"plan covers the parities, not {GROUP_LOSS}. Assess a pilot: it says how many rows it lacks.")
+    for name in flags["constraint"]:
+        if name in CONSTRAINTS and (CONSTRAINTS[name].is_loss or CONSTRAINTS[name].mean):
+            raise InputError(f"plan covers the parities of decisions, not {name}. {_INSTEAD}")
+    for name in _UNPLANNED:
+        if flags.pop(name):
+            raise InputError(f"plan does not cover --{name.replace('_', '-')}. {_INSTEAD}")
 
 
 def _references(given: tuple[str, ...], columns: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
