@@ -163,8 +163,8 @@ def _check_cut_offs(requirements: Sequence[Requirement], has_cut_offs: bool) -> 
     on_shares = [item for item in requirements if item.constraint == "demographic_parity"]
     if has_cut_offs and not on_shares:
         raise InputError(
-            "A threshold cuts scores into yes and no; on amounts it names a cut-off for demographic_parity. Require "
-            "that, or remove the threshold."
+            "A threshold cuts scores into yes and no, so give no squared or absolute loss and no mean. On amounts it "
+            "names a cut-off for demographic_parity alone: require that, or remove the threshold."
         )
     if not has_cut_offs and any(item.min_ratio for item in on_shares):
         raise InputError(RATIO_AT_EVERY_CUT_OFF)

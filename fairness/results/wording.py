@@ -297,7 +297,8 @@ def describe_clear_gaps(assessment: Assessment) -> list[str]:
     ]
     sentences = []
     for alike in _ALIKE:
-        if found := [finding for finding in clear if finding.constraint in alike]:
+        failed = [each.by for each in assessment.required if each.verdict == "fail" and each.constraint in alike]
+        if found := [finding for finding in clear if finding.constraint in alike and finding.by not in failed]:
             first = min(found, key=lambda each: (len(each.by), alike.index(each.constraint), -(each.low or 0)))
             measured = describe_finding(first.but(limit=None, change=None, clearest=None), assessment.terms)
             sentences.append(f"No limit covers this clear gap. {measured} To limit it, require {first.constraint}.")
