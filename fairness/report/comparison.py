@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
-from fairness.report.audit_tables import MOST_REQUIREMENT_COLUMNS
 from fairness.constraints import measure_title
+from fairness.report.audit_tables import MOST_REQUIREMENT_COLUMNS
 from fairness.report.cells import (
     CHANGE_COLUMNS,
     Cell,
