@@ -2,47 +2,75 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from fairness.constraints import SENSITIVE_USES, SensitiveUse, TaskName
+from fairness.assessment.task import REGRESSION
+from fairness.constraints import SENSITIVE_USES, SensitiveUse
 from fairness.errors import without_cells
-from fairness.mitigation import fairlearn_adapters, feature_search, frontier, reweighting
+from fairness.mitigation import fairlearn_adapters, feature_search, frontier, pricing, reweighting
 from fairness.results.audit import Skipped
 from fairness.results.reasons import MethodNotApplicableError, describe_note, reason
 from fairness.training.development import Baseline, Development, Proposal
 
 logger = logging.getLogger(__name__)
 
+# "graded" is several classes, bands, or amounts that are held to more than a limit on their loss.
+Problem = Literal["decisions", "losses", "graded"]
+_TITLES = {"decisions": "yes-or-no decisions", "losses": "limits on a regressor's loss"}
+
 
 @dataclass(frozen=True)
 class Method:
-    """A mitigation method in the form that it takes for one kind of task."""
+    """A mitigation method in the form that it takes for one kind of problem."""
 
     fit: Callable[[Development, Baseline], Proposal]
     sensitive_use: SensitiveUse  # the least use of the sensitive columns that it needs
     takes_weights: bool = False
 
 
-def _for_both_tasks(method: Method) -> dict[TaskName, Method]:
-    return {"classification": method, "regression": method}
+def _for_both(method: Method) -> dict[Problem, Method]:
+    return {"decisions": method, "losses": method}
 
 
-METHODS: dict[str, dict[TaskName, Method]] = {
+METHODS: dict[str, dict[Problem, Method]] = {
     "frontier": {
-        "classification": Method(frontier.propose_classifiers, "training", takes_weights=True),
-        "regression": Method(frontier.propose_regressors, "training", takes_weights=True),
+        "decisions": Method(frontier.propose_classifiers, "training", takes_weights=True),
+        "losses": Method(frontier.propose_regressors, "training", takes_weights=True),
+        "graded": Method(pricing.propose_rules, "training", takes_weights=True),
     },
-    "reweighing": {"classification": Method(reweighting.fit_reweighing, "training", takes_weights=True)},
-    "exponentiated_gradient": _for_both_tasks(Method(fairlearn_adapters.fit_exponentiated_gradient, "training")),
-    "grid_search": _for_both_tasks(Method(fairlearn_adapters.fit_grid_search, "training")),
-    "threshold_optimizer": {"classification": Method(fairlearn_adapters.fit_threshold_optimizer, "prediction")},
-    "correlation_remover": _for_both_tasks(Method(fairlearn_adapters.fit_correlation_remover, "prediction")),
-    "feature_search": _for_both_tasks(Method(feature_search.fit, "training", takes_weights=True)),
+    "reweighing": {"decisions": Method(reweighting.fit_reweighing, "training", takes_weights=True)},
+    "exponentiated_gradient": _for_both(Method(fairlearn_adapters.fit_exponentiated_gradient, "training")),
+    "grid_search": _for_both(Method(fairlearn_adapters.fit_grid_search, "training")),
+    "threshold_optimizer": {"decisions": Method(fairlearn_adapters.fit_threshold_optimizer, "prediction")},
+    "correlation_remover": _for_both(Method(fairlearn_adapters.fit_correlation_remover, "prediction")),
+    "feature_search": _for_both(Method(feature_search.fit, "training", takes_weights=True)),
 }
+_FOR_ESTIMATORS: dict[Problem, Callable[[Development, Baseline], Proposal]] = {
+    "decisions": frontier.best_classifier,
+    "losses": frontier.best_regressor,
+    "graded": pricing.best_rule,
+}
+
+
+def problem_of(development: Development) -> Problem:
+    """Return what there is to repair."""
+    criteria = development.criteria
+    if criteria.task is REGRESSION:
+        return "losses" if all(item.definition.is_loss for item in criteria.requirements) else "graded"
+    return "graded" if development.cohort.classes or development.cohort.cut_offs else "decisions"
+
+
+def best_for_new_rows(development: Development, baseline: Baseline) -> Proposal:
+    """Return the frontier's most accurate rule whose limits should hold on new rows, or else its likeliest."""
+    return _FOR_ESTIMATORS[problem_of(development)](development, baseline)
 
 
 def run_method(name: str, development: Development, baseline: Baseline) -> Proposal | Skipped:
     """Return a method's candidates, or why it has none. One method's fault never sinks an audit."""
+    if development.criteria.needs_scores:
+        development = replace(development, criteria=development.criteria.of_outputs)
+        baseline = replace(baseline, criteria=baseline.criteria.of_outputs)
     try:
         return _applicable(name, development).fit(development, baseline)
     except MethodNotApplicableError as error:
@@ -55,9 +83,11 @@ def run_method(name: str, development: Development, baseline: Baseline) -> Propo
 
 
 def _applicable(name: str, development: Development) -> Method:
-    method = METHODS[name].get(development.criteria.task.name)
+    method = METHODS[name].get(problem_of(development))
     if method is None:
-        raise MethodNotApplicableError(reason("wrong_task", tasks=list(METHODS[name])))
+        raise MethodNotApplicableError(reason("wrong_task", tasks=[_TITLES[each] for each in METHODS[name]]))
+    if not development.criteria.requirements:
+        raise MethodNotApplicableError(reason("only_scores"))
     if development.learner.fixed and development.learner.group_estimator is None:
         raise MethodNotApplicableError(development.learner.fixed)
     if development.weights is not None and not method.takes_weights:

@@ -89,10 +89,10 @@ class PricedClasses(Priced):
 
 @dataclass(frozen=True)
 class PricedAmounts(Priced):
-    """Gives the amount with the least sum of its squared distance from the estimator's, and its price.
+    """Gives an amount near the knot with the least sum of its squared distance from the estimator's, and its price.
 
-    Prices are linear between the `knots`. No amount is moved out beyond the outer ones, and rows with the same
-    exposures keep their order.
+    The rows that get one knot are spread, in their order, over the amounts that are nearest to it. So with no prices
+    nothing changes, and rows with the same exposures keep their order. No amount is moved out past the outer knots.
     """
 
     knots: Floats
@@ -107,21 +107,25 @@ class PricedAmounts(Priced):
 
     def answers(self, amounts: Floats, memberships: Sequence[Floats]) -> Floats:
         """Like `predict`, for amounts and chances of the groups that are at hand."""
-        exposed, inside = exposures(memberships), np.clip(amounts, self.knots[0], self.knots[-1])
-        moved = np.empty(len(amounts))
+        exposed, moved = exposures(memberships), np.empty(len(amounts))
         for start in range(0, len(amounts), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
-            moved[rows] = self._cheapest(inside[rows, None], exposed[rows])
-        return steady(moved + (amounts - inside))
+            moved[rows] = self._moved(amounts[rows], exposed[rows] @ self.prices)
+        return steady(np.clip(moved, np.minimum(amounts, self.knots[0]), np.maximum(amounts, self.knots[-1])))
 
-    def _cheapest(self, amounts: Floats, exposed: Floats) -> Floats:
-        """Between two knots the sum is a parabola, so each stretch has one best amount."""
-        low, high = self.knots[:-1], self.knots[1:]
-        slopes = exposed @ (np.diff(self.prices) / (high - low))
-        best = np.clip(amounts - slopes / 2, low, high)
-        sums = (best - amounts) ** 2 + exposed @ self.prices[:, :-1] + slopes * (best - low)
-        cheapest: Floats = best[np.arange(len(best)), sums.argmin(axis=1)]
-        return cheapest
+    def _moved(self, amounts: Floats, prices: Floats) -> Floats:
+        knots, rows = self.knots, np.arange(len(amounts))
+        best = ((knots - amounts[:, None]) ** 2 + prices).argmin(axis=1)
+
+        def edge(lower: Ints) -> tuple[Floats, Floats]:
+            """Halfway from a knot to the next, and the estimator's amount at which a row would go from one to the other."""
+            halfway, rise = (knots[lower] + knots[lower + 1]) / 2, prices[rows, lower + 1] - prices[rows, lower]
+            return halfway, halfway + rise / (knots[lower + 1] - knots[lower]) / 2
+
+        (low, start), (high, end) = edge(np.maximum(best - 1, 0)), edge(np.minimum(best, len(knots) - 2))
+        stretch = np.divide(high - low, end - start, out=np.ones(len(rows)), where=end > start)
+        moved: Floats = low + (amounts - start) * stretch
+        return moved
 
 
 PARTS = (Membership, PricedClasses, PricedAmounts)

@@ -26,6 +26,14 @@ NOTES = {
         "The guards stand in the way. A rule can meet the limits, but {notes:clauses}. If you can accept that, loosen "
         "{guards:and}."
     ),
+    "not_steered": (
+        "A rule meets the other limits, but it does not aim at {requirements:requirements}, and keeps that only if it "
+        "happens to."
+    ),
+    "no_ordinary_model": (
+        "A rule that estimates the groups can meet the limits, but none that was found is likely to. At sensitive_use: "
+        "training, allow inferred, or choose a more flexible learner."
+    ),
     "attainable": f"Attainable, {_LOOSER}",
     "demonstrable": f"This data could show, {_LOOSER}",
     "lottery": (
@@ -115,6 +123,9 @@ NOTES = {
         "the {groups:,} groups of {by:and} make too many pairs to compare at every class or cut-off; merge some, or "
         "compare them with a reference or against: overall"
     ),
+    "few_groups_to_price": "no limit that it can aim at has two groups with development rows",
+    "breaks_order": "it could meet the limits only by giving a higher score a lower band within a group",
+    "only_scores": "calibration is about the score, which no repair of the decisions changes",
     "one_label": "it needs both labels in every group, and {groups:groups} has too few rows",
     "no_other_cut_off": "at sensitive_use: training it can only move the cut-off, and the volume allows no other",
     "one_feature": "the model has only one feature",

@@ -137,8 +137,8 @@ def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: 
     before, after = (criteria.task.evidence(cohort, each) for each in (baseline, candidate))
     for (constraint, by), limit in sorted(parities.items()):
         grouping = cohort.groupings[by]
-        later = _standings(after, limit, baseline)
-        for rate, earlier in _standings(before, limit, baseline).items():
+        later = standings(after, limit, baseline)
+        for rate, earlier in standings(before, limit, baseline).items():
             groups = grouping.judged[~np.isnan((earlier + later[rate])[grouping.judged])]
             if len(groups) < 2:
                 continue
@@ -155,8 +155,8 @@ def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: 
     return flags
 
 
-def _standings(evidence: Evidence, limit: Limit, baseline: Array) -> dict[str, Floats]:
-    """How well off each group is by each rate that the limit compares: its mean over any cut-offs.
+def standings(evidence: Evidence, limit: Limit, baseline: Array) -> dict[str, Floats]:
+    """Return how well off each group is by each rate that the limit compares: its mean over any cut-offs.
 
     Amounts are counted in standard deviations of the `baseline`. Among classes with no order, none is better to get.
     """

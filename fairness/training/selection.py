@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from fairness.assessment.power import Forecast, forecast
 from fairness.constraints import SENSITIVE_USES
-from fairness.data.arrays import Floats
+from fairness.data.arrays import Array, Floats
 from fairness.results.audit import BrokenGuard
 from fairness.training.development import Baseline, Candidate, Development
 from fairness.training.objectives import measurably_lower
@@ -101,17 +101,24 @@ def evaluate(candidate: Candidate, development: Development, baseline: Baseline)
         return forecast(rows.evidence(candidate.out_of_sample), baseline.criteria.limits, rows.sizes_to_judge)
 
     expected = forecast_on(development)
+    distances = np.abs(np.subtract(candidate.out_of_sample, baseline.outputs, dtype=float))
     return Evaluation(
         candidate,
         costs,
         expected,
         forecast_on(development.as_if_declared()) if development.undeclared else expected,
         skill.gain_kept(costs),
-        skill.is_useful(costs),
-        float(np.abs(np.subtract(candidate.out_of_sample, baseline.outputs, dtype=float)).mean()),
+        is_useful(development, baseline.outputs, candidate.out_of_sample),
+        float(np.mean(distances > 0 if development.cohort.classes else distances)),
         drawn_share,
         development.broken_guards(baseline.outputs, candidate.out_of_sample, drawn_share),
     )
+
+
+def is_useful(development: Development, baseline: Array, outputs: Array) -> bool:
+    """Say whether out-of-sample `outputs` are better than the best constant, and not just barely or by being flat."""
+    is_flat = development.objective.is_flat(development.labels, baseline, outputs)
+    return development.skill_score(baseline).is_useful(development.costs(outputs)) and not is_flat
 
 
 def line_up(

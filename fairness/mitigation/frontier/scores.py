@@ -48,7 +48,7 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
     else:
         memberships, effects = [], []
         for grouping in groupings:
-            estimator, membership = _fit_membership(development, grouping)
+            estimator, membership = fit_membership(development, grouping)
             memberships.append(membership)
             effects += _fit_effects(development, odds, [grouping], estimator, membership)
     scorer = JointScorer(baseline.estimator, tuple(effects))
@@ -60,7 +60,8 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
     return Scores(scorer, np.where(in_block, as_served, by_fold), as_served, counts[member])
 
 
-def _fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
+def fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
+    """Return an estimator of the groups that is fitted on all rows, and each row's out-of-fold chance of each group."""
     inputs, codes, groups = development.inputs.encoded, grouping.codes, len(grouping.groups)
     rough = development.sensitive_use == "training"
     learner = Classifier(sized_group_learner(development.learner.group_estimator, len(codes), rough=rough))

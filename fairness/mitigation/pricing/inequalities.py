@@ -1,0 +1,165 @@
+"""The limits and the guards as inequalities: linear in the solver's tally, and measured on the true groups."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from fairness.assessment.evidence import Evidence
+from fairness.assessment.limits import Limit
+from fairness.assessment.power import allowances
+from fairness.constraints import ERROR
+from fairness.data.arrays import Floats, Ints
+from fairness.mitigation.frontier.guards import PLANNED_LIFT
+from fairness.mitigation.frontier.margins import PICKING_ALLOWANCE, Margin
+from fairness.mitigation.frontier.search import MOST_ROOM_TAKEN, SAFEST_Z
+from fairness.mitigation.pricing.menus import AmountMenu, Menu
+from fairness.mitigation.pricing.statistics import Statistics, effects_on_means, statistics_of
+from fairness.results.reasons import MethodNotApplicableError, reason
+from fairness.training.development import VOLUME_NOISE
+from fairness.training.guards import LEAST_NARROWING, standings, volumes_of
+
+MOST_COEFFICIENTS = 3_000_000
+LOSS_ROOM = 0.2  # the share of a limit on a loss that a margin may take
+GRAIN = 0.1  # of a standard error: how closely a rule is asked to meet an inequality
+
+
+@dataclass(frozen=True)
+class Block:
+    """The inequalities of one limit, or of a guard. Each is scaled like one between shares.
+
+    Attributes
+    ----------
+    rows
+        Their coefficients on the solver's tally.
+    excess
+        Gives by how much some outputs truly break each.
+    grain
+        The excess that does not matter.
+    widest
+        The margin with which a rule is as safe as the rows allow.
+    """
+
+    rows: sparse.csr_array
+    excess: Callable[[Evidence], Floats]
+    grain: Floats
+    widest: Floats
+    limit: Limit | None = None
+
+
+def blocks_of(menu: Menu, margin: Margin) -> list[Block]:
+    """Return a block for each limit that prices can steer, and then those of the guards."""
+    development = menu.development
+    baseline, limits, guards = development.evidence(menu.baseline.outputs), [], _volume_blocks(menu)
+    for limit in menu.baseline.criteria.limits:
+        if (statistics := statistics_of(limit, menu, baseline)) and (
+            block := _limit_block(limit, statistics, menu, baseline, margin)
+        ):
+            limits.append(block)
+            if limit.definition.is_parity and development.guards.refuses_levelling_down(limit.constraint):
+                guards += _lifting_blocks(limit, statistics, menu, baseline)
+    return [*limits, *guards]
+
+
+def _rows(weights: Floats, effects: Floats, groups: Ints, by: tuple[str, ...], menu: Menu) -> sparse.csr_array:
+    """The coefficients of weighted sums of these groups' means, given each group's `effects`."""
+    width = effects[0].size
+    lines, columns = np.indices((len(groups), width)).reshape(2, -1)
+    columns = menu.first_line(by) * effects.shape[-1] + groups[lines] * width + columns
+    means = sparse.csr_array((effects[groups].ravel(), (lines, columns)), (len(groups), menu.plain_tally.size))
+    return sparse.csr_array(weights) @ means
+
+
+def _limit_block(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evidence, margin: Margin) -> Block | None:
+    grouping = baseline.cohort.groupings[limit.by]
+    if not (parts := limit.parts(statistics.samples, grouping)):
+        return None
+    forms = [limit.inequalities(part.sample) for part in parts]
+    if sum(len(form.up) for form in forms) * statistics.effects[0, 0].size > MOST_COEFFICIENTS:
+        raise MethodNotApplicableError(reason("too_many_pairs", by=limit.by, groups=len(grouping.judged)))
+    hidden = allowances(baseline, limit, limit.parts(baseline.samples(limit, grouping), grouping))
+    allowance = max((float(each.max()) for each in hidden if each is not None), default=0.0)
+    scale = 0.5 / menu.deviation if isinstance(menu, AmountMenu) and limit.definition.mean else 1.0
+    flipped = limit.flips(parts[0].sample.counts_selections)
+    rows, grain, widest = [], [], []
+    for (position, sample, groups), form in zip(parts, forms, strict=True):
+        weights = form.side(np.eye(len(groups))).T * (-scale if flipped else scale)
+        rows.append(_rows(weights, statistics.effects[position], groups, limit.by, menu))
+        fair = np.full(len(groups), sample.pooled().mean[0] if limit.definition.is_parity else 0.0)
+        room = form.bound - form.side(fair)
+        if limit.definition.is_loss:
+            fair, room = sample.mean, LOSS_ROOM * room
+        checked, check_z = margin.check_of(limit, grouping, groups, sample.effective)
+        needed = form.margin(fair, 1 / (PICKING_ALLOWANCE / sample.effective + 1 / checked), SAFEST_Z) + allowance
+        needed += form.margin(fair, checked, check_z) if check_z else 0
+        widest.append(np.minimum(needed, MOST_ROOM_TAKEN * room))
+        grain.append(GRAIN * form.standard_error(fair, sample.effective))
+
+    def excess(evidence: Evidence) -> Floats:
+        means, bounds = statistics.measure(evidence), [form.bound for form in forms]
+        if limit.measure == "smd":  # the deviation is that of these outputs
+            measured = limit.parts(evidence.samples(limit, grouping), grouping)
+            bounds = [limit.inequalities(part.sample).bound for part in measured]
+        sides = [
+            form.side((1 - means if flipped else means)[part.position][:, part.groups]).max(axis=0) - bound
+            for part, form, bound in zip(parts, forms, bounds, strict=True)
+        ]
+        return scale * np.nan_to_num(np.concatenate(sides))
+
+    grains, margins = (scale * np.concatenate(each) for each in (grain, widest))
+    return Block(sparse.vstack(rows, "csr"), excess, grains, margins, limit)
+
+
+def _volume_blocks(menu: Menu) -> list[Block]:
+    """The share of each answer, or the mean amount, stays near the baseline's, with some to spare for other rows."""
+    development, plain = menu.development, menu.baseline.outputs
+    volumes = volumes_of(development.cohort, plain, plain, development.criteria)
+    if development.guards.max_volume_change == 1 or not volumes:
+        return []
+    answers, scale = np.eye(menu.plain_tally.shape[1]), 1.0
+    if isinstance(menu, AmountMenu):
+        answers, scale = (menu.knots - plain.mean())[None], 0.5 / menu.deviation
+    elif len(volumes) == 1:
+        answers = answers[[0 if development.criteria.adverse else 1]]
+    allowed = scale * np.array(list(map(development.guards.volume_allowance, volumes)))
+    tested = development.sizes_to_judge(development.criteria.limits[0]).sum()
+    noise = VOLUME_NOISE / np.sqrt(max(min(len(plain), tested), 1))
+    reach = np.tile(allowed - np.minimum(allowed / 2, noise), 2)
+    rows = sparse.csr_array(scale * np.r_[answers, -answers])
+    rows.resize(len(reach), menu.plain_tally.size)
+
+    def excess(evidence: Evidence) -> Floats:
+        moved = volumes_of(development.cohort, plain, evidence.outputs, development.criteria)
+        changes = scale * np.array([each.after - each.before for each in moved])
+        beyond: Floats = np.r_[changes, -changes] - reach
+        return beyond
+
+    return [Block(rows, excess, (np.tile(allowed, 2) - reach) / 4, np.zeros(len(reach)))]
+
+
+def _lifting_blocks(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evidence) -> list[Block]:
+    """Each group's rise above the old lowest standing is at least a share of that rise plus the best-off's fall."""
+    judged, sign, blocks = baseline.cohort.groupings[limit.by].judged, -1.0 if limit.adverse else 1.0, []
+    for name, before in standings(baseline, limit, baseline.outputs).items():
+        groups = judged[~np.isnan(before[judged])]
+        if len(groups) < 2 or np.ptp(old := before[groups]) < LEAST_NARROWING:
+            continue
+        if isinstance(menu, AmountMenu):
+            effects = sign * effects_on_means(limit.by, menu) / menu.deviation
+        else:
+            own = [at for at, sample in enumerate(statistics.samples) if sample.name == name]
+            turned = name == ERROR.name or (limit.adverse and statistics.samples[own[0]].counts_selections)
+            effects = (-1 if turned else 1) * statistics.effects[own].mean(axis=0)
+        each = np.eye(len(groups))
+        weights = -(1 - PLANNED_LIFT) * each - PLANNED_LIFT * each[old.argmax()]
+        bound = PLANNED_LIFT * (LEAST_NARROWING - old.max()) - (1 - PLANNED_LIFT) * old.min()
+
+        def excess(
+            evidence: Evidence, name: str = name, groups: Ints = groups, weights: Floats = weights, bound: float = bound
+        ) -> Floats:
+            return np.nan_to_num(weights @ standings(evidence, limit, baseline.outputs)[name][groups] - bound)
+
+        grain = np.full(len(groups), PLANNED_LIFT * LEAST_NARROWING)
+        blocks.append(Block(_rows(weights, effects, groups, limit.by, menu), excess, grain, 0 * grain))
+    return blocks

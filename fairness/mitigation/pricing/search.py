@@ -1,0 +1,72 @@
+"""Search for prices whose rule meets the inequalities on the true groups, with more or less of a margin."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from fairness.data.arrays import Array, Floats
+from fairness.mitigation.pricing.inequalities import Block
+from fairness.mitigation.pricing.menus import Menu
+
+CORRECTIONS = 5
+DAMPING = 0.7
+
+
+@dataclass(frozen=True)
+class Found:
+    """Some prices, their out-of-fold answers, and the grains by which those break their worst inequality."""
+
+    prices: Floats
+    outputs: Array
+    miss: float
+
+    @property
+    def holds(self) -> bool:
+        """Whether it meets the inequalities as closely as a rule is asked to."""
+        return self.miss <= 1
+
+
+class PriceSearch:
+    """Each search starts where the last ended, so margins are best asked for from the narrowest to the widest.
+
+    The solver knows only estimated groups, smoothed answers and some of the rows. So each inequality's bound is shifted
+    by the difference between its true side and the solver's, and the solver runs again.
+    """
+
+    def __init__(self, menu: Menu, blocks: Sequence[Block], answers: Callable[[Floats], Array] | None = None) -> None:
+        self.menu, self.blocks, self._answers = menu, blocks, answers or menu.answers
+        self._rows = sparse.vstack([block.rows for block in blocks], "csr")
+        self._widest, self._grain = (
+            np.concatenate([getattr(block, name) for block in blocks]) for name in ("widest", "grain")
+        )
+        self._multipliers = np.zeros(len(self._widest))
+        excess = self._excess(menu.baseline.outputs)
+        self._bounds, self._broken = self._rows @ menu.plain_tally.ravel() - excess, np.maximum(excess, 0)
+
+    def _excess(self, outputs: Array) -> Floats:
+        evidence = self.menu.development.evidence(outputs)
+        return np.concatenate([block.excess(evidence) for block in self.blocks])
+
+    def step(self, share: float) -> Found:
+        """Solve once for this share of the widest margins, and correct the bounds by what comes of it.
+
+        A negative share loosens the limits: at -1 the baseline meets them.
+        """
+        margins = share * (self._widest if share > 0 else self._broken)
+        solution = self.menu.dual.solve(self._rows, self._bounds - margins, self._multipliers)
+        outputs = self._answers(solution.prices)
+        excess, self._multipliers = self._excess(outputs), solution.multipliers
+        self._bounds += DAMPING * (solution.sides - excess - self._bounds)
+        misses = (excess + margins) / np.maximum(self._grain, 1e-9)
+        # A rule that stays well inside an inequality which it pays for has not settled either.
+        slack = np.average(-misses, weights=self._multipliers) if self._multipliers.any() else 0.0
+        return Found(solution.prices, outputs, max(float(misses.max()), min(slack / 2, 1 + slack / 100)))
+
+    def rule_at(self, share: float, corrections: int = CORRECTIONS) -> Found:
+        """Return the rule that comes closest to the limits with this share of the widest margins."""
+        found = [self.step(share)]
+        while len(found) < corrections and not found[-1].holds:
+            found.append(self.step(share))
+        return min(found, key=lambda each: each.miss)
