@@ -118,7 +118,7 @@ class PricedAmounts(Priced):
         best = ((knots - amounts[:, None]) ** 2 + prices).argmin(axis=1)
 
         def edge(lower: Ints) -> tuple[Floats, Floats]:
-            """Halfway from a knot to the next, and the estimator's amount at which a row would go from one to the other."""
+            """Halfway from a knot to the next, and the amount at which a row goes from one to the other."""
             halfway, rise = (knots[lower] + knots[lower + 1]) / 2, prices[rows, lower + 1] - prices[rows, lower]
             return halfway, halfway + rise / (knots[lower + 1] - knots[lower]) / 2
 

@@ -105,7 +105,8 @@ def _limit_block(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evi
             form.side((1 - means if flipped else means)[part.position][:, part.groups]).max(axis=0) - bound
             for part, form, bound in zip(parts, forms, bounds, strict=True)
         ]
-        return scale * np.nan_to_num(np.concatenate(sides))
+        beyond: Floats = scale * np.nan_to_num(np.concatenate(sides))
+        return beyond
 
     grains, margins = (scale * np.concatenate(each) for each in (grain, widest))
     return Block(sparse.vstack(rows, "csr"), excess, grains, margins, limit)

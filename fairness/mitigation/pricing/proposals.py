@@ -15,6 +15,7 @@ from fairness.mitigation.pricing.inequalities import Block, blocks_of
 from fairness.mitigation.pricing.menus import AmountMenu, ClassMenu, Menu
 from fairness.mitigation.pricing.search import PriceSearch
 from fairness.model.rules import Likeliest, Rule
+from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
 from fairness.results.reasons import MethodNotApplicableError, reason
 from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development, Proposal
@@ -74,7 +75,7 @@ def _offer(menu: Menu, margin: Margin) -> Proposal:
     sensible = [each for each in candidates if _is_sensible(each.out_of_sample, development, baseline)]
     chances = [_chance(each.out_of_sample, development, baseline, margin) for each in sensible]
     holding = [each for each, chance in zip(sensible, chances, strict=True) if chance >= margin.level]
-    reasons, details = [], MethodDetails(assured=True)
+    reasons, details = list[Reason](), MethodDetails(assured=True)
     if not holding:
         reasons, details = diagnose(menu, blocks, margin, [each.out_of_sample for each in candidates])
     if margin.held_out:

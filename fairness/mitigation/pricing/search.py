@@ -41,7 +41,7 @@ class PriceSearch:
         self._widest, self._grain = (
             np.concatenate([getattr(block, name) for block in blocks]) for name in ("widest", "grain")
         )
-        self._multipliers = np.zeros(len(self._widest))
+        self._multipliers: Floats = np.zeros(len(self._widest))
         excess = self._excess(menu.baseline.outputs)
         self._bounds, self._broken = self._rows @ menu.plain_tally.ravel() - excess, np.maximum(excess, 0)
 

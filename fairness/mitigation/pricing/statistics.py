@@ -108,7 +108,8 @@ def _shares_of_amounts(limit: Limit, menu: AmountMenu, baseline: Evidence) -> St
         cells = np.maximum(grouping.codes, 0).astype(np.intp) * width
         cells += np.searchsorted(places.ravel(), evidence.outputs, side="right")
         below = np.bincount(cells, coefficients, groups * width).reshape(groups, width).cumsum(axis=1)
-        return (1 - below[:, :-1]).T.reshape(*places.shape, groups)
+        reaching: Floats = (1 - below[:, :-1]).T.reshape(*places.shape, groups)
+        return reaching
 
     middle = places.shape[1] // 2
     samples = [

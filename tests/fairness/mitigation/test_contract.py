@@ -16,7 +16,7 @@ from tests.samples import loan_settings, loans, wage_settings, wages
 
 EVERYTHING = {"methods": list(METHODS), "sensitive_use": "prediction"}
 CASES = [("loans", name) for name in ("baseline", *METHODS)]
-CASES += [("wages", name) for name in ("baseline", *METHODS) if name == "baseline" or "regression" in METHODS[name]]
+CASES += [("wages", name) for name in ("baseline", *METHODS) if name == "baseline" or "losses" in METHODS[name]]
 
 
 @pytest.fixture(scope="module")
