@@ -72,7 +72,9 @@ def cautions(assessment: Assessment) -> list[str]:
     if within and assessment.verdict != "fail":
         found.append(f"Any bias that shaped {listing(within)} is hidden by comparing within it; see the raw value.")
     beyond = [finding for finding in assessment.constraints if not finding.required and finding.verdict == "fail"]
-    if beyond and assessment.verdict != "fail":
+    if (
+        beyond and assessment.verdict != "fail" and not assessment.scale
+    ):  # the verdict's sentences name those of amounts
         worst = max(beyond, key=lambda finding: finding.low or 0)
         gaps = "gap that is not required is" if len(beyond) == 1 else "gaps that are not required are"
         found.append(

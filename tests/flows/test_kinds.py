@@ -64,14 +64,15 @@ def test_a_champion_is_compared_only_where_its_answers_mean_the_same(promote, pr
     assert code == 0 and champion["champion_score"] == pytest.approx(champion["challenger_score"], abs=0.01)
     assert champion["movement"]["changed"] < 0.02 * champion["movement"]["n"]
 
+    later = graded(seed=1)
     for kind, cause in (("classes", "'absent'"), ("ordered", "data.order"), ("bands", "task")):
-        code, result, _ = promote(kind, **WIDE)
+        code, result, _ = promote(kind, later, **WIDE)
         assert code == 4 and cause in result["champion"]["problem"]
     assert evenhand("promote", project.name, "--uncompared").code == 0
 
-    code, result, _ = promote("bands", model={"score": "points", "threshold": 650}, **WIDE)
+    code, result, _ = promote("bands", later, model={"score": "points", "threshold": 650}, **WIDE)
     assert code == 4 and "number of cut-offs" in result["champion"]["problem"]
-    code, result, said = promote("bands", model={"score": "points", "threshold": [600, 700]}, **WIDE)
+    code, result, said = promote("bands", later, model={"score": "points", "threshold": [600, 700]}, **WIDE)
     assert code == 0 and result["champion"]["champion_breaks"] and "the share of band 0" in said
     compared = evenhand("compare", project.name)
     assert compared.code == 0 and "classes or cut-offs" in " ".join(compared.out.split())
