@@ -71,7 +71,7 @@ def class_keys(factor: Factor, label: str, order: Sequence[Label] | None) -> lis
     if not order:
         return list(factor.keys)
     keys, held = [value_key(name) or "" for name in order], listing(factor.values, MAX_CLASSES)
-    if set(keys) != set(factor.keys):
+    if sorted(keys) != sorted(factor.keys):
         raise InputError(
             f"data.order names {listing(order, MAX_CLASSES)}, but the label {label!r} holds {held}. "
             "Name just those, the most favourable first.",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from fairness.auditing.cohorts import class_keys
 from fairness.auditing.fetching import fetch_model
 from fairness.auditing.own_model.columns import columns_of
 from fairness.auditing.preparation import Splits, prepare
@@ -93,6 +94,8 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
         raise InputError(
             "With several classes none is the positive one. Give --order or --positive, or leave out --positive-is."
         )
+    if request.order:
+        class_keys(factorize(frame[request.label]), request.label, request.order)  # refuses other classes
     order = request.order or (guess_order(request.label, target.classes) if target.classes else None)
     drafted = [draft_grouping(frame[name], request.keep_groups) for name in request.sensitive]
     groupings = [grouping for grouping, _ in drafted]

@@ -68,7 +68,7 @@ def test_a_champion_is_compared_only_where_its_answers_mean_the_same(promote, pr
     for kind, cause in (("classes", "'absent'"), ("ordered", "data.order"), ("bands", "task")):
         code, result, _ = promote(kind, later, **WIDE)
         assert code == 4 and cause in result["champion"]["problem"]
-    assert evenhand("promote", project.name, "--uncompared").code == 0
+    assert evenhand("promote", project.name, "--uncompared", "--force").code == 0  # it needs a new column
 
     code, result, _ = promote("bands", later, model={"score": "points", "threshold": 650}, **WIDE)
     assert code == 4 and "number of cut-offs" in result["champion"]["problem"]

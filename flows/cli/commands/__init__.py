@@ -36,6 +36,16 @@ def _columns_and_values(_context: click.Context, _flag: click.Parameter, given: 
     return excluded or None
 
 
+def _classes(_context: click.Context, _flag: click.Parameter, text: str | None) -> list[str]:
+    names = [] if text is None else next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    if text is not None and len(names) < 2:
+        raise click.BadParameter("write all the classes with commas between them, as in A,B,C")
+    return names
+
+
+order_flag = click.option(
+    "--order", metavar="A,B,C", callback=_classes, help="Ordered classes, the most favourable first."
+)
 # Not among the others, since `predict` must answer for every row.
 exclude_flag = click.option(
     "--exclude",

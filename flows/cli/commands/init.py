@@ -1,6 +1,5 @@
 """`evenhand init`."""
 
-import csv
 import os
 import shlex
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from fairness.errors import InputError, printable
-from flows.cli.commands import exclude_flag, reading_flags
+from flows.cli.commands import exclude_flag, order_flag, reading_flags
 from flows.cli.console import DONE
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ _OWN_ENVIRONMENT = "give `--environment own`, which sets `model.environment: own
 @click.option("--positive", metavar="VALUE", multiple=True, help="The label's positive value; may be repeated.")
 @click.option("--positive-is", type=click.Choice(["favourable", "adverse"]), help="For the person; guessed by default.")
 @click.option("--multiclass", is_flag=True, help="Each value of the label is a class; guessed for up to 10 values.")
-@click.option("--order", metavar="A,B,C", help="The label's classes, the most favourable first.")
+@order_flag
 @click.option("--keep-group", metavar="WORD", multiple=True, help="Judge this word for 'not stated' as a group.")
 @click.option("--uri", metavar="URI", help="Audit this fitted MLflow model. Loading it runs its code.")
 @click.option(
@@ -51,7 +50,7 @@ def command(
     positive: tuple[str, ...],
     positive_is: Literal["favourable", "adverse"] | None,
     multiclass: bool,
-    order: str | None,
+    order: list[str],
     keep_group: tuple[str, ...],
     uri: str | None,
     environment: str | None,
@@ -95,7 +94,7 @@ def command(
         model,
         keep_group,
         multiclass,
-        _classes_in(order),
+        order,
     )
     try:
         with collected_warnings(InconsistentVersionWarning):  # they would bury the error, and the audit reports them
@@ -112,18 +111,6 @@ def command(
         print(paragraph(check, "- "))
     print(f"\nThen run: {printable(shlex.join(['evenhand', 'audit', out, '--out', 'report']))}")
     return DONE
-
-
-def _classes_in(order: str | None) -> list[str]:
-    """A class with a comma in its name is quoted, as in a CSV file."""
-    from fairness.data.values import value_key
-
-    if order is None:
-        return []
-    classes = [name.strip() for name in next(csv.reader([" ".join(order.splitlines())], skipinitialspace=True), [])]
-    if len(set(map(value_key, classes))) < max(len(classes), 2):
-        raise InputError("--order takes each class once, with commas between them, as in A,B,C.")
-    return classes
 
 
 def _own_model(**flags: str | tuple[float, ...] | None) -> "ModelConfig | None":
