@@ -1,6 +1,6 @@
 """Draft the `require` and `mitigation` sections: the limits that this sample size has the power to decide.
 
-No figure here depends on a model's disparity.
+No limit on a parity depends on a model's disparity. That on a regressor's loss leaves room for the parity beside it.
 """
 
 import re
@@ -10,8 +10,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.bounds import wilson_reach
+from fairness.assessment.losses import LOSSES
 from fairness.auditing.preparation import Splits
 from fairness.config.schema import MitigationConfig
+from fairness.constraints import LossName
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.drafting.names import name_words
@@ -39,9 +41,9 @@ _OF_DECISIONS = (
     "the four-fifths rule, and with `reference` a limit bars only doing worse than that group."
 )
 _OF_AMOUNTS = (
-    "CHECK: where the groups' true amounts differ, parity costs accuracy and can conflict with the limit on the loss; "
-    "keep what your use calls for. mean_parity evens out the mean amounts, and demographic_parity the shares above "
-    "each cut-off. To bar only errors that fall one way, use mean_error_parity or calibration."
+    "CHECK: where the groups' true amounts differ, parity makes the errors fall one way, and raises the loss. "
+    "Keep it only if your use calls for it. mean_parity evens out the mean amounts, and demographic_parity the "
+    "shares above each cut-off. To bar only errors that fall one way, use mean_error_parity or calibration."
 )
 _CUSTOMARY = re.compile(r"(white|caucasian|(not|non) hispanic|male|m[ae]n)\b")
 
@@ -86,17 +88,32 @@ def _mean_limits(lines: ConfigWriter, sizes: Mapping[str, Floats], test_share: f
 
 
 def _loss_limits(lines: ConfigWriter, splits: Splits, sizes: Mapping[str, Floats]) -> None:
-    errors = splits.development.errors(train_baseline(splits.development).outputs)[splits.development.labelled]
-    kind, loss = "squared", np.square(errors)
-    if _is_heavy_tailed(errors):
-        kind, loss = "absolute", np.abs(errors)
+    development, known = splits.development, splits.development.labelled
+    amounts = train_baseline(development).outputs
+    amounts, errors = amounts[known], development.errors(amounts)[known]
+    kind: LossName = "absolute" if _is_heavy_tailed(errors) else "squared"
+    loss = LOSSES[kind](errors)
     for name, own in sizes.items():
-        limit, widened = decidable_loss(loss, own.min())
+        cost = _cost_of_parity(amounts, errors, kind, development.groupings[(name,)].take(known))
+        limit, widened = decidable_loss(loss + cost, own.min())
         why = "what the smallest group can show" if widened else "a quarter more"
-        lines.remark(f"The plain model's loss over everyone is {loss.mean():.3g}; this allows {why}.", 2)
+        lines.remark(
+            f"The plain model's loss over everyone is {loss.mean():.3g}, and equal means would add up to {cost:.2g} to "
+            f"a group's; this allows {why}.", 2,
+        )  # fmt: skip
         lines.add(
             f"  - {{constraint: bounded_group_loss, by: {quoted(name)}, loss: {kind}, max_loss: {quoted(limit)}}}"
         )
+
+
+def _cost_of_parity(amounts: Floats, errors: Floats, loss: LossName, grouping: Grouping) -> float:
+    """The most that a group's mean loss would rise if its amounts were shifted to everyone's mean."""
+    members = [rows for code in grouping.judged if (rows := grouping.codes == code).any()]
+    shifted = [errors[rows] + amounts.mean() - amounts[rows].mean() for rows in members]
+    rises = [
+        LOSSES[loss](new).mean() - LOSSES[loss](errors[rows]).mean() for new, rows in zip(shifted, members, strict=True)
+    ]
+    return float(max([0, *rises]))
 
 
 def _gap_limits(
