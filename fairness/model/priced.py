@@ -43,6 +43,12 @@ def exposures(memberships: Sequence[Floats], label_chances: Floats | None = None
     return np.column_stack([np.ones(len(groups)), groups])
 
 
+def between_ends(amounts: Floats, knots: Floats) -> Floats:
+    """Return each amount as a mix of the two outer knots, which stand in for labels that have chances."""
+    high = (amounts - knots[0]) / (knots[-1] - knots[0])
+    return np.column_stack([1 - high, high])
+
+
 @dataclass(frozen=True)
 class Priced(Rule):
     """A rule on an estimator's answers, with `prices`: a line for each exposure, and a column for each answer."""
@@ -50,6 +56,7 @@ class Priced(Rule):
     estimator: Any
     memberships: tuple[Membership, ...]
     prices: Floats
+    by_label: bool  # whether the prices also depend on what the estimator expects of the label
 
     @property
     def inferred(self) -> list[tuple[str, ...]]:
@@ -65,7 +72,6 @@ class PricedClasses(Priced):
     """Gives a class, or a band of a score."""
 
     utilities: Floats  # a line for each label, a column for each answer
-    by_label: bool = False  # whether the prices also depend on the label
 
     def predict(self, inputs: Inputs) -> Ints:
         """Return the answer with the highest expected utility, less its price."""
@@ -107,7 +113,8 @@ class PricedAmounts(Priced):
 
     def answers(self, amounts: Floats, memberships: Sequence[Floats]) -> Floats:
         """Like `predict`, for amounts and chances of the groups that are at hand."""
-        exposed, moved = exposures(memberships), np.empty(len(amounts))
+        exposed = exposures(memberships, between_ends(amounts, self.knots) if self.by_label else None)
+        moved = np.empty(len(amounts))
         for start in range(0, len(amounts), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             moved[rows] = self._moved(amounts[rows], exposed[rows] @ self.prices)

@@ -26,10 +26,6 @@ NOTES = {
         "The guards stand in the way. A rule can meet the limits, but {notes:clauses}. If you can accept that, loosen "
         "{guards:and}."
     ),
-    "not_steered": (
-        "A rule meets the other limits, but it does not aim at {requirements:requirements}, and keeps that only if it "
-        "happens to."
-    ),
     "no_ordinary_model": (
         "A rule that estimates the groups can meet the limits, but none that was found is likely to. At sensitive_use: "
         "training, allow inferred, or choose a more flexible learner."

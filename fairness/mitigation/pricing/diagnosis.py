@@ -50,7 +50,7 @@ def diagnose(
     within = [each for each in tried if meets(each, steered) and not development.broken_guards(plain, each)]
     if within:
         if unsteered := [item for limit, item in requirements.items() if limit not in limits]:
-            return [reason("not_steered", requirements=unsteered)], details
+            return [reason("unmeasured", requirement=item) for item in unsteered], details
         if not (found := growth_to_show(development.evidence(within[0]), limits, development.sizes_to_judge)):
             return [], details
         growth, limit, code = found

@@ -1,14 +1,16 @@
 """The limits and the guards as inequalities: linear in the solver's tally, and measured on the true groups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtr
 
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.limits import Limit
+from fairness.assessment.limits import Inequalities, Limit, loss_bounds
 from fairness.assessment.power import allowances
+from fairness.assessment.samples import Sample
 from fairness.constraints import ERROR
 from fairness.data.arrays import Floats, Ints
 from fairness.mitigation.frontier.guards import PLANNED_LIFT
@@ -21,7 +23,6 @@ from fairness.training.development import VOLUME_NOISE
 from fairness.training.guards import LEAST_NARROWING, standings, volumes_of
 
 MOST_COEFFICIENTS = 3_000_000
-LOSS_ROOM = 0.2  # the share of a limit on a loss that a margin may take
 GRAIN = 0.1  # of a standard error: how closely a rule is asked to meet an inequality
 
 
@@ -49,13 +50,12 @@ class Block:
 
 
 def blocks_of(menu: Menu, margin: Margin) -> list[Block]:
-    """Return a block for each limit that prices can steer, and then those of the guards."""
+    """Return a block for each limit that has groups to compare, and then those of the guards."""
     development = menu.development
     baseline, limits, guards = development.evidence(menu.baseline.outputs), [], _volume_blocks(menu)
     for limit in menu.baseline.criteria.limits:
-        if (statistics := statistics_of(limit, menu, baseline)) and (
-            block := _limit_block(limit, statistics, menu, baseline, margin)
-        ):
+        statistics = statistics_of(limit, menu, baseline)
+        if block := _limit_block(limit, statistics, menu, baseline, margin):
             limits.append(block)
             if limit.definition.is_parity and development.guards.refuses_levelling_down(limit.constraint):
                 guards += _lifting_blocks(limit, statistics, menu, baseline)
@@ -80,21 +80,18 @@ def _limit_block(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evi
         raise MethodNotApplicableError(reason("too_many_pairs", by=limit.by, groups=len(grouping.judged)))
     hidden = allowances(baseline, limit, limit.parts(baseline.samples(limit, grouping), grouping))
     allowance = max((float(each.max()) for each in hidden if each is not None), default=0.0)
-    scale = 0.5 / menu.deviation if isinstance(menu, AmountMenu) and limit.definition.mean else 1.0
+    scale = _scale(limit, parts[0].sample, menu)
     flipped = limit.flips(parts[0].sample.counts_selections)
     rows, grain, widest = [], [], []
     for (position, sample, groups), form in zip(parts, forms, strict=True):
         weights = form.side(np.eye(len(groups))).T * (-scale if flipped else scale)
         rows.append(_rows(weights, statistics.effects[position], groups, limit.by, menu))
-        fair = np.full(len(groups), sample.pooled().mean[0] if limit.definition.is_parity else 0.0)
-        room = form.bound - form.side(fair)
-        if limit.definition.is_loss:
-            fair, room = sample.mean, LOSS_ROOM * room
         checked, check_z = margin.check_of(limit, grouping, groups, sample.effective)
-        needed = form.margin(fair, 1 / (PICKING_ALLOWANCE / sample.effective + 1 / checked), SAFEST_Z) + allowance
-        needed += form.margin(fair, checked, check_z) if check_z else 0
-        widest.append(np.minimum(needed, MOST_ROOM_TAKEN * room))
-        grain.append(GRAIN * form.standard_error(fair, sample.effective))
+        both = 1 / (PICKING_ALLOWANCE / sample.effective + 1 / checked)
+        needed = _reach(limit, form, sample, both, SAFEST_Z) + _reach(limit, form, sample, checked, check_z)
+        room = form.bound - form.side(_if_fair(limit, sample))
+        widest.append(np.minimum(needed + allowance / sample.unit, MOST_ROOM_TAKEN * room))
+        grain.append(GRAIN * _reach(limit, form, sample, sample.effective, 1.0))
 
     def excess(evidence: Evidence) -> Floats:
         means, bounds = statistics.measure(evidence), [form.bound for form in forms]
@@ -110,6 +107,25 @@ def _limit_block(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evi
 
     grains, margins = (scale * np.concatenate(each) for each in (grain, widest))
     return Block(sparse.vstack(rows, "csr"), excess, grains, margins, limit)
+
+
+def _scale(limit: Limit, sample: Sample, menu: Menu) -> float:
+    """The factor that gives a statistic of amounts about the spread of a share."""
+    if not isinstance(menu, AmountMenu) or sample.counts_selections:
+        return 1.0
+    return 0.5 * sample.unit / menu.deviation ** (2 if limit.loss == "squared" else 1)
+
+
+def _if_fair(limit: Limit, sample: Sample) -> Floats:
+    return np.full(len(sample.mean), sample.pooled().mean[0] if limit.definition.is_parity else 0.0)
+
+
+def _reach(limit: Limit, form: Inequalities, sample: Sample, sizes: Floats, z: float) -> Floats:
+    """What `z` standard errors add to each inequality, at these effective sizes."""
+    if not limit.definition.is_loss:
+        return form.margin(_if_fair(limit, sample), sizes, z)
+    mean, _, ceiling = loss_bounds(replace(sample, effective=sizes), ndtr(z), 0.5)
+    return (ceiling - mean) / sample.unit
 
 
 def _volume_blocks(menu: Menu) -> list[Block]:
@@ -136,7 +152,7 @@ def _volume_blocks(menu: Menu) -> list[Block]:
         beyond: Floats = np.r_[changes, -changes] - reach
         return beyond
 
-    return [Block(rows, excess, (np.tile(allowed, 2) - reach) / 4, np.zeros(len(reach)))]
+    return [Block(rows, excess, (np.tile(allowed, 2) - reach) / 4, reach / 2)]
 
 
 def _lifting_blocks(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evidence) -> list[Block]:

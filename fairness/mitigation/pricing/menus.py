@@ -13,7 +13,7 @@ from fairness.data.arrays import Array, Floats
 from fairness.mitigation.frontier.scores import fit_membership
 from fairness.mitigation.pricing.solver import Dual
 from fairness.model.inputs import Inputs, steady
-from fairness.model.priced import Membership, Priced, PricedAmounts, PricedClasses, exposures
+from fairness.model.priced import Membership, Priced, PricedAmounts, PricedClasses, between_ends, exposures
 from fairness.model.scorer import one_hot
 from fairness.training.development import Baseline, Development
 
@@ -142,7 +142,7 @@ class ClassMenu(Menu):
 
     def rule(self, prices: Floats) -> PricedClasses:
         """Return the rule with the solver's prices."""
-        return PricedClasses(self.baseline.estimator, self.memberships, prices, self.worth, self.labels > 1)
+        return PricedClasses(self.baseline.estimator, self.memberships, prices, self.labels > 1, self.worth)
 
     def answers(self, prices: Floats) -> Array:
         """Return that rule's out-of-fold classes or bands."""
@@ -189,10 +189,13 @@ class AmountMenu(Menu):
         knots = knots[np.r_[True, np.diff(knots) > near]]
         self.step = float(np.median(np.diff(knots)))
         self.knots = np.unique(steady(np.r_[knots, named - near, named + near]))
+        if any(limit.definition.is_loss for limit in development.criteria.limits):
+            self.label_chances = between_ends(amounts, self.knots)
 
     def rule(self, prices: Floats) -> PricedAmounts:
         """Return the rule with the solver's prices, which are in variances."""
-        return PricedAmounts(self.baseline.estimator, self.memberships, prices * self.deviation**2, self.knots)
+        prices = prices * self.deviation**2
+        return PricedAmounts(self.baseline.estimator, self.memberships, prices, self.labels > 1, self.knots)
 
     def answers(self, prices: Floats) -> Array:
         """Return that rule's out-of-fold amounts."""

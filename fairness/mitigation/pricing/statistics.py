@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.limits import Limit
+from fairness.assessment.limits import Limit, loss_bounds
 from fairness.assessment.samples import Sample, share
 from fairness.constraints import SELECTION
 from fairness.data.arrays import Floats
@@ -36,11 +36,11 @@ class Statistics(NamedTuple):
     measure: Callable[[Evidence], Floats]
 
 
-def statistics_of(limit: Limit, menu: Menu, baseline: Evidence) -> Statistics | None:
-    """Return the limit's statistics, or None if prices cannot steer them."""
+def statistics_of(limit: Limit, menu: Menu, baseline: Evidence) -> Statistics:
+    """Return the limit's statistics."""
     grouping = baseline.cohort.groupings[limit.by]
     if isinstance(menu, AmountMenu) and limit.definition.is_loss:
-        return None
+        return _losses(limit, menu, baseline)
     if isinstance(menu, AmountMenu) and not limit.definition.mean:
         return _shares_of_amounts(limit, menu, baseline)
     samples = baseline.samples(limit, grouping)
@@ -60,7 +60,8 @@ def effects_on_means(by: tuple[str, ...], menu: AmountMenu) -> Floats:
 
 def _per_group(by: tuple[str, ...], menu: Menu, values: Floats) -> Floats:
     """The effects on a mean, over all of a group's rows, of these values of each answer."""
-    return share(values, menu.tally_of(by).sum(axis=(1, 2), keepdims=True), 0.0)
+    tally = menu.tally_of(by)
+    return share(np.broadcast_to(values, tally.shape), tally.sum(axis=(1, 2), keepdims=True), 0.0)
 
 
 def _effects_on_rates(limit: Limit, menu: Menu, samples: list[Sample]) -> Floats:
@@ -85,13 +86,30 @@ def _effects_in_bands(limit: Limit, menu: AmountMenu, baseline: Evidence) -> Flo
     """The mean error in a band of a group's amounts moves with those amounts alone."""
     grouping, effects = baseline.cohort.groupings[limit.by], []
     for _, coefficients in baseline.row_values(limit, grouping):
-        own = np.zeros((len(grouping.groups), 1, len(menu.knots)))
+        own = np.zeros(menu.tally_of(limit.by).shape)
         for code in np.unique(grouping.codes[coefficients > 0]):
             inside = baseline.outputs[(coefficients > 0) & (grouping.codes == code)]
             reached = np.clip(menu.knots, inside.min() - menu.step / 2, inside.max() + menu.step / 2)
             own[code] = (reached - inside.mean()) * len(baseline.outputs) / len(inside)
         effects.append(own)
     return np.array(effects)
+
+
+def _losses(limit: Limit, menu: AmountMenu, baseline: Evidence) -> Statistics:
+    """A squared loss moves with the distance from the expected label. An absolute one is steered as if it were."""
+    grouping, development = baseline.cohort.groupings[limit.by], menu.development
+    [sample], known = baseline.samples(limit, grouping), baseline.cohort.mass * development.labelled
+    bias = share(grouping.sums(development.errors(baseline.outputs) * known), grouping.sums(known), 0.0)
+    expected = menu.knots[[0, -1]] - bias[:, None]
+    squares: Floats = (menu.knots - expected[:, :, None]) ** 2
+    if limit.loss == "absolute":  # the slope at normal errors
+        squares = share(squares, np.pi * sample.unit * sample.mean[:, None, None], 0.0)
+
+    def measure(evidence: Evidence) -> Floats:
+        [own] = evidence.samples(limit, grouping)
+        return loss_bounds(own, 0.5, 0.5)[0][None, None] / own.unit
+
+    return Statistics([sample], _per_group(limit.by, menu, squares / sample.unit)[None], measure)
 
 
 def _shares_of_amounts(limit: Limit, menu: AmountMenu, baseline: Evidence) -> Statistics:
