@@ -1,9 +1,10 @@
 """What the two estimators share: turning the arguments of `fit` into development rows, and serving the rule."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from fairness.assessment.criteria import Criteria, parse_requirements
+from fairness.assessment.criteria import Criteria, is_adverse, parse_requirements
 from fairness.assessment.judge import judge
-from fairness.assessment.task import Task
+from fairness.assessment.task import REGRESSION, Task
+from fairness.config.schema import LevellingDownSetting
 from fairness.constraints import PRECISION, Blanks, Repeats, SensitiveUse
 from fairness.data.arrays import Array, Floats, Hashes, Ints
 from fairness.data.cohort import Cohort, build_cohort
@@ -26,6 +28,7 @@ from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurre
 from fairness.data.labels import read_weights
 from fairness.data.values import find_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
+from fairness.mitigation.methods import best_for_new_rows
 from fairness.model.inputs import Inputs, draw_steps, draws
 from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
@@ -33,7 +36,7 @@ from fairness.results.reasons import describe_note, obstacle_of, reason
 from fairness.training.development import FOLDS, Baseline, Candidate, Development, Proposal, train_baseline
 from fairness.training.guards import Guards, levelling_down
 from fairness.training.leakage import has_seen_rows
-from fairness.training.learners import LEARNERS, Learner, seeded
+from fairness.training.learners import LEARNERS, Learner, group_learner_for, seeded
 from fairness.training.objectives import Objective
 
 Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
@@ -54,6 +57,17 @@ class FitArguments(NamedTuple):
     strata: Any
 
 
+class Target(NamedTuple):
+    """What is to be learned, with the labels as numbers."""
+
+    task: Task
+    labels: Array
+    objective: Objective
+    classes: tuple[str, ...] = ()
+    ordered: bool = False
+    cut_offs: tuple[float, ...] = ()
+
+
 class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """The base of `FairClassifier` and `FairRegressor`."""
 
@@ -63,9 +77,12 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     random_state: Any
     n_jobs: int | None
     _default: ClassVar[Any]
-    _task: ClassVar[Task]
-    _mitigate: Callable[[Development, Baseline], Proposal]
+    sensitive_use: SensitiveUse
     # Defaults for earlier pickles, which lack these.
+    positive_is: str = "favourable"
+    max_drawn_share: float = 0.05
+    max_volume_change: float = 0.05
+    levelling_down: LevellingDownSetting = "auto"
     repeats: Repeats = "auto"
     blanks: Blanks = "worst_case"
     keep_groups: str | Sequence[str] | None = None
@@ -93,11 +110,18 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         target: Array = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         return target
 
-    def _fit(
-        self, given: FitArguments, labels: Array, objective: Objective, use: SensitiveUse, adverse: bool, guards: Guards
-    ) -> None:
-        development, copies = self._development(given, labels, objective, use, adverse)
-        development = replace(development, guards=guards)
+    def _guards(self) -> Guards:
+        for name in ("max_drawn_share", "max_volume_change"):
+            if not isinstance(share := getattr(self, name), Real) or not 0 <= float(share) <= 1:
+                raise InputError(f"{name} is {share!r}; give a share from 0 to 1, such as 0.05.")
+        if self.levelling_down not in get_args(LevellingDownSetting):
+            raise InputError(f"levelling_down is {self.levelling_down!r}; give 'auto', 'allow' or 'refuse'.")
+        return Guards(self.max_drawn_share, None, self.max_volume_change, self.levelling_down)
+
+    def _fit(self, given: FitArguments, target: Target) -> None:
+        if (use := self.sensitive_use) not in ("training", "inferred", "prediction"):
+            raise InputError(f"sensitive_use is {use!r}; give 'training', 'inferred' or 'prediction'.")
+        development, copies = self._development(given, target)
         named = {name for by in development.groupings for name in by} & set(getattr(self, "feature_names_in_", ()))
         if named and use != "prediction":
             warnings.warn(
@@ -107,7 +131,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         proposal, obstacles = Proposal([baseline.candidate], details=MethodDetails(assured=True)), []
         if development.criteria.requirements:
             try:
-                proposal = self._mitigate(development, baseline)
+                proposal = best_for_new_rows(development, baseline)
             except NotApplicableError as error:
                 raise InputError(f"The limits cannot be met: {error}. Choose another estimator.") from None
             obstacles = _obstacles(development, proposal.candidates[0], baseline)
@@ -134,12 +158,12 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if notes:
             warnings.warn(" ".join(notes), LimitWarning, stacklevel=3)
 
-    def _development(
-        self, given: FitArguments, labels: Array, objective: Objective, use: SensitiveUse, adverse: bool
-    ) -> tuple[Development, int]:
+    def _development(self, given: FitArguments, target: Target) -> tuple[Development, int]:
         """The rows to fit on, and how many were set aside as copies."""
-        matrix = self._matrix(given.X, reset=True)
-        criteria, sensitive = self._criteria(given, adverse)
+        matrix, labels, guards = self._matrix(given.X, reset=True), target.labels, self._guards()
+        criteria, sensitive = self._criteria(given, target.task)
+        if criteria.needs_scores:
+            raise InputError("calibration is about a score, and FairClassifier gives none. Judge it with assess.")
         seed = self.random_state
         self._draw_key = int(seed if isinstance(seed, int) else check_random_state(seed).randint(2**31))
         weights = None
@@ -149,6 +173,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             labels, sensitive, criteria.requirements, strata=self._strata(given, criteria), weights=weights,
             ids=None if given.ids is None else as_column(given.ids, "ids"), repeats=self.repeats, blanks=self.blanks,
             cells=_cells(matrix, labels, weights, sensitive) if sensitive else None, report_intersection=False,
+            classes=target.classes, ordered=target.ordered, cut_offs=target.cut_offs, amounts=target.task is REGRESSION,
         )  # fmt: skip
         criteria.check_references(cohort)
         if copies := int((~cohort.kept).sum()):
@@ -159,30 +184,31 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self._draw_steps = draw_steps(matrix)
         codes = {by: grouping.codes for by, grouping in cohort.groupings.items()}
         inputs = Inputs(matrix, draws(matrix, self._draw_steps, self._draw_key), codes)
-        learner, objective = self._learner(matrix, labels, objective)
+        learner, objective = self._learner(matrix, target._replace(labels=labels))
+        if criteria.requirements:
+            learner = replace(learner, group_estimator=group_learner_for(matrix, self.estimator, self._draw_key))
         folds = _folds(hash_rows(matrix), cohort, is_classifier(self), self._draw_key)
-        objective = objective.on(cohort.weights)
-        development = Development(inputs, cohort, folds, criteria, learner, objective, use, n_jobs=self.n_jobs)
-        return development, copies
+        objective, use = objective.on(cohort.weights), self.sensitive_use
+        return Development(inputs, cohort, folds, criteria, learner, objective, use, guards, n_jobs=self.n_jobs), copies
 
-    def _learner(self, matrix: Any, labels: Array, objective: Objective) -> tuple[Learner, Objective]:
+    def _learner(self, matrix: Any, target: Target) -> tuple[Learner, Objective]:
         fixed = reason("frozen") if isinstance(self.estimator, FrozenEstimator) else None
         estimator = self.estimator if fixed else seeded(self._inner(), self._draw_key)
-        return LEARNERS[self._task.name](estimator, fixed=fixed), objective
+        return LEARNERS[target.task.name](estimator, fixed=fixed), target.objective
 
-    def _criteria(self, given: FitArguments, adverse: bool) -> tuple[Criteria, list[Grouping]]:
-        items = self._requirements()
+    def _criteria(self, given: FitArguments, task: Task) -> tuple[Criteria, list[Grouping]]:
+        items, adverse = self._requirements(), is_adverse(self.positive_is)
         if not items:
             if given.sensitive_features is not None:
                 raise InputError("sensitive_features were given but `require` is empty. Say which limits to meet.")
-            return Criteria(self._task, (), self.confidence), []
+            return Criteria(task, (), self.confidence), []
         if given.sensitive_features is None:
             raise InputError(
                 "fit needs sensitive_features= to meet `require`. In a Pipeline or a search, turn on "
                 "sklearn.set_config(enable_metadata_routing=True) and pass it to the outer fit."
             )
         frame = as_frame(given.sensitive_features, parse_requirements(items, None)[0].by[0])
-        criteria = Criteria(self._task, parse_requirements(items, list(frame.columns)), self.confidence, adverse)
+        criteria = Criteria(task, parse_requirements(items, list(frame.columns)), self.confidence, adverse)
         names = dict.fromkeys(name for by in criteria.required_by for name in by)
         return criteria, group_frame(frame[list(names)], {}, kept_groups(self.keep_groups))
 

@@ -5,32 +5,40 @@ from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import r2_score
 
 from fairness.assessment.criteria import parse_requirements
+from fairness.assessment.cut_offs import read_cut_offs
 from fairness.assessment.task import REGRESSION
+from fairness.config.schema import LevellingDownSetting
 from fairness.constraints import Blanks, Repeats, SensitiveUse
 from fairness.data.arrays import Array
-from fairness.errors import InputError
-from fairness.estimators.base import FairEstimator, Require, lined_up_arguments
-from fairness.mitigation import frontier
-from fairness.training.guards import Guards
+from fairness.estimators.base import FairEstimator, Require, Target, lined_up_arguments
 from fairness.training.objectives import MeanLoss
 
 
 class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
-    """One deterministic regressor whose group losses stay within their limits on new rows at `confidence`.
+    """One deterministic regressor whose limits hold on new rows at `confidence`.
 
-    It needs no sensitive column to predict. `report_` and `estimator_` are as for `FairClassifier`.
+    `report_` and `estimator_` are as for `FairClassifier`.
 
     Parameters
     ----------
     estimator
-        A scikit-learn regressor that takes `sample_weight`; histogram gradient boosting by default.
+        A scikit-learn regressor; histogram gradient boosting by default. For limits on the loss alone it must take
+        `sample_weight`.
     require
-        Limits on `bounded_group_loss`, as under `require` in a config.
+        The limits, as under `require` in a config.
     sensitive_use
-        "training" or above: the groups shape the fit.
-    confidence, random_state, n_jobs, repeats, blanks, keep_groups
+        As for `FairClassifier`. Limits on the loss alone never take more than "training".
+    positive_is
+        Whether a higher amount is "favourable" or "adverse" for the person.
+    threshold
+        The cut-offs at which `demographic_parity` must hold. By default, all.
+    max_volume_change
+        Under a parity, the mean amount stays this near the unmitigated model's, as a share of that mean or of the
+        amounts' standard deviation, whichever is less. 1 means any mean.
+    confidence, random_state, n_jobs, repeats, blanks, keep_groups, levelling_down
         As for `FairClassifier`.
 
     Examples
@@ -47,9 +55,10 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
     """
 
     _default = HistGradientBoostingRegressor
-    _task = REGRESSION
-    _mitigate = staticmethod(frontier.best_regressor)
-    __metadata_request__fit = {"sensitive_features": True}
+    threshold: float | Sequence[float] | None = None  # for earlier pickles
+    __metadata_request__fit = {"sensitive_features": True, "strata": True}
+    __metadata_request__predict = {"sensitive_features": True}
+    __metadata_request__score = {"sensitive_features": True}
 
     def __init__(
         self,
@@ -63,6 +72,10 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         repeats: Repeats = "auto",
         blanks: Blanks = "worst_case",
         keep_groups: str | Sequence[str] | None = None,
+        positive_is: str = "favourable",
+        threshold: float | Sequence[float] | None = None,
+        max_volume_change: float = 0.05,
+        levelling_down: LevellingDownSetting = "auto",
     ) -> None:
         self.estimator = estimator
         self.require = require
@@ -73,6 +86,10 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         self.repeats = repeats
         self.blanks = blanks
         self.keep_groups = keep_groups
+        self.positive_is = positive_is
+        self.threshold = threshold
+        self.max_volume_change = max_volume_change
+        self.levelling_down = levelling_down
 
     def fit(
         self,
@@ -83,15 +100,18 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         sample_weight: Any = None,
         strata: Any = None,
     ) -> Self:
-        """Fit the estimator with more weight on groups over their limit. The arguments are as for `FairClassifier`."""
-        if self.sensitive_use not in ("training", "inferred", "prediction"):
-            raise InputError(f"sensitive_use is {self.sensitive_use!r}; the regressor needs 'training' or above.")
+        """Fit the estimator, and change it as little as meets `require`. The arguments are as for `FairClassifier`."""
         given = lined_up_arguments(X, y, sensitive_features, ids, sample_weight, strata)
-        first = parse_requirements(self._requirements()[:1], None)
-        objective = MeanLoss("absolute" if first and first[0].loss == "absolute" else "squared")
-        self._fit(given, self._target(given.y).astype(float), objective, "training", False, Guards())
+        losses = [item.loss for item in parse_requirements(self._requirements(), None) if item.definition.is_loss]
+        objective = MeanLoss("absolute" if losses[:1] == ["absolute"] else "squared")
+        cut_offs = () if self.threshold is None else read_cut_offs(self.threshold, "threshold")
+        self._fit(given, Target(REGRESSION, self._target(given.y).astype(float), objective, cut_offs=cut_offs))
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Return each row's predicted number."""
-        return self._predict(X)
+    def predict(self, X: Any, sensitive_features: Any = None) -> Array:
+        """Return each row's amount. `sensitive_features` is read only at level "prediction"."""
+        return self._predict(X, sensitive_features)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, sensitive_features: Any = None) -> float:
+        """Return the coefficient of determination of `predict` on these rows."""
+        return float(r2_score(y, self.predict(X, sensitive_features), sample_weight=sample_weight))

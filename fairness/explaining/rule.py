@@ -8,9 +8,23 @@ from fairness.data.arrays import Ints
 from fairness.errors import NotApplicableError
 from fairness.explaining.cut_offs import MOST_ROWS, by_chance, by_group, describe_ranges, score_ranges
 from fairness.explaining.formula import formula_instructions, formula_of
+from fairness.explaining.prices import describe_prices
+from fairness.model.priced import Priced
 from fairness.model.reduced import Reduced
-from fairness.model.rule_inputs import DRAW, SCORE, calibration_of, member_input, takes_given_score
-from fairness.model.rules import Average, CutOff, Decorrelated, Frontier, GroupThresholds, Mixture, Rule, Threshold
+from fairness.model.rule_inputs import DRAW, SCORE, calibration_of, label_input, member_input, takes_given_score
+from fairness.model.rules import (
+    Average,
+    Bands,
+    CutOff,
+    Decorrelated,
+    Frontier,
+    GivenClass,
+    GroupThresholds,
+    Likeliest,
+    Mixture,
+    Rule,
+    Threshold,
+)
 from fairness.model.served import Model
 from fairness.results.rule import CutOffs, Formula, RuleDescription
 
@@ -47,6 +61,14 @@ def describe_rule(
     match rule:
         case Average():
             found = _average(rule.weights.tolist())
+        case Priced():
+            found = describe_prices(rule, model)
+        case Bands():
+            found = _bands(list(rule.cut_offs), words)
+        case Likeliest():
+            found = _likeliest(rule.weights.tolist())
+        case GivenClass():
+            raise NotApplicableError("the given model's class is served as it is, with no rule on top of it")
         case Decorrelated(threshold=None):
             found = RuleDescription(
                 kind="average",
@@ -92,6 +114,8 @@ def _remarks(model: Model, rule: Rule) -> list[str]:
         remarks.append(f"The fitted model itself reads {' and '.join(model.reference.members)}.")
     if isinstance(rule, Threshold) and isinstance(baseline, Threshold) and rule.estimator is not baseline.estimator:
         remarks.append("The model is a new fit, so its probabilities differ from the baseline's.")
+    elif isinstance(baseline, Bands) and baseline is not model.rule:
+        remarks.append(f"The baseline's cut-offs are {', '.join(f'{each:,.10g}' for each in baseline.cut_offs)}.")
     elif isinstance(baseline, CutOff | Threshold) and baseline is not model.rule:
         remarks.append(f"The baseline's cut-off is {baseline.threshold:,.10g}.")
     return remarks
@@ -106,6 +130,24 @@ def _cut_off(threshold: float, inclusive: bool, words: _Words) -> RuleDescriptio
         sentences=[f"A person {words.positive} if {words.score} is {test}. The cut-off is the same for everyone."],
         instructions=[f"The person {words.positive} if {SCORE} is {test}, and not otherwise or if it is blank."],
     )
+
+
+def _bands(cut_offs: list[float], words: _Words) -> RuleDescription:
+    listed = ", ".join(f"{each:,.10g}" for each in cut_offs)
+    return RuleDescription(
+        kind="bands",
+        thresholds=cut_offs,
+        sentences=[f"The band is how many of the cut-offs {listed} {words.score} reaches, the same for everyone."],
+        instructions=[f"Count the cut-offs ({listed}) that {SCORE} is at or above. A blank is in band 0."],
+    )
+
+
+def _likeliest(weights: list[float]) -> RuleDescription:
+    is_weighted = len(set(weights)) > 1
+    sentence = "The answer is the model's likeliest class" + ", with its chances weighted" * is_weighted + "."
+    products = ", ".join(f"{weight:.8g} {label_input(at)}" for at, weight in enumerate(weights))
+    instructions = [f"The answer is the class with the highest of {products}; of equals, the first."]
+    return RuleDescription(kind="likeliest", sentences=[sentence], instructions=instructions, weights=weights)
 
 
 def _calibrated_cut_off(rule: Threshold, words: _Words) -> RuleDescription:

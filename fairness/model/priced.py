@@ -75,11 +75,11 @@ class PricedClasses(Priced):
 
     def predict(self, inputs: Inputs) -> Ints:
         """Return the answer with the highest expected utility, less its price."""
-        return self.answers(self._chances(inputs), self._memberships(inputs))
+        return self.answers(self.chances(inputs), self._memberships(inputs))
 
     def score(self, inputs: Inputs) -> Floats:
         """Return the chance of the positive label, or among several classes that of the likeliest."""
-        chances = self._chances(inputs)
+        chances = self.chances(inputs)
         scores: Floats = chances[:, 1] if len(self.utilities) == 2 else chances.max(axis=1)
         return scores
 
@@ -89,7 +89,8 @@ class PricedClasses(Priced):
         best: Ints = steady(chances @ self.utilities - paid).argmax(axis=1)
         return best
 
-    def _chances(self, inputs: Inputs) -> Floats:
+    def chances(self, inputs: Inputs) -> Floats:
+        """Return a column for each label."""
         return inputs.probabilities(self.estimator, len(self.utilities))
 
 

@@ -4,12 +4,24 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fairness.data.arrays import Array
+from fairness.data.arrays import Array, Floats
 from fairness.errors import InputError
 from fairness.model.adapters import GivenScore
 from fairness.model.inputs import Inputs
+from fairness.model.priced import Membership, Priced, PricedAmounts, PricedClasses, between_ends
 from fairness.model.reduced import Reduced, with_held
-from fairness.model.rules import Average, CutOff, Frontier, GroupThresholds, Mixture, Rule, Threshold, Vote
+from fairness.model.rules import (
+    Average,
+    Bands,
+    CutOff,
+    Frontier,
+    GroupThresholds,
+    Likeliest,
+    Mixture,
+    Rule,
+    Threshold,
+    Vote,
+)
 
 SCORE, DRAW = "rule_score", "draw"
 Groups = Mapping[tuple[str, ...], Sequence[tuple[str, ...]]]  # each grouping's groups, in the order of their codes
@@ -30,17 +42,23 @@ def member_input(position: int) -> str:
     return f"member_{position + 1}"
 
 
+def label_input(position: int) -> str:
+    """Return the name of the input that holds the chance of one label."""
+    return f"label_chance_{position + 1}"
+
+
 def calibration_of(rule: Rule) -> GivenScore | None:
     """Return what turns a given score into a probability, if the rule starts with that."""
     estimator = rule.scorer.estimator if isinstance(rule, Frontier) else None
-    if isinstance(rule, GroupThresholds | Threshold):
+    if isinstance(rule, GroupThresholds | Threshold | Priced):
         estimator = rule.estimator
     return estimator if isinstance(estimator, GivenScore) else None
 
 
 def takes_given_score(rule: Rule) -> bool:
     """Return whether the rule's score is one that the user gave, on its own scale."""
-    return isinstance(rule, CutOff) or calibration_of(rule) is not None
+    is_cut = isinstance(rule, CutOff) or (isinstance(rule, Bands) and rule.estimator is None)
+    return is_cut or calibration_of(rule) is not None
 
 
 def rule_inputs(rule: Rule, inputs: Inputs, groups: Groups) -> dict[str, Array]:
@@ -52,17 +70,32 @@ def rule_inputs(rule: Rule, inputs: Inputs, groups: Groups) -> dict[str, Array]:
         columns |= {member_input(at): inputs.numbers(each) for at, each in enumerate(rule.estimators)}
     else:
         columns[SCORE] = inputs.matrix[:, 0] if takes_given_score(rule) else rule.score(inputs)
+    columns |= {label_input(at): own for at, own in enumerate(_label_chances(rule, inputs).T)}
     for by, codes in inputs.groups.items():
         columns[group_input(by)] = np.array([*map(" / ".join, groups[by]), None], dtype=object)[codes]
-    for effect in rule.scorer.effects if isinstance(rule, Frontier) else ():
-        if effect.by not in groups:
+    for membership in _memberships(rule):
+        if (by := membership.by) not in groups:
             raise InputError(
                 "This model was stored without the names of the groups that it estimates, as by an earlier release. "
                 "Run its audit again and use that model, or leave out --rule-inputs."
             )
-        if effect.estimator is not None:
-            chances = inputs.encoded.probabilities(effect.estimator, len(effect.slopes))
-            columns |= {chance_input(effect.by, group): chances[:, at] for at, group in enumerate(groups[effect.by])}
+        if membership.estimator is not None:
+            chances = membership.of(inputs)
+            columns |= {chance_input(by, group): chances[:, at] for at, group in enumerate(groups[by])}
     if isinstance(rule, Vote):
         columns[DRAW] = inputs.draws
     return columns
+
+
+def _memberships(rule: Rule) -> Sequence[Membership]:
+    if isinstance(rule, Frontier):
+        return [Membership(effect.by, len(effect.slopes), effect.estimator) for effect in rule.scorer.effects]
+    return rule.memberships if isinstance(rule, Priced) else ()
+
+
+def _label_chances(rule: Rule, inputs: Inputs) -> Floats:
+    if isinstance(rule, Likeliest | PricedClasses):
+        return rule.chances(inputs)
+    if isinstance(rule, PricedAmounts) and rule.by_label:
+        return between_ends(rule.score(inputs), rule.knots)
+    return np.zeros((len(inputs), 0))

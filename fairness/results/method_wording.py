@@ -26,9 +26,10 @@ NOTES = {
         "The guards stand in the way. A rule can meet the limits, but {notes:clauses}. If you can accept that, loosen "
         "{guards:and}."
     ),
+    "narrow_room": "A rule meets the limits on these rows, but by too little to be sure of others. Gather more rows.",
     "no_ordinary_model": (
-        "A rule that estimates the groups can meet the limits, but none that was found is likely to. At sensitive_use: "
-        "training, allow inferred, or choose a more flexible learner."
+        "A rule that estimates the groups can meet the limits, but no refit of the learner does. Allow sensitive_use: "
+        "inferred, or choose a more flexible learner."
     ),
     "attainable": f"Attainable, {_LOOSER}",
     "demonstrable": f"This data could show, {_LOOSER}",

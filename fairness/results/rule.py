@@ -7,7 +7,7 @@ from typing import Literal
 
 from fairness.results.base import Record
 
-RuleKind = Literal["cut_off", "group_cut_offs", "formula", "vote", "average"]
+RuleKind = Literal["cut_off", "group_cut_offs", "formula", "vote", "average", "bands", "likeliest", "prices"]
 
 
 class ScoreRange(Record):
@@ -67,6 +67,24 @@ class Formula(Record):
     steps: list[Step]
 
 
+class PriceLine(Record):
+    """A price for each answer, and who pays it: everyone, or a group."""
+
+    by: list[str]
+    group: list[str]
+    input: str | None  # holds the estimated chance of the group or, where the rule reads it, the row's group
+    label: str | None  # the input by which the line's weight is also multiplied
+    prices: list[float]
+
+
+class PriceTable(Record):
+    """The rule of the frontier method for classes, bands and amounts."""
+
+    answers: list[str] | list[float]
+    lines: list[PriceLine]
+    utilities: list[list[float]] = []  # of classes and bands: a line for each label, a column for each answer
+
+
 class RuleDescription(Record):
     """The winner's rule. Its `kind` says which of the later fields it has."""
 
@@ -79,4 +97,6 @@ class RuleDescription(Record):
     cut_offs: list[CutOffs] = []  # group_cut_offs: those of every group; formula: examples
     heading: str | None = None  # the sentence that their `words` complete
     formula: Formula | None = None
-    weights: list[float] = []  # vote and average: of `member_1`, `member_2` and so on
+    weights: list[float] = []  # vote and average: of `member_1` and so on; likeliest: of `label_chance_1` and so on
+    thresholds: list[float] = []  # bands
+    prices: PriceTable | None = None

@@ -47,19 +47,21 @@ def diagnose(
 
     if not skill.is_useful(development.costs(plain)):
         return [reason("no_skill", **beside)], details
-    within = [each for each in tried if meets(each, steered) and not development.broken_guards(plain, each)]
-    if within:
-        if unsteered := [item for limit, item in requirements.items() if limit not in limits]:
-            return [reason("unmeasured", requirement=item) for item in unsteered], details
-        if not (found := growth_to_show(development.evidence(within[0]), limits, development.sizes_to_judge)):
-            return [], details
+    within = next((each for each in tried if meets(each, steered) and not development.broken_guards(plain, each)), None)
+    if within is None and (within := unguarded(steered)) is not None:
+        if broken := development.broken_guards(plain, within):
+            return [guards_in_the_way(broken)], details
+        if development.sensitive_use == "training":
+            return [reason("no_ordinary_model")], details
+    if within is not None:
+        if unmeasured := [item for limit, item in requirements.items() if limit not in limits]:
+            return [reason("unmeasured", requirement=item) for item in unmeasured], details
+        if not (found := growth_to_show(development.evidence(within), limits, development.sizes_to_judge)):
+            return [reason("narrow_room")], details
         growth, limit, code = found
         need = margin.rows_needed(development.groupings[limit.by], code, max(growth, LEAST_GROWTH))
         rows = {"group": need.group, "rows": need.group_rows, "now": need.group_rows_now}
         return [reason("too_few_rows", requirement=requirements[limit], **rows)], details.but(rows_needed=need)
-    if (outputs := unguarded(steered)) is not None:
-        broken = development.broken_guards(plain, outputs)
-        return [guards_in_the_way(broken) if broken else reason("no_ordinary_model")], details
     culprits = steered
     for block in steered:
         if (rest := [other for other in culprits if other is not block]) and unguarded(rest) is None:

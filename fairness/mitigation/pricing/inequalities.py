@@ -57,7 +57,8 @@ def blocks_of(menu: Menu, margin: Margin) -> list[Block]:
         statistics = statistics_of(limit, menu, baseline)
         if block := _limit_block(limit, statistics, menu, baseline, margin):
             limits.append(block)
-            if limit.definition.is_parity and development.guards.refuses_levelling_down(limit.constraint):
+            must_narrow = limit.definition.is_parity and (block.excess(baseline) + block.widest > 0).any()
+            if must_narrow and development.guards.refuses_levelling_down(limit.constraint):
                 guards += _lifting_blocks(limit, statistics, menu, baseline)
     return [*limits, *guards]
 
