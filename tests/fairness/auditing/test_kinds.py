@@ -4,13 +4,18 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from xgboost import XGBClassifier
 
 from fairness import InputError, audit
+from fairness.auditing.preparation import splits_of
+from fairness.auditing.roles import frame_as_data
+from fairness.config.schema import Config
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.store import load_model, save_model
+from fairness.promotion.rules import unmet_limits
 from fairness.results.audit import AuditResult
 from fairness.results.suppression import suppressed
 from fairness.training.development import train_baseline
@@ -197,6 +202,33 @@ def test_unlabelled_rows_and_weights_go_through(kind):
     assert "failed" not in str(result.unexplained)
 
 
+@pytest.mark.parametrize("kind", ["ordered", "bands", "amounts"])
+def test_a_recorded_audit_is_split_and_scored_again_without_its_model(kind):
+    result = audit(ROWS, graded_settings(kind, **PLAIN))
+    splits = splits_of(result, frame_as_data(ROWS, result.settings.data))
+    scores = splits.test_objective.scores(splits.test.labels, result.model.decide(splits.test.frame))
+    assert scores.scores == pytest.approx(result.winner.scores)
+
+
+def test_amounts_that_passed_at_named_cut_offs_stand_for_those_alone():
+    def settings(**model):
+        require = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.3}]
+        return graded_settings("amounts", model={"kind": "linear", **model}, require=require, **PLAIN)
+
+    result = audit(ROWS, settings(threshold=[950, 1050]))
+    for model, is_shown in (({"threshold": 950}, True), ({"threshold": [950, 1000]}, False), ({}, False)):
+        assert bool(unmet_limits(result, Config.model_validate(settings(**model)))) != is_shown
+
+
+def test_calibration_is_judged_on_the_served_score():
+    def verdict(slope):
+        rows = NEW.assign(points=ndtr(slope * NEW.skill / 0.7))
+        require = [{"constraint": "calibration", "by": "sex", "max_gap": 0.06}]
+        return audit(rows, graded_settings("bands", model={"score": "points"}, require=require, **PLAIN)).verdict
+
+    assert (verdict(1), verdict(0.4)) == ("pass", "fail")
+
+
 def test_a_small_group_has_no_movement_in_what_is_written():
     rows = ROWS.assign(sex=ROWS.sex.mask(ROWS.index < 6, "other"))
     result = audit(rows, graded_settings("ordered", data={"min_group_size": 50, "min_cell": 10}))
@@ -253,7 +285,9 @@ def test_a_feature_that_gives_one_class_away_is_named():
         ("bands", {"model": {"score": "points", "threshold": [620, 5000]}}, "5000"),
         ("bands", {"model": {"threshold": [0.3, 620]}}, "probability"),
         ("bands", {"model": {"threshold": []}}, "threshold"),
+        ("bands", {"require": [{"constraint": "calibration", "by": "sex", "max_gap": 0.1}]}, "chances"),
         ("amounts", {"model": {"threshold": 1000}}, "demographic_parity"),
+        ("amounts", {"require": [{"constraint": "demographic_parity", "by": "sex", "min_ratio": 0.8}]}, "cut-offs"),
     ],
 )
 def test_what_is_not_supported_is_refused_by_name(kind, changes, named):

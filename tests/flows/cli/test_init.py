@@ -120,7 +120,7 @@ def test_nothing_is_overwritten_unasked(evenhand, tmp_path):
     ("frame", "words"),
     [
         (loans(300).rename(columns={"sex": "sexe"}), "Did you mean 'sexe'?"),
-        (loans(300).assign(approved=lambda each: each.job), "--positive"),
+        (loans(300).assign(approved=lambda each: each.job + each.years.astype(str)), "--positive"),
         (loans(300).assign(approved="yes"), "both outcomes"),
         (loans(300).assign(approved=lambda each: each.approved.where(each.index < 50)), "missing in 83%"),
         (loans(300).assign(sex="f"), "one group only"),
