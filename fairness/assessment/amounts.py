@@ -28,8 +28,7 @@ from fairness.results.assessment import AmountBand, Reason
 from fairness.results.reasons import reason
 
 BANDS = 5  # of each group's own predictions, for calibration
-# A heavy tail does not matter if the limit would hold with an unseen row this many times as far out.
-TAIL_STRETCH = 10
+MOST_TAIL_INDEX = 0.9  # from 1 on, a tail has no mean
 RATIO_AT_EVERY_CUT_OFF = (
     "demographic_parity on amounts takes min_ratio only at named cut-offs, since some cut-off always has next to "
     "nobody beyond it. Name them (model.threshold, --threshold or threshold=), or give max_gap."
@@ -169,9 +168,12 @@ class Means(Statistic):
         if limit.measure == "ratio" and (values < 0).any():
             return reason("negative_amounts")
         samples = self.samples(limit, grouping)
-        if not _passes(limit, samples, grouping) or _passes(limit, list(map(_stretched, samples)), grouping):
+        if not limit.parts(samples, grouping) or not _passes(limit, samples, 0.0, grouping):
             return None
-        if index := _heavy_tail(values, self.cohort.row_counts * (self.cohort.mass > 0), grouping):
+        if _passes(limit, samples, MOST_TAIL_INDEX, grouping):  # spares the sorting
+            return None
+        index = _heavy_tail(values, self.cohort.row_counts * (self.cohort.mass > 0), grouping)
+        if not _passes(limit, samples, index, grouping):
             return reason("heavy_amounts", values="errors" if limit.definition.needs_labels else "amounts", index=index)
         return None
 
@@ -348,22 +350,22 @@ def _band_ends(predictions: Floats, bands: Ints, grouping: Grouping) -> tuple[In
     return own, below, above
 
 
-def _passes(limit: Limit, samples: list[Sample], grouping: Grouping) -> bool:
-    if not limit.parts(samples, grouping):
-        return False
-    return limit.verdict(*limit.span(samples, list(map(Range.exactly, samples)), grouping)) == "pass"
+def _passes(limit: Limit, samples: list[Sample], tail: float, grouping: Grouping) -> bool:
+    """Under a Pareto `tail` of this index, a value beyond the range is 1 / (1 - index) times as far out, on average."""
+    ranges = [Range.exactly(_stretched(sample, 1 / (1 - min(tail, MOST_TAIL_INDEX)))) for sample in samples]
+    return limit.verdict(*limit.span(samples, ranges, grouping)) == "pass"
 
 
-def _stretched(sample: Sample) -> Sample:
-    """The sample with its range reaching much further out. Amounts that are never negative stay so."""
+def _stretched(sample: Sample, factor: float) -> Sample:
+    """The sample with its range reaching further out. Amounts that are never negative stay so."""
     assert sample.spread is not None
     variance, floor, ceiling = sample.spread
-    low, high = (sample.mean + TAIL_STRETCH * (end - sample.mean) for end in (floor, ceiling))
+    low, high = (sample.mean + factor * (end - sample.mean) for end in (floor, ceiling))
     return replace(sample, spread=Spread(variance, np.where(floor < 0, low, np.maximum(low, 0)), high))
 
 
-def _heavy_tail(values: Floats, counts: Ints, grouping: Grouping) -> float | None:
-    """The tail index of the distances from each group's median, if it is heavy among all rows or in one group."""
+def _heavy_tail(values: Floats, counts: Ints, grouping: Grouping) -> float:
+    """The tail index of the distances from each group's median, if it is heavy among all rows or in a group; else 0."""
     rows = np.flatnonzero(~np.isnan(values) & (counts > 0))
     rows = rows[np.argsort(grouping.codes[rows], kind="stable")]
     groups = np.split(rows, np.flatnonzero(np.diff(grouping.codes[rows])) + 1)
@@ -374,4 +376,4 @@ def _heavy_tail(values: Floats, counts: Ints, grouping: Grouping) -> float | Non
     for own, errors in [(rows, POOLED_ERRORS), *((each, GROUP_ERRORS) for each in groups)]:
         if (index := tail_index(distances[own], counts[own])) >= heavy_from("absolute", counts[own].sum(), errors):
             return index
-    return None
+    return 0.0

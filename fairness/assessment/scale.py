@@ -43,12 +43,17 @@ def value_range(values: Floats, counts: Ints, about: float | None = None) -> Val
 
 
 def _upper_end(values: Floats, counts: Ints) -> float:
-    """Of rising values. Few rows do not reach so far out, so their tail is continued as an exponential one."""
+    """Of rising values. Few rows do not reach so far out, so their tail is continued as an exponential one.
+
+    Its scale is taken a standard error above the estimate.
+    """
     rows = int(counts.sum())
     tail = max(tail_rows(rows) / rows, 2 * BEYOND_RANGE)
     start, seen = quantiles(values, counts, [1 - tail, 1 - BEYOND_RANGE]).tolist()
-    mean_excess = float(np.average(np.maximum(values - start, 0), weights=counts)) / tail
-    return float(max(seen, start + mean_excess * math.log(tail / BEYOND_RANGE)))
+    if not (beyond := int(counts[values > start].sum())):  # ties can make them fewer than the tail's share
+        return float(seen)
+    mean_excess = float(counts @ np.maximum(values - start, 0)) / beyond * (1 + 1 / math.sqrt(beyond))
+    return float(max(seen, start + mean_excess * math.log(beyond / rows / BEYOND_RANGE)))
 
 
 def even_cut_offs(amounts: Floats, counts: Ints) -> tuple[float, ...]:

@@ -42,6 +42,7 @@ class Task(ABC):
 
     name: TaskName
     default_loss: LossName
+    no_label: float  # stands for a missing one
 
     @abstractmethod
     def check(self, requirement: Requirement) -> None:
@@ -83,6 +84,7 @@ class Classification(Task):
 
     name: TaskName = "classification"
     default_loss: LossName = "zero_one"
+    no_label: float = NO_LABEL
 
     def check(self, requirement: Requirement) -> None:
         """Refuse what is about amounts, and a limit that no model could exceed."""
@@ -125,6 +127,7 @@ class Multiclass(Classification):
     """Decisions among several classes, each of which is judged against the rest; or, if ordered, at each boundary."""
 
     name: TaskName = "multiclass"
+    no_label: float = -1
 
     def check(self, requirement: Requirement) -> None:
         """Refuse calibration too."""
@@ -173,6 +176,7 @@ class Regression(Task):
 
     name: TaskName = "regression"
     default_loss: LossName = "squared"
+    no_label: float = np.nan
 
     def check(self, requirement: Requirement) -> None:
         """Refuse the parities that count wrong decisions, and the zero-one loss."""

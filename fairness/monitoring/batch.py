@@ -11,11 +11,11 @@ from fairness.auditing.cohorts import cohort_of
 from fairness.auditing.gate import judged_outputs
 from fairness.auditing.roles import group_rule
 from fairness.config.schema import Config, DataConfig
-from fairness.data.arrays import Array, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings, as_known, group_key, group_rows
 from fairness.data.ids import Ids
-from fairness.data.labels import NO_LABEL, meaning, numbers
+from fairness.data.labels import meaning, numbers
 from fairness.data.values import factorize, match_column, value_key
 from fairness.errors import InputError, listing
 from fairness.model.served import Model
@@ -36,18 +36,30 @@ def absent_inputs(frame: pd.DataFrame, model: Model) -> list[str]:
 
 def champion_decisions(frame: pd.DataFrame, model: Model, is_given: bool, notes: list[str]) -> Array:
     """Return the model's decisions. One that reads the groups refuses a row of a new group, which then has none."""
+    known = _of_known_groups(frame, model)
+    if known.all():
+        return judged_outputs(model.rule, model.inputs(frame), is_given)
+    notes.append(f"{(~known).sum():,} rows are of a group that the champion never saw, so it gives them no decision.")
+    decided = np.full(len(frame), np.nan if model.interface.answers is None else -1)
+    decided[known] = judged_outputs(model.rule, model.inputs(frame[known]), is_given)
+    return decided
+
+
+def champion_scores(frame: pd.DataFrame, model: Model) -> Floats:
+    """Return the scores that a classifier serves beside its decisions."""
+    known, scores = _of_known_groups(frame, model), np.full(len(frame), np.nan)
+    scores[known] = model.scorer.score(model.inputs(frame[known]))
+    return scores
+
+
+def _of_known_groups(frame: pd.DataFrame, model: Model) -> Bools:
     interface, known = model.interface, np.ones(len(frame), dtype=bool)
     values = {each.name: each.values_in(frame) for each in interface.sensitive}
     rules = {each.name: each.rule for each in interface.sensitive}
     for trained in interface.groupings:
         grouping, keys = as_known(trained.by, trained.groups, values, rules), set(map(group_key, trained.groups))
         known &= np.array([*(group_key(group) in keys for group in grouping.groups), True])[grouping.codes]
-    if known.all() or not known.any():  # with none, the model's own refusal says what is wrong
-        return judged_outputs(model.rule, model.inputs(frame), is_given)
-    notes.append(f"{(~known).sum():,} rows are of a group that the champion never saw, so it gives them no decision.")
-    decided = np.full(len(frame), np.nan if interface.labels is None else -1)
-    decided[known] = judged_outputs(model.rule, model.inputs(frame[known]), is_given)
-    return decided
+    return known if known.any() else ~known  # with none, the model's own refusal says what is wrong
 
 
 def overrides(column: str, made: Array, predicted: Array, cohort: Cohort, config: Config) -> Overrides:
@@ -88,11 +100,13 @@ def batch_cohort(
     labels: Array | None,
     ids: Ids | None,
     config: Config,
-    training: Sequence[GroupSize],
+    audit: AuditResult,
     counts: Ints | None = None,
 ) -> Cohort:
-    """Return a batch's rows, with the groups of `training` that it lacks: a group that is absent must bar a pass."""
-    cohort = cohort_of(frame, labels, config, batch_groups(frame, config.data, training, counts), ids, counts)
+    """Return a batch's rows, with the audit's groups that it lacks: a group that is absent must bar a pass."""
+    training = audit.data.groups
+    sensitive = batch_groups(frame, config.data, training, counts)
+    cohort = cohort_of(frame, labels, config, sensitive, ids, counts, audit.data.classes or ())
     least = config.data.min_group_size
     groupings = {
         by: _with_trained(each, trained_sizes(training, by), least, counts) for by, each in cohort.groupings.items()
@@ -128,7 +142,7 @@ def _with_trained(
 
 
 def read_answers(frame: pd.DataFrame, name: str, config: Config, audit: AuditResult, notes: list[str]) -> Array | None:
-    """Return a column of labels or decisions as 1, 0 and NO_LABEL, or as numbers; or None if it is absent or empty.
+    """Return a column of labels or decisions as a cohort has its labels; or None if it is absent or empty.
 
     Unlike training data, a batch may hold one outcome only, or one that is not settled yet. A sentence on any that
     the champion's `audit` did not have is added to `notes`.
@@ -139,9 +153,13 @@ def read_answers(frame: pd.DataFrame, name: str, config: Config, audit: AuditRes
         return numbers(frame[name], name)
     data, trained = config.data, audit.data.label_values
     factor, what = factorize(frame[name]), "label" if name == data.label else "decision"
-    named = {meaning(value_key(value)) for value in data.positive or (True,)}
-    seen = {meaning(key) for key in trained or factor.keys}
-    new = [code for code, key in enumerate(factor.keys) if meaning(key) not in seen]
+    if config.answer_kind == "classes":
+        coded = [trained.index(key) if trained and key in trained else None for key in factor.keys]
+    else:
+        named = {meaning(value_key(value)) for value in data.positive or (True,)}
+        seen = {meaning(key) for key in trained or factor.keys}
+        coded = [int(each in named) if each in seen else None for each in map(meaning, factor.keys)]
+    new = [at for at, code in enumerate(coded) if code is None]
     least = max(LEAST_ROWS_TO_NAME, data.min_cell)
     others = listing(dict.fromkeys(factor.values[at] if factor.counts[at] >= least else RARE for at in new))
     if len(new) == len(factor.keys):
@@ -151,16 +169,29 @@ def read_answers(frame: pd.DataFrame, name: str, config: Config, audit: AuditRes
         )
     if new:
         notes.append(f"Training had no label {others}; rows with it count as having no {what}.")
-    sides = [each in named if each in seen else NO_LABEL for each in map(meaning, factor.keys)]
-    answers: Array = np.array([*sides, NO_LABEL], dtype=np.int8)[factor.codes]
+    codes = [config.task_kind.no_label if code is None else code for code in (*coded, None)]
+    answers: Array = np.array(codes, dtype=np.int8)[factor.codes]
     return answers
 
 
 def read_decisions(frame: pd.DataFrame, name: str, config: Config, audit: AuditResult, notes: list[str]) -> Array:
     """Like `read_answers`, for the decisions that were really made, which must be there. A missing one is -1 or NaN."""
+    if config.answer_kind == "bands" and name in frame and frame[name].notna().any():
+        return _read_bands(frame[name], name, len(config.model.cut_offs))
     if (made := read_answers(frame, name, config, audit, notes)) is None:
         raise InputError(f"The column {name!r} holds no decisions. Name the one that does.")
-    return made if config.task == "regression" else np.where(made == NO_LABEL, -1, made)
+    return made if config.task == "regression" else np.where(made == config.task_kind.no_label, -1, made)
+
+
+def _read_bands(column: pd.Series, name: str, cut_offs: int) -> Ints:
+    factor = factorize(column)
+    if not set(factor.keys) <= set(map(str, range(cut_offs + 1))):
+        raise InputError(
+            f"The column {name!r} does not hold the champion's bands. Write each as the number of cut-offs that the "
+            f"row reached, from 0 to {cut_offs}."
+        )
+    bands: Ints = np.array([*map(int, factor.keys), -1], dtype=np.int8)[factor.codes]
+    return bands
 
 
 def trained_sizes(training: Sequence[GroupSize], by: Sequence[str]) -> dict[tuple[str, ...], int]:

@@ -8,27 +8,30 @@ adds a fresh stake (the Shiryaev-Roberts scheme), so a breach that starts late i
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from fairness.assessment.amounts import BANDS, evidence_for
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import measure
-from fairness.assessment.limits import Limit
+from fairness.assessment.limits import Inequalities, Limit
 from fairness.assessment.missing import as_measured, readings, reweighted
-from fairness.assessment.samples import Range, share
+from fairness.assessment.samples import Deviation, Range, Sample, share
+from fairness.constraints import CALIBRATION, MEAN_AMOUNT
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, group_key
-from fairness.data.labels import NO_LABEL
 from fairness.monitoring.seen_rows import Wave, Waves
-from fairness.results.base import Record
+from fairness.results.base import CutOff, Record
 from fairness.results.monitor import Reading
 
 # The excess over the limit that each bet expects, in standard errors of one batch: from a steady hair to a gross one.
 BET_SIZES = np.array([0.35, 0.8, 1.5, 3.0, 6.0])
 MOST_STAKE = 0.9  # of the wealth, on one row
 LEAST_VARIANCE = 0.005
+SCORE_DEVIATION = 0.4  # of a label about its probability, as a rule
 MEMORY = 0.8  # how much of an estimated rate's weight is left after a batch
 PRIOR_ROWS = 4.0
 MOST_PAIRS = 2000
@@ -42,6 +45,14 @@ LEAST_HEAVY_ROWS = 25  # a weighted rate needs about this many rows of the heavi
 LEAST_COVERED = 0.9  # of the rows, by the strata that a group has rows in
 
 
+class Place(Record):
+    """Which of a limit's statistics is meant, where it has several of one name."""
+
+    of_class: str | None = None
+    cut_off: CutOff | None = None
+    band: int | None = None  # from 1
+
+
 class Account(Record):
     """The bets on one inequality. The estimates only size the next bets: a wrong one costs time, never an alarm."""
 
@@ -51,6 +62,7 @@ class Account(Record):
     wealth: list[float] = []  # its log, for each of BET_SIZES
     rates: tuple[float, float] = (0.5, 0.5)
     rows: tuple[float, float] = (PRIOR_ROWS, PRIOR_ROWS)
+    place: Place | None = None
 
     @property
     def fewest(self) -> int:
@@ -63,7 +75,16 @@ Accounts = Mapping[str, Account]
 # with the same decision. A limit is shown broken only if it is so both ways. Labels come late as a rule,
 # so counting them the kindest way, as a verdict does, would silence the alarm.
 Books = list[dict[str, Account]]
-Met = dict[str, int]  # the people of each group so far, up to LEAST_PEOPLE
+Met = dict[str, int]  # the people of each group so far, up to those that an account needs
+
+
+class _Expected(NamedTuple):
+    """What is known of some amounts before any batch."""
+
+    floor: float
+    ceiling: float
+    centre: float
+    deviation: float
 
 
 @dataclass(frozen=True)
@@ -75,6 +96,10 @@ class _Comparisons:
     sizes: Floats
     weights: Floats
     bound: float
+    place: Place | None = None
+    # Where the means are of amounts.
+    variances: Floats | None = None
+    expected: _Expected | None = None
 
 
 def log_wealth(accounts: Accounts) -> float:
@@ -114,14 +139,18 @@ def bet(
 
 
 def _update_wealth(accounts: Accounts, part: _Comparisons, stake: float) -> dict[str, Account]:
-    keys = [json.dumps([rate, group_key(high or ()), group_key(low or ())]) for rate, high, low in part.names]
+    place = [part.place.to_dict()] if part.place else []
+    keys = [json.dumps([rate, group_key(high or ()), group_key(low or ()), *place]) for rate, high, low in part.names]
+    fresh = {"place": part.place, "rates": (part.expected.centre if part.expected else 0.5,) * 2}
     before = [
-        accounts.get(key) or Account.model_validate({"subject": rate, "high": high, "low": low})
+        accounts.get(key) or Account.model_validate({"subject": rate, "high": high, "low": low, **fresh})
         for key, (rate, high, low) in zip(keys, part.names, strict=True)
     ]
     rates, rows = np.array([each.rates for each in before]).T, MEMORY * np.array([each.rows for each in before]).T
     wealth = np.array([each.wealth or [-np.inf] * len(BET_SIZES) for each in before]).T
-    wealth = np.logaddexp(wealth, np.log(stake)) + _log_returns(part, rates)
+    wealth = np.logaddexp(wealth, np.log(stake)) + (_log_returns_on_amounts if part.expected else _log_returns)(
+        part, rates
+    )
     rates = (rates * rows + part.means * part.sizes) / (rows + part.sizes)
     columns = zip(keys, before, wealth.T.tolist(), rates.T.tolist(), (rows + part.sizes).T.tolist(), strict=True)
     return {key: old.but(wealth=own, rates=tuple(rate), rows=tuple(count)) for key, old, own, rate, count in columns}
@@ -149,10 +178,53 @@ def _log_returns(part: _Comparisons, expected: Floats) -> Floats:
     return returns
 
 
+def _log_returns_on_amounts(part: _Comparisons, expected: Floats) -> Floats:
+    """The same bets, sized by the range and the deviation that the audit fixed. An amount beyond it counts in full.
+
+    Amounts crowd into a small part of their range, so a return is bounded by their variance and not by that range:
+    log(1 + y) >= y - c y^2 for all y >= -u, where c = -(log(1 - u) + u) / u^2 (Fan, Grama and Liu).
+    """
+    assert part.expected is not None and part.variances is not None
+    (floor, ceiling, _, deviation), signs = part.expected, np.array([[1], [-1]])
+    per_row = part.weights / part.sizes
+    reach = (part.weights * per_row).sum(axis=0)
+    centres = expected - signs * per_row * ((signs * part.weights * expected).sum(axis=0) - part.bound) / reach
+    losses = per_row * np.maximum([centres[0] - floor, ceiling - centres[1]], deviation)
+    size = np.minimum(BET_SIZES[:, None] / (deviation * np.sqrt(reach)), MOST_STAKE / losses.max(axis=0))[:, None]
+    slopes, most = size * per_row * signs, np.maximum(size * losses, 1e-4)
+    curvature, gains = -(np.log1p(-most) + most) / most**2, slopes * (part.means - centres)
+    returns: Floats = (part.sizes * (gains - curvature * (gains**2 + slopes**2 * part.variances))).sum(axis=1)
+    return returns
+
+
+def _expected(limit: Limit, sample: Sample) -> _Expected:
+    if limit.on_scores:
+        return _Expected(-1.0, 1.0, 0.0, SCORE_DEVIATION)
+    assert limit.scale is not None
+    span, centre = limit.scale.errors, 0.0
+    if sample.name == MEAN_AMOUNT or span is None:
+        span, centre = limit.scale.amounts, float(np.mean(limit.scale.cut_offs or limit.scale.amounts.low))
+    return _Expected(span.low, span.high, centre, span.typical or 1.0)
+
+
+def _least_people(limit: Limit) -> int:
+    """An account on calibration is about one band of a group."""
+    return LEAST_PEOPLE * (BANDS if limit.constraint == CALIBRATION else 1)
+
+
+def _inequalities(limit: Limit, sample: Sample) -> Inequalities:
+    """A bet needs its bound beforehand. No batch's own deviation makes the limit laxer than the audit's does."""
+    if limit.measure != "smd":
+        return limit.inequalities(sample)
+    assert limit.scale is not None
+    fixed = limit.scale.deviation(limit.by) or limit.scale.amounts.typical
+    return limit.inequalities(replace(sample, deviation=Deviation(fixed, fixed, fixed)))
+
+
 def _comparisons(limit: Limit, ends: Range, grouping: Grouping, people: Ints) -> _Comparisons | None:
     codes = np.flatnonzero((ends.low.size > 0) & (ends.high.size > 0))
     low, high = ends.take(codes)
-    if len(codes) < (1 if limit.measure == "loss" else 2) or low.lacks_reference:
+    if len(codes) < (2 if limit.definition.is_parity else 1) or low.lacks_reference:
         return None
     names: list[Names | None] = [grouping.groups[code] for code in codes]
     judged, people = np.isin(codes, grouping.judged), people[codes]
@@ -162,21 +234,35 @@ def _comparisons(limit: Limit, ends: Range, grouping: Grouping, people: Ints) ->
         low, high = ends.take(codes).joined(ends.take(codes[~judged]).pooled())
         people = np.append(people, people[~judged].sum())
         names, judged = [*names, ("the left-out groups",)], np.append(judged, False)
-    form = limit.inequalities(low)
-    wanted = (form.up_weight > 0) & (np.minimum(people[form.up], people[form.down]) >= LEAST_PEOPLE)
-    if limit.measure != "loss" and limit.compares_all_pairs:
+    form = _inequalities(limit, low)
+    if form.contrast.zero:
+        names, people = [*names, None], np.append(people, people.max())
+    wanted = (form.up_weight > 0) & (np.minimum(people[form.up], people[form.down]) >= _least_people(limit))
+    if limit.definition.is_parity and limit.compares_all_pairs:
         # With very many groups, each is compared with the largest only.
         largest = np.argsort(np.where(judged, -low.size, 0), kind="stable")[: max(judged.sum(), 1)]
         anchors = largest[: max(MOST_PAIRS // 2 // len(judged), 1)]
         wanted &= np.isin(form.up, anchors) | np.isin(form.down, anchors)
     form, pairs = form.only(wanted), form.contrast
-    subject = low.name if low.of_class is None else f"{low.name} of {low.of_class}"
-    return _Comparisons(
-        [(subject, names[up], names[down]) for up, down in zip(form.up, form.down, strict=True)],
-        np.clip([pairs.rates(low.mean)[form.up], pairs.rates(high.mean)[form.down]], 0, 1),
+    place = Place(of_class=low.of_class, cut_off=low.cut_off, band=None if low.band is None else low.band + 1)
+    part = _Comparisons(
+        [(low.name, names[up], names[down]) for up, down in zip(form.up, form.down, strict=True)],
+        np.array([pairs.rates(low.mean)[form.up], pairs.rates(high.mean)[form.down]]),
         np.array([pairs.effective(low.effective)[form.up], pairs.effective(high.effective)[form.down]]),
         np.array([form.up_weight, form.down_weight]),
         form.bound,
+        None if place == Place() else place,
+    )
+    of_low, of_high = pairs.spread(low), pairs.spread(high)
+    if of_low is None or of_high is None:
+        return replace(part, means=part.means.clip(0, 1))
+    is_exact = np.isinf(part.sizes)  # zero, on which nothing is staked
+    return replace(
+        part,
+        sizes=np.where(is_exact, part.sizes.min(axis=0), part.sizes),
+        weights=np.where(is_exact, 0.0, part.weights),
+        variances=np.array([of_low.variance[form.up], of_high.variance[form.down]]),
+        expected=_expected(limit, low),
     )
 
 
@@ -211,7 +297,8 @@ class LimitBets:
         """Bet what is `held` on the rows that add up, and a fresh stake on those that can only count alone."""
         # On the same rows, the added-up bets hold all that a fresh stake could win.
         alone = [] if waves.alone.is_same(waves.added) else self._bet([], waves.alone)
-        met = dict(zip(self._keys, np.minimum(self._people_after(waves.added), LEAST_PEOPLE).tolist(), strict=True))
+        people = np.minimum(self._people_after(waves.added), _least_people(self.limit))
+        met = dict(zip(self._keys, people.tolist(), strict=True))
         return Settled(self._bet(held, waves.added), _poorest(alone), self._reading(waves.new), self.met | met)
 
     @property
@@ -219,7 +306,8 @@ class LimitBets:
         return [json.dumps(group_key(group)) for group in self.cohort.groupings[self.limit.by].groups]
 
     def _people_after(self, wave: Wave) -> Ints:
-        people: Ints = self._people(wave, LEAST_PEOPLE) + np.array([self.met.get(key, 0) for key in self._keys], int)
+        before = np.array([self.met.get(key, 0) for key in self._keys], int)
+        people: Ints = self._people(wave, _least_people(self.limit)) + before
         return people
 
     def _people(self, wave: Wave, least: int) -> Ints:
@@ -237,7 +325,9 @@ class LimitBets:
         if cohort.weights is not None:
             cohort = _thinned(cohort, grouping, self.seed)
         measured = _without_sparse_groups(cohort, grouping, cohort.strata[limit.within]) if limit.within else grouping
-        evidence = self.criteria.task.evidence(cohort, self.outputs[wave.rows])
+        if limit.scale and not cohort.cut_offs:  # a bet's cut-off must not depend on the rows that settle it
+            cohort = replace(cohort, cut_offs=limit.scale.cut_offs or (limit.scale.amounts.high,))
+        evidence = evidence_for(limit, self.criteria.task.evidence(cohort, self.outputs[wave.rows]))
         ways = _ways_to_read(evidence, limit, measured)
         books = zip(held or [{}] * len(ways), ways, strict=True)
         people = self._people_after(wave)
@@ -246,7 +336,7 @@ class LimitBets:
     def _reading(self, wave: Wave) -> Reading | None:
         if (cohort := self._observed(wave)) is None:
             return None
-        evidence = self.criteria.task.evidence(cohort, self.outputs[wave.rows])
+        evidence = evidence_for(self.limit, self.criteria.task.evidence(cohort, self.outputs[wave.rows]))
         grouping = cohort.groupings[self.limit.by]
         evidence = as_measured(evidence, self.limit, grouping)
         finding = measure(self.limit, evidence.samples(self.limit, grouping), grouping)
@@ -262,7 +352,7 @@ class LimitBets:
         if not self.cohort.mass[wave.counted].any():
             return None
         if self.limit.definition.needs_labels:
-            labels = np.where(wave.counted, labels, np.nan if self.criteria.task.name == "regression" else NO_LABEL)
+            labels = np.where(wave.counted, labels, self.criteria.task.no_label)
         return replace(self.cohort, labels=labels).take(wave.rows)
 
 

@@ -10,22 +10,24 @@ import numpy as np
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.findings import barred, unmeasured
 from fairness.assessment.judge import judge
+from fairness.assessment.task import REGRESSION
 from fairness.auditing.settings import criteria_of, objective_of, public_config, versions
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
-from fairness.data.arrays import Array
+from fairness.data.arrays import Array, Floats
 from fairness.data.cohort import Cohort
 from fairness.data.fingerprints import RowHashes
 from fairness.data.groups import unstated_repairs
 from fairness.data.hashing import hash_frame
 from fairness.data.ids import Ids
+from fairness.data.labels import numbers
 from fairness.data.reading import Table, describe_source
-from fairness.data.values import value_key
+from fairness.data.values import match_column, value_key
 from fairness.errors import InputError, listing
 from fairness.model.served import Model
 from fairness.monitoring import batch
 from fairness.monitoring.joins import join_by_id, joined_labels
-from fairness.monitoring.reading import PREDICTION, TIME, VERSION, BatchTable
+from fairness.monitoring.reading import PREDICTION, SCORE, TIME, VERSION, BatchTable
 from fairness.monitoring.seen_rows import Batch, refuse_lost_ids
 from fairness.monitoring.sequential_test import Ledger, add_batch, error_ceiling, without_news
 from fairness.promotion.champion import why_another_question, with_recorded_caps
@@ -36,6 +38,7 @@ from fairness.results.monitor import BatchSummary, JoinedLabels, MonitorResult, 
 from fairness.results.monitor_wording import is_breach, worded
 from fairness.results.reasons import reason
 from fairness.results.validation import Validation
+from fairness.training.objectives import BandCost
 
 LEAST_ALARM_CONFIDENCE = 0.95
 
@@ -89,6 +92,7 @@ def assess_batch(
     # A copy, since Prefect takes whichever task last returned an object for the one that made it.
     table, data, column = replace(BatchTable.of(table)), config.data, config.operations.monitor_decision
     frame, criteria = table.frame, with_recorded_caps(alarm_criteria(config), audit)
+    _check_scale(criteria)
     counts = table.people
     summary = BatchSummary(
         source=describe_source(data.path, data), rows=len(frame) if counts is None else int(counts.sum()),
@@ -106,7 +110,9 @@ def assess_batch(
     if data.id and data.id not in frame:
         notes.append(f"The batch has no column {data.id!r}, so each row counts as a person of its own.")
     ids = Ids.of(frame[data.id]) if data.id in frame else None
-    everyone = batch.batch_cohort(frame, labels, ids, config, audit.data.groups, counts).without_frame()
+    everyone = batch.batch_cohort(frame, labels, ids, config, audit, counts).without_frame()
+    if criteria.needs_scores:
+        everyone = replace(everyone, scores=_served_scores(table, model if redone is not None else None, column))
     assessment = judge(everyone, made, criteria)
     summary = summary.but(repairs=[*summary.repairs, *unstated_repairs(everyone.groupings)])
 
@@ -130,7 +136,7 @@ def assess_batch(
         criteria,
         assessment,
         rows,
-        Scores() if predicted is None else _scores(cohort, predicted, config),
+        Scores() if predicted is None else _scores(cohort, predicted, config, audit),
         batch.share_shifts(cohort.groupings, audit.data.groups, criteria.confidence, cohort.counts),
         notes,
         joined_labels(source, joined[kept], unmatched, cohort.groupings) if outcomes else None,
@@ -149,6 +155,24 @@ def _decided_again(
         notes.append(f"The batch has some features but not {listing(absent)}, so the champion did not decide again.")
         return None
     return batch.champion_decisions(table.for_model(model), model, audit.given_model is not None, notes)
+
+
+def _served_scores(table: BatchTable, model: Model | None, column: str | None) -> Floats | None:
+    """The champion's scores: worked out again, or else as they were written beside its decisions."""
+    if model is not None:
+        return batch.champion_scores(table.for_model(model), model)
+    name = match_column(SCORE, table.frame.columns) if column == PREDICTION else None
+    return None if name is None else numbers(table.frame[name], name)
+
+
+def _check_scale(criteria: Criteria) -> None:
+    """Bets on amounts need their range beforehand."""
+    unfixed = [item for item in criteria.requirements if not item.definition.is_loss and criteria.scale is None]
+    if criteria.task is REGRESSION and unfixed:
+        raise InputError(
+            f"{unfixed[0]} cannot be watched: the champion's audit did not record the range of its amounts. Audit and "
+            "promote again with this requirement, or remove it."
+        )
 
 
 def _without_rows(criteria: Criteria) -> Assessment:
@@ -180,6 +204,8 @@ def weigh_batch(ledger: Ledger | None, findings: BatchFindings, config: Config, 
     audited = {value_key(name) for each in champion.audit.data.groups for name in each.group}  # kept in any case
     if kept := {value_key(name) for name in config.data.keep_groups} - audited:
         grouping["keep_groups"] = sorted(map(str, kept))
+    if config.answer_kind == "amounts" and config.model.cut_offs:
+        grouping["cut_offs"] = config.model.cut_offs
     if config.data.count:
         grouping["count"] = config.data.count
     limits = [item.model_dump(mode="json", exclude_defaults=True) for item in capped]
@@ -218,7 +244,9 @@ def monitor_result(
     assert evidence is not None
     frame, column, notes = findings.table.frame, config.operations.monitor_decision, []
     if findings.batch and not findings.labelled:
-        notes.append(f"The batch has no labels in {config.data.label!r}; only demographic parity needs none.")
+        notes.append(
+            f"The batch has no labels in {config.data.label!r}; only demographic parity and mean parity need none."
+        )
     if findings.batch and findings.labelled and findings.batch.predictions is None:
         notes.append(f"Accuracy is not watched: {column!r} may hold overrides, and the batch lacks the features.")
     if findings.batch and config.data.count:
@@ -263,12 +291,13 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _scores(cohort: Cohort, outputs: Array, config: Config) -> Scores:
+def _scores(cohort: Cohort, outputs: Array, config: Config, audit: AuditResult) -> Scores:
     labels, weights = cohort.labels, cohort.weights if cohort.counts is None else cohort.mass
     known = config.task_kind.has_label(labels) & config.task_kind.has_output(outputs)
     if not cohort.has_labels or not known.any():
         return Scores()
-    objective = objective_of(config).on(None if weights is None else weights[known])
+    objective = BandCost(tuple(audit.cut_off_chances)) if config.bands else objective_of(config)
+    objective = objective.on(None if weights is None else weights[known])
     scores = objective.scores(labels[known], outputs[known]).scores
     if np.ptp(labels[known]) == 0:
         scores.pop("balanced_accuracy", None)

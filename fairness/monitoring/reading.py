@@ -21,8 +21,9 @@ from fairness.monitoring.joins import count_miswritten, join_by_id
 from fairness.results.audit import AuditResult
 from fairness.results.monitor import JoinedPeople
 
-PREDICTION, TIME, VERSION = "prediction", "time", "model_version"  # as the endpoint and `predict` write them
-_LOGGED = {PREDICTION, TIME, VERSION, "score"}
+# As the endpoint and `predict` write them.
+PREDICTION, SCORE, TIME, VERSION = "prediction", "score", "time", "model_version"
+_LOGGED = {PREDICTION, SCORE, TIME, VERSION}
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class ErrorCeiling:
 def error_ceiling(audit: AuditResult, confidence: float) -> ErrorCeiling | None:
     """Return the limit on the champion's error: its audit's upper bound, which takes half of the allowed chance."""
     assessment, rows = audit.winner.assessment, float(audit.data.test_rows)
-    capped = next((finding for finding in assessment.required if finding.loss_cap is not None), None)
+    capped = next((finding for finding in assessment.constraints if finding.loss_cap is not None), None)
     cap, loss, audited = 1.0, "zero_one", assessment.overall.error_rate
     if capped and capped.loss_cap:
         cap, loss, audited = capped.loss_cap, str(capped.loss), getattr(assessment.overall, f"{capped.loss}_loss")
@@ -160,7 +160,9 @@ def _capped(settled: Settled, line: float) -> Books:
 def _limit_evidence(limit: Limit, settled: Settled, line: float, min_cell: int) -> LimitEvidence:
     assert limit.bound is not None
     clearest = richest(max(settled.added_up, settled.alone, key=log_wealth))
+    highest, lowest = (clearest.high, clearest.low) if clearest else (None, None)
     return LimitEvidence(
+        **(dict(clearest.place) if clearest and clearest.place else {}),
         constraint=limit.constraint,
         by=list(limit.by),
         within=list(limit.within),
@@ -169,8 +171,8 @@ def _limit_evidence(limit: Limit, settled: Settled, line: float, min_cell: int) 
         limit=limit.bound,
         evidence=_shown(_level([settled]), line),
         rate=clearest.subject if clearest else None,
-        highest=clearest.high if clearest else None,
-        lowest=clearest.low if clearest and limit.measure != "loss" else None,
+        highest=highest if limit.definition.is_parity else highest or lowest,
+        lowest=lowest if limit.definition.is_parity else None,
         fewest=clearest.fewest if clearest and clearest.fewest < min_cell else None,
     )
 

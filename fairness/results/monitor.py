@@ -5,7 +5,7 @@ from typing import Any, Literal
 from fairness.constraints import LossName, Measure, TaskName
 from fairness.results.assessment import Assessment
 from fairness.results.audit import Scores
-from fairness.results.base import FORMAT, Record, Verdict
+from fairness.results.base import FORMAT, CutOff, Record, Verdict
 from fairness.results.validation import Validation
 
 
@@ -59,6 +59,9 @@ class LimitEvidence(Record):
     lowest: list[str] | None
     within: list[str] = []
     reference: list[str] = []
+    of_class: str | None = None
+    cut_off: CutOff | None = None
+    band: int | None = None
     fewest: int | None = None  # the people behind the smaller of those groups, if they may be fewer than `min_cell`
 
 

@@ -16,7 +16,16 @@ from fairness.results.monitor import (
 )
 from fairness.results.notes import warnings_of
 from fairness.results.terms import Terms
-from fairness.results.wording import describe_verdict, figure, group_label, group_name, override_names, subject
+from fairness.results.wording import (
+    at_cut_off,
+    band_name,
+    describe_verdict,
+    figure,
+    group_label,
+    group_name,
+    override_names,
+    subject,
+)
 
 MOST_SHIFTS_IN_SUMMARY = 5
 LEAST_SHARE_OF_EVIDENCE = 0.1  # a limit with less of it is not named
@@ -114,9 +123,16 @@ def _describe_limit(limit: LimitEvidence, terms: Terms) -> str:
     highest, lowest = (_named(limit.by, group) for group in (limit.highest, limit.lowest))
     claim = {
         "gap": f"the {rate} {of} {highest} is more than {limit.limit:g} above that {of} {lowest}",
+        "smd": f"the {rate} {of} {highest} is more than {limit.limit:g} standard deviations above that {of} {lowest}",
         "ratio": f"the {rate} {of} {lowest} is less than {limit.limit:g} times that {of} {highest}",
         "loss": f"the mean {rate} of {highest} is above {limit.limit:g}",
     }[limit.measure]
+    if limit.band:
+        claim = f"for {highest}, the {band_name(limit.band)} of the predictions is off by more than {limit.limit:g}"
+    if limit.of_class is not None:
+        claim = f"for the class {limit.of_class!r}, {claim}"
+    if limit.cut_off is not None:
+        claim = f"{at_cut_off(limit.cut_off)}, {claim}"
     return f"{subject(limit)}: {claim}."
 
 

@@ -456,6 +456,9 @@ def _mean_conflicts(assessment: Assessment, judged: list[GroupFigures]) -> Itera
 def override_names(assessment: Assessment) -> tuple[str, str]:
     """Return what to call a decision that was made above the champion's, and one below it."""
     terms = assessment.terms
+    if assessment.overall.classes:
+        higher, lower = ("worse", "better") if assessment.cut_offs else ("later-listed", "earlier-listed")
+        return f"moved to a {higher} class", f"moved to {'a' if assessment.cut_offs else 'an'} {lower} class"
     if terms.is_standard or not assessment.overall.has("selected"):
         return "raised", "lowered"
     return (

@@ -11,6 +11,7 @@ from fairness.results.suppression.assessments import Suppression, suppressed_ass
 from fairness.results.validation import Validation
 
 Counts = TypeVar("Counts", GroupOverrides, JoinedGroup)
+_OF_A_CLAIM = ("rate", "highest", "lowest", "of_class", "cut_off", "band", "fewest")
 
 
 def suppressed_batch(result: MonitorResult) -> MonitorResult:
@@ -36,10 +37,7 @@ def suppressed_evidence(evidence: RunningEvidence) -> RunningEvidence:
         point.but(readings=[each if each and each.fewest is None else None for each in point.readings])
         for point in evidence.history
     ]
-    limits = [
-        each if each.fewest is None else each.but(rate=None, highest=None, lowest=None, fewest=None)
-        for each in evidence.limits
-    ]
+    limits = [each if each.fewest is None else each.but(**dict.fromkeys(_OF_A_CLAIM)) for each in evidence.limits]
     watch = evidence.accuracy
     accuracy = watch.but(latest=None) if watch and watch.fewest is not None else watch
     return evidence.but(history=history, limits=limits, accuracy=accuracy)
