@@ -16,6 +16,7 @@ from fairness.results.terms import Terms
 LEAST_EFFECTIVE_SHARE = 0.2
 LEAST_BASE_RATE_GAP = 0.05
 _ERROR_PARITIES = {"equalized_odds", "true_positive_rate_parity", "false_positive_rate_parity"}
+BAND_NAMES = ("lowest", "second", "middle", "fourth", "highest")
 # Constraints on amounts that tell much the same, the plainer first.
 _ALIKE = (("mean_error_parity", "calibration"), ("mean_parity", "demographic_parity"))
 # What each declaration asserts, for the result, the report and the card.
@@ -212,7 +213,7 @@ def _describe_value(finding: Finding, terms: Terms) -> str:
 
 def band_name(band: int) -> str:
     """Return a band of calibration, counted from 1, in words."""
-    return f"{('lowest', 'second', 'middle', 'fourth', 'highest')[band - 1]} fifth"
+    return f"{BAND_NAMES[band - 1]} fifth"
 
 
 def _describe_adjustment(finding: Finding, adjustment: Adjustment) -> str:
@@ -293,7 +294,10 @@ def describe_clear_gaps(assessment: Assessment) -> list[str]:
     clear = [
         finding
         for finding in assessment.constraints
-        if finding.verdict == "fail" and not finding.withheld and (finding.constraint, tuple(finding.by)) not in limited
+        if finding.verdict == "fail"
+        and not finding.withheld
+        and (finding.constraint, tuple(finding.by)) not in limited
+        and (finding.band is None or _differs_by_group(finding, assessment.groups))
     ]
     sentences = []
     for alike in _ALIKE:
@@ -303,6 +307,15 @@ def describe_clear_gaps(assessment: Assessment) -> list[str]:
             measured = describe_finding(first.but(limit=None, change=None, clearest=None), assessment.terms)
             sentences.append(f"No limit covers this clear gap. {measured} To limit it, require {first.constraint}.")
     return sentences
+
+
+def _differs_by_group(finding: Finding, groups: Sequence[GroupFigures]) -> bool:
+    """Predictions that are equally far off for everyone are poor, but are no gap between groups."""
+    assert finding.band and finding.value and finding.low and finding.limit
+    own = [each.amount_calibration for each in groups if each.by == finding.by and not each.left_out]
+    bands = [points[finding.band - 1] for points in own if len(points) == len(BAND_NAMES)]
+    errors = [band.mean_prediction - band.mean_label for band in bands]
+    return bool(errors) and max(errors) - min(errors) > finding.limit + 2 * (finding.value - finding.low)
 
 
 def describe_deciding(assessment: Assessment) -> list[str]:
