@@ -56,71 +56,70 @@ class _OnOwnLabels(Oriented):
 class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
     """The most accurate classifier whose limits hold on new rows at `confidence`.
 
-        Parameters
-        ----------
-        estimator
-            Any scikit-learn classifier or pipeline; histogram gradient boosting by default. A `FrozenEstimator` is
-            used as it is, wherever it sits, and must not have been fitted on these rows.
-        require
-            The limits, as under `require` in a config. `by` names columns of `sensitive_features`.
-        sensitive_use
-            At "training" the model is the estimator itself, fitted on other weights; it must take `sample_weight`. At
-            "inferred" it estimates a row's group from `X`. At "prediction" it reads the group, so `predict` and `score`
-            need `sensitive_features` too.
-        confidence
-            The chance with which the limits should hold on new rows.
-        random_state
-            Seeds the estimator, the folds and the draws.
-        objective
-            "accuracy", "balanced_accuracy", or costs such as ``{"false_positive": 1, "false_negative": 5}``.
-        positive
-            The positive one of two classes; `classes_[1]` by default.
-        order
-            Three classes or more, from the most favourable to the least. The limits then hold at each boundary between
-            them, and without it for each class against the rest.
-        positive_is
-            Whether a positive decision is "favourable" or "adverse" for the person.
-        n_jobs
-            How many fits run at once.
-        max_drawn_share
-            The largest share of rows that may be decided by a draw; 0 means never, and 1 any share.
-        max_volume_change
-            The favourable share, or that of each class, stays this near the unmitigated model's. 1 means any share.
-        levelling_down
-            Whether a gap may narrow with no gain for the worst-off group: "allow", "refuse", or "auto", which refuses it
-            for the parities of selection.
-        repeats
-            Whether identical rows are "copies", which count once, or different "people". Under "auto" every row counts,
-            but the limits must also hold if rows that look like copies are.
-        blanks
-            Under "worst_case", a missing group or stratum counts the way that is worst for the limits. "at_random" and
-            "sampled" declare otherwise, as in `assess`.
-        keep_groups
-            Words for "not stated", such as "Unknown", that are a group. By default their rows have none, which
-            `report_["repairs"]` says.
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier or pipeline; histogram gradient boosting by default. A `FrozenEstimator` is
+        used as it is, wherever it sits, and must not have been fitted on these rows.
+    require
+        The limits, as under `require` in a config. `by` names columns of `sensitive_features`.
+    sensitive_use
+        At "training" the model is the estimator itself, fitted on other weights; it must take `sample_weight`. At
+        "inferred" it estimates a row's group from `X`. At "prediction" it reads the group, so `predict` and `score`
+        need `sensitive_features` too.
+    confidence
+        The chance with which the limits should hold on new rows.
+    random_state
+        Seeds the estimator, the folds and the draws.
+    objective
+        "accuracy", "balanced_accuracy", or costs such as ``{"false_positive": 1, "false_negative": 5}``.
+    positive
+        The positive one of two classes; `classes_[1]` by default.
+    order
+        Three classes or more, from the most favourable to the least. The limits then hold at each boundary between
+        them, and without it for each class against the rest.
+    positive_is
+        Whether a positive decision is "favourable" or "adverse" for the person.
+    n_jobs
+        How many fits run at once.
+    max_drawn_share
+        The largest share of rows that may be decided by a draw; 0 means never, and 1 any share.
+    max_volume_change
+        The favourable share, or that of each class, stays this near the unmitigated model's. 1 means any share.
+    levelling_down
+        Whether a gap may narrow with no gain for the worst-off group: "allow", "refuse", or "auto", which refuses it
+        for the parities of selection.
+    repeats
+        Whether identical rows are "copies", which count once, or different "people". Under "auto" every row counts,
+        but the limits must also hold if rows that look like copies are.
+    blanks
+        Under "worst_case", a missing group or stratum counts the way that is worst for the limits. "at_random" and
+        "sampled" declare otherwise, as in `assess`.
+    keep_groups
+        Words for "not stated", such as "Unknown", that are a group. By default their rows have none, which
+        `report_["repairs"]` says.
 
-        Attributes
-        ----------
-        report_
-            Whether the limits are `assured`, out-of-sample scores beside the baseline's, the share of rows decided by a
-            draw, what each level of confidence would cost (`confidence_costs`), and any `notes`, which are also raised as
-            a `LimitWarning`. `reasons` has the notes as codes with data. A limit on precision is never assured.
-        estimator_
-            The estimator, fitted with no mitigation.
+    Attributes
+    ----------
+    report_
+        Whether the limits are `assured`, out-of-sample scores beside the baseline's, the share of rows decided by a
+        draw, what each level of confidence would cost (`confidence_costs`), and any `notes`, which are also raised as
+        a `LimitWarning`. `reasons` has the notes as codes with data. A limit on precision is never assured.
+    estimator_
+        The estimator, fitted with no mitigation.
 
-        Examples
-        --------
-        >>> import numpy as np
-    import pandas as pd
-        >>> from sklearn.linear_model import LogisticRegression
-        >>> rng = np.random.default_rng(0)
-        >>> male = rng.random(5000) < 0.5
-        >>> X = rng.normal(size=(5000, 2)) + np.c_[0 * male, 2 * male]
-        >>> y = 2 * X[:, 0] + male + rng.normal(size=5000) > 0.5
-        >>> require = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.05}]
-        >>> model = FairClassifier(LogisticRegression(), require).fit(X, y, sensitive_features={"sex": male})
-        >>> model.report_["assured"], model.predict([[2, 0], [-2, 0]]).tolist()
-        (True, [True, False])
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> rng = np.random.default_rng(0)
+    >>> male = rng.random(5000) < 0.5
+    >>> X = rng.normal(size=(5000, 2)) + np.c_[0 * male, 2 * male]
+    >>> y = 2 * X[:, 0] + male + rng.normal(size=5000) > 0.5
+    >>> require = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.05}]
+    >>> model = FairClassifier(LogisticRegression(), require).fit(X, y, sensitive_features={"sex": male})
+    >>> model.report_["assured"], model.predict([[2, 0], [-2, 0]]).tolist()
+    (True, [True, False])
     """
 
     _default = HistGradientBoostingClassifier

@@ -76,17 +76,17 @@ def _amount_steps(rule: PricedAmounts) -> list[str]:
 
 
 def _examples(rule: Priced, model: Model) -> Iterator[str]:
-    """What the rule does to a person who is surely in each group, where one column has few."""
+    """What the rule does in each group, where it reads one column with few."""
     [membership, *others] = rule.memberships
-    if others or membership.groups > MOST_EXAMPLES:
+    if others or rule.inferred or membership.groups > MOST_EXAMPLES:
         return
     for group, member in zip(model.groups[membership.by], np.eye(membership.groups), strict=True):
-        who = f"For a person who is {'surely ' if rule.inferred else ''}in {' / '.join(group)}"
+        who = f"Where {' / '.join(membership.by)} is {' / '.join(group)}"
         if isinstance(rule, PricedAmounts):
             amounts = np.array([float(f"{each:.3g}") for each in np.quantile(rule.knots, [0.25, 0.5, 0.75])])
             moved = rule.answers(amounts, [np.tile(member, (len(amounts), 1))])
             yield f"{who}, " + ", ".join(f"{a:,g} becomes {b:,.4g}" for a, b in zip(amounts, moved, strict=True)) + "."
-        elif isinstance(rule, PricedClasses) and model.interface.cut_offs and not (rule.by_label and rule.inferred):
+        elif isinstance(rule, PricedClasses) and model.interface.cut_offs:
             cut_offs = ("none" if np.isnan(each) else f"{each:,.6g}" for each in _cut_offs(rule, member))
             yield f"{who}, the cut-offs are {', '.join(cut_offs)}."
 

@@ -4,21 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from fairness.report.excerpts import Names, by_grouping, capitalised, clipped, recorded_config
-from fairness.results.assessment import Assessment, Finding, GroupFigures
+from fairness.constraints import CALIBRATION, CONSTRAINTS, measure_title
+from fairness.report.excerpts import Names, capitalised, recorded_config
+from fairness.results.assessment import Assessment, Finding
 from fairness.results.audit import AuditResult, CurvePointResult
 from fairness.results.monitor import BatchPoint, RunningEvidence
 from fairness.results.terms import Terms
-from fairness.results.wording import describe_finding, figure, group_name, subject
+from fairness.results.wording import describe_finding, figure, subject
 
 MOST_CHARTS = 8
 MOST_BATCH_MARKS = 60  # the latest batches; earlier ones are on the line alone
-LEAST_BAND_ROWS = 20
 LEAST_EVIDENCE = 0.01
 INK, MUTED = "#1b2430", "#566171"
 AXIS = {
     "gap": "gap between groups (lower is fairer)",
     "ratio": "ratio (higher is fairer)",
+    "smd": "standardized difference (lower is fairer)",
     "loss": "worst group's loss",
 }
 
@@ -89,8 +90,10 @@ class Chart:
     points: list[Point] = field(default_factory=list)
     legend: list[tuple[str, Mark]] = field(default_factory=list)
     limit: float | None = None  # a required one, on the x axis
+    marked: float | None = None  # another place on it
+    in_percent: bool = False  # whether the y axis is of shares
     from_zero: bool = False  # whether the x axis starts at 0
-    steps: tuple[int, int] | None = None  # the first and last, where the x axis counts batches or runs
+    steps: tuple[int, int] | None = None  # the first and last, where the x axis counts batches, runs or classes
     log_range: tuple[float, float] | None = None  # where the y axis has a log scale
     headings: Sequence[str] = ()  # of x and y, where a page also lists the points
 
@@ -124,15 +127,18 @@ def required_gauges(assessment: Assessment) -> list[Gauge]:
 
 
 def other_gauges(assessment: Assessment) -> dict[Names, list[Gauge]]:
-    """Return the findings that are not required, by grouping. They share a scale per measure."""
-    findings = assessment.constraints
-    widest_gap = max((_reach(finding) for finding in findings if finding.measure == "gap"), default=1)
-    worst_loss = max((_reach(finding) for finding in findings if finding.measure == "loss"), default=1)
-    scales = {"gap": min(widest_gap * 1.1, 1) or 1, "ratio": 1, "loss": worst_loss * 1.1 or 1}
+    """Return the findings that are not required, by grouping. Those that are in one unit share a scale."""
+
+    def unit(finding: Finding) -> tuple[str, bool]:
+        return finding.measure, bool(assessment.scale and CONSTRAINTS[finding.constraint].mean)
+
+    widest: dict[tuple[str, bool], float] = {}
+    for finding in assessment.constraints:
+        widest[unit(finding)] = max(widest.get(unit(finding), 0), _reach(finding) * 1.1)
+    widest |= {("ratio", False): 1, ("gap", False): min(widest.get(("gap", False), 1), 1)}
     others: dict[Names, list[Gauge]] = {}
-    for finding in findings:
-        if not finding.required:
-            others.setdefault(tuple(finding.by), []).append(Gauge(finding, scales[finding.measure], assessment.terms))
+    for finding in (finding for finding in assessment.constraints if not finding.required):
+        others.setdefault(tuple(finding.by), []).append(Gauge(finding, widest[unit(finding)] or 1, assessment.terms))
     return others
 
 
@@ -158,7 +164,10 @@ def candidate_label(result: AuditResult, name: str) -> str:
 
 def _curve_of(result: AuditResult, finding: Finding) -> list[CurvePointResult]:
     """Return the points of the frontier curve that is measured as this finding is, if there is one."""
-    if not finding.is_between_groups:
+    # That of yes-or-no decisions is of the plain gap. Any other is measured as the first requirement of its name.
+    alike = (each for each in result.baseline.assessment.required if each.constraint == finding.constraint)
+    is_own = result.movement is not None and finding is next((each for each in alike if each.by == finding.by), None)
+    if not (finding.is_between_groups or is_own):
         return []
     if finding.measure == "loss":
         losses = [item.loss or "squared" for item in recorded_config(result).require if item.by == finding.by]
@@ -199,17 +208,19 @@ def trade_off_chart(result: AuditResult, position: int) -> Chart:
     measure, curve = first.measure, _curve_of(result, first)
     chart = Chart(
         subject(first),
-        AXIS[measure],
+        "worst mean error" if first.constraint == CALIBRATION else AXIS[measure],
         words if metric.endswith("accuracy") else f"{words} (lower is better)",
         limit=first.limit if first.required else None,
-        from_zero=measure == "gap",
-        headings=(measure, words),
+        from_zero=measure in ("gap", "smd"),
+        headings=(measure_title(measure), words),
     )
     chart.lines.append(Line([point.value for point in curve], [point.scores[metric] for point in curve], POINT.colour))
 
     def add(name: str, value: float | None, score: float, mark: Mark, shown: str) -> None:
         if value is not None:
-            chart.points.append(Point(value, score, mark, name, f"{words} {figure(score)}, {measure} {shown}"))
+            chart.points.append(
+                Point(value, score, mark, name, f"{words} {figure(score)}, {chart.headings[0]} {shown}")
+            )
 
     for candidate in result.candidates:
         finding, score = candidate.assessment.constraints[position], candidate.scores[metric]
@@ -219,34 +230,6 @@ def trade_off_chart(result: AuditResult, position: int) -> Chart:
     for point in curve:
         name = "curve" if point.limit is None else f"curve, aimed at {figure(point.limit)}"
         add(name, point.value, point.scores[metric], POINT, figure(point.value))
-    return chart
-
-
-def calibration_charts(assessment: Assessment) -> list[Chart]:
-    """Return a chart per sensitive column of the share of positive labels against the score; none without scores."""
-    columns = [(by[0], groups) for by, groups in by_grouping(assessment.groups).items() if len(by) == 1]
-    probabilities = any(each.calibration_error is not None for each in (assessment.overall, *assessment.groups))
-    charts = (_calibration_chart(column, groups, probabilities) for column, groups in columns[:MOST_CHARTS])
-    return [chart for chart in charts if chart.points]
-
-
-def _calibration_chart(column: str, groups: Sequence[GroupFigures], probabilities: bool) -> Chart:
-    series = [
-        (clipped(group_name(group.group), 60), bands)
-        for group in sorted(groups, key=lambda group: -group.n)
-        if (bands := [band for band in group.calibration if band.n >= LEAST_BAND_ROWS])
-    ][:5]
-    chart = Chart(f"Calibration by {column}", "mean score in the band", "share with a positive label")
-    chart.headings = "mean score", "share positive"
-    if probabilities:
-        chart.lines.append(Line([0, 1], [0, 1], MUTED, ":"))
-    for (name, bands), mark in zip(series, MARKS, strict=False):
-        chart.legend.append((name, mark))
-        chart.lines.append(Line([band.mean_score for band in bands], [band.base_rate for band in bands], mark.colour))
-        small = replace(mark, size=mark.size * 0.8)
-        for band in bands:
-            figures = f"score {figure(band.mean_score)}, {band.base_rate:.1%} positive, {band.n:,} rows"
-            chart.points.append(Point(band.mean_score, band.base_rate, small, name, figures))
     return chart
 
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from fairness.constraints import CONSTRAINTS
+from fairness.constraints import CONSTRAINTS, measure_title
 from fairness.errors import printable
 from fairness.report.charts import (
     INK,
@@ -24,10 +24,12 @@ from fairness.report.charts import (
     VERDICT_MARKS,
     Chart,
     Gauge,
+    Mark,
     required_gauges,
     trade_off_chart,
     trade_off_legend,
 )
+from fairness.report.distributions import calibration_charts, distribution_charts
 from fairness.report.excerpts import GroupColumn, Names, by_grouping, clipped, excerpt, group_columns, named_groups
 from fairness.results.assessment import Assessment, GroupFigures
 from fairness.results.audit import AuditResult
@@ -38,6 +40,7 @@ MOST_GROUPINGS = 4
 MOST_GROUPS = 12
 MOST_PANELS = 6
 PANELS_A_ROW = 3
+_OF_AMOUNTS = {"mean_prediction", "median_prediction", "selection_rate"}
 GRID = "#e2e6eb"
 _SETTINGS_LOCK = Lock()  # matplotlib's settings belong to the whole process
 
@@ -82,8 +85,10 @@ def _draw(chart: Chart, axes: Axes) -> None:
             x, y, marker=mark.marker, color=mark.colour, markersize=mark.size, markeredgecolor="white",
             markeredgewidth=0.6, gid=f"point-{number}", clip_on=False, zorder=2.5 if mark is POINT else 3,
         )  # fmt: skip
-    if chart.limit is not None:
-        axes.axvline(chart.limit, color=INK, linestyle="--", linewidth=1)
+    for place in (place for place in (chart.limit, chart.marked) if place is not None):
+        axes.axvline(place, color=INK, linestyle="--", linewidth=1)
+    if chart.in_percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     if chart.from_zero:
         axes.set_xlim(left=0)
 
@@ -122,7 +127,10 @@ def audit_figure(result: AuditResult) -> Figure:
 
 
 def save_plots(result: AuditResult, folder: Path) -> None:
-    """Write a PNG file per constraint into `folder`, with a panel for each grouping that a requirement names."""
+    """Write a PNG file per constraint into `folder`, with a panel for each grouping that a requirement names.
+
+    Amounts, bands and ordered classes also get one of the winner's distribution.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     assessment = result.baseline.assessment
     required = {tuple(finding.by) for finding in assessment.required}
@@ -132,6 +140,10 @@ def save_plots(result: AuditResult, folder: Path) -> None:
             panels.setdefault(finding.constraint, {}).setdefault(tuple(finding.by), position)
     for name, positions in panels.items():
         _trade_off_figure(result, list(positions.values())).savefig(folder / f"{name}.png", dpi=100)
+    if spreads := _spread_charts(result.winner.assessment):
+        picture = Figure(figsize=(5 * len(spreads), 3.8), layout="constrained")
+        _draw_with_legends(picture, spreads)
+        picture.savefig(folder / "distribution.png", dpi=100)
 
 
 def _trade_off_figure(result: AuditResult, positions: Sequence[int]) -> Figure:
@@ -144,12 +156,8 @@ def _trade_off_figure(result: AuditResult, positions: Sequence[int]) -> Figure:
         chart, axes = trade_off_chart(result, position), picture.add_subplot(rows, columns, number)
         _draw(chart, axes)
         axes.set_title(printable(clipped(chart.title, 50)), fontsize=11, parse_math=False, y=1.01)
-    handles = [
-        Line2D([], [], marker=mark.marker, color=mark.colour, markersize=mark.size, ls=mark.line, lw=1, label=name)
-        for name, mark in trade_off_legend(result)
-    ]
     picture.legend(
-        handles=handles,
+        handles=_handles(trade_off_legend(result)),
         loc="center right",
         frameon=False,
         fontsize=9,
@@ -158,20 +166,46 @@ def _trade_off_figure(result: AuditResult, positions: Sequence[int]) -> Figure:
     return picture
 
 
+def _handles(legend: Sequence[tuple[str, Mark]]) -> list[Line2D]:
+    return [
+        Line2D([], [], marker=mark.marker, color=mark.colour, markersize=mark.size, ls=mark.line, lw=1, label=name)
+        for name, mark in legend
+    ]
+
+
+def _draw_with_legends(part: Figure | SubFigure, charts: Sequence[Chart]) -> None:
+    for axes, chart in zip(part.subplots(1, len(charts), squeeze=False)[0], charts, strict=True):
+        _draw(chart, axes)
+        axes.set_title(printable(clipped(chart.title, 50)), fontsize=11, parse_math=False)
+        names = [printable(clipped(name, 35)) for name, _ in chart.legend]
+        for text in axes.legend(_handles(chart.legend), names, frameon=False, fontsize=8).get_texts():
+            text.set_parse_math(False)
+
+
+def _spread_charts(assessment: Assessment) -> list[Chart]:
+    """The first distribution and, of amounts, the first calibration."""
+    return distribution_charts(assessment)[:1] + (calibration_charts(assessment)[:1] if assessment.scale else [])
+
+
 def assessment_figure(assessment: Assessment) -> Figure:
     """Return the required values against their limits, worst first, above the groups' rates."""
     gauges = required_gauges(assessment)[:MOST_LIMITS]
     panels = {at: own for at, own in assessment.at_cut_offs.items() if not own.cut_offs}
     shown = [_drawn_groups(own) for own in panels.values()]
     heights = [0.6 + 0.55 * len(gauges), *(1.1 + 0.25 * len(groups) for groups in shown)]
+    spreads = _spread_charts(assessment)
+    heights += [3.2] if spreads else []
     picture = NotebookFigure(figsize=(9, sum(heights)), layout="constrained")
     grid = picture.add_gridspec(len(heights), 1, height_ratios=heights)
     above, *parts = (picture.add_subfigure(grid[at]) for at in range(len(heights)))
     above.suptitle(_part("Values and bounds; the shaded side breaks the limit", gauges, assessment.required))
     for number, gauge in enumerate(gauges, 1):
         _draw_gauge(above.add_subplot(len(gauges), 1, number), gauge)
+    if spreads:
+        _draw_with_legends(parts.pop(), spreads)
     for below, groups, (cut_off, own) in zip(parts, shown, panels.items(), strict=True):
-        below.suptitle(_part(f"Groups{at_cut_off(cut_off, ' ')}", groups, own.groups))
+        title = printable(clipped(f"Groups{at_cut_off(cut_off, ' ')}", 80))
+        below.suptitle(_part(title, groups, own.groups), parse_math=False)
         if own.overall.classes:
             _draw_classes(below, groups)
         else:
@@ -200,7 +234,8 @@ def _draw_gauge(axes: Axes, gauge: Gauge) -> None:
     if finding.value is not None:
         axes.plot(np.array([finding.low, finding.high], dtype=float), [0, 0], color=mark.colour, linewidth=2)
         axes.plot(finding.value, 0, mark.marker, color=mark.colour, markersize=mark.size, clip_on=False)
-    label = f"{printable(clipped(gauge.subject, 90))}: {finding.measure}{at_cut_off(finding.cut_off, ' ')}"
+    label = f"{printable(clipped(gauge.subject, 90))}: {measure_title(finding.measure)}"
+    label += printable(clipped(at_cut_off(finding.cut_off, " "), 60))
     axes.set_yticks([0], [textwrap.fill(label, 50)], parse_math=False, fontsize=9)
     axes.text(1.02, 0.5, finding.verdict, color=mark.colour, weight="bold", va="center", transform=axes.transAxes)
     axes.set(xlim=(0, gauge.scale), ylim=(-1, 1))
@@ -214,6 +249,8 @@ def _compared_columns(assessment: Assessment) -> list[GroupColumn]:
     for finding in assessment.required:
         if finding.loss in ("squared", "absolute") and not assessment.overall.has("selected"):
             keys |= {f"{finding.loss}_loss", "mean_error"}
+        elif assessment.scale:
+            keys |= {"mean_error"} if CONSTRAINTS[finding.constraint].needs_labels else _OF_AMOUNTS
         else:
             keys |= {"selection_rate", *(rate.name for rate in CONSTRAINTS[finding.constraint].rates)}
     columns = group_columns(assessment)

@@ -13,7 +13,17 @@ from markupsafe import Markup
 
 from fairness import __version__
 from fairness.constraints import CONSTRAINTS
-from fairness.report import audit_tables, charts, examiner, explanation, law144, shipping, summary, tables
+from fairness.report import (
+    audit_tables,
+    charts,
+    distributions,
+    examiner,
+    explanation,
+    law144,
+    shipping,
+    summary,
+    tables,
+)
 from fairness.report.card import model_card
 from fairness.report.comparison import change_table, curve_charts, gap_change_table, run_table, trend_charts
 from fairness.report.excerpts import capitalised, clipped, recorded_config
@@ -25,7 +35,15 @@ from fairness.results.model_checks import describe_model_checks
 from fairness.results.monitor import MonitorResult
 from fairness.results.shipping_wording import describe_levelling_down
 from fairness.results.validation import Validation
-from fairness.results.wording import at_cut_off, describe_verdict, figure, group_name, override_names, percent
+from fairness.results.wording import (
+    at_cut_off,
+    band_name,
+    describe_verdict,
+    figure,
+    group_name,
+    override_names,
+    percent,
+)
 
 MOST_GROUPS = 30
 MOST_TABLES = 12
@@ -90,6 +108,7 @@ def _environment() -> Environment:
         "figure": lambda value: "n/a" if value is None else figure(value),
         "percent": percent,
         "at_cut_off": at_cut_off,
+        "band": band_name,
         "capitalised": capitalised,
         "svg": _svg,
         "count": "{:,}".format,
@@ -147,7 +166,8 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
         "not_a_verdict": NOT_A_VERDICT,
         "changes": tables.change_table(assessment.constraints[: 2 * MOST_REQUIRED]),
         "classes": tables.class_tables(assessment, MOST_GROUPS),
-        "calibration": charts.calibration_charts(assessment),
+        "distributions": distributions.distribution_charts(assessment),
+        "calibration": distributions.calibration_charts(assessment),
     }
     return render("report.html", page={"audit": None, "monitor": None, "shifts": [], "law": []} | shared | own)
 

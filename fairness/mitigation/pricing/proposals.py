@@ -10,6 +10,7 @@ from fairness.assessment.power import forecast
 from fairness.data.arrays import Array, Floats
 from fairness.mitigation.frontier.classifier import PASS_CHANCE
 from fairness.mitigation.frontier.margins import Margin, allowing_for_undeclared
+from fairness.mitigation.frontier.regressor import best_regressor, propose_regressors
 from fairness.mitigation.pricing.diagnosis import diagnose
 from fairness.mitigation.pricing.inequalities import Block, blocks_of
 from fairness.mitigation.pricing.menus import AmountMenu, ClassMenu, Menu
@@ -72,6 +73,7 @@ def _offer(menu: Menu, margin: Margin) -> Proposal:
         candidates, curves = _refits(menu, blocks), tuple[Curve, ...]()
     else:
         candidates, curves = _priced(menu, blocks, traced=margin.held_out is not None)
+    candidates += _reweighted(menu, blocks, margin)
     sensible = [each for each in candidates if _is_sensible(each.out_of_sample, development, baseline)]
     chances = [_chance(each.out_of_sample, development, baseline, margin) for each in sensible]
     holding = [each for each, chance in zip(sensible, chances, strict=True) if chance >= margin.level]
@@ -122,6 +124,20 @@ def _refits(menu: Menu, blocks: Sequence[Block]) -> list[Candidate]:
     for share in REFIT_SHARES:
         search.step(share)
     return candidates[::-1]
+
+
+def _reweighted(menu: Menu, blocks: Sequence[Block], margin: Margin) -> Sequence[Candidate]:
+    """Prices move a group's amounts, and teach the learner nothing. A loss that is too high may need new fits."""
+    development, baseline = menu.development, menu.baseline
+    evidence = development.evidence(baseline.outputs)
+    losses = [block for block in blocks if block.limit and block.limit.definition.is_loss]
+    is_needed = any((block.excess(evidence) + block.widest > 0).any() for block in losses)
+    if not (is_needed and isinstance(menu, AmountMenu) and development.learner.can_retrain):
+        return []
+    kept = tuple(item for item in baseline.criteria.requirements if item.definition.is_loss)
+    criteria = replace(baseline.criteria, requirements=kept)
+    fit = propose_regressors if margin.held_out else best_regressor
+    return fit(replace(development, criteria=criteria), replace(baseline, criteria=criteria)).candidates
 
 
 def _fit(development: Development, targets: Array, rows: Array) -> object:
