@@ -53,7 +53,11 @@ def test_what_is_served_is_what_was_audited(kind, promote, project, evenhand, tm
         assert client.post("/invocations", json={"dataframe_records": records}).json()["predictions"] == expected
     logged = pd.concat(map(pd.read_csv, (tmp_path / "log").glob("*.csv")))
     assert logged.prediction.tolist() == expected and np.allclose(logged.score, audited.score)
-    assert evenhand("status", project.name).code == 0
+    graded(10_000, seed=4).to_csv(tmp_path / "batch.csv", index=False)
+    assert evenhand("monitor", tmp_path / "audit 0" / "config.yaml", tmp_path / "batch.csv").code == 0
+    assert evenhand("compare", project.name, "--out", tmp_path / "compared").code == 0
+    status = evenhand("status", "--out", tmp_path / "status")
+    assert status.code == 0 and project.name in status.out
 
 
 def test_a_champion_is_compared_only_where_its_answers_mean_the_same(promote, project, evenhand):
