@@ -248,14 +248,14 @@ CASES = [
     Case("mean, gap", WIDE, (100, 100), markup=3),
     Case("mean, gap", WIDE, (3000, 3000)),
     Case("mean, gap", "Pareto, index 1.5", (1000, 1000), markup=1),
-    Case("mean, gap", "90% zeros", (100, 100), markup=4),
+    Case("mean, gap", "90% zeros", (30, 30), markup=10),
     Case("mean, gap", markup=0.25, weights=True),
     Case("mean, gap", people=(300, 300), rows_each=3),
     Case("mean, gap", markup=0.25, strata=True),
     Case("mean, gap", people=(100, 100), markup=1.5, weights=True, rows_each=2, strata=True),
     Case("mean, ratio", people=(30, 30), markup=1.5),
     Case("mean, ratio", markup=0.25),
-    Case("mean, ratio", LOG_NORMAL, (100, 100), markup=1.5, weights=True),
+    Case("mean, ratio", LOG_NORMAL, (300, 300), markup=1.5, weights=True),
     Case("mean, smd", "normal", (100, 100), markup=0.1),
     Case("mean, smd", people=(100, 100), markup=1.5),
     Case("mean, smd", markup=0.25, audited=True),
@@ -294,10 +294,10 @@ WATCHED = [
 ]
 
 
-def watched_row(case: Case, runs: int = DRAWS // 10) -> list[str]:
+def watched_row(case: Case, runs: int = DRAWS // 25) -> list[str]:
     """Return a case's line of the monitor's table."""
     false_alarms = np.mean([np.isfinite(case.first_alarm(seed, 1)) for seed in range(runs)])
-    days = np.median([case.first_alarm(seed, 2) for seed in range(runs // 5)])
+    days = np.median([case.first_alarm(seed, 2) for seed in range(runs // 4)])
     return [*_described(case), f"{false_alarms:.0%}", f"{days:.0f}" if np.isfinite(days) else f"over {DAYS}"]
 
 
@@ -319,5 +319,5 @@ def row(case: Case, draws: int = DRAWS) -> list[str]:
 def main() -> None:
     verdicts = f"Wrong passes, of {DRAWS:,}", f"True passes, of {DRAWS // 5:,}", f"Wrong fails, of {DRAWS // 2:,}"
     print_table(["Limit on", "Values", "People", "Limit", *verdicts], list(map(row, CASES)))
-    alarms = f"False alarms in {DAYS} days, of {DRAWS // 10}", "Median days to an alarm at twice the limit"
+    alarms = f"False alarms in {DAYS} days, of {DRAWS // 25}", "Median days to an alarm at twice the limit"
     print_table(["Limit on", "Values", "People a day", "Limit", *alarms], list(map(watched_row, WATCHED)))

@@ -293,8 +293,9 @@ class Calibration(Means):
         if (key := (grouping.by, limit.scale)) not in self._banded:
             outputs, codes = self.predictions.outputs, grouping.codes
             bands = self._own_bands(grouping)
+            weighing = np.where(self.cohort.mass > 0, bands, -1)
             banded: list[tuple[Ints, GroupMeans]] = []
-            for own, low, high in zip(*_band_ends(outputs, bands, grouping), strict=True):
+            for own, low, high in zip(*_band_ends(outputs, weighing, grouping), strict=True):
                 rows = np.flatnonzero((bands == np.append(own, -1)[codes]) | (codes < 0) | np.isnan(outputs))
                 span = self._span(limit)
                 if limit.on_scores:  # a label is 0 or 1

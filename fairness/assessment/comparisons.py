@@ -171,7 +171,7 @@ class _Selections(_Table):
 
     def _are_plain(self, table: Floats) -> Bools:
         """A group's counts are a plain sample if its rows weigh the same, and nobody has two."""
-        rows, weight, square = table.reshape(*table.shape[:2], -1).sum(axis=2)
+        rows, weight, square = table.sum(axis=tuple(range(2, table.ndim)))
         weigh_alike: Bools = np.isclose(weight**2, rows * square, rtol=1e-9)
         return weigh_alike & (not self.evidence.cohort.shares_ids)
 

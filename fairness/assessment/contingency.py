@@ -89,7 +89,7 @@ def _if_any(mask: Bools) -> Bools:
 
 def total(table: Floats, mask: Bools) -> Floats:
     """Return the sum over the cells in `mask`, which covers the table's last two axes."""
-    summed: Floats = table.reshape(*table.shape[:-2], -1) @ mask.ravel()
+    summed: Floats = table.reshape(*table.shape[:-2], mask.size) @ mask.ravel()
     return summed
 
 
@@ -131,7 +131,7 @@ def count_cells(cohort: Cohort, cells: Ints, classes: int, grouping: Grouping, s
     weights, squares = cohort.weights, cohort.squared_weights
     if weights is None:
         return np.broadcast_to(rows.reshape(shape), (3, *shape))
-    unit = weights.sum() / rows.sum()
+    unit = weights.sum() / rows.sum() or 1.0
     if squares is None:
         squares = weights**2
     sums = np.bincount(slots, weights, length) / unit, np.bincount(slots, squares, length) / unit**2

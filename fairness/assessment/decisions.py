@@ -270,7 +270,7 @@ class Decisions(Evidence):
         scale[0] = 0.0
         coefficients: Floats = scale[grouping.codes + 1, stratum] * counted.ravel()[self._cells]
         mass = self.cohort.mass
-        return coefficients * mass * (self.cohort.rows / float(mass.sum()))
+        return coefficients * mass * (self.cohort.rows / (float(mass.sum()) or 1.0))
 
 
 def _class_figures(

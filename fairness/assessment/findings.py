@@ -44,7 +44,7 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
     bounds = [limit.bounds(Range.exactly(part.sample), len(parts)) for part in parts]
     best, worst = (float(max(getattr(each, end).max() for each in bounds)) for end in ("best", "worst"))
     if len(parts) < len(samples) or any(len(part.groups) < len(grouping.judged) for part in parts):
-        worst = max(worst, 0.0 if limit.measure == "ratio" else samples[0].widest)  # an unseen rate could be anything
+        worst = max(worst, limit.unseen(samples[0]))  # an unseen rate could be anything
     finding = with_bounds(finding, limit, best, limit.floored(worst))
 
     part, value, highest, lowest = _worst_pair(parts, bounds, [each.value for each in bounds], grouping)

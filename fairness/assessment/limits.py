@@ -216,8 +216,17 @@ class Limit:
         parts = self.parts(samples, grouping)
         compared = (self.oriented(ranges[part.position], grouping).take(part.groups) for part in parts)
         bounds = [self.bounds(ends, len(parts)) for ends in compared]
-        best, worst = (float(max(getattr(each, end).max() for each in bounds)) for end in ("best", "worst"))
-        return best, self.floored(worst)
+        best, worst = (np.concatenate([getattr(each, end) for each in bounds]) for end in ("best", "worst"))
+        # A range may have no rows of a group, whose mean could then be anything.
+        best, worst = (
+            np.where(np.isnan(best), self.floored(-np.inf), best),
+            np.where(np.isnan(worst), self.unseen(samples[0]), worst),
+        )
+        return float(best.max()), self.floored(float(worst.max()))
+
+    def unseen(self, sample: Sample) -> float:
+        """Return the worst signed value that a statistic like this one could have."""
+        return 0.0 if self.measure == "ratio" else sample.widest
 
     def floored(self, signed: float) -> float:
         """Return a signed value or bound as no better than parity: doing better than a reference is no gap."""

@@ -38,7 +38,7 @@ class Predictions(Evidence):
         self._unlabelled = np.isnan(self.labels) & self._predicted
         self.rows, self.unlabelled = cohort.rows_in(self._predicted), cohort.rows_in(self._unlabelled)
         self.unlabelled *= cohort.has_labels
-        unit = cohort.mass.sum() / max(cohort.rows, 1)
+        unit = cohort.mass.sum() / max(cohort.rows, 1) or 1.0
         self._weights: Floats = cohort.mass / unit
         self._squares: Floats = cohort.squares / unit**2
 
