@@ -294,10 +294,10 @@ WATCHED = [
 ]
 
 
-def watched_row(case: Case, runs: int = DRAWS // 25) -> list[str]:
+def watched_row(case: Case, runs: int = DRAWS // 50) -> list[str]:
     """Return a case's line of the monitor's table."""
     false_alarms = np.mean([np.isfinite(case.first_alarm(seed, 1)) for seed in range(runs)])
-    days = np.median([case.first_alarm(seed, 2) for seed in range(runs // 4)])
+    days = np.median([case.first_alarm(seed, 2) for seed in range(runs // 4 | 1)])
     return [*_described(case), f"{false_alarms:.0%}", f"{days:.0f}" if np.isfinite(days) else f"over {DAYS}"]
 
 
@@ -307,17 +307,19 @@ def _described(case: Case) -> list[str]:
 
 
 def row(case: Case, draws: int = DRAWS) -> list[str]:
-    """Return a case's line of the table."""
+    """Return a case's line of the table. Limits with many statistics are slower, and get fewer draws."""
+    if not case.question.startswith("mean"):
+        draws //= 5 if case.strata else 2
     rates = (
         case.rate("pass", JUST_PAST, draws),
         case.rate("pass", 0, draws // 5),
         case.rate("fail", JUST_WITHIN, draws // 2),
     )
-    return [*_described(case), *(f"{rate:.1%}" for rate in rates)]
+    return [*_described(case), f"{draws:,}", *(f"{rate:.1%}" for rate in rates)]
 
 
 def main() -> None:
-    verdicts = f"Wrong passes, of {DRAWS:,}", f"True passes, of {DRAWS // 5:,}", f"Wrong fails, of {DRAWS // 2:,}"
+    verdicts = "Draws", "Wrong passes", "True passes", "Wrong fails"
     print_table(["Limit on", "Values", "People", "Limit", *verdicts], list(map(row, CASES)))
-    alarms = f"False alarms in {DAYS} days, of {DRAWS // 25}", "Median days to an alarm at twice the limit"
+    alarms = f"False alarms in {DAYS} days, of {DRAWS // 50}", "Median days to an alarm at twice the limit"
     print_table(["Limit on", "Values", "People a day", "Limit", *alarms], list(map(watched_row, WATCHED)))
