@@ -187,6 +187,8 @@ def assess(
     sensitive = _grouped(frame, bins or {}, kept_groups(keep_groups), counts)
     cut_offs, earlier_cut_offs = _cut_offs(threshold, previous_threshold, previous)
     amounts = criteria.task is REGRESSION
+    if amounts and positive is not None and not all(item.definition.is_loss for item in criteria.requirements):
+        raise InputError("Amounts have no positive value. Remove positive; positive_is says whether more is better.")
     if amounts and previous_threshold is not None:
         raise InputError("previous_threshold cuts scores into yes and no, and these are amounts. Remove it.")
     read, scores = _read(criteria.task, labels, predictions, "y_pred", cut_offs, positive, counts)

@@ -74,7 +74,7 @@ def make_criteria(
     if references:
         requirements = with_references(requirements, references, columns)
     if not has_labels and (needy := [item.constraint for item in requirements if item.definition.needs_labels]):
-        raise InputError(f"{needy[0]} needs labels. Give them, or require demographic_parity alone.")
+        raise InputError(f"{needy[0]} needs labels. Give them, or require demographic_parity or mean_parity.")
     if strata and not any(requirement.within for requirement in requirements):
         raise InputError("Strata are given, but no parity is required within them. Name one, or remove the strata.")
     if (multiclass or order is not None) and task is REGRESSION:

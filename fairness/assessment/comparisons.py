@@ -102,8 +102,11 @@ class _Means(_Table):
         self.sign, self.medians = -1 if criteria.adverse else 1, measured.medians(grouping)
         self.present, self.merits = np.flatnonzero(self.sample.size > 0), self.sign * self.sample.mean
 
+    def _limit(self, within: tuple[str, ...]) -> Limit:
+        return Limit("mean_parity", self.grouping.by, "gap", within=within, scale=self.criteria.scale)
+
     def _measured(self, within: tuple[str, ...]) -> tuple[Amounts, Sample]:
-        limit = Limit("mean_parity", self.grouping.by, "gap", within=within, scale=self.criteria.scale)
+        limit = self._limit(within)
         measured = as_measured(self.evidence, limit, self.grouping)
         assert isinstance(measured, Amounts)
         return measured, measured.samples(limit, self.grouping)[0]
@@ -125,8 +128,7 @@ class _Means(_Table):
 
     def _stratified(self, within: tuple[str, ...]) -> Callable[[list[int]], StratifiedTest]:
         measured, adjusted = self._measured(within)
-        limit = Limit("mean_parity", self.grouping.by, "gap", within=within, scale=self.criteria.scale)
-        sizes = np.array([samples[0].size for _, samples in measured.by_stratum(limit, self.grouping)])
+        sizes = np.array([samples[0].size for _, samples in measured.by_stratum(self._limit(within), self.grouping)])
 
         def compare(pair: list[int]) -> StratifiedTest:
             own, shared = adjusted.take(np.array(pair)), int(sizes[:, pair].all(axis=1).sum())

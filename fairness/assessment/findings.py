@@ -59,6 +59,7 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
         fields["deviation"] = part.sample.deviation.value
     if part.sample.band is not None:
         fields |= {"band": part.sample.band + 1, "highest_rate": _rate_of(highest, part, grouping)}
+        fields["fewest_rows"] = max(int(min(each.sample.effective.min() for each in parts) + 1e-6), 1)
     if is_parity and value > limit.floored(-np.inf):
         fields["worse_off"] = {"higher": highest, "lower": lowest, None: None}[limit.worse_end(part.sample)]
     if is_parity:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.assessment.amounts import BANDS
+from fairness.assessment.calibration import BANDS
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.limits import Limit
 from fairness.data.arrays import Ints

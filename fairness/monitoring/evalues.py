@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairness.assessment.amounts import BANDS, evidence_for
+from fairness.assessment.amounts import evidence_for
+from fairness.assessment.calibration import BANDS
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import measure
@@ -343,7 +344,8 @@ class LimitBets:
         if finding.value is None:
             return None
         people = self._people(wave, self.criteria.min_cell)[grouping.judged]
-        fewest = min((count for count in people.tolist() if 0 < count < self.criteria.min_cell), default=None)
+        counts = [*people.tolist(), finding.fewest_rows or 0]
+        fewest = min((count for count in counts if 0 < count < self.criteria.min_cell), default=None)
         return Reading(value=finding.value, low=finding.low, high=finding.high, fewest=fewest)
 
     def _observed(self, wave: Wave) -> Cohort | None:

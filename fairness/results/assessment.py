@@ -124,6 +124,7 @@ class Finding(Record):
     cut_off: CutOff | None = None  # among several, likewise
     every_cut_off: bool = False  # the limit is on all cut-offs of an amount, and not on some that were named
     band: int | None = None  # for calibration, the fifth of the worst group's predictions that gives it, from 1
+    fewest_rows: int | None = None  # for calibration, the effective size of the smallest band
     deviation: float | None = None  # by which a standardized difference is divided
     within: list[str] = []  # the columns of the strata that `value` is adjusted for
     adjustment: Adjustment | None = None

@@ -30,7 +30,7 @@ class Terms:
     @property
     def preposition(self) -> str:
         """What joins a rate to its group: "the selection rate of women", but "the share approved for women"."""
-        return "of" if self.is_standard else "for"
+        return "of" if self.is_standard and not self.cut else "for"
 
     def name(self, *, favourable: bool) -> str:
         """Return a decision's short name, for a heading."""

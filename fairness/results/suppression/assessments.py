@@ -31,7 +31,7 @@ _SHARES = ("selection_rate", "error_rate", "base_rate", "scoring_rate")
 _RATIOS = ("impact_ratio", "scoring_impact_ratio")
 _OF_A_FINDING = (
     "value", "low", "high", "rate", "highest", "lowest", "highest_rate", "lowest_rate", "ratio", "capped_value",
-    "rows_needed", "worse_off", "of_class", "cut_off", "adjustment", "change", "band", "deviation",
+    "rows_needed", "worse_off", "of_class", "cut_off", "adjustment", "change", "band", "fewest_rows", "deviation",
 )  # fmt: skip
 _SCALED = ("squared_loss", "absolute_loss")
 
@@ -272,7 +272,7 @@ def _finding(finding: Finding, plan: Suppression) -> Finding:
     finding = finding.but(left_out_breaches=breaches)
     # A gap gives one end away to whoever knows the other.
     ends_hidden = plan.hides(by, finding.highest) or plan.hides(by, finding.lowest)
-    few_compared = finding.adjustment and 0 < (finding.adjustment.fewest_rows or 0) < plan.min_cell
+    few_compared = 0 < ((finding.adjustment or finding).fewest_rows or 0) < plan.min_cell
     if tuple(by) in plan.judges_small or ends_hidden or few_compared:
         gone = list(_OF_A_FINDING)
         if tells or plan.hides_total:  # even that there is a cause tells something, such as that nobody has a label

@@ -202,6 +202,8 @@ def test_what_is_written_tells_of_no_small_group_and_no_one_amount():
     bands = {each.group[0]: [band.n for band in each.amount_calibration] for each in written.groups}
     assert bands["few"] == [] and min(bands["dozen"]) >= 5
     assert not {written.scale.amounts.low, written.scale.amounts.high, *written.scale.cut_offs} & {*rows["price"]}
+    dozen = suppressed(judged(rows[3:], amounts=True))
+    assert [each.constraint for each in dozen.constraints if each.withheld] == ["calibration"]  # of two people a band
     assert Assessment.model_validate_json(written.model_dump_json()).distributions == written.distributions
 
 

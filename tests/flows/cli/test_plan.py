@@ -121,6 +121,8 @@ def test_a_pilot_shows_what_ids_and_blanks_cost(plan):
         (f"{TWO} --rate 0.5 --tpr 0.5", "follows from"),
         (f"{TWO} --rate 0.5 --constraint equalized_odds", "does not follow"),
         (f"{TWO} --rate 0.5 --constraint bounded_group_loss", "covers the parities"),
+        (f"{TWO} --rate 0.5 --constraint calibration", "not calibration"),
+        (f"{TWO} --rate 0.5 --amounts", "does not cover --amounts"),
         (f"{TWO} --base-rate 0.5 --tpr 0.5 --min-ratio 0.8", "Name a --constraint"),
         (f"{TWO} --base-rate 0 --tpr 0.5", "cannot be planned"),
         (f"{TWO} --rate 0 --min-ratio 0.8", "cannot be planned"),

@@ -4,13 +4,13 @@ import doctest
 
 import mlflow
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from fairness import assess
 from fairness.results.metric_keys import assessment_metrics
 from tasks.tracking.client import connect, experiment_id
 from tasks.tracking.evaluation import fairness_metrics
-from tests.samples import loans
+from tests.samples import loans, wages
 
 pytestmark = pytest.mark.slow  # MLflow draws plots for every evaluation
 
@@ -54,3 +54,14 @@ def test_the_example(logged):
     names["model_uri"] = log(["skill", "years"])[1]
     example = doctest.DocTestParser().get_doctest(fairness_metrics.__doc__, names, "fairness_metrics", None, 0)
     assert tuple(doctest.DocTestRunner().run(example)) == (0, 2)
+
+
+def test_a_regressor_gets_the_figures_of_its_amounts(empty_store):
+    frame = wages(1000)
+    model, metrics = LinearRegression().fit(frame[["skill"]], frame.pay), fairness_metrics(frame.contract, max_smd=0.3)
+    data = frame.assign(predicted=model.predict(frame[["skill"]]))
+    with mlflow.start_run(experiment_id=experiment_id(connect(), "own")):
+        found = mlflow.models.evaluate(data=data, targets="pay", predictions="predicted", extra_metrics=metrics).metrics
+    expected = assessment_metrics(assess(frame.pay, data.predicted, frame.contract, max_smd=0.3))
+    assert {"mean_parity/contract/smd_high", "calibration/contract/gap"} <= set(expected)
+    assert expected.items() <= found.items()

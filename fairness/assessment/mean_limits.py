@@ -1,0 +1,140 @@
+"""What limits on mean amounts and mean errors are measured on, and the heavy tails that bar their pass."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from fairness.assessment.bounds import added_row_reach
+from fairness.assessment.evidence import Blank, RowValues, Statistic
+from fairness.assessment.limits import Limit
+from fairness.assessment.losses import GROUP_ERRORS, POOLED_ERRORS, Predictions, heavy_from, tail_index
+from fairness.assessment.means import GroupMeans
+from fairness.assessment.samples import Deviation, Range, Sample, Spread
+from fairness.assessment.scale import squared_deviations, value_range
+from fairness.constraints import MEAN_AMOUNT, MEAN_ERROR
+from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.counts import quantiles
+from fairness.data.groups import Grouping
+from fairness.results.assessment import Reason
+from fairness.results.reasons import reason
+
+MOST_TAIL_INDEX = 0.9  # from 1 on, a tail has no mean
+
+
+class Means(Statistic):
+    """Each group's mean amount, or mean error."""
+
+    def __init__(self, predictions: Predictions) -> None:
+        self.predictions, self.cohort = predictions, predictions.cohort
+        self._measured: dict[object, GroupMeans] = {}
+
+    def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
+        """Return the mean per group."""
+        return [replace(self._means(limit, grouping).sample, deviation=self._deviation(limit, grouping))]
+
+    def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
+        """Return each row's amount or error, and its coefficient."""
+        return [RowValues(np.nan_to_num(self._values(limit)), self._means(limit, grouping).coefficients)]
+
+    def by_stratum(self, limit: Limit, grouping: Grouping) -> list[tuple[int, list[Sample]]]:
+        """Return, for each stratum of the limit, its rows and the groups' means within it."""
+        counted = (grouping.codes >= 0) & ~np.isnan(self.predictions.outputs)
+        rows, deviation = self.cohort.sizes(self.cohort.strata[limit.within], counted), self._deviation(limit, grouping)
+        samples = self._means(limit, grouping).by_stratum()
+        return [(int(count), [replace(each, deviation=deviation)]) for count, each in zip(rows, samples, strict=True)]
+
+    def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
+        """Say so if a ratio has negative amounts, or if a pass would not hold against a heavy tail."""
+        values = np.where(np.isin(grouping.codes, grouping.judged), self._values(limit), np.nan)
+        if limit.measure == "ratio" and (values < 0).any():
+            return reason("negative_amounts")
+        samples = self.samples(limit, grouping)
+        if not limit.parts(samples, grouping) or not _passes(limit, samples, 0.0, grouping):
+            return None
+        if _passes(limit, samples, MOST_TAIL_INDEX, grouping):  # spares the sorting
+            return None
+        index = _heavy_tail(values, self.cohort.row_counts * (self.cohort.mass > 0), grouping)
+        if not _passes(limit, samples, index, grouping):
+            return reason("heavy_amounts", values="errors" if limit.definition.needs_labels else "amounts", index=index)
+        return None
+
+    def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
+        """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
+        of_strata = self._means(limit, grouping).stratum_blanks() if limit.within else {}
+        return self.predictions.blanks(limit, grouping) | of_strata
+
+    def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
+        """Return how low and how high the mean may be. A doubtful row's value is at an end of the range."""
+        means, deviation = self._means(limit, grouping), self._deviation(limit, grouping)
+        ends = means.range(blanks, self._doubtful(blanks), *means.span)
+        return [Range(*(replace(end, deviation=deviation) for end in ends))]
+
+    def _values(self, limit: Limit) -> Floats:
+        return self.predictions.errors if limit.definition.needs_labels else self.predictions.outputs
+
+    def _doubtful(self, blanks: Collection[Blank]) -> Bools:
+        unpredicted = np.isnan(self.predictions.outputs)
+        return np.where(unpredicted, "prediction" in blanks, np.isnan(self.predictions.labels) & ("label" in blanks))
+
+    def _span(self, limit: Limit) -> tuple[float, float]:
+        fixed = limit.scale and (limit.scale.errors if limit.definition.needs_labels else limit.scale.amounts)
+        own = fixed or value_range(self._values(limit), self.cohort.row_counts)
+        return (own.low, own.high) if own else (0.0, 0.0)
+
+    def _means(self, limit: Limit, grouping: Grouping) -> GroupMeans:
+        name = MEAN_ERROR if limit.definition.needs_labels else MEAN_AMOUNT
+        if (key := (name, grouping.by, limit.within, limit.scale)) not in self._measured:
+            values, span = self._values(limit), self._span(limit)
+            self._measured[key] = GroupMeans(name, self.cohort, grouping, values, span, limit.within)
+        return self._measured[key]
+
+    def _deviation(self, limit: Limit, grouping: Grouping) -> Deviation:
+        """These amounts' own, so that shrinking them gains nothing; at most the fixed one, so that noise does not."""
+        if limit.measure != "smd":
+            return Deviation()
+        squares, (low, high) = squared_deviations(self.cohort, self.predictions.outputs, grouping), self._span(limit)
+        if np.isnan(squares).all():
+            return Deviation()
+        centre = np.nanmean(self.predictions.outputs)
+        span = 0.0, float(max(high - centre, centre - low) ** 2)
+        own = GroupMeans("variance", self.cohort, Grouping.everyone(len(squares)), squares, span).sample
+        assert own.spread is not None
+        below, above, noise = own.mean, own.spread.ceiling - own.mean, (own.spread.variance, own.effective)
+        drop = added_row_reach(above, below, *noise, ndtri(limit.confidence))
+        rise = added_row_reach(below, above, *noise, ndtri(1 - limit.fail_alpha))
+        fixed = limit.scale.deviation(limit.by) if limit.scale else None
+        least = 1e-9 * (high - low) or 1e-100
+        ends = (math.sqrt(each.item()) for each in (own.mean, own.mean - drop, own.mean + rise))
+        return Deviation(*(max(min(end, np.inf if fixed is None else fixed), least) for end in ends))
+
+
+def _passes(limit: Limit, samples: list[Sample], tail: float, grouping: Grouping) -> bool:
+    """Under a Pareto `tail` of this index, a value beyond the range is 1 / (1 - index) times as far out, on average."""
+    ranges = [Range.exactly(_stretched(sample, 1 / (1 - min(tail, MOST_TAIL_INDEX)))) for sample in samples]
+    return limit.verdict(*limit.span(samples, ranges, grouping)) == "pass"
+
+
+def _stretched(sample: Sample, factor: float) -> Sample:
+    """The sample with its range reaching further out. Amounts that are never negative stay so."""
+    assert sample.spread is not None
+    variance, floor, ceiling = sample.spread
+    low, high = (sample.mean + factor * (end - sample.mean) for end in (floor, ceiling))
+    return replace(sample, spread=Spread(variance, np.where(floor < 0, low, np.maximum(low, 0)), high))
+
+
+def _heavy_tail(values: Floats, counts: Ints, grouping: Grouping) -> float:
+    """The tail index of the distances from each group's median, if it is heavy among all rows or in a group; else 0."""
+    rows = np.flatnonzero(~np.isnan(values) & (counts > 0))
+    rows = rows[np.argsort(grouping.codes[rows], kind="stable")]
+    groups = np.split(rows, np.flatnonzero(np.diff(grouping.codes[rows])) + 1)
+    distances = np.zeros(len(values))
+    for own in groups:
+        distances[own] = np.abs(values[own] - quantiles(values[own], counts[own], 0.5))
+        distances[own] /= np.average(distances[own], weights=counts[own]) or 1.0  # or unlike groups would make a tail
+    for own, errors in [(rows, POOLED_ERRORS), *((each, GROUP_ERRORS) for each in groups)]:
+        if (index := tail_index(distances[own], counts[own])) >= heavy_from("absolute", counts[own].sum(), errors):
+            return index
+    return 0.0
