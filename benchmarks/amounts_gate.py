@@ -27,6 +27,7 @@ DAYS = 60
 JUST_PAST, JUST_WITHIN = 1.01, 0.99  # the true value, as a share of the limit
 MARKUP = 0.5  # at the limit, the first group's amounts are so much higher
 LEVELS = 10
+WORST_FROM = 0.72  # the rank from which predictions are off: all of the highest fifth, and some of the next
 DEVELOPMENT_ROWS = 3000
 
 
@@ -177,13 +178,15 @@ def _calibration(case: Case, draws: Draws, share: float) -> Rows:
     """The labels are skewed, and the first group's highest predictions are too low."""
     shape = shapes()[case.shape]
     limit, predicted = case.markup * shape.mean, shape.mean * (1 + draws.other)
-    labels = predicted + shape.at(draws.luck) - shape.mean + limit * share * (draws.is_first & (draws.other > 0.6))
+    labels = (
+        predicted + shape.at(draws.luck) - shape.mean + limit * share * (draws.is_first & (draws.other > WORST_FROM))
+    )
     return Rows({"constraint": "calibration", "max_gap": limit}, predicted, labels)
 
 
 def _score_calibration(case: Case, draws: Draws, share: float) -> Rows:
     scores = 0.02 + 0.96 * draws.other**2
-    labels = (draws.luck < scores - case.limit * share * (draws.is_first & (draws.other > 0.6))).astype(np.int8)
+    labels = (draws.luck < scores - case.limit * share * (draws.is_first & (draws.other > WORST_FROM))).astype(np.int8)
     decisions = (scores > 0.5).astype(np.int8)
     return Rows({"constraint": "calibration", "max_gap": case.limit}, decisions, labels, {"scores": scores})
 
