@@ -49,6 +49,19 @@ def acs_income(by: str) -> Rows:
     return _rows(frame.drop(columns=["PINCP", "SEX", "RAC1P"]), frame.PINCP.astype(int), groups)
 
 
+def acs_marital_status() -> Rows:
+    """Five classes, by race in five groups: White, Black, Asian, some other race, and all the rest. In random order."""
+    frame = pd.read_parquet(public_file("acs_income.parquet")).sample(frac=1, random_state=0)
+    groups = frame.RAC1P.where(frame.RAC1P.isin([0, 1, 5, 7]), -1)
+    return _rows(frame.drop(columns=["MAR", "SEX", "RAC1P"]), frame.MAR.astype(int) - 1, groups)
+
+
+def student_dropout() -> Rows:
+    """Dropout, enrolled or graduate, by gender."""
+    frame = pd.read_csv(public_file("student-dropout.csv"), sep=";")
+    return _rows(frame.drop(columns=["Target", "Gender"]), frame.Target.astype("category").cat.codes, frame.Gender)
+
+
 def adult() -> Rows:
     frame = pd.read_csv(BUNDLED / "adult.csv.gz")
     return _rows(frame.drop(columns=["income", "sex", "race", "fnlwgt"]), (frame.income == ">50K") * 1, frame.sex)
