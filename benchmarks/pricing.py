@@ -144,9 +144,8 @@ def _speed() -> list[list[object]]:
     menu = menu_of(development, train_baseline(development))
 
     def solve(shares: Sequence[float]) -> None:
-        search = PriceSearch(menu, blocks_of(menu, Margin.for_new_rows(development)))
-        for share in shares:
-            search.rule_at(share)
+        found = list(PriceSearch(menu, blocks_of(menu, Margin.for_new_rows(development))).rules(shares))
+        assert len(found) == len(shares)
 
     work = {"one rule": (0.5,), f"the line of {len(LINE_SHARES)} rules": LINE_SHARES}
     times = {name: timed(partial(solve, shares))[1] for name, shares in work.items()}

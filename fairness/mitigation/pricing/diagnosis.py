@@ -16,7 +16,7 @@ from fairness.results.reasons import reason
 from fairness.training.guards import guards_in_the_way
 from fairness.training.selection import is_useful
 
-TRIAL_SHARES = (-0.5, 0.3)
+TRIAL_SHARES = (-0.5, 0.1, 0.4)
 LEAST_GROWTH = 1.5
 
 
@@ -41,9 +41,8 @@ def diagnose(
         """The outputs of a useful rule that meets these limits, if there is one."""
         if meets(plain, wanted):
             return plain
-        search = PriceSearch(menu, wanted)
-        outputs = [search.rule_at(share).outputs for share in TRIAL_SHARES][-1]
-        return outputs if meets(outputs, wanted) else None
+        found = PriceSearch(menu, wanted).rules(TRIAL_SHARES)
+        return next((each.outputs for each in found if meets(each.outputs, wanted)), None)
 
     if not skill.is_useful(development.costs(plain)):
         return [reason("no_skill", **beside)], details

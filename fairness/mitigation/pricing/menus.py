@@ -23,7 +23,7 @@ LEAST_SOLVER_ROWS = 3000
 SMOOTHING = 0.03  # of the usual lead of a row's best answer
 QUANTILE_KNOTS, EVEN_KNOTS = 40, 12
 TAIL = 0.001  # the share of rows beyond each outer knot
-NEXT_TO = 1e-3  # in standard deviations: how far an amount is moved past a named cut-off
+NEXT_TO = 0.01  # of a usual step: a named cut-off lies between two knots that are this near
 TIE = 4e-9  # a score that is at a cut-off reaches it
 ORDER_CHECKS = 1001
 
@@ -102,7 +102,9 @@ class Menu(ABC):
         chances = np.minimum(self.prominence * wanted, 1.0)
         if len(chances) <= wanted:
             chances[:] = 1.0
-        rows = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+        # A systematic sample along the groups and the baseline's answers is closer to all rows than a random one.
+        order = np.lexsort([self.baseline.outputs, *(each.codes for each in self.development.required_groupings)])
+        rows = order[np.diff(np.floor(np.cumsum(np.r_[0.5, chances[order]]))) > 0]
         weights = self.development.cohort.mass[rows] / chances[rows]
         labels = None if self.label_chances is None else self.label_chances[rows]
         exposed, utilities = exposures([each[rows] for each in self.group_chances], labels), self.utilities(rows)
@@ -180,17 +182,24 @@ class AmountMenu(Menu):
         super().__init__(development, baseline)
         amounts = baseline.scores
         self.deviation = float(amounts.std()) or 1.0
-        low, high = np.quantile(amounts, [TAIL, 1 - TAIL])
-        # Neither skewed amounts nor a small group far from the rest may leave a long stretch without knots.
-        levels = np.linspace(0, 1, QUANTILE_KNOTS)[1:-1]
-        knots = np.quantile(amounts, levels, weights=self.prominence, method="inverted_cdf")
-        named, near = np.array(development.cohort.cut_offs), NEXT_TO * self.deviation
-        knots = np.unique(np.r_[knots, np.linspace(low - near, high + near, EVEN_KNOTS)])
-        knots = knots[np.r_[True, np.diff(knots) > near]]
+        knots, named = self._round_knots(), np.array(development.cohort.cut_offs)
         self.step = float(np.median(np.diff(knots)))
-        self.knots = np.unique(steady(np.r_[knots, named - near, named + near]))
+        near = NEXT_TO * self.step
+        self.knots = np.unique(steady(np.r_[knots[~np.isin(knots, named)], named - near, named + near]))
         if any(limit.definition.is_loss for limit in development.criteria.limits):
             self.label_chances = between_ends(amounts, self.knots)
+
+    def _round_knots(self) -> Floats:
+        """They are written down, so they are round numbers, and the outer ones are not those of the outermost rows."""
+        amounts = self.baseline.scores
+        tail = min(max(TAIL, self.development.criteria.min_cell / len(amounts)), 0.25)
+        low, high = np.quantile(amounts, [tail, 1 - tail])
+        # Neither skewed amounts nor a small group far from the rest may leave a long stretch without knots.
+        levels = np.linspace(0, 1, QUANTILE_KNOTS)[1:-1]
+        inner = np.quantile(amounts, levels, weights=self.prominence, method="inverted_cdf").clip(low, high)
+        knots = np.unique(np.r_[inner, np.linspace(low, high if high > low else low + self.deviation, EVEN_KNOTS)])
+        unit = 10 ** np.floor(np.log10(np.median(np.diff(knots))))
+        return np.unique(np.round(np.r_[knots[0] - unit / 2, knots[1:-1], knots[-1] + unit / 2] / unit) * unit)
 
     def rule(self, prices: Floats) -> PricedAmounts:
         """Return the rule with the solver's prices, which are in variances."""

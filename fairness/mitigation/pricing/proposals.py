@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from fairness.training.selection import is_useful
 # Shares of the widest margins. Those below zero lie between the limits and the baseline, and serve only the curve.
 CURVE_SHARES = (-0.75, -0.5, -0.25)
 LINE_SHARES = tuple(np.linspace(0, 1, 12).tolist())
-REFIT_SHARES = (0.0, 0.3, 0.5, 0.7, 1.0, 1.0)  # each is a cross-fit, and corrects the next
+REFIT_SHARES = (0.0, 0.3, 0.6, 0.8, 1.0, 1.0, 1.0)  # each is a cross-fit, and corrects the next
 # New rows count as a test set of this many times the development rows, with no confidence bound. That is fewer than
 # they are taken to be, to allow for the picking of a rule and for the change from the fold fits to the served one.
 NEW_ROWS = 2
@@ -92,8 +93,8 @@ def _offer(menu: Menu, margin: Margin) -> Proposal:
 def _priced(menu: Menu, blocks: Sequence[Block], traced: bool) -> tuple[list[Candidate], tuple[Curve, ...]]:
     """The rules of the line, from the safest on; and for each limit the curve that they and looser ones make."""
     search, baseline, use = PriceSearch(menu, blocks), menu.baseline, menu.development.sensitive_use
-    loose = [search.step(share) for share in CURVE_SHARES]
-    line = [each for each in map(search.rule_at, LINE_SHARES) if menu.keeps_order(each.prices)]
+    loose = list(takewhile(lambda each: not each.is_stuck, map(search.step, CURVE_SHARES)))
+    line = [each for each in search.rules(LINE_SHARES) if menu.keeps_order(each.prices)]
     if not line:
         raise MethodNotApplicableError(reason("breaks_order"))
     line = list({each.outputs.tobytes(): each for each in line}.values())
@@ -122,7 +123,9 @@ def _refits(menu: Menu, blocks: Sequence[Block]) -> list[Candidate]:
 
     search = PriceSearch(menu, blocks, imitate)
     for share in REFIT_SHARES:
-        search.step(share)
+        found = search.step(share, damping=1.0)  # a learner follows the prices only part of the way
+        if found.is_stuck or (share == 1 and found.holds):
+            break
     return candidates[::-1]
 
 

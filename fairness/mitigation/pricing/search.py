@@ -1,6 +1,6 @@
 """Search for prices whose rule meets the inequalities on the true groups, with more or less of a margin."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,10 @@ from scipy import sparse
 from fairness.data.arrays import Array, Floats
 from fairness.mitigation.pricing.inequalities import Block
 from fairness.mitigation.pricing.menus import Menu
+from fairness.mitigation.pricing.solver import PENALTY
 
 CORRECTIONS = 5
-DAMPING = 0.7
+DAMPING = 0.7  # true answers react more sharply than smoothed ones, so a full correction would overshoot
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Found:
     prices: Floats
     outputs: Array
     miss: float
+    is_stuck: bool  # whether the solver found no way to meet them all
 
     @property
     def holds(self) -> bool:
@@ -49,7 +51,7 @@ class PriceSearch:
         evidence = self.menu.development.evidence(outputs)
         return np.concatenate([block.excess(evidence) for block in self.blocks])
 
-    def step(self, share: float) -> Found:
+    def step(self, share: float, damping: float = DAMPING) -> Found:
         """Solve once for this share of the widest margins, and correct the bounds by what comes of it.
 
         A negative share loosens the limits: at -1 the baseline meets them.
@@ -58,15 +60,23 @@ class PriceSearch:
         solution = self.menu.dual.solve(self._rows, self._bounds - margins, self._multipliers)
         outputs = self._answers(solution.prices)
         excess, self._multipliers = self._excess(outputs), solution.multipliers
-        self._bounds += DAMPING * (solution.sides - excess - self._bounds)
+        self._bounds += damping * (solution.sides - excess - self._bounds)
         misses = (excess + margins) / np.maximum(self._grain, 1e-9)
         # A rule that stays well inside an inequality which it pays for has not settled either.
         slack = np.average(-misses, weights=self._multipliers) if self._multipliers.any() else 0.0
-        return Found(solution.prices, outputs, max(float(misses.max()), min(slack / 2, 1 + slack / 100)))
+        miss = max(float(misses.max()), min(slack / 2, 1 + slack / 100))
+        return Found(solution.prices, outputs, miss, is_stuck=bool(np.isclose(self._multipliers.max(), PENALTY)))
 
-    def rule_at(self, share: float, corrections: int = CORRECTIONS) -> Found:
+    def rules(self, shares: Sequence[float]) -> Iterator[Found]:
+        """Yield the rule at each of these rising shares, until the inequalities are out of reach."""
+        for share in shares:
+            yield (found := self.rule_at(share))
+            if found.is_stuck:
+                return
+
+    def rule_at(self, share: float) -> Found:
         """Return the rule that comes closest to the limits with this share of the widest margins."""
         found = [self.step(share)]
-        while len(found) < corrections and not found[-1].holds:
+        while len(found) < CORRECTIONS and not found[-1].holds and sum(each.is_stuck for each in found) < 2:
             found.append(self.step(share))
         return min(found, key=lambda each: each.miss)
