@@ -13,7 +13,7 @@ from fairness.assessment.power import allowances
 from fairness.assessment.samples import Sample
 from fairness.constraints import ERROR
 from fairness.data.arrays import Floats, Ints
-from fairness.mitigation.frontier.guards import PLANNED_LIFT
+from fairness.mitigation.frontier.guards import PLANNED_LIFT, PRIORITY
 from fairness.mitigation.frontier.margins import PICKING_ALLOWANCE, Margin
 from fairness.mitigation.frontier.search import MOST_ROOM_TAKEN, SAFEST_Z
 from fairness.mitigation.pricing.menus import AmountMenu, Menu
@@ -48,6 +48,11 @@ class Block:
     widest: Floats
     limit: Limit | None = None
 
+    def scaled(self, factor: float) -> "Block":
+        """Return the same inequalities, which are this many times as costly to break."""
+        rows, grain, widest = (factor * each for each in (self.rows, self.grain, self.widest))
+        return Block(rows, lambda evidence: factor * self.excess(evidence), grain, widest, self.limit)
+
 
 def blocks_of(menu: Menu, margin: Margin) -> list[Block]:
     """Return a block for each limit that has groups to compare, and then those of the guards."""
@@ -60,7 +65,7 @@ def blocks_of(menu: Menu, margin: Margin) -> list[Block]:
             must_narrow = limit.definition.is_parity and (block.excess(baseline) + block.widest > 0).any()
             if must_narrow and development.guards.refuses_levelling_down(limit.constraint):
                 guards += _lifting_blocks(limit, statistics, menu, baseline)
-    return [*limits, *guards]
+    return [*limits, *(each.scaled(PRIORITY) for each in guards)]
 
 
 def _rows(weights: Floats, effects: Floats, groups: Ints, by: tuple[str, ...], menu: Menu) -> sparse.csr_array:
@@ -89,9 +94,11 @@ def _limit_block(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evi
         rows.append(_rows(weights, statistics.effects[position], groups, limit.by, menu))
         checked, check_z = margin.check_of(limit, grouping, groups, sample.effective)
         both = 1 / (PICKING_ALLOWANCE / sample.effective + 1 / checked)
-        needed = _reach(limit, form, sample, both, SAFEST_Z) + _reach(limit, form, sample, checked, check_z)
-        room = form.bound - form.side(_if_fair(limit, sample))
-        widest.append(np.minimum(needed + allowance / sample.unit, MOST_ROOM_TAKEN * room))
+        certain = _reach(limit, form, sample, checked, check_z) + allowance / sample.unit
+        most = MOST_ROOM_TAKEN * (form.bound - form.side(_if_fair(limit, sample)))
+        if limit.definition.is_loss:  # prices lower a loss only a little, so a wide margin would be out of reach
+            most = np.maximum((form.bound - sample.mean) / 2, certain + _reach(limit, form, sample, both, 1.0))
+        widest.append(np.minimum(certain + _reach(limit, form, sample, both, SAFEST_Z), most))
         grain.append(GRAIN * _reach(limit, form, sample, sample.effective, 1.0))
 
     def excess(evidence: Evidence) -> Floats:

@@ -68,9 +68,14 @@ class PriceSearch:
         return Found(solution.prices, outputs, miss, is_stuck=bool(np.isclose(self._multipliers.max(), PENALTY)))
 
     def rules(self, shares: Sequence[float]) -> Iterator[Found]:
-        """Yield the rule at each of these rising shares, until the inequalities are out of reach."""
+        """Yield the rule at each of these rising shares, until the inequalities are out of reach.
+
+        Prices at the penalty are erratic, so such a rule is given only where there is no other.
+        """
         for share in shares:
-            yield (found := self.rule_at(share))
+            found = self.rule_at(share)
+            if not found.is_stuck or share == shares[0]:
+                yield found
             if found.is_stuck:
                 return
 

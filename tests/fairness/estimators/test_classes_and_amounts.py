@@ -40,7 +40,7 @@ def test_a_frozen_classifier_keeps_its_classes_whatever_their_order():
 
 @pytest.mark.parametrize("use", ["training", "inferred", "prediction"])
 def test_a_regressor_holds_parity_at_every_cut_off_on_new_rows(use):
-    model = fitted(FairRegressor(LinearRegression(), PARITY, use), "limit")
+    model = fitted(FairRegressor(LinearRegression(), PARITY, use), "limit", graded(20_000))
     assert model.report_["assured"] and gap(model, amounts=True) <= 0.06
     assert model.score(NEW[FEATURES], NEW.limit, sensitive_features=NEW.sex) > 0.6
 
