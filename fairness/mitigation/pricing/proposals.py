@@ -8,14 +8,14 @@ from itertools import takewhile
 import numpy as np
 
 from fairness.assessment.power import forecast
-from fairness.data.arrays import Array, Floats
+from fairness.data.arrays import Array
 from fairness.mitigation.frontier.classifier import PASS_CHANCE
 from fairness.mitigation.frontier.margins import Margin, allowing_for_undeclared
 from fairness.mitigation.frontier.regressor import best_regressor, propose_regressors
 from fairness.mitigation.pricing.diagnosis import diagnose
 from fairness.mitigation.pricing.inequalities import Block, blocks_of
 from fairness.mitigation.pricing.menus import AmountMenu, ClassMenu, Menu
-from fairness.mitigation.pricing.search import PriceSearch
+from fairness.mitigation.pricing.search import PriceSearch, RefitSearch
 from fairness.model.rules import Likeliest, Rule
 from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
@@ -111,8 +111,8 @@ def _refits(menu: Menu, blocks: Sequence[Block]) -> list[Candidate]:
     """The learner itself, fitted to give the answers of priced rules. It infers no group."""
     candidates: list[Candidate] = []
 
-    def imitate(prices: Floats) -> Array:
-        targets, development = menu.answers(prices), menu.development
+    def imitate(targets: Array) -> Array:
+        development = menu.development
         scores = development.out_of_fold(
             partial(_fit, development, targets),
             lambda fitted, rows: development.learner.scores(fitted, development.inputs.take(rows)),
@@ -121,9 +121,9 @@ def _refits(menu: Menu, blocks: Sequence[Block]) -> list[Candidate]:
         candidates.append(Candidate("frontier", "training", partial(_served, targets), outputs))
         return outputs
 
-    search = PriceSearch(menu, blocks, imitate)
+    search = RefitSearch(menu, blocks, imitate)
     for share in REFIT_SHARES:
-        found = search.step(share, damping=1.0)  # a learner follows the prices only part of the way
+        found = search.step(share)
         if found.is_stuck or (share == 1 and found.holds):
             break
     return candidates[::-1]

@@ -37,8 +37,8 @@ class PriceSearch:
     by the difference between its true side and the solver's, and the solver runs again.
     """
 
-    def __init__(self, menu: Menu, blocks: Sequence[Block], answers: Callable[[Floats], Array] | None = None) -> None:
-        self.menu, self.blocks, self._answers = menu, blocks, answers or menu.answers
+    def __init__(self, menu: Menu, blocks: Sequence[Block]) -> None:
+        self.menu, self.blocks = menu, blocks
         self._rows = sparse.vstack([block.rows for block in blocks], "csr")
         self._widest, self._grain = (
             np.concatenate([getattr(block, name) for block in blocks]) for name in ("widest", "grain")
@@ -47,11 +47,17 @@ class PriceSearch:
         excess = self._excess(menu.baseline.outputs)
         self._bounds, self._broken = self._rows @ menu.plain_tally.ravel() - excess, np.maximum(excess, 0)
 
+    def _answers(self, prices: Floats) -> Array:
+        return self.menu.answers(prices)
+
+    def _correction(self, errors: Floats) -> Floats:
+        return DAMPING * errors
+
     def _excess(self, outputs: Array) -> Floats:
         evidence = self.menu.development.evidence(outputs)
         return np.concatenate([block.excess(evidence) for block in self.blocks])
 
-    def step(self, share: float, damping: float = DAMPING) -> Found:
+    def step(self, share: float) -> Found:
         """Solve once for this share of the widest margins, and correct the bounds by what comes of it.
 
         A negative share loosens the limits: at -1 the baseline meets them.
@@ -60,7 +66,7 @@ class PriceSearch:
         solution = self.menu.dual.solve(self._rows, self._bounds - margins, self._multipliers)
         outputs = self._answers(solution.prices)
         excess, self._multipliers = self._excess(outputs), solution.multipliers
-        self._bounds += damping * (solution.sides - excess - self._bounds)
+        self._bounds += self._correction(solution.sides - excess - self._bounds)
         misses = (excess + margins) / np.maximum(self._grain, 1e-9)
         # A rule that stays well inside an inequality which it pays for has not settled either.
         slack = np.average(-misses, weights=self._multipliers) if self._multipliers.any() else 0.0
@@ -85,3 +91,23 @@ class PriceSearch:
         while len(found) < CORRECTIONS and not found[-1].holds and sum(each.is_stuck for each in found) < 2:
             found.append(self.step(share))
         return min(found, key=lambda each: each.miss)
+
+
+class RefitSearch(PriceSearch):
+    """A search in which a learner is fitted to give each priced rule's answers, and its own are what is measured."""
+
+    def __init__(self, menu: Menu, blocks: Sequence[Block], imitate: Callable[[Array], Array]) -> None:
+        super().__init__(menu, blocks)
+        self._imitate = imitate
+
+    def _answers(self, prices: Floats) -> Array:
+        return self._imitate(self.menu.answers(prices))
+
+    def _correction(self, errors: Floats) -> Floats:
+        """A learner follows prices only in part, and not in detail. So a limit's priced rows all tighten alike."""
+        ends = np.cumsum([len(block.grain) for block in self.blocks])[:-1]
+        parts = zip(self.blocks, np.split(errors, ends), np.split(self._multipliers > 0, ends), strict=True)
+        return np.concatenate([
+            np.where(priced, own[priced].min(), own) if block.limit and priced.any() else own
+            for block, own, priced in parts
+        ])  # fmt: skip

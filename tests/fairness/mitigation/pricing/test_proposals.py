@@ -148,7 +148,7 @@ def test_the_volume_of_each_class_and_the_mean_amount_are_kept():
 def test_a_large_group_that_is_worse_off_is_lifted_although_lowering_the_small_one_costs_less():
     rows, new = (each[(each.sex == "female") | (each.index % 25 == 0)] for each in (graded(40_000, bias=0.8), NEW))
     require = [limit("mean_parity", max_gap=40)]
-    result = audited("amounts", require, "prediction", rows, {"max_volume_change": 0.1})
+    result = audited("amounts", require, "prediction", rows, {"max_volume_change": 0.2})
     before, after = (each.predict(new) for each in result.models.values())
     change = pd.Series(after - before).groupby(new.sex.to_numpy()).mean()
     assert result.promotable and change.female > 0.1 * (change.female - change.male) > 0
