@@ -153,7 +153,7 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
     shared = {
         "verdict": result.verdict,
         "assessment": assessment,
-        "notes": result.notes,
+        "notes": [note for note in result.notes if note not in sentences],
         "opening": summary.opening(sentences, assessment, result),
         "required": [
             (each, each.finding.adjustment and tables.strata_table(each.finding, MOST_STRATA)) for each in required

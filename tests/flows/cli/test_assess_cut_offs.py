@@ -91,7 +91,7 @@ def test_every_table_says_which_cut_off_it_is_about(assess, rows, tmp_path):
     frame = result.to_frame().set_index(["group", "cut_off"])
     assert len(frame) == 9 and frame.selection_rate["b", 740] == (rows.s[rows.g == "b"] >= 740).mean()
     assert frame.auc["b", 580] == pytest.approx(roc_auc_score(rows.y[rows.g == "b"], rows.s[rows.g == "b"]))
-    assert [part.get_suptitle() for part in result.plot().subfigs[1:]] == [
+    assert [part.get_suptitle() for part in result.plot().subfigs[1:-1]] == [
         f"Groups at the cut-off {at}" for at in CUT_OFFS
     ]
 

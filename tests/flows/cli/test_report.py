@@ -29,10 +29,9 @@ def test_an_audit_opens_with_its_verdict_and_has_every_part(audits, open_page, n
     assert result["verdict"].capitalize() in opening.inner_text()
     assert result["summary"][1] in opening.inner_text() and "What to do next" in opening.inner_text()
     sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
-    measures = [] if name == "wages" else ["examiner", "measures"]  # no decisions, and its one measure is required
     assert [each for each in sections if each != "notes"] == [
-        "verdict", "limits", "trade-off", "impact", "rule", "drivers", "subgroups", "groups", *measures, "use",
-        "alternatives", "card", "data", "reproduce",
+        "verdict", "limits", "trade-off", "impact", "rule", "drivers", "subgroups", "groups", "examiner", "measures",
+        "use", "alternatives", "card", "data", "reproduce",
     ]  # fmt: skip
     links = page.locator("nav a").evaluate_all("all => all.map(each => each.hash.slice(1))")
     assert links == sections[1:]
