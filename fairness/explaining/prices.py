@@ -13,6 +13,10 @@ from fairness.results.rule import PriceLine, PriceTable, RuleDescription
 
 MOST_EXAMPLES = 6  # groups
 HALVINGS = 60
+_BY_POSITION = (
+    "Number the answers from 0, and take b, the one that is worth most. Let u and v be its lead over the best before "
+    "it and the best after it, or over 0 if there is none. Then answer k is worth -(k - b - (u - v) / (u + v) / 2)^2."
+)
 
 
 def describe_prices(rule: Priced, model: Model) -> RuleDescription:
@@ -27,6 +31,7 @@ def describe_prices(rule: Priced, model: Model) -> RuleDescription:
         + ". An answer's price is the weighted sum of its column."
     )
     if isinstance(rule, PricedAmounts):
+        table = table.but(typical=rule.typical)
         sentence = f"The baseline's amount is moved by an allowance that depends on that amount and on {known}."
         instructions = [paid, *_amount_steps(rule)]
     else:
@@ -37,6 +42,7 @@ def describe_prices(rule: Priced, model: Model) -> RuleDescription:
         instructions = [
             f"An answer's worth is the sum of each of {label_input(0)}, {label_input(1)} and so on, times its line of "
             "`utilities`. Those are the chances of the labels; for bands, of the negative and the positive one.",
+            *([_BY_POSITION] if rule.ordered else []),
             paid,
             "The answer is the one whose worth less its price is highest; of equals, the first.",
         ]
@@ -65,6 +71,7 @@ def _lines(rule: Priced, model: Model) -> Iterator[PriceLine]:
 
 def _amount_steps(rule: PricedAmounts) -> list[str]:
     return [
+        *([f"Multiply each price by {SCORE} / {rule.typical:.10g}, or by 0 if that is less."] if rule.typical else []),
         f"Find the answer a with the least (a - {SCORE})^2 + price(a); of equals, the first.",
         "Towards each neighbour b of that answer, edge = (a + b) / 2, and "
         "turn = edge + (price(b) - price(a)) / (b - a) / 2.",

@@ -49,6 +49,18 @@ def between_ends(amounts: Floats, knots: Floats) -> Floats:
     return np.column_stack([1 - high, high])
 
 
+def position(weighted: Floats) -> Floats:
+    """Return each row's place among ordered classes, given a weighted chance of each.
+
+    It is the code of the likeliest, moved towards the side with the likelier rival: by a half where that is as likely.
+    """
+    best, codes = weighted.argmax(axis=1), np.arange(weighted.shape[1])
+    top = weighted.max(axis=1)
+    before, after = (top - (weighted * side).max(axis=1) for side in (codes < best[:, None], codes > best[:, None]))
+    places: Floats = best + (before - after) / np.maximum(before + after, 1e-300) / 2
+    return places
+
+
 @dataclass(frozen=True)
 class Priced(Rule):
     """A rule on an estimator's answers, with `prices`: a line for each exposure, and a column for each answer."""
@@ -72,9 +84,10 @@ class PricedClasses(Priced):
     """Gives a class, or a band of a score."""
 
     utilities: Floats  # a line for each label, a column for each answer
+    ordered: bool = False
 
     def predict(self, inputs: Inputs) -> Ints:
-        """Return the answer with the highest expected utility, less its price."""
+        """Return the answer with the highest worth, less its price."""
         return self.answers(self.chances(inputs), self._memberships(inputs))
 
     def score(self, inputs: Inputs) -> Floats:
@@ -86,8 +99,16 @@ class PricedClasses(Priced):
     def answers(self, chances: Floats, memberships: Sequence[Floats]) -> Ints:
         """Like `predict`, for chances of the labels and of the groups that are at hand."""
         paid = exposures(memberships, chances if self.by_label else None) @ self.prices
-        best: Ints = steady(chances @ self.utilities - paid).argmax(axis=1)
+        best: Ints = steady(self.worth(chances) - paid).argmax(axis=1)
         return best
+
+    def worth(self, chances: Floats) -> Floats:
+        """Return each answer's expected utility. Ordered classes are worth less the further they are from the row.
+
+        By utility alone every wrong class is as bad, so a price could send a row from the best to the worst.
+        """
+        expected = chances @ self.utilities
+        return -np.square(np.arange(expected.shape[1]) - position(expected)[:, None]) if self.ordered else expected
 
     def chances(self, inputs: Inputs) -> Floats:
         """Return a column for each label."""
@@ -100,9 +121,13 @@ class PricedAmounts(Priced):
 
     The rows that get one knot are spread, in their order, over the amounts that are nearest to it. So with no prices
     nothing changes, and rows with the same exposures keep their order. No amount is moved out past the outer knots.
+
+    With a `typical` amount, a row's prices are scaled by its own over that. Amounts then move in proportion to their
+    size, and a zero stays.
     """
 
     knots: Floats
+    typical: float | None = None
 
     def predict(self, inputs: Inputs) -> Floats:
         """Return each row's amount."""
@@ -118,8 +143,12 @@ class PricedAmounts(Priced):
         moved = np.empty(len(amounts))
         for start in range(0, len(amounts), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
-            moved[rows] = self._moved(amounts[rows], exposed[rows] @ self.prices)
+            moved[rows] = self._moved(amounts[rows], self.pliancy(amounts[rows, None]) * exposed[rows] @ self.prices)
         return steady(np.clip(moved, np.minimum(amounts, self.knots[0]), np.maximum(amounts, self.knots[-1])))
+
+    def pliancy(self, amounts: Floats) -> Floats:
+        """Return the factor on the prices of rows with these amounts."""
+        return np.ones_like(amounts) if self.typical is None else np.maximum(amounts, 0) / self.typical
 
     def _moved(self, amounts: Floats, prices: Floats) -> Floats:
         knots, rows = self.knots, np.arange(len(amounts))

@@ -82,6 +82,7 @@ class PriceTable(Record):
 
     answers: list[str] | list[float]
     lines: list[PriceLine]
+    typical: float | None = None  # of amounts that move in proportion to their size
     utilities: list[list[float]] = []  # of classes and bands: a line for each label, a column for each answer
 
 

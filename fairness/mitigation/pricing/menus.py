@@ -25,6 +25,7 @@ QUANTILE_KNOTS, EVEN_KNOTS = 40, 12
 TAIL = 0.001  # the share of rows beyond each outer knot
 NEXT_TO = 0.01  # of a usual step: a named cut-off lies between two knots that are this near
 TIE = 4e-9  # a score that is at a cut-off reaches it
+LEAST_PLIANCY = 1e-4  # in the solver, of an amount of zero
 ORDER_CHECKS = 1001
 
 
@@ -144,16 +145,16 @@ class ClassMenu(Menu):
 
     def rule(self, prices: Floats) -> PricedClasses:
         """Return the rule with the solver's prices."""
-        return PricedClasses(self.baseline.estimator, self.memberships, prices, self.labels > 1, self.worth)
+        ordered = self.development.cohort.ordered
+        return PricedClasses(self.baseline.estimator, self.memberships, prices, self.labels > 1, self.worth, ordered)
 
     def answers(self, prices: Floats) -> Array:
         """Return that rule's out-of-fold classes or bands."""
         return self.rule(prices).answers(self.chances, self.group_chances)
 
     def utilities(self, rows: Array) -> Floats:
-        """Return each answer's expected utility."""
-        utilities: Floats = self.chances[rows] @ self.worth
-        return utilities
+        """Return each answer's worth."""
+        return self.rule(np.zeros(0)).worth(self.chances[rows])
 
     def temperature(self, utilities: Floats) -> float:
         """Return a small share of the usual lead of the best answer."""
@@ -182,6 +183,9 @@ class AmountMenu(Menu):
         super().__init__(development, baseline)
         amounts = baseline.scores
         self.deviation = float(amounts.std()) or 1.0
+        # Where amounts start at zero, a flat sum would be nothing to the largest and everything to the smallest.
+        from_zero = amounts.mean() > 0 and max(amounts.min(), development.labels.min()) >= 0
+        self.typical = float(f"{amounts.mean():.3g}") if from_zero else None
         knots, named = self._round_knots(), np.array(development.cohort.cut_offs)
         self.step = float(np.median(np.diff(knots)))
         near = NEXT_TO * self.step
@@ -196,15 +200,19 @@ class AmountMenu(Menu):
         low, high = np.quantile(amounts, [tail, 1 - tail])
         # Neither skewed amounts nor a small group far from the rest may leave a long stretch without knots.
         levels = np.linspace(0, 1, QUANTILE_KNOTS)[1:-1]
-        inner = np.quantile(amounts, levels, weights=self.prominence, method="inverted_cdf").clip(low, high)
+        weights = self.prominence * (amounts > 0 if self.typical else 1)
+        inner = np.quantile(amounts, levels, weights=weights, method="inverted_cdf").clip(low, high)
         knots = np.unique(np.r_[inner, np.linspace(low, high if high > low else low + self.deviation, EVEN_KNOTS)])
         unit = 10 ** np.floor(np.log10(np.median(np.diff(knots))))
-        return np.unique(np.round(np.r_[knots[0] - unit / 2, knots[1:-1], knots[-1] + unit / 2] / unit) * unit)
+        knots = np.round(np.r_[knots[0] - unit / 2, knots[1:-1], knots[-1] + unit / 2] / unit) * unit
+        return np.unique(np.maximum(knots, 0) if self.typical else knots)
 
     def rule(self, prices: Floats) -> PricedAmounts:
         """Return the rule with the solver's prices, which are in variances."""
         prices = prices * self.deviation**2
-        return PricedAmounts(self.baseline.estimator, self.memberships, prices, self.labels > 1, self.knots)
+        return PricedAmounts(
+            self.baseline.estimator, self.memberships, prices, self.labels > 1, self.knots, self.typical
+        )
 
     def answers(self, prices: Floats) -> Array:
         """Return that rule's out-of-fold amounts."""
@@ -213,7 +221,8 @@ class AmountMenu(Menu):
     def utilities(self, rows: Array) -> Floats:
         """Return minus the squared distance of each knot from the baseline's amount, in variances."""
         amounts = np.clip(self.baseline.scores[rows], self.knots[0], self.knots[-1])
-        utilities: Floats = -(((self.knots - amounts[:, None]) / self.deviation) ** 2)
+        pliancy = np.maximum(self.rule(np.zeros(0)).pliancy(amounts[:, None]), LEAST_PLIANCY)
+        utilities: Floats = -(((self.knots - amounts[:, None]) / self.deviation) ** 2) / pliancy
         return utilities
 
     def temperature(self, utilities: Floats) -> float:

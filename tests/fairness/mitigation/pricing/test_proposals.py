@@ -125,6 +125,33 @@ def test_parity_and_unbiased_errors_are_said_to_conflict_and_a_third_limit_is_no
     assert [each.constraint for each in named] == ["mean_parity", "mean_error_parity"]
 
 
+@pytest.mark.parametrize("use", ["inferred", "prediction"])
+def test_an_ordered_class_moves_to_its_neighbour_and_never_to_the_other_end(use):
+    def five(rows):
+        return rows.assign(grade=pd.qcut(-rows.limit, 5, labels=list("ABCDE")).astype(str))
+
+    require, data = [limit("demographic_parity", max_gap=0.06)], {"order": list("ABCDE")}
+    result = audited("ordered", require, use, five(graded(20_000, bias=0.6)), data=data)
+    before, after = (each.decide(NEW) for each in result.models.values())
+    assert result.promotable and np.abs(after - before).max() == 1
+    alike = NEW.sort_values("skill").assign(sex="female", club=0.0)
+    assert (np.diff(result.model.decide(alike)) <= 0).all()
+
+
+def test_a_surcharge_that_most_do_not_pay_is_scaled_and_nobody_else_starts_to_pay():
+    def charged(rows):
+        surcharge = 100 * np.expm1(np.maximum(rows.skill - 0.8, 0))
+        return rows.assign(points=surcharge, limit=surcharge * (1 + (rows.limit % 1 - 0.5) / 5))
+
+    require, new = [limit("mean_parity", max_gap=4)], charged(NEW)
+    settings = {"model": {"score": "points"}, "data": {"positive_is": "adverse", "repeats": "people"}}
+    result = audited("amounts", require, "prediction", charged(graded(30_000)), **settings)
+    after = result.model.predict(new)
+    assert (result.selected, result.promotable) == ("frontier", True)
+    assert ((after > 0) == (new.points > 0)).all() and after.min() == 0
+    assert on_new_rows(result, "amounts", require, new)[0].value <= 4
+
+
 def test_errors_that_fall_one_way_are_mended():
     rows, new = (each.assign(limit=each.limit + 60 * (each.sex == "male"), club=0.0) for each in (graded(12_000), NEW))
     for required in (limit("mean_error_parity", max_gap=15), limit("calibration", max_gap=20)):
