@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fairness.assessment.calibration import Calibration, by_group_and_value
+from fairness.assessment.calibration import Calibration, rows_by_value
 from fairness.assessment.cut_offs import Steps
 from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, Statistic, per_group
 from fairness.assessment.limits import Limit
 from fairness.assessment.losses import Predictions
 from fairness.assessment.mean_limits import Means
 from fairness.assessment.samples import Range, Sample
+from fairness.assessment.scale import round_between, round_median
 from fairness.assessment.worst_cut_offs import AmountCutOffs
 from fairness.constraints import CONSTRAINTS, OF_AMOUNTS
 from fairness.data.arrays import Array, Floats, Ints
@@ -100,42 +101,54 @@ class Amounts(Evidence):
         return self.statistic(limit, grouping).ranges(limit, grouping, blanks)
 
     def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:
-        """Return each group's mean losses and error, and its mean and median label and prediction."""
-        figures, predictions = self.predictions.figures(grouping, confidence, adverse), self.predictions
-        labels = np.where(np.isnan(self.outputs), np.nan, predictions.labels)
-        medians = per_group(
-            {"median_label": self.medians(grouping, labels), "median_prediction": self.medians(grouping)}
-        )
-        return [own | more for own, more in zip(figures, medians, strict=True)]
+        """Return each group's mean losses and error, and its mean label and prediction."""
+        return self.predictions.figures(grouping, confidence, adverse)
 
-    def medians(self, grouping: Grouping, values: Floats | None = None) -> Floats:
-        """Return each group's weighted median amount, or that of other `values`."""
-        values, mass = self.outputs if values is None else values, self.cohort.mass
-        rows = by_group_and_value(values, grouping, mass > 0)
-        if not len(rows):
-            return np.full(len(grouping.groups), np.nan)
-        running, sizes = np.cumsum(mass[rows]), np.bincount(grouping.codes[rows], mass[rows], len(grouping.groups))
-        # Just below and just above the half, so that rounding in a sum of weights cannot decide a tie.
-        halves = np.cumsum(sizes) - sizes / 2 + np.array([[-1e-12], [1e-12]]) * running[-1]
-        middle = values[rows[np.searchsorted(running, halves).clip(max=len(rows) - 1)]]
-        return np.where(sizes > 0, middle.mean(axis=0), np.nan)
+    def guarded_figures(self, grouping: Grouping, least_rows: int) -> list[Fields]:
+        """Return each group's medians and its calibration table, none of which tells of under `least_rows` rows."""
+        labels = np.where(np.isnan(self.outputs), np.nan, self.predictions.labels)
+        columns = {"median_label": labels, "median_prediction": self.outputs}
+        found = per_group({name: self.medians(grouping, least_rows, values) for name, values in columns.items()})
+        if not self.cohort.has_labels:
+            return found
+        points = self.calibration.points(grouping, least_rows)
+        return [own | {"amount_calibration": bands} for own, bands in zip(found, points, strict=True)]
+
+    def medians(self, grouping: Grouping, least_rows: int, values: Floats) -> Floats:
+        """Return each group's weighted median of `values`, as `round_median` gives it."""
+        counts, mass = self.cohort.row_counts, self.cohort.mass
+        return np.array([
+            round_median(values[rows], counts[rows], mass[rows], least_rows) if len(rows) else np.nan
+            for rows in rows_by_value(values, grouping, mass > 0)
+        ])  # fmt: skip
 
 
 class Chances(Amounts):
     """A classifier's chances of a positive label, as amounts that predict a label of 0 or 1."""
 
-    def __init__(self, cohort: Cohort, outputs: Array) -> None:
+    def __init__(self, cohort: Cohort, outputs: Array, decisions: Array | None = None) -> None:
         super().__init__(replace(cohort, labels=np.where(cohort.labels == NO_LABEL, np.nan, cohort.labels)), outputs)
+        self.decisions = decisions
 
     def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
-        """Say so if they are no probabilities. If they are, their errors have no tail."""
-        return None if are_chances(self.outputs) else reason("not_chances")
+        """Say so if they are no probabilities, or if some are far off. Their errors have no tail."""
+        if not are_chances(self.outputs):
+            return reason("not_chances")
+        return self.calibration.breach(limit, grouping, self.cohort.cut_offs or self._threshold())
+
+    def _threshold(self) -> tuple[float, ...]:
+        """A cut-off that makes the decisions, if there is one."""
+        if self.decisions is None:
+            return ()
+        below = np.fmax.reduce(self.outputs[self.decisions == 0], initial=-np.inf)
+        above = np.fmin.reduce(self.outputs[self.decisions == 1], initial=np.inf)
+        return (round_between(below, above, False),) if -np.inf < below < above < np.inf else ()
 
 
 def evidence_for(limit: Limit, evidence: Evidence) -> Evidence:
     """Return the evidence that a limit is about: a classifier's scores for its calibration, if the cohort has them."""
     scores = evidence.cohort.scores
-    return Chances(evidence.cohort, scores) if limit.on_scores and scores is not None else evidence
+    return Chances(evidence.cohort, scores, evidence.outputs) if limit.on_scores and scores is not None else evidence
 
 
 def are_chances(scores: Floats) -> bool:

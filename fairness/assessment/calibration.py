@@ -1,9 +1,10 @@
 """Calibration: the mean error in each band of each group's own predictions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from fairness.assessment.evidence import Blank, RowValues
 from fairness.assessment.limits import Limit
@@ -11,11 +12,13 @@ from fairness.assessment.losses import Predictions
 from fairness.assessment.mean_limits import Means
 from fairness.assessment.means import GroupMeans, Window
 from fairness.assessment.samples import Range, Sample, share
+from fairness.assessment.stretches import Stretch, stretches_of
 from fairness.constraints import MEAN_ERROR
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.counts import band_starts
 from fairness.data.groups import Grouping
-from fairness.results.assessment import AmountBand
+from fairness.results.assessment import AmountBand, Reason
+from fairness.results.reasons import reason
 
 BANDS = 5  # of each group's own predictions, for calibration
 
@@ -52,6 +55,56 @@ class Calibration(Means):
             ranges.append(Range(*(replace(end, band=band) for end in ends)))
         return ranges
 
+    def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
+        """Say so if some of the amounts are far off, or if their errors have a heavy tail."""
+        return self.breach(limit, grouping, self.cohort.cut_offs) or super().obstacle(limit, grouping)
+
+    def breach(self, limit: Limit, grouping: Grouping, named: Sequence[float]) -> Reason | None:
+        """Name a stretch of a group's predictions that is measurably beyond the limit, if there is one.
+
+        It may be too small to be shown within the limit, but it can still be shown outside it.
+        """
+        if limit.bound is None:
+            return None
+        outputs, errors, cohort = self.predictions.outputs, self.predictions.errors, self.cohort
+        of_groups = rows_by_value(outputs, grouping, ~np.isnan(errors) & (cohort.mass > 0))
+        judged = [of_groups[code] for code in grouping.judged if len(of_groups[code])]
+        counts, mass, squares = cohort.row_counts, cohort.mass, cohort.squares
+        stretches = [each for rows in judged for each in stretches_of(rows, outputs, counts, named)]
+        if not stretches:
+            return None
+        # The plain standard error understates the bound, so it rules out most stretches at little cost.
+        sums = np.zeros((5, len(outputs)))
+        terms = np.array([mass, mass * errors, squares, squares * errors, squares * errors**2])
+        for rows in judged:
+            sums[:, rows] = np.cumsum(terms[:, rows], axis=1)
+        first, last = np.array([each.rows[[0, -1]] for each in stretches]).T
+        size, total, *of_squares = sums[:, last] - sums[:, first] + terms[:, first]
+        mean = share(total, size, 0.0)
+        noise = np.sqrt(np.maximum(of_squares[2] - 2 * mean * of_squares[1] + mean**2 * of_squares[0], 0))
+        beyond = np.abs(mean) - limit.bound + ndtri(limit.fail_alpha / 2 / len(stretches)) * share(noise, size, 0.0)
+        suspects = (stretches[at] for at in np.argsort(-beyond)[: np.count_nonzero(beyond > 0)])
+        return next(filter(None, (self._shown(limit, grouping, each, len(stretches)) for each in suspects)), None)
+
+    def _shown(self, limit: Limit, grouping: Grouping, stretch: Stretch, tests: int) -> Reason | None:
+        rows, everyone = stretch.rows, Grouping.everyone(len(stretch.rows))
+        own, errors = self.cohort.take(rows), self.predictions.errors[rows]
+        sample = replace(GroupMeans(MEAN_ERROR, own, everyone, errors, self._span_of(limit, rows)).sample, band=0)
+        if limit.verdict(limit.bounds(Range.exactly(sample), tests).best.max(), np.inf) != "fail":
+            return None
+        return reason(
+            "stretch_breach", group=grouping.groups[grouping.codes[rows[0]]], stretch=(stretch.low, stretch.high),
+            side="above" if sample.mean[0] > 0 else "below",
+            people=own.rows if own.people is None else len(np.unique(own.people)),
+        )  # fmt: skip
+
+    def _span_of(self, limit: Limit, rows: Ints) -> tuple[float, float]:
+        """Where the error of a row like these may lie."""
+        if not limit.on_scores:
+            return self._span(limit)
+        scores = self.predictions.outputs[rows]  # a label is 0 or 1
+        return float(np.fmin.reduce(scores, initial=1)) - 1, float(np.fmax.reduce(scores, initial=0))
+
     def points(self, grouping: Grouping, least_rows: int) -> list[list[AmountBand]]:
         """Return each group's mean prediction and label in each band. One of too few rows is joined to a neighbour."""
         cohort, predictions = self.cohort, self.predictions
@@ -84,12 +137,7 @@ class Calibration(Means):
             banded: list[tuple[Ints, GroupMeans]] = []
             for own, low, high in zip(*_band_ends(outputs, weighing, grouping), strict=True):
                 rows = np.flatnonzero((bands == np.append(own, -1)[codes]) | (codes < 0) | np.isnan(outputs))
-                span = self._span(limit)
-                if limit.on_scores:  # a label is 0 or 1
-                    span = (
-                        float(np.fmin.reduce(outputs[rows], initial=1)) - 1,
-                        float(np.fmax.reduce(outputs[rows], initial=0)),
-                    )
+                span = self._span_of(limit, rows)
                 errors, window = self.predictions.errors[rows], Window(outputs[rows], low, high)
                 means = GroupMeans(MEAN_ERROR, self.cohort.take(rows), grouping.take(rows), errors, span, (), window)
                 banded.append((rows, means))
@@ -124,6 +172,12 @@ def _band_ends(predictions: Floats, bands: Ints, grouping: Grouping) -> tuple[In
     below = np.where(each[:, None, None] < own, highest[:, None], -np.inf).max(axis=0)
     above = np.where(each[:, None, None] > own, lowest[:, None], np.inf).min(axis=0)
     return own, below, above
+
+
+def rows_by_value(values: Floats, grouping: Grouping, chosen: Bools) -> list[Ints]:
+    """Return each group's chosen rows that have a value, in order of it."""
+    rows = by_group_and_value(values, grouping, chosen)
+    return np.split(rows, np.searchsorted(grouping.codes[rows], np.arange(len(grouping.groups))))[1:]
 
 
 def by_group_and_value(values: Floats, grouping: Grouping, chosen: Bools | bool) -> Ints:

@@ -146,9 +146,9 @@ def _of_part(limit: Limit, part: Part, influence: sparse.csr_array) -> _Contrast
     higher, lower = (pairs.second, pairs.first) if limit.measure == "ratio" else (pairs.first, pairs.second)
     means = pairs.rates(sample.mean)
     # How far an unseen row may move: from one decision to the other, or across half the range of the amounts.
-    move = (sample.widest * sample.deviation.low / 2 or 1.0) if sample.spread else 1.0
+    move = (sample.spread.width / 2 or 1.0) if sample.spread else 1.0
     values, *moved = (
-        limit.values(pairs, means[higher] + up, means[lower] + down, sample.deviation.value)
+        limit.values(pairs, means[higher] + up, means[lower] + down, pairs.deviation(sample).value)
         for up, down in _STEP * move * np.eye(3, 2, -1)
     )
     defined = np.isfinite(values)

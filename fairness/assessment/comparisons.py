@@ -99,7 +99,8 @@ class _Means(_Table):
     def __init__(self, evidence: Amounts, grouping: Grouping, criteria: Criteria) -> None:
         super().__init__(evidence, grouping, criteria)
         measured, self.sample = self._measured(())
-        self.sign, self.medians = -1 if criteria.adverse else 1, measured.medians(grouping)
+        self.sign = -1 if criteria.adverse else 1
+        self.medians = measured.medians(grouping, criteria.min_cell, measured.outputs)
         self.present, self.merits = np.flatnonzero(self.sample.size > 0), self.sign * self.sample.mean
 
     def _limit(self, within: tuple[str, ...]) -> Limit:

@@ -151,12 +151,12 @@ class Criteria:
     def with_caps_from(self, cohort: Cohort, outputs: Array) -> Self:
         """Return the criteria with all that bounds on amounts need beforehand, from a regression's outputs.
 
-        That is a cap on the losses, the range of the amounts and their errors, and the deviation within each grouping.
+        That is a cap on the losses, the range of the amounts and their errors, and the deviation within each group.
         """
         fixed = replace(self, loss_caps={}, scale=None).completed_from(cohort, outputs)
         if fixed.scale is None:
             return self
-        return replace(fixed, scale=fixed.scale.but(deviations=deviations_of(cohort, outputs)))
+        return replace(fixed, scale=fixed.scale.but(deviations=deviations_of(cohort, outputs, self.min_cell)))
 
     def completed_from(self, cohort: Cohort, outputs: Array) -> Self:
         """Return the criteria with any caps and ranges that were not fixed beforehand taken from the judged rows."""

@@ -56,7 +56,8 @@ def measure(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Find
     fields |= {"cut_off": part.sample.cut_off, "every_cut_off": part.sample.scanned}
     is_parity = limit.definition.is_parity
     if limit.measure == "smd":
-        fields["deviation"] = part.sample.deviation.value
+        deviations = limit.contrast(part.sample).deviation(part.sample).value
+        fields["deviation"] = float(deviations[bounds[0].value.argmax()])
     if part.sample.band is not None:
         fields |= {"band": part.sample.band + 1, "highest_rate": _rate_of(highest, part, grouping)}
         fields["fewest_rows"] = max(int(min(each.sample.effective.min() for each in parts) + 1e-6), 1)

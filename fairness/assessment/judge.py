@@ -190,9 +190,9 @@ def _tables(evidence: Evidence, criteria: Criteria, unknown: Mapping[tuple[str, 
     def figures(grouping: Grouping) -> list[dict[str, object]]:
         few = cohort.few_people(grouping, criteria.min_cell)
         measured = evidence.figures(grouping, criteria.confidence, criteria.adverse)
-        if isinstance(evidence, Amounts) and cohort.has_labels:
-            points = evidence.calibration.points(grouping, criteria.min_cell)
-            measured = [own | {"amount_calibration": bands} for own, bands in zip(measured, points, strict=True)]
+        if isinstance(evidence, Amounts):
+            guarded = evidence.guarded_figures(grouping, criteria.min_cell)
+            measured = [own | more for own, more in zip(measured, guarded, strict=True)]
         return [own | {"people": few[code]} if code in few else own for code, own in enumerate(measured)]
 
     return {

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.bounds import added_row_reach, band_reach, mean_ceiling, mean_floor, ratio_floor, wilson_reach
-from fairness.assessment.samples import Range, Sample, Spread
+from fairness.assessment.samples import Deviation, Range, Sample, Spread
 from fairness.constraints import CONSTRAINTS, PRECISION, Against, Constraint, LossName, Measure
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.groups import Grouping
@@ -159,7 +159,8 @@ class Limit:
         pairs = self.contrast(sample)
         spread = pairs.spread(sample)
         if self.measure in ("gap", "smd"):
-            weights, bound = 1 - pairs.own_share, self.bound * sample.deviation.low
+            weights = 1 - pairs.own_share
+            bound = self.bound * pairs.deviation(sample).low if sample.variances else self.bound
             return Inequalities(pairs, pairs.first, pairs.second, weights, weights, bound, spread)
         if self.measure == "ratio":
             ones = np.ones(len(pairs.first))
@@ -167,7 +168,7 @@ class Limit:
         each = np.arange(len(sample.size))
         return Inequalities(pairs, each, each, np.ones(len(each)), np.zeros(len(each)), self.bound / sample.unit)
 
-    def values(self, pairs: "Contrast", higher: Floats, lower: Floats, deviation: float = 1.0) -> Floats:
+    def values(self, pairs: "Contrast", higher: Floats, lower: Floats, deviation: Floats) -> Floats:
         """Return each pair's signed gap or ratio, given the mean that would break the limit by being high, and low."""
         if self.measure != "ratio":
             return (1 - pairs.own_share) * (higher - lower) / deviation
@@ -192,7 +193,7 @@ class Limit:
         low, high = (pairs.rates(end.mean) for end in ends)
         low_size, high_size = (pairs.effective(end.effective) for end in ends)
         z = ndtri(np.array([[self.confidence], [1 - alpha / len(first)]]))
-        is_rate, deviation = ends.low.spread is None, ends.low.deviation
+        is_rate, deviation = ends.low.spread is None, pairs.deviation(ends.low)
         if is_rate or self.measure == "ratio":
             low, high = (each.clip(0, 1 if is_rate else None) for each in (low, high))
         drop, sure_drop = _drop(low, low_size, z, pairs.spread(ends.low))
@@ -209,7 +210,8 @@ class Limit:
         with np.errstate(divide="ignore", invalid="ignore"):
             ceilings = pairs.ratio(1 / ratio_floor(low[second], sure_drop[second], high[first], sure_rise[first]))
         floors = pairs.ratio(ratio_floor(low[first], drop[first], high[second], rise[second]))
-        return Bounds(self.values(pairs, high[second], low[first]), -np.minimum(ceilings, 1.0), -floors, second, first)
+        values = self.values(pairs, high[second], low[first], deviation.value)
+        return Bounds(values, -np.minimum(ceilings, 1.0), -floors, second, first)
 
     def span(self, samples: Sequence[Sample], ranges: Sequence[Range], grouping: Grouping) -> tuple[float, float]:
         """Return the signed best and worst bound over all `ranges`, among the groups that the `samples` measure."""
@@ -338,6 +340,13 @@ class Contrast:
         ends = np.full_like(floor, floor.min()), np.full_like(ceiling, ceiling.max())
         return Spread(*map(np.append, sample.spread, (np.maximum(within + between, 0.0), *ends)))
 
+    def deviation(self, sample: Sample) -> Deviation:
+        """Return each pair's own pooled deviation, or 1 for a plain gap. A group and the rest are all the groups."""
+        if sample.variances is None:
+            return Deviation(*np.ones((3, len(self.first))))
+        pooled = sample.variances.pooled(None if self.overall else np.array([self.first, self.second]))
+        return Deviation(*(np.broadcast_to(each, len(self.first)) for each in pooled.deviation))
+
     def ratio(self, of_pair: Floats) -> Floats:
         """The reported ratio, given first / second."""
         own = self.own_share
@@ -364,13 +373,13 @@ class Inequalities:
     down: Ints
     up_weight: Floats
     down_weight: Floats
-    bound: float
+    bound: float | Floats  # for a standardized difference, one for each row
     spread: Spread | None = None  # of each of the contrast's samples, where the "rates" are mean amounts
 
     def only(self, rows: Array) -> Self:
         """Return these rows alone."""
         kept = {name: getattr(self, name)[rows] for name in ("up", "down", "up_weight", "down_weight")}
-        return replace(self, **kept)
+        return replace(self, bound=self.bound[rows] if isinstance(self.bound, np.ndarray) else self.bound, **kept)
 
     def side(self, rates: Floats, rows: Array | slice = slice(None)) -> Floats:
         """The left-hand sides; `rates` may have leading axes."""
@@ -381,11 +390,11 @@ class Inequalities:
     def may_hold(self, rates: Floats) -> Bools:
         """Whether the rates themselves meet the limit, with no margin."""
         groups = len(self.contrast.sizes)
-        if self.contrast.overall or self.contrast.zero or len(self.up) < groups * (groups - 1):
-            worst = self.side(rates).max(axis=-1)
+        if self.contrast.overall or self.contrast.zero or np.ndim(self.bound) or len(self.up) < groups * (groups - 1):
+            worst = (self.side(rates) - self.bound).max(axis=-1)
         else:  # the extremes decide, and there may be very many pairs
-            worst = self.up_weight[0] * rates.max(axis=-1) - self.down_weight[0] * rates.min(axis=-1)
-        met: Bools = worst <= self.bound + 1e-9
+            worst = self.up_weight[0] * rates.max(axis=-1) - self.down_weight[0] * rates.min(axis=-1) - self.bound
+        met: Bools = worst <= 1e-9
         return met
 
     def reaches(

@@ -1,6 +1,5 @@
 """What limits on mean amounts and mean errors are measured on, and the heavy tails that bar their pass."""
 
-import math
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from fairness.assessment.evidence import Blank, RowValues, Statistic
 from fairness.assessment.limits import Limit
 from fairness.assessment.losses import GROUP_ERRORS, POOLED_ERRORS, Predictions, heavy_from, tail_index
 from fairness.assessment.means import GroupMeans
-from fairness.assessment.samples import Deviation, Range, Sample, Spread
+from fairness.assessment.samples import Range, Sample, Spread, Variances
 from fairness.assessment.scale import squared_deviations, value_range
 from fairness.constraints import MEAN_AMOUNT, MEAN_ERROR
 from fairness.data.arrays import Bools, Floats, Ints
@@ -33,7 +32,7 @@ class Means(Statistic):
 
     def samples(self, limit: Limit, grouping: Grouping) -> list[Sample]:
         """Return the mean per group."""
-        return [replace(self._means(limit, grouping).sample, deviation=self._deviation(limit, grouping))]
+        return [replace(self._means(limit, grouping).sample, variances=self._variances(limit, grouping))]
 
     def row_values(self, limit: Limit, grouping: Grouping) -> list[RowValues]:
         """Return each row's amount or error, and its coefficient."""
@@ -42,9 +41,14 @@ class Means(Statistic):
     def by_stratum(self, limit: Limit, grouping: Grouping) -> list[tuple[int, list[Sample]]]:
         """Return, for each stratum of the limit, its rows and the groups' means within it."""
         counted = (grouping.codes >= 0) & ~np.isnan(self.predictions.outputs)
-        rows, deviation = self.cohort.sizes(self.cohort.strata[limit.within], counted), self._deviation(limit, grouping)
+        rows = self.cohort.sizes(self.cohort.strata[limit.within], counted)
         samples = self._means(limit, grouping).by_stratum()
-        return [(int(count), [replace(each, deviation=deviation)]) for count, each in zip(rows, samples, strict=True)]
+        if limit.measure == "smd":  # each has its own deviation, or a wide stratum would hide a narrow one's gap
+            squares = self._squares(limit, grouping).by_stratum()
+            samples = [
+                replace(each, variances=self._bounded(limit, own)) for each, own in zip(samples, squares, strict=True)
+            ]
+        return [(int(count), [each]) for count, each in zip(rows, samples, strict=True)]
 
     def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
         """Say so if a ratio has negative amounts, or if a pass would not hold against a heavy tail."""
@@ -68,9 +72,9 @@ class Means(Statistic):
 
     def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
         """Return how low and how high the mean may be. A doubtful row's value is at an end of the range."""
-        means, deviation = self._means(limit, grouping), self._deviation(limit, grouping)
+        means, variances = self._means(limit, grouping), self._variances(limit, grouping)
         ends = means.range(blanks, self._doubtful(blanks), *means.span)
-        return [Range(*(replace(end, deviation=deviation) for end in ends))]
+        return [Range(*(replace(end, variances=variances) for end in ends))]
 
     def _values(self, limit: Limit) -> Floats:
         return self.predictions.errors if limit.definition.needs_labels else self.predictions.outputs
@@ -91,24 +95,32 @@ class Means(Statistic):
             self._measured[key] = GroupMeans(name, self.cohort, grouping, values, span, limit.within)
         return self._measured[key]
 
-    def _deviation(self, limit: Limit, grouping: Grouping) -> Deviation:
-        """These amounts' own, so that shrinking them gains nothing; at most the fixed one, so that noise does not."""
+    def _variances(self, limit: Limit, grouping: Grouping) -> Variances | None:
         if limit.measure != "smd":
-            return Deviation()
-        squares, (low, high) = squared_deviations(self.cohort, self.predictions.outputs, grouping), self._span(limit)
-        if np.isnan(squares).all():
-            return Deviation()
-        centre = np.nanmean(self.predictions.outputs)
+            return None
+        squares, compared = self._squares(limit, grouping), self._means(limit, grouping).coefficients > 0
+        squares = replace(squares, values=np.where(compared, squares.values, np.nan), within=())
+        own = self._bounded(limit, squares.sample)
+        fixed = limit.scale and limit.scale.deviation(limit.by, limit.within)
+        return own._replace(fixed=np.square(fixed.of(grouping.groups))) if fixed else own
+
+    def _squares(self, limit: Limit, grouping: Grouping) -> GroupMeans:
+        outputs, (low, high) = self.predictions.outputs, self._span(limit)
+        squares = squared_deviations(self.cohort, outputs, grouping, limit.within)
+        centre = low if np.isnan(outputs).all() else np.nanmean(outputs)
         span = 0.0, float(max(high - centre, centre - low) ** 2)
-        own = GroupMeans("variance", self.cohort, Grouping.everyone(len(squares)), squares, span).sample
-        assert own.spread is not None
-        below, above, noise = own.mean, own.spread.ceiling - own.mean, (own.spread.variance, own.effective)
-        drop = added_row_reach(above, below, *noise, ndtri(limit.confidence))
-        rise = added_row_reach(below, above, *noise, ndtri(1 - limit.fail_alpha))
-        fixed = limit.scale.deviation(limit.by) if limit.scale else None
-        least = 1e-9 * (high - low) or 1e-100
-        ends = (math.sqrt(each.item()) for each in (own.mean, own.mean - drop, own.mean + rise))
-        return Deviation(*(max(min(end, np.inf if fixed is None else fixed), least) for end in ends))
+        return GroupMeans("variance", self.cohort, grouping, squares, span, limit.within)
+
+    def _bounded(self, limit: Limit, squares: Sample) -> Variances:
+        """From each group's mean squared deviation. Where no two rows show it, it may be as wide as the range."""
+        assert squares.spread is not None
+        shown, (low, high) = squares.size > 0, self._span(limit)
+        own = np.where(shown, squares.mean, (high - low) ** 2 / 4)
+        above, noise = squares.spread.ceiling - own, (squares.spread.variance, np.where(shown, squares.effective, 1))
+        drop = added_row_reach(above, own, *noise, ndtri(limit.confidence))
+        rise = added_row_reach(own, above, *noise, ndtri(1 - limit.fail_alpha))
+        least = np.full(len(own), (1e-9 * (high - low) or 1e-100) ** 2)
+        return Variances(squares.size, own, drop, rise, least, np.full(len(own), np.nan))
 
 
 def _passes(limit: Limit, samples: list[Sample], tail: float, grouping: Grouping) -> bool:

@@ -23,13 +23,45 @@ class Spread(NamedTuple):
     floor: Floats
     ceiling: Floats
 
+    @property
+    def width(self) -> float:
+        """The distance from the lowest floor to the highest ceiling."""
+        return float(self.ceiling.max() - self.floor.min())
+
 
 class Deviation(NamedTuple):
-    """The standard deviation by which a gap is divided, with the bounds that decide a pass and a fail."""
+    """For each pair, the standard deviation that divides its gap, with the bounds that decide a pass and a fail."""
 
-    value: float = 1.0
-    low: float = 1.0
-    high: float = 1.0
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+class Variances(NamedTuple):
+    """Per group, the variance of its amounts, from which a standardized difference pools each pair's deviation."""
+
+    size: Floats  # of the rows that show it
+    own: Floats
+    drop: Floats  # how far below it its lower bound lies
+    rise: Floats
+    least: Floats  # above 0, so that a gap can be divided by it
+    fixed: Floats  # what it was beforehand; NaN where that is not known
+
+    def pooled(self, members: Ints | None = None) -> "Variances":
+        """Return the variance within the groups of each column of `members` (Cohen's); by default, within all."""
+        members = np.arange(len(self.size))[:, None] if members is None else members
+        size, own, drop, rise, least, fixed = (each[members] for each in self)
+        whole = size.sum(axis=0)
+        shares = share(size, whole, 1 / len(members))
+        own, least, fixed = ((shares * each).sum(axis=0) for each in (own, least, fixed))
+        drop, rise = (np.linalg.norm(shares * each, axis=0) for each in (drop, rise))
+        return Variances(whole, own, np.where(whole > 0, drop, own), rise, least, fixed)
+
+    @property
+    def deviation(self) -> Deviation:
+        """The amounts' own, so that shrinking them gains nothing; at most the fixed one, so that noise does not."""
+        ends = self.own, self.own - self.drop, self.own + self.rise
+        return Deviation(*(np.sqrt(np.maximum(np.fmin(end, self.fixed), self.least)) for end in ends))
 
 
 @dataclass(frozen=True)
@@ -54,14 +86,14 @@ class Sample:
     scanned: bool = False  # its cut-off was picked from all that there are, for looking worst
     band: int | None = None  # for calibration, which of each group's bands of predictions, from 0
     spread: Spread | None = None
-    deviation: Deviation = Deviation()  # noqa: RUF009
+    variances: Variances | None = None  # where gaps are counted in standard deviations
 
     @property
     def widest(self) -> float:
         """The largest gap or loss that such a mean could have."""
         if self.spread is None:
             return self.unit
-        return float(self.spread.ceiling.max() - self.spread.floor.min()) / self.deviation.low
+        return self.spread.width / (self.variances.pooled().deviation.low.item() if self.variances else 1.0)
 
     @property
     def lacks_reference(self) -> bool:
@@ -79,6 +111,7 @@ class Sample:
             excess=None if self.excess is None else self.excess[groups],
             is_reference=None if self.is_reference is None else self.is_reference[groups],
             spread=self.spread and Spread(*(each[groups] for each in self.spread)),
+            variances=self.variances and Variances(*(each[groups] for each in self.variances)),
         )
 
     def favourable(self, adverse: bool) -> Self:
@@ -94,6 +127,8 @@ class Sample:
         both: dict[str, Any] = {name: np.append(getattr(self, name), getattr(other, name)) for name in arrays}
         if self.spread and other.spread:
             both["spread"] = Spread(*map(np.append, self.spread, other.spread))
+        if self.variances and other.variances:
+            both["variances"] = Variances(*map(np.append, self.variances, other.variances))
         return replace(self, **both)
 
     def pooled(self) -> Self:
@@ -109,6 +144,7 @@ class Sample:
             effective=effective,
             mean=mean,
             spread=spread,
+            variances=self.variances and self.variances.pooled(),
             square=shares @ self.square,
             excess=None if self.excess is None else shares @ self.excess,
             is_reference=None if self.is_reference is None else np.zeros(1, dtype=bool),

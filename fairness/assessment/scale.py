@@ -1,6 +1,7 @@
 """The range, the deviation and the round cut-offs of some amounts. docs/statistics.md gives the reasons."""
 
 import math
+from itertools import product
 
 import numpy as np
 
@@ -58,6 +59,12 @@ def _upper_end(values: Floats, counts: Ints) -> float:
 
 def even_cut_offs(amounts: Floats, counts: Ints) -> tuple[float, ...]:
     """Return round cut-offs near every twentieth of the amounts, each with several rows on either side."""
+    # Any cut-off within a fifth of a part will do, which leaves room for a round one.
+    return cut_offs_near(amounts, counts, (np.arange(1, GRID_PARTS)[:, None] + [-0.2, 0.2]) / GRID_PARTS)
+
+
+def cut_offs_near(amounts: Floats, counts: Ints, shares: Floats) -> tuple[float, ...]:
+    """Return a round cut-off for each line of `shares`, which holds the least and the most that may lie below it."""
     known = ~np.isnan(amounts) & (counts > 0)
     values, place = np.unique(amounts[known], return_inverse=True)
     rows = np.bincount(place, counts[known], len(values))
@@ -65,8 +72,6 @@ def even_cut_offs(amounts: Floats, counts: Ints) -> tuple[float, ...]:
     usable = np.flatnonzero((below >= MIN_CELL) & (whole - below >= MIN_CELL))
     if not len(usable):
         return ()
-    # Any cut-off within a fifth of a part will do, which leaves room for a round one.
-    shares = (np.arange(1, GRID_PARTS)[:, None] + [-0.2, 0.2]) / GRID_PARTS
     ends = np.searchsorted(below, shares * whole).clip(usable[0], usable[-1]).tolist()
     return tuple(sorted({round_between(values[a - 1], values[b], rows[b] >= MIN_CELL) for a, b in ends}))
 
@@ -82,25 +87,48 @@ def round_between(low: float, high: float, may_be_high: bool) -> float:
     return float(high)
 
 
-def squared_deviations(cohort: Cohort, amounts: Floats, grouping: Grouping) -> Floats:
-    """Return each row's squared distance from its group's mean, whose average is the pooled variance (Cohen's).
+def round_median(values: Floats, counts: Ints, mass: Floats, least_rows: int) -> float:
+    """Return the weighted median; a round number beside it, if it tells a value that under `least_rows` rows have."""
+    values, place = np.unique(values, return_inverse=True)
+    rows, running = np.bincount(place, counts), np.cumsum(np.bincount(place, mass))
+    # Just below and just above the half, so that rounding in a sum of weights cannot decide a tie.
+    low, high = np.searchsorted(running, running[-1] * (0.5 + np.array([-1e-12, 1e-12])))
+    if min(rows[low], rows[high]) >= least_rows or len(values) == 1:
+        return float(values[low] / 2 + values[high] / 2)
+    if low < high:
+        return round_between(values[low], values[high], False)
+    below, own, above = values[max(low - 1, 0)], values[low], values[min(low + 1, len(values) - 1)]
+    near = round_between(below, above, False)
+    return round_between(below, own, False) if near == own else near
 
-    It is NaN for a row with no amount, or in no judged group.
+
+def squared_deviations(cohort: Cohort, amounts: Floats, grouping: Grouping, within: tuple[str, ...]) -> Floats:
+    """Return each row's squared distance from the mean of its group in its stratum, whose average is the variance.
+
+    It is NaN for a row that has no amount, group or stratum, or that is alone there.
     """
-    rows = np.isin(grouping.codes, grouping.judged) & ~np.isnan(amounts) & (cohort.mass > 0)
-    mass = cohort.mass * rows
-    sizes = grouping.sums(mass)
-    means = share(grouping.sums(np.where(rows, amounts, 0) * mass), sizes)
-    people = cohort.rows_in(rows)
-    squares = (amounts - np.append(means, np.nan)[grouping.codes]) ** 2
-    return np.where(rows, squares * (people / max(people - int(np.count_nonzero(sizes)), 1)), np.nan)
+    cells, known = grouping.codes.astype(np.intp), (grouping.codes >= 0) & ~np.isnan(amounts) & (cohort.mass > 0)
+    if (strata := cohort.strata_within(within)) is not None:
+        cells, known = cells * len(strata.groups) + strata.codes, known & (strata.codes >= 0)
+    cells, values, mass = cells[known], amounts[known], cohort.mass[known]
+    means = share(np.bincount(cells, mass * values), np.bincount(cells, mass))
+    rows, squares = np.bincount(cells, cohort.row_counts[known]), np.full(len(amounts), np.nan)
+    squares[known] = (values - means[cells]) ** 2 * share(rows, rows - 1)[cells]
+    return squares
 
 
-def deviations_of(cohort: Cohort, amounts: Floats) -> tuple[FixedDeviation, ...]:
-    """Return the standard deviation of the amounts within the groups of each grouping."""
+def deviations_of(cohort: Cohort, amounts: Floats, least_people: int) -> tuple[FixedDeviation, ...]:
+    """Return the standard deviations of the amounts in the groups of each grouping: plain, and within any strata."""
     found = []
-    for by, grouping in cohort.groupings.items():
-        squares = squared_deviations(cohort, amounts, grouping)
-        if (rows := ~np.isnan(squares)).any():
-            found.append(FixedDeviation(by=by, value=math.sqrt(np.average(squares[rows], weights=cohort.mass[rows]))))
+    for (by, grouping), within in product(cohort.groupings.items(), [(), *cohort.strata]):
+        squares = squared_deviations(cohort, amounts, grouping, within)
+        shown, judged = ~np.isnan(squares), grouping.judged
+        sums, sizes = (grouping.sums(np.where(shown, each * cohort.mass, 0)) for each in (squares, 1))
+        if not sizes[judged].any():
+            continue
+        large = np.flatnonzero(cohort.sizes(grouping, shown) >= max(least_people, 1)).tolist()
+        few = cohort.few_people(grouping, least_people)
+        groups = tuple((grouping.groups[at], math.sqrt(sums[at] / sizes[at])) for at in large if at not in few)
+        pooled = math.sqrt(sums[judged].sum() / sizes[judged].sum())
+        found.append(FixedDeviation(by=by, within=within, value=pooled, groups=groups))
     return tuple(found)

@@ -94,7 +94,10 @@ class Classification(Task):
                 "demographic_parity or error_rate_parity."
             )
         if requirement.constraint == CALIBRATION and requirement.limit >= 1:
-            raise InputError(f"{requirement}: a score's error is a share; set max_gap below 1, such as 0.05.")
+            raise InputError(
+                f"{requirement}: a score's error is a share; set max_gap below 1, such as 0.05. For predicted amounts, "
+                "add --amounts or amounts=True, or in a config task: regression."
+            )
         if requirement.loss in ("squared", "absolute") or requirement.loss_cap:
             raise InputError(
                 f"{requirement}: a classifier's loss is zero_one. Remove loss and loss_cap, or use regression."

@@ -11,6 +11,7 @@ from fairness.training.development import Development
 
 LOPSIDED = 0.8  # the share of the commonest label
 OFF_CAPACITY = 0.1  # a relative change in the share selected
+CLEARLY_WORSE = 0.1  # a model that scores worse than a constant by this share of its score is not near one
 COSTLY_STOP = 0.15  # the share of the best rule's gain over a constant that the winner lacks
 
 
@@ -46,10 +47,16 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
         yield from (reason("cannot_win", model=candidate.name, note=guard.note) for guard in candidate.broken_guards)
     weak, constant = [each for each in result.candidates if not each.beats_constant], result.constant.scores[metric]
     for candidate in weak:
-        yield reason("weak_model", model=candidate.name, metric=metric, own=candidate.scores[metric], constant=constant)
+        own = candidate.scores[metric]
+        code = "worse_than_constant" if _gain(metric, own, constant) < -CLEARLY_WORSE * abs(constant) else "weak_model"
+        yield reason(code, model=candidate.name, metric=metric, own=own, constant=constant)
     labels = development.labels[development.labelled]
     if weak and metric == "accuracy" and np.bincount(labels).max() >= LOPSIDED * len(labels):
         yield reason("lopsided_labels")
+
+
+def _gain(metric: str, score: float, other: float) -> float:
+    return (score - other) * (1 if metric.endswith("accuracy") else -1)
 
 
 def _stopped_early(result: AuditResult) -> Iterator[Reason]:
@@ -57,7 +64,5 @@ def _stopped_early(result: AuditResult) -> Iterator[Reason]:
     metric, repairs = result.objective, [rule for rule in result.line if rule.method != result.baseline.name]
     for shipped in (rule for rule in repairs if rule.shipped):
         own, best = (rule.development.scores[metric] for rule in (shipped, repairs[-1]))
-        if (best - own) * (1 if metric.endswith("accuracy") else -1) > COSTLY_STOP * abs(
-            best - result.constant.scores[metric]
-        ):
+        if _gain(metric, best, own) > COSTLY_STOP * abs(best - result.constant.scores[metric]):
             yield reason("stopped_early", metric=metric, own=own, best=best)

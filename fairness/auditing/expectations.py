@@ -122,8 +122,7 @@ def derive_checks(table: Table, config: Config) -> tuple[pd.DataFrame, list[Data
     ]
     remedy = "Fill the labels in, or set data.blanks: sampled if you drew the labelled rows at random."
     checks.append(_filled(frame, data.label, None if data.blanks == "sampled" else MOST_UNLABELLED, remedy))
-    of_label = {"classification": _class_label, "multiclass": _multiclass_label, "regression": _regression_label}
-    checks += of_label[config.task](frame, config)
+    checks += (_regression_label if config.task == "regression" else _class_label)(frame, config)
     for name in data.sensitive:
         checks += _groups(frame, name, config)
     for name in features:
@@ -171,6 +170,9 @@ def _class_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
     frame[name] = label_keys(factor)
     if len(factor.keys) < 2:
         return [_varies(name, factor.values)] if factor.keys else []
+    if config.task == "multiclass":
+        class_keys(factor, name, config.data.order)  # refuses too many classes, and an order that names others
+        return [_varies(name, factor.values)]
     try:
         wanted, message = sorted(positive_keys(factor, config.data.positive, name)), ""
     except InputError as error:
@@ -189,16 +191,6 @@ def _class_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
         _varies(name, factor.values),
         DataCheck(expectation, name, message or f"The label {name!r} has changed."),
     ]
-
-
-def _multiclass_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
-    name = config.data.label
-    factor = factorize(frame[name])
-    frame[name] = label_keys(factor)
-    if len(factor.keys) < 2:
-        return [_varies(name, factor.values)] if factor.keys else []
-    class_keys(factor, name, config.data.order)  # refuses too many classes, and an order that names others
-    return [_varies(name, factor.values)]
 
 
 def _regression_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:

@@ -29,6 +29,8 @@ def measure_movement(
     answers = [each.of for each in volumes if each.of is not None]
     rise = np.subtract(after, before, dtype=float)
     gain = -rise if criteria.adverse or rows.ordered else rise
+    has_order = rows.ordered or not rows.classes
+    steps = {"most_steps": int(np.abs(rise).max(initial=0)), "leaps": int((np.abs(rise) > 1).sum())}
 
     def moves(grouping: Grouping) -> list[Fields]:
         def counts(chosen: Array) -> list[int]:
@@ -38,7 +40,7 @@ def measure_movement(
             old, new = (share(grouping.sums(rows.mass * each), grouping.sums(rows.mass)) for each in of_each_model)
             return list(map(BeforeAfter.of, old, new))
 
-        has_order, nothing = rows.ordered or not rows.classes, [None] * len(grouping.groups)
+        nothing = [None] * len(grouping.groups)
         columns: dict[str, Sequence[object]] = {
             "n": grouping.sizes().tolist(),
             "changed": counts(rise != 0),
@@ -57,6 +59,7 @@ def measure_movement(
         "kind": "class" if rows.classes else "band" if answers else "amount",
         "answers": answers,
         "higher_is": None if rows.classes else "adverse" if criteria.adverse else "favourable",
+        **(steps if answers and has_order else {}),
         "scale": volumes[0].scale,
         "groups": [
             {"by": columns, "group": name, **own}

@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from typing import Any, get_args
 
@@ -209,6 +210,9 @@ class _Builder:
         if isinstance(node, yaml.MappingNode):
             return self.mapping(node, where)
         if isinstance(node, yaml.SequenceNode):
+            if where == ("model", "threshold") and _has_thousands(node):
+                problem = "model.threshold has a comma inside a number, which YAML reads as two. Write 1000, not 1,000."
+                raise self._refusal(node, problem)
             return [self.value(item, (*where, index)) for index, item in enumerate(node.value)]
         return node.value if getattr(node, "style", None) else _scalar(node.value, where)
 
@@ -233,6 +237,14 @@ class _Builder:
                 raise self._refusal(key_node, f"{dotted((*where, name))} is given twice. Keep one.")
             own[key] = self.value(value_node, (*where, name))
         return merged | own
+
+
+def _has_thousands(node: yaml.SequenceNode) -> bool:
+    """Whether three digits follow a comma directly, and start with 0 or are in a list that has spaces elsewhere."""
+    items = [(b.start_mark.index - a.end_mark.index == 1, str(b.value)) for a, b in pairwise(node.value)]
+    groups = [text for is_tight, text in items if is_tight and re.fullmatch(r"\d{3}(\.\d*)?", text)]
+    is_spaced = not all(is_tight for is_tight, _ in items)
+    return any(is_spaced or text.startswith("0") for text in groups)
 
 
 def _in_params(where: Where) -> bool:

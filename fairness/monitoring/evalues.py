@@ -17,9 +17,9 @@ from fairness.assessment.calibration import BANDS
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import measure
-from fairness.assessment.limits import Inequalities, Limit
+from fairness.assessment.limits import Limit
 from fairness.assessment.missing import as_measured, readings, reweighted
-from fairness.assessment.samples import Deviation, Range, Sample, share
+from fairness.assessment.samples import Range, Sample, share
 from fairness.constraints import CALIBRATION, MEAN_AMOUNT
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -96,7 +96,7 @@ class _Comparisons:
     means: Floats
     sizes: Floats
     weights: Floats
-    bound: float
+    bound: float | Floats
     place: Place | None = None
     # Where the means are of amounts.
     variances: Floats | None = None
@@ -213,13 +213,13 @@ def _least_people(limit: Limit) -> int:
     return LEAST_PEOPLE * (BANDS if limit.constraint == CALIBRATION else 1)
 
 
-def _inequalities(limit: Limit, sample: Sample) -> Inequalities:
+def _at_fixed_deviation(limit: Limit, sample: Sample) -> Sample:
     """A bet needs its bound beforehand. No batch's own deviation makes the limit laxer than the audit's does."""
-    if limit.measure != "smd":
-        return limit.inequalities(sample)
+    if (own := sample.variances) is None:
+        return sample
     assert limit.scale is not None
-    fixed = limit.scale.deviation(limit.by) or limit.scale.amounts.typical
-    return limit.inequalities(replace(sample, deviation=Deviation(fixed, fixed, fixed)))
+    fixed, exact = np.nan_to_num(own.fixed, nan=limit.scale.amounts.typical**2), np.zeros(len(own.fixed))
+    return replace(sample, variances=own._replace(size=sample.size, own=fixed, drop=exact, rise=exact))
 
 
 def _comparisons(limit: Limit, ends: Range, grouping: Grouping, people: Ints) -> _Comparisons | None:
@@ -235,7 +235,7 @@ def _comparisons(limit: Limit, ends: Range, grouping: Grouping, people: Ints) ->
         low, high = ends.take(codes).joined(ends.take(codes[~judged]).pooled())
         people = np.append(people, people[~judged].sum())
         names, judged = [*names, ("the left-out groups",)], np.append(judged, False)
-    form = _inequalities(limit, low)
+    form = limit.inequalities(_at_fixed_deviation(limit, low))
     if form.contrast.zero:
         names, people = [*names, None], np.append(people, people.max())
     wanted = (form.up_weight > 0) & (np.minimum(people[form.up], people[form.down]) >= _least_people(limit))

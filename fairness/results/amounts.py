@@ -1,5 +1,7 @@
 """What a result holds about amounts, bands and ordered classes, beyond its findings."""
 
+from collections.abc import Iterable
+
 from fairness.results.base import CutOff, Record
 
 
@@ -15,7 +17,14 @@ class FixedDeviation(Record):
     """The standard deviation of the amounts within the groups of some columns."""
 
     by: tuple[str, ...]
-    value: float
+    within: tuple[str, ...] = ()  # and within the strata of these
+    value: float  # pooled over all judged groups
+    groups: tuple[tuple[tuple[str, ...], float], ...] = ()  # the own one of each group of at least `min_cell` people
+
+    def of(self, groups: Iterable[tuple[str, ...]]) -> list[float]:
+        """Return the deviation of each of these groups. A small or a new one has the pooled one."""
+        own = dict(self.groups)
+        return [own.get(group, self.value) for group in groups]
 
 
 class AmountScale(Record):
@@ -26,9 +35,9 @@ class AmountScale(Record):
     cut_offs: tuple[float, ...] = ()  # round numbers that part the amounts evenly
     deviations: tuple[FixedDeviation, ...] = ()  # none if the scale comes from the rows that are judged
 
-    def deviation(self, by: tuple[str, ...]) -> float | None:
+    def deviation(self, by: tuple[str, ...], within: tuple[str, ...]) -> FixedDeviation | None:
         """Return the deviation that was fixed for a grouping, if one was."""
-        return next((each.value for each in self.deviations if each.by == by), None)
+        return next((each for each in self.deviations if (each.by, each.within) == (by, within)), None)
 
 
 class GroupShares(Record):

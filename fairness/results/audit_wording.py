@@ -47,6 +47,10 @@ CHOICES = {
         "The {model} model is near-constant: its {metric:words} is {own:figure} and the best constant's is "
         "{constant:figure}. It cannot be promoted."
     ),
+    "worse_than_constant": (
+        "The {model} model is no better than a constant: its {metric:words} is {own:figure} and the best constant's is "
+        "{constant:figure}. It cannot be promoted. Check the units and the direction of its outputs."
+    ),
     "lopsided_labels": "The labels are lopsided; consider mitigation.objective: balanced_accuracy.",
     # The grounds of a promotion, a refusal or a rollback.
     "audit_says": "{sentence}",

@@ -34,6 +34,8 @@ class Movement(Moves):
     answers: list[str] = []  # the names of the classes or bands
     higher_is: Literal["favourable", "adverse"] | None = None  # of bands and amounts
     scale: float | None = None  # of amounts: what `max_volume_change` is a share of
+    most_steps: int | None = None  # of ordered classes and bands: the largest move
+    leaps: int | None = None  # the rows that move by more than one step
     groups: list[GroupMoves] = []  # of the groupings that a requirement names
 
 
@@ -48,6 +50,16 @@ def describe_volumes(movement: Movement) -> str:
     ]
     more = f", and {len(shares) - len(most)} others by less" if len(shares) > len(most) else ""
     return f"the share of {', '.join(moved)}{more}"
+
+
+def describe_steps(movement: Movement) -> list[str]:
+    """Return a sentence on how far rows move among ordered classes or bands, if any do."""
+    if not movement.most_steps:
+        return []
+    if not movement.leaps:
+        return ["The largest move is one step."]
+    rows = "1 row moves" if movement.leaps == 1 else f"{movement.leaps:,} rows move"
+    return [f"The largest move is {movement.most_steps} steps, and {rows} by more than one."]
 
 
 def describe_counts(moves: Moves, movement: Movement) -> str:

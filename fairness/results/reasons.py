@@ -79,6 +79,10 @@ _OBSTACLES = {
         "within {strata:strata} the {measure} is measurably beyond the limit, which an average over the strata "
         "hides; mend how the groups are treated there"
     ),
+    "stretch_breach": (
+        "for {group:group}, the predictions {stretch:stretch} lie {side} the outcomes by measurably more than the "
+        "limit, which an average over a fifth hides; mend the model there"
+    ),
     "heavy_tails": (
         "the losses have a heavy tail (index {index:.2f}), so rows that this sample lacks could decide the mean; "
         "model the logarithm of the label, use the absolute loss, or limit a capped loss with loss_cap"
@@ -219,6 +223,9 @@ class _Wording(Formatter):
                 return listing(self._label("by", each) for each in value)
             case "strata":
                 return listing(self._label("within", each) for each in value)
+            case "stretch":
+                ends = zip(("at or above", "below"), value, strict=True)
+                return " and ".join(f"{side} {end:,.12g}" for side, end in ends if end is not None)
             case "blanks":
                 return self.fill(_MISSING[value][0])
             case "remedy":

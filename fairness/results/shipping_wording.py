@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fairness.constraints import CONSTRAINTS
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
-from fairness.results.movement import Movement, Moves, describe_counts, describe_volumes
+from fairness.results.movement import Movement, Moves, describe_counts, describe_steps, describe_volumes
 from fairness.results.reasons import describe, describe_note
 from fairness.results.shipping import BeforeAfter, Shipping, WidenedGap
 from fairness.results.terms import Terms
@@ -74,6 +74,7 @@ def _movement(result: AuditResult, movement: Movement) -> list[str]:
     return [
         f"In place of the baseline, it {moves} {describe_volumes(movement)}.",
         f"Of {movement.n:,} test rows, it {gives} {describe_counts(movement, movement)}{groups and f' ({groups})'}.",
+        *describe_steps(movement),
     ]
 
 

@@ -71,7 +71,9 @@ class Suppression:
         return group is not None and (tuple(by), tuple(group)) in self.small
 
     def tells_of_small(self, cause: Reason) -> bool:
-        """Return whether a reason names a small group."""
+        """Return whether a reason names a small group, or is about as few people."""
+        if isinstance(people := cause.data.get("people"), int) and people < self.min_cell:
+            return True
         groups, group = cause.data.get("groups"), cause.data.get("group")
         named = [group, *(groups if isinstance(groups, list) else ())]
         return any(names is not None and list(names) in named for _, names in self.small)

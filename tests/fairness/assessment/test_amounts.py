@@ -95,7 +95,8 @@ def test_means_medians_and_the_examiners_figures_are_the_textbook_ones():
     assert result.verdict == "pass" and values == pytest.approx(
         {"smd": gap / pooled, "ratio": men.mean() / women.mean()}
     )
-    assert [each.median_prediction for each in result.groups] == pytest.approx([women.median(), men.median()])
+    exact = judged(rows, max_smd=0.5, min_cell=0).groups
+    assert [each.median_prediction for each in exact] == pytest.approx([women.median(), men.median()])
     assert (row.difference, row.smd) == pytest.approx((-gap, -gap / pooled))
     assert row.p_value == pytest.approx(stats.ttest_ind(women, men, equal_var=False).pvalue)
     assert assessment_metrics(result)["mean_parity/sex/smd"] == values["smd"]
