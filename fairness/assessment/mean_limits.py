@@ -51,12 +51,15 @@ class Means(Statistic):
         return [(int(count), [each]) for count, each in zip(rows, samples, strict=True)]
 
     def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
-        """Say so if a ratio has negative amounts, or if a pass would not hold against a heavy tail."""
+        """Say so if a ratio has negative amounts, a pair no deviation, or a pass no room for a heavy tail."""
         values = np.where(np.isin(grouping.codes, grouping.judged), self._values(limit), np.nan)
         if limit.measure == "ratio" and (values < 0).any():
             return reason("negative_amounts")
         samples = self.samples(limit, grouping)
-        if not limit.parts(samples, grouping) or not _passes(limit, samples, 0.0, grouping):
+        parts = limit.parts(samples, grouping)
+        if any((own := part.sample.variances) and np.count_nonzero(own.size == 0) > 1 for part in parts):
+            return reason("no_deviation")
+        if not parts or not _passes(limit, samples, 0.0, grouping):
             return None
         if _passes(limit, samples, MOST_TAIL_INDEX, grouping):  # spares the sorting
             return None

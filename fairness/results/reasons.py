@@ -26,6 +26,9 @@ _OBSTACLES = {
         "the scores are not all between 0 and 1, so they are no probabilities; give the model's probabilities"
     ),
     "negative_amounts": "some amounts are negative, so a ratio of means says nothing; use max_gap or max_smd",
+    "no_deviation": (
+        "some groups have no two rows to measure a standard deviation on; join small groups or strata, or use max_gap"
+    ),
     "heavy_amounts": (
         "the {values} have a heavy tail (index {index:.2f}), so rows that this sample lacks could decide the mean; "
         "judge their logarithm, or require demographic_parity, which no tail can sway"

@@ -66,6 +66,8 @@ def test_a_standardized_difference_in_strata_is_over_the_deviation_within_them()
     assert unfair.verdict == "fail" and unfair.value == pytest.approx(2, rel=0.04)
     assert finding(noise).verdict == "pass"
     assert finding(np.where(level == 2, 30 * noise, noise + 200 * is_man)).cause.code == "stratum_breach"
+    pairs = {"pair": [f"p{row // 2}" for row in range(100)]}
+    assert assess(None, noise[:100], [0, 1] * 50, max_smd=0.3, strata=pairs).required[0].cause.code == "no_deviation"
 
 
 def rare_scores(seed, rows=50_000):
