@@ -1,6 +1,10 @@
-"""How often the limits of repaired classes, bands and amounts hold. Each table stands for a population."""
+"""How often the limits of repaired classes, bands and amounts hold. Each table stands for a population.
+
+Audits train the linear learner, for speed. The estimators take the default one, whose refit they must allow for.
+"""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +15,7 @@ import fairness
 from benchmarks.data import BUNDLED, acs_marital_status, public_file, student_dropout
 from benchmarks.measuring import print_table
 
-AUDITS, FITS, MOST_PEOPLE = 40, 20, 100_000
+AUDITS, FITS, MOST_PEOPLE = 40, 20, 60_000
 
 
 class Design(NamedTuple):
@@ -36,8 +40,11 @@ class Design(NamedTuple):
 
 def _designs() -> Iterator[Design]:
     parity = {"constraint": "demographic_parity", "max_gap": 0.1}
+    acs_rows = acs_marital_status()
+    # White, Black and all others. The smallest of five groups has too few rows to show any such limit met.
+    in_three_groups = replace(acs_rows, groups=np.where(np.isin(acs_rows.groups, (1, 2)), acs_rows.groups, 0))
     for name, rows, size in (
-        ("ACS, 5 classes and groups", acs_marital_status(), 20_000),
+        ("ACS, 5 classes", in_three_groups, 20_000),
         ("Students", student_dropout(), 4424),
     ):
         people = pd.DataFrame(rows.X).add_prefix("x").assign(y=rows.y, group=rows.groups)[:MOST_PEOPLE]
@@ -59,7 +66,9 @@ def _designs() -> Iterator[Design]:
 
 def _audits(design: Design) -> list[str]:
     data = {"label": "y", "sensitive": ["group"], "repeats": "people"}
-    config = design.config | {"data": data, "require": [{**design.limit, "by": "group"}]}
+    config = (
+        {"model": {"kind": "linear"}} | design.config | {"data": data, "require": [{**design.limit, "by": "group"}]}
+    )
     config |= {"mitigation": {"methods": ["frontier"]}, "explain": {"drivers": False, "subgroups": False}}
     results = (fairness.audit(design.draw(seed), config) for seed in range(AUDITS))
     held = [design.holds(result.model.predict(design.people)) for result in results if result.verdict == "pass"]
