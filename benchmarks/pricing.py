@@ -1,7 +1,7 @@
 """The repair of classes and amounts against LinearPost and EquiPy, its speed, and its trial on yes-or-no decisions.
 
-Each peer gets the same learner and three-fold out-of-sample scores. It leaves no margin, so it is run at several
-tolerances, and read off at the gap that Evenhand has on the same new rows.
+Each peer gets the same learner and three-fold out-of-sample scores. It leaves no margin, so the two are compared at
+an equal gap on the same new rows, between several settings of one of them.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,22 +19,24 @@ from sklearn.model_selection import cross_val_predict
 from benchmarks import contestants
 from benchmarks.data import Rows, acs_income, acs_marital_status, adult, compas, cps_wages, student_dropout
 from benchmarks.measuring import gap, mean_and_error, print_table, timed
-from fairness import FairClassifier, FairRegressor
+from fairness import FairRegressor
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.task import CLASSIFICATION, MULTICLASS
-from fairness.constraints import Requirement
+from fairness.constraints import Requirement, SensitiveUse
 from fairness.data.arrays import Array
 from fairness.mitigation import frontier, pricing
 from fairness.mitigation.frontier.margins import Margin
 from fairness.mitigation.pricing.inequalities import blocks_of
-from fairness.mitigation.pricing.proposals import LINE_SHARES, menu_of
+from fairness.mitigation.pricing.menus import Menu
+from fairness.mitigation.pricing.proposals import CURVE_SHARES, LINE_SHARES, menu_of
 from fairness.mitigation.pricing.search import PriceSearch
+from fairness.model.rules import Rule
 from fairness.training.development import train_baseline
 from fairness.training.learners import MulticlassClassifier
 from fairness.training.objectives import ClassError
 
 SPLITS, YES_NO_DRAWS = 5, 10
-TOLERANCES = (0.001, 0.02, 0.05, 0.1)
+TOLERANCES = (0.001, 0.04, 0.08)
 BLENDS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6)
 
 
@@ -71,35 +73,59 @@ def _chances(fit: Rows, new: Rows, target: Array) -> tuple[Array, Array]:
     return by_fold, learner.fit(fit.X, target).predict_proba(new.X)
 
 
-def _classes(name: str, draw: Callable[[int], tuple[Rows, Rows]], limit: float) -> list[list[object]]:
-    found: dict[str, list[list[float]]] = {"inferred": [], "prediction": []}
+def _menu(fit: Rows, level: SensitiveUse) -> Menu:
+    """What an audit's repair of these classes starts from, at a limit of 0.05."""
+    classes = int(fit.y.max()) + 1
+    development = contestants.development_of(None, fit)
+    development = replace(
+        development,
+        cohort=replace(development.cohort, classes=tuple(map(str, range(classes)))),
+        criteria=replace(development.criteria, task=MULTICLASS),
+        learner=MulticlassClassifier(contestants.Remembered(), group_estimator=contestants.learner(), classes=classes),
+        objective=ClassError("accuracy", classes),
+        sensitive_use=level,
+    )
+    return menu_of(development, train_baseline(development))
+
+
+def _rules(menu: Menu, shares: Sequence[float]) -> list[Rule]:
+    search = PriceSearch(menu, blocks_of(menu, Margin.for_new_rows(menu.development)))
+    return [menu.rule(each.prices) for each in search.rules(shares)]
+
+
+def _classes(name: str, draw: Callable[[int], tuple[Rows, Rows]]) -> list[list[object]]:
+    """Evenhand's curve is read at each of LinearPost's gaps, since LinearPost's need not reach Evenhand's."""
+    found: dict[SensitiveUse, list[list[float]]] = {"inferred": [], "prediction": []}
     for seed in range(SPLITS):
         contestants.MEMORY.clear()
         fit, new = draw(seed)
-        chances, new_chances = _chances(fit, new, fit.y)
+        (chances, new_chances), inputs = _chances(fit, new, fit.y), contestants.inputs(new)
+        inputs.groups = {("group",): new.groups}
+
+        def figures(answers: Array, new: Rows = new) -> tuple[float, float]:
+            return _class_gap(new, answers), 100 * float((answers == new.y).mean())
+
         for level, outcomes in found.items():
             groups, new_groups = (np.eye(fit.groups.max() + 1)[each.groups] for each in (fit, new))
             if level == "inferred":
                 groups, new_groups = _chances(fit, new, fit.groups)
-            theirs = [
-                (new_chances - new_groups @ linear_post(chances, groups, each)).argmax(axis=1) for each in TOLERANCES
-            ]
-            curve = [(_class_gap(new, each), (each == new.y).mean()) for each in [*theirs, new_chances.argmax(axis=1)]]
-            model = FairClassifier(contestants.Remembered(), _parity(limit), level, repeats="people")
-            answers = model.fit(fit.X, fit.y, sensitive_features=fit.groups).predict(new.X, new.groups)
-            own, accuracy = _class_gap(new, answers), (answers == new.y).mean()
-            beyond = np.mean([value > asked for (value, _), asked in zip(curve[1:], TOLERANCES[1:], strict=False)])
-            outcomes.append([curve[-1][0], own, accuracy, accuracy - _at(own, curve), beyond])
+            prices = (linear_post(chances, groups, each) for each in TOLERANCES)
+            theirs = [figures((new_chances - new_groups @ each).argmax(axis=1)) for each in prices]
+            rules = _rules(_menu(fit, level), (-1, *CURVE_SHARES, *LINE_SHARES))
+            ours = [figures(rule.predict(inputs)) for rule in rules]
+            lead = np.mean([_at(gap, ours) - accuracy for gap, accuracy in theirs])
+            beyond = np.mean([gap > asked for (gap, _), asked in zip(theirs[1:], TOLERANCES[1:], strict=True)])
+            outcomes.append([lead, ours[0][0], ours[-1][0], theirs[0][0], beyond])
     rows: list[list[object]] = []
     for level, outcomes in found.items():
-        plain, own, accuracy, _, beyond = np.mean(outcomes, axis=0)
-        lead = mean_and_error([100 * each[3] for each in outcomes])
-        rows.append([name, level, limit, f"{plain:.3f}", f"{own:.3f}", f"{100 * accuracy:.2f}", lead, f"{beyond:.0%}"])
+        _, *gaps, beyond = np.mean(outcomes, axis=0)
+        lead = mean_and_error([each[0] for each in outcomes])
+        rows.append([name, level, *(f"{each:.3f}" for each in gaps), lead, f"{beyond:.0%}"])
     return rows
 
 
 def _at(gap: float, curve: Sequence[tuple[float, float]]) -> float:
-    """A peer's figure at this gap; at its smallest gap, if it has none so small."""
+    """The figure at this gap; beyond the curve's ends, that of the nearer one."""
     return float(np.interp(gap, *zip(*sorted(curve), strict=True)))
 
 
@@ -131,24 +157,9 @@ def _amounts() -> list[list[object]]:
 
 def _speed() -> list[list[object]]:
     fit, _ = acs_marital_status().split(0, 100_000)
-    classes, require = tuple("ABCDE"), tuple(map(Requirement.model_validate, _parity(0.05)))
-    development = contestants.development_of(contestants.learner(), fit)
-    development = replace(
-        development,
-        cohort=replace(development.cohort, classes=classes),
-        criteria=Criteria(MULTICLASS, require),
-        learner=MulticlassClassifier(contestants.learner(), group_estimator=contestants.learner(), classes=5),
-        objective=ClassError("accuracy", 5),
-    )
-    one_fit = timed(partial(contestants.learner().fit, fit.X, fit.y))[1]
-    menu = menu_of(development, train_baseline(development))
-
-    def solve(shares: Sequence[float]) -> None:
-        found = list(PriceSearch(menu, blocks_of(menu, Margin.for_new_rows(development))).rules(shares))
-        assert len(found) == len(shares)
-
+    one_fit, menu = timed(partial(contestants.learner().fit, fit.X, fit.y))[1], _menu(fit, "inferred")
     work = {"one rule": (0.5,), f"the line of {len(LINE_SHARES)} rules": LINE_SHARES}
-    times = {name: timed(partial(solve, shares))[1] for name, shares in work.items()}
+    times = {name: timed(partial(_rules, menu, shares))[1] for name, shares in work.items()}
     return [[name, f"{seconds:.2f}", f"{one_fit:.2f}", f"{seconds / one_fit:.2f}"] for name, seconds in times.items()]
 
 
@@ -181,9 +192,7 @@ def main() -> None:
     header = ["limit", "plain gap", "plain loss", "gap", "loss", "loss less EquiPy's at that gap"]
     print_table(header, _amounts())
     acs, students = acs_marital_status(), student_dropout()
-    rows = _classes("ACS", lambda seed: acs.split(seed, 20_000, 150_000), 0.08) + _classes(
-        "Students", students.split, 0.1
-    )
-    header = ["plain gap", "gap", "accuracy", "lead over LinearPost at that gap", "its settings beyond their limit"]
-    print_table(["data", "level", "limit", *header], rows)
+    rows = _classes("ACS", lambda seed: acs.split(seed, 20_000, 150_000)) + _classes("Students", students.split)
+    header = ["plain gap", "Evenhand's tightest", "LinearPost's tightest", "lead in accuracy", "LinearPost misses"]
+    print_table(["data", "level", *header], rows)
     print_table(["data", "constraint", "thresholds: assured, held, accuracy", "prices"], _yes_or_no())
