@@ -20,6 +20,7 @@ from tests.projects import task_graph
 from tests.samples import loan_settings, loans, wage_settings, wages, write_project
 from tests.servers import BIN, free_port, running, wait_for
 
+OF_DECISIONS = [name for name, constraint in CONSTRAINTS.items() if constraint.rates]
 METHODS = ["frontier", "reweighing", "threshold_optimizer"]
 
 
@@ -46,7 +47,7 @@ def test_the_result(audited):
     assert by_name["baseline"]["assessment"]["verdict"] == "fail"
     assert result["model_uri"] == by_name[result["selected"]]["model_uri"]
     assessed = {(item["constraint"], *item["by"]) for item in by_name["baseline"]["assessment"]["constraints"]}
-    assert assessed == {(name, *by) for name in CONSTRAINTS for by in (["sex"], ["region"], ["sex", "region"])}
+    assert assessed == {(name, *by) for name in OF_DECISIONS for by in (["sex"], ["region"], ["sex", "region"])}
 
 
 def test_the_runs_share_their_metric_keys(audited):
@@ -69,7 +70,7 @@ def test_the_parent_run_holds_the_record(audited):
     assert parent.inputs.dataset_inputs[0].dataset.digest == audited.result["data"]["digest"]
     assert parent.data.params["data.label"] == "approved" and parent.data.params["version.mlflow"] == mlflow.__version__
     files = {item.path for folder in (None, "plots") for item in audited.client.list_artifacts(run_id, folder)}
-    assert {"config.yaml", "validation.json", "result.json", *(f"plots/{name}.png" for name in CONSTRAINTS)} <= files
+    assert {"config.yaml", "validation.json", "result.json", *(f"plots/{name}.png" for name in OF_DECISIONS)} <= files
     for name in PARITIES:
         assert len(audited.client.get_metric_history(run_id, f"curve/{name}/sex/gap")) >= 10
 
