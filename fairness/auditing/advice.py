@@ -48,8 +48,10 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
     weak, constant = [each for each in result.candidates if not each.beats_constant], result.constant.scores[metric]
     for candidate in weak:
         own = candidate.scores[metric]
-        code = "worse_than_constant" if _gain(metric, own, constant) < -CLEARLY_WORSE * abs(constant) else "weak_model"
-        yield reason(code, model=candidate.name, metric=metric, own=own, constant=constant)
+        if _gain(metric, own, constant) < -CLEARLY_WORSE * abs(constant):
+            yield reason("worse_than_constant", model=candidate.name, metric=metric, own=own, constant=constant)
+        else:
+            yield reason("weak_model", model=candidate.name, metric=metric, own=own, constant=constant)
     labels = development.labels[development.labelled]
     if weak and metric == "accuracy" and np.bincount(labels).max() >= LOPSIDED * len(labels):
         yield reason("lopsided_labels")

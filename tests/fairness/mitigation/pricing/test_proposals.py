@@ -166,7 +166,7 @@ def test_the_volume_of_each_class_and_the_mean_amount_are_kept():
     before, after = (pd.Series(each.predict(NEW)).value_counts(normalize=True) for each in result.models.values())
     assert result.promotable and (before - after).abs().max() < 0.01
     # A ratio of means is most cheaply met by paying everyone more.
-    rows = graded(12_000).assign(limit=lambda each: each.limit - 500)
+    rows = graded(30_000).assign(limit=lambda each: each.limit - 500)
     result = audited("amounts", [limit("mean_parity", min_ratio=0.97)], rows=rows, guards=guards)
     before, after = (each.predict(NEW) for each in result.models.values())
     assert result.promotable and abs(after.mean() - before.mean()) < 0.01 * before.std()
