@@ -11,6 +11,7 @@ from fairness.assessment.power import forecast
 from fairness.data.arrays import Array
 from fairness.mitigation.frontier.classifier import PASS_CHANCE
 from fairness.mitigation.frontier.margins import Margin, allowing_for_undeclared
+from fairness.mitigation.frontier.pool import USUAL_FIT
 from fairness.mitigation.frontier.regressor import best_regressor, propose_regressors
 from fairness.mitigation.pricing.diagnosis import diagnose
 from fairness.mitigation.pricing.inequalities import Block, blocks_of
@@ -28,9 +29,7 @@ from fairness.training.selection import is_useful
 CURVE_SHARES = (-0.75, -0.5, -0.25)
 LINE_SHARES = tuple(np.linspace(0, 1, 12).tolist())
 REFIT_SHARES = (0.0, 0.3, 0.6, 0.8, 1.0, 1.0, 1.0)  # each is a cross-fit, and corrects the next
-# New rows count as a test set of this many times the development rows, with no confidence bound. That is fewer than
-# they are taken to be, to allow for the picking of a rule and for the change from the fold fits to the served one.
-NEW_ROWS = 2
+WIDER_SHARES = (1.15, 1.3, 1.5, 1.75)  # for an estimator, whose served fit must be within the margin too
 
 
 def propose_rules(development: Development, baseline: Baseline) -> Proposal:
@@ -41,7 +40,7 @@ def propose_rules(development: Development, baseline: Baseline) -> Proposal:
 def best_rule(development: Development, baseline: Baseline) -> Proposal:
     """Return the most accurate rule whose limits should hold on new rows, or else the likeliest."""
     margin = Margin.for_new_rows(development)
-    if _chance(baseline.outputs, development, baseline, margin) >= margin.level:
+    if _chance(baseline.candidate, development, baseline, margin) >= margin.level:
         return Proposal([baseline.candidate], details=MethodDetails(assured=True))
     return _propose(development, baseline, margin)
 
@@ -73,10 +72,12 @@ def _offer(menu: Menu, margin: Margin) -> Proposal:
     if development.sensitive_use == "training":
         candidates, curves = _refits(menu, blocks), tuple[Curve, ...]()
     else:
-        candidates, curves = _priced(menu, blocks, traced=margin.held_out is not None)
+        candidates, curves = _priced(menu, blocks, is_tested=margin.held_out is not None)
     candidates += _reweighted(menu, blocks, margin)
+    if not margin.held_out:
+        candidates = [replace(each, rule=each.fitted(development)) for each in candidates]
     sensible = [each for each in candidates if _is_sensible(each.out_of_sample, development, baseline)]
-    chances = [_chance(each.out_of_sample, development, baseline, margin) for each in sensible]
+    chances = [_chance(each, development, baseline, margin) for each in sensible]
     holding = [each for each, chance in zip(sensible, chances, strict=True) if chance >= margin.level]
     reasons, details = list[Reason](), MethodDetails(assured=True)
     if not holding:
@@ -90,11 +91,12 @@ def _offer(menu: Menu, margin: Margin) -> Proposal:
     return Proposal([sensible[merits.argmax()] if sensible else baseline.candidate], tuple(reasons), details=details)
 
 
-def _priced(menu: Menu, blocks: Sequence[Block], traced: bool) -> tuple[list[Candidate], tuple[Curve, ...]]:
+def _priced(menu: Menu, blocks: Sequence[Block], is_tested: bool) -> tuple[list[Candidate], tuple[Curve, ...]]:
     """The rules of the line, from the safest on; and for each limit the curve that they and looser ones make."""
     search, baseline, use = PriceSearch(menu, blocks), menu.baseline, menu.development.sensitive_use
     loose = list(takewhile(lambda each: not each.is_stuck, map(search.step, CURVE_SHARES)))
-    line = [each for each in search.rules(LINE_SHARES) if menu.keeps_order(each.prices)]
+    shares = LINE_SHARES if is_tested else LINE_SHARES + WIDER_SHARES
+    line = [each for each in search.rules(shares) if menu.keeps_order(each.prices)]
     if not line:
         raise MethodNotApplicableError(reason("breaks_order"))
     line = list({each.outputs.tobytes(): each for each in line}.values())
@@ -104,7 +106,7 @@ def _priced(menu: Menu, blocks: Sequence[Block], traced: bool) -> tuple[list[Can
         *(CurvePoint(None, menu.rule(each.prices), each.outputs) for each in (*loose, *line[::2])),
     )
     limited = dict.fromkeys((block.limit.constraint, block.limit.by) for block in blocks if block.limit)
-    return candidates, tuple(Curve(constraint, by, points) for constraint, by in limited if traced)
+    return candidates, tuple(Curve(constraint, by, points) for constraint, by in limited if is_tested)
 
 
 def _refits(menu: Menu, blocks: Sequence[Block]) -> list[Candidate]:
@@ -159,10 +161,17 @@ def _is_sensible(outputs: Array, development: Development, baseline: Baseline) -
     return is_useful(development, plain, outputs) and not development.broken_guards(plain, outputs)
 
 
-def _chance(outputs: Array, development: Development, baseline: Baseline, margin: Margin) -> float:
-    """The chance that the limits hold where the margin is for."""
-    limits, evidence = baseline.criteria.limits, development.evidence(outputs)
-    if margin.held_out:
-        return forecast(evidence, limits, development.sizes_to_judge).chance
-    unbounded = [replace(limit, confidence=0.5) for limit in limits]
-    return forecast(evidence, unbounded, lambda limit: NEW_ROWS * development.sizes_to_judge(limit)).chance
+def _chance(candidate: Candidate, development: Development, baseline: Baseline, margin: Margin) -> float:
+    """The chance that the limits hold where the margin is for.
+
+    New rows count as a test with no confidence bound, on no more rows than these. That is fewer than they are taken to
+    be, to allow for the picking of a rule and for the change from the fold fits to the served one. An unsteady learner
+    moves whole blocks of rows in that change, so its own answers count too, unless it knows its rows by heart.
+    """
+    limits, outputs = baseline.criteria.limits, [candidate.out_of_sample]
+    if not margin.held_out:
+        limits, inputs = [replace(limit, confidence=0.5) for limit in limits], development.inputs
+        served = baseline.candidate.fitted(development).predict(inputs)
+        if development.costs(served).mean() >= USUAL_FIT * development.costs(baseline.outputs).mean():
+            outputs.append(candidate.fitted(development).predict(inputs))
+    return min(forecast(development.evidence(each), limits, development.sizes_to_judge).chance for each in outputs)
