@@ -17,7 +17,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import cross_val_predict
 
 from benchmarks import contestants
-from benchmarks.data import Rows, acs_income, acs_marital_status, adult, compas, cps_wages, student_dropout
+from benchmarks.data import Rows, acs_marital_status, adult, compas, cps_wages, student_dropout
 from benchmarks.measuring import gap, mean_and_error, print_table, timed
 from fairness import FairRegressor
 from fairness.assessment.criteria import Criteria
@@ -165,7 +165,7 @@ def _speed() -> list[list[object]]:
 
 def _yes_or_no() -> list[list[object]]:
     """The two solvers on the same scores, each with its own margin for new rows, at a limit of 0.05."""
-    samples = {"ACS, race": (acs_income("race"), 30_000), "Adult, sex": (adult(), 15_000), "COMPAS": (compas(), 6000)}
+    samples = {"Adult, sex": (adult(), 15_000), "COMPAS": (compas(), 6000)}
     rows: list[list[object]] = []
     for name, (everyone, size) in samples.items():
         for constraint in ("demographic_parity", "equalized_odds"):
