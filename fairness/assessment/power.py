@@ -22,6 +22,7 @@ SIMULATIONS = 4000
 # assessment has many findings, and one such forecast among them is taken as an accusation.
 CHANCE_OF_NOISE = 0.005
 POWER = 0.8
+LEAST_GROWTH = 1.5  # the smallest factor on its rows that a repair is said to need
 MOST_ROWS_TO_CORRELATE = 5000  # of a group
 TestSizes = Callable[[Limit], Ints]  # per group, the rows on which a limit will be judged
 
@@ -137,7 +138,7 @@ def growth_to_show(
     for limit in (limit for limit in limits if limit.measure != "loss"):
         for part in _parts(evidence, limit):
             sample, form = part.sample, limit.inequalities(part.sample)
-            at_parity = form.bound - form.side(_if_fair(limit, sample))
+            at_parity = form.bound - form.side(fair_means(limit, sample))
             if ((room := np.minimum(at_parity / 2, form.bound - form.side(sample.mean))) <= 0).any():
                 return None
             tested, z = _tested_sizes(evidence, limit, part, test_sizes), ndtri(limit.confidence) + ndtri(POWER)
@@ -149,8 +150,8 @@ def growth_to_show(
     return max(needs, key=lambda need: need[0], default=None)
 
 
-def _if_fair(limit: Limit, sample: Sample) -> Floats:
-    """The groups' means if they were all alike; or, where each is held against zero, all zero."""
+def fair_means(limit: Limit, sample: Sample) -> Floats:
+    """Return the groups' means if they were all alike; or, where each is held against zero, all zero."""
     return np.full(len(sample.mean), sample.pooled().mean[0] if limit.definition.is_parity else 0.0)
 
 
@@ -269,7 +270,7 @@ def rows_needed(limit: Limit, evidence: Evidence, grouping: Grouping) -> RowsNee
             form = limit.inequalities(sample)
             pass_z = ndtri(confidence)
             if if_equal:
-                sample = replace(sample, mean=_if_fair(limit, sample))
+                sample = replace(sample, mean=fair_means(limit, sample))
                 pass_z += ndtri(1 - (1 - POWER) / len(form.up) / len(parts))  # new rows will differ by chance too
             room = form.bound - form.side(sample.mean)
             rise, drop = form.reaches(sample.mean, sample.effective, pass_z)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairness.assessment.judge import measure_limits
 from fairness.assessment.limits import Limit
-from fairness.assessment.power import growth_to_show, round_up
+from fairness.assessment.power import LEAST_GROWTH, growth_to_show, round_up
 from fairness.auditing.gate import Gate, development_scores
 from fairness.auditing.preparation import Splits
 from fairness.auditing.sequence import facing_the_gap, verdicts_in_turn
@@ -22,7 +22,6 @@ from fairness.training.development import CUT_OFF, Baseline, Development, Propos
 from fairness.training.objectives import Objective
 from fairness.training.selection import Evaluation, Line, evaluate, line_up, order, pareto_front, real_repairs
 
-LEAST_GROWTH = 1.5
 # What a method expected of too few rows. A pass, or an estimate of the rows for the whole audit, replaces it.
 _FORECASTS = ("too_few_rows", "demonstrable", "lottery")
 

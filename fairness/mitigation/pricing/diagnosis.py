@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairness.assessment.power import excesses, growth_to_show
+from fairness.assessment.power import LEAST_GROWTH, excesses, growth_to_show
 from fairness.data.arrays import Array
 from fairness.mitigation.frontier.margins import Margin
 from fairness.mitigation.pricing.inequalities import Block
@@ -17,7 +17,6 @@ from fairness.training.guards import guards_in_the_way
 from fairness.training.selection import is_useful
 
 TRIAL_SHARES = (-0.5, 0.1, 0.4)
-LEAST_GROWTH = 1.5
 
 
 def diagnose(

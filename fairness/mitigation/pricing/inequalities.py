@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Inequalities, Limit, loss_bounds
-from fairness.assessment.power import allowances
+from fairness.assessment.power import allowances, fair_means
 from fairness.assessment.samples import Sample
 from fairness.constraints import ERROR
 from fairness.data.arrays import Floats, Ints
@@ -95,7 +95,7 @@ def _limit_block(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evi
         checked, check_z = margin.check_of(limit, grouping, groups, sample.effective)
         both = 1 / (PICKING_ALLOWANCE / sample.effective + 1 / checked)
         certain = _reach(limit, form, sample, checked, check_z) + allowance / sample.unit
-        most = MOST_ROOM_TAKEN * (form.bound - form.side(_if_fair(limit, sample)))
+        most = MOST_ROOM_TAKEN * (form.bound - form.side(fair_means(limit, sample)))
         if limit.definition.is_loss:  # prices lower a loss only a little, so a wide margin would be out of reach
             most = np.maximum((form.bound - sample.mean) / 2, certain + _reach(limit, form, sample, both, 1.0))
         widest.append(np.minimum(certain + _reach(limit, form, sample, both, SAFEST_Z), most))
@@ -124,14 +124,10 @@ def _scale(limit: Limit, sample: Sample, menu: Menu) -> float:
     return 0.5 * sample.unit / menu.deviation ** (2 if limit.loss == "squared" else 1)
 
 
-def _if_fair(limit: Limit, sample: Sample) -> Floats:
-    return np.full(len(sample.mean), sample.pooled().mean[0] if limit.definition.is_parity else 0.0)
-
-
 def _reach(limit: Limit, form: Inequalities, sample: Sample, sizes: Floats, z: float) -> Floats:
     """What `z` standard errors add to each inequality, at these effective sizes."""
     if not limit.definition.is_loss:
-        return form.margin(_if_fair(limit, sample), sizes, z)
+        return form.margin(fair_means(limit, sample), sizes, z)
     mean, _, ceiling = loss_bounds(replace(sample, effective=sizes), ndtr(z), 0.5)
     return (ceiling - mean) / sample.unit
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fairness.errors import InputError, printable
-from flows.cli.commands import exclude_flag, reading_flags
+from flows.cli.commands import exclude_flag, order_flag, reading_flags
 from flows.cli.console import DONE, check_code
 
 if TYPE_CHECKING:
@@ -36,13 +36,6 @@ def column_and_group(text: str) -> tuple[str, str]:
     return column, group
 
 
-def _classes(_context: click.Context, _flag: click.Parameter, text: str | None) -> list[str]:
-    names = [] if text is None else next(csv.reader([text], skipinitialspace=True))
-    if text is not None and len(names) < 2:
-        raise click.BadParameter("write all the classes with commas between them, as in A,B,C")
-    return names
-
-
 @click.command("assess")
 @click.argument("source", metavar="DATA")
 @click.option("--label", metavar="COL", help="The true outcome; without it, only what needs none is assessed.")
@@ -62,7 +55,7 @@ def _classes(_context: click.Context, _flag: click.Parameter, text: str | None) 
 @click.option("--weight", metavar="COL", help="A sampling weight: how much each person stands for, on any scale.")
 @click.option("--within", metavar="COL", multiple=True, help="Compare groups among rows that are alike in this column.")
 @click.option("--multiclass", is_flag=True, help="Judge each class against the rest; the worst class decides.")
-@click.option("--order", metavar="A,B,C", callback=_classes, help="Ordered classes, the most favourable first.")
+@order_flag
 @click.option("--amounts", is_flag=True, help="Judge numbers, such as prices or pay; by default at every cut-off.")
 @click.option(
     "--repeats",
