@@ -70,6 +70,11 @@ class Criteria:
         return Terms(self.adverse, self.outcomes)
 
     @property
+    def bounds_losses_only(self) -> bool:
+        """Whether every requirement is on a group loss, which flat outputs do nothing to meet."""
+        return all(item.definition.is_loss for item in self.requirements)
+
+    @property
     def needs_scores(self) -> bool:
         """Whether a requirement is about a classifier's scores, which a cohort must then have."""
         return any(limit.on_scores for limit in self.limits)

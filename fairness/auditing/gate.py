@@ -225,7 +225,7 @@ class Gate:
 
     def _is_flat(self, baseline: Array, outputs: Array) -> bool:
         """Whether a parity is required, and the outputs hardly vary. Shrinking them meets no bound on a loss."""
-        has_parity = any(not limit.definition.is_loss for limit in self.limits)
+        has_parity = not self._baseline.criteria.bounds_losses_only
         return has_parity and self._splits.test_objective.is_flat(self._splits.test.labels, baseline, outputs)
 
     def _has_collapsed(self, evaluation: Evaluation, outputs: Array) -> bool:

@@ -57,7 +57,7 @@ def problem_of(development: Development) -> Problem:
     """Return what there is to repair."""
     criteria = development.criteria
     if criteria.task is REGRESSION:
-        return "losses" if all(item.definition.is_loss for item in criteria.requirements) else "graded"
+        return "losses" if criteria.bounds_losses_only else "graded"
     return "graded" if development.cohort.classes or development.cohort.cut_offs else "decisions"
 
 

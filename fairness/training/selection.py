@@ -117,7 +117,9 @@ def evaluate(candidate: Candidate, development: Development, baseline: Baseline)
 
 def is_useful(development: Development, baseline: Array, outputs: Array) -> bool:
     """Say whether out-of-sample `outputs` are better than the best constant, and not just barely or by being flat."""
-    is_flat = development.objective.is_flat(development.labels, baseline, outputs)
+    is_flat = not development.criteria.bounds_losses_only and development.objective.is_flat(
+        development.labels, baseline, outputs
+    )
     return development.skill_score(baseline).is_useful(development.costs(outputs)) and not is_flat
 
 
