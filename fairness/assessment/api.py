@@ -16,12 +16,13 @@ from fairness.assessment.task import CLASSIFICATION, REGRESSION, Columns, Task
 from fairness.constraints import MIN_CELL, Blanks, LossName, PositiveIs, Repeats
 from fairness.data.arrays import Floats, Ints
 from fairness.data.cohort import build_cohort
-from fairness.data.columns import aligned, as_column, as_frame
+from fairness.data.columns import DEFAULT_NAME, aligned, as_column, as_frame
 from fairness.data.counts import WITH_COPIES, WITH_IDS, are_whole, read_counts, stand_ins, weight_sums
 from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_frame, kept_groups, unstated_repairs
 from fairness.data.hashing import hash_numbers
 from fairness.data.labels import numbers, read_outcomes, read_weights
+from fairness.data.probabilities import probability_frames, with_given_probabilities
 from fairness.data.values import find_column, match_column
 from fairness.errors import InputError
 from fairness.results.assessment import Assessment
@@ -58,6 +59,7 @@ def assess(
     order: Sequence[Any] | None = None,
     amounts: bool = False,
     max_smd: float | None = None,
+    group_probabilities: Mapping[str, Any] | None = None,
 ) -> Assessment:
     """Judge predictions against fairness limits, with confidence bounds and one of three verdicts.
 
@@ -68,7 +70,8 @@ def assess(
     y_pred
         The decisions, written like `y_true`; or scores, with a `threshold`; or numbers, with `amounts` or a `loss`.
     sensitive_features
-        One column or a frame of them. Series and frames are aligned by their index.
+        One column or a frame of them. Series and frames are aligned by their index. It may be None beside
+        `group_probabilities`.
     positive
         The value, or values, that count as positive. Optional for 0/1, true/false and yes/no.
     constraints
@@ -130,6 +133,9 @@ def assess(
         cut-off; with `min_ratio` or `max_smd`, mean parity.
     max_smd
         Limits the gap between mean amounts, in standard deviations within the groups.
+    group_probabilities
+        By sensitive column, a frame with each row's probability of each group, such as BISG gives. Its columns are
+        named for the groups. The sensitive column holds any true answers; without one, the verdict is inconclusive.
 
     Returns
     -------
@@ -154,6 +160,7 @@ def assess(
         raise InputError(WITH_COPIES.format(count="counts", copies="repeats='copies'"))
     if repeats == "copies" and ids is None:
         raise InputError("repeats='copies' needs ids: in these few columns, different people look alike. Give ids.")
+    probability_frames(group_probabilities)  # its form is checked before its rows are counted
     inputs = aligned(
         {
             "y_true": y_true,
@@ -164,9 +171,15 @@ def assess(
             "strata": strata,
             "previous": previous,
             "counts": counts,
+            "group_probabilities": group_probabilities,
         }
     )
-    frame = as_frame(inputs["sensitive_features"])
+    probabilities = probability_frames(inputs["group_probabilities"])
+    if sensitive_features is None and probabilities:
+        frame = pd.DataFrame(index=next(iter(probabilities.values())).index)
+    else:
+        frame = as_frame(inputs["sensitive_features"], next(iter(probabilities), DEFAULT_NAME))
+    columns = [*frame.columns, *(name for name in probabilities if match_column(name, frame.columns) is None)]
     counts = None if counts is None else read_counts(as_column(inputs["counts"], "counts"), "counts")
     rows = slice(None) if counts is None else stand_ins(counts)
     frame = frame.iloc[rows]
@@ -177,14 +190,15 @@ def assess(
     weights = None if weights is None else read_weights(weights, "sample_weight")
     layers = pd.DataFrame() if strata is None else as_frame(inputs["strata"], "stratum", "strata").iloc[rows]
     criteria = make_criteria(
-        list(frame.columns), constraints, has_labels=labels is not None, max_gap=max_gap, min_ratio=min_ratio,
+        columns, constraints, has_labels=labels is not None, max_gap=max_gap, min_ratio=min_ratio,
         max_loss=max_loss, loss=loss, confidence=confidence, positive_is=positive_is,
-        strata=list(layers.columns), multiclass=multiclass, references=_references(reference, frame),
+        strata=list(layers.columns), multiclass=multiclass, references=_references(reference, columns),
         order=_classes(order), amounts=amounts, max_smd=max_smd, has_cut_offs=threshold is not None,
     )  # fmt: skip
     for name in bins or {}:
         find_column(name, dict.fromkeys([*frame.columns, *layers.columns]), "named in bins")
     sensitive = _grouped(frame, bins or {}, kept_groups(keep_groups), counts)
+    sensitive = with_given_probabilities(sensitive, probabilities, rows, counts)
     cut_offs, earlier_cut_offs = _cut_offs(threshold, previous_threshold, previous)
     amounts = criteria.task is REGRESSION
     if amounts and positive is not None and not all(item.definition.is_loss for item in criteria.requirements):
@@ -198,6 +212,7 @@ def assess(
     # In other rows, and in a table of counts, all look alike.
     if counts is None and (repeats == "copies" or weights is not None or cut_offs or amounts):
         compared = [read.labels, read.outputs, scores, weights, *(each.codes for each in (*sensitive, *strata))]
+        compared += [own for each in sensitive if each.probabilities is not None for own in each.probabilities.T]
         cells = Cells([hash_numbers(column) for column in compared if column is not None])
     mass, squares = weight_sums(weights, counts)
     cohort = build_cohort(
@@ -260,12 +275,12 @@ def _classes(order: Any) -> list[Any] | None:
     return None if order is None else list(order)
 
 
-def _references(reference: Any, frame: pd.DataFrame) -> Mapping[str, object]:
+def _references(reference: Any, columns: Sequence[str]) -> Mapping[str, object]:
     if reference is None or isinstance(reference, Mapping):
         return reference or {}
-    if len(frame.columns) > 1 or not np.isscalar(reference):
-        raise InputError(f"Say whose group the reference is, as in reference={{{frame.columns[0]!r}: 'White'}}.")
-    return {frame.columns[0]: reference}
+    if len(columns) > 1 or not np.isscalar(reference):
+        raise InputError(f"Say whose group the reference is, as in reference={{{columns[0]!r}: 'White'}}.")
+    return {columns[0]: reference}
 
 
 def _grouped(

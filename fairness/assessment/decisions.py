@@ -11,6 +11,7 @@ from fairness.assessment.bounds import clopper_pearson
 from fairness.assessment.contingency import ROWS, SQUARE, WEIGHT, RateCells, Sums, rate_cells, total
 from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, per_group
 from fairness.assessment.limits import Limit
+from fairness.assessment.post_strata import two_phase_effects
 from fairness.assessment.samples import Range, Sample, cluster_effect, rivalry_effect, share, weighted_size
 from fairness.constraints import ALL_PARITIES, CONSTRAINTS, ERROR, RATES, Rate
 from fairness.data.arrays import Array, Bools, Floats, Ints
@@ -27,7 +28,7 @@ class _Rate(NamedTuple):
 
     alone: Sample  # for a group's own interval
     compared: Sample  # for a contrast with other groups
-    effect: Floats  # the design effect, of shared ids and unseen heavy rows, that `compared` allows for
+    effect: Floats  # the design effect, of shared ids, unseen heavy rows and a proxy, that `compared` allows for
 
 
 class Decisions(Evidence):
@@ -232,6 +233,9 @@ class Decisions(Evidence):
             rows = coefficients > 0
             clusters = grouping.codes[rows], people[rows], events[rows], coefficients[rows], len(grouping.groups)
             own, rivalry = own * cluster_effect(*clusters), rivalry_effect(*clusters)
+        if self.cohort.is_post_stratified(grouping):
+            effects = two_phase_effects(self.cohort, grouping, within, *self._row_values(cells, grouping, within))
+            own, rivalry = own * effects.alone, rivalry * effects.compared / effects.alone
         alone, compared = (replace(sample, effective=sample.effective / each) for each in (own, own * rivalry))
         measured = _Rate(alone, compared, own * rivalry)
         self._measured[key] = measured

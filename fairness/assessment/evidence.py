@@ -63,6 +63,7 @@ class Evidence(Statistic):
 
     def __init__(self, cohort: Cohort, outputs: Array) -> None:
         self.cohort, self.outputs = cohort, outputs
+        self.reweightings: dict[object, Evidence] = {}  # kept by `missing.reweighted`
 
     @abstractmethod
     def levels(self) -> tuple[Ints, Ints]:

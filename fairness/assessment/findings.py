@@ -9,7 +9,7 @@ import numpy as np
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Bounds, Contrast, Limit, Part
 from fairness.assessment.samples import Range, Sample
-from fairness.constraints import MEAN_AMOUNT
+from fairness.constraints import MEAN_AMOUNT, Blanks
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.results.assessment import Adjustment, Finding, LeftOutBreach, Reason, Stratum
@@ -180,7 +180,7 @@ class _Breach(NamedTuple):
     value: float
 
 
-def with_outsiders(finding: Finding, limit: Limit, evidence: Evidence, grouping: Grouping) -> Finding:
+def with_outsiders(finding: Finding, limit: Limit, evidence: Evidence, grouping: Grouping, blanks: Blanks) -> Finding:
     """Bar a pass if left-out groups, or many rows with no group, are measurably outside the limit.
 
     They are too few, or too unknown, to be shown within it, but can still be shown outside it.
@@ -209,7 +209,7 @@ def with_outsiders(finding: Finding, limit: Limit, evidence: Evidence, grouping:
         # Turned inside out, so that a group is beyond the limit if any values of its blanks would put it there.
         if breaches := _breaches(limit, [Range(high, low) for low, high in ranges], grouping, left_out):
             return barred(finding, reason("left_out_blanks", groups=names(breaches)))
-    undeclared = evidence.cohort.blanks == "worst_case"  # a declaration lets them differ by their decisions
+    undeclared = blanks == "worst_case"  # a declaration lets them differ by their decisions
     if undeclared and "group" in shares and shares["group"].max(initial=0) >= LEAST_UNGROUPED_SHARE:
         extended, code = grouping.with_ungrouped, len(grouping.groups)
         if breaches := _breaches(limit, evidence.ranges(limit, extended, ()), extended, [code]):

@@ -14,8 +14,10 @@ from fairness.assessment.distributions import distributions
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.findings import barred, measure, unmeasured, with_outsiders, with_strata
 from fairness.assessment.limits import Limit
-from fairness.assessment.missing import measure_with_blanks
+from fairness.assessment.missing import as_measured, measure_with_blanks
 from fairness.assessment.power import rows_needed
+from fairness.assessment.proxy_estimates import proxy_estimates
+from fairness.assessment.proxy_match import answers_follow_proxy, proxy_match
 from fairness.assessment.recounts import Recount, recounts_of, without_repeats
 from fairness.constraints import Blanks
 from fairness.data.arrays import Array
@@ -94,7 +96,7 @@ def measure_limits(cohort: Cohort, outputs: Array, criteria: Criteria) -> list[F
     criteria = criteria.completed_from(cohort, outputs)
     groupings = [cohort.groupings[limit.by] for limit in criteria.limits]
     return [
-        measure(limit, evidence_for(limit, evidence).samples(limit, grouping), grouping)
+        measure(limit, as_measured(evidence_for(limit, evidence), limit, grouping).samples(limit, grouping), grouping)
         for limit, grouping in zip(criteria.limits, groupings, strict=True)
     ]
 
@@ -123,14 +125,32 @@ def _judge_limit(
         return barred(finding, obstacle or (reason("constant") if evidence.is_constant_in(grouping) else None))
 
     finding = find(cohort.blanks)
+    if grouping.probabilities is not None:
+        finding = _with_proxy(finding, limit, evidence, find)
     if not limit.required or finding.verdict != "inconclusive":
         return finding
     if (cause := finding.cause) is None:
+        if finding.proxy and finding.proxy.answers_needed:
+            return finding
         return finding.but(rows_needed=rows_needed(limit, evidence, grouping))
     if cause.code == "blanks" and cohort.blanks == "worst_case":
         codes = {"pass": "blanks_undeclared", "fail": "blanks_hide_fail", "inconclusive": "blanks"}
         return with_cause(finding, cause.but(code=codes[find("at_random").verdict]))
     return finding
+
+
+def _with_proxy(finding: Finding, limit: Limit, evidence: Evidence, find: Callable[[Blanks], Finding]) -> Finding:
+    """Add the estimates from the probabilities, and say what the answers lack: any at all, or a declaration."""
+    grouping, cause = evidence.cohort.groupings[limit.by], finding.cause
+    answers, unsettled = int(evidence.sizes(grouping).sum()), limit.required and finding.verdict == "inconclusive"
+    is_ungrouped = cause and (cause.code == "ungrouped_breach" or cause.data.get("kind") == "group")
+    if not answers:
+        finding = barred(finding, reason("no_answers"))
+    elif unsettled and is_ungrouped and evidence.cohort.blanks == "worst_case":
+        verdicts = {blanks: find(blanks).verdict for blanks in ("sampled", "at_random")}
+        finding = barred(finding, reason("answers_undeclared", answers=answers, **verdicts))
+        unsettled = verdicts["sampled"] == "inconclusive"
+    return finding.but(proxy=proxy_estimates(limit, evidence, grouping, unsettled))
 
 
 def _holds_without_repeats(limit: Limit, evidence: Evidence) -> bool:
@@ -143,9 +163,14 @@ def _find(limit: Limit, evidence: Evidence, blanks: Blanks, max_unknown: float) 
     """The finding on one way to count the rows. Of several causes, it gives the last."""
     grouping = evidence.cohort.groupings[limit.by]
     finding = measure_with_blanks(limit, evidence, grouping, blanks, max_unknown)
-    finding = with_outsiders(finding, limit, evidence, grouping)
+    measured = as_measured(evidence, limit, grouping, blanks)
+    finding = with_outsiders(finding, limit, measured, grouping, blanks)
     if limit.within:
-        finding = with_strata(finding, limit, evidence, grouping)
+        finding = with_strata(finding, limit, measured, grouping)
+    if blanks == "at_random" and grouping.probabilities is not None and answers_follow_proxy(evidence, grouping, True):
+        finding = barred(finding, reason("selective_answers"))
+    if measured is not evidence:
+        finding = barred(finding, measured.obstacle(limit, grouping))
     return barred(finding, evidence.obstacle(limit, grouping))
 
 
@@ -155,6 +180,9 @@ def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding],
     tables = _tables(evidence, criteria, unknown)
     if spread := distributions(evidence, criteria, findings):
         tables["distributions"] = spread
+    proxied = [own for by, own in cohort.groupings.items() if len(by) == 1 and own.probabilities is not None]
+    if proxied:
+        tables["proxies"] = [proxy_match(evidence, grouping) for grouping in proxied]
     if criteria.scale:
         tables["scale"] = criteria.scale
     if isinstance(evidence, SteppedEvidence):

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairness.assessment.contingency import stratum_shares
 from fairness.assessment.evidence import Blank
+from fairness.assessment.post_strata import two_phase_effects
 from fairness.assessment.samples import Range, Sample, Spread, cluster_effect, rivalry_effect, share
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -31,7 +32,7 @@ class _Estimate:
 
     sample: Sample
     coefficients: Floats  # per row
-    effect: Floats  # the design effect of shared ids
+    effect: Floats  # the design effect of shared ids, and of a proxy
     weights: Floats
     means: Floats
     shares: Floats  # of the strata
@@ -141,7 +142,7 @@ class GroupMeans:
 
     def _estimate(self, values: Floats, unseen: float | None) -> _Estimate:
         """A judged group's mean in a stratum that lacks it is `unseen`; if that is None, the stratum does not count."""
-        rows, groups = self._usable(values), len(self.grouping.groups)
+        rows, groups, filled = self._usable(values), len(self.grouping.groups), values
         codes, strata, cells, values = self.grouping.codes[rows], self._strata[rows], self._cells[rows], values[rows]
         weights, squares = self._weights[rows], self._squares[rows]
         table, sums = (
@@ -169,6 +170,8 @@ class GroupMeans:
             scaled = residuals[counted] / (np.ptp(residuals[counted]) or 1.0)
             clusters = codes[counted], self.cohort.people[rows][counted], scaled, own[counted], groups
             effect = cluster_effect(*clusters) * rivalry_effect(*clusters)
+        if self.cohort.is_post_stratified(self.grouping):
+            effect = effect * two_phase_effects(self.cohort, self.grouping, self.within, filled, coefficients).compared
 
         # No value is cut off. One beyond the span shows that its group's range is wider.
         floor, ceiling = np.full(groups, float(self.span[0])), np.full(groups, float(self.span[1]))

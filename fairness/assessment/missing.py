@@ -1,15 +1,18 @@
 """Missing values: what each declaration of `blanks` makes of them. docs/missing-data.md gives the reasons."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from fairness.assessment.evidence import Blank, Evidence
 from fairness.assessment.findings import barred, measure, with_bounds
 from fairness.assessment.limits import Limit
+from fairness.assessment.post_strata import post_stratify
 from fairness.assessment.samples import Range, share
 from fairness.constraints import Blanks
 from fairness.data.arrays import Floats, Ints
+from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.results.assessment import Finding, Reason
 from fairness.results.reasons import reason
@@ -21,26 +24,46 @@ def reweighted(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     """Return the evidence in which complete rows stand for those with these kinds of blank (inverse probability).
 
     A row is stood for by those that agree with it in all else that the limit reads. If there are none, it stays.
+    Where the groups have probabilities, a row with no group is stood for by those that are alike in them too.
     """
-    labels, outputs = evidence.levels()
+    key = grouping.by, limit.within, limit.definition.needs_labels, frozenset(kinds)
+    if key not in evidence.reweightings:
+        evidence.reweightings[key] = type(evidence)(_stood_for(evidence, limit, grouping, kinds), evidence.outputs)
+    return evidence.reweightings[key]
+
+
+def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Collection[Blank]) -> Cohort:
+    cohort, (labels, outputs) = evidence.cohort, evidence.levels()
     columns: dict[Blank, Ints] = {"prediction": outputs}
     if limit.definition.needs_labels:
         columns["label"] = labels
     if limit.within:
-        columns["stratum"] = evidence.cohort.strata[limit.within].codes
+        columns["stratum"] = cohort.strata[limit.within].codes
+    if "group" in kinds and grouping.probabilities is not None:
+        # Where the label is a past decision, answers may have been drawn by it. Classes would make too many cells.
+        levels = _cells(*columns.values(), *([] if cohort.classes else [labels]))
+        strata = post_stratify(cohort, grouping, levels)
+        cohort, kinds = replace(cohort.reweighted(strata.factors), post_strata=strata), set(kinds) - {"group"}
     columns["group"] = grouping.codes
-    mass, factors = evidence.cohort.mass, np.ones(len(outputs))
+    mass, factors = cohort.mass, np.ones(len(outputs))
     for kind in (kind for kind in columns if kind in kinds):
-        rest = [codes.astype(np.intp) + 1 for name, codes in columns.items() if name != kind]
-        cells, known = np.ravel_multi_index(rest, [codes.max() + 1 for codes in rest]), columns[kind] >= 0
+        cells, known = _cells(*(codes for name, codes in columns.items() if name != kind)), columns[kind] >= 0
         whole, complete = (np.bincount(cells, mass * factors * rows)[cells] for rows in (1, known))
         factors *= np.where(complete > 0, known * share(whole, complete, 0.0), 1.0)
-    return type(evidence)(evidence.cohort.reweighted(factors), evidence.outputs)
+    return cohort.reweighted(factors)
 
 
-def as_measured(evidence: Evidence, limit: Limit, grouping: Grouping) -> Evidence:
-    """Return the evidence that gives a limit's value: the known rows, reweighted if the user sampled them."""
-    if evidence.cohort.blanks == "sampled" and (kinds := evidence.blanks(limit, grouping)):
+def _cells(*columns: Ints) -> Ints:
+    shifted = [codes.astype(np.intp) + 1 for codes in columns]
+    return np.asarray(np.ravel_multi_index(shifted, [codes.max() + 1 for codes in shifted]))
+
+
+def as_measured(evidence: Evidence, limit: Limit, grouping: Grouping, blanks: Blanks | None = None) -> Evidence:
+    """Return the evidence that gives a limit's value: the known rows, reweighted if the user sampled them.
+
+    `blanks` takes the place of what they declared.
+    """
+    if (blanks or evidence.cohort.blanks) == "sampled" and (kinds := evidence.blanks(limit, grouping)):
         return reweighted(evidence, limit, grouping, kinds)
     return evidence
 
@@ -63,7 +86,7 @@ def measure_with_blanks(
     It gets a cause if they are what keeps it inconclusive, or if they are over `max_unknown` of some group.
     """
     shares = evidence.blanks(limit, grouping)
-    known = as_measured(evidence, limit, grouping)
+    known = as_measured(evidence, limit, grouping, blanks)
     samples = known.samples(limit, grouping)
     plain = measure(limit, samples, grouping)
     if not shares or plain.low is None or plain.high is None:
@@ -80,7 +103,7 @@ def measure_with_blanks(
     finding = with_bounds(plain, limit, min(best, plain_best), max(worst, plain_worst))
     if finding.verdict == "fail" or finding.cause or finding.value is None:
         return finding
-    if blanks != "sampled" and (cause := _too_many(shares, grouping, max_unknown)):
+    if blanks != "sampled" and (cause := _too_many(shares, evidence.cohort, grouping, max_unknown)):
         return barred(finding, cause)
     unbounded = blanks == "worst_case" and limit.is_unbounded
     if unbounded and (kinds := [kind for kind in shares if kind in ("prediction", "label")]):
@@ -93,7 +116,10 @@ def measure_with_blanks(
     return barred(finding, reason("blanks", **_most_affected(kind, shares, grouping)))
 
 
-def _too_many(shares: Shares, grouping: Grouping, allowed: float) -> Reason | None:
+def _too_many(shares: Shares, cohort: Cohort, grouping: Grouping, allowed: float) -> Reason | None:
+    if "group" in shares and grouping.probabilities is not None:  # something is known of a row that has those
+        unknown = np.average(grouping.is_unknown, weights=cohort.mass)
+        shares = {**shares, "group": np.full(len(grouping.groups), unknown)}
     for kind in shares:
         if kind != "overlap" and np.nan_to_num(shares[kind][grouping.judged]).max() > allowed + 1e-9:
             return reason("too_many_blanks", allowed=allowed, **_most_affected(kind, shares, grouping))

@@ -10,7 +10,7 @@ from scipy.special import log_ndtr, ndtri
 from fairness.assessment.bounds import band_reach
 from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Inequalities, Limit, Part, loss_bounds
-from fairness.assessment.missing import readings
+from fairness.assessment.missing import as_measured, readings
 from fairness.assessment.recounts import recounts_of, without_repeats
 from fairness.assessment.samples import Range, Sample, share
 from fairness.data.arrays import Floats, Ints
@@ -53,7 +53,8 @@ def forecast(evidence: Evidence, limits: Sequence[Limit], test_sizes: TestSizes)
     for limit in limits:
         grouping = evidence.cohort.groupings[limit.by]
         growth = test_sizes(limit) / np.maximum(grouping.sizes(), 1)
-        samples = [replace(each, size=each.size * (growth > 0)) for each in evidence.samples(limit, grouping)]
+        measured = as_measured(evidence, limit, grouping).samples(limit, grouping)
+        samples = [replace(each, size=each.size * (growth > 0)) for each in measured]
         parts = limit.parts(samples, grouping, least_groups=2)
         if len(parts) < len(samples) or any(len(part.groups) < len(grouping.judged) for part in parts):
             chance = 0.0
@@ -72,7 +73,7 @@ def _joint_normals(evidence: Evidence, limit: Limit, parts: Sequence[Part], use:
     if len(parts) < 2 or all(part.sample.cut_off is None and part.sample.of_class is None for part in parts):
         return []
     grouping = evidence.cohort.groupings[limit.by]
-    statistics = evidence.row_values(limit, grouping)
+    statistics = as_measured(evidence, limit, grouping).row_values(limit, grouping)
     free = normals(use, len(parts) * len(grouping.judged)).reshape(SIMULATIONS, len(grouping.judged), len(parts))
     drawn = np.zeros((len(parts), SIMULATIONS, len(grouping.judged)))
     for at, code in enumerate(grouping.judged):
@@ -164,7 +165,7 @@ def _scarce(form: Inequalities, rise: Floats, drop: Floats) -> Ints:
 
 def _parts(evidence: Evidence, limit: Limit) -> list[Part]:
     grouping = evidence.cohort.groupings[limit.by]
-    return limit.parts(evidence.samples(limit, grouping), grouping, least_groups=2)
+    return limit.parts(as_measured(evidence, limit, grouping).samples(limit, grouping), grouping, least_groups=2)
 
 
 def _tested_sizes(evidence: Evidence, limit: Limit, part: Part, test_sizes: TestSizes | None) -> Floats:
@@ -254,7 +255,7 @@ def rows_needed(limit: Limit, evidence: Evidence, grouping: Grouping) -> RowsNee
     would pass.
     """
     assert limit.bound is not None
-    parts = limit.parts(evidence.samples(limit, grouping), grouping)
+    parts = limit.parts(as_measured(evidence, limit, grouping).samples(limit, grouping), grouping)
     confidence, fail_alpha = limit.confidence, limit.fail_alpha
     if_equal = limit.measure != "loss" and _beyond_by_noise(limit, [part.sample for part in parts])
     to_pass: list[tuple[float, int]] = []

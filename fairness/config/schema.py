@@ -146,6 +146,8 @@ class DataConfig(ReadOptions):
     outcomes: Outcomes | None = None
     """The words for the two decisions in every sentence and table."""
     sensitive: Names = Field(min_length=1)
+    group_probabilities: dict[str, dict[str, str]] = {}
+    """Per sensitive column, each group and the column of its probability. They are not features."""
     id: str | None = None
     """The column that identifies a person. Rows with one id stay on one side of every split."""
     weight: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,16 @@ from fairness.errors import InputError, listing
 
 _FIRST_ROWS = 2000
 _PER_ROW = ("labels", "people", "weights", "counts", "squared_weights", "twins", "is_copy", "scores")
+
+
+class PostStrata(NamedTuple):
+    """The cells in which the rows that gave their group in the columns `by` stand for all rows."""
+
+    by: tuple[str, ...]
+    cells: Ints
+    mass: Floats  # of each entry, before
+    factors: Floats  # on it: 0 for a row that others stand for, and 1 in a cell with no answer
+    dilution: Floats  # 1 for a single row; for an entry of several, 1 over their effective number
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,8 @@ class Cohort:
         For amounts, which stay as they are, those at which demographic parity is judged; with none, it is at every one.
     scores
         The chance of a positive label that a classifier gave each row, if its calibration is to be judged.
+    post_strata
+        How the weights came about, if answers were weighed up by the probabilities of the groups.
     ordered
         Whether `classes` run from the most favourable to the least.
     has_labels
@@ -81,6 +93,7 @@ class Cohort:
     cut_offs: tuple[float, ...] = ()
     ordered: bool = False
     scores: Floats | None = None
+    post_strata: PostStrata | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -141,6 +154,10 @@ class Cohort:
             return self.squared_weights
         return self.mass if self.weights is None else self.weights**2
 
+    def is_post_stratified(self, grouping: Grouping) -> bool:
+        """Say whether the probabilities of these groups have a say in the weights."""
+        return self.post_strata is not None and self.post_strata.by == grouping.by
+
     def strata_within(self, within: tuple[str, ...]) -> Grouping | None:
         """Return the strata of these columns; None for no column."""
         if within and within not in self.strata:
@@ -170,6 +187,7 @@ class Cohort:
             groupings={by: grouping.take(rows) for by, grouping in self.groupings.items()},
             strata={within: strata.take(rows) for within, strata in self.strata.items()},
             frame=self.frame.iloc[rows].reset_index(drop=True) if len(self.frame) else self.frame,
+            post_strata=None,
             **columns,
         )
 

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from fairness.constraints import Section
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.unstated import is_unstated, unstated_among
 from fairness.data.values import are_edges, as_number, factorize, find_column, match_column, spelling, value_key
 from fairness.errors import InputError, listing
 
 MAX_GROUPS = 1000
 MAX_NUMBER_GROUPS = 30
+LEAST_EXPECTED_ROWS = 0.5  # from which a combination of groups is taken to occur, though nobody gave it as an answer
 
 
 class TooManyGroupsError(InputError):
@@ -25,7 +26,10 @@ class TooManyGroupsError(InputError):
 
 @dataclass(frozen=True)
 class Grouping:
-    """Which group each row is in. Subsets of rows keep every group, so an absent group stays visible."""
+    """Which group each row is in. Subsets of rows keep every group, so an absent group stays visible.
+
+    With `probabilities`, the `codes` are the true answers, which most rows may lack.
+    """
 
     by: tuple[str, ...]
     codes: Ints  # -1 for a row with no group
@@ -34,6 +38,7 @@ class Grouping:
     repairs: tuple[str, ...] = ()
     unstated: tuple[str, ...] = ()  # that one of the repairs which lists the words that were read as no group
     unstated_words: tuple[str, ...] = ()
+    probabilities: Floats | None = None  # rows by groups; NaN across a row that has none
 
     @classmethod
     def everyone(cls, rows: int, name: tuple[str, ...] = ()) -> Self:
@@ -42,11 +47,31 @@ class Grouping:
 
     def take(self, rows: Array) -> Self:
         """Return the grouping of the rows that `rows` picks."""
-        return replace(self, codes=self.codes[rows])
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        return replace(self, codes=self.codes[rows], probabilities=probabilities)
 
     def sizes(self, counts: Ints | None = None) -> Ints:
         """Return the rows in each group; `counts` says how many rows each entry stands for."""
         return np.bincount(self.codes + 1, counts, len(self.groups) + 1)[1:].astype(np.int64)
+
+    @property
+    def memberships(self) -> Floats:
+        """Rows by groups: 1 for a row's own group, or else its probabilities. A row that has neither is all 0."""
+        known: Floats = np.eye(len(self.groups) + 1)[self.codes, :-1]
+        if self.probabilities is None:
+            return known
+        return np.where(self.codes[:, None] >= 0, known, np.nan_to_num(self.probabilities))
+
+    @property
+    def is_unknown(self) -> Bools:
+        """Which rows have neither a group nor probabilities."""
+        return (self.codes < 0) & (True if self.probabilities is None else np.isnan(self.probabilities[:, 0]))
+
+    def expected_sizes(self, counts: Ints | None = None) -> Array:
+        """Return `sizes`, to which the rows with no group add their probabilities."""
+        if self.probabilities is None:
+            return self.sizes(counts)
+        return self.memberships.sum(axis=0) if counts is None else counts @ self.memberships
 
     def sums(self, values: Array) -> Floats:
         """Return the sum of one value per row, in each group."""
@@ -72,7 +97,7 @@ class Grouping:
 
     def without_small(self, least: float, counts: Ints | None = None) -> Self:
         """Leave groups of fewer than `least` rows out of the verdicts; they are still listed."""
-        return replace(self, left_out=frozenset(np.flatnonzero(self.sizes(counts) < least).tolist()))
+        return replace(self, left_out=frozenset(np.flatnonzero(self.expected_sizes(counts) < least).tolist()))
 
 
 Groupings = Mapping[tuple[str, ...], Grouping]  # by the columns that define the groups
@@ -250,7 +275,10 @@ def intersect(parts: Sequence[Grouping]) -> Grouping:
     for part in parts[1:]:
         width = len(part.groups)
         codes = np.where((joint.codes < 0) | (part.codes < 0), -1, joint.codes * width + part.codes)
-        present = np.flatnonzero(np.bincount(codes + 1)[1:])
+        present, chances = np.flatnonzero(np.bincount(codes + 1)[1:]), None
+        if joint.probabilities is not None or part.probabilities is not None:
+            likely = (joint.memberships.T @ part.memberships).ravel() >= LEAST_EXPECTED_ROWS
+            present, chances = np.union1d(present, np.flatnonzero(likely)), (_chances(joint), _chances(part))
         by = joint.by + part.by
         if len(present) > MAX_GROUPS:
             raise TooManyGroupsError(
@@ -260,8 +288,16 @@ def intersect(parts: Sequence[Grouping]) -> Grouping:
         recode = np.full(len(joint.groups) * width + 1, -1)
         recode[present] = np.arange(len(present))
         groups = tuple(joint.groups[code // width] + part.groups[code % width] for code in present)
-        joint = Grouping(by, recode[codes], groups)
+        probabilities = chances[0][:, present // width] * chances[1][:, present % width] if chances and groups else None
+        joint = Grouping(by, recode[codes], groups, probabilities=probabilities)
     return joint
+
+
+def _chances(grouping: Grouping) -> Floats:
+    """The probabilities, which no answer has a say in; or else certainty of each row's group."""
+    if grouping.probabilities is not None:
+        return grouping.probabilities
+    return np.where(grouping.codes[:, None] >= 0, grouping.memberships, np.nan)
 
 
 def with_intersections(

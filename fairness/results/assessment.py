@@ -10,6 +10,7 @@ from fairness.constraints import MIN_CELL, Against, Blanks, LossName, Measure, P
 from fairness.results.amounts import AmountScale, Distribution
 from fairness.results.base import FORMAT, CutOff, Record, ShowsItself, SparseRecord, Verdict
 from fairness.results.group_comparison import GroupComparison
+from fairness.results.proxy import ProxyEstimates, ProxyMatch
 from fairness.results.terms import OutcomeWords, Terms
 
 EarlierModel = Literal["previous", "baseline", "champion"]
@@ -129,6 +130,7 @@ class Finding(Record):
     within: list[str] = []  # the columns of the strata that `value` is adjusted for
     adjustment: Adjustment | None = None
     change: GapChange | None = None
+    proxy: ProxyEstimates | None = None  # where its groups have probabilities
     withheld: bool = False  # its figures are not written, since they depend on a group of under `min_cell` people
 
     @property
@@ -263,6 +265,7 @@ class Assessment(ShowsItself, SparseRecord):
     confidence: float
     unknown: dict[str, int]  # rows with no group, per sensitive column
     ungrouped: list[UngroupedFigures] = []  # their figures, for each grouping that has such rows
+    proxies: list[ProxyMatch] = []  # for each sensitive column that has probabilities
     groups: list[GroupFigures]
     constraints: list[Finding]
     comparisons: list[GroupComparison] = []  # the examiner's table

@@ -65,6 +65,19 @@ _OBSTACLES = {
         + _BLANKS
         + "; {kind:remedy}"
     ),
+    "no_answers": (
+        "no row has a true answer for {by:and}, and a model can look fair by the probabilities when it is not; ask a "
+        "random sample of these people, put their answers in the column, and declare blanks: sampled " + _BLANKS
+    ),
+    "answers_undeclared": (
+        "{answers:,} rows have a true answer for {by:and}, and you have not said how those came about, so the others "
+        "count the worst way. If you drew them at random, declare blanks: sampled " + _BLANKS + ", which would give "
+        "the verdict {sampled}. If people chose whether to answer, blanks: at_random would give {at_random}"
+    ),
+    "selective_answers": (
+        "who answered on {by:and} depends on their likely group and their decision together, so the answers do not "
+        "stand for the others; ask a random sample, follow up until all of it has answered, and declare blanks: sampled"
+    ),
     "left_out_breach": (
         "the {rows:,} rows of {groups:groups} were left out as too few, but are measurably outside the limit, with a "
         "{measure} of {value:figure}; lower min_group_size or --min-share so that they are judged, and mend how they "

@@ -10,6 +10,7 @@ from fairness.data.values import spelling
 from fairness.errors import listing
 from fairness.results.assessment import Adjustment, Assessment, Finding, GapChange, GroupFigures
 from fairness.results.base import CutOff
+from fairness.results.proxy import ProxyMatch
 from fairness.results.terms import Terms
 
 # A twentieth of the rows with half of the weight leaves about this share of them as the effective size.
@@ -30,6 +31,14 @@ REPEATS_ASSERT = {
     "copies": "identical rows are copies, and count once",
     "people": "every row is a decision of its own",
 }
+ESTIMATES_ASSUME = {
+    "weighted": "among people with the same probabilities, all groups fare alike, which tends to understate a gap",
+    "regression": (
+        "the probabilities are calibrated and, within a group, unrelated to how people fare, which tends to overstate "
+        "a gap unless the model was tuned on them"
+    ),
+}
+MOST_MATCHES_IN_WORDS = 8
 CHANGE_READINGS = {"fairer": "fairer", "less_fair": "less fair", "unclear": "no change shown"}
 _EARLIER_MODELS = {"previous": "the previous model's", "baseline": "the baseline's", "champion": "the champion's"}
 # Names that mean nothing without their column: answers, numbers and bins.
@@ -118,7 +127,7 @@ def describe_finding(finding: Finding, terms: Terms) -> str:
     if finding.withheld:
         return _describe_withheld(finding)
     if finding.value is None or finding.rate is None:
-        return f"{subject(finding)} cannot be judged: {finding.reason}."
+        return f"{subject(finding)} cannot be judged: {finding.reason}.{_describe_proxy(finding)}"
     measured = _describe_value(finding, terms)
     if finding.of_class is not None:
         measured = f"for the class {finding.of_class!r}, which is the worst, {measured}"
@@ -141,7 +150,49 @@ def describe_finding(finding: Finding, terms: Terms) -> str:
     if finding.loss_cap is not None:
         text += f" The bounds cap a row's loss at {figure(finding.loss_cap)}; the mean is uncapped."
     if finding.verdict == "inconclusive" and finding.limit is not None:
-        text += f" {_why_unsettled(finding)}"
+        text += f" {_why_unsettled(finding)}{_describe_proxy(finding)}"
+    return text
+
+
+def _describe_proxy(finding: Finding) -> str:
+    """Sentences to follow an unsettled finding: what the probabilities suggest, and the answers that it needs."""
+    if not (proxy := finding.proxy):
+        return ""
+    text, measure = "", measure_title(finding.measure)
+    methods = {"weighted": proxy.weighted, "regression": proxy.regression} if finding.value is None else {}
+    for name, estimate in methods.items():
+        if estimate:
+            groups = (group_label(finding.by, each) for each in (estimate.lowest, estimate.highest) if each)
+            text += (
+                f" The {name} estimate of the {measure} is {figure(estimate.value)} (bounds {figure(estimate.low)} to "
+                f"{figure(estimate.high)}; {' below '.join(groups)}); it assumes that {ESTIMATES_ASSUME[name]}."
+            )
+    if methods and all(estimate and estimate.beyond_limit for estimate in methods.values()):
+        text += f" Both estimates are beyond the limit of {finding.limit:g}, so treat the limit as probably broken."
+    if need := proxy.answers_needed:
+        premise = (
+            "the rates stay as they are" if need.assuming == "answers" else f"the {need.assuming} estimate is right"
+        )
+        more = ", which takes more rows than there are," if need.rows else ""
+        text += f" If {premise}, about {need.answers:,} answers in all{more} would probably show a {need.to}."
+    elif finding.value is None and any(methods.values()):
+        text += " The estimate is too close to the limit to say how many answers would settle it."
+    return text
+
+
+def describe_match(match: ProxyMatch) -> str:
+    """Return a note on how well one column's probabilities match its answers."""
+    text = f"The groups of {match.by[0]!r} are known as probabilities, and {match.answers:,} rows have a true answer."
+    if match.without_probabilities:
+        text += f" {match.without_probabilities:,} rows have no probabilities."
+    if match.likeliest_right is not None:
+        text += f" The likeliest group is right for {percent(match.likeliest_right)} of the answers."
+    for each in match.groups[:MOST_MATCHES_IN_WORDS]:
+        if each.auc is not None:
+            text += (
+                f" {group_label(match.by, each.group)}: {percent(each.answered_share)} of the answers, against a mean "
+                f"probability of {percent(each.mean_probability)}; AUC {each.auc:.2f}."
+            )
     return text
 
 
@@ -233,6 +284,8 @@ def _describe_adjustment(finding: Finding, adjustment: Adjustment) -> str:
 def _why_unsettled(finding: Finding) -> str:
     if finding.reason:
         return f"It cannot pass: {finding.reason}."
+    if finding.proxy and finding.proxy.answers_needed:
+        return "The answers are too few to tell."
     if finding.required and finding.rows_needed is None:
         return "The value is too close to the limit to tell."
     return "The rows are too few to tell."
@@ -276,7 +329,8 @@ def describe_verdict(assessment: Assessment, subject: str = "the model", most: i
         basis = f"{assessment.rows:,} weighted rows (effective size {assessment.overall.effective_n:,.0f})"
     level = f"{assessment.confidence * 100:g}% confidence"
     failed = [finding.by for finding in assessment.required if finding.verdict == "fail"]
-    among = ", among the rows that have a group" if any(rows.by in failed for rows in assessment.ungrouped) else ""
+    partial = any(rows.by in failed and not _are_stood_for(rows.by, assessment) for rows in assessment.ungrouped)
+    among = ", among the rows that have a group" if partial else ""
     headline = {
         "pass": f"PASS: {basis} show, at {level}, that {subject} meets every limit{_exceptions(assessment)}.",
         "fail": f"FAIL: {basis} show, at {level}, that {subject} breaks a limit{among}.",
@@ -336,12 +390,17 @@ def _exceptions(assessment: Assessment) -> str:
         names = listing((group_label(group.by, group.group) for group in left_out), 6)
         parts.append(f"{names} ({sum(group.n for group in left_out):,} rows, too few to judge)")
     for rows in assessment.ungrouped:
-        if tuple(rows.by) in required:
+        if tuple(rows.by) in required and not _are_stood_for(rows.by, assessment):
             words = f" (such as {listing(rows.words)})" if rows.words else ""
             parts.append(f"{rows.n:,} rows with no {' or '.join(rows.by)}{words}")
     if assessment.excluded:
         parts.append(_excluded_rows(assessment))
     return f", leaving out {' and '.join(parts)}" if parts else ""
+
+
+def _are_stood_for(by: Sequence[str], assessment: Assessment) -> bool:
+    """Whether the answers in these columns speak for the rows that have only probabilities."""
+    return assessment.blanks != "worst_case" and any(match.by[0] in by for match in assessment.proxies)
 
 
 def _excluded_rows(assessment: Assessment) -> str:
@@ -374,8 +433,9 @@ def assessment_notes(assessment: Assessment) -> Iterator[str]:
         yield describe_copies(assessment.copies)
     if assessment.unlabelled:
         yield f"{assessment.unlabelled:,} rows have no label; only figures that need none count them."
+    yield from map(describe_match, assessment.proxies)
     for column, rows in assessment.unknown.items():
-        if rows:
+        if rows and not any(match.by == [column] for match in assessment.proxies):
             yield f"{rows:,} rows have no value in {column!r} and belong to none of its groups."
     required = {tuple(finding.by) for finding in assessment.required}
     left_out = [group for group in assessment.groups if group.left_out]
@@ -399,6 +459,12 @@ def assessment_warnings(assessment: Assessment) -> Iterator[str]:
             f"the first has {uneven[0].n:,} rows, which tell as much as {uneven[0].effective_n:,.0f}. "
             "Check the largest weights, or trim them."
         )
+    for match in assessment.proxies:
+        if match.answers_are_uneven and assessment.blanks == "sampled":
+            yield (
+                f"The share of rows with an answer for {match.by[0]!r} differs by the likeliest group. That is allowed "
+                "for if you drew them so. If some who were asked did not answer, declare blanks: at_random instead."
+            )
     yield from _conflicts(assessment, judged)
     yield from _mean_conflicts(assessment, judged)
 
