@@ -59,7 +59,8 @@ def _of_person(cohort: Cohort, cells: Ints, weights: Floats) -> Floats:
     """For each row, the weight of all its person's rows in its cell."""
     assert cohort.people is not None
     units = pd.factorize(cohort.people.astype(np.int64) * (cells.max(initial=0) + 1) + cells)[0]
-    return np.take(np.bincount(units, weights).astype(float), units)
+    whole: Floats = np.bincount(units, weights).astype(float)[units]
+    return whole
 
 
 def _leaves(probabilities: Floats, weights: Array, least: float) -> Ints:
