@@ -13,10 +13,11 @@ from fairness.data.arrays import Array, Ints
 from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.counts import weight_sums
 from fairness.data.duplicates import Cells
-from fairness.data.groups import Grouping, group_rows
+from fairness.data.groups import Grouping, GroupRule, group_rows
 from fairness.data.hashing import hash_column
 from fairness.data.ids import Ids
 from fairness.data.labels import MAX_CLASSES, binary_labels, numbers, read_weights
+from fairness.data.probabilities import unanswered, with_probabilities
 from fairness.data.values import Factor, factorize, find_column, match_column, spelling, value_key
 from fairness.errors import InputError, listing
 from fairness.model.served import Label
@@ -101,6 +102,24 @@ def _as_answer(value: object) -> Label:
     return value if isinstance(value, Label) else spelling(value)
 
 
+def sensitive_groups(
+    frame: pd.DataFrame, name: str, data: DataConfig, rule: GroupRule | None = None, counts: Ints | None = None
+) -> Grouping:
+    """Return the groups of one of the config's sensitive columns, with any probabilities that it names for them.
+
+    With those, the frame may lack the column itself. A later batch gives the `rule` as it was trained.
+    """
+    rule, columns = rule or group_rule(name, data), data.probabilities_of(name)
+    if columns and match_column(name, frame.columns) is None:
+        answers = unanswered(name, len(frame))
+    else:
+        answers = group_rows(name, frame[find_column(name, frame.columns, "data.sensitive")], rule, counts)
+    if not columns:
+        return answers
+    found = {group: find_column(each, frame.columns, "data.group_probabilities") for group, each in columns.items()}
+    return with_probabilities(answers, {group: frame[each] for group, each in found.items()}, rule, counts)
+
+
 def cohort_of(
     frame: pd.DataFrame,
     labels: Array | None,
@@ -126,7 +145,8 @@ def cohort_of(
         weights = read_weights(frame[find_column(data.weight, frame.columns, "data.weight")], data.weight)
     strata = dict.fromkeys(name for item in config.requirements for name in item.within if name not in data.sensitive)
     compared = frame.drop(columns=[data.id, OWN_TEST_ROW], errors="ignore")
-    used = {data.label, *data.sensitive, data.weight, *feature_columns(list(frame.columns), data, lenient=True)}
+    features = feature_columns(list(frame.columns), data, lenient=True)
+    used = {data.label, *data.sensitive, *data.probability_columns, data.weight, *features}
     cells = Cells.of(compared, [name for name in compared if name not in used])
     score = match_column(config.model.score, frame.columns) if config.model.score else None
     if config.task == "classification" and score and frame[score].dtype.kind in "iuf":  # a join may copy one decision
@@ -135,7 +155,7 @@ def cohort_of(
     weights, squares = weight_sums(weights, counts)
     cohort = build_cohort(
         labels,
-        sensitive or list(map(grouped, data.sensitive)),
+        sensitive or [sensitive_groups(frame, name, data, counts=counts) for name in data.sensitive],
         config.requirements,
         strata=list(map(grouped, strata)),
         ids=ids or frame.get(data.id),

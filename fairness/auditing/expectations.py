@@ -12,17 +12,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from fairness.auditing.cohorts import class_keys
+from fairness.auditing.cohorts import class_keys, sensitive_groups
 from fairness.auditing.roles import (
     STAND_IN,
     check_reasons,
     feature_columns,
-    group_rule,
     is_categorical,
     without_stray_text,
 )
 from fairness.config.schema import Config
-from fairness.data.groups import Grouping, group_rows
+from fairness.data.groups import Grouping
 from fairness.data.labels import positive_keys
 from fairness.data.reading import Table
 from fairness.data.values import Factor, as_number, factorize
@@ -203,15 +202,18 @@ def _regression_label(frame: pd.DataFrame, config: Config) -> list[DataCheck]:
 
 
 def _groups(frame: pd.DataFrame, name: str, config: Config) -> list[DataCheck]:
-    grouping = group_rows(name, frame[name], group_rule(name, config.data))
-    sizes = grouping.sizes()
+    grouping = sensitive_groups(frame, name, config.data)
+    sizes, columns = grouping.expected_sizes().round().astype(int), config.data.probabilities_of(name).values()
     frame[name] = group_names(grouping)
-    checks = [_filled(frame, name, None, "Fill it in, or take it out of data.sensitive.")]
+    remedy = f"Fill it in, or take it out of data.{'group_probabilities' if columns else 'sensitive'}."
+    checks = [_filled(frame, column, None, remedy) for column in columns or [name]]
     if not len(sizes):
         return checks
     judged = grouping.without_small(config.data.min_group_size).judged
     size_column = f"rows in the group of {name}"
     frame[size_column] = np.r_[np.where(sizes >= config.data.min_group_size, sizes, np.nan), np.nan][grouping.codes]
+    if columns:  # most rows are in no one group
+        frame[size_column] = sizes[judged].min(initial=len(frame))
     remedy = "Get more rows, join groups with data.merge, or leave small ones out with data.min_group_size."
     for least, stops in ((config.validation.min_group_rows, True), (SMALL_GROUP, False)):
         small = listing(f"{grouping.groups[code][0]} ({sizes[code]})" for code in judged if sizes[code] < least)
@@ -224,6 +226,8 @@ def _groups(frame: pd.DataFrame, name: str, config: Config) -> list[DataCheck]:
                 stops,
             )
         )
+    if columns:  # the gate says if the answers are too few
+        return checks
     required = any(name in requirement.by for requirement in config.requirements)
     message = f"Column {name!r} has one group only, so there is nothing to compare. Give data with more."
     return [

@@ -1,8 +1,9 @@
 """Read the config's data, give each column its role, and mask text in those roles that only one person has."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from fairness.data.count_tables import one_row_a_person
 from fairness.data.groups import GroupRule
 from fairness.data.hashing import hash_frame, hash_ids
 from fairness.data.reading import Table, read_table, table_of
+from fairness.data.reading.formats import ColumnFormat
 from fairness.data.unstated import is_unstated
 from fairness.data.values import Factor, as_number, factorize, find_column, match_column, value_key
 from fairness.errors import InputError
@@ -27,13 +29,31 @@ MOST_ROWS_POINTED_TO = 5
 
 def read_data(config: DataConfig) -> Table:
     """Read the file, folder, URL or query that the config names, and any test set of the user's own."""
-    table = read_table(config.path, config, needed=config.named_columns, as_text=_ids(config), keep_given=True)
-    return _with_test_set(table, config)
+    read = partial(read_table, config.path, config, as_text=_ids(config), keep_given=True)
+    return _with_test_set(_with_answers(read, config.named_columns, config), config)
 
 
 def frame_as_data(frame: object, config: DataConfig) -> Table:
     """Type a caller's DataFrame as `read_data` would type a file with the same content."""
-    return _with_test_set(table_of(frame, config, needed=config.named_columns, as_text=_ids(config)), config)
+    read = partial(table_of, frame, config, as_text=_ids(config))
+    return _with_test_set(_with_answers(read, config.named_columns, config), config)
+
+
+def _with_answers(read: Callable[..., Table], named: Sequence[str], config: DataConfig) -> Table:
+    """The table with the `named` columns. One of true answers is all blank if the data lacks it."""
+    needed = [name for name in named if name not in config.answer_columns]
+    table = read(needed=needed)
+    present = [name for name in config.answer_columns if match_column(name, table.frame.columns)]
+    if not set(present) <= set(table.frame.columns):  # only a needed column gets the config's spelling
+        table = read(needed=[*needed, *present])
+    empty = [name for name in config.answer_columns if name not in present or table.frame[name].isna().all()]
+    if not empty:
+        return table
+    return replace(
+        table,
+        frame=table.frame.assign(**dict.fromkeys(empty, pd.Series(index=table.frame.index, dtype="str"))),
+        formats={**table.formats, **dict.fromkeys(empty, ColumnFormat(kind="text"))},
+    )
 
 
 def _ids(config: DataConfig) -> list[str]:
@@ -47,10 +67,8 @@ def _with_test_set(table: Table, config: DataConfig) -> Table:
         return table
     needed = [*config.named_columns, *feature_columns(list(table.frame.columns), config)]
     options = config.model_copy(update={"query": None})
-    test = read_table(
-        config.test_path, options, needed=needed, as_text=_ids(config), known=table.formats, keep_given=True
-    )
-    test = one_row_a_person(test, config.count)
+    read = partial(read_table, config.test_path, options, as_text=_ids(config), known=table.formats, keep_given=True)
+    test = one_row_a_person(_with_answers(read, needed, config), config.count)
     parts = table.frame, test.frame.reindex(columns=table.frame.columns)
     frame = pd.concat([part.assign(**{OWN_TEST_ROW: part is parts[1]}) for part in parts], ignore_index=True)
     repairs = table.repairs + tuple(f"Test set: {each}" for each in test.repairs)

@@ -44,8 +44,10 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, share: f
     the config names a time or a test set. A suspected copy goes where its original goes. Where nothing `develops`,
     every row is a test row. Otherwise `share` of them are, and those of a smaller share are among them.
     """
-    kept = cohort.kept
-    hashes = hash_frame(frame)
+    kept, whole = cohort.kept, hash_frame(frame)
+    # Answers may come in later, and probabilities may be computed anew. Neither may move a row.
+    frame = frame.drop(columns=[*config.answer_columns, *config.probability_columns])
+    hashes = hash_frame(frame) if config.group_probabilities else whole
     units = with_occurrence(hashes)
     everything = np.argsort(units, kind="stable")
     recipe = SplitRecipe(split_seed=config.split_seed, test_share=share, id=config.id, repeats="none")
@@ -78,7 +80,7 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, share: f
     order = everything[kept[everything]]
     is_test = is_test[order]
     folds = (uniform(units[order], "fold", config.split_seed) * FOLDS).astype(np.intp)
-    digests = _digest(hashes[everything]), _digest(hashes[order][is_test])
+    digests = _digest(whole[np.argsort(with_occurrence(whole), kind="stable")]), _digest(whole[order][is_test])
     return Split(order, is_test, folds, *digests, recipe, tuple(notes), np.flatnonzero(undated), lots)
 
 

@@ -147,7 +147,7 @@ class DataConfig(ReadOptions):
     """The words for the two decisions in every sentence and table."""
     sensitive: Names = Field(min_length=1)
     group_probabilities: dict[str, dict[str, str]] = {}
-    """Per sensitive column, each group and the column of its probability. They are not features."""
+    """Per sensitive column, which may then be blank or absent: each group, and the column of its probability."""
     id: str | None = None
     """The column that identifies a person. Rows with one id stay on one side of every split."""
     weight: str | None = None
@@ -200,10 +200,30 @@ class DataConfig(ReadOptions):
         """What identical rows are. Those of a table of counts are people, who are alike by design."""
         return "people" if self.count else self.repeats
 
+    def probabilities_of(self, name: str) -> dict[str, str]:
+        """Return each group of a sensitive column with the column of its probability; nothing if it has none."""
+        return self.group_probabilities.get(match_column(name, self.group_probabilities) or "", {})
+
+    @property
+    def answer_columns(self) -> list[str]:
+        """The sensitive columns that have probabilities. They hold any true answers, and the data may lack them."""
+        return [name for name in self.sensitive if self.probabilities_of(name)]
+
+    @property
+    def stated_columns(self) -> list[str]:
+        """The other sensitive columns."""
+        return [name for name in self.sensitive if not self.probabilities_of(name)]
+
+    @property
+    def probability_columns(self) -> list[str]:
+        """The columns that hold the probabilities of groups."""
+        return [name for columns in self.group_probabilities.values() for name in columns.values()]
+
     @property
     def role_columns(self) -> list[str]:
         """The columns about a person that have a role other than feature."""
-        return [self.label, *self.sensitive, *filter(None, (self.id, self.time, self.weight))]
+        others = filter(None, (self.id, self.time, self.weight))
+        return [self.label, *self.sensitive, *self.probability_columns, *others]
 
     @property
     def named_columns(self) -> list[str]:
@@ -222,11 +242,13 @@ class DataConfig(ReadOptions):
             raise ValueError(WITH_IDS.format(count="count", ids="id"))
         if self.count and self.repeats == "copies":
             raise ValueError(WITH_COPIES.format(count="count", copies="repeats: copies"))
+        self._check_probabilities()
         roles = self.named_columns
         for position, name in enumerate(roles):
             if match_column(name, roles[:position]):
                 raise ValueError(
-                    f"{name!r} is named twice among label, sensitive, id, time, weight and count; give it one role."
+                    f"{name!r} is named twice among label, sensitive, group_probabilities, id, time, weight and "
+                    "count; give it one role."
                 )
         if self.order is not None and len(set(map(value_key, self.order))) < max(len(self.order), 2):
             raise ValueError("order takes all the classes in brackets, none of them twice, as in [A, B, C].")
@@ -234,6 +256,19 @@ class DataConfig(ReadOptions):
             if not are_edges(edges):
                 raise ValueError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
         return self
+
+    def _check_probabilities(self) -> None:
+        for name, columns in self.group_probabilities.items():
+            if not match_column(name, self.sensitive):
+                hint = did_you_mean(name, self.sensitive) or " Add it there, even if the data has no such column."
+                raise ValueError(f"group_probabilities names {name!r}, which is not under sensitive.{hint}")
+            if not columns:
+                raise ValueError(
+                    f"group_probabilities of {name!r} needs each group with its column, as in "
+                    "{White: p_white, Black: p_black, Other: p_other}."
+                )
+        if len(self.answer_columns) < len(self.group_probabilities):
+            raise ValueError("group_probabilities names one sensitive column twice; give it once.")
 
 
 class ModelConfig(Section):
@@ -454,6 +489,16 @@ class Config(Section):
                     raise ValueError(f"data.{key} names {name!r}, which is not under sensitive or within.{hint}")
         if match_column(self.data.label, strata):
             raise ValueError("within names the label. For parity given the label, require equalized_odds.")
+        if uncertain := next((name for name in strata if self.data.probabilities_of(name)), None):
+            raise ValueError(
+                f"within names {uncertain!r}, whose groups are known only as probabilities. Name it under `by`, "
+                "beside the other column."
+            )
+        if self.mitigation.sensitive_use == "prediction" and self.data.group_probabilities:
+            raise ValueError(
+                "mitigation.sensitive_use: prediction does not go with data.group_probabilities, since a served model "
+                "may read neither the answers nor the probabilities. Set it to inferred."
+            )
         for requirement in self.require:
             self.task_kind.check(requirement)
         self._refuse_settings_of_other_kinds()

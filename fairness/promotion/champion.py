@@ -72,7 +72,8 @@ def uses_too_much(audit: AuditResult, config: Config) -> bool:
     """Say whether an audit's winner uses the sensitive columns more than `config` allows."""
     allowed = SENSITIVE_USES.index(config.mitigation.sensitive_use)
     # A column that has since been declared sensitive is an input of the model.
-    use = "prediction" if features_among(audit, config.data.sensitive) else audit.winner.sensitive_use
+    sensitive = [*config.data.sensitive, *config.data.probability_columns]
+    use = "prediction" if features_among(audit, sensitive) else audit.winner.sensitive_use
     return SENSITIVE_USES.index(use) > allowed
 
 

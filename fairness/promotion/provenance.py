@@ -45,7 +45,7 @@ class DataAge:
 
 def provenance_of(frame: pd.DataFrame, features: list[str], data: DataConfig, modified: float | None) -> Provenance:
     """Return what is kept of an audit's table, whose files last changed at `modified`."""
-    columns = [*features, *data.sensitive]
+    columns = [*features, *data.stated_columns]
     by_id = RowHashes.of(frame, columns, None).look_alike(len(frame))
     hashes = RowHashes.of(frame, columns, data.id if by_id else None)
     return Provenance(
@@ -80,7 +80,8 @@ def share_trained_on(frame: pd.DataFrame, audit: AuditResult, provenance: Proven
     """Return the share of a batch's rows that were in an audit's data, or None if that cannot be told."""
     data = audit.settings.data
     if len(provenance.rows) and not provenance.look_alike:
-        hashes = RowHashes.of(frame, [*audit.data.features, *data.sensitive], data.id if provenance.by_id else None)
+        columns = [*audit.data.features, *data.stated_columns]
+        hashes = RowHashes.of(frame, columns, data.id if provenance.by_id else None)
         return _share_among(_prints(hashes, provenance.by_id), provenance.rows)
     return 1.0 if len(frame) == audit.data.rows and _digest(frame) == audit.data.digest else None
 
