@@ -218,6 +218,9 @@ class GroupFigures(Figures):
     by: list[str]
     group: list[str]
     left_out: bool
+    # Where the groups have probabilities, the other figures are of the rows that gave a true answer.
+    expected: float | None = None  # its rows, by the probabilities
+    likely_people: int | None = None  # who make up nearly all of those, if they are fewer than `min_cell`
 
 
 class UngroupedFigures(Figures):
@@ -294,6 +297,11 @@ class Assessment(ShowsItself, SparseRecord):
     def required(self) -> list[Finding]:
         """The findings that decide the verdict."""
         return [finding for finding in self.constraints if finding.required]
+
+    @property
+    def lacks_answers(self) -> list[Finding]:
+        """The required findings whose groups have probabilities, and no true answer."""
+        return [each for each in self.required if each.cause and each.cause.code == "no_answers"]
 
     @property
     def at_cut_offs(self) -> "dict[CutOff | None, Assessment]":
