@@ -17,6 +17,7 @@ NAMES = (
     "gate",
     "wrong_passes",
     "references",
+    "probabilities",
     "plan",
     "winners",
     "adult_splits",

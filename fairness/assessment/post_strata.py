@@ -121,10 +121,11 @@ def two_phase_effects(
     plain, covariance = (before**2).sum(axis=0), after.T @ after
     dilution = strata.dilution[:, None] if cohort.people is None else 1.0
     typical = share((before**4 * dilution).sum(axis=0), plain, 0.0)  # the variance that one telling answer adds
-    # The unseen members may be where the fewest rows were asked.
-    sizes = np.bincount(codes, stood_for[rows], groups)
-    rarity = share(strata.factors.max() * sizes, np.bincount(codes, (stood_for * strata.factors)[rows], groups), 1.0)
-    covariance += np.diag(UNSEEN_ANSWERS * typical * rarity**2)
+    # The unseen members may be where the fewest rows were asked, and so stand for more than those who were seen.
+    factors, sizes = strata.factors, np.bincount(codes, stood_for[rows], groups)
+    heavy = stood_for @ factors**2 / (stood_for @ factors or 1.0)
+    seen = np.bincount(codes, (factors**2 * cohort.row_counts)[rows], groups)
+    covariance += np.diag(UNSEEN_ANSWERS * np.maximum(typical, heavy**2 * share(plain, seen, 0.0)))
     plain += UNSEEN_ANSWERS * typical
     return Effects(*(share(each, plain, 1.0) for each in (covariance.diagonal(), for_contrasts(covariance, sizes))))
 

@@ -11,7 +11,8 @@ from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.results.proxy import GroupMatch, ProxyMatch
 
-FALSE_ALARMS = 0.005  # of each test of who answered
+# The chance that honest answers are doubted: by the test that bars a pass, and by that which only warns.
+FALSE_BARS, FALSE_WARNINGS = 0.05, 0.005
 FITTING_STEPS = 50
 
 
@@ -78,7 +79,9 @@ def answers_follow_proxy(evidence: Evidence, grouping: Grouping, together: bool)
     deviance = 2 * (_divergence(answered, expected) + _divergence(silent, expected_silent))
     seen = expected > 0
     freedom = seen.sum() - seen.any(axis=0).sum() - together * (seen.any(axis=1).sum() - 1)
-    return bool(freedom > 0 and silent.any() and chdtrc(freedom, deviance) < FALSE_ALARMS)
+    return bool(
+        freedom > 0 and silent.any() and chdtrc(freedom, deviance) < (FALSE_BARS if together else FALSE_WARNINGS)
+    )
 
 
 def _divergence(seen: Floats, expected: Floats) -> float:

@@ -75,8 +75,8 @@ _OBSTACLES = {
         "the verdict {sampled}. If people chose whether to answer, blanks: at_random would give {at_random}"
     ),
     "selective_answers": (
-        "who answered on {by:and} depends on their likely group and their decision together, so the answers do not "
-        "stand for the others; ask a random sample, follow up until all of it has answered, and declare blanks: sampled"
+        "who answered on {by:and} seems to depend on their likely group and their decision together, so the answers "
+        "may mislead; ask a random sample, follow up until all of it has answered, and declare blanks: sampled"
     ),
     "left_out_breach": (
         "the {rows:,} rows of {groups:groups} were left out as too few, but are measurably outside the limit, with a "

@@ -165,9 +165,9 @@ def _describe_proxy(finding: Finding) -> str:
             groups = (group_label(finding.by, each) for each in (estimate.lowest, estimate.highest) if each)
             text += (
                 f" The {name} estimate of the {measure} is {figure(estimate.value)} (bounds {figure(estimate.low)} to "
-                f"{figure(estimate.high)}; {' below '.join(groups)}); it assumes that {ESTIMATES_ASSUME[name]}."
+                f"{figure(estimate.high)}; {' below '.join(groups)})."
             )
-    if methods and all(estimate and estimate.beyond_limit for estimate in methods.values()):
+    if _is_probably_broken(finding):
         text += f" Both estimates are beyond the limit of {finding.limit:g}, so treat the limit as probably broken."
     if need := proxy.answers_needed:
         premise = (
@@ -183,6 +183,8 @@ def _describe_proxy(finding: Finding) -> str:
 def describe_match(match: ProxyMatch) -> str:
     """Return a note on how well one column's probabilities match its answers."""
     text = f"The groups of {match.by[0]!r} are known as probabilities, and {match.answers:,} rows have a true answer."
+    if not match.answers:
+        text += "".join(f" The {name} estimate assumes that {what}." for name, what in ESTIMATES_ASSUME.items())
     if match.without_probabilities:
         text += f" {match.without_probabilities:,} rows have no probabilities."
     if match.likeliest_right is not None:
@@ -222,6 +224,7 @@ def _describe_withheld(finding: Finding) -> str:
         text += f" The evidence is clearest for {' against '.join(names)}."
     if finding.reason:
         text += f" It cannot pass: {finding.reason}."
+    text += _describe_proxy(finding) if finding.verdict == "inconclusive" else ""
     return f"{text} Its figures are withheld, since a group has very few people; join that to another, or leave it out."
 
 
@@ -379,7 +382,18 @@ def describe_deciding(assessment: Assessment) -> list[str]:
     if shortest := shortest_of_rows(assessment):
         rest = [describe_finding(finding, terms) for finding in deciding if finding is not shortest]
         return [f"{describe_finding(shortest, terms)} {describe_rows_needed(shortest)}", *rest]
-    return [describe_finding(each, terms) for each in sorted(deciding, key=lambda finding: finding.reason is None)]
+    sentences, said = [], set[str | None]()
+    for finding in sorted(deciding, key=lambda finding: (not _is_probably_broken(finding), finding.reason is None)):
+        is_repeated = finding.proxy and finding.reason and finding.reason in said
+        sentences.append(describe_finding(finding.but(reason="see above") if is_repeated else finding, terms))
+        said.add(finding.reason)
+    return sentences
+
+
+def _is_probably_broken(finding: Finding) -> bool:
+    """Whether no answers measure it, and both estimates from the probabilities are beyond the limit."""
+    proxy = finding.proxy if finding.value is None else None
+    return proxy is not None and all(each and each.beyond_limit for each in (proxy.weighted, proxy.regression))
 
 
 def _exceptions(assessment: Assessment) -> str:
