@@ -5,8 +5,8 @@ the limit is known. Each trial draws rows, and then those among them that answer
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from benchmarks.data import acs_income
 from benchmarks.made_up_proxy import Proxy, made_up_proxy
 from benchmarks.measuring import print_table
 from fairness import assess
+from fairness.constraints import CONSTRAINTS
 from fairness.data.arrays import Array, Floats
 from fairness.results.assessment import Finding
 
@@ -68,27 +69,47 @@ def population(groups: int, proxy: Proxy, tuned: bool, ratio: float, of_positive
 
 @dataclass(frozen=True)
 class Design:
-    """A population, who answers, and what is untidy."""
+    """A population, who answers, and what is untidy. The limit is set to the true value at a ratio of 0.8."""
 
     groups: int = 2
     proxy: Proxy = "calibrated"
     tuned: bool = True
     answering: Callable[[People], Array | float] = lambda people: 0.1
     blanks: Any = "sampled"
-    limit: dict[str, Any] = field(default_factory=lambda: {"constraint": "demographic_parity", "min_ratio": LIMIT})
+    constraint: str = "demographic_parity"
+    measure: str = "min_ratio"
+    options: tuple[tuple[str, str], ...] = ()
+    amounts: bool = False
     rows: int = 10_000  # for each group, so that more groups have about as many answers each
     rows_each: int = 1
     weighted: bool = False
     changed: Callable[[People], People] = lambda people: people
 
     def people(self, ratio: float) -> People:
-        of_positives = self.limit["constraint"] == "true_positive_rate_parity"
-        people = population(self.groups, self.proxy, self.tuned, ratio, of_positives)
-        if self.limit["constraint"] == "mean_parity":  # skewed amounts, which the tuning has moved too
-            amounts = np.exp(0.7 * people.scores / people.scores.std())
-            means = np.bincount(people.groups, amounts) / np.bincount(people.groups)
-            people = replace(people, outputs=amounts * np.where(people.groups, ratio * means[0] / means[1], 1))
+        people = population(self.groups, self.proxy, self.tuned, ratio, self.constraint == "true_positive_rate_parity")
+        if self.amounts:  # skewed, and related to the proxy as the tuned scores are
+            fair = np.exp(0.7 * people.scores / people.scores.std())
+            fair /= (np.bincount(people.groups, fair) / np.bincount(people.groups))[people.groups]
+            labels = fair * np.random.default_rng(5).uniform(0.5, 1.5, len(fair))
+            people = replace(people, labels=labels, outputs=fair * np.where(people.groups, ratio, 1))
         return self.changed(people)
+
+    @cached_property
+    def bound(self) -> float:
+        people = self.people(LIMIT)
+        return self.judge(people, people.groups, None, 0.5).value or 0.0
+
+    def judge(
+        self, rows: People, groups: Array, probabilities: Floats | None, bound: float, **settings: Any
+    ) -> Finding:
+        names, limit = NAMES[: self.groups], {"constraint": self.constraint, "by": "race", **dict(self.options)}
+        return assess(
+            rows.labels if CONSTRAINTS[self.constraint].needs_labels else None, rows.outputs,
+            {"race": pd.Categorical.from_codes(groups, names)}, constraints=[limit | {self.measure: bound}],
+            group_probabilities=None if probabilities is None else {"race": pd.DataFrame(probabilities, columns=names)},
+            strata={"s": np.arange(len(groups)) % 5} if "within" in limit else None,
+            blanks=self.blanks, repeats="people", amounts=self.amounts, **settings,
+        ).required[0]  # fmt: skip
 
     def trial(self, people: People, rng: np.random.Generator) -> tuple[People, Callable[..., Finding]]:
         """Draw rows. The function judges them, by default on their answers and probabilities."""
@@ -97,22 +118,12 @@ class Design:
         drawn = rng.choice(len(people.groups), self.rows * self.groups // self.rows_each, p=odds)
         answered = rng.random(len(drawn)) < self.answering(people.take(drawn))
         drawn, answered = drawn.repeat(self.rows_each), answered.repeat(self.rows_each)
-        rows, names = people.take(drawn), NAMES[: self.groups]
-        answers = np.where(answered, rows.groups, -1)
-        given = {"race": pd.DataFrame(rows.probabilities, columns=names)}
-        strata = {"s": rng.integers(0, 5, len(drawn))} if "within" in self.limit else None
-
-        def judge(groups: Array = answers, probabilities: Any = given) -> Finding:
-            return assess(
-                rows.labels if "true_positive" in self.limit["constraint"] else None, rows.outputs,
-                {"race": pd.Categorical.from_codes(groups, names)}, constraints=[{"by": "race"} | self.limit],
-                blanks=self.blanks, group_probabilities=probabilities, repeats="people", strata=strata,
-                amounts=self.limit["constraint"] == "mean_parity",
-                sample_weight=None if odds is None else 1 / odds[drawn],
-                ids=np.arange(len(drawn)) // self.rows_each if self.rows_each > 1 else None,
-            ).required[0]  # fmt: skip
-
-        return rows, judge
+        rows = people.take(drawn)
+        return rows, partial(
+            self.judge, rows, groups=np.where(answered, rows.groups, -1), probabilities=rows.probabilities,
+            bound=self.bound, sample_weight=None if odds is None else 1 / odds[drawn],
+            ids=np.arange(len(drawn)) // self.rows_each if self.rows_each > 1 else None,
+        )  # fmt: skip
 
 
 def _with_proxy(change: Callable[[People], Floats]) -> Callable[[People], People]:
@@ -131,7 +142,6 @@ PROXIES: dict[str, dict[str, Any]] = {
     "related to income": {"proxy": "related to income", "tuned": False},
     "the model tuned on it": {},
 }
-RATIO = {"constraint": "demographic_parity", "min_ratio": LIMIT}
 UNTIDY = {
     "One answer in 50": Design(answering=lambda people: 0.02, rows=25_000),
     "One answer in 2": Design(answering=lambda people: 0.5, rows=2000),
@@ -152,12 +162,14 @@ UNTIDY = {
     ),
     "Weights": Design(weighted=True),
     "Three rows a person": Design(rows_each=3, rows=21_000),
-    "Within 5 strata": Design(limit=RATIO | {"within": "s"}),
-    "Four groups, against a reference": Design(4, limit=RATIO | {"reference": "White"}),
-    "True positive rates, a gap of 0.1": Design(
-        limit={"constraint": "true_positive_rate_parity", "max_gap": 0.1}, rows=20_000
-    ),
-    "A ratio of skewed amounts": Design(limit=RATIO | {"constraint": "mean_parity"}),
+    "Within 5 strata": Design(options=(("within", "s"),)),
+    "Four groups, against a reference": Design(4, options=(("reference", "White"),)),
+    "Four groups, a gap to everyone": Design(4, measure="max_gap", options=(("against", "overall"),)),
+    "A gap in true positive rates": Design(constraint="true_positive_rate_parity", measure="max_gap", rows=20_000),
+    "Skewed amounts, a ratio of means": Design(constraint="mean_parity", amounts=True, rows=5000),
+    "The same, standardized": Design(constraint="mean_parity", measure="max_smd", amounts=True, rows=5000),
+    "The same, every cut-off": Design(measure="max_gap", amounts=True, rows=5000),
+    "The same, mean errors": Design(constraint="mean_error_parity", measure="max_gap", amounts=True, rows=2500),
     "Volunteers, by group": Design(answering=lambda people: np.where(people.groups, 0.08, 0.16), blanks="at_random"),
     "Volunteers, by decision": Design(
         answering=lambda people: np.where(people.outputs, 0.16, 0.08), blanks="at_random"
@@ -168,14 +180,14 @@ UNTIDY = {
 }
 
 
-def at_limit(design: Design, draws: int) -> list[str]:
+def at_limit(design: Design, draws: int, workaround_draws: int = 0) -> list[str]:
     """Wrong passes and wrong fails; then the passes by the likeliest group, by weighting and by regression."""
     people, rng, found = design.people(LIMIT), np.random.default_rng(3), []
     for draw in range(draws):
         rows, judge = design.trial(people, rng)
         finding, others = judge(), [np.nan] * 3
-        if draw < FAIR_DRAWS and finding.proxy and finding.proxy.weighted and finding.proxy.regression:
-            likeliest = judge(np.nan_to_num(rows.probabilities).argmax(axis=1), None).verdict == "pass"
+        if draw < workaround_draws and finding.proxy and finding.proxy.weighted and finding.proxy.regression:
+            likeliest = judge(groups=rows.probabilities.argmax(axis=1), probabilities=None).verdict == "pass"
             others = [likeliest, finding.proxy.weighted.low >= LIMIT, finding.proxy.regression.low >= LIMIT]
         found.append([finding.verdict == "pass", finding.verdict == "fail", *others])
     return [f"{each:.1%}" for each in np.nanmean(np.array(found, dtype=float), axis=0)]
@@ -196,7 +208,7 @@ def main() -> None:
         for name, settings in PROXIES.items():
             design = Design(groups, **settings)
             fair = (", ".join(true_passes(design, ratio, FAIR_DRAWS)) for ratio in (FAIR, 1.0))
-            rows.append([groups, name, *at_limit(design, DRAWS), *fair])
+            rows.append([groups, name, *at_limit(design, DRAWS, FAIR_DRAWS), *fair])
     print_table(header, rows)
     print_table(
         ["Design", "Wrong passes", "Wrong fails", "True passes"],

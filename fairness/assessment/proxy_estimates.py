@@ -200,7 +200,7 @@ def _estimate(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> Es
         and (each.band is None or each.band + 1 == found.band)
     )
     return Estimate(
-        value=found.value, low=found.low, high=found.high, rate=found.rate, of_class=found.of_class,
+        value=round(found.value, 12), low=found.low, high=found.high, rate=found.rate, of_class=found.of_class,
         beyond_limit=limit.bound is not None and limit.sign * found.value > limit.sign * limit.bound,
         clearly_beyond=found.verdict == "fail", cut_off=found.cut_off, highest=found.highest, lowest=found.lowest,
         groups=_of_groups(deciding, grouping, limit.confidence),
