@@ -24,6 +24,8 @@ from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.results.group_comparison import FOUR_FIFTHS, GroupComparison, StratifiedTest
 
+MOST_UNCOVERED = 0.01  # of the rows, that no answer may stand for in a table that is called corrected
+
 
 def compare_groups(evidence: Evidence, criteria: Criteria) -> list[GroupComparison]:
     """Return the table of each grouping, for each reference and set of strata that a requirement on it names.
@@ -49,6 +51,30 @@ class _Table(ABC):
     def __init__(self, evidence: Evidence, grouping: Grouping, criteria: Criteria) -> None:
         self.evidence, self.grouping, self.criteria = evidence, grouping, criteria
         self.rows = evidence.sizes(grouping).tolist()
+        self.has_only_answers = grouping.probabilities is not None and sum(self.rows) < evidence.rows
+        self.estimated = self._estimated_rows() if self.has_only_answers else None
+        self.people = self.estimated or self.rows  # whom the figures are about
+
+    def _estimated_rows(self) -> list[float] | None:
+        """Each group's rows among all, if the answers were sampled and stand for them."""
+        cohort = as_measured(self.evidence, self._limit(()), self.grouping).cohort
+        if cohort.post_strata is None:
+            return None
+        rows = cohort.row_counts * cohort.post_strata.factors * (self.evidence.levels()[1] >= 0)
+        if rows[self.grouping.codes < 0].sum() > MOST_UNCOVERED * rows.sum():
+            return None
+        estimated: list[float] = self.grouping.sums(rows).tolist()
+        return estimated
+
+    def _evidence_within(self, within: tuple[str, ...]) -> Evidence:
+        if self.has_only_answers and not self.estimated:
+            return self.evidence
+        return as_measured(self.evidence, self._limit(within), self.grouping)
+
+    def _basis(self, code: int) -> Fields:
+        if self.estimated:
+            return {"basis": "corrected", "estimated_n": self.estimated[code]}
+        return {"basis": "answers"} if self.has_only_answers else {}
 
     def comparisons(self) -> Iterator[GroupComparison]:
         """Yield each group that has rows against each reference."""
@@ -61,8 +87,12 @@ class _Table(ABC):
                     "by": by, "group": groups[code], "reference": groups[reference],
                     "reference_is": "named" if named else "most_favoured", "left_out": code in self.grouping.left_out,
                     "n": self.rows[code], "reference_n": self.rows[reference], **self._compare([code, reference]),
-                    "stratified": stratified and stratified([code, reference]),
+                    "stratified": stratified and stratified([code, reference]), **self._basis(code),
                 })  # fmt: skip
+
+    @abstractmethod
+    def _limit(self, within: tuple[str, ...]) -> Limit:
+        """A limit on the statistic that is compared."""
 
     @abstractmethod
     def _compare(self, pair: list[int]) -> Fields:
@@ -107,13 +137,12 @@ class _Means(_Table):
         return Limit("mean_parity", self.grouping.by, "gap", within=within, scale=self.criteria.scale)
 
     def _measured(self, within: tuple[str, ...]) -> tuple[Amounts, Sample]:
-        limit = self._limit(within)
-        measured = as_measured(self.evidence, limit, self.grouping)
+        measured = self._evidence_within(within)
         assert isinstance(measured, Amounts)
-        return measured, measured.samples(limit, self.grouping)[0]
+        return measured, measured.samples(self._limit(within), self.grouping)[0]
 
     def _compare(self, pair: list[int]) -> Fields:
-        own, rows = self.sample.take(np.array(pair)), np.take(self.rows, pair)
+        own, rows = self.sample.take(np.array(pair)), np.take(self.people, pair)
         assert own.spread is not None
         difference, z, p_value = self._difference(own)
         deviation = np.sqrt(own.spread.variance @ rows / max(rows.sum() - 2, 1))
@@ -161,9 +190,11 @@ class _Selections(_Table):
         self.sizes = np.where(self.is_plain, rows, measured.sample(SELECTION, grouping).effective)
         self.present = np.flatnonzero(weight > 0)
 
+    def _limit(self, within: tuple[str, ...]) -> Limit:
+        return Limit("demographic_parity", self.grouping.by, "gap", within=within)
+
     def _measured(self, within: tuple[str, ...]) -> Decisions:
-        limit = Limit("demographic_parity", self.grouping.by, "gap", within=within)
-        measured = as_measured(self.evidence, limit, self.grouping)
+        measured = self._evidence_within(within)
         assert isinstance(measured, Decisions)
         return measured
 
@@ -173,10 +204,10 @@ class _Selections(_Table):
         return np.stack(sums[::-1] if self.criteria.adverse else sums, axis=2)[:, 1:]
 
     def _are_plain(self, table: Floats) -> Bools:
-        """A group's counts are a plain sample if its rows weigh the same, and nobody has two."""
+        """A group's counts are a plain sample if its rows weigh the same, nobody has two, and none is corrected."""
         rows, weight, square = table.sum(axis=tuple(range(2, table.ndim)))
         weigh_alike: Bools = np.isclose(weight**2, rows * square, rtol=1e-9)
-        return weigh_alike & (not self.evidence.cohort.shares_ids)
+        return weigh_alike & (not self.evidence.cohort.shares_ids and not self.estimated)
 
     def _compare(self, pair: list[int]) -> Fields:
         (favoured, rest), (their_favoured, their_rest) = self.counts[pair].astype(np.int64).tolist()
@@ -188,7 +219,7 @@ class _Selections(_Table):
         # One division, so that 48% against 60% is 0.8 and not a hair below it.
         ratio = defined(share(weights[0, 0] * weights[1].sum(), weights[1, 0] * weights[0].sum()).item())
         low, high = (None, None) if ratio is None else self._ratio_bounds(rates, sizes)
-        people = favoured + rest
+        people = self.people[pair[0]]
         return {
             "favourable": favoured, "rate": rates[0], "reference_favourable": their_favoured,
             "reference_rate": rates[1], "difference": rates[0] - rates[1],

@@ -12,6 +12,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.cut_offs import SteppedEvidence
 from fairness.assessment.distributions import distributions
 from fairness.assessment.evidence import Evidence
+from fairness.assessment.expected_sizes import expected_figures
 from fairness.assessment.findings import barred, measure, unmeasured, with_outsiders, with_strata
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import as_measured, measure_with_blanks
@@ -218,6 +219,8 @@ def _tables(evidence: Evidence, criteria: Criteria, unknown: Mapping[tuple[str, 
     def figures(grouping: Grouping) -> list[dict[str, object]]:
         few = cohort.few_people(grouping, criteria.min_cell)
         measured = evidence.figures(grouping, criteria.confidence, criteria.adverse)
+        expected = expected_figures(evidence, grouping, criteria.min_cell)
+        measured = [own | more for own, more in zip(measured, expected, strict=True)]
         if isinstance(evidence, Amounts):
             guarded = evidence.guarded_figures(grouping, criteria.min_cell)
             measured = [own | more for own, more in zip(measured, guarded, strict=True)]

@@ -13,7 +13,14 @@ from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.model_checks import describe_model_checks
 from fairness.results.promotion import Promotion
 from fairness.results.shipping_wording import describe_shipping
-from fairness.results.wording import describe_declarations, describe_finding, figure, group_label, percent
+from fairness.results.wording import (
+    describe_declarations,
+    describe_finding,
+    describe_match,
+    figure,
+    group_label,
+    percent,
+)
 
 NOT_STATED = "not stated"
 MOST_LINES = 12  # of one section
@@ -128,6 +135,7 @@ def _data(result: AuditResult) -> list[str]:
         f"{data.development_rows:,} rows for development and {data.test_rows:,} for the test.",
         f"Features: {clipped(', '.join(features), 400)}.{left_out}",
         *describe_declarations(result.winner.assessment),
+        *map(describe_match, result.winner.assessment.proxies),
         *describe_model_checks(result.model_checks),
     ]
 
@@ -221,6 +229,8 @@ def _not_shown(result: AuditResult) -> list[str]:
         "That the model is fair by any other measure or for any other group, or that it is lawful.",
         "That the labels are free of bias, or that people to come will be like those in the data.",
     ]
+    if result.winner.assessment.proxies:
+        lines.append("That the true answers came about as declared, on which the verdict rests.")
     left_out = [group_label(each.by, each.group) for each in result.winner.assessment.groups if each.left_out]
     if left_out:
         lines.append(f"Anything about the groups that were left out as too small: {clipped(', '.join(left_out), 300)}.")

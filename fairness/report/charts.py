@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from fairness.constraints import CALIBRATION, CONSTRAINTS, measure_title
-from fairness.report.excerpts import Names, capitalised, recorded_config
+from fairness.report.excerpts import Names, capitalised, recorded_config, unanswered
 from fairness.results.assessment import Assessment, Finding
 from fairness.results.audit import AuditResult, CurvePointResult
 from fairness.results.monitor import BatchPoint, RunningEvidence
@@ -137,13 +137,15 @@ def other_gauges(assessment: Assessment) -> dict[Names, list[Gauge]]:
         widest[unit(finding)] = max(widest.get(unit(finding), 0), _reach(finding) * 1.1)
     widest |= {("ratio", False): 1, ("gap", False): min(widest.get(("gap", False), 1), 1)}
     others: dict[Names, list[Gauge]] = {}
-    for finding in (finding for finding in assessment.constraints if not finding.required):
+    estimated = unanswered(assessment)  # these have no values
+    for finding in (each for each in assessment.constraints if not each.required and tuple(each.by) not in estimated):
         others.setdefault(tuple(finding.by), []).append(Gauge(finding, widest[unit(finding)] or 1, assessment.terms))
     return others
 
 
 def _reach(finding: Finding) -> float:
-    return max(finding.value or 0, finding.high or 0, finding.limit or 0)
+    estimates = (finding.proxy.weighted, finding.proxy.regression) if finding.proxy and finding.value is None else ()
+    return max(finding.value or 0, finding.high or 0, finding.limit or 0, *(each.high for each in estimates if each))
 
 
 def with_bounds(value: float | None, low: float | None, high: float | None) -> str:

@@ -11,6 +11,18 @@ from fairness.results.wording import figure, group_name, percent, signed
 
 CSV_NAME = "comparisons.csv"
 LEAST_P_SHOWN = 0.0001
+_BASES = {
+    None: "",
+    "answers": (
+        "This table is of those who answered alone. It is corrected for the others only if the answers are declared "
+        "as sampled, and there are some for every decision."
+    ),
+    "corrected": (
+        "The counts are of those who answered. The other figures are corrected with the probabilities to stand for all "
+        "rows, and a shortfall is an estimate. Fisher's, the Mantel-Haenszel and the Breslow-Day test and the SMD of "
+        "scores need a plain sample, and are not given."
+    ),
+}
 
 
 def examiner_tables(comparisons: Sequence[GroupComparison], most: int) -> list[Table]:
@@ -29,7 +41,7 @@ def _amount_table(comparisons: Sequence[GroupComparison], most: int) -> Table:
     shown, hidden = excerpt(comparisons, most, [tuple(lowest.group)], lambda each: each.n)
     columns = [
         grouping_column(first.by),
-        *(Column(title, title.lower()) for title in ("People", "Mean", "Median")),
+        *(Column(title, title.lower()) for title in (_counted(first), "Mean", "Median")),
         Column("Difference", "difference", "negative is worse"),
         Column("Ratio", "ratio", "of the means"),
         Column("SMD", "SMD"),
@@ -47,7 +59,11 @@ def _amount_table(comparisons: Sequence[GroupComparison], most: int) -> Table:
         if test := each.stratified:
             cells += [Cell("withheld")] if test.withheld else [_signed_cell(test.difference), _p_cell(test.p_value)]
         rows.append(Row(cells))
-    return Table(columns, rows, hidden)
+    return Table(columns, rows, hidden, footnote=_BASES[first.basis])
+
+
+def _counted(comparison: GroupComparison) -> str:
+    return "Answers" if comparison.basis else "People"
 
 
 def _amounts(people: int, mean: float | None, median: float | None) -> list[Cell]:
@@ -71,7 +87,8 @@ def _table(comparisons: Sequence[GroupComparison], most: int) -> Table:
     has_smd = any(each.smd is not None for each in comparisons)
     columns = [
         grouping_column(first.by, first.cut_off),
-        *(Column(title, title.lower()) for title in ("People", "Favourable", "Rate")),
+        *(Column(title, title.lower()) for title in (_counted(first), "Favourable")),
+        Column("Rate", "corrected rate", "corrected") if first.basis == "corrected" else Column("Rate", "rate"),
         Column("Difference", "difference", "in points"),
         Column("Impact ratio", "ratio (interval)"),
         Column("z", "z"),
@@ -87,14 +104,15 @@ def _table(comparisons: Sequence[GroupComparison], most: int) -> Table:
     rows = [_reference_row(first, _counts(first.reference_n, first.reference_favourable, first.reference_rate))]
     for each in shown:
         cells = [group_cell(each.group, each.left_out), *_counts(each.n, each.favourable, each.rate)]
-        if each.difference is not None and each.shortfall is not None:
+        if each.difference is not None:
+            shortfall = Cell("withheld" if each.shortfall is None else f"{each.shortfall:,.1f}")
             z = Cell("n/a" if each.z is None else f"{each.z:.2f}")
             p = _p_cell(each.p_value, "of z" if each.test == "z" != first.test else "")
-            cells += [Cell(f"{100 * each.difference:+.1f}"), _ratio_cell(each), z, p, Cell(f"{each.shortfall:,.1f}")]
+            cells += [Cell(f"{100 * each.difference:+.1f}"), _ratio_cell(each), z, p, shortfall]
             cells += [_signed_cell(each.smd)] if has_smd else []
             cells += _stratified_cells(each.stratified) if each.stratified else []
         rows.append(Row(cells))
-    return Table(columns, rows, hidden)
+    return Table(columns, rows, hidden, footnote=_BASES[first.basis])
 
 
 def _counts(people: int, favourable: int | None, rate: float | None) -> list[Cell]:

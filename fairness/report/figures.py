@@ -30,9 +30,21 @@ from fairness.report.charts import (
     trade_off_legend,
 )
 from fairness.report.distributions import calibration_charts, distribution_charts
-from fairness.report.excerpts import GroupColumn, Names, by_grouping, clipped, excerpt, group_columns, named_groups
+from fairness.report.excerpts import (
+    GroupColumn,
+    Names,
+    by_grouping,
+    clipped,
+    excerpt,
+    group_columns,
+    has_probabilities,
+    named_groups,
+    unanswered,
+)
+from fairness.report.proxies import estimated_rates
 from fairness.results.assessment import Assessment, GroupFigures
 from fairness.results.audit import AuditResult
+from fairness.results.proxy import Estimate, GroupEstimate
 from fairness.results.wording import at_cut_off, group_name
 
 MOST_LIMITS = 12
@@ -41,6 +53,7 @@ MOST_GROUPS = 12
 MOST_PANELS = 6
 PANELS_A_ROW = 3
 _OF_AMOUNTS = {"mean_prediction", "median_prediction", "selection_rate"}
+_ESTIMATE_MARKS = {"weighted": (-0.2, "o", "C0"), "regression": (0.2, "s", "C1")}  # offset, marker and colour
 GRID = "#e2e6eb"
 _SETTINGS_LOCK = Lock()  # matplotlib's settings belong to the whole process
 
@@ -191,8 +204,15 @@ def assessment_figure(assessment: Assessment) -> Figure:
     """Return the required values against their limits, worst first, above the groups' rates."""
     gauges = required_gauges(assessment)[:MOST_LIMITS]
     panels = {at: own for at, own in assessment.at_cut_offs.items() if not own.cut_offs}
+    panels = {at: own for at, own in panels.items() if _drawn_groups(own)}
     shown = [_drawn_groups(own) for own in panels.values()]
     heights = [0.6 + 0.55 * len(gauges), *(1.1 + 0.25 * len(groups) for groups in shown)]
+    estimated = [
+        (by, excerpt(by_grouping(assessment.groups)[by], MOST_GROUPS, (), lambda group: group.expected or 0)[0])
+        for by in unanswered(assessment)[:MOST_GROUPINGS]
+        if estimated_rates(assessment, by)
+    ]
+    heights += [1.4 + 0.35 * len(groups) for _, groups in estimated]
     spreads = _spread_charts(assessment)
     heights += [3.2] if spreads else []
     picture = NotebookFigure(figsize=(9, sum(heights)), layout="constrained")
@@ -203,8 +223,12 @@ def assessment_figure(assessment: Assessment) -> Figure:
         _draw_gauge(above.add_subplot(len(gauges), 1, number), gauge)
     if spreads:
         _draw_with_legends(parts.pop(), spreads)
+    for by, groups in reversed(estimated):
+        _draw_estimated_groups(parts.pop(), assessment, by, groups)
     for below, groups, (cut_off, own) in zip(parts, shown, panels.items(), strict=True):
         title = printable(clipped(f"Groups{at_cut_off(cut_off, ' ')}", 80))
+        if any(has_probabilities(assessment, group.by) for group in groups):
+            title += ", of those who answered"
         below.suptitle(_part(title, groups, own.groups), parse_math=False)
         if own.overall.classes:
             _draw_classes(below, groups)
@@ -217,6 +241,7 @@ def _drawn_groups(assessment: Assessment) -> list[GroupFigures]:
     return [
         group
         for by, own in list(by_grouping(assessment.groups).items())[:MOST_GROUPINGS]
+        if by not in unanswered(assessment)
         for group in excerpt(own, MOST_GROUPS, named_groups(assessment, by), lambda group: group.n)[0]
     ]
 
@@ -234,6 +259,10 @@ def _draw_gauge(axes: Axes, gauge: Gauge) -> None:
     if finding.value is not None:
         axes.plot(np.array([finding.low, finding.high], dtype=float), [0, 0], color=mark.colour, linewidth=2)
         axes.plot(finding.value, 0, mark.marker, color=mark.colour, markersize=mark.size, clip_on=False)
+    elif finding.proxy:
+        for method in _ESTIMATE_MARKS:
+            if own := getattr(finding.proxy, method):
+                _draw_estimate(axes, method, own, 0, 2)
     label = f"{printable(clipped(gauge.subject, 90))}: {measure_title(finding.measure)}"
     label += printable(clipped(at_cut_off(finding.cut_off, " "), 60))
     axes.set_yticks([0], [textwrap.fill(label, 50)], parse_math=False, fontsize=9)
@@ -241,6 +270,35 @@ def _draw_gauge(axes: Axes, gauge: Gauge) -> None:
     axes.set(xlim=(0, gauge.scale), ylim=(-1, 1))
     axes.tick_params(labelsize=9, left=False)
     axes.spines[["top", "right", "left"]].set_visible(False)
+
+
+def _draw_estimate(axes: Axes, method: str, own: Estimate | GroupEstimate, row: int, spacing: float = 1) -> None:
+    """Hollow and dotted, so that nobody takes it for a measurement."""
+    offset, marker, colour = _ESTIMATE_MARKS[method]
+    height = row - offset * spacing
+    axes.plot([own.low, own.high], [height, height], ":", color=colour, linewidth=1.2)
+    axes.plot(own.value, height, marker, color=colour, markerfacecolor="white", markersize=5, label=method)
+
+
+def _draw_estimated_groups(part: SubFigure, assessment: Assessment, by: Names, groups: Sequence[GroupFigures]) -> None:
+    rates = estimated_rates(assessment, by)
+    titles = list(dict.fromkeys(each.title(assessment) for each in rates))
+    panels = part.subplots(1, len(titles), sharey=True, squeeze=False)[0]
+    for each in rates:
+        axes = panels[titles.index(each.title(assessment))]
+        for row, group in enumerate(groups):
+            if own := each.groups.get(tuple(group.group)):
+                _draw_estimate(axes, each.method, own, row, -1)
+        axes.set_xlabel(printable(clipped(each.title(assessment), 40)), parse_math=False)
+        axes.locator_params(axis="x", nbins=4)
+        if each.is_share:
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.tick_params(labelsize=9, left=False)
+    panels[0].set_yticks(range(len(groups)), list(map(_group_label, groups)), parse_math=False)
+    panels[0].set_ylim(len(groups) - 0.5, -0.5)
+    marks = {label: line for axes in panels for line, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    panels[-1].legend(marks.values(), marks, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+    part.suptitle("Estimates from the probabilities alone")
 
 
 def _compared_columns(assessment: Assessment) -> list[GroupColumn]:

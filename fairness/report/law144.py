@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_cell, grouping_column, number_cell
 from fairness.report.csv_text import csv_text
-from fairness.report.excerpts import by_grouping, excerpt
+from fairness.report.excerpts import by_grouping, excerpt, has_probabilities, unanswered
 from fairness.results.assessment import Assessment, GroupFigures
 from fairness.results.base import CutOff
 from fairness.results.wording import at_cut_off, group_name, percent
@@ -48,6 +48,7 @@ class ImpactTable:
     rows: Sequence[ImpactRow]
     unknown: int
     cut_off: CutOff | None = None  # if there are several
+    of_answers: bool = False  # the groups have probabilities, which these tables do not use
 
     @property
     def title(self) -> str:
@@ -71,6 +72,7 @@ class ImpactTable:
             [grouping_column(self.by, self.cut_off), *map(Column, ("People", "Counted", "Rate", "Impact ratio"))],
             rows,
             hidden,
+            footnote="Only those who answered are in a category; no probability is used." if self.of_answers else "",
         )
 
 
@@ -86,6 +88,7 @@ def impact_tables(assessment: Assessment) -> list[ImpactTable]:
 def _impact_tables(assessment: Assessment, cut_off: CutOff | None) -> list[ImpactTable]:
     adverse = assessment.positive_is == "adverse"
     measures: dict[str, list[ImpactRow]] = {}
+    without_answers = unanswered(assessment)
     if assessment.overall.has("selected"):
         name = "favourable_rate" if adverse else "selection_rate"
         measures[name] = [
@@ -99,9 +102,12 @@ def _impact_tables(assessment: Assessment, cut_off: CutOff | None) -> list[Impac
             for group in assessment.groups
         ]
     return [
-        ImpactTable(measure, by, rows, assessment.rows - sum(row.n for row in rows), cut_off)
+        ImpactTable(
+            measure, by, rows, assessment.rows - sum(row.n for row in rows), cut_off, has_probabilities(assessment, by)
+        )
         for measure, all_rows in measures.items()
         for by, rows in by_grouping(all_rows).items()
+        if by not in without_answers
     ]
 
 
@@ -124,6 +130,7 @@ def impact_csv(tables: Sequence[ImpactTable]) -> str:
         for row in table.rows:
             figures = [None if value is None else round(value, 6) for value in (row.rate, row.impact_ratio)]
             remarks = {"left out of the ratios as too small": row.left_out, "the rate is weighted": row.weighted}
+            remarks["of those who answered"] = table.of_answers
             remarks["withheld, to protect a group of very few people"] = row.count is None
             note = "; ".join(remark for remark, applies in remarks.items() if applies)
             lines.append([*start, group_name(row.group), row.n, row.count, *figures, note])

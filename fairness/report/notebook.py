@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fairness.report import audit_tables, tables
+from fairness.report import audit_tables, proxies, tables
 from fairness.report.charts import required_gauges
+from fairness.report.excerpts import unanswered
 from fairness.report.explanation import explanation_lines
 from fairness.report.pages import MOST_GROUPS, MOST_TABLES, render
 from fairness.report.summary import is_unfit, opening
@@ -40,6 +41,9 @@ def result_html(result: AuditResult | Assessment) -> str:
         assessment=assessment,
         opening=opening(summary, assessment, result),
         requirements=tables.requirement_table(assessment, worst_first, MOST_REQUIREMENTS),
+        estimates=proxies.estimate_table(assessment, worst_first, MOST_REQUIREMENTS),
+        assumptions=proxies.assumptions(assessment),
+        matches=proxies.match_tables(assessment, MOST_GROUPS),
         candidates=audit and audit_tables.candidate_table(audit),
         groups=tables.group_tables(assessment, MOST_GROUPS)[:MOST_TABLES],
         notes=result.notes,
@@ -53,12 +57,15 @@ def result_frame(result: AuditResult | Assessment) -> pd.DataFrame:
     An assessment has the columns `by`, `group`, `n`, its figures and `left_out`. An audit has `candidate`, `winner`,
     `verdict`, `sensitive_use`, its scores, and for each requirement a column such as `demographic_parity/sex gap`,
     with its bounds in `... low` and `... high`. With several classes there is a row per group and `class`,
-    and with several cut-offs a row per group and `cut_off`.
+    and with several cut-offs a row per group and `cut_off`. Where the groups have probabilities, `n` and the figures
+    are of those who answered, beside `expected` rows and estimates such as `selection_rate weighted`.
     """
     if isinstance(result, AuditResult):
         shown = [audit_tables.candidate_table(result, most=None)]
     elif result.overall.classes:
-        shown = [tables.class_table(result, [group]) for group in result.groups]
+        without_answers = unanswered(result)
+        shown = [tables.class_table(result, [each]) for each in result.groups if tuple(each.by) not in without_answers]
+        shown += [proxies.estimated_group_table(result, by, len(result.groups)) for by in without_answers]
     else:
         shown = tables.group_tables(result, len(result.groups))
     frame = pd.DataFrame([row.record() for table in shown for row in table.rows if row.values])
@@ -66,7 +73,9 @@ def result_frame(result: AuditResult | Assessment) -> pd.DataFrame:
         return frame
     names, is_cut = ["by", "group"], frame["cut_off"].notna()
     rates, common = (frame[rows].dropna(axis="columns", how="all") for rows in (is_cut, ~is_cut))
-    return rates.merge(common[[*names, *common.columns.difference(rates.columns, sort=False)]], on=names)
+    merged = rates.merge(common[[*names, *common.columns.difference(rates.columns, sort=False)]], on=names)
+    uncut = common[~common["by"].isin(rates["by"])]  # groups with no answers have no row for each cut-off
+    return pd.concat([merged, uncut], ignore_index=True) if len(uncut) else merged
 
 
 def result_figure(result: AuditResult | Assessment) -> "Figure":

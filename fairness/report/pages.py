@@ -20,13 +20,14 @@ from fairness.report import (
     examiner,
     explanation,
     law144,
+    proxies,
     shipping,
     summary,
     tables,
 )
 from fairness.report.card import model_card
 from fairness.report.comparison import change_table, curve_charts, gap_change_table, run_table, trend_charts
-from fairness.report.excerpts import capitalised, clipped, recorded_config
+from fairness.report.excerpts import capitalised, clipped, recorded_config, unanswered
 from fairness.results.assessment import Assessment, Origin
 from fairness.results.audit import AuditResult
 from fairness.results.comparison import Comparison
@@ -163,6 +164,7 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
         "groups": groups[:MOST_TABLES],
         "hidden_tables": len(groups[MOST_TABLES:]),
         "examiner": examiner.examiner_tables(assessment.comparisons, MOST_GROUPS),
+        "proxies": _proxy_section(assessment) if assessment.proxies else None,
         "not_a_verdict": NOT_A_VERDICT,
         "changes": tables.change_table(assessment.constraints[: 2 * MOST_REQUIRED]),
         "classes": tables.class_tables(assessment, MOST_GROUPS),
@@ -170,6 +172,18 @@ def report_page(result: AuditResult | MonitorResult | Assessment, origin: Origin
         "calibration": distributions.calibration_charts(assessment),
     }
     return render("report.html", page={"audit": None, "monitor": None, "shifts": [], "law": []} | shared | own)
+
+
+def _proxy_section(assessment: Assessment) -> dict[str, object]:
+    without_answers = unanswered(assessment)  # their tables are under Groups
+    answered = [tuple(match.by) for match in assessment.proxies if tuple(match.by) not in without_answers]
+    return {
+        "estimates": proxies.estimate_table(assessment, assessment.constraints, MOST_GROUPS),
+        "assumptions": proxies.assumptions(assessment),
+        "remarks": proxies.without_comparisons(assessment),
+        "matches": proxies.match_tables(assessment, MOST_GROUPS),
+        "groups": [proxies.estimated_group_table(assessment, by, MOST_GROUPS) for by in answered],
+    }
 
 
 def _audit_sections(result: AuditResult) -> dict[str, object]:

@@ -146,6 +146,8 @@ def after_monitoring(result: MonitorResult) -> list[str]:
         steps.append("No limit is breached. Keep monitoring.")
     elif result.verdict == "fail":
         steps.append("Check this batch for a fault in the data, and watch the next ones: a real gap will add up.")
+    elif result.assessment.lacks_answers:
+        steps.append("Without true answers no alarm can be raised. Ask a random sample of each batch for their groups.")
     elif result.evidence and result.evidence.horizon > 1:
         steps.append("There is no breach so far. Keep monitoring: a gap that one batch cannot show will add up.")
     if result.accuracy_dropped:
@@ -176,6 +178,12 @@ def _to_settle(assessment: Assessment, rows: str, small_groups_setting: str) -> 
         steps[0] += (
             f" Gather more data: about {need.rows:,} {'rows in all' if need.of_audit else rows} would be needed, "
             f"above all from {group_label(shortest.by, need.group)}."
+        )
+    if needs := [own for each in unsettled if each.proxy and (own := each.proxy.answers_needed) and not own.rows]:
+        fewest = min((need.answers for need in needs if need.to == "fail"), default=None)
+        steps[0] += (
+            f" Ask a random sample for their true groups: about {fewest or max(need.answers for need in needs):,} "
+            f"answers in all would probably {'show a fail' if fewest else 'settle the limits that can be settled'}."
         )
     if any(finding.reason for finding in unsettled):
         steps.append("Remove what bars a pass, as named above; more rows of the same kind may not help.")

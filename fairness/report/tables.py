@@ -30,12 +30,17 @@ from fairness.report.excerpts import (
     clipped,
     excerpt,
     group_columns,
+    has_probabilities,
     named_groups,
+    unanswered,
 )
+from fairness.report.proxies import estimated_group_table, estimated_rates, estimated_values, expected_cell
 from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
 from fairness.results.base import CutOff
 from fairness.results.monitor import ShareShift
 from fairness.results.wording import at_cut_off, band_name, figure, group_name, percent, shortest_of_rows, subject
+
+OF_ANSWERS = "A group's figures here are of those who answered, with no correction for the others."
 
 
 def or_nan(value: float | None) -> float:
@@ -51,7 +56,8 @@ def finding_cell(finding: Finding) -> Cell:
     if finding.withheld:
         return Cell("withheld", values=values)
     if finding.value is None:
-        return Cell("n/a", "undefined", values=values)
+        lacks_answers = finding.cause and finding.cause.code == "no_answers"
+        return Cell("n/a", "no answers" if lacks_answers else "undefined", values=values)
     value, between = figure(finding.value), bounds(finding.low, finding.high)
     return Cell(value, f"{finding.measure} {value} ({between})", [between], values=values)
 
@@ -69,6 +75,8 @@ def requirement_table(assessment: Assessment, findings: Sequence[Finding], most:
         remark = finding.reason or ""
         if finding is shortest and finding.rows_needed and not remark:
             remark = f"about {finding.rows_needed.rows:,} rows would tell"
+        if finding.proxy and (need := finding.proxy.answers_needed) and not remark:
+            remark = f"about {need.answers:,} answers would tell"
         cells = [Cell(name, requirement_key(finding)), value, limit, verdict_cell(finding.verdict, [remark])]
         rows.append(Row([*cells, _adjustment_cell(finding.adjustment)] if finding.adjustment else cells))
     columns = [
@@ -159,22 +167,33 @@ def _group_tables(assessment: Assessment, most: int, cut_off: CutOff | None) -> 
     columns = [Column("Rows", "rows"), *([Column(None, "effective")] if weighted else []), *map(_figure_column, shown)]
     ungrouped = {tuple(figures.by): figures for figures in assessment.ungrouped}
     tables: list[Table] = []
+    without_answers, has_total = unanswered(assessment), False
     for by, groups, hidden in _excerpts(assessment, most):
-        rows = []
+        if by in without_answers:
+            tables += [estimated_group_table(assessment, by, most)] if cut_off is None else []
+            continue
+        rows, of_answers = [], has_probabilities(assessment, by)
+        estimated = estimated_rates(assessment, by) if of_answers else []
         for each in groups:
             name = replace(
                 group_cell(each.group, each.left_out),
                 values={"by": group_name(by), "group": group_name(each.group), **where},
             )
-            rows.append(Row([name, *cells(each)], values={"left_out": each.left_out}))
-        nameless = Cell("Unknown, in no group", "(unknown)")
+            own = [name, *cells(each), *([expected_cell(each)] if of_answers else [])]
+            rows.append(Row(own, values={**estimated_values(each, estimated), "left_out": each.left_out}))
+        nameless = Cell("No answer", "(no answer)") if of_answers else Cell("Unknown, in no group", "(unknown)")
         if by in ungrouped:
             rows.append(Row([nameless, *cells(ungrouped[by], is_group=False)], "total"))
         elif unknown := assessment.rows - sum(each.n for each in assessment.groups if tuple(each.by) == by):
             rows.append(Row([nameless, count_cell(unknown)], "total"))  # the first release stored no more of them
-        if not tables:
+        if not has_total:
             rows.append(Row([Cell("Everyone", "(all)"), *cells(assessment.overall, is_group=False)], "total"))
-        tables.append(Table([grouping_column(by, cut_off), *columns], rows, hidden))
+        table, has_total = Table([grouping_column(by, cut_off), *columns], rows, hidden), True
+        if of_answers:
+            first, _, *rest = table.columns
+            sizes = Column("Answers", "answers"), Column("Rows", "expected rows", "expected")
+            table = replace(table, columns=[first, sizes[0], *rest, sizes[1]], footnote=OF_ANSWERS)
+        tables.append(table)
     return tables
 
 
@@ -182,7 +201,10 @@ def class_tables(assessment: Assessment, most: int) -> list[Table]:
     """Return a table per grouping with each class against the rest; none unless several classes were judged."""
     if not assessment.overall.classes:
         return []
-    return [class_table(assessment, groups) for _, groups, _ in _excerpts(assessment, most)]
+    without_answers = unanswered(assessment)
+    return [
+        class_table(assessment, groups) for by, groups, _ in _excerpts(assessment, most) if by not in without_answers
+    ]
 
 
 def class_table(assessment: Assessment, groups: Sequence[GroupFigures]) -> Table:
@@ -198,7 +220,8 @@ def class_table(assessment: Assessment, groups: Sequence[GroupFigures]) -> Table
             cells = [name, *(_figure_cell(column, each.classes[at]) for column in shown)]
             rows.append(Row(cells, values={"error_rate": or_nan(each.error_rate), "left_out": each.left_out}))
     first = Column(f"Class, by {' and '.join(by)}", f"class, by {group_name(by)}")
-    return Table([first, *map(_figure_column, shown)], rows)
+    footnote = OF_ANSWERS if has_probabilities(assessment, by) else ""
+    return Table([first, *map(_figure_column, shown)], rows, footnote=footnote)
 
 
 def _excerpts(assessment: Assessment, most: int) -> list[tuple[Names, list[GroupFigures], int]]:

@@ -9,7 +9,7 @@ import rich.table
 import rich.text
 
 from fairness.errors import printable
-from fairness.report import audit_tables, tables
+from fairness.report import audit_tables, proxies, tables
 from fairness.report.cells import Cell, Table
 from fairness.report.comparison import change_table, gap_change_table, run_table
 from fairness.report.examiner import examiner_tables
@@ -46,7 +46,8 @@ def table_text(table: Table) -> str:
     rich.console.Console(file=output, width=10_000, color_system=None, force_jupyter=False).print(grid)
     lines = [line.rstrip() for line in output.getvalue().splitlines()]
     more = f"and {table.hidden:,} more {table.noun}, which --json lists" if table.hidden else ""
-    return "\n".join([*lines, *filter(None, (more, table.footnote))])
+    footnote = "\n".join(map(paragraph, table.footnote.splitlines()))
+    return "\n".join([*lines, *filter(None, (more, footnote))])
 
 
 def paragraph(text: str, lead: str = "") -> str:
@@ -105,20 +106,29 @@ def assessment_text(assessment: Assessment) -> str:
         *tables.group_tables(assessment, MOST_GROUPS),
         *tables.class_tables(assessment, MOST_GROUPS_PER_CLASS),
         *_asked_comparisons(assessment),
+        *proxies.match_tables(assessment, MOST_GROUPS),
+        _estimates(assessment),
         tables.requirement_table(assessment, assessment.required),
         tables.change_table(assessment.required),
     ]
     shown = [table for table in shown if table.rows]
     summary = describe_verdict(assessment, most=MOST_SENTENCES - 1) + cautions(assessment)
+    if any(finding.reference or finding.within for finding in assessment.required):
+        summary += proxies.without_comparisons(assessment)
     blocks = [*map(table_text, shown), notes_text(assessment), "\n".join(map(paragraph, summary))]
     return "\n\n".join(filter(None, blocks))
+
+
+def _estimates(assessment: Assessment) -> Table:
+    table = proxies.estimate_table(assessment, assessment.required)
+    return replace(table, footnote="\n".join(proxies.assumptions(assessment)))
 
 
 def _asked_comparisons(assessment: Assessment) -> list[Table]:
     """The examiner's table, where a requirement names a reference or strata. The report has them all."""
     asked = [finding.by for finding in assessment.required if finding.reference or finding.within]
     shown = examiner_tables([each for each in assessment.comparisons if each.by in asked], MOST_GROUPS)
-    return [*shown[:-1], *(replace(table, footnote=NOT_A_VERDICT) for table in shown[-1:])]
+    return [*shown[:-1], *(replace(each, footnote=f"{each.footnote}\n{NOT_A_VERDICT}".strip()) for each in shown[-1:])]
 
 
 def comparison_text(comparison: Comparison) -> str:

@@ -13,7 +13,7 @@ NOT_A_VERDICT = (
 class StratifiedTest(Record):
     """A group's odds of the favourable decision over the reference's, among like rows. None where it is undefined.
 
-    Weights and shared ids leave only the `odds_ratio`, since the tests need independent rows.
+    Weights, shared ids and corrected answers leave only the `odds_ratio`, since the tests need a plain sample.
     """
 
     within: list[str]
@@ -33,7 +33,8 @@ class StratifiedTest(Record):
 class GroupComparison(Record):
     """A group against its reference. `difference`, `z` and `smd` are negative where the group does worse.
 
-    Rates are weighted if the rows are, and counts never. Intervals and p-values are two-sided.
+    Rates are weighted if the rows are, and counts never. Intervals and p-values are two-sided. Where the groups have
+    probabilities, the counts are of those who answered.
     """
 
     by: list[str]
@@ -68,8 +69,11 @@ class GroupComparison(Record):
     cut_off: CutOff | None = None  # among several, the one that makes these decisions
     left_out: bool = False  # of the verdicts, as too small
     withheld: bool = False
+    # With probabilities: whether the figures are of the answers alone, or corrected to stand for all rows.
+    basis: Literal["answers", "corrected"] | None = None
+    estimated_n: float | None = None  # the group's rows among all, of which a corrected shortfall is
 
     def without_figures(self) -> "GroupComparison":
         """Return the row with its names and sizes alone."""
-        kept = {"by", "group", "reference", "reference_is", "n", "reference_n", "cut_off", "left_out"}
+        kept = {"by", "group", "reference", "reference_is", "n", "reference_n", "cut_off", "left_out", "basis"}
         return GroupComparison(**self.model_dump(include=kept), withheld=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fairness.data.hashing import hash_text
 from fairness.results.assessment import Assessment, Finding
 from fairness.results.audit import CandidateResult, CurveResult
+from fairness.results.proxy import ProxyEstimates
 
 _JOIN = "_x_"
 _SAFE = re.compile(r"\w(?:[\w \-]|\.(?!\.)){0,59}")
@@ -60,6 +61,8 @@ def assessment_metrics(assessment: Assessment) -> dict[str, float]:
         if finding.required:
             metrics.setdefault(f"{key}_low", finding.low)
             metrics.setdefault(f"{key}_high", finding.high)
+        if finding.proxy and finding.required:
+            metrics |= _proxy_metrics(key, finding.proxy)
         if finding.adjustment and finding.adjustment.worst_stratum:
             metrics.setdefault(f"{key}_worst_stratum", finding.adjustment.worst_stratum.value)
         if finding.measure == "gap" and finding.against == "groups":
@@ -67,7 +70,22 @@ def assessment_metrics(assessment: Assessment) -> dict[str, float]:
     for group in sorted(assessment.groups, key=lambda group: -group.n)[:MOST_GROUPS_LOGGED]:
         prefix = f"group/{key_part(group.by)}/{key_part(group.group)}"
         metrics |= {f"{prefix}/{name}": getattr(group, name) for name in GROUP_FIGURES}
+    for match in assessment.proxies:
+        prefix = f"proxy/{key_part(match.by)}"
+        metrics |= {f"{prefix}/answers": match.answers, f"{prefix}/likeliest_right": match.likeliest_right}
+        for each in sorted(match.groups, key=lambda each: -each.expected)[:MOST_GROUPS_LOGGED]:
+            metrics[f"{prefix}/{key_part(each.group)}/auc"] = each.auc
     return {key: value for key, value in metrics.items() if value is not None}
+
+
+def _proxy_metrics(key: str, proxy: ProxyEstimates) -> dict[str, float | None]:
+    """Under keys of their own, so that no chart of a measured value has an estimate in it."""
+    need = proxy.answers_needed
+    metrics: dict[str, float | None] = {f"{key}_answers_needed": need.answers if need else None}
+    for method in ("weighted", "regression", "answers_alone"):
+        if own := getattr(proxy, method):
+            metrics |= {f"{key}_{method}": own.value, f"{key}_{method}_low": own.low, f"{key}_{method}_high": own.high}
+    return metrics
 
 
 def candidate_metrics(candidate: CandidateResult) -> dict[str, float]:

@@ -26,6 +26,8 @@ def dask_counter(where: str, request: Request) -> Iterator[Counter]:
     """
     if request.id or request.loss:
         raise InputError("--dask adds up counts, which --id and --loss cannot work from. Remove --dask.")
+    if request.probability:
+        raise InputError("--dask adds up counts, and --probability needs each row's own numbers. Remove --dask.")
     if request.options.query:
         raise InputError("--dask divides the work by file, and a query has none. Remove --dask.")
     try:

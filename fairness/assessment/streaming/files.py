@@ -22,15 +22,16 @@ from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.counts import are_whole, check_total, read_counts, stand_ins, weight_sums
 from fairness.data.duplicates import Cells
-from fairness.data.groups import group_rows, unstated_repairs
+from fairness.data.groups import Grouping, group_rows, unstated_repairs
 from fairness.data.hashing import hash_numbers
 from fairness.data.labels import read_outcomes, read_weights, require_some_weight
+from fairness.data.probabilities import unanswered, with_probabilities
 from fairness.data.reading import Table, read_batches, read_table
 from fairness.data.reading.exclusion import exclusion_warnings
 from fairness.data.reading.raw import Notes
 from fairness.data.reading.tables import Reader
 from fairness.data.values import factorize
-from fairness.errors import InputError
+from fairness.errors import InputError, did_you_mean
 from fairness.results.assessment import Assessment
 from fairness.results.notes import with_warnings
 from fairness.results.reasons import reason
@@ -78,6 +79,9 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
     assessment = judge(cohort, outputs, criteria, recounts, previous=_previous(table, request))
     assessment = assessment.but(repairs=[*table.repairs, *unstated_repairs(cohort.groupings)])
     assessment = with_warnings(assessment, *exclusion_warnings(request.options.exclude, table.repairs))
+    for name in request.unanswered:
+        hint = did_you_mean(name, _other_columns(request))
+        assessment = with_warnings(assessment, f"The data has no column {name!r}, so no row has a true answer.{hint}")
     if request.score and request.positive and not request.label:
         assessment = with_warnings(assessment, IDLE_POSITIVE.format(positive="--positive", label="--label"))
     if table.whole_weights and not request.count:
@@ -97,7 +101,7 @@ def read_evidence(request: Request) -> Evidence:
 
 def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
     frame, counts, criteria = table.frame, table.counts, request.criteria()
-    columns = [group_rows(name, frame[name], request.rule(name), counts) for name in request.grouped]
+    columns = [_groups(table, request, name) for name in (*request.sensitive, *request.within)]
     sensitive, strata = columns[: len(request.sensitive)], columns[len(request.sensitive) :]
     for column in sensitive:
         if not column.groups:
@@ -116,6 +120,16 @@ def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
         scores=table.scores,
     )  # fmt: skip
     return cohort, read.outputs
+
+
+def _groups(table: _Table, request: Request, name: str) -> Grouping:
+    frame, rule = table.frame, request.rule(name)
+    if name in request.unanswered:
+        answers = unanswered(name, len(frame))
+    else:
+        answers = group_rows(name, frame[name], rule, table.counts)
+    columns = {group: frame[column] for group, column in request.probability.get(name, {}).items()}
+    return with_probabilities(answers, columns, rule, table.counts) if columns else answers
 
 
 def _outcomes(table: _Table, request: Request) -> Columns:

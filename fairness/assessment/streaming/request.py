@@ -23,7 +23,7 @@ class _DistinctFiles(ReadOptions):
 
 @dataclass(frozen=True)
 class Request:
-    """One run of `evenhand assess`. Each field but `source` and `options` is the flag of the same name."""
+    """One run of `evenhand assess`. Each field but `source`, `options` and `unanswered` is the flag of its name."""
 
     source: str
     sensitive: tuple[str, ...]
@@ -47,6 +47,8 @@ class Request:
     keep_group: tuple[str, ...] = ()
     constraint: tuple[str, ...] = ()
     reference: Mapping[str, str] = field(default_factory=dict)
+    probability: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    unanswered: tuple[str, ...] = ()  # the sensitive columns that the data lacks, and has only probabilities for
     previous: str | None = None
     previous_threshold: float | None = None
     max_gap: float | None = None
@@ -78,7 +80,8 @@ class Request:
     @property
     def columns(self) -> list[str]:
         """All the columns to read."""
-        return [*self.counted, *(name for name in (self.id, self.weight, self.count) if name is not None)]
+        others = (name for name in (self.id, self.weight, self.count) if name is not None)
+        return [*self.counted, *others, *(name for own in self.probability.values() for name in own.values())]
 
     @property
     def counted(self) -> list[str]:
@@ -100,7 +103,7 @@ class Request:
     @property
     def grouped(self) -> tuple[str, ...]:
         """The columns whose values become groups or strata."""
-        return self.sensitive + self.within
+        return tuple(name for name in self.sensitive if name not in self.unanswered) + self.within
 
     @property
     def is_regression(self) -> bool:
@@ -124,8 +127,9 @@ class Request:
 
     @property
     def holds_rows(self) -> bool:
-        """Whether it needs what a tally lacks: a person's rows, each row's own number, or which rows are alike."""
-        return bool(self.id) or self.is_regression or self.repeats == "copies" or CALIBRATION in self.constraint
+        """Whether it needs what a tally lacks: a person's rows, each row's own numbers, or which rows are alike."""
+        has_numbers = self.is_regression or bool(self.probability) or CALIBRATION in self.constraint
+        return bool(self.id) or has_numbers or self.repeats == "copies"
 
     @property
     def may_have_copies(self) -> bool:
@@ -154,6 +158,8 @@ class Request:
         return replace(criteria, requirements=tuple(dict.fromkeys([*criteria.requirements, *joint])))
 
     def _check_columns(self) -> None:
+        if uncertain := next((name for name in self.within if match_column(name, self.probability)), None):
+            raise InputError(f"--within names {uncertain!r}, whose groups are known only as probabilities. Remove it.")
         if (self.prediction is None) == (self.score is None):
             raise InputError("Give either --prediction COLUMN, or --score COLUMN with --threshold T.")
         if (self.score is None) == bool(self.cut_offs) and not self.is_regression:
@@ -178,7 +184,7 @@ class Request:
                 raise InputError(f"The column {name!r} is named twice. Give each column one role.")
         for flag, names in (("--bins", self.bins), ("--categorical", self.categorical)):
             for name in names:
-                if not match_column(name, self.grouped):
+                if not match_column(name, self.grouped + self.unanswered):
                     hint = did_you_mean(name, self.grouped) or " Add it there."
                     raise InputError(f"{flag} names {name!r}, which is not given as --sensitive or --within.{hint}")
         if self.intersect and len(self.sensitive) < 2:

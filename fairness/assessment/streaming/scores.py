@@ -236,7 +236,7 @@ def with_scores(
 def _with_smd(
     comparisons: list[GroupComparison], scores: Scores, groupings: Groupings, adverse: bool
 ) -> Iterator[GroupComparison]:
-    """Cohen's d, signed so that a negative one is worse for the group."""
+    """Cohen's d, signed so that a negative one is worse for the group. That of the answers is not a corrected one."""
     for by, own in groupby(comparisons, lambda each: tuple(each.by)):
         means, variances = scores.moments(groupings[by])
         codes = {names: code for code, names in enumerate(groupings[by].groups)}
@@ -245,7 +245,7 @@ def _with_smd(
             deviation = np.sqrt(variances[pair] @ sizes / max(sum(sizes) - 2, 1))
             distance = means[pair] @ ([-1, 1] if adverse else [1, -1])
             varies = deviation > 1e-12 * np.abs(means[pair]).max()
-            yield each.but(smd=float(distance / deviation) if varies else None)
+            yield each.but(smd=float(distance / deviation) if varies and each.basis != "corrected" else None)
 
 
 def _scored(groups: list[F], grouping: Grouping, scores: Scores, median: Median, adverse: bool) -> list[F]:

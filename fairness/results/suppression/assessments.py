@@ -18,15 +18,17 @@ from fairness.results.assessment import (
     Stratum,
 )
 from fairness.results.group_comparison import GroupComparison, StratifiedTest
+from fairness.results.proxy import ProxyEstimates
 from fairness.results.reasons import reason, with_cause
-from fairness.results.wording import assessment_warnings, describe_clear_gaps, describe_suppression
+from fairness.results.suppression.proxies import Groups, round_step, written_estimate, written_match
+from fairness.results.wording import assessment_warnings, describe_clear_gaps, describe_match, describe_suppression
 
 Names = tuple[str, ...]
 Cell = tuple[Names, Names | None]  # a grouping, and one of its groups or the rows that have none
 AnyFigures = TypeVar("AnyFigures", bound=Figures)
 
 COARSEST_STEP = 0.2  # a total that had to be rounded more would say nothing
-_KEPT = ("by", "group", "left_out", "n", "people", "words")
+_KEPT = ("by", "group", "left_out", "n", "people", "words", "expected", "likely_people")
 _SHARES = ("selection_rate", "error_rate", "base_rate", "scoring_rate")
 _RATIOS = ("impact_ratio", "scoring_impact_ratio")
 _OF_A_FINDING = (
@@ -138,8 +140,7 @@ def _sums(cells: dict[Cell, Figures]) -> Iterator[tuple[Names, bool, list[Cell]]
 def _step(assessment: Assessment) -> float:
     """A round share that stands for twice `min_cell` people or more."""
     share = 2 * assessment.min_cell / (assessment.overall.effective_n or _people(assessment.overall))
-    power = 10.0 ** floor(log10(share))
-    return next(each * power for each in (1, 2, 5, 10) if each * power >= share)
+    return round_step(share)
 
 
 def rounded_share(assessment: Assessment, share: float | None) -> float | None:
@@ -158,10 +159,11 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
     if assessment.suppressed or not assessment.min_cell:
         return assessment
     plan = Suppression.of(assessment)
-    findings = [_finding(each, plan) for each in assessment.constraints]
+    findings = [_with_proxy(_finding(each, plan), assessment, plan) for each in assessment.constraints]
+    matches = [written_match(each, _groups_of(assessment, each.by), plan.min_cell) for each in assessment.proxies]
     comparisons = list(_comparisons(assessment.comparisons, plan))
     is_whole = findings == assessment.constraints and comparisons == assessment.comparisons
-    if is_whole and not plan.hidden and not plan.hides_total:
+    if is_whole and matches == assessment.proxies and not plan.hidden and not plan.hides_total:
         return assessment
     tables = {at: _tables(own, plan) for at, own in assessment.at_cut_offs.items()}
     if assessment.cut_offs:
@@ -170,6 +172,8 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
         tables[None]["distributions"] = [] if plan.hides_total else list(_distributions(assessment, findings, plan))
     if plan.hides_total and assessment.scale:
         tables[None]["scale"] = None
+    if matches:
+        tables[None]["proxies"] = matches
     written = assessment.but(
         **tables[None],
         suppressed=True,
@@ -179,7 +183,9 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
         scores=None if plan.hides_total else assessment.scores,
     )
     told, kept = set(assessment_warnings(assessment)), list(assessment_warnings(written))
-    others = (note for note in assessment.notes if note not in {*told, *describe_clear_gaps(assessment)})
+    reworded = dict(zip(map(describe_match, assessment.proxies), map(describe_match, matches), strict=True))
+    gone = {*told, *describe_clear_gaps(assessment)}
+    others = (reworded.get(note, note) for note in assessment.notes if note not in gone)
     notes = [*kept, *describe_clear_gaps(written), *others, describe_suppression(written)]
     warnings = assessment.warnings and [*kept, *(each for each in assessment.warnings if each not in told)]
     return written.but(notes=notes, warnings=warnings)
@@ -188,6 +194,7 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
 def _tables(assessment: Assessment, plan: Suppression) -> dict[str, object]:
     """The figures of everyone, of the groups and of the rows with none, as they may be written."""
     groups = [_blank(each) if cell_of(each) in plan.hidden else each for each in assessment.groups]
+    groups = [each.but(expected=round(each.expected or 0)) if each.likely_people else each for each in groups]
     overall = assessment.overall
     if plan.hides_total or plan.rounds_total:
         overall = _blank(overall) if plan.hides_total else _rounded(assessment)
@@ -260,7 +267,38 @@ def _comparisons(comparisons: Sequence[GroupComparison], plan: Suppression) -> I
         is_hidden = plan.hides(each.by, each.group) or plan.hides(each.by, each.reference)
         if (test := each.stratified) and 0 < test.fewest_rows < plan.min_cell:
             each = each.but(stratified=StratifiedTest(within=test.within, strata=0, fewest_rows=0, withheld=True))
+        if each.estimated_n is not None and any(by == tuple(each.by) for by, _ in plan.hidden):
+            # One answer stands for many rows, so with the others' sizes even a rounded total would give it away.
+            each = each.but(estimated_n=None, shortfall=None, shortfall_at_pooled_rate=None)
         yield each.without_figures() if is_hidden else each
+
+
+def _groups_of(assessment: Assessment, by: Sequence[str]) -> Groups:
+    return {tuple(each.group): each for each in assessment.groups if each.by == by}
+
+
+def _with_proxy(finding: Finding, assessment: Assessment, plan: Suppression) -> Finding:
+    """The estimates from the probabilities are of all rows, however few answered. The others follow the answers."""
+    if (proxy := finding.proxy) is None:
+        return finding
+    if plan.hides_total:
+        return finding.but(proxy=ProxyEstimates())
+    by, groups = finding.by, _groups_of(assessment, finding.by)
+    has_few = any(each.likely_people for each in groups.values())
+    if plan.hidden or has_few:
+        proxy = proxy.but(**{
+            name: written_estimate(own, groups, plan.min_cell, finding.measure == "ratio")
+            for name, own in (("weighted", proxy.weighted), ("regression", proxy.regression))
+            if own
+        })  # fmt: skip
+    if alone := proxy.answers_alone:
+        is_hidden = finding.withheld or plan.hides(by, alone.highest) or plan.hides(by, alone.lowest)
+        shown = [each for each in alone.groups if not plan.hides(by, each.group)]
+        proxy = proxy.but(answers_alone=None if is_hidden else alone.but(groups=shown))
+    if need := proxy.answers_needed:
+        is_known = not finding.withheld if need.assuming == "answers" else not has_few or getattr(proxy, need.assuming)
+        proxy = proxy.but(answers_needed=need if is_known else None)
+    return finding.but(proxy=proxy)
 
 
 def _finding(finding: Finding, plan: Suppression) -> Finding:

@@ -15,6 +15,7 @@ from flows.cli.console import DONE, check_code
 
 if TYPE_CHECKING:
     from fairness.assessment.streaming.request import Request
+    from fairness.data.reading import ReadOptions
     from fairness.results.assessment import Origin
 
 
@@ -44,7 +45,13 @@ def column_and_group(text: str) -> tuple[str, str]:
 @click.option(
     "--threshold", metavar="T", type=float, multiple=True, help="A score at or above this is positive; may be repeated."
 )
-@click.option("--sensitive", metavar="COL", required=True, multiple=True, help="May be repeated.")
+@click.option("--sensitive", metavar="COL", multiple=True, help="May be repeated.")
+@click.option(
+    "--probability",
+    metavar="COL:GROUP=P",
+    multiple=True,
+    help="Column P has each row's probability of this group; repeat it for each. COL holds any true answers.",
+)
 @click.option(
     "--reference", metavar="COL=GROUP", type=column_and_group, multiple=True, help="Bar only doing worse than it."
 )
@@ -107,9 +114,11 @@ def command(json: bool, out: str | None, check: bool, dask: str | None, **flags:
     from tasks.orchestration.dask_counts import dask_counter
     from tasks.system.outputs import as_json, output_folder, write_assessment
 
-    request = request_of(**flags)
-    folder = output_folder(out) if out else None
+    if not flags["sensitive"] and not flags["probability"]:
+        raise click.UsageError("Name the groups with --sensitive COLUMN, or give each one's --probability.")
     try:
+        request = request_of(**flags)
+        folder = output_folder(out) if out else None
         with dask_counter(dask, request) if dask else nullcontext(count_here) as count:
             assessment = assess_file(request, count)
     except SourceUnavailableError as error:
@@ -135,7 +144,28 @@ def request_of(
     for name, value in flags.items():
         if isinstance(value, tuple):  # a value that is given twice counts once
             flags[name] = tuple(dict.fromkeys(value))
+    if given := flags.pop("probability", ()):
+        flags |= _with_probabilities(given, flags["sensitive"], flags["source"], flags["options"])
     return Request(bins=dict(bins), reference=dict(reference), order=tuple(flags.pop("order", ())), **flags)
+
+
+def _with_probabilities(
+    given: tuple[str, ...], sensitive: tuple[str, ...], source: str, options: "ReadOptions"
+) -> dict[str, Any]:
+    """The fields of a request that `--probability` and the data's header settle."""
+    from fairness.assessment.streaming.probability_flags import read_probability_flags
+    from fairness.data.reading import column_names
+    from fairness.data.values import match_column
+
+    # A header below some title rows is found by the names in it.
+    likely = [text.rpartition("=")[2].strip() for text in given if text.count("=") == 1 and ":" in text]
+    columns = column_names(source, options, list(dict.fromkeys(filter(None, likely))))
+    probability = read_probability_flags(given, sensitive, columns)
+    return {
+        "probability": probability,
+        "sensitive": tuple(dict.fromkeys([*sensitive, *probability])),
+        "unanswered": tuple(name for name in probability if match_column(name, columns) is None),
+    }
 
 
 def _origin(request: "Request") -> "Origin":
@@ -159,6 +189,10 @@ def _command_line(request: "Request") -> str:
     settings = {each.name: value for each in fields(request) if (value := getattr(request, each.name)) != each.default}
     settings["bins"] = tuple(f"{name}={','.join(map(spelling, edges))}" for name, edges in request.bins.items())
     settings["reference"] = tuple(f"{name}={group}" for name, group in request.reference.items())
+    settings["probability"] = tuple(
+        f"{name}:{group}={column}" for name, own in request.probability.items() for group, column in own.items()
+    )
+    settings.pop("unanswered", None)
     settings |= settings.pop("options").model_dump(exclude_defaults=True)
     settings["exclude"] = tuple(
         f'{name}="{value}"' if "," in value else f"{name}={value}"

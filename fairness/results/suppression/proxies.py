@@ -1,0 +1,69 @@
+"""Small-cell suppression of what the probabilities of the groups add to an assessment."""
+
+from collections.abc import Callable, Mapping
+from math import ceil, floor, log10
+
+from fairness.results.assessment import GroupFigures
+from fairness.results.proxy import Estimate, GroupMatch, ProxyMatch
+
+Groups = Mapping[tuple[str, ...], GroupFigures]  # of one grouping, by name
+
+
+def round_step(share: float) -> float:
+    """Return the least of 1, 2 or 5 times a power of ten that is at least `share`."""
+    power = 10.0 ** floor(log10(share))
+    return next(each * power for each in (1, 2, 5, 10) if each * power >= share)
+
+
+def written_estimate(estimate: Estimate, groups: Groups, min_cell: int, is_ratio: bool) -> Estimate | None:
+    """Return an estimate from the probabilities, where some figures of the same rows are withheld.
+
+    The groups' estimates add up to everyone's figure, so each is rounded to what twice `min_cell` of its people make.
+    """
+    few = {name for name, each in groups.items() if each.likely_people}
+    ends = [tuple(end) for end in (estimate.highest, estimate.lowest) if end]
+    if any(name in ends or not groups[name].left_out for name in few):  # the bounds are of every judged group
+        return None
+    largest = max((abs(each.value) for each in estimate.groups), default=1.0)
+    unit = 10.0 ** ceil(log10(max(largest, 1.0)))
+
+    def step(name: tuple[str, ...]) -> float:
+        return round_step(min(2 * min_cell / (groups[name].expected or 1), 1.0))
+
+    def rounded(value: float, low: float, high: float, by: float) -> dict[str, float]:
+        ways: dict[str, tuple[Callable[[float], int], float]] = {
+            "value": (round, value), "low": (floor, low), "high": (ceil, high)
+        }  # fmt: skip
+        return {name: round(way(number / by) * by, 12) for name, (way, number) in ways.items()}
+
+    shown = [
+        each.but(**rounded(each.value, each.low, each.high, unit * step(tuple(each.group))))
+        for each in estimate.groups
+        if tuple(each.group) not in few
+    ]
+    own = max(map(step, ends or groups)) * (1.0 if is_ratio else unit)
+    return estimate.but(groups=shown, **rounded(estimate.value, estimate.low, estimate.high, own))
+
+
+def written_match(match: ProxyMatch, groups: Groups, min_cell: int) -> ProxyMatch:
+    """Return the match without what would tell of the probabilities of a few people."""
+    # Only the rows that have both an answer and probabilities are compared.
+    both = match.answers - (match.without_probabilities - match.without_either)
+
+    def people(group: GroupMatch) -> int:
+        counted = groups[tuple(group.group)].people or group.answers
+        return min(counted, round(both * (group.answered_share or 0)) or counted)
+
+    sizes = list(map(people, match.groups))
+    written = [
+        each.but(expected=round(each.expected)) if groups[tuple(each.group)].likely_people else each
+        for each in match.groups
+    ]
+    if min(both, sum(sizes)) < min_cell:
+        bare = [GroupMatch(group=each.group, expected=each.expected, answers=each.answers) for each in written]
+        return match.but(groups=bare, likeliest_right=None, answers_are_uneven=False)
+    written = [
+        each.but(auc=None, explained=None) if min(size, sum(sizes) - size) < min_cell else each
+        for each, size in zip(written, sizes, strict=True)
+    ]
+    return match.but(groups=written)
