@@ -13,6 +13,7 @@ from fairness.assessment.limits import Limit
 from fairness.assessment.power import POWER, round_up
 from fairness.data.arrays import Array
 from fairness.data.cohort import Cohort
+from fairness.data.groups import Grouping
 from fairness.errors import InputError, listing
 from fairness.planning.simulation import Simulation
 from fairness.results.assessment import Finding
@@ -35,11 +36,12 @@ def plan_rows(
     The rates of a pilot are themselves uncertain, and the plan allows for that. `test_share` is an audit's, if it is
     not left to auto.
     """
-    _check_settings(criteria, power, test_share)
+    check_settings(criteria, power, test_share)
     cohort, limits = evidence.cohort, criteria.limits
     criteria.check_references(cohort)
     findings = measure_limits(cohort, evidence.outputs, criteria)
-    _check_measured(cohort, findings)
+    for finding in findings:
+        check_measured(finding, cohort.groupings[tuple(finding.by)])
     exact = Simulation.of(evidence, limits)
     simulation = exact.with_pilot_noise() if is_pilot else exact
 
@@ -55,7 +57,7 @@ def plan_rows(
 
     planned = []
     for limit, finding in zip(limits, findings, strict=True):
-        aim = _aim(limit, finding)
+        aim = aim_of(limit, finding)
         described = finding.model_dump(include=set(LimitPlan.model_fields))
         planned.append(LimitPlan(**described, to=aim, rows=least(simulation.only(limit), aim)))
     to: Aim = "fail" if any(each.to == "fail" for each in planned) else "pass"
@@ -85,7 +87,8 @@ def plan_rows(
     )
 
 
-def _check_settings(criteria: Criteria, power: float, test_share: float | None) -> None:
+def check_settings(criteria: Criteria, power: float, test_share: float | None = None) -> None:
+    """Raise InputError if a flag of the plan is out of range."""
     if not 0.5 <= power <= MOST_POWER:
         raise InputError(f"--power is {power:g}. Give a chance from 0.5 to {MOST_POWER}, such as {POWER}.")
     if criteria.planned_audits < 1:
@@ -94,18 +97,19 @@ def _check_settings(criteria: Criteria, power: float, test_share: float | None) 
         raise InputError(f"--test-share is {test_share:g}. Give a share from 0.01 to under 1, such as 0.25.")
 
 
-def _check_measured(cohort: Cohort, findings: Sequence[Finding]) -> None:
-    for finding in findings:
-        if (groups := len(cohort.groupings[tuple(finding.by)].judged)) > MOST_GROUPS:
-            raise InputError(
-                f"There are {groups:,} groups by {listing(finding.by)}; a plan takes {MOST_GROUPS} at most. Join some, "
-                "or leave the smallest out with --min-share."
-            )
-        if finding.cause:
-            raise InputError(f"{subject(finding)} cannot be planned: {finding.reason}.", finding.reason or "")
+def check_measured(finding: Finding, grouping: Grouping) -> None:
+    """Raise InputError if a finding has no value to plan for, or too many groups."""
+    if (groups := len(grouping.judged)) > MOST_GROUPS:
+        raise InputError(
+            f"There are {groups:,} groups by {listing(finding.by)}; a plan takes {MOST_GROUPS} at most. Join some, "
+            "or leave the smallest out with --min-share."
+        )
+    if finding.cause:
+        raise InputError(f"{subject(finding)} cannot be planned: {finding.reason}.", finding.reason or "")
 
 
-def _aim(limit: Limit, finding: Finding) -> Aim:
+def aim_of(limit: Limit, finding: Finding) -> Aim:
+    """Return the verdict that enough rows would give to a finding's value."""
     assert finding.value is not None
     value = limit.sign * finding.value - 1e-9  # a value on the limit is within it, however it was rounded
     return "fail" if limit.verdict(value, value) == "fail" else "pass"

@@ -66,6 +66,27 @@ class Simulation:
             )  # fmt: skip
         return cls(statistics, cohort.rows)
 
+    @classmethod
+    def of_parts(cls, parts: Sequence[tuple[Limit, Part]], rows: int) -> Self:
+        """Return the simulation of these rates at their effective sizes. Only one and the same rate is drawn alike."""
+        keys = [
+            (limit.by, limit.within, part.sample.name, part.sample.of_class, part.sample.cut_off)
+            for limit, part in parts
+        ]
+        pairs = sum(len(limit.inequalities(part.sample).up) for limit, part in parts)
+        draws, statistics = int(np.clip(PAIRS_DRAWN // pairs, LEAST_DRAWS, SIMULATIONS)), []
+        for key, (limit, part) in zip(keys, parts, strict=True):
+            sample, tests = part.sample, sum(each is limit for each, _ in parts)
+            half = np.random.default_rng(keys.index(key)).standard_normal((draws // 2, len(part.groups)))
+            noise, exact = np.r_[half, -half], [Range.exactly(sample)]
+            statistics.append(
+                _Statistic(
+                    limit, sample, tests, {"pass": exact, "fail": exact}, sample.size / rows, sample.mean, noise,
+                    0 * noise, 0 * noise,
+                )
+            )  # fmt: skip
+        return cls(statistics, rows)
+
     def only(self, limit: Limit) -> Self:
         """Return the simulation of one limit."""
         return replace(self, statistics=[each for each in self.statistics if each.limit is limit])

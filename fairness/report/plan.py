@@ -4,13 +4,22 @@ from collections.abc import Iterator
 
 from fairness.report.cells import Cell, Column, Row, Table, group_cell, number_cell, requirement_key
 from fairness.report.terminal import paragraph, table_text
-from fairness.results.plan import PilotPlan, Plan, RowUse
-from fairness.results.wording import group_name, percent
+from fairness.results.plan import AnswerPlan, LimitAnswers, LimitPlan, PilotPlan, Plan, RowUse
+from fairness.results.wording import ESTIMATES_ASSUME, group_name, percent
 
 _AUDITS: dict[RowUse, str] = {
     "training": "trains a model",
     "inferring_groups": "repairs a given model, inferring groups",
     "thresholds": "repairs a given model otherwise",
+}
+_OF_A_LIMIT = "requirement", "measure", "value", "limit", "to show"
+_PREMISES = {
+    "answers": "It takes the rates that the pilot's answers show for the true ones, though they are uncertain.",
+    "stated": "It takes one row a person, and the probabilities to tell as much under each decision as overall.",
+    **{
+        name: f"It takes the {name} estimate for the truth, which assumes that {text}. Plan again with some answers."
+        for name, text in ESTIMATES_ASSUME.items()
+    },
 }
 
 
@@ -21,14 +30,8 @@ def plan_text(plan: Plan) -> str:
         own = [each for each in plan.groups if tuple(each.by) == by]
         rows = [[group_cell(each.group), Cell(percent(each.share)), _rows_cell(each.rows)] for each in own]
         blocks.append(_table([group_name(by), "share", "rows"], rows))
-    rows = [
-        [
-            Cell(requirement_key(each)), Cell(each.measure), number_cell(each.value), Cell(f"{each.limit:g}"),
-            Cell(each.to), _rows_cell(each.rows),
-        ]
-        for each in plan.limits
-    ]  # fmt: skip
-    blocks.append(_table(["requirement", "measure", "value", "limit", "to show", "rows for it alone"], rows))
+    rows = [[*_limit_cells(each), _rows_cell(each.rows)] for each in plan.limits]
+    blocks.append(_table([*_OF_A_LIMIT, "rows for it alone"], rows))
     if plan.audits:
         rows = [
             [Cell(_AUDITS[each.development]), Cell(f"{each.test_share:.0%}"), _rows_cell(each.rows)]
@@ -38,6 +41,36 @@ def plan_text(plan: Plan) -> str:
         blocks.append(_table(["a whole audit that", "judges", "and so needs"], rows))
     blocks.append("\n".join(paragraph(note, "Note: ") for note in _notes(plan)))
     return "\n\n".join(filter(None, blocks))
+
+
+def answer_plan_text(plan: AnswerPlan) -> str:
+    """Return a plan of answers as its number, a table of the limits, and what it rests on."""
+    power = f"a chance of {plan.power * 100:g}%"
+    if plan.answers is None:
+        answer = f"The rates are on a limit, or so near it that no number of answers has {power} to settle it."
+    elif plan.answers > plan.rows:
+        answer = (
+            f"Answers from all {plan.rows:,} rows would be too few. About {plan.answers:,} rows that all answer show a "
+            f"{plan.to} with {power}."
+        )
+    else:
+        drawn = f"drawn at random from the {plan.rows:,} rows"
+        answer = f"{plan.answers:,} true answers, {drawn}, show a {plan.to} with {power}."
+    answer += f" The pilot has {plan.answers_now:,}." if plan.answers_now else ""
+    rows = [[*_limit_cells(each), _rows_cell(each.answers)] for each in plan.limits]
+    notes = [_PREMISES[name] for name in dict.fromkeys(each.assuming for each in plan.limits)]
+    notes.append("Follow up until all who were drawn have answered, and judge with blanks: sampled.")
+    if plan.planned_audits > 1:
+        notes.append(f"{plan.planned_audits} planned audits share the chance of a wrong pass. This is for each.")
+    if plan.unplanned:
+        notes.append(f"This leaves out the limits by {' and '.join(plan.unplanned)}. Plan those without --probability.")
+    table = _table([*_OF_A_LIMIT, "answers for it alone"], rows)
+    return "\n\n".join([paragraph(answer), table, "\n".join(paragraph(note, "Note: ") for note in notes)])
+
+
+def _limit_cells(each: LimitPlan | LimitAnswers) -> list[Cell]:
+    value, limit = number_cell(each.value), Cell(f"{each.limit:g}")
+    return [Cell(requirement_key(each)), Cell(each.measure), value, limit, Cell(each.to)]
 
 
 def _table(headings: list[str], rows: list[list[Cell]]) -> str:

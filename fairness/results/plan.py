@@ -66,3 +66,36 @@ class Plan(Record):
     limits: list[LimitPlan]
     audits: list[AuditPlan]
     pilot: PilotPlan | None = None
+
+
+class LimitAnswers(Record):
+    """One limit: its assumed value, and the true answers that it alone needs to show that verdict."""
+
+    constraint: str
+    by: list[str]
+    within: list[str]
+    reference: list[str]
+    measure: Measure
+    limit: float
+    value: float
+    to: Aim
+    answers: int | None
+    assuming: Literal["answers", "regression", "weighted", "stated"]  # what is taken for the truth
+
+
+class AnswerPlan(Record):
+    """The answers to draw at random, where the groups are known as probabilities, for the verdict `to`.
+
+    More `answers` than `rows` are so many rows, which all answer.
+    """
+
+    format: int = FORMAT
+    to: Aim
+    answers: int | None  # in all
+    rows: int  # that have probabilities and a decision
+    answers_now: int
+    power: float
+    confidence: float
+    planned_audits: int
+    limits: list[LimitAnswers]
+    unplanned: list[str]  # the sensitive columns that have no probabilities

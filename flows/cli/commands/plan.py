@@ -19,7 +19,7 @@ _RATES = ("share", "rate", "base_rate", "tpr", "fpr")
 _LIMITS = ("constraint", "max_gap", "min_ratio", "positive_is", "confidence")
 _PILOT = (
     "label", "prediction", "score", "threshold", "sensitive", "id", "weight", "count", "within", "multiclass", "blanks",
-    "positive", "bins", "categorical", "keep_group", "intersect", "min_share",
+    "positive", "bins", "categorical", "keep_group", "intersect", "min_share", "probability",
 )  # fmt: skip
 _UNPLANNED = ("amounts", "order", "max_smd")  # taken only to be refused with a remedy
 _INSTEAD = "Assess a pilot: it says how many rows it lacks."
@@ -64,23 +64,41 @@ def _of_assess(names: tuple[str, ...]) -> list[click.Parameter]:
 @click.option("--power", metavar="P", default=0.8, show_default=True, help="The wanted chance of showing the verdict.")
 @click.option("--planned-audits", metavar="N", default=1, help="Share the chance of a wrong pass among so many.")
 @click.option("--test-share", metavar="S", type=float, help="Of an audit's rows; by default as auto would choose it.")
+@click.option("--rows", metavar="N", type=click.IntRange(1), help="With --explained: the rows that have probabilities.")
+@click.option("--explained", metavar="R2", type=float, help="Plan true answers, for probabilities of this quality.")
 @click.option("--json", is_flag=True, help="Print the plan as JSON.")
 @exclude_flag
 @reading_flags
-def command(power: float, planned_audits: int, test_share: float | None, json: bool, **flags: Any) -> int:
-    """Say how many rows the limits need, before they are collected.
+def command(
+    power: float, planned_audits: int, test_share: float | None, rows: int | None, explained: float | None, json: bool,
+    **flags: Any,
+) -> int:  # fmt: skip
+    """Say how many rows the limits need, or how many true answers beside probabilities, before they are collected.
 
     Give the groups' shares and rates, or a PILOT file with the flags of assess.
     """
+    from fairness.planning.answers import answers_for_pilot, answers_for_rates
     from fairness.planning.sample_size import plan_rows
-    from fairness.report.plan import plan_text
+    from fairness.report.plan import answer_plan_text, plan_text
     from tasks.system.outputs import as_json
 
     is_pilot = flags["source"] is not None
     _refuse_others(flags, is_pilot)
+    if (rows is None) != (explained is None):
+        raise InputError("--rows and --explained go together: the rows, and how well their probabilities tell a group.")
+    has_probabilities = bool(flags["probability"] or rows)
+    if has_probabilities and test_share is not None:
+        raise InputError("A plan of answers is for the rows that are judged, and has no --test-share. Remove it.")
     rates = {name: flags.pop(name) for name in _RATES}
     evidence, criteria = _of_pilot(flags) if is_pilot else _of_rates(rates, flags)
     criteria = replace(criteria, planned_audits=planned_audits)
+    if has_probabilities:
+        if rows and explained is not None:
+            answers = answers_for_rates(evidence, criteria, power, rows, explained)
+        else:
+            answers = answers_for_pilot(evidence, criteria, power)
+        print(as_json(answers, ascii_only=True) if json else answer_plan_text(answers))
+        return DONE
     plan = plan_rows(evidence, criteria, is_pilot=is_pilot, power=power, test_share=test_share)
     print(as_json(plan, ascii_only=True) if json else plan_text(plan))
     return DONE
@@ -91,7 +109,7 @@ def _refuse_others(flags: dict[str, Any], is_pilot: bool) -> None:
     from fairness.constraints import CONSTRAINTS
 
     source = click.get_current_context().get_parameter_source
-    for name in _RATES if is_pilot else (*_PILOT, *flags["options"].model_fields_set):
+    for name in (*_RATES, "rows", "explained") if is_pilot else (*_PILOT, *flags["options"].model_fields_set):
         if source(name) is click.core.ParameterSource.COMMANDLINE:
             fault = "states what the pilot shows. Give one of the two" if is_pilot else "is for a pilot file. Give one"
             raise InputError(f"--{name.replace('_', '-')} {fault}.")
@@ -119,10 +137,12 @@ def _of_pilot(flags: dict[str, Any]) -> "tuple[Evidence, Criteria]":
     from fairness.assessment.streaming.files import read_evidence
     from fairness.data.reading import SourceUnavailableError
 
-    if not flags["sensitive"]:
-        raise InputError("Name the pilot's groups with --sensitive COLUMN.")
-    request = assess.request_of(reference=_references(flags.pop("reference"), flags["sensitive"]), **flags)
+    if not flags["sensitive"] and not flags["probability"]:
+        raise InputError("Name the pilot's groups with --sensitive COLUMN, or give each one's --probability.")
+    given = flags.pop("reference")
     try:
+        columns = assess.request_of(reference=(), **flags).sensitive if flags["probability"] else flags["sensitive"]
+        request = assess.request_of(reference=_references(given, columns), **flags)
         return read_evidence(request), request.criteria()
     except SourceUnavailableError as error:
         raise InputError(str(error)) from None
