@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,13 @@ from fairness.auditing.cohorts import class_keys
 from fairness.auditing.fetching import fetch_model
 from fairness.auditing.own_model.columns import columns_of
 from fairness.auditing.preparation import Splits, prepare
+from fairness.auditing.roles import read_data
 from fairness.config.loading import explain
 from fairness.config.schema import BUILT_IN_KINDS, Config, DataConfig, MitigationConfig, ModelConfig
 from fairness.constraints import Requirement, SensitiveUse, TaskName
-from fairness.data.groups import Grouping, GroupRule
-from fairness.data.reading import ReadOptions, Table, describe_source, read_table
+from fairness.data.groups import Grouping, GroupRule, group_rows
+from fairness.data.probabilities import unanswered
+from fairness.data.reading import ReadOptions, Table, column_names, describe_source, read_table
 from fairness.data.values import factorize, find_column, match_column
 from fairness.drafting.columns import (
     MissingGuess,
@@ -26,6 +29,7 @@ from fairness.drafting.columns import (
     sounds_adverse,
 )
 from fairness.drafting.order import guess_order, is_harm
+from fairness.drafting.probabilities import drafted_probabilities, guess_probabilities, is_name_or_address
 from fairness.drafting.requirements import GAPS, LEAST_SMD, least_group_size, write_mitigation, write_requirements
 from fairness.drafting.target import Target, draft_grouping, read_target
 from fairness.drafting.undecided import guess_undecided
@@ -72,7 +76,9 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
         if match_column(name, needed[:position]):
             raise InputError(f"The column {name!r} is named twice. Give each column one role.")
     options = request.options
-    table = read_table(request.source, options, needed=needed, keep_given=True)
+    table, probabilities = _with_probabilities(request)
+    needed = [name for name in needed if name in table.frame]
+    needed += [column for own in probabilities.values() for column in own.values()]
     excluded = ""
     is_settled = bool(request.multiclass or request.order) or match_column(request.label, options.exclude) is not None
     if not is_settled and (undecided := guess_undecided(table.frame, request.label, request.positive)):
@@ -82,7 +88,7 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
             f"CHECK: these {rows - len(table.frame):,} rows seem to be no decisions, {undecided.evidence}. Take out "
             "any value that is one, or a pass will say nothing of its rows"
         )
-    missing = guess_missing(table.frame, needed, request.sensitive)
+    missing = guess_missing(table.frame, needed, [name for name in request.sensitive if name in needed])
     if _takes_raw_columns(request.model):
         missing = MissingGuess([], {})
     if missing.values:
@@ -97,7 +103,7 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     if request.order:
         class_keys(factorize(frame[request.label]), request.label, request.order)  # refuses other classes
     order = request.order or (guess_order(request.label, target.classes) if target.classes else None)
-    drafted = [draft_grouping(frame[name], request.keep_groups) for name in request.sensitive]
+    drafted = [_grouping(frame, name, request.keep_groups, probabilities.get(name)) for name in request.sensitive]
     groupings = [grouping for grouping, _ in drafted]
     if not (compared := [grouping for grouping in groupings if len(grouping.groups) > 1]):
         raise InputError(
@@ -106,11 +112,13 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     model = request.model or ModelConfig(kind="gradient_boosting" if len(frame) >= LEAST_BOOSTING_ROWS else "linear")
     fetched = fetch_model(model.uri, model.environment) if model.uri else None
     roles, repair = _roles_and_repair(table, needed, target, groupings, model, fetched)
-    least = least_group_size([grouping.sizes() for grouping in compared])
+    least = least_group_size([grouping.expected_sizes().astype(int) for grouping in compared])
     rules = {grouping.by[0]: rule for grouping, rule in drafted}
-    splits = _trial_split(
-        table, _data_config(request, target, order, roles, rules, least), target, model, repair, fetched
-    )
+    data = _data_config(request, target, order, roles, rules, least)
+    data = data.model_copy(update={"group_probabilities": probabilities})
+    if any(name not in frame or frame[name].isna().all() for name in probabilities):
+        table = read_data(data.model_copy(update={**dict(options), "path": request.source}))  # with blank answers
+    splits = _trial_split(table, data, target, model, repair, fetched)
 
     lines = ConfigWriter()
     lines.remark(f"Drafted by `evenhand init` from {len(frame):,} rows. It runs as it stands, but CHECK marks a guess.")
@@ -127,6 +135,7 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     else:
         _direction(lines, request, target)
     _groups(lines, groupings, rules, least, roles)
+    _probabilities(lines, probabilities, groupings)
     if request.keep_groups:
         lines.add(f"  keep_groups: {quoted(list(request.keep_groups))}")
     _features(lines, roles, rules)
@@ -134,6 +143,45 @@ def draft_config(request: DraftRequest) -> ConfigWriter:
     write_requirements(lines, splits, compared, target, len(model.cut_offs))
     write_mitigation(lines, splits, compared, target, repair, model.threshold is not None)
     return lines
+
+
+def _with_probabilities(request: DraftRequest) -> tuple[Table, dict[str, dict[str, str]]]:
+    """The table, and any probabilities of groups in it. A sensitive column that has them may be absent."""
+    read = partial(read_table, request.source, request.options, keep_given=True)
+    columns = column_names(request.source, request.options, [request.label])
+    named = [request.label, *request.sensitive]
+    table, found = read(needed=[name for name in named if match_column(name, columns)]), dict[str, dict[str, str]]()
+    for name in request.sensitive:
+        taken = [*named, *(column for own in found.values() for column in own.values())]
+        if own := guess_probabilities(table.frame, name, taken):
+            found[name] = own
+        elif name not in table.frame:
+            read(needed=named)  # raises the reader's own error, with its hints
+    return table, found
+
+
+def _grouping(
+    frame: pd.DataFrame, name: str, keep_groups: Sequence[str], probabilities: dict[str, str] | None
+) -> tuple[Grouping, GroupRule]:
+    if not probabilities:
+        return draft_grouping(frame[name], keep_groups)
+    rule = GroupRule(keep_groups=tuple(keep_groups))
+    answers = group_rows(name, frame[name], rule) if name in frame else unanswered(name, len(frame))
+    return drafted_probabilities(frame, answers, probabilities), rule
+
+
+def _probabilities(lines: ConfigWriter, probabilities: dict[str, dict[str, str]], groupings: list[Grouping]) -> None:
+    if not probabilities:
+        return
+    lines.add("  group_probabilities:", "never features")
+    for name, columns in probabilities.items():
+        lines.add(f"    {quoted(name)}: {quoted(columns)}", "CHECK: these seem to be each group's probability", name)
+    answers = min(int(each.sizes().sum()) for each in groupings if each.probabilities is not None)
+    lines.remark(
+        f"CHECK: a verdict rests on true answers, which {answers:,} rows have, and on how they came about. Set "
+        "`blanks: sampled` if you drew them at random, or `blanks: at_random` if people chose whether to answer. "
+        "Until then a pass is unlikely. `evenhand plan --probability` says how many answers are needed.", 2,
+    )  # fmt: skip
 
 
 def _is_multiclass(request: DraftRequest, frame: pd.DataFrame) -> bool | None:
@@ -172,6 +220,13 @@ def _roles_and_repair(
         drop_by_name=not _takes_raw_columns(model),
         classes=target.classes,
     )
+    if any(each.probabilities is not None for each in groupings):
+        sources = [name for name in others if is_name_or_address(name) and name != roles.id]
+        roles.drop |= dict.fromkeys(sources, "CHECK: a name or an address, from which the groups can be worked out")
+        roles.categorical, roles.doubtful = (
+            {name: why for name, why in each.items() if name not in sources}
+            for each in (roles.categorical, roles.doubtful)
+        )
     features = [name for name in others.columns if name not in (*roles.drop, roles.id)]
     inputs = _model_inputs(fetched, table, features)
     if _takes_raw_columns(model):
@@ -179,6 +234,8 @@ def _roles_and_repair(
     if not model.is_given:
         return roles, None
     sensitive = {*needed, *(each.feature for each in roles.stand_ins if each.use == "prediction")}
+    if any(each.probabilities is not None for each in groupings):  # nothing that is served may read those
+        return roles, _post_processing(False, True)
     return roles, _post_processing(bool(set(inputs) & sensitive), bool(inputs or features))
 
 
@@ -286,7 +343,7 @@ def _groups(
         for name, edges in bins.items():
             lines.add(f"    {quoted(name)}: {quoted(edges)}", "CHECK: use the edges that your law or policy names")
     for grouping in groupings:
-        name, sizes = grouping.by[0], grouping.sizes()
+        name, sizes = grouping.by[0], grouping.expected_sizes().astype(int)
         if small := [
             f"{group[0]} ({size:,})" for group, size in zip(grouping.groups, sizes, strict=True) if size < least
         ]:
@@ -296,7 +353,7 @@ def _groups(
             )  # fmt: skip
         for repair in grouping.unstated:
             lines.remark(repair, 2)
-    unknown = {grouping.by[0]: float((grouping.codes < 0).mean()) for grouping in groupings}
+    unknown = {grouping.by[0]: float(grouping.is_unknown.mean()) for grouping in groupings}
     if many := [f"{name!r} ({share:.0%})" for name, share in unknown.items() if share > MAX_UNKNOWN]:
         lines.remark(
             f"CHECK: so many rows have no group in {', '.join(many)} that a limit can fail but never pass. If you know "

@@ -138,7 +138,7 @@ def _gap_limits(
 
 def _usual_reference(grouping: Grouping) -> str:
     """The group with which examiners customarily compare, or else the largest."""
-    largest_first: list[int] = grouping.judged[np.argsort(-grouping.sizes()[grouping.judged])].tolist()
+    largest_first: list[int] = grouping.judged[np.argsort(-grouping.expected_sizes()[grouping.judged])].tolist()
     names = [grouping.groups[code][0] for code in largest_first]
     return next((name for name in names if _CUSTOMARY.match(" ".join(name_words(name)))), names[0])
 
