@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import expit, logit, ndtri
 
 from benchmarks.measuring import print_table
 from fairness.assessment.criteria import Criteria, parse_requirements
 from fairness.assessment.task import CLASSIFICATION, REGRESSION
+from fairness.constraints import Blanks
 from fairness.data.cohort import Cohort
 from fairness.data.fingerprints import RowHashes
 from fairness.data.groups import Grouping
@@ -42,6 +44,9 @@ class World:
     selected_weight: int = 1  # one in this many of the selected is in the batch, and stands for them all
     weight_spread: float = 0.0  # of log-normal weights that have nothing to do with the decision
     levels: int = 0  # strata; the first group is mostly in those where more are selected
+    asked: tuple[float, float] | None = None  # the shares of the refused and the selected who give one of two groups
+    tuned: float = 0.0  # how much more often those are selected who, within their group, look most like the second
+    blanks: Blanks = "worst_case"
 
     def batch(self, rng: np.random.Generator, day: int, regulars: int) -> Batch:
         """Draw one day's rows. `regulars` seeds the people who return."""
@@ -56,6 +61,8 @@ class World:
             level = (self.levels * rng.random(len(ids)) ** np.where(codes == 0, 0.7, 1.3)).astype(int)
             strata = {("level",): Grouping(("level",), level, tuple((str(at),) for at in range(self.levels)))}
             rates = rates + 0.3 * (level / self.levels - 0.5)
+        looks = rng.random(len(ids)) if self.asked else 0.5
+        rates = rates + self.tuned * (looks - 0.5)
         rates = rates / (rates + self.selected_weight * (1 - rates)) if self.selected_weight > 1 else rates
         outputs, labels = draws[:, 1] < rates, (draws[:, 2] < 0.5).astype(np.int8)
         if PRECISION in self.require:
@@ -67,7 +74,12 @@ class World:
         weights = self._weights(rng, outputs)
         grouping = Grouping(("group",), codes, tuple((f"group {code}",) for code in range(len(self.shares))))
         hashes = RowHashes(rng.integers(2**63, size=len(ids), dtype=np.uint64), ids, 0.0, 0.0)
-        return Batch(Cohort(labels, {("group",): grouping}, strata, persons, weights), outputs, outputs, hashes)
+        if self.asked:  # a calibrated proxy with an AUC of 0.94
+            second = expit(logit(self.shares[1]) + 2.2 * (2.2 * (codes - 0.5) + ndtri(looks)))
+            answers = np.where(rng.random(len(ids)) < np.where(outputs, self.asked[1], self.asked[0]), codes, -1)
+            grouping = replace(grouping, codes=answers, probabilities=np.c_[1 - second, second])
+        cohort = Cohort(labels, {("group",): grouping}, strata, persons, weights, blanks=self.blanks)
+        return Batch(cohort, outputs, outputs, hashes)
 
     def _weights(self, rng: np.random.Generator, selected: np.ndarray) -> np.ndarray | None:
         if self.weight_spread:
@@ -93,6 +105,13 @@ class World:
         return np.inf
 
 
+def _sampled(
+    rates: Sequence[float], asked: tuple[float, float], shares: Sequence[float] = (0.8, 0.2), tuned: float = 0.6,
+    require: Sequence[Mapping[str, object]] = (GAP,),
+) -> World:  # fmt: skip
+    return World(rates, shares, require, asked=asked, tuned=tuned, blanks="sampled")
+
+
 MOSTLY_TWO = (0.48, 0.48, 0.02, 0.02)
 AT_THE_LIMIT = {
     "two equal groups": World([0.525, 0.475]),
@@ -109,6 +128,9 @@ AT_THE_LIMIT = {
     "the selected weigh 20, a group of 10 rows a day": World([0.3, 0.25], [0.95, 0.05], selected_weight=20),
     "the selected weigh 5": World([0.3, 0.25], [0.7, 0.3], selected_weight=5),
     "within 10 strata, two groups of 4 rows a day": World([0.5, 0.45, 0.45, 0.5], MOSTLY_TWO, [WITHIN], levels=10),
+    "probabilities, a tenth answer, a tuned model": _sampled([0.5, 0.45], (0.1, 0.1)),
+    "probabilities, refusals asked five times as often": _sampled([0.7, 0.65], (0.5, 0.1), [0.95, 0.05], tuned=0.0),
+    "probabilities, ratio 0.8, refusals asked eight times as often": _sampled([0.5, 0.4], (0.4, 0.05), require=[RATIO]),
 }  # fmt: skip
 PAST_THE_LIMIT = {
     "gap 0.15": World([0.575, 0.425]),
@@ -128,6 +150,9 @@ PAST_THE_LIMIT = {
     "gap 0.15 within 10 strata, two groups of 4 rows a day": World(
         [0.575, 0.425, 0.5, 0.5], MOSTLY_TWO, [WITHIN], levels=10
     ),
+    "gap 0.2, groups of 80% and 20%": World([0.6, 0.4], [0.8, 0.2]),
+    "gap 0.2, those groups as probabilities, a tenth answer": _sampled([0.6, 0.4], (0.1, 0.1)),
+    "gap 0.2, those groups as probabilities, half answer": _sampled([0.6, 0.4], (0.5, 0.5)),
 }
 
 

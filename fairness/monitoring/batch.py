@@ -16,7 +16,8 @@ from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, Groupings, as_known, group_key, group_rows
 from fairness.data.ids import Ids
 from fairness.data.labels import meaning, numbers
-from fairness.data.values import factorize, match_column, value_key
+from fairness.data.probabilities import unanswered, with_probabilities
+from fairness.data.values import factorize, find_column, match_column, value_key
 from fairness.errors import InputError, listing
 from fairness.model.served import Model
 from fairness.results.audit import AuditResult
@@ -85,12 +86,18 @@ def overrides(column: str, made: Array, predicted: Array, cohort: Cohort, config
 def batch_groups(
     frame: pd.DataFrame, data: DataConfig, training: Sequence[GroupSize], counts: Ints | None = None
 ) -> list[Grouping]:
-    """Return the groups of each sensitive column in a batch, with those of `training` that it lacks."""
+    """Return the groups of each sensitive column in a batch, with those of `training` that it lacks.
+
+    Of a column that has probabilities, these are its true answers.
+    """
     rules = {
         name: group_rule(name, data).as_trained(group for (group,) in trained_sizes(training, [name]))
         for name in data.sensitive
     }
-    columns = [group_rows(name, frame[name], rule, counts) for name, rule in rules.items()]
+    columns = [
+        group_rows(name, frame[name], rule, counts) if name in frame else unanswered(name, len(frame))
+        for name, rule in rules.items()
+    ]
     columns = [each if rules[each.by[0]].edges else _without_stray_text(each, training, counts) for each in columns]
     return [_with_trained(each, trained_sizes(training, each.by), data.min_group_size, counts) for each in columns]
 
@@ -105,13 +112,42 @@ def batch_cohort(
 ) -> Cohort:
     """Return a batch's rows, with the audit's groups that it lacks: a group that is absent must bar a pass."""
     training = audit.data.groups
-    sensitive = batch_groups(frame, config.data, training, counts)
+    answers = batch_groups(frame, config.data, training, counts)
+    sensitive = [_with_probabilities(each, frame, config.data, audit, counts) for each in answers]
     cohort = cohort_of(frame, labels, config, sensitive, ids, counts, audit.data.classes or ())
     least = config.data.min_group_size
     groupings = {
         by: _with_trained(each, trained_sizes(training, by), least, counts) for by, each in cohort.groupings.items()
     }
     return replace(cohort, groupings=groupings)
+
+
+def _with_probabilities(
+    answers: Grouping, frame: pd.DataFrame, data: DataConfig, audit: AuditResult, counts: Ints | None
+) -> Grouping:
+    [name] = answers.by
+    if not (names := data.probabilities_of(name)):
+        return answers
+    if (stray := answers.code_of([RARE])) is not None:  # somebody's stray text is no answer
+        codes = np.where(answers.codes == stray, -1, answers.codes - (answers.codes > stray))
+        answers = replace(answers, codes=codes, groups=answers.groups[:stray] + answers.groups[stray + 1 :])
+    columns = {group: frame[find_column(own, frame, "data.group_probabilities")] for group, own in names.items()}
+    if len(columns) == 1:  # several show their scale by their sum
+        columns = {group: _on_audited_scale(column, name, audit) for group, column in columns.items()}
+    return with_probabilities(answers, columns, group_rule(name, data), counts)
+
+
+def _on_audited_scale(column: pd.Series, name: str, audit: AuditResult) -> pd.Series:
+    """One group's probabilities as fractions. A few rows cannot show whether 0.8 is a percentage, and the audit did."""
+    said = f"probabilities of {name!r} as percentages"
+    whole = 100 if any(said in each for each in (*audit.data.repairs, *audit.winner.assessment.notes)) else 1
+    values = numbers(column, str(column.name)) / whole
+    if (outside := np.abs(values - 0.5) > 0.5 + 1e-6).any():
+        raise InputError(
+            f"Column {column.name!r} ran from 0 to {whole} in the champion's audit, and does not in row "
+            f"{outside.argmax() + 1:,}. Write the probabilities as in the audit."
+        )
+    return pd.Series(values, name=column.name)
 
 
 def _without_stray_text(grouping: Grouping, training: Sequence[GroupSize], counts: Ints | None) -> Grouping:
@@ -134,10 +170,12 @@ def _with_trained(
     for group in grouping.groups:
         names.setdefault(group_key(group), group)
     position = {key: code for code, key in enumerate(names)}
-    codes = np.array([*(position[group_key(group)] for group in grouping.groups), -1])[grouping.codes]
-    joined = replace(grouping, codes=codes, groups=tuple(names.values()))
+    places = [position[group_key(group)] for group in grouping.groups]
+    joined = replace(grouping, codes=np.array([*places, -1])[grouping.codes], groups=tuple(names.values()))
+    if grouping.probabilities is not None:
+        joined = replace(joined, probabilities=grouping.probabilities @ np.eye(len(names))[places])
     # A group that was judged in training stays judged, however few of its rows one batch has.
-    sizes = np.maximum(joined.sizes(counts), [trained.get(group, 0) for group in joined.groups])
+    sizes = np.maximum(joined.expected_sizes(counts), [trained.get(group, 0) for group in joined.groups])
     return replace(joined, left_out=frozenset(np.flatnonzero(sizes < least).tolist()))
 
 
@@ -209,8 +247,8 @@ def share_shifts(
     z = ndtri(1 - (1 - confidence) / 2 / max(sum(len(each.groups) for each in groupings.values()), 1))
     shifts = []
     for by, grouping in groupings.items():
-        before, sizes = trained_sizes(training, by), grouping.sizes(counts)
-        then, now = sum(before.values()), int(sizes.sum())
+        before, sizes = trained_sizes(training, by), grouping.expected_sizes(counts)
+        then, now = sum(before.values()), float(sizes.sum())
         if not then or not now:
             continue
         for group, size in zip(grouping.groups, sizes.tolist(), strict=True):

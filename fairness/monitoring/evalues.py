@@ -6,7 +6,7 @@ adds a fresh stake (the Shiryaev-Roberts scheme), so a breach that starts late i
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,13 +15,13 @@ import numpy as np
 from fairness.assessment.amounts import evidence_for
 from fairness.assessment.calibration import BANDS
 from fairness.assessment.criteria import Criteria
-from fairness.assessment.evidence import Evidence
+from fairness.assessment.evidence import Blank, Evidence
 from fairness.assessment.findings import measure
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import as_measured, readings, reweighted
 from fairness.assessment.samples import Range, Sample, share
 from fairness.constraints import CALIBRATION, MEAN_AMOUNT
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping, group_key
 from fairness.monitoring.seen_rows import Wave, Waves
@@ -329,7 +329,7 @@ class LimitBets:
         if limit.scale and not cohort.cut_offs:  # a bet's cut-off must not depend on the rows that settle it
             cohort = replace(cohort, cut_offs=limit.scale.cut_offs or (limit.scale.amounts.high,))
         evidence = evidence_for(limit, self.criteria.task.evidence(cohort, self.outputs[wave.rows]))
-        ways = _ways_to_read(evidence, limit, measured)
+        ways = _ways_to_read(evidence, limit, measured, self.seed + 1)
         books = zip(held or [{}] * len(ways), ways, strict=True)
         people = self._people_after(wave)
         return [bet(accounts, limit, ranges, grouping, self.stake, people) for accounts, ranges in books]
@@ -358,11 +358,15 @@ class LimitBets:
         return replace(self.cohort, labels=labels).take(wave.rows)
 
 
-def _ways_to_read(evidence: Evidence, limit: Limit, grouping: Grouping) -> list[list[Range]]:
+def _ways_to_read(evidence: Evidence, limit: Limit, grouping: Grouping, seed: int) -> list[list[Range]]:
     """The ranges of a limit's statistics for each of its books, whose number must not depend on the batch."""
     declared, kinds = evidence.cohort.blanks, evidence.blanks(limit, grouping).keys() - {"overlap"}
     if declared != "worst_case":
         ways = readings(evidence, limit, grouping, declared, kinds)
+        if "group" in kinds and grouping.probabilities is not None:
+            ways[0] = _with_few_answers(
+                ways[0], reweighted(evidence, limit, grouping, kinds), limit, grouping, kinds, seed
+            )
         return ways if declared == "sampled" else [ways[0], ways[-1]]
     kinds &= {"label", "prediction"}
     ways = [evidence.ranges(limit, grouping, kinds - {"label"})]
@@ -370,6 +374,19 @@ def _ways_to_read(evidence: Evidence, limit: Limit, grouping: Grouping) -> list[
         stood_for = reweighted(evidence, limit, grouping, ["label"]) if "label" in kinds else evidence
         ways.append(stood_for.ranges(limit, grouping, kinds))
     return ways
+
+
+def _with_few_answers(
+    corrected: list[Range], evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Collection[Blank], seed: int
+) -> list[Range]:
+    """Thin out the groups that have few answers, whose corrected rate is biased like any weighted one."""
+    cohort = replace(evidence.cohort, post_strata=None)
+    is_small = _are_small(cohort, grouping)[0][1:]
+    if not is_small.any():
+        return corrected
+    thinned = type(evidence)(_thinned(cohort, grouping, seed), evidence.outputs).ranges(limit, grouping, kinds)
+    chosen = np.arange(len(is_small)) + len(is_small) * is_small
+    return [own.joined(other).take(chosen) for own, other in zip(corrected, thinned, strict=True)]
 
 
 def _poorest(books: Sequence[Accounts]) -> Accounts:
@@ -382,17 +399,30 @@ def _thinned(cohort: Cohort, grouping: Grouping, seed: int) -> Cohort:
     The weighted rate of a few rows is biased, since the heavy rows are often absent, and over batches a bias adds up
     to a false alarm. The rows that the draw keeps are a plain sample of the weighted population, which has none.
     """
-    counts = cohort.row_counts
-    codes, scaled = grouping.codes + 1, cohort.mass / counts / (cohort.mass / counts).max()
-    powers = scaled > 0, scaled, scaled**2, scaled**3
-    rows, total, squares, cubes = (np.bincount(codes, counts * each) for each in powers)
-    unevenness = share(cubes * rows, squares * total, 1.0).max()  # a heavy row's weight over its group's mean
+    are_small, unevenness = _are_small(cohort, grouping)
     if np.isclose(unevenness, 1):
         return cohort
-    rng, is_small = np.random.default_rng(seed), rows[codes] < LEAST_HEAVY_ROWS * unevenness
+    counts, scaled = cohort.row_counts, _scaled_weights(cohort)
+    rng, is_small = np.random.default_rng(seed), are_small[grouping.codes + 1]
     kept = rng.random(len(scaled)) < scaled if cohort.counts is None else rng.binomial(counts, scaled)
-    weights, squared = (np.where(is_small, kept, counts * each) for each in powers[1:3])
+    weights, squared = (np.where(is_small, kept, counts * each) for each in (scaled, scaled**2))
     return replace(cohort, weights=weights, squared_weights=None if cohort.counts is None else squared)
+
+
+def _scaled_weights(cohort: Cohort) -> Floats:
+    weights: Floats = cohort.mass / cohort.row_counts
+    return weights / float(weights.max())
+
+
+def _are_small(cohort: Cohort, grouping: Grouping) -> tuple[Bools, float]:
+    """Whether the ungrouped rows, and each group, have too few heavy rows; and such a row's weight over the mean."""
+    scaled = _scaled_weights(cohort)
+    rows, total, squares, cubes = (
+        np.bincount(grouping.codes + 1, cohort.row_counts * each, len(grouping.groups) + 1)
+        for each in (scaled > 0, scaled, scaled**2, scaled**3)
+    )
+    unevenness = float(share(cubes * rows, squares * total, 1.0).max())
+    return rows < LEAST_HEAVY_ROWS * unevenness, unevenness
 
 
 def _without_sparse_groups(cohort: Cohort, grouping: Grouping, strata: Grouping) -> Grouping:

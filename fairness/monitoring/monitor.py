@@ -11,6 +11,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.findings import barred, unmeasured
 from fairness.assessment.judge import judge
 from fairness.assessment.task import REGRESSION
+from fairness.auditing.expectations import group_names
 from fairness.auditing.settings import criteria_of, objective_of, public_config, versions
 from fairness.config.schema import Config
 from fairness.constraints import Requirement
@@ -119,16 +120,20 @@ def assess_batch(
     kept = everyone.kept
     cohort, made, redone = everyone.take(kept), made[kept], None if redone is None else redone[kept]
     predicted = made if redone is None and column == PREDICTION else redone
-    # Joined values are no part of what a row is known by, since they may come later.
-    columns, time = [*audit.data.features, *data.sensitive], data.time
+    # Joined values and true answers are no part of what a row is known by, since they may come later.
+    columns, time = [*audit.data.features, *data.stated_columns, *([] if ids else data.probability_columns)], data.time
     if table.is_log:
         columns, time = [], TIME
     ids = ids and replace(ids, codes=ids.codes[kept])
     hashes = RowHashes.of(table.own[kept], columns, ids, int(cohort.suspected.sum()), time).counting(cohort.counts)
     rows = Batch(cohort, made, predicted, hashes, column is not None)
-    if table.joined:
-        grouped = np.any([cohort.groupings[limit.by].codes >= 0 for limit in criteria.limits], axis=0)
-        rows = replace(rows, joined=hash_frame(frame.loc[kept, table.joined.columns]), grouped=grouped)
+    if table.joined or data.answer_columns:
+        answers = {name: cohort.groupings[(name,)] for name in data.answer_columns}
+        later = frame.loc[kept, table.joined.columns if table.joined else []]
+        later = later.assign(**{name: group_names(each) for name, each in answers.items()})
+        grouped = np.any([~cohort.groupings[limit.by].is_unknown for limit in criteria.limits], axis=0)
+        answered = np.any([each.codes >= 0 for each in answers.values()], axis=0) if answers else None
+        rows = replace(rows, joined=hash_frame(later), grouped=grouped, answered=answered)
     source = describe_source(config.operations.monitor_labels or "")
     return BatchFindings(
         summary,
@@ -208,6 +213,8 @@ def weigh_batch(ledger: Ledger | None, findings: BatchFindings, config: Config, 
         grouping["cut_offs"] = config.model.cut_offs
     if config.data.count:
         grouping["count"] = config.data.count
+    if config.data.group_probabilities:
+        grouping["group_probabilities"] = config.data.group_probabilities
     limits = [item.model_dump(mode="json", exclude_defaults=True) for item in capped]
     about = [champion.version, champion.since, limits, criteria.confidence, horizon, grouping]
     basis = sha256(json.dumps([*about, config.operations.monitor_decision], sort_keys=True).encode()).hexdigest()

@@ -142,9 +142,10 @@ def _read(
     options, columns = _layout(data, decision) if decision else (data, [])
     known, is_log = _formats(model), _is_log(columns, decision)
     inputs = [name for name in known if not decision or match_column(name, columns)]
-    needed = [*inputs, *data.sensitive, *filter(None, [data.weight, data.count, decision])]
+    of_groups = [*data.stated_columns, *data.probability_columns]
+    needed = [*inputs, *of_groups, *filter(None, [data.weight, data.count, decision])]
     needed = [name for name in dict.fromkeys(needed) if name not in joined]
-    if decision and (absent := [name for name in data.sensitive if name in needed and not match_column(name, columns)]):
+    if decision and (absent := [name for name in of_groups if name in needed and not match_column(name, columns)]):
         raise InputError(
             f"The batch has no column {listing(absent)}. Add it, or join it by id from another file with --join "
             "(operations.monitor_join)."
@@ -155,7 +156,7 @@ def _read(
     keep_given = bool(model and model.interface.takes_as_given)
     table = read_table(data.path, options, needed=needed, as_text=texts, known=known, keep_given=keep_given)
     table, counts = without_count(table, data.count) if data.count else (table, None)
-    optional = [*filter(None, [data.label, data.id, None if is_log else data.time]), *joined]
+    optional = [*filter(None, [data.label, data.id, None if is_log else data.time]), *data.answer_columns, *joined]
     frame = table.frame.rename(columns={match_column(name, table.frame.columns): name for name in optional})
     if is_log:
         times = pd.to_datetime(frame[TIME], format="ISO8601", utc=True, errors="coerce")
@@ -201,8 +202,9 @@ def with_people(table: BatchTable, people: Table, data: DataConfig) -> BatchTabl
         joined=int(matched.sum()),
         unmatched=int((~matched).sum()),
         miswritten=count_miswritten(frame[data.id][~matched], _strangers(people.frame[data.id], frame[data.id])),
+        only_answers=set(columns) <= set(data.answer_columns),
     )
-    if frame[columns].isna().all(axis=None):
+    if frame[columns].isna().all(axis=None) and not joined.only_answers:
         cause = "They differ in leading zeros or punctuation. " if joined.miswritten else ""
         raise InputError(
             f"No id in {data.id!r} of the batch has values in the file to join, so no row has a group. {cause}"
@@ -221,10 +223,10 @@ def _strangers(theirs: pd.Series, ours: pd.Series) -> pd.Series:
 
 
 def read_people(source: str, config: Config, model: Model | None = None) -> People:
-    """Read the id from a file, and those of the sensitive columns, the strata and the weight that it has."""
+    """Read the id from a file, and those of the sensitive columns, probabilities, strata and weight that it has."""
     data = config.data
     strata = [name for item in config.requirements for name in item.within]
-    wanted = list(dict.fromkeys([*data.sensitive, *strata, *filter(None, [data.weight])]))
+    wanted = list(dict.fromkeys([*data.sensitive, *data.probability_columns, *strata, *filter(None, [data.weight])]))
     columns = column_names(source, _cell_options(data), [_id_of(data)])
     if not (found := [name for name in wanted if match_column(name, columns)]):
         raise InputError(f"{describe_source(source)} has none of the columns {listing(wanted)} to join. Add them.")

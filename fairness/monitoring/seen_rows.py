@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, model_validator
 
+from fairness.assessment.limits import Limit
 from fairness.assessment.task import Task
 from fairness.data.arrays import Array, Bools, Hashes
 from fairness.data.cohort import Cohort
 from fairness.data.fingerprints import NO_PRINTS, Prints, RowHashes, are_among, shortened
 from fairness.data.hashing import hash_numbers, mix, with_occurrence
 from fairness.errors import InputError
+from fairness.monitoring.late_answers import Answered, meet_answers
 from fairness.results.base import Record
 
 _ONCE_REMEMBERED = 1_000_000  # a stored memory without `columns` forgot all but this many rows
@@ -98,7 +100,8 @@ class Batch:
     hashes: RowHashes
     decided_elsewhere: bool = False  # the decisions are a column's, so a row may come again with another
     joined: Hashes | None = None  # of each row's joined values, which may come later or change
-    grouped: Bools | None = None  # with those, the rows that have a group
+    grouped: Bools | None = None  # with those, the rows that have a group, or its probabilities
+    answered: Bools | None = None  # where the groups have probabilities, the rows that have a true answer
 
 
 class Memory(Record):
@@ -110,6 +113,7 @@ class Memory(Record):
     labels: Seen = Seen()  # the rows that had one
     decisions: Prints = NO_PRINTS  # each row with its decision, where a column gives them
     joined: Prints = NO_PRINTS  # each row with its joined values
+    unanswered: list[Prints] = []  # the rows of each run that had no true answer at all, and wait for some
     columns: list[str] | None = None  # by which the latest batch's rows were known
 
     def would_know(self, hashes: RowHashes) -> bool:
@@ -142,6 +146,16 @@ class Waves:
     new: Wave  # all that is new
     alone: Wave  # what can raise the alarm by itself; the whole batch, if more has become known of its earlier rows
 
+    def with_answers(self, answers: Answered, readable: Bools) -> "Waves":
+        """Return the waves with the rows whose answers have come, and without those that still wait for theirs."""
+        rows, counted = answers.due, answers.due & readable
+        return Waves(
+            *(
+                Wave((wave.rows | rows) & ~answers.held, (wave.counted | counted) & ~answers.held)
+                for wave in (self.added, self.new, self.alone)
+            )
+        )
+
 
 @dataclass(frozen=True)
 class News:
@@ -151,6 +165,16 @@ class News:
     of_labels: Waves
     of_accuracy: Waves  # which needs no group, and so has counted the rows that waited for one
     counts: dict[str, int | bool]  # the fields of `RunningEvidence` that are about the latest batch
+    answers: Answered | None = None
+
+    def waves(self, limit: Limit, batch: Batch, task: Task) -> Waves:
+        """Return the rows that bear on a limit."""
+        cohort, needs_labels = batch.cohort, limit.definition.needs_labels
+        waves = self.of_labels if needs_labels else self.of_decisions
+        if self.answers is None or cohort.groupings[limit.by].probabilities is None:
+            return waves
+        labelled = task.has_label(cohort.labels) & cohort.has_labels
+        return waves.with_answers(self.answers, labelled | (not needs_labels))
 
 
 def refuse_lost_ids(memory: Memory, hashes: RowHashes, column: str | None) -> None:
@@ -194,11 +218,18 @@ def find_news(memory: Memory, batch: Batch, task: Task) -> tuple[News, Memory]:
         "changed_decisions": batch.cohort.rows_in(changed),
         "changed_groups": batch.cohort.rows_in(regrouped),
         "returning_rows": batch.cohort.rows_in(new.returning),
+        "late_answers": 0,
         "overlap_known": certain,
     }
+    answers = None
+    if batch.answered is not None:
+        answers = meet_answers(memory.unanswered, shortened(with_occurrence(hashes.whole)), adding, batch.answered)
+        counts["changed_groups"] = batch.cohort.rows_in(regrouped & ~answers.due)
+        counts["late_answers"] = batch.cohort.rows_in(answers.due & batch.answered)
     of_accuracy = replace(of_labels, added=_label_wave(first_labels & ~waited, adding & ~late))
     memory = Memory(rows=rows, labels=with_labels, decisions=decisions, joined=joined, columns=list(hashes.columns))
-    return News(of_decisions, of_labels, of_accuracy, counts), memory
+    memory = memory.but(unanswered=answers.waiting) if answers else memory
+    return News(of_decisions, of_labels, of_accuracy, counts, answers), memory
 
 
 def _changed(known: Hashes, rows: RowHashes, values: Hashes | None, earlier: Bools) -> tuple[Bools, Hashes]:

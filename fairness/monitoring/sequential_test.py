@@ -93,8 +93,7 @@ def add_batch(
     line, settled, limits = np.log(horizon / alpha), [], []
     for at, limit in enumerate(criteria.limits):
         bets = LimitBets(limit, batch.cohort, batch.decisions, criteria, stake, _seed(batch), ledger.met.get(at, {}))
-        waves = news.of_labels if limit.definition.needs_labels else news.of_decisions
-        settled.append(bets.settle(ledger.books.get(at, []), waves))
+        settled.append(bets.settle(ledger.books.get(at, []), news.waves(limit, batch, criteria.task)))
         limits.append(_limit_evidence(limit, settled[-1], line, criteria.min_cell))
     level = _level(settled)
 
@@ -130,7 +129,8 @@ def add_batch(
 
 def without_news(ledger: Ledger, criteria: Criteria, horizon: int, created: str) -> Ledger:
     """Return the ledger after a batch that has nothing new, which may be the first."""
-    counts = dict.fromkeys(("new_rows", "new_labels", "returning_rows", "changed_decisions", "changed_groups"), 0)
+    counts = dict.fromkeys(("new_rows", "new_labels", "late_answers", "returning_rows"), 0)
+    counts |= {"changed_decisions": 0, "changed_groups": 0}
     first = {"horizon": horizon, "since": created, "batches": 0, "value": 0.0, "alarm": False, "accuracy": None}
     first |= {"alarm_line": horizon / (1 - criteria.confidence), "limits": [], "history": []}
     standing = dict(ledger.evidence) if ledger.evidence else first

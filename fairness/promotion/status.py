@@ -104,6 +104,7 @@ def _monitor(result: MonitorResult) -> MonitorStatus:
         alarm_line=evidence.alarm_line if evidence else None,
         breach=result.breach,
         accuracy_dropped=result.accuracy_dropped,
+        lacks_answers=bool(result.assessment.lacks_answers),
     )
 
 
@@ -116,6 +117,8 @@ def _of_champion(stored: StoredModel, monitors: Sequence[MonitorStatus], now: da
             yield "breach", f"{judged} breaks a limit in production. Audit again on recent rows, or roll back."
         elif each.verdict == "fail":
             yield "batch_fails", f"{judged} failed a limit in the last batch. It is no breach yet; watch the next."
+        elif each.lacks_answers:
+            yield "no_answers", f"{judged} could not be judged in the last batch, which has no true answers. Add some."
     if any(each.accuracy_dropped for each in monitors):
         yield "accuracy_dropped", "The champion's accuracy has measurably dropped. Audit again on recent rows."
     if (audit := stored.champion_audit) and audit.model_checks is None:

@@ -96,11 +96,12 @@ class RunningEvidence(Record):
     overlap_known: bool  # if not, some rows cannot be told from earlier ones, and did not add up
     changed_decisions: int = 0  # earlier rows whose decision has been filled in or changed since
     changed_groups: int = 0  # earlier rows whose joined values have changed since
+    late_answers: int = 0  # for earlier rows that had waited for some, and add their evidence now
 
     @property
     def has_news(self) -> bool:
         """Whether the latest batch may have had anything that no earlier one did."""
-        changed = self.changed_decisions or self.changed_groups
+        changed = self.changed_decisions or self.changed_groups or self.late_answers
         return bool(self.new_rows or self.new_labels or changed or not self.overlap_known)
 
 
@@ -130,6 +131,7 @@ class JoinedPeople(Record):
     joined: int
     unmatched: int  # rows of the batch that the file has nothing on
     miswritten: int  # their ids that the file has with other leading zeros or punctuation
+    only_answers: bool = False  # the columns are true answers beside probabilities, which most rows lack
 
 
 class GroupOverrides(Record):

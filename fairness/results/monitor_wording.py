@@ -41,7 +41,7 @@ def worded(result: MonitorResult, warnings: Sequence[str] = (), notes: Sequence[
     verdict = describe_verdict(assessment, judged) if result.data.rows else [_describe_empty(result)]
     summary = with_evidence(verdict, assessment, evidence, judged) + _describe_shifts(result.shifts)
     warnings = [*warnings, *counting_warnings(evidence, result.trained_share), *warnings_of(assessment)]
-    warnings += result.validation.warnings
+    warnings += [*_without_answers(assessment), *result.validation.warnings]
     notes = [*notes, *counting_notes(evidence, assessment.rows + assessment.unpredicted), *assessment.notes]
     if others := result.data.other_versions:
         (notes if result.data.rows else warnings).append(
@@ -49,13 +49,25 @@ def worded(result: MonitorResult, warnings: Sequence[str] = (), notes: Sequence[
             "out." + ("" if result.data.rows else " Check that the service has loaded the champion.")
         )
     if join := result.join:
-        (warnings if join.unmatched else notes).append(_describe_people(join))
+        (warnings if join.miswritten or (join.unmatched and not join.only_answers) else notes).append(
+            _describe_people(join)
+        )
     if labels := result.labels:
         (warnings if labels.unmatched or not labels.joined else notes).append(describe_join(labels))
     if result.decisions and result.decisions.differing is not None:
         notes.append(describe_overrides(result.decisions, assessment))
     summary += result.validation.errors[:5]
     return result.but(summary=summary, notes=list(dict.fromkeys([*warnings, *notes])), warnings=warnings)
+
+
+def _without_answers(assessment: Assessment) -> list[str]:
+    if not (findings := assessment.lacks_answers):
+        return []
+    warnings = ["The batch has no true answers, so it can neither pass nor raise the alarm. They count once they come."]
+    estimates = ((each, (each.proxy.weighted, each.proxy.regression)) for each in findings if each.proxy)
+    beyond = [subject(each) for each, both in estimates if all(own and own.beyond_limit for own in both)]
+    named = "; ".join(dict.fromkeys(beyond))
+    return [*warnings, f"Both estimates from the probabilities are beyond the limit: {named}."] if beyond else warnings
 
 
 def _describe_empty(result: MonitorResult) -> str:
@@ -65,7 +77,7 @@ def _describe_empty(result: MonitorResult) -> str:
 
 def _describe_people(join: JoinedPeople) -> str:
     note = f"Joined {listing(join.columns)} by id to {join.joined:,} rows."
-    if join.unmatched:
+    if join.unmatched and not join.only_answers:
         note += (
             f" The file has nothing on the other {join.unmatched:,}. A row with no group can bar a pass and raises no "
             "alarm, so a breach among them would be missed. They count once the file has them."
@@ -157,6 +169,8 @@ def counting_notes(evidence: RunningEvidence, rows: int) -> list[str]:
     if evidence.new_rows < rows and evidence.overlap_known:
         note = f"{rows - evidence.new_rows:,} of {rows:,} rows were in an earlier batch, and are not counted again."
         notes.append(f"{note} {evidence.new_labels:,} labels are new." if evidence.new_labels else note)
+    if evidence.late_answers:
+        notes.append(f"{evidence.late_answers:,} answers have come for earlier rows, which add their evidence now.")
     for changed, what in ((evidence.changed_decisions, "another decision"), (evidence.changed_groups, "other groups")):
         if changed:
             notes.append(

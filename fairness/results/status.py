@@ -8,8 +8,9 @@ from fairness.results.promotion import Cause
 
 # From the most urgent.
 ConcernCode = Literal[
-    "breach", "unreadable", "audited_on_cleaned_values", "accuracy_dropped", "batch_fails", "monitor_broke",
-    "monitor_overdue", "audit_broke", "audit_overdue", "audit_not_passed", "refused", "not_promoted", "not_monitored",
+    "breach", "unreadable", "audited_on_cleaned_values", "accuracy_dropped", "batch_fails", "no_answers",
+    "monitor_broke", "monitor_overdue", "audit_broke", "audit_overdue", "audit_not_passed", "refused", "not_promoted",
+    "not_monitored",
 ]  # fmt: skip
 
 
@@ -73,6 +74,7 @@ class MonitorStatus(Record):
     alarm_line: float | None
     breach: bool
     accuracy_dropped: bool
+    lacks_answers: bool = False  # the last batch had probabilities of the groups, and no true answer
 
 
 class ModelStatus(Record):

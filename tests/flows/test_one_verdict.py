@@ -10,6 +10,8 @@ import fairness
 from fairness.promotion.champion import Champion, compare_models
 from tests.fairness.helpers import split
 from tests.fairness.monitoring.test_monitor import assessed as monitored
+from tests.flows.cli.helpers import assert_alike
+from tests.proxies import COLUMNS, FLAGS, applicants, probabilities
 
 ROWS = 5000
 FIELDS = ("constraint", "by", "value", "low", "high", "verdict", "reason", "cause")
@@ -97,3 +99,45 @@ def test_every_way_in_gives_the_same_figures_and_verdict(evenhand, tmp_path):
         verdicts.add(expected[0])
         causes |= {each["cause"]["code"] for each in expected[2] if each["cause"]}
     assert verdicts == {"pass", "fail", "inconclusive"} and {"repeated_ids", "blanks_undeclared"} <= causes
+
+
+@pytest.mark.parametrize(
+    ("blanks", "asked", "handicap", "verdict"),
+    [
+        ("sampled", (0.4, 0.2), 0.0, "pass"),
+        ("at_random", (0.3, 0.3), 1.0, "fail"),
+        ("worst_case", (0.3, 0.3), 0.0, "inconclusive"),
+        ("sampled", (0, 0), 1.0, "inconclusive"),
+    ],
+)
+def test_every_way_in_judges_probabilities_alike(evenhand, tmp_path, blanks, asked, handicap, verdict):
+    frame = applicants(ROWS, asked=asked, handicap=handicap)
+    frame = frame[["race", "score", *COLUMNS.values()]].assign(repaid=(frame.earlier > 0) * 1)
+    frame = frame.dropna(axis="columns", how="all")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    require = [{"constraint": "demographic_parity", "by": "race", "max_gap": 0.2}]
+    data = {"path": "rows.csv", "label": "repaid", "sensitive": ["race"], "blanks": blanks}
+    settings = {
+        "name": "same",
+        "data": data | {"group_probabilities": {"race": COLUMNS}},
+        "model": {"score": "score", "threshold": 0},
+        "require": require,
+        "mitigation": {"methods": []},
+        "explain": {"drivers": False, "subgroups": False},
+    }
+    flags = f"--label repaid --score score --threshold 0 --constraint demographic_parity --max-gap 0.2 {FLAGS} --json"
+    audit = fairness.audit(frame, settings)
+    from_python = fairness.assess(
+        frame.repaid, frame.score, frame.get("race"), constraints=require, threshold=0, blanks=blanks,
+        group_probabilities=probabilities(frame),
+    )  # fmt: skip
+    first, *others = [
+        from_python.to_dict(),
+        json.loads(evenhand("assess", tmp_path / "rows.csv", *flags.split(), "--blanks", blanks).out),
+        audit.winner.assessment.to_dict(),
+        monitored(frame, audit).assessment.to_dict(),
+    ]
+    assert first["verdict"] == verdict
+    for other in others:
+        assert essentials(other) == essentials(first)
+        assert_alike(other["constraints"][0]["proxy"], first["constraints"][0]["proxy"])

@@ -45,9 +45,11 @@ def suppressed_evidence(evidence: RunningEvidence) -> RunningEvidence:
 
 def _without_small_cells(result: MonitorResult, plan: Suppression) -> MonitorResult:
     whole, labels = result.assessment, result.labels
+    of_few = [each.by for each in whole.groups if each.likely_people]  # such a share is those people's probabilities
     result = result.but(
         assessment=suppressed_assessment(whole),
         labels=labels and labels.but(groups=_shown(labels.groups, plan)),
+        shifts=[each for each in result.shifts if each.by not in of_few],
         decisions=result.decisions and _overrides(result.decisions, plan),
     )
     hides_errors = plan.hides_total or bool(plan.rounds_total)
