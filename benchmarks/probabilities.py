@@ -210,10 +210,8 @@ def main() -> None:
             fair = (", ".join(true_passes(design, ratio, FAIR_DRAWS)) for ratio in (FAIR, 1.0))
             rows.append([groups, name, *at_limit(design, DRAWS, FAIR_DRAWS), *fair])
     print_table(header, rows)
-    print_table(
-        ["Design", "Wrong passes", "Wrong fails", "True passes"],
-        [
-            [name, *at_limit(design, UNTIDY_DRAWS)[:2], true_passes(design, 1.0, UNTIDY_DRAWS // 6)[0]]
-            for name, design in UNTIDY.items()
-        ],
-    )
+    rows = []
+    for name, design in UNTIDY.items():
+        draws = UNTIDY_DRAWS // 3 if design.amounts else UNTIDY_DRAWS
+        rows.append([name, draws, *at_limit(design, draws)[:2], true_passes(design, 1.0, draws // 6)[0]])
+    print_table(["Design", "Draws", "Wrong passes", "Wrong fails", "True passes"], rows)

@@ -39,15 +39,17 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
         columns["label"] = labels
     if limit.within:
         columns["stratum"] = cohort.strata[limit.within].codes
+    drawn_by = [] if cohort.drawn_by is None else [cohort.drawn_by]
     if "group" in kinds and grouping.probabilities is not None:
         # Where the label is a past decision, answers may have been drawn by it. Classes would make too many cells.
-        levels = _cells(*columns.values(), *([] if cohort.classes else [labels]))
+        levels = _cells(*columns.values(), *drawn_by, *([] if cohort.classes else [labels]))
         strata = post_stratify(cohort, grouping, levels)
         cohort, kinds = replace(cohort.reweighted(strata.factors), post_strata=strata), set(kinds) - {"group"}
     columns["group"] = grouping.codes
     mass, factors = cohort.mass, np.ones(len(outputs))
     for kind in (kind for kind in columns if kind in kinds):
-        cells, known = _cells(*(codes for name, codes in columns.items() if name != kind)), columns[kind] >= 0
+        cells = _cells(*(codes for name, codes in columns.items() if name != kind), *drawn_by)
+        known = columns[kind] >= 0
         whole, complete = (np.bincount(cells, mass * factors * rows)[cells] for rows in (1, known))
         factors *= np.where(complete > 0, known * share(whole, complete, 0.0), 1.0)
     return cohort.reweighted(factors)

@@ -18,7 +18,7 @@ from fairness.data.values import factorize
 from fairness.errors import InputError, listing
 
 _FIRST_ROWS = 2000
-_PER_ROW = ("labels", "people", "weights", "counts", "squared_weights", "twins", "is_copy", "scores")
+_PER_ROW = ("labels", "people", "weights", "counts", "squared_weights", "twins", "is_copy", "scores", "drawn_by")
 
 
 class PostStrata(NamedTuple):
@@ -60,6 +60,8 @@ class Cohort:
         For amounts, which stay as they are, those at which demographic parity is judged; with none, it is at every one.
     scores
         The chance of a positive label that a classifier gave each row, if its calibration is to be judged.
+    drawn_by
+        The decisions in production, as a few levels, where others are judged. Sampled rows may be drawn by them.
     post_strata
         How the weights came about, if answers were weighed up by the probabilities of the groups.
     ordered
@@ -93,6 +95,7 @@ class Cohort:
     cut_offs: tuple[float, ...] = ()
     ordered: bool = False
     scores: Floats | None = None
+    drawn_by: Ints | None = None
     post_strata: PostStrata | None = None
 
     def __len__(self) -> int:

@@ -97,7 +97,10 @@ class Grouping:
 
     def without_small(self, least: float, counts: Ints | None = None) -> Self:
         """Leave groups of fewer than `least` rows out of the verdicts; they are still listed."""
-        return replace(self, left_out=frozenset(np.flatnonzero(self.expected_sizes(counts) < least).tolist()))
+        sizes = self.expected_sizes(counts)
+        if self.probabilities is not None and (answers := self.sizes(counts)).any():  # the probabilities may be wrong
+            sizes = np.maximum(sizes, answers * sizes.sum() / answers.sum())
+        return replace(self, left_out=frozenset(np.flatnonzero(sizes < least).tolist()))
 
 
 Groupings = Mapping[tuple[str, ...], Grouping]  # by the columns that define the groups

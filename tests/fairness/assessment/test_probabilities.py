@@ -1,6 +1,6 @@
 """Groups that are known as probabilities: only true answers carry a verdict, and the probabilities sharpen it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -80,6 +80,16 @@ def test_answers_may_be_drawn_by_decision_and_by_probability():
     [finding] = drawn.assess(np.where(drawn.chances > 0.3, 0.5, 0.1) * np.where(drawn.approved, 1, 0.5)).required
     assert finding.value == pytest.approx(0.7, abs=0.04)
     assert finding.proxy.answers_alone.low > 0.74
+
+
+def test_answers_may_be_drawn_by_the_decisions_that_a_repair_replaces():
+    repaired = rows(0.7, size=60_000)
+    before = repaired.approved & ~(repaired.members & (np.arange(60_000) % 3 == 0))
+    evidence, grouping = repaired.evidence(np.where(before, 0.05, 0.3))
+    told = Decisions(replace(evidence.cohort, drawn_by=before.astype(int)), evidence.outputs)
+    values = [measure_with_blanks(LIMIT, each, grouping, "sampled", 0.2).value for each in (evidence, told)]
+    assert values[0] > 0.8
+    assert values[1] == pytest.approx(0.7, abs=0.04)
 
 
 def test_those_who_were_never_asked_count_the_worst_way():

@@ -76,6 +76,8 @@ def test_merged_groups_add_their_probabilities():
 def test_a_group_is_small_by_its_expected_rows_and_not_by_its_answers():
     given = read({"a": [0.6] * 100, "b": [0.39] * 100, "c": [0.01] * 100}, ["a"] * 5 + [None] * 95)
     assert given.without_small(30).left_out == {2}
+    underrated = read({"a": [0.99] * 100, "b": [0.01] * 100}, ["a", "b"] * 5 + [None] * 90)
+    assert not underrated.without_small(30).left_out
 
 
 def test_an_intersection_has_the_combinations_that_nobody_answered():
