@@ -27,6 +27,7 @@ NAMES = (
     "amounts_gate",
     "pricing",
     "pricing_holds",
+    "probabilities_repair",
     "monitor",
     "monitor_ids",
     "explaining",

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fairness.assessment.power import round_up
+from fairness.mitigation.answers import SHORT_OF_ANSWERS
 from fairness.results.assessment import Reason
 from fairness.results.audit import AuditResult
 from fairness.results.reasons import reason
@@ -38,10 +40,16 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
         yield reason("planned_audits", audits=result.planned_audits)
     if winner.drawn_share:
         yield reason("draws", share=winner.drawn_share)
+    lacks_answers = any(each.code in SHORT_OF_ANSWERS for each in winner.reasons)  # and says how many, of all rows
+    yield from _on_probabilities(result, lacks_answers)
     if result.promotable:
         yield from _stopped_early(result)
         return
-    if result.verdict == "inconclusive" and winner is not result.baseline and winner.details.rows_needed:
+    if (
+        result.verdict == "inconclusive"
+        and winner is not result.baseline
+        and (winner.details.rows_needed or lacks_answers)
+    ):
         yield reason("on_the_limit")
     for candidate in result.candidates:
         yield from (reason("cannot_win", model=candidate.name, note=guard.note) for guard in candidate.broken_guards)
@@ -55,6 +63,18 @@ def advice_on(result: AuditResult, development: Development) -> Iterator[Reason]
     labels = development.labels[development.labelled]
     if weak and metric == "accuracy" and np.bincount(labels).max() >= LOPSIDED * len(labels):
         yield reason("lopsided_labels")
+
+
+def _on_probabilities(result: AuditResult, is_counted: bool) -> Iterator[Reason]:
+    """A finding counts the answers among the test rows, but whoever asks cannot tell which rows those are."""
+    assessment, data = result.winner.assessment, result.data
+    for proxy in assessment.proxies:
+        if proxy.answers and result.winner is not result.baseline:
+            yield reason("estimated_moves", by=proxy.by, answers=proxy.answers)
+    needs = [each.proxy.answers_needed for each in assessment.required if each.proxy and each.proxy.answers_needed]
+    if needs and data.development_rows and not is_counted:
+        tested = max(each.answers for each in needs)
+        yield reason("answers_for_audit", tested=tested, answers=round_up(tested * data.rows / assessment.rows))
 
 
 def _gain(metric: str, score: float, other: float) -> float:

@@ -13,17 +13,19 @@ from fairness.auditing.gate import Gate, development_scores
 from fairness.auditing.preparation import Splits
 from fairness.auditing.sequence import facing_the_gap, verdicts_in_turn
 from fairness.data.arrays import Array, Floats
+from fairness.mitigation.answers import SHORT_OF_ANSWERS, answers_short
 from fairness.model.served import Model
 from fairness.results.assessment import Finding, Reason, RowsNeeded
 from fairness.results.audit import Alternative, CandidateResult, CurveResult, GroupRowsNeeded, LinedUpRule, Skipped
 from fairness.results.base import Verdict
+from fairness.results.proxy import AnswersNeeded
 from fairness.results.reasons import describe, describe_note, reason
 from fairness.training.development import CUT_OFF, Baseline, Development, Proposal
 from fairness.training.objectives import Objective
 from fairness.training.selection import Evaluation, Line, evaluate, line_up, order, pareto_front, real_repairs
 
 # What a method expected of too few rows. A pass, or an estimate of the rows for the whole audit, replaces it.
-_FORECASTS = ("too_few_rows", "demonstrable", "lottery")
+_FORECASTS = ("too_few_rows", *SHORT_OF_ANSWERS, "demonstrable", "lottery")
 
 
 @dataclass(frozen=True)
@@ -155,11 +157,14 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
     results = {name: test.result(each) for name, each in shown.items()}
     selected = test.winner.candidate.method
     need = None if test.shippable or test.is_barred else _rows_to_show(test.safest, splits, baseline)
-    if need and results[selected].assessment.verdict == "inconclusive":
+    in_answers = need is not None and splits.gate.groupings[need[0].by].probabilities is not None
+    if need and results[selected].assessment.verdict == "inconclusive" and not in_answers:
         results[selected] = _with_rows_needed(results[selected], *need)
     for offer in proposals:
         name = offer.method if offer.method in results else CUT_OFF
         results[name] = _with_findings(results[name], offer, bool(test.shippable or need), development)
+    if need and results[selected].assessment.verdict == "inconclusive" and in_answers:
+        results[selected] = _with_answers_needed(results[selected], test, *need)
     front = pareto_front([_coordinates(result, development.objective) for result in results.values()])
     results = {name: result.but(pareto=own) for (name, result), own in zip(results.items(), front, strict=True)}
     return Decision(
@@ -211,6 +216,29 @@ def _with_rows_needed(result: CandidateResult, limit: Limit, need: RowsNeeded) -
     assessment = result.assessment.but(constraints=list(map(replaced, result.assessment.constraints)))
     rows = GroupRowsNeeded(by=list(limit.by), **need.model_dump(include={"group", "group_rows", "group_rows_now"}))
     return result.but(assessment=assessment, details=result.details.but(rows_needed=rows))
+
+
+def _with_answers_needed(result: CandidateResult, test: _Test, limit: Limit, need: RowsNeeded) -> CandidateResult:
+    """Like `_with_rows_needed`, where it is true answers that are short."""
+    growth = (need.group_rows or 0) / max(need.group_rows_now or 0, 1)
+    short = answers_short(test.development, test.safest.candidate.out_of_sample, limit.by, need.group, growth)
+    if short is None:
+        return result
+    answers = short.data["answers"]
+    rows = answers if short.code == "too_few_rows_to_answer" else None
+    needed = AnswersNeeded.model_validate({"answers": answers, "rows": rows, "to": "pass", "assuming": "answers"})
+
+    def replaced(finding: Finding) -> Finding:
+        if not finding.required or finding.verdict != "inconclusive":
+            return finding
+        own = needed if tuple(finding.by) == limit.by else None
+        return finding.but(rows_needed=None, proxy=finding.proxy and finding.proxy.but(answers_needed=own))
+
+    return result.but(
+        assessment=result.assessment.but(constraints=list(map(replaced, result.assessment.constraints))),
+        reasons=[*result.reasons, short],
+        notes=[*result.notes, describe_note(short)],
+    )
 
 
 def _lined_up(rule: Evaluation, test: _Test) -> LinedUpRule:

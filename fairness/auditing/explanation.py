@@ -35,6 +35,7 @@ from fairness.results.audit import AuditResult
 from fairness.results.explanation import GapDrivers, Subgroup, Unexplained
 from fairness.results.notes import with_warnings
 from fairness.results.rule import RuleDescription
+from fairness.training.memberships import drawn_groups
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -98,6 +99,8 @@ def _with_inferred(model: Model, splits: Splits) -> Model:
 def _rule(model: Model, config: Config, splits: Splits) -> RuleDescription:
     adverse, outcomes = splits.development.criteria.adverse, config.data.outcomes
     people = {known.by: splits.developed.groupings[known.by].codes for known in model.inferred}
+    for by, memberships in splits.development.memberships.items():
+        people[by] = drawn_groups(memberships)[splits.development.labelled]
     word = None if outcomes is None else outcomes.unfavourable if adverse else outcomes.favourable
     return describe_rule(model, people, adverse, word)
 
@@ -113,7 +116,9 @@ def _drivers(result: AuditResult, config: Config, splits: Splits) -> dict[str, l
         mixer = Mixer.of(model, rows.frame)
         inputs = mixer.inputs()
         outputs = judged_outputs(model.rule, inputs, config.model.is_given)
-        explained = Explained(model.rule, mixer, inputs, rows, outputs, config.data.sensitive)
+        explained = Explained(
+            model.rule, mixer, inputs, rows, outputs, config.data.sensitive, criteria=splits.development.criteria
+        )
         # As many made-up rows as the data has real ones, so that the cost keeps in step with that of training.
         found[name] = gap_drivers(explained, result.candidate(name).assessment.required, result.data.rows)
     if not any(found.values()) and any(each.value is not None for each in result.winner.assessment.required):
@@ -180,7 +185,7 @@ def _attributes(config: Config, splits: Splits, searched: Cohort, held_out: Coho
     score = match_column(config.model.score or config.model.expect or "", frame.columns)
     names = [name for name in feature_columns(list(frame.columns), data, lenient=True) if name != score]
     attributes = [column_attribute(frame[name], is_categorical(name, data), defining) for name in names]
-    for name in data.sensitive:
+    for name in data.stated_columns:  # those who gave an answer need not be like the rest
         if group_rule(name, data).edges and frame[name].dtype.kind in "iuf":  # finer than its bins
             attributes.append(column_attribute(frame[name], False, defining))
         else:

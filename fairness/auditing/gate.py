@@ -35,6 +35,7 @@ from fairness.results.audit import (
 )
 from fairness.results.base import Verdict
 from fairness.results.reasons import reason
+from fairness.training.corrected import groups_moved
 from fairness.training.cut_off_costs import ranking_z
 from fairness.training.development import Baseline, Curve, Development
 from fairness.training.guards import levelling_down, volumes_of
@@ -280,7 +281,8 @@ def impact(
         change = objective.on(None).costs(labels, outputs) - objective.on(None).costs(labels, plain)
         benefit, changes = -change, {"loss_change": change}
     groups = []
-    for by, grouping in rows.groupings.items():
+    for by, given in rows.groupings.items():
+        grouping = groups_moved(rows, given, plain, outputs, criteria)
         sizes, whole = grouping.sizes(), grouping.sums(weights)
         gained, lost = grouping.sums(benefit > 0), grouping.sums(benefit < 0)
         means = {name: share(grouping.sums(values * weights), whole) for name, values in changes.items()}
@@ -289,7 +291,7 @@ def impact(
             means["accuracy_change"] = share(grouping.sums(changes["accuracy_change"] * known), grouping.sums(known))
         for code, name in enumerate(grouping.groups):
             own = {key: None if np.isnan(mean[code]) else float(mean[code]) for key, mean in means.items()}
-            counts = {"n": int(sizes[code]), "gained": int(gained[code]), "lost": int(lost[code])}
+            counts = {"n": int(sizes[code]), "gained": round(gained[code]), "lost": round(lost[code])}
             groups.append(GroupImpact.model_validate({"by": by, "group": name, **counts, **own}))
     return Impact(groups=groups, levelling_down=flags)
 

@@ -12,6 +12,7 @@ from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.results.movement import Movement
 from fairness.results.shipping import BeforeAfter
+from fairness.training.corrected import groups_moved
 from fairness.training.guards import volumes_of
 
 
@@ -34,7 +35,7 @@ def measure_movement(
 
     def moves(grouping: Grouping) -> list[Fields]:
         def counts(chosen: Array) -> list[int]:
-            return [int(each) for each in grouping.sums(chosen)]
+            return [round(each) for each in grouping.sums(chosen)]
 
         def means(*of_each_model: Array) -> list[BeforeAfter]:
             old, new = (share(grouping.sums(rows.mass * each), grouping.sums(rows.mass)) for each in of_each_model)
@@ -54,6 +55,7 @@ def measure_movement(
             columns["mean"] = means(before, after)
         return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
+    groupings = [groups_moved(rows, rows.groupings[columns], before, after, criteria) for columns in by]
     return Movement.model_validate({
         **moves(Grouping.everyone(len(rows)))[0],
         "kind": "class" if rows.classes else "band" if answers else "amount",
@@ -62,8 +64,8 @@ def measure_movement(
         **(steps if answers and has_order else {}),
         "scale": volumes[0].scale,
         "groups": [
-            {"by": columns, "group": name, **own}
-            for columns in by
-            for name, own in zip(rows.groupings[columns].groups, moves(rows.groupings[columns]), strict=True)
+            {"by": grouping.by, "group": name, **own}
+            for grouping in groupings
+            for name, own in zip(grouping.groups, moves(grouping), strict=True)
         ],
     })  # fmt: skip

@@ -18,10 +18,11 @@ from fairness.auditing.sources import Source, source_of
 from fairness.auditing.splits import held_out_earlier, split_rows
 from fairness.config.schema import BUILT_IN_KINDS, Config, Costs, DataConfig, ModelConfig, ObjectiveSetting
 from fairness.constraints import SensitiveUse
-from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.counts import WHOLE_WEIGHTS, are_whole
 from fairness.data.features import Column, encode, learn_feature
+from fairness.data.groups import Grouping
 from fairness.data.reading import Table, describe_source
 from fairness.data.reading.exclusion import exclusion_warnings
 from fairness.errors import InputError
@@ -30,7 +31,7 @@ from fairness.model.original import Original
 from fairness.model.rules import CutOff, Rule
 from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
 from fairness.results.audit import AuditResult
-from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRows, SplitRecipe
+from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRows, SplitRecipe, StandIn
 from fairness.results.model_checks import ModelChecks
 from fairness.results.reasons import describe, reason
 from fairness.results.wording import describe_copies
@@ -38,7 +39,9 @@ from fairness.training.cut_off_costs import chance_at_cut_off, chances_at_cut_of
 from fairness.training.development import FOLDS, Development, GateSizes
 from fairness.training.leakage import has_seen_rows
 from fairness.training.learners import BandClassifier, Learner, is_balanced, with_class_weights
+from fairness.training.memberships import with_memberships
 from fairness.training.objectives import BandCost, ClassError, ErrorCost, Objective
+from fairness.training.proxy_inputs import proxy_inputs
 
 LEAST_DEVELOPMENT_ROWS = 15
 THRESHOLD_ROWS, THRESHOLD_GROUP_ROWS = 60_000, 20_000
@@ -144,9 +147,13 @@ def prepare(
     categorical = [feature.categories is not None for feature in interface.features]
     columns = [development.groupings[(name,)].take(known) for name in data.sensitive if name not in names]
     leaks, stand_ins = screen(encoded[known], names, categorical, developed.labels[known], columns, label.is_amount)
+    if data.group_probabilities:
+        stand_ins = _with_proxy_inputs(stand_ins, interface, everyone.take(split.order), data)
     score = given_model and given_model.score
     recodings = [each for each in stand_ins if each.recodes and each.feature != score]
     development = replace(development, recodings=recodings, reads_features=not score)
+    if develops and config.mitigation.methods:
+        development = with_memberships(development)
     judged = {by: everyone.groupings[by].take(kept) for by in development.groupings}
     summary = DataSummary(
         source=describe_source(data.path, data),
@@ -163,7 +170,7 @@ def prepare(
         groups=[
             GroupSize(by=list(by), group=list(name), n=size)
             for by, grouping in judged.items()
-            for name, size in zip(grouping.groups, grouping.sizes().tolist(), strict=True)
+            for name, size in zip(grouping.groups, _rounded(grouping.expected_sizes()).tolist(), strict=True)
         ],
         repairs=[*table.repairs, *label.repairs, *(repair for each in judged.values() for repair in each.repairs)],
         leaks=[
@@ -242,6 +249,18 @@ def _kept_as_given(table: Table, source: Source, any_model: bool) -> list[str]:
     ]
 
 
+def _with_proxy_inputs(found: list[StandIn], interface: Interface, rows: Cohort, data: DataConfig) -> list[StandIn]:
+    """No label, answer or output is read for this, so all rows may show it."""
+    features = {feature.name: feature.values_in(rows.frame) for feature in interface.features}
+    inputs = [
+        each for name in data.answer_columns for each in proxy_inputs(features, rows.groupings[(name,)], rows.clusters)
+    ]
+    wholly = {(each.feature, each.sensitive) for each in found if each.recodes == "wholly"}
+    inputs = [each for each in inputs if (each.feature, each.sensitive) not in wholly]
+    named = {(each.feature, each.sensitive) for each in inputs}
+    return [*inputs, *(each for each in found if (each.feature, each.sensitive) not in named)]
+
+
 def _repeated_rows(everyone: Cohort) -> RepeatedRows:
     copies, suspected = int((~everyone.kept).sum()), int(everyone.suspected.sum())
     alike = everyone.look_alikes - copies
@@ -307,12 +326,22 @@ def _development(
         objective,
         config.mitigation.sensitive_use,
         guards_of(config.mitigation),
-        GateSizes(*({by: side.groupings[by].sizes() for by in groupings} for side in tested)),
+        GateSizes(*({by: _sizes_to_plan_for(side.groupings[by]) for by in groupings} for side in tested)),
         n_jobs=min(cpu_count(), MOST_PARALLEL_FITS),
         interface=interface.without_groups(),
         presumed_labels=presumed,
         feature_search_fits=config.mitigation.feature_search_fits,
     )
+
+
+def _sizes_to_plan_for(grouping: Grouping) -> Ints:
+    """With no true answer at all nothing can pass, so a repair is planned as if every test row were to give one."""
+    sizes = grouping.sizes()
+    return sizes if sizes.any() else _rounded(grouping.expected_sizes())
+
+
+def _rounded(sizes: Array) -> Ints:
+    return np.round(sizes).astype(np.int64)
 
 
 def _with_cut_off_costs(

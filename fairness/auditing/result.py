@@ -30,7 +30,7 @@ def audit_result(config: Config, validation: Validation, splits: Splits, decisio
     warnings = [*validation.warnings, *splits.warnings, *screening_notes(leaks=data.leaks), *warnings_of(assessment)]
     if winner.sensitive_use in ("inferred", "prediction"):
         read = [each for each in development.recodings if data.features.index(each.feature) in positions]
-        warnings += recoding_warnings(read, config.mitigation.sensitive_use)
+        warnings += recoding_warnings(read, config.mitigation.sensitive_use, bool(config.data.group_probabilities))
     notes = [*splits.notes, *screening_notes(stand_ins=data.stand_ins), *assessment.notes]
     result = AuditResult(
         name=config.name,

@@ -127,7 +127,7 @@ def without_stray_text(table: Table, data: DataConfig) -> Table:
     named: dict[str, Iterable[object]] = {data.label: data.positive or ()}
     for name in data.sensitive:
         merge = group_rule(name, data).merge
-        named[name] = [*merge, *(value for values in merge.values() for value in values)]
+        named[name] = [*data.probabilities_of(name), *merge, *(value for values in merge.values() for value in values)]
     columns, repairs = {}, []
     for name, values in named.items():
         if table.formats[name].kind != "text":

@@ -1,9 +1,11 @@
 """Measure on the test rows what would change if the winner replaced the baseline."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
+from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Fields
 from fairness.assessment.samples import share
 from fairness.assessment.widening import widened_gaps
@@ -19,7 +21,8 @@ from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 from fairness.data.values import spelling
 from fairness.results.movement import Movement
-from fairness.results.shipping import BeforeAfter, GroupEffect, Shipping
+from fairness.results.shipping import BeforeAfter, GroupEffect, Shipping, WidenedGap
+from fairness.training.corrected import groups_moved, weighed_up
 
 
 def measure_shipping(splits: Splits, decision: Decision, data: DataConfig) -> Shipping | None:
@@ -31,9 +34,9 @@ def measure_shipping(splits: Splits, decision: Decision, data: DataConfig) -> Sh
     rows, before, after = splits.gate.without_frame().take(decided), before[decided], after[decided]
     favoured = before != criteria.adverse, after != criteria.adverse
     groups = [
-        GroupEffect.model_validate({"by": by, "group": name, **effect})
-        for by in criteria.required_by
-        for name, effect in zip(rows.groupings[by].groups, _effects(rows, rows.groupings[by], *favoured), strict=True)
+        GroupEffect.model_validate({"by": grouping.by, "group": name, **effect})
+        for grouping in (groups_moved(rows, rows.groupings[by], before, after, criteria) for by in criteria.required_by)
+        for name, effect in zip(grouping.groups, _effects(rows, grouping, *favoured), strict=True)
     ]
     return Shipping.model_validate(
         {
@@ -42,9 +45,24 @@ def measure_shipping(splits: Splits, decision: Decision, data: DataConfig) -> Sh
             "positive": [spelling(value) for value in data.positive or answers[1:]],
             "changed_unlabelled": int(((before != after) & (rows.labels == NO_LABEL)).sum()),
             "groups": groups,
-            "widened": widened_gaps(rows, before, after, criteria.confidence),
+            "widened": _widened(rows, before, after, criteria),
         }
     )
+
+
+def _widened(rows: Cohort, before: Array, after: Array, criteria: Criteria) -> list[WidenedGap]:
+    """Each grouping that has probabilities needs weights of its own. All share the chance of a wrong finding."""
+    stated = {by: each for by, each in rows.groupings.items() if each.probabilities is None}
+    if len(stated) == len(rows.groupings):
+        return widened_gaps(rows, before, after, criteria.confidence)
+    parts = [replace(rows, groupings=stated)] + [
+        replace(weighed_up(rows, each, before, after, criteria), groupings={by: each})
+        for by, each in rows.groupings.items()
+        if by not in stated and each.sizes().any()
+    ]
+    error = (1 - criteria.confidence) / len(rows.groupings)
+    found = [gap for each in parts for gap in widened_gaps(each, before, after, 1 - error * len(each.groupings))]
+    return sorted(found, key=lambda gap: (len(gap.by), gap.before - gap.after))
 
 
 def measure_winner_movement(splits: Splits, decision: Decision) -> Movement | None:
@@ -77,8 +95,8 @@ def _effects(rows: Cohort, grouping: Grouping, before: Bools, after: Bools) -> l
     everyone, positive, labelled = np.ones(len(rows), dtype=bool), rows.labels == 1, rows.labels != NO_LABEL
     columns = {
         "n": grouping.sizes().tolist(),
-        "gained": grouping.sums(after & ~before).astype(int).tolist(),
-        "lost": grouping.sums(before & ~after).astype(int).tolist(),
+        "gained": grouping.sums(after & ~before).round().astype(int).tolist(),
+        "lost": grouping.sums(before & ~after).round().astype(int).tolist(),
         "favourable_share": shares((before, everyone), (after, everyone)),
         "outcome_rate": shares(*((favoured & positive, favoured & labelled) for favoured in (before, after))),
     }

@@ -257,6 +257,12 @@ class FittedModel(Given):
         in_file_order = [name for name in table.frame.columns if name in self.columns and name != expect]
         names = columns_of(self.original, table, in_file_order)
         self.columns = list(names)
+        uncertain = [*config.data.answer_columns, *config.data.probability_columns]
+        if read := [name for name in self.columns if name in uncertain]:
+            raise InputError(
+                f"The model {self.original.uri} reads {listing(read)}. With data.group_probabilities, a served model "
+                "may read neither the answers nor the probabilities. Retrain it without."
+            )
         if barred := [name for name in self.columns if name not in (*in_file_order, *config.data.sensitive)]:
             raise InputError(
                 f"The model {self.original.uri} reads {listing(barred)}, which the config drops or gives another role. "

@@ -26,7 +26,8 @@ from fairness.data.duplicates import Cells
 from fairness.data.groups import Grouping, group_frame, kept_groups, known_group_codes, unstated_repairs
 from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurrence
 from fairness.data.labels import read_weights
-from fairness.data.values import find_column
+from fairness.data.probabilities import probability_frames, with_given_probabilities
+from fairness.data.values import find_column, match_column
 from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
 from fairness.mitigation.methods import best_for_new_rows
 from fairness.model.inputs import Inputs, draw_steps, draws
@@ -37,7 +38,9 @@ from fairness.training.development import FOLDS, Baseline, Candidate, Developmen
 from fairness.training.guards import Guards, levelling_down
 from fairness.training.leakage import has_seen_rows
 from fairness.training.learners import LEARNERS, Learner, group_learner_for, seeded
+from fairness.training.memberships import with_memberships
 from fairness.training.objectives import Objective
+from fairness.training.proxy_inputs import proxy_inputs
 
 Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
 # A sparse matrix is compared cell by cell up to this size, which tells look-alikes from copies far better.
@@ -55,6 +58,7 @@ class FitArguments(NamedTuple):
     ids: Any
     sample_weight: Any
     strata: Any
+    group_probabilities: Any
 
 
 class Target(NamedTuple):
@@ -121,7 +125,13 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _fit(self, given: FitArguments, target: Target) -> None:
         if (use := self.sensitive_use) not in ("training", "inferred", "prediction"):
             raise InputError(f"sensitive_use is {use!r}; give 'training', 'inferred' or 'prediction'.")
+        if use == "prediction" and given.group_probabilities is not None:
+            raise InputError(
+                "sensitive_use='prediction' does not go with group_probabilities, since predict may read neither the "
+                "answers nor the probabilities. Set it to 'inferred'."
+            )
         development, copies = self._development(given, target)
+        cohort, development = development.cohort, with_memberships(development)
         named = {name for by in development.groupings for name in by} & set(getattr(self, "feature_names_in_", ()))
         if named and use != "prediction":
             warnings.warn(
@@ -134,7 +144,7 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
                 proposal = best_for_new_rows(development, baseline)
             except NotApplicableError as error:
                 raise InputError(f"The limits cannot be met: {error}. Choose another estimator.") from None
-            obstacles = _obstacles(development, proposal.candidates[0], baseline)
+            obstacles = _obstacles(development, cohort, proposal.candidates[0], baseline)
         [candidate] = proposal.candidates
         flags = levelling_down(development.cohort, baseline.outputs, candidate.out_of_sample, development.criteria)
         reasons = [*proposal.reasons, *obstacles, *(flag.cause for flag in flags if flag.cause)]
@@ -199,18 +209,25 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _criteria(self, given: FitArguments, task: Task) -> tuple[Criteria, list[Grouping]]:
         items, adverse = self._requirements(), is_adverse(self.positive_is)
         if not items:
-            if given.sensitive_features is not None:
-                raise InputError("sensitive_features were given but `require` is empty. Say which limits to meet.")
+            for name in ("sensitive_features", "group_probabilities"):
+                if getattr(given, name) is not None:
+                    raise InputError(f"{name} were given but `require` is empty. Say which limits to meet.")
             return Criteria(task, (), self.confidence), []
-        if given.sensitive_features is None:
+        if given.sensitive_features is None and given.group_probabilities is None:
             raise InputError(
                 "fit needs sensitive_features= to meet `require`. In a Pipeline or a search, turn on "
                 "sklearn.set_config(enable_metadata_routing=True) and pass it to the outer fit."
             )
-        frame = as_frame(given.sensitive_features, parse_requirements(items, None)[0].by[0])
-        criteria = Criteria(task, parse_requirements(items, list(frame.columns)), self.confidence, adverse)
+        named = list(dict.fromkeys(name for item in parse_requirements(items, None) for name in item.by))
+        frame = pd.DataFrame() if given.sensitive_features is None else as_frame(given.sensitive_features, named[0])
+        tables = _probability_frames(given.group_probabilities, named)
+        columns = [*frame.columns, *(name for name in tables if match_column(name, frame.columns) is None)]
+        criteria = Criteria(task, parse_requirements(items, columns), self.confidence, adverse)
         names = dict.fromkeys(name for by in criteria.required_by for name in by)
-        return criteria, group_frame(frame[list(names)], {}, kept_groups(self.keep_groups))
+        answers = group_frame(frame[[name for name in names if name in frame]], {}, kept_groups(self.keep_groups))
+        for name in tables:
+            find_column(name, names, "group_probabilities must name a column that `require` does")
+        return criteria, with_given_probabilities(answers, tables)
 
     def _strata(self, given: FitArguments, criteria: Criteria) -> list[Grouping]:
         wanted = criteria.required_within
@@ -251,12 +268,34 @@ def lined_up_arguments(*arguments: Any) -> FitArguments:
     def sized(value: Any) -> Any:
         return value if value is None or sparse.issparse(value) or hasattr(value, "__len__") else np.asarray(value)
 
-    return FitArguments(**aligned(dict(zip(FitArguments._fields, map(sized, arguments), strict=True))))
+    given = dict(zip(FitArguments._fields, map(sized, arguments), strict=True))
+    if isinstance(mapping := given["group_probabilities"], Mapping):
+        frames = probability_frames(mapping)
+        rows = given["X"].shape[0] if hasattr(given["X"], "shape") else len(given["X"])
+        if any(len(frame) > rows for frame in frames.values()):
+            raise InputError(
+                "group_probabilities has more rows than X. Cross-validation cuts no mapping into folds, so give it as "
+                "one frame: pd.concat(group_probabilities, axis=1)."
+            )
+    return FitArguments(**aligned(given))
 
 
-def _obstacles(development: Development, candidate: Candidate, baseline: Baseline) -> list[Reason]:
-    """What bars an assurance whatever the margin: all that would bar a pass or a promotion, and limits on precision."""
-    assessment = judge(development.cohort, candidate.out_of_sample, baseline.criteria)
+def _probability_frames(given: Any, named: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """One frame has the sensitive columns as its outer column level, unless the requirements have `named` only one."""
+    if isinstance(frame := as_pandas(given), pd.DataFrame):
+        if frame.columns.nlevels == 2:
+            given = {name: frame[name] for name in frame.columns.unique(0)}
+        elif len(named) == 1:
+            given = {named[0]: frame}
+    return probability_frames(given)
+
+
+def _obstacles(development: Development, cohort: Cohort, candidate: Candidate, baseline: Baseline) -> list[Reason]:
+    """What bars an assurance whatever the margin: all that would bar a pass or a promotion, and limits on precision.
+
+    `cohort` has the rows as they were given, with no group imputed.
+    """
+    assessment = judge(cohort, candidate.out_of_sample, baseline.criteria)
     obstacles = [obstacle_of(finding) for finding in assessment.required if finding.cause]
     costs = development.costs(candidate.out_of_sample)
     skill = development.skill_score(baseline.outputs)
@@ -265,6 +304,13 @@ def _obstacles(development: Development, candidate: Candidate, baseline: Baselin
         obstacles.append(reason("near_constant"))
     if has_seen_rows(development.learner, development.inputs, development.labels):
         obstacles.append(reason("seen_rows"))
+    if isinstance(matrix := development.inputs.matrix, pd.DataFrame | np.ndarray):
+        features = {str(name): column for name, column in pd.DataFrame(matrix).items()}
+        for grouping in (each for by, each in cohort.groupings.items() if len(by) == 1):
+            if read := [
+                each.feature for each in proxy_inputs(features, grouping, cohort.clusters) if each.use == "prediction"
+            ]:
+                obstacles.append(reason("reads_probabilities", columns=read, by=grouping.by))
     on_precision = [item for item in development.criteria.requirements if PRECISION in item.definition.rates]
     return obstacles + [reason("precision_unassured", requirement=item) for item in on_precision]
 
@@ -274,7 +320,8 @@ def _cells(matrix: Any, labels: Array, weights: Floats | None, sensitive: Sequen
         matrix = matrix.toarray()
     is_table = isinstance(matrix, pd.DataFrame | np.ndarray)
     features = Cells.of(pd.DataFrame(matrix)).used if is_table else [hash_rows(matrix)]
-    others = (weights, labels, *(grouping.codes for grouping in sensitive))
+    chances = (column for each in sensitive if each.probabilities is not None for column in each.probabilities.T)
+    others = (weights, labels, *(grouping.codes for grouping in sensitive), *chances)
     return Cells([*features, *(hash_numbers(column) for column in others if column is not None)])
 
 

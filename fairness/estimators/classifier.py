@@ -124,7 +124,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
 
     _default = HistGradientBoostingClassifier
     order: Sequence[Any] | None = None  # for earlier pickles
-    __metadata_request__fit = {"sensitive_features": True, "strata": True}
+    __metadata_request__fit = {"sensitive_features": True, "strata": True, "group_probabilities": True}
     __metadata_request__predict = {"sensitive_features": True}
     __metadata_request__score = {"sensitive_features": True}
 
@@ -173,6 +173,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
         ids: Any = None,
         sample_weight: Any = None,
         strata: Any = None,
+        group_probabilities: Any = None,
     ) -> Self:
         """Fit the estimator, and find the most accurate rule on its scores that meets `require`.
 
@@ -188,6 +189,10 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
             How many people each row stands for, on any scale.
         strata
             A frame with the columns that `within` names. `predict` does not need them.
+        group_probabilities
+            A frame with a column for each group, or a mapping from sensitive columns to such frames.
+            `sensitive_features` then holds any true answers. Cross-validation cuts no mapping into folds, so there give
+            the frame, or for several columns `pd.concat(mapping, axis=1)`. `predict` does not need them.
         """
         try:
             objective = ErrorCost.of(TypeAdapter(ObjectiveSetting).validate_python(self.objective))
@@ -196,7 +201,7 @@ class FairClassifier(ClassifierMixin, FairEstimator):  # type: ignore[misc]
                 f"objective is {self.objective!r}; give 'accuracy', 'balanced_accuracy', or costs such as "
                 "{'false_positive': 1, 'false_negative': 5}."
             ) from None
-        given = lined_up_arguments(X, y, sensitive_features, ids, sample_weight, strata)
+        given = lined_up_arguments(X, y, sensitive_features, ids, sample_weight, strata, group_probabilities)
         target = self._target(given.y)
         check_classification_targets(target)
         classes = np.unique(target)

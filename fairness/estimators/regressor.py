@@ -56,7 +56,7 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
 
     _default = HistGradientBoostingRegressor
     threshold: float | Sequence[float] | None = None  # for earlier pickles
-    __metadata_request__fit = {"sensitive_features": True, "strata": True}
+    __metadata_request__fit = {"sensitive_features": True, "strata": True, "group_probabilities": True}
     __metadata_request__predict = {"sensitive_features": True}
     __metadata_request__score = {"sensitive_features": True}
 
@@ -99,9 +99,10 @@ class FairRegressor(RegressorMixin, FairEstimator):  # type: ignore[misc]
         ids: Any = None,
         sample_weight: Any = None,
         strata: Any = None,
+        group_probabilities: Any = None,
     ) -> Self:
         """Fit the estimator, and change it as little as meets `require`. The arguments are as for `FairClassifier`."""
-        given = lined_up_arguments(X, y, sensitive_features, ids, sample_weight, strata)
+        given = lined_up_arguments(X, y, sensitive_features, ids, sample_weight, strata, group_probabilities)
         losses = [item.loss for item in parse_requirements(self._requirements(), None) if item.definition.is_loss]
         objective = MeanLoss("absolute" if losses[:1] == ["absolute"] else "squared")
         cut_offs = () if self.threshold is None else read_cut_offs(self.threshold, "threshold")

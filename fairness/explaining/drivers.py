@@ -15,9 +15,11 @@ from typing import Self
 
 import numpy as np
 
+from fairness.assessment.criteria import Criteria
 from fairness.assessment.cut_offs import boundary_name
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.losses import LOSSES
+from fairness.assessment.missing import as_measured
 from fairness.assessment.samples import share
 from fairness.constraints import CALIBRATION, ERROR, MEAN_AMOUNT, MEAN_ERROR, PRECISION, RATES, SELECTION
 from fairness.data.arrays import Array, Floats, Ints
@@ -162,6 +164,16 @@ class Explained:
     outputs: Array
     sensitive: Collection[str] = ()
     is_positive: Callable[[Array], Array] | None = None  # turns the rule's classes, bands or amounts into decisions
+    criteria: Criteria | None = None  # of the findings
+
+    def as_measured(self, finding: Finding) -> Self:
+        """Return the same with the weights behind a finding's value, if its groups have probabilities."""
+        key = finding.constraint, tuple(finding.by), tuple(finding.within)
+        if self.criteria is None or self.cohort.groupings[key[1]].probabilities is None:
+            return self
+        limit = next(each for each in self.criteria.limits if (each.constraint, each.by, each.within) == key)
+        evidence = self.criteria.task.evidence(self.cohort, self.outputs)
+        return replace(self, cohort=as_measured(evidence, limit, self.cohort.groupings[limit.by]).cohort)
 
     def two_sided(self, finding: Finding) -> Self:
         """Return the same as yes-or-no decisions, if the finding is of one class or at one cut-off."""
@@ -223,7 +235,10 @@ def gap_drivers(explained: Explained, findings: Sequence[Finding], steps: int) -
     distinct = dict(zip(keys, measured, strict=True))  # a gap and a ratio often compare the same two rates
     pairs = max(steps, LEAST_STEPS) // max(len(distinct) * len(explained.mixer.parts), 1)
     pairs = min(max(pairs, LEAST_PAIRS), MOST_PAIRS)
-    found = {key: _drivers(explained.two_sided(finding), finding, pairs) for key, finding in distinct.items()}
+    found = {
+        key: _drivers(explained.as_measured(finding).two_sided(finding), finding, pairs)
+        for key, finding in distinct.items()
+    }
     return [found[key].but(constraint=finding.constraint) for key, finding in zip(keys, measured, strict=True)]
 
 

@@ -66,7 +66,7 @@ class _Search:
         # A model that remembers its rows has no errors on them, so which groups differ is read out of sample.
         findings = measure_limits(cohort, candidate.out_of_sample[rows], development.criteria)
         findings = [finding for finding in findings if finding.value is not None]
-        explained = Explained(rule, mixer, inputs, cohort, rule.predict(inputs))
+        explained = Explained(rule, mixer, inputs, cohort, rule.predict(inputs), criteria=development.criteria)
         strengths: dict[str, float] = {}
         for finding, gap in zip(findings, gap_drivers(explained, findings, len(rows)), strict=True):
             assert finding.limit is not None

@@ -9,6 +9,7 @@ from fairness.assessment.task import REGRESSION
 from fairness.constraints import SENSITIVE_USES, SensitiveUse
 from fairness.errors import without_cells
 from fairness.mitigation import fairlearn_adapters, feature_search, frontier, pricing, reweighting
+from fairness.mitigation.answers import in_answers
 from fairness.results.audit import Skipped
 from fairness.results.reasons import MethodNotApplicableError, describe_note, reason
 from fairness.training.development import Baseline, Development, Proposal
@@ -27,24 +28,29 @@ class Method:
     fit: Callable[[Development, Baseline], Proposal]
     sensitive_use: SensitiveUse  # the least use of the sensitive columns that it needs
     takes_weights: bool = False
+    takes_probabilities: bool = False
 
 
 def _for_both(method: Method) -> dict[Problem, Method]:
     return {"decisions": method, "losses": method}
 
 
+def _general(fit: Callable[[Development, Baseline], Proposal]) -> Method:
+    return Method(fit, "training", takes_weights=True, takes_probabilities=True)
+
+
 METHODS: dict[str, dict[Problem, Method]] = {
     "frontier": {
-        "decisions": Method(frontier.propose_classifiers, "training", takes_weights=True),
-        "losses": Method(frontier.propose_regressors, "training", takes_weights=True),
-        "graded": Method(pricing.propose_rules, "training", takes_weights=True),
+        "decisions": _general(frontier.propose_classifiers),
+        "losses": _general(frontier.propose_regressors),
+        "graded": _general(pricing.propose_rules),
     },
     "reweighing": {"decisions": Method(reweighting.fit_reweighing, "training", takes_weights=True)},
     "exponentiated_gradient": _for_both(Method(fairlearn_adapters.fit_exponentiated_gradient, "training")),
     "grid_search": _for_both(Method(fairlearn_adapters.fit_grid_search, "training")),
     "threshold_optimizer": {"decisions": Method(fairlearn_adapters.fit_threshold_optimizer, "prediction")},
     "correlation_remover": _for_both(Method(fairlearn_adapters.fit_correlation_remover, "prediction")),
-    "feature_search": _for_both(Method(feature_search.fit, "training", takes_weights=True)),
+    "feature_search": _for_both(_general(feature_search.fit)),
 }
 _FOR_ESTIMATORS: dict[Problem, Callable[[Development, Baseline], Proposal]] = {
     "decisions": frontier.best_classifier,
@@ -63,7 +69,7 @@ def problem_of(development: Development) -> Problem:
 
 def best_for_new_rows(development: Development, baseline: Baseline) -> Proposal:
     """Return the frontier's most accurate rule whose limits should hold on new rows, or else its likeliest."""
-    return _FOR_ESTIMATORS[problem_of(development)](development, baseline)
+    return in_answers(_FOR_ESTIMATORS[problem_of(development)](development, baseline), development, baseline)
 
 
 def run_method(name: str, development: Development, baseline: Baseline) -> Proposal | Skipped:
@@ -72,7 +78,7 @@ def run_method(name: str, development: Development, baseline: Baseline) -> Propo
         development = replace(development, criteria=development.criteria.of_outputs)
         baseline = replace(baseline, criteria=baseline.criteria.of_outputs)
     try:
-        return _applicable(name, development).fit(development, baseline)
+        return in_answers(_applicable(name, development).fit(development, baseline), development, baseline)
     except MethodNotApplicableError as error:
         return Skipped(method=name, status="skipped", reason=str(error), cause=error.cause)
     except Exception as error:
@@ -92,6 +98,8 @@ def _applicable(name: str, development: Development) -> Method:
         raise MethodNotApplicableError(development.learner.fixed)
     if development.weights is not None and not method.takes_weights:
         raise MethodNotApplicableError(reason("row_weights"))
+    if development.memberships and not method.takes_probabilities:
+        raise MethodNotApplicableError(reason("needs_true_groups", by=next(iter(development.memberships))))
     use = method.sensitive_use
     if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(development.sensitive_use):
         raise MethodNotApplicableError(reason("sensitive_use", needed=use, allowed=development.sensitive_use))

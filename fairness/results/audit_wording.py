@@ -42,6 +42,14 @@ CHOICES = {
         "{metric:words} is {own:figure}, and that of a rule on the limits is {best:figure}. More rows would narrow "
         "that difference; mitigation.max_drop caps it."
     ),
+    "estimated_moves": (
+        "Who gains and loses by {by:and} is estimated from the {answers:,} test rows with a true answer, as if those "
+        "were drawn at random. The search for subgroups leaves {by:and} out."
+    ),
+    "answers_for_audit": (
+        "The {tested:,} answers are needed among the test rows. Draw about {answers:,} from all rows, which gives a "
+        "repair its share too."
+    ),
     "cannot_win": "The {model} model cannot win: {note}.",
     "weak_model": (
         "The {model} model is near-constant: its {metric:words} is {own:figure} and the best constant's is "
@@ -57,7 +65,7 @@ CHOICES = {
     "no_better_than_constant": "It meets its limits, but is not measurably better than a constant, or hardly varies.",
     "exceeds_sensitive_use": (
         "It reads a sensitive column in another coding, which the audit's config did not allow. Drop the features that "
-        "the warnings name, or set mitigation.sensitive_use: {use}, and run a new audit."
+        "the warnings name, or set mitigation.sensitive_use: {use} if they offer that, and run a new audit."
     ),
     "not_logged": "Its model was not logged, so there is nothing to serve.",
     "limits_changed": "Its audit does not show that it meets the current config: {unmet:clauses}. Run a new audit.",

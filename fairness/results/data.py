@@ -37,7 +37,7 @@ class RepeatedRows(Record):
 
 
 class GroupSize(Record):
-    """The rows of one group in the whole data."""
+    """The rows of one group in the whole data; with probabilities, as many as those and the answers suggest."""
 
     by: list[str]
     group: list[str]
@@ -53,11 +53,14 @@ class Leak(Record):
 
 
 class StandIn(Record):
-    """A feature from which a sensitive column can largely be told, or that `recodes` it in all rows or in some."""
+    """A feature from which a sensitive column can largely be told, or that `recodes` it in all rows or in some.
+
+    With the measure "r2", it largely determines the probabilities of that column's groups.
+    """
 
     feature: str
     sensitive: str
-    measure: Literal["auc"] = "auc"
+    measure: Literal["auc", "r2"] = "auc"
     strength: float
     recodes: Recoding | None = None
 

@@ -5,6 +5,7 @@ from fairness.results.wording import BLANKS_ASSERT
 _TOO_SMALL = "The data is too small to be confident that a model meets {requirement:requirement}"
 _ROWS = "It would take about {rows:,} rows of {group:group} (now {now:,})."
 _MORE_ROWS = _ROWS + " Or loosen the limit, or merge small groups."
+_FEW_ANSWERS = "The {now:,} true answers on {by:and} are too few to be confident of a repair that costs little."
 _ONLY_CONSTANT = "no model meets {requirements:together}, or only a near-constant one does"
 _CONSTANT = "the best constant has {metric:words} {constant:.3f}."
 _LOOSER = "keeping half of the model's gain or more: {requirements:requirements}."
@@ -41,6 +42,14 @@ NOTES = {
     "costly_margin": _TOO_SMALL
     + " without giving up accuracy (it keeps {gain:.0%} of the baseline's gain). "
     + _MORE_ROWS,
+    "too_few_answers": (
+        _FEW_ANSWERS + " It would take about {answers:,} in all, drawn at random. Or loosen the limit, or merge small "
+        "groups."
+    ),
+    "too_few_rows_to_answer": (
+        _FEW_ANSWERS + " Even an answer in every row would be too few: it would take about {answers:,} rows that all "
+        "have one. Or loosen the limit, or merge small groups."
+    ),
     "loss_out_of_reach": f"Out of reach: no model meets {_LOSS_LIMIT}.",
     "loss_too_few_rows": f"The data is too small to be confident that a model meets {_LOSS_LIMIT}. {_ROWS}",
     "attainable_loss": (
@@ -52,6 +61,19 @@ NOTES = {
         "declare blanks: at_random (data.blanks in a config, or blanks=) if it is true that "
         + BLANKS_ASSERT["at_random"]
         + "."
+    ),
+    "margin_for_answers": (
+        "Rows with no true answer on {by:and} count the worst way, which leaves a model little or no room within the "
+        "limits. Declare blanks: sampled (data.blanks in a config, or blanks=) if you drew the answers at random, or "
+        "blanks: at_random if people chose whether to give one."
+    ),
+    "learned_without_answers": (
+        "With next to no true answers on {by:and} to learn from, any repair and its figures on the development rows "
+        "take the probabilities to be right. Only answers can show that it meets the limits."
+    ),
+    "reads_probabilities": (
+        "X holds {columns:names}, which largely determines the probabilities of {by:and}, as a copy, a name or a "
+        "place does, so the model uses those to predict. Take it out of X."
     ),
     "margin_for_repeats": (
         "The limits must also hold if repeated rows are copies, which leaves a model little or no room within them. "
@@ -109,6 +131,7 @@ NOTES = {
     "needs_encoded_features": "it retrains on changed features, and {cause:cause}",
     "no_sample_weight": "{estimator} takes no sample_weight, which this method needs",
     "wrong_task": "it is for {tasks:and} only",
+    "needs_true_groups": "it needs each row's true group, and those of {by:and} are known as probabilities",
     "row_weights": "it cannot take row weights",
     "sensitive_use": "it needs sensitive_use: {needed}, and the config allows {allowed}",
     "unseen_groups": "it needs the group to predict, and {groups:groups} has no development rows",

@@ -24,24 +24,33 @@ def screening_notes(leaks: Sequence[Leak] = (), stand_ins: Sequence[StandIn] = (
         for leak in leaks
     ]
     for sensitive in dict.fromkeys(each.sensitive for each in stand_ins):
-        named = [f"{each.feature!r} (AUC {each.strength:.2f})" for each in stand_ins if each.sensitive == sensitive]
+        own = [each for each in stand_ins if each.sensitive == sensitive]
+        named = [f"{each.feature!r} ({each.measure.upper()} {each.strength:.2f})" for each in own]
         if len(named) > MOST_STAND_INS:
             named[MOST_STAND_INS:] = [f"and {len(named) - MOST_STAND_INS} more"]
         notes.append(f"Features that stand in for {sensitive!r}: {', '.join(named)}.")
     return notes
 
 
-def recoding_warnings(read: Sequence[StandIn], allowed: SensitiveUse) -> list[str]:
-    """Return a warning for each sensitive column that a model reads in another coding."""
+def recoding_warnings(read: Sequence[StandIn], allowed: SensitiveUse, has_probabilities: bool) -> list[str]:
+    """Return a warning for each sensitive column that a model reads in another coding.
+
+    Where some column `has_probabilities`, the config cannot allow the use "prediction".
+    """
     warnings = []
-    for sensitive, use in dict.fromkeys((each.sensitive, each.use) for each in read):
-        features = listing(each.feature for each in read if (each.sensitive, each.use) == (sensitive, use))
+    kinds = [(each.sensitive, each.use, each.measure) for each in read]
+    for sensitive, use, measure in dict.fromkeys(kinds):
+        features = listing(
+            each.feature for each, kind in zip(read, kinds, strict=True) if kind == (sensitive, use, measure)
+        )
         remedy = "To avoid that, name them under data.drop."
         if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(allowed):
-            remedy = f"It is not promoted until you name them under data.drop, or set mitigation.sensitive_use: {use}."
-        where = "" if use == "prediction" else " in some rows"
+            allow = "" if has_probabilities and use == "prediction" else f", or set mitigation.sensitive_use: {use}"
+            remedy = f"It is not promoted until you name them under data.drop{allow}."
+        what = f"give groups of {sensitive!r} away{'' if use == 'prediction' else ' in some rows'}"
+        if measure == "r2":
+            what = f"largely determine the probabilities of {sensitive!r}, as a copy, a name or a place does"
         warnings.append(
-            f"The model reads features that give groups of {sensitive!r} away{where}: {features}. That counts as "
-            f"sensitive use `{use}`. {remedy}"
+            f"The model reads features that {what}: {features}. That counts as sensitive use `{use}`. {remedy}"
         )
     return warnings

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import starmap
 from typing import Literal, Self, TypeVar
 
 import numpy as np
@@ -36,7 +37,7 @@ VOLUME_NOISE = 0.7
 
 @dataclass(frozen=True)
 class GateSizes:
-    """How many test rows each group has: the one thing about them that may shape a fit."""
+    """How many test rows, or true answers, each group has: the one thing about them that may shape a fit."""
 
     everyone: Mapping[tuple[str, ...], Ints]
     labelled: Mapping[tuple[str, ...], Ints]
@@ -69,6 +70,9 @@ class Development:
     recodings: Sequence[StandIn] = ()  # the features that are a sensitive column in another coding
     reads_features: bool = True  # false for a given score, beside which they serve only to estimate groups
     presumed_labels: Floats | None = None  # the labels, with a chance for each row that a given score leaves without
+    # Rows by groups, for each required grouping that has probabilities: a row's answer, or else its learned chances.
+    memberships: Mapping[tuple[str, ...], Floats] = field(default_factory=dict)
+    imputed: tuple[tuple[str, ...], ...] = ()  # those of them whose groups were drawn, for want of answers
 
     @cached_property
     def labelled(self) -> Bools:
@@ -163,6 +167,13 @@ class Development:
         """Return, per group, the rows on which a limit will be judged; with no gate, as many as there are here."""
         return self.gate.of(limit.constraint, limit.by) if self.gate else self.groupings[limit.by].sizes()
 
+    def rows_behind(self, by: tuple[str, ...], sizes: Ints) -> float:
+        """Return the rows that groups of these sizes come from. With probabilities, the sizes count only answers."""
+        grouping = self.groupings[by]
+        if grouping.probabilities is None:
+            return float(sizes.sum())
+        return float(sizes.sum() * len(grouping.codes) / max(grouping.sizes().sum(), 1))
+
     @cached_property
     def undeclared(self) -> tuple[Literal["blanks", "repeats"], ...]:
         """The settings that the rows call for but the user left open, so that the limits must hold the worst way."""
@@ -176,7 +187,9 @@ class Development:
 
     def as_if_declared(self) -> Self:
         """Return the rows as they would count if blanks were declared random, and repeated rows to be people."""
-        blanks = "at_random" if "blanks" in self.undeclared else self.cohort.blanks
+        blanks = self.cohort.blanks
+        if "blanks" in self.undeclared:  # only under "sampled" do probabilities of the groups add precision
+            blanks = "sampled" if self.memberships else "at_random"
         return replace(self, cohort=replace(self.cohort, blanks=blanks, repeats="people", twins=None))
 
     def errors(self, outputs: Array) -> Floats:
@@ -221,7 +234,7 @@ class Development:
             return self.select_share, self.select_share
         own = self.share_selected(baseline)
         most = self.guards.volume_allowance(Volume(own, own))
-        tested = max((sizes.sum() for sizes in self.gate.everyone.values()), default=np.inf) if self.gate else np.inf
+        tested = max(starmap(self.rows_behind, self.gate.everyone.items() if self.gate else ()), default=np.inf)
         reach = most - min(most / 2, VOLUME_NOISE / np.sqrt(max(min(len(self.labels), tested), 1)))
         return own - reach, own + reach
 

@@ -17,6 +17,7 @@ from fairness.data.cohort import Cohort
 from fairness.results.assessment import Reason
 from fairness.results.audit import BrokenGuard, LevellingDown
 from fairness.results.reasons import describe_note, reason
+from fairness.training.corrected import weighed_up
 
 LEAST_NARROWING = 0.01
 # Below this share of the narrowing, a rise of the worst-off group is incidental.
@@ -134,9 +135,10 @@ def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: 
     parities = {(each.constraint, each.by): each for each in criteria.limits if each.definition.is_parity}
     if not parities:
         return []
-    before, after = (criteria.task.evidence(cohort, each) for each in (baseline, candidate))
     for (constraint, by), limit in sorted(parities.items()):
         grouping = cohort.groupings[by]
+        rows = weighed_up(cohort, grouping, baseline, candidate, criteria)
+        before, after = (criteria.task.evidence(rows, each) for each in (baseline, candidate))
         later = standings(after, limit, baseline)
         for rate, earlier in standings(before, limit, baseline).items():
             groups = grouping.judged[~np.isnan((earlier + later[rate])[grouping.judged])]

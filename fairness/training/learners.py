@@ -289,15 +289,17 @@ def group_learner_for(rows: Any, estimator: Any, seed: int) -> Any:
 def reference_learners(rows: Any, *, classify: bool) -> list[Any]:
     """Return unfitted learners, linear and not, that show how well labels can be predicted from such rows."""
     learners = [group_learner_for(rows, kind, 0) for kind in (LogisticRegression(), None)]
-    return learners if classify else list(map(_as_regressor, learners))
+    return learners if classify else list(map(as_regressor, learners))
 
 
-def _as_regressor(classifier: Any) -> Any:
+def as_regressor(classifier: Any) -> Any:
+    """Return the regressor that matches a learner of groups, with as much freedom."""
     if isinstance(classifier, Pipeline):
-        return make_pipeline(*(step for _, step in classifier.steps[:-1]), _as_regressor(classifier[-1]))
+        return make_pipeline(*(step for _, step in classifier.steps[:-1]), as_regressor(classifier[-1]))
     if isinstance(classifier, LogisticRegression):
         return Ridge()
-    return HistGradientBoostingRegressor(categorical_features=classifier.categorical_features, random_state=0)
+    kept = "categorical_features", "max_iter", "max_leaf_nodes", "learning_rate", "l2_regularization"
+    return HistGradientBoostingRegressor(random_state=0, **{name: getattr(classifier, name) for name in kept})
 
 
 def sized_group_learner(group_estimator: Any, rows: int, *, rough: bool) -> Any:

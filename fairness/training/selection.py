@@ -157,7 +157,8 @@ def line_up(
 
 def real_repairs(rules: Sequence[Evaluation], plain: Evaluation, development: Development) -> list[Evaluation]:
     """Return the rules that narrow some gap enough for the test to tell. Others could only win by luck."""
-    tested = max(development.sizes_to_judge(limit).sum() for limit in development.criteria.limits)
+    limits = development.criteria.limits
+    tested = max(development.rows_behind(limit.by, development.sizes_to_judge(limit)) for limit in limits)
     least = LEAST_REPAIR * np.sqrt(len(development.labels) / max(tested, 1))
     ceilings = np.subtract(plain.forecast.excesses, least)
     return [each for each in rules if (each.forecast.excesses <= ceilings).any()]

@@ -18,6 +18,7 @@ from fairness.data.groups import Grouping
 from fairness.mitigation.frontier.pool import PLAIN, Pool, RuleMixture
 from fairness.results.audit import GroupRowsNeeded
 from fairness.results.reasons import reason
+from fairness.training.corrected import corrected
 from fairness.training.development import Development, GateSizes, Proposal
 
 # Factors on a rate's variance. Rules are picked for looking good on these rows.
@@ -78,7 +79,7 @@ class Margin:
         samples, added = {}, {}
         for limit in dict.fromkeys(group.limit for group in groups):
             grouping = evidence.cohort.groupings[limit.by]
-            [samples[limit]] = evidence.samples(limit, grouping)
+            [samples[limit]] = corrected(evidence, limit).samples(limit, grouping)
             parts, added[limit] = limit.parts([samples[limit]], grouping), np.zeros(len(grouping.groups))
             for part, allowance in zip(parts, allowances(evidence, limit, parts), strict=True):
                 added[limit][part.groups] = 0.0 if allowance is None else allowance
@@ -281,7 +282,7 @@ def constraints_of(
     decisions = pool.decisions(RuleMixture.single(PLAIN)) if near is None else near
     evidence = Decisions(development.cohort, decisions)
     judged, rates = development.criteria.limit_of(requirement), requirement.definition.rates
-    samples = [evidence.sample(rate, grouping, requirement.within) for rate in rates]
+    samples = [corrected(evidence, judged).sample(rate, grouping, requirement.within) for rate in rates]
     samples = [
         _with_everyone_selected_once(each) if rate == PRECISION else each
         for rate, each in zip(rates, samples, strict=True)
@@ -290,11 +291,15 @@ def constraints_of(
     for (position, sample, groups), allowance in zip(parts, allowances(evidence, judged, parts), strict=True):
         rate = rates[position]
         start = pool.start_of(requirement, rate)
-        slopes = np.zeros((len(groups), pool.width))
+        slopes, sizes = np.zeros((len(groups), pool.width)), sample.size
+        if requirement.by in development.memberships:  # the tally counts other rows than the answers
+            counted = pool.tally(decisions) if rate == PRECISION else pool.sizes
+            labels = {cell // 2 for cell in rate.condition} & {0, 1}
+            sizes = np.maximum(np.sum([counted[start + 2 * groups + label] for label in labels], axis=0), 1.0)
         for label in (0, 1):
             if_rejected, if_selected = (float(2 * label + decision in rate.event) for decision in (0, 1))
             change = label - sample.mean if rate == PRECISION else if_selected - if_rejected
-            slopes[np.arange(len(groups)), start + 2 * groups + label] = change / sample.size
+            slopes[np.arange(len(groups)), start + 2 * groups + label] = change / sizes
         if judged.flips(rate.counts_selections):
             slopes = -slopes
         offsets, form = sample.mean - slopes @ pool.tally(decisions), judged.inequalities(sample)

@@ -15,6 +15,7 @@ from fairness.mitigation.frontier.scores import Scores
 from fairness.model.inputs import steady
 from fairness.model.rules import Frontier, selects
 from fairness.results.audit import BrokenGuard
+from fairness.training.corrected import corrected
 from fairness.training.development import Development
 
 Block = tuple[tuple[str, ...], tuple[str, ...], str]  # the grouping, the strata, and what else sets its rows apart
@@ -64,6 +65,9 @@ class Pool:
     and label. For each rate that counts the rows otherwise, within strata or with a label only, its own sums follow.
     Cost and every rate but precision are affine in the tally.
 
+    Where groups are known as probabilities, a row counts in each by its learned chance. The tally then says only how
+    a rate moves from one rule to the next, and `margins.constraints_of` takes the rate itself from the answers.
+
     `baseline` are the plain model's decisions. PLAIN selects as many rows, and the guards compare with them.
     """
 
@@ -82,10 +86,11 @@ class Pool:
         self._scored = width
         for grouping in () if development.labelled.all() else development.required_groupings:
             width = self._add_block((grouping.by, (), "labelled"), grouping, self._mass * development.labelled, width)
-        evidence = Decisions(development.cohort, development.labels)
+        plain_evidence = Decisions(development.cohort, development.labels)
         for item in development.criteria.requirements:
             for rate in (rate for rate in item.definition.rates if item.within and rate != PRECISION):
                 grouping = development.groupings[item.by]
+                evidence = corrected(plain_evidence, development.criteria.limit_of(item))
                 sizes = np.r_[evidence.sample(rate, grouping, item.within).size, 0.0][grouping.codes]
                 weights = evidence.coefficients(rate, grouping, item.within) * sizes
                 width = self._add_block(self._block_of(item, rate), grouping, weights, width)
@@ -139,7 +144,14 @@ class Pool:
         self._starts[key] = start
         # Rows with no group go to the first two entries, which `tally` then fills with everyone.
         slots = np.where(grouping.codes < 0, 0, start + 2 * grouping.codes) + self.development.labels
-        self._blocks.append((slots, weights))
+        if (memberships := self.development.memberships.get(grouping.by)) is None or key[1]:
+            self._blocks.append((slots, weights))
+        else:
+            labels, weighted = (
+                self.development.labels.astype(np.intp),
+                memberships.T * (1 if weights is None else weights),
+            )
+            self._blocks += [(labels, weights), *((start + 2 * at + labels, own) for at, own in enumerate(weighted))]
         return start + 2 * len(grouping.groups)
 
     def tally(self, chances: Array, rows: Ints | slice = slice(None)) -> Floats:

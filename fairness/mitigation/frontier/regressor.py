@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
+from fairness.assessment.limits import Limit
 from fairness.assessment.losses import LOSSES
 from fairness.constraints import GROUP_LOSS, Requirement
 from fairness.data.arrays import Floats, Ints
@@ -16,6 +17,7 @@ from fairness.model.inputs import run_all
 from fairness.model.rules import Average
 from fairness.results.audit import MethodDetails
 from fairness.results.reasons import reason
+from fairness.training.corrected import corrected
 from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development, Proposal
 from fairness.training.objectives import MeanLoss
 
@@ -37,6 +39,10 @@ class _Search:
             for code in development.groupings[check.by].judged
             if len(rows := np.flatnonzero(development.groupings[check.by].codes == code))
         ]
+        # Where groups are known as probabilities, the answers are weighed up alike for every fit.
+        evidence = development.evidence(baseline.outputs)
+        cohorts = {check: corrected(evidence, check).cohort for check in self.checks}
+        self._factors = {check: own.post_strata.factors for check, own in cohorts.items() if own.post_strata}
         self.limits = np.array([bound.limit.bound for bound in self.bounds])
         self.pressure = np.zeros(len(self.bounds))
         self.row_weights: list[Floats | None] = [None]
@@ -45,13 +51,14 @@ class _Search:
 
     def add_fit(self, over: Floats) -> None:
         """Weigh up the bounds with the largest `over` (loss / target), and ease those far under it."""
-        size = np.array([len(bound.rows) for bound in self.bounds]) / len(self.development.labels)
+        members = list(map(self._members, self.bounds))
+        size = np.mean(members, axis=1)
         boost = MAX_BOOST ** np.clip(1 + 8 * (over / over.max() - 1), -1, 1)
         floor = np.sqrt(size)  # so that a small group's first boost is felt
         self.pressure = np.maximum((self.pressure + floor / 2) * boost - floor / 2, 0.0)
         weights = np.ones(len(self.development.labels))
-        for bound, pressure, share in zip(self.bounds, self.pressure, size, strict=True):
-            weights[bound.rows] += pressure / share
+        for own, pressure, share in zip(members, self.pressure, size, strict=True):
+            weights += own * pressure / share
         inputs = self.development.inputs
         answers = self.development.out_of_fold(
             partial(self._fit, weights), lambda estimator, rows: inputs.take(rows).numbers(estimator)
@@ -59,20 +66,26 @@ class _Search:
         self.row_weights.append(weights)
         self.predictions = np.vstack([self.predictions, answers])
 
+    def _members(self, bound: GroupLoss) -> Floats:
+        by, development = bound.limit.by, self.development
+        if by in development.memberships:
+            return development.memberships[by][:, bound.code]
+        return np.equal(development.groupings[by].codes, bound.code).astype(float)
+
     def _fit(self, weights: Floats, rows: Ints) -> Any:
         return self.development.fit(rows, weights[rows])
 
-    def _scaled(self, errors: Floats, loss: str, rows: Ints) -> Floats:
+    def _scaled(self, errors: Floats, loss: str, rows: Ints, limit: Limit | None = None) -> Floats:
         """Errors of these rows whose plain mean loss is the weighted one."""
-        weights = self.development.weights_of(rows)
+        weights = self.development.weights_of(rows, self._factors[limit][rows] if limit in self._factors else None)
         if weights is None:
             return errors[..., rows]
         return errors[..., rows] * (np.sqrt(weights) if loss == "squared" else weights)
 
     def losses(self, mix: Floats) -> Floats:
         errors = mix @ self.predictions[: len(mix)] - self.development.labels
-        kinds = [(str(bound.limit.loss), bound.rows) for bound in self.bounds]
-        return np.array([LOSSES[loss](self._scaled(errors, loss, rows)).mean() for loss, rows in kinds])
+        kinds = [(str(bound.limit.loss), bound.rows, bound.limit) for bound in self.bounds]
+        return np.array([LOSSES[kind[0]](self._scaled(errors, *kind)).mean() for kind in kinds])
 
     def _margin_parts(self, mix: Floats) -> tuple[Floats, Floats]:
         evidence = self.development.evidence(mix @ self.predictions[: len(mix)])
@@ -90,9 +103,9 @@ class _Search:
             return np.ones(1)
         errors = self.predictions - labels
         assert isinstance(self.development.objective, MeanLoss)
-        parts: list[tuple[Ints, str]] = [(np.arange(len(labels)), self.development.objective.loss)]
-        parts += [(bound.rows, str(bound.limit.loss)) for bound in self.bounds]
-        measures = [_measure(self._scaled(errors, loss, rows), loss) for rows, loss in parts]
+        parts: list[tuple[str, Ints, Limit | None]] = [(self.development.objective.loss, np.arange(len(labels)), None)]
+        parts += [(str(bound.limit.loss), bound.rows, bound.limit) for bound in self.bounds]
+        measures = [_measure(self._scaled(errors, *part), part[0]) for part in parts]
         unit = max(measures[0](np.eye(fits)[0])[0], 1e-300)
         penalty = 200.0
 

@@ -14,6 +14,7 @@ from fairness.data.hashing import hash_rows
 from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
 from fairness.training.development import Baseline, Development
 from fairness.training.learners import Classifier, sized_group_learner
+from fairness.training.memberships import drawn_groups, draws_of
 
 # Learners that hold out a stratified share for early stopping fail on a class of a row or two.
 MIN_CLASS_ROWS = 5
@@ -21,6 +22,7 @@ MAX_CALIBRATION_CELLS = 20_000_000
 # A group's own slope is shrunk harder than its intercept.
 SLOPE_SCALE = 0.2
 LEAST_BLOCK = 20
+SOFT_DRAWS = 4  # a row with chances of the groups is fitted as at most this many weighted copies
 SAME_SHAPE = 0.99  # a correlation
 
 
@@ -66,12 +68,22 @@ def fit_membership(development: Development, grouping: Grouping) -> tuple[Any, F
     rough = development.sensitive_use == "training"
     learner = Classifier(sized_group_learner(development.learner.group_estimator, len(codes), rough=rough))
 
+    soft = (
+        draws_of(development.memberships[grouping.by], SOFT_DRAWS) if grouping.by in development.memberships else None
+    )
+
     def fit(rows: Ints) -> Any:
         known = rows[codes[rows] >= 0]
-        common = known[np.bincount(codes[known], minlength=groups)[codes[known]] >= MIN_CLASS_ROWS]
+        targets = codes[known]
+        if soft is not None:
+            positions, targets = np.nonzero(soft[rows])
+            known = rows[positions]
+        is_common = np.bincount(targets, minlength=groups)[targets] >= MIN_CLASS_ROWS
+        common, targets = known[is_common], targets[is_common]
         if len(common) == 0:
             return learner.fit(inputs.take(rows).matrix, np.zeros(len(rows), dtype=int))
-        return learner.fit(inputs.take(common).matrix, codes[common], development.weights_of(common))
+        weights = development.weights_of(common, None if soft is None else soft[common, targets])
+        return learner.fit(inputs.take(common).matrix, targets, weights)
 
     served, by_fold = development.cross_fit(fit, lambda fitted, rows: inputs.take(rows).probabilities(fitted, groups))
     return served, _on_served_scale(by_fold, inputs.probabilities(served, groups))
@@ -106,7 +118,11 @@ def _fit_effects(
     labels, widths = development.labels, [len(grouping.groups) for grouping in groupings]
     step = -(-len(labels) * 3 * sum(widths) // MAX_CALIBRATION_CELLS)
     rows = np.concatenate([np.flatnonzero(development.cohort.labels == label)[::step] for label in (0, 1)])
-    members = np.hstack([one_hot(g.codes[rows], width) for g, width in zip(groupings, widths, strict=True)])
+    # Learned chances of the groups would give the label away. Groups that are drawn from them act like true ones.
+    codes = [
+        drawn_groups(development.memberships[g.by]) if g.by in development.memberships else g.codes for g in groupings
+    ]
+    members = np.hstack([one_hot(own[rows], width) for own, width in zip(codes, widths, strict=True)])
     inferred = np.zeros((len(rows), 0)) if membership is None else membership[rows]
     design = np.hstack([odds[rows, None], members, SLOPE_SCALE * members * odds[rows, None], inferred])
     if not development.needs_labels:

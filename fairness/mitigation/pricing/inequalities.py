@@ -19,6 +19,7 @@ from fairness.mitigation.frontier.search import MOST_ROOM_TAKEN, SAFEST_Z
 from fairness.mitigation.pricing.menus import AmountMenu, Menu
 from fairness.mitigation.pricing.statistics import Statistics, effects_on_means, statistics_of
 from fairness.results.reasons import MethodNotApplicableError, reason
+from fairness.training.corrected import corrected
 from fairness.training.development import VOLUME_NOISE
 from fairness.training.guards import LEAST_NARROWING, standings, volumes_of
 
@@ -59,7 +60,7 @@ def blocks_of(menu: Menu, margin: Margin) -> list[Block]:
     development = menu.development
     baseline, limits, guards = development.evidence(menu.baseline.outputs), [], _volume_blocks(menu)
     for limit in menu.baseline.criteria.limits:
-        statistics = statistics_of(limit, menu, baseline)
+        statistics = statistics_of(limit, menu, corrected(baseline, limit))
         if block := _limit_block(limit, statistics, menu, baseline, margin):
             limits.append(block)
             must_narrow = limit.definition.is_parity and (block.excess(baseline) + block.widest > 0).any()
@@ -84,7 +85,7 @@ def _limit_block(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evi
     forms = [limit.inequalities(part.sample) for part in parts]
     if sum(len(form.up) for form in forms) * statistics.effects[0, 0].size > MOST_COEFFICIENTS:
         raise MethodNotApplicableError(reason("too_many_pairs", by=limit.by, groups=len(grouping.judged)))
-    hidden = allowances(baseline, limit, limit.parts(baseline.samples(limit, grouping), grouping))
+    hidden = allowances(baseline, limit, limit.parts(corrected(baseline, limit).samples(limit, grouping), grouping))
     allowance = max((float(each.max()) for each in hidden if each is not None), default=0.0)
     scale = _scale(limit, parts[0].sample, menu)
     flipped = limit.flips(parts[0].sample.counts_selections)
@@ -102,6 +103,7 @@ def _limit_block(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evi
         grain.append(GRAIN * _reach(limit, form, sample, sample.effective, 1.0))
 
     def excess(evidence: Evidence) -> Floats:
+        evidence = corrected(evidence, limit)
         means, bounds = statistics.measure(evidence), [form.bound for form in forms]
         if limit.measure == "smd":  # the deviation is that of these outputs
             measured = limit.parts(evidence.samples(limit, grouping), grouping)
@@ -144,7 +146,8 @@ def _volume_blocks(menu: Menu) -> list[Block]:
     elif len(volumes) == 1:
         answers = answers[[0 if development.criteria.adverse else 1]]
     allowed = scale * np.array(list(map(development.guards.volume_allowance, volumes)))
-    tested = development.sizes_to_judge(development.criteria.limits[0]).sum()
+    first = development.criteria.limits[0]
+    tested = development.rows_behind(first.by, development.sizes_to_judge(first))
     noise = VOLUME_NOISE / np.sqrt(max(min(len(plain), tested), 1))
     reach = np.tile(allowed - np.minimum(allowed / 2, noise), 2)
     rows = sparse.csr_array(scale * np.r_[answers, -answers])
@@ -162,7 +165,14 @@ def _volume_blocks(menu: Menu) -> list[Block]:
 def _lifting_blocks(limit: Limit, statistics: Statistics, menu: Menu, baseline: Evidence) -> list[Block]:
     """Each group's rise above the old lowest standing is at least a share of that rise plus the best-off's fall."""
     judged, sign, blocks = baseline.cohort.groupings[limit.by].judged, -1.0 if limit.adverse else 1.0, []
-    for name, before in standings(baseline, limit, baseline.outputs).items():
+    rows = corrected(baseline, limit).cohort  # one set of weights for every rule
+
+    def standings_in(evidence: Evidence) -> dict[str, Floats]:
+        return standings(
+            evidence if rows is baseline.cohort else type(evidence)(rows, evidence.outputs), limit, baseline.outputs
+        )
+
+    for name, before in standings_in(baseline).items():
         groups = judged[~np.isnan(before[judged])]
         if len(groups) < 2 or np.ptp(old := before[groups]) < LEAST_NARROWING:
             continue
@@ -179,7 +189,7 @@ def _lifting_blocks(limit: Limit, statistics: Statistics, menu: Menu, baseline: 
         def excess(
             evidence: Evidence, name: str = name, groups: Ints = groups, weights: Floats = weights, bound: float = bound
         ) -> Floats:
-            return np.nan_to_num(weights @ standings(evidence, limit, baseline.outputs)[name][groups] - bound)
+            return np.nan_to_num(weights @ standings_in(evidence)[name][groups] - bound)
 
         grain = np.full(len(groups), PLANNED_LIFT * LEAST_NARROWING)
         blocks.append(Block(_rows(weights, effects, groups, limit.by, menu), excess, grain, 0 * grain))

@@ -16,6 +16,7 @@ from tests.data_files import ROOT
 REQUIREMENT = Requirement(constraint="demographic_parity", by=("sex",), max_gap=0.1)
 BY_FORMAT = {
     "and": ["sex"],
+    "names": ["surname"],
     "clauses": ["it draws"],
     "rate": "selection_rate",
     "group": ["female"],
