@@ -1,9 +1,9 @@
 """From a table to development rows and test rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRo
 from fairness.results.model_checks import ModelChecks
 from fairness.results.reasons import describe, reason
 from fairness.results.wording import describe_copies
+from fairness.training.corrected import drawn_by
 from fairness.training.cut_off_costs import chance_at_cut_off, chances_at_cut_offs
 from fairness.training.development import FOLDS, Development, GateSizes
 from fairness.training.leakage import has_seen_rows
@@ -87,6 +88,25 @@ class Splits:
         return replace(
             self, test=self.gate.take(labelled), gate=self.gate.take(unseen), lots=self.lots[unseen],
             with_undated=undated, summary=self.summary.but(split=shared),
+        )  # fmt: skip
+
+    def sampled_by(self, in_production: Callable[[Cohort], Array]) -> Self:
+        """Return the splits with the team's own model's outputs, if the rows with no blank may be drawn by those.
+
+        A repair changes some of them, so its own outputs would mix rows that were drawn at different rates.
+        """
+        if self.gate.blanks != "sampled" or self.gate.drawn_by is not None:
+            return self
+
+        def marked(rows: Cohort) -> Cohort:
+            return drawn_by(rows, in_production(rows), self.development.criteria)
+
+        gate, developed = marked(self.gate), marked(self.development_rows)
+        cohort = replace(self.development.cohort, drawn_by=developed.drawn_by)
+        return replace(
+            self, development=replace(self.development, cohort=cohort), development_rows=developed, gate=gate,
+            test=gate if self.test is self.gate else self.test,
+            with_undated=None if self.with_undated is None else marked(self.with_undated),
         )  # fmt: skip
 
     @property
@@ -201,11 +221,21 @@ def prepare(
         development = replace(development, obstacle=reason("seen_rows"))
         warnings.append(f"Warning: {describe(reason('seen_rows'))}.")
     with_undated = everyone.take(np.append(split.order[split.is_test], split.undated)) if len(split.undated) else None
-    return Splits(
+    splits = Splits(
         development, held_out, gate, interface, summary, (*notes, *warnings), developed, encoded,
         split.lots[split.order[split.is_test]], source.original, given_model, with_undated, tuple(warnings),
         source.examined.checks if source.examined else None,
     )  # fmt: skip
+    return splits.sampled_by(partial(_given_outputs, splits)) if given_model and develops else splits
+
+
+def _given_outputs(splits: Splits, rows: Cohort) -> Array:
+    """What a fitted model or a score answers by itself."""
+    learner, inputs = splits.development.learner, splits.interface.without_groups().inputs(rows.frame, splits.original)
+    if rule := learner.own_rule or learner.cut_off:
+        return rule.predict(inputs)
+    outputs: Array = inputs.matrix[:, : len(rows.classes)].argmax(axis=1) if rows.classes else inputs.matrix[:, 0]
+    return outputs
 
 
 def splits_of(audit: AuditResult, table: Table) -> Splits:

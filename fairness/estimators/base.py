@@ -34,6 +34,7 @@ from fairness.model.inputs import Inputs, draw_steps, draws
 from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
 from fairness.results.reasons import describe_note, obstacle_of, reason
+from fairness.training.corrected import drawn_by
 from fairness.training.development import FOLDS, Baseline, Candidate, Development, Proposal, train_baseline
 from fairness.training.guards import Guards, levelling_down
 from fairness.training.leakage import has_seen_rows
@@ -131,13 +132,15 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
                 "answers nor the probabilities. Set it to 'inferred'."
             )
         development, copies = self._development(given, target)
-        cohort, development = development.cohort, with_memberships(development)
         named = {name for by in development.groupings for name in by} & set(getattr(self, "feature_names_in_", ()))
         if named and use != "prediction":
             warnings.warn(
                 f"X holds the sensitive column {listing(named)}, so the model uses it to predict.", stacklevel=3
             )
-        baseline = train_baseline(development)
+        baseline, cohort = train_baseline(development), development.cohort
+        if development.learner.fixed and self.blanks == "sampled":
+            cohort = drawn_by(cohort, baseline.outputs, development.criteria)
+        development = with_memberships(replace(development, cohort=cohort))
         proposal, obstacles = Proposal([baseline.candidate], details=MethodDetails(assured=True)), []
         if development.criteria.requirements:
             try:

@@ -166,6 +166,9 @@ def compare_models(splits: Splits, challenger: Model, audit: AuditResult, champi
     comparison = ChampionComparison(version=champion.version, model_uri=champion.uri, problem=None)
     if problem := _why_uncomparable(champion.audit, audit):
         return comparison.but(problem=problem)
+    if audit.given_model:  # a later promotion splits the rows without running that model
+        as_given = challenger.unmitigated or challenger.rule
+        splits = splits.sampled_by(lambda rows: as_given.predict(challenger.inputs(rows.frame)))
     every, splits = splits, splits.unseen_by(champion.audit.data.split)
     test, objective = splits.test, splits.test_objective
     try:

@@ -1,6 +1,6 @@
 """Measure groups that are known as probabilities: on the true answers, weighed up to stand for all rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar, cast
 
 import numpy as np
@@ -21,6 +21,11 @@ def corrected(evidence: E, limit: Limit) -> E:
     """Return the evidence that gives a limit's value, if its groups have probabilities; or else as it is."""
     grouping = evidence.cohort.groupings[limit.by]
     return evidence if grouping.probabilities is None else cast(E, as_measured(evidence, limit, grouping))
+
+
+def drawn_by(rows: Cohort, in_production: Array, criteria: Criteria) -> Cohort:
+    """Return the rows with the outputs of the team's own model, by which they may have drawn a sample of them."""
+    return replace(rows, drawn_by=criteria.task.evidence(rows, in_production).levels()[1])
 
 
 def weighed_up(rows: Cohort, grouping: Grouping, before: Array, after: Array, criteria: Criteria) -> Cohort:
@@ -55,8 +60,9 @@ def groups_moved(rows: Cohort, grouping: Grouping, before: Array, after: Array, 
 
 
 def _levels(rows: Cohort, before: Array, after: Array, criteria: Criteria) -> Ints:
-    """Each row's earlier output, which way it changes, and any label by which the answers may have been drawn."""
+    """Each row's earlier output, which way it changes, and all by which the answers may have been drawn."""
     labels, outputs = criteria.task.evidence(rows, before).levels()
     change = np.zeros(len(rows)) if before.dtype.kind == "f" else np.sign(np.subtract(after, before, dtype=int))
-    columns = np.array([outputs, change, 0 * labels if rows.classes else labels], dtype=np.intp) + 1
+    sampled_by = [*([] if rows.classes else [labels]), *([] if rows.drawn_by is None else [rows.drawn_by])]
+    columns = np.array([outputs, change, *sampled_by], dtype=np.intp) + 1
     return np.asarray(np.ravel_multi_index(tuple(columns), columns.max(axis=1) + 1))

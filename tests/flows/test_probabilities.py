@@ -26,7 +26,7 @@ def test_answers_that_come_later_make_a_champion_that_reads_none_of_it(project, 
     assert (code, project.champion()) == (0, result["run_id"])
     uri = f"models:/{project.name}@champion"
     model = mlflow.pyfunc.load_model(uri)
-    assert model.metadata.get_input_schema().input_names() == ["skill", "wealth"]
+    assert model.model_config["columns"] == ["skill", "wealth"]
     SERVED[:20].to_csv(tmp_path / "new.csv", index=False)
     assert evenhand("predict", uri, tmp_path / "new.csv", "--out", tmp_path / "answers.csv").code == 0
     assert pd.read_csv(tmp_path / "answers.csv").prediction.tolist() == model.predict(SERVED[:20]).tolist()

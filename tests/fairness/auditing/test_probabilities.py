@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import fairness
+from fairness.assessment.judge import measure_limits
 from fairness.auditing.cohorts import sensitive_groups
 from fairness.auditing.expectations import check_table
 from fairness.auditing.roles import frame_as_data
@@ -162,6 +163,17 @@ def test_amounts_and_classes_are_priced(task):
     gaps = [true_gap(outputs)] if task == "regression" else [true_gap(outputs == code) for code in range(3)]
     assert (result.verdict, result.selected) == ("pass", "frontier") and max(gaps) < limit["max_gap"]
     assert sum(each.n for each in result.movement.groups) == pytest.approx(result.movement.n, abs=1)
+
+
+def test_answers_may_be_drawn_by_the_decisions_of_a_given_score():
+    """Refusals are asked eight times as often, so those that a repair turns would count eight times."""
+    frame = applicants(12_000).eval("score = skill + 0.5 * wealth")
+    frame["race"] = frame.truth.where(np.random.default_rng(5).random(len(frame)) < np.where(frame.score < 0, 0.8, 0.1))
+    splits = split(frame.assign(p_white=0.65, p_black=0.35), settings(model={"score": "score", "threshold": 0}))
+    for rows in (splits.gate, splits.development_rows):
+        repaired = (rows.frame.score > np.where(rows.frame.truth == "Black", -0.4, 0)).to_numpy()
+        [finding] = measure_limits(rows, repaired, splits.development.criteria)
+        assert finding.value == pytest.approx(np.ptp(pd.Series(repaired).groupby(rows.frame.truth).mean()), abs=0.05)
 
 
 def with_places(rows):
