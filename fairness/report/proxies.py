@@ -132,18 +132,18 @@ def estimate_table(assessment: Assessment, findings: Sequence[Finding], most: in
     for finding, own in found[:most]:
         name = replace(measure_cell(finding, finding.measure), remarks=["" if finding.required else "not required"])
         limit = Cell(f"{finding.limit:g}" if finding.required else "")
-        rows.append(Row([name, limit, *(_estimate_cell(own.get(method), finding.required) for method in methods)]))
+        rows.append(Row([name, limit, *(_estimate_cell(own.get(method), finding) for method in methods)]))
     columns = [Column("Measure", "by each method"), Column("Limit", "limit")]
     columns += [Column(_METHODS[name], _METHODS[name].lower()) for name in methods]
     return Table(columns, rows, len(found) - len(rows), "measures")
 
 
-def _estimate_cell(estimate: Estimate | Finding | None, is_required: bool) -> Cell:
-    if estimate is None:
+def _estimate_cell(estimate: Estimate | Finding | None, finding: Finding) -> Cell:
+    if estimate is None or estimate.value is None:
         return Cell("n/a", "-")
     value, between = figure(estimate.value), bounds(estimate.low, estimate.high)
-    beyond = "beyond the limit" if is_required and isinstance(estimate, Estimate) and estimate.beyond_limit else ""
-    return Cell(value, f"{value} ({between})", [between, beyond])
+    excess = (estimate.value - (finding.limit or 0)) * (-1 if finding.measure == "ratio" else 1)
+    return Cell(value, f"{value} ({between})", [between, "beyond the limit" if finding.required and excess > 0 else ""])
 
 
 def assumptions(assessment: Assessment) -> list[str]:

@@ -179,11 +179,13 @@ def _to_settle(assessment: Assessment, rows: str, small_groups_setting: str) -> 
             f" Gather more data: about {need.rows:,} {'rows in all' if need.of_audit else rows} would be needed, "
             f"above all from {group_label(shortest.by, need.group)}."
         )
-    if needs := [own for each in unsettled if each.proxy and (own := each.proxy.answers_needed) and not own.rows]:
-        fewest = min((need.answers for need in needs if need.to == "fail"), default=None)
+    needs = [own for each in unsettled if each.proxy and (own := each.proxy.answers_needed) and not own.rows]
+    failing = [own.answers for own in needs if own.to == "fail"]
+    if failing or (needs and len(needs) == len(unsettled)):  # one fail settles it, and a pass needs them all
+        answers = min(failing) if failing else max(own.answers for own in needs)
         steps[0] += (
-            f" Ask a random sample for their true groups: about {fewest or max(need.answers for need in needs):,} "
-            f"answers in all would probably {'show a fail' if fewest else 'settle the limits that can be settled'}."
+            f" Ask a random sample for their true groups: about {answers:,} answers in all would probably show a "
+            f"{'fail' if failing else 'pass'}."
         )
     if any(finding.reason for finding in unsettled):
         steps.append("Remove what bars a pass, as named above; more rows of the same kind may not help.")

@@ -127,7 +127,7 @@ def strata_table(finding: Finding, most: int) -> Table:
         rows.append(Row([name, count_cell(each.n), number_cell(each.value, bounds(each.low, each.high)), reading]))
     columns = [
         Column(f"By {' and '.join(finding.within)}"),
-        Column("Rows"),
+        Column("Answers" if finding.proxy else "Rows"),
         Column(measure_title(finding.measure).capitalize()),
         Column("Reading", kind="text"),
     ]

@@ -160,10 +160,13 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
         return assessment
     plan = Suppression.of(assessment)
     findings = [_with_proxy(_finding(each, plan), assessment, plan) for each in assessment.constraints]
-    matches = [written_match(each, _groups_of(assessment, each.by), plan.min_cell) for each in assessment.proxies]
+    rounds = _rounds_expected(assessment, plan)
+    matches = [
+        written_match(each, _groups_of(assessment, each.by), plan.min_cell, rounds) for each in assessment.proxies
+    ]
     comparisons = list(_comparisons(assessment.comparisons, plan))
     is_whole = findings == assessment.constraints and comparisons == assessment.comparisons
-    if is_whole and matches == assessment.proxies and not plan.hidden and not plan.hides_total:
+    if is_whole and matches == assessment.proxies and not rounds and not plan.hides_total:
         return assessment
     tables = {at: _tables(own, plan) for at, own in assessment.at_cut_offs.items()}
     if assessment.cut_offs:
@@ -191,10 +194,16 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
     return written.but(notes=notes, warnings=warnings)
 
 
+def _rounds_expected(assessment: Assessment, plan: Suppression) -> bool:
+    """Exact sums of probabilities would give a few people's own away by subtraction."""
+    return bool(plan.hidden) or any(each.likely_people for each in assessment.groups)
+
+
 def _tables(assessment: Assessment, plan: Suppression) -> dict[str, object]:
     """The figures of everyone, of the groups and of the rows with none, as they may be written."""
     groups = [_blank(each) if cell_of(each) in plan.hidden else each for each in assessment.groups]
-    groups = [each.but(expected=round(each.expected or 0)) if each.likely_people else each for each in groups]
+    if _rounds_expected(assessment, plan):
+        groups = [each.but(expected=round(each.expected)) if each.expected else each for each in groups]
     overall = assessment.overall
     if plan.hides_total or plan.rounds_total:
         overall = _blank(overall) if plan.hides_total else _rounded(assessment)

@@ -45,8 +45,8 @@ def written_estimate(estimate: Estimate, groups: Groups, min_cell: int, is_ratio
     return estimate.but(groups=shown, **rounded(estimate.value, estimate.low, estimate.high, own))
 
 
-def written_match(match: ProxyMatch, groups: Groups, min_cell: int) -> ProxyMatch:
-    """Return the match without what would tell of the probabilities of a few people."""
+def written_match(match: ProxyMatch, groups: Groups, min_cell: int, rounds: bool) -> ProxyMatch:
+    """Return the match without what would tell of a few people's probabilities. It `rounds` the expected rows."""
     # Only the rows that have both an answer and probabilities are compared.
     both = match.answers - (match.without_probabilities - match.without_either)
 
@@ -55,10 +55,7 @@ def written_match(match: ProxyMatch, groups: Groups, min_cell: int) -> ProxyMatc
         return min(counted, round(both * (group.answered_share or 0)) or counted)
 
     sizes = list(map(people, match.groups))
-    written = [
-        each.but(expected=round(each.expected)) if groups[tuple(each.group)].likely_people else each
-        for each in match.groups
-    ]
+    written = [each.but(expected=round(each.expected)) if rounds else each for each in match.groups]
     if min(both, sum(sizes)) < min_cell:
         bare = [GroupMatch(group=each.group, expected=each.expected, answers=each.answers) for each in written]
         return match.but(groups=bare, likeliest_right=None, answers_are_uneven=False)
