@@ -138,9 +138,16 @@ def _numbers(column: Any, title: str) -> Floats:
     series = pd.Series(column)
     if series.dtype.kind in "mM":
         raise InputError(f"Column {title!r} holds dates or durations, not probabilities. Name a column of numbers.")
-    if not pd.api.types.is_numeric_dtype(series):
-        series = series.astype("string").str.rstrip("% ")
-    return numbers(series, title)
+    if pd.api.types.is_numeric_dtype(series):
+        return numbers(series, title)
+    texts = series.astype("string").str.strip()
+    signed, values = texts.str.endswith("%").to_numpy(bool, na_value=False), numbers(texts.str.rstrip("% "), title)
+    if signed.any() and (bare := ~signed & (values > 0)).any():
+        raise InputError(
+            f"Column {title!r} has a percent sign in row {signed.argmax() + 1:,} and none in row "
+            f"{bare.argmax() + 1:,}, which may be a fraction or a percentage. Write all its probabilities alike."
+        )
+    return values / 100 if signed.any() else values
 
 
 def _are_percentages(given: Floats, counts: Ints | None) -> bool:

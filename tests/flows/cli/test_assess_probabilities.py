@@ -145,3 +145,19 @@ def test_estimates_that_rest_on_a_few_people_are_withheld():
     # As many expected members, spread over everyone, tell of nobody.
     spread = NO_ANSWERS.assign(p_white=ROWS.p_white + 0.995 * ROWS.p_other, p_other=0.005 * ROWS.p_other)
     assert len(suppressed(from_python(spread)).required[0].proxy.weighted.groups) == len(COLUMNS)
+
+
+def test_a_percent_sign_settles_the_scale_and_a_mix_is_refused(assess):
+    small = (ROWS.p_black / 100).map("{:.4%}".format)
+    [match] = fairness.assess(None, ROWS.approved, None, group_probabilities={"race": {"Black": small}}).proxies
+    assert match.groups[0].expected == pytest.approx(ROWS.p_black.sum() / 100, rel=1e-3)
+    mixed = NO_ANSWERS.assign(p_black=small.where(ROWS.index != 7, "0.4"))
+    assert "none in row 8" in assess(mixed, "--prediction approved --probability race:Black=p_black").err
+
+
+def test_rounded_estimates_of_amounts_still_tell_the_groups_apart():
+    frame = NO_ANSWERS.assign(pay=4000 + 500 * ROWS.score, region=ROWS.region.mask(ROWS.index < 2, "abroad"))
+    whole = from_python(frame, ["region"], "pay", amounts=True, min_ratio=0.8)
+    before, after = (each.required[-1].proxy.regression for each in (whole, suppressed(whole)))
+    assert 0 < abs(before.value - after.value) < 0.01 and after.low <= before.low
+    assert all(0 < abs(own.value - other.value) < 60 for own, other in zip(before.groups, after.groups, strict=True))
