@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fairness.report.cells import Cell, Column, Row, Table, group_cell, number_cell, requirement_key
 from fairness.report.terminal import paragraph, table_text
-from fairness.results.plan import AnswerPlan, LimitAnswers, LimitPlan, PilotPlan, Plan, RowUse
+from fairness.results.plan import AnswerPlan, PilotPlan, Plan, PlannedLimit, RowUse
 from fairness.results.wording import ESTIMATES_ASSUME, group_name, percent
 
 _AUDITS: dict[RowUse, str] = {
@@ -68,7 +68,7 @@ def answer_plan_text(plan: AnswerPlan) -> str:
     return "\n\n".join([paragraph(answer), table, "\n".join(paragraph(note, "Note: ") for note in notes)])
 
 
-def _limit_cells(each: LimitPlan | LimitAnswers) -> list[Cell]:
+def _limit_cells(each: PlannedLimit) -> list[Cell]:
     value, limit = number_cell(each.value), Cell(f"{each.limit:g}")
     return [Cell(requirement_key(each)), Cell(each.measure), value, limit, Cell(each.to)]
 

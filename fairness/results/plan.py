@@ -9,8 +9,8 @@ Aim = Literal["pass", "fail"]
 RowUse = Literal["training", "inferring_groups", "thresholds"]  # what an audit's development rows are for
 
 
-class LimitPlan(Record):
-    """One limit: its value at the assumed rates, and the rows that it alone needs to show that verdict."""
+class PlannedLimit(Record):
+    """One limit, with its value at the assumed rates and the verdict that enough evidence would give it."""
 
     constraint: str
     by: list[str]
@@ -20,6 +20,11 @@ class LimitPlan(Record):
     limit: float
     value: float | None
     to: Aim
+
+
+class LimitPlan(PlannedLimit):
+    """One limit, and the rows that it alone needs."""
+
     rows: int | None
 
 
@@ -68,17 +73,9 @@ class Plan(Record):
     pilot: PilotPlan | None = None
 
 
-class LimitAnswers(Record):
-    """One limit: its assumed value, and the true answers that it alone needs to show that verdict."""
+class LimitAnswers(PlannedLimit):
+    """One limit, and the true answers that it alone needs."""
 
-    constraint: str
-    by: list[str]
-    within: list[str]
-    reference: list[str]
-    measure: Measure
-    limit: float
-    value: float
-    to: Aim
     answers: int | None
     assuming: Literal["answers", "regression", "weighted", "stated"]  # what is taken for the truth
 

@@ -296,7 +296,7 @@ def _with_proxy(finding: Finding, assessment: Assessment, plan: Suppression) -> 
     has_few = any(each.likely_people for each in groups.values())
     if plan.hidden or has_few:
         proxy = proxy.but(**{
-            name: written_estimate(own, groups, plan.min_cell, finding.measure == "ratio")
+            name: written_estimate(own, groups, plan.min_cell, finding.measure, assessment.scale)
             for name, own in (("weighted", proxy.weighted), ("regression", proxy.regression))
             if own
         })  # fmt: skip

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from math import ceil, floor, log10
 
+from fairness.constraints import MEAN_AMOUNT, MEAN_ERROR, RATES, Measure
+from fairness.results.amounts import AmountScale
 from fairness.results.assessment import GroupFigures
 from fairness.results.proxy import Estimate, GroupMatch, ProxyMatch
 
@@ -15,7 +17,9 @@ def round_step(share: float) -> float:
     return next(each * power for each in (1, 2, 5, 10) if each * power >= share)
 
 
-def written_estimate(estimate: Estimate, groups: Groups, min_cell: int, is_ratio: bool) -> Estimate | None:
+def written_estimate(
+    estimate: Estimate, groups: Groups, min_cell: int, measure: Measure, scale: AmountScale | None
+) -> Estimate | None:
     """Return an estimate from the probabilities, where some figures of the same rows are withheld.
 
     The groups' estimates add up to everyone's figure, so each is rounded to what twice `min_cell` of its people make.
@@ -24,11 +28,10 @@ def written_estimate(estimate: Estimate, groups: Groups, min_cell: int, is_ratio
     ends = [tuple(end) for end in (estimate.highest, estimate.lowest) if end]
     if any(name in ends or not groups[name].left_out for name in few):  # the bounds are of every judged group
         return None
-    largest = max((abs(each.value) for each in estimate.groups), default=1.0)
-    unit = 10.0 ** ceil(log10(max(largest, 1.0)))
+    unit = _reach(estimate, scale)
 
-    def step(name: tuple[str, ...]) -> float:
-        return round_step(min(2 * min_cell / (groups[name].expected or 1), 1.0))
+    def step(name: tuple[str, ...], whole: float) -> float:
+        return round_step(whole * min(2 * min_cell / (groups[name].expected or 1), 1.0))
 
     def rounded(value: float, low: float, high: float, by: float) -> dict[str, float]:
         ways: dict[str, tuple[Callable[[float], int], float]] = {
@@ -37,12 +40,22 @@ def written_estimate(estimate: Estimate, groups: Groups, min_cell: int, is_ratio
         return {name: round(way(number / by) * by, 12) for name, (way, number) in ways.items()}
 
     shown = [
-        each.but(**rounded(each.value, each.low, each.high, unit * step(tuple(each.group))))
+        each.but(**rounded(each.value, each.low, each.high, step(tuple(each.group), unit)))
         for each in estimate.groups
         if tuple(each.group) not in few
     ]
-    own = max(map(step, ends or groups)) * (1.0 if is_ratio else unit)
+    if scale and estimate.rate == MEAN_AMOUNT and measure != "gap":  # in the units of that measure
+        unit /= (max(abs(each.value) for each in estimate.groups) if measure == "ratio" else scale.amounts.typical) or 1
+    own = max(step(name, unit) for name in ends or groups)
     return estimate.but(groups=shown, **rounded(estimate.value, estimate.low, estimate.high, own))
+
+
+def _reach(estimate: Estimate, scale: AmountScale | None) -> float:
+    """How far one person's value may lie from another's."""
+    if any(estimate.rate == rate.name for rate in RATES):
+        return 1.0
+    span = scale and {MEAN_AMOUNT: scale.amounts, MEAN_ERROR: scale.errors}.get(estimate.rate)
+    return (span.high - span.low if span else 4 * max(abs(each.value) for each in estimate.groups)) or 1.0
 
 
 def written_match(match: ProxyMatch, groups: Groups, min_cell: int, rounds: bool) -> ProxyMatch:
