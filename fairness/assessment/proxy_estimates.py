@@ -16,7 +16,7 @@ from fairness.assessment.findings import measure
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import reweighted
 from fairness.assessment.post_strata import LEAST_ANSWERS, for_contrasts, independent_units
-from fairness.assessment.power import POWER, round_up
+from fairness.assessment.power import POWER, SIMULATIONS, normals, round_up
 from fairness.assessment.samples import Sample, share
 from fairness.data.arrays import Floats
 from fairness.data.cohort import Cohort
@@ -90,7 +90,9 @@ def answers_to_settle(
     z = ndtri(limit.confidence if aim == "pass" else 1 - limit.fail_alpha / 2)
 
     def settles(part: float) -> bool:
-        samples = (each.with_answers(part) for each in expected)
+        samples = [each.with_answers(part) for each in expected]
+        if aim == "pass" and limit.measure != "loss":  # every pair must pass at once
+            return _chance_to_pass(limit, samples, grouping) >= power
         wider = [replace(each, effective=each.effective * (z / (z + ndtri(power))) ** 2) for each in samples]
         return measure(limit, wider, grouping).verdict == aim
 
@@ -101,6 +103,16 @@ def answers_to_settle(
         middle = float(np.sqrt(low * high))
         low, high = (low, middle) if settles(middle) else (middle, high)
     return high, aim
+
+
+def _chance_to_pass(limit: Limit, samples: Sequence[Sample], grouping: Grouping) -> float:
+    """Statistics of one limit get the same draws, since they move together more than not."""
+    passes = np.ones(SIMULATIONS, dtype=bool)
+    for _, sample, groups in limit.parts(samples, grouping):
+        form, means, sizes = limit.inequalities(sample), sample.mean, sample.effective
+        slack = form.bound - form.side(means) - form.margin(means, sizes, ndtri(limit.confidence))
+        passes &= form.worst_overshoot(means, sizes, slack, normals(0, len(groups))) <= 0
+    return float(passes.mean())
 
 
 def _needed(limit: Limit, evidence: Evidence, grouping: Grouping, found: Sequence[_FromProxy]) -> AnswersNeeded | None:

@@ -30,7 +30,7 @@ def proxy_match(evidence: Evidence, grouping: Grouping) -> ProxyMatch:
     ]
     match = ProxyMatch(
         by=list(grouping.by), answers=cohort.rows_in(answered), without_probabilities=cohort.rows_in(has_none),
-        without_either=cohort.rows_in(grouping.is_unknown), groups=groups,
+        without_either=cohort.rows_in(grouping.is_unknown), in_percent=grouping.in_percent, groups=groups,
     )  # fmt: skip
     if not both.any():
         return match

@@ -39,6 +39,7 @@ class Grouping:
     unstated: tuple[str, ...] = ()  # that one of the repairs which lists the words that were read as no group
     unstated_words: tuple[str, ...] = ()
     probabilities: Floats | None = None  # rows by groups; NaN across a row that has none
+    in_percent: bool = False  # as those were given
 
     @classmethod
     def everyone(cls, rows: int, name: tuple[str, ...] = ()) -> Self:

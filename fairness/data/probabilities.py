@@ -21,7 +21,11 @@ SLACK = 0.01  # by which a row may miss 1, beyond what rounding explains
 
 
 def with_probabilities(
-    answers: Grouping, columns: Mapping[Any, Any], rule: GroupRule | None = None, counts: Ints | None = None
+    answers: Grouping,
+    columns: Mapping[Any, Any],
+    rule: GroupRule | None = None,
+    counts: Ints | None = None,
+    in_percent: bool | None = None,
 ) -> Grouping:
     """Return one sensitive column's groups with each row's probability of each.
 
@@ -36,11 +40,13 @@ def with_probabilities(
         Groups that it merges have their probabilities added.
     counts
         How many rows each entry stands for.
+    in_percent
+        Whether they are percentages, if that is known from more rows than these.
     """
     [by], names = answers.by, [spelling(name) for name in columns]
     if not 0 < len(names) <= MOST_GROUPS or len({value_key(name) for name in names} - {None}) < len(names):
         raise InputError(f"The probabilities of {by!r} need 1 to {MOST_GROUPS} columns, each named for another group.")
-    table, repairs = _read(by, dict(zip(names, columns.values(), strict=True)), counts)
+    table, in_percent, repairs = _read(by, dict(zip(names, columns.values(), strict=True)), counts, in_percent)
     merge = rule.merge if rule else {}
     merged = {value_key(value): name for name, values in merge.items() for value in (name, *values)}
     names = [merged.get(value_key(name), name) for name in names]
@@ -63,6 +69,7 @@ def with_probabilities(
         codes=recode[answers.codes],
         groups=tuple(groups.values()),
         repairs=(*answers.repairs, *repairs),
+        in_percent=in_percent,
         probabilities=table @ np.eye(len(groups))[[places[group_key([name])] for name in names]],
     )
 
@@ -100,12 +107,15 @@ def unanswered(column: str, rows: int) -> Grouping:
     return Grouping((column,), np.full(rows, -1, dtype=np.intp), ())
 
 
-def _read(by: str, columns: Mapping[str, Any], counts: Ints | None) -> tuple[Floats, list[str]]:
-    """The probabilities as fractions, with NaN across a row that has none; and what was repaired."""
+def _read(
+    by: str, columns: Mapping[str, Any], counts: Ints | None, in_percent: bool | None
+) -> tuple[Floats, bool, list[str]]:
+    """The probabilities as fractions, with NaN across a row that has none; if they were percentages; any repairs."""
     titles = [str(getattr(column, "name", None) or name) for name, column in columns.items()]
     given = np.column_stack([_numbers(column, title) for column, title in zip(columns.values(), titles, strict=True)])
-    whole = 100 if _are_percentages(given, counts) else 1
-    repairs = [f"Read the probabilities of {by!r} as percentages."] if whole == 100 else []
+    in_percent = _are_percentages(given, counts) if in_percent is None else in_percent
+    whole = 100 if in_percent else 1
+    repairs = [f"Read the probabilities of {by!r} as percentages."] if in_percent else []
     table = given / whole
     if (outside := (table < -1e-6) | (table > 1 + 1e-6)).any():
         row, at = np.argwhere(outside)[0]
@@ -117,7 +127,7 @@ def _read(by: str, columns: Mapping[str, Any], counts: Ints | None) -> tuple[Flo
         )
     table = table.clip(0, 1)
     if len(titles) == 1:
-        return table, repairs
+        return table, in_percent, repairs
     sums = np.nansum(table, axis=1)
     adds_up = np.abs(sums - 1) <= SLACK + len(titles) * _rounding(table) / 2 + 1e-9
     partial = np.isnan(table).any(axis=1) & (sums > 0) & (sums < 1) & ~adds_up
@@ -131,7 +141,7 @@ def _read(by: str, columns: Mapping[str, Any], counts: Ints | None) -> tuple[Flo
         )
     if partial.any():
         repairs.append(f"Rows that have only some of the probabilities of {by!r} count as having none.")
-    return np.nan_to_num(table) / np.where(adds_up & (sums > 0), sums, np.nan)[:, None], repairs
+    return np.nan_to_num(table) / np.where(adds_up & (sums > 0), sums, np.nan)[:, None], in_percent, repairs
 
 
 def _numbers(column: Any, title: str) -> Floats:

@@ -132,22 +132,9 @@ def _with_probabilities(
         codes = np.where(answers.codes == stray, -1, answers.codes - (answers.codes > stray))
         answers = replace(answers, codes=codes, groups=answers.groups[:stray] + answers.groups[stray + 1 :])
     columns = {group: frame[find_column(own, frame, "data.group_probabilities")] for group, own in names.items()}
-    if len(columns) == 1:  # several show their scale by their sum
-        columns = {group: _on_audited_scale(column, name, audit) for group, column in columns.items()}
-    return with_probabilities(answers, columns, group_rule(name, data), counts)
-
-
-def _on_audited_scale(column: pd.Series, name: str, audit: AuditResult) -> pd.Series:
-    """One group's probabilities as fractions. A few rows cannot show whether 0.8 is a percentage, and the audit did."""
-    said = f"probabilities of {name!r} as percentages"
-    whole = 100 if any(said in each for each in (*audit.data.repairs, *audit.winner.assessment.notes)) else 1
-    values = numbers(column, str(column.name)) / whole
-    if (outside := np.abs(values - 0.5) > 0.5 + 1e-6).any():
-        raise InputError(
-            f"Column {column.name!r} ran from 0 to {whole} in the champion's audit, and does not in row "
-            f"{outside.argmax() + 1:,}. Write the probabilities as in the audit."
-        )
-    return pd.Series(values, name=column.name)
+    # Several columns show their scale by their sum. A few rows of one cannot show it, and the audit did.
+    in_percent = any(match.in_percent for match in audit.winner.assessment.proxies if match.by == [name])
+    return with_probabilities(answers, columns, group_rule(name, data), counts, in_percent if len(names) == 1 else None)
 
 
 def _without_stray_text(grouping: Grouping, training: Sequence[GroupSize], counts: Ints | None) -> Grouping:

@@ -67,6 +67,7 @@ class ProxyMatch(Record):
     answers: int
     without_probabilities: int
     without_either: int
+    in_percent: bool = False  # as they were given
     likeliest_right: float | None = None  # the share of the answers that the likeliest group gets right
     answers_are_uneven: bool = False  # given the decision, the share who answered differs by the likeliest group
     groups: list[GroupMatch]

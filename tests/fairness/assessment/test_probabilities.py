@@ -9,9 +9,12 @@ from scipy.special import expit
 
 from fairness import InputError, assess
 from fairness.assessment.decisions import Decisions
+from fairness.assessment.findings import measure
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import as_measured, measure_with_blanks
 from fairness.assessment.post_strata import corrected_memberships, for_contrasts
+from fairness.assessment.proxy_estimates import Prospect, answers_to_settle
+from fairness.assessment.samples import Sample
 from fairness.constraints import SELECTION
 from fairness.data.cohort import build_cohort
 from fairness.data.groups import Grouping
@@ -151,6 +154,22 @@ def test_the_answers_that_are_said_to_be_needed_settle_it(ratio, aim):
     assert need.answers_needed.to == aim
     verdicts = [rows(ratio, seed, size=20_000).verdict(need.answers_needed.answers / 20_000) for seed in range(60)]
     assert 0.65 < verdicts.count(aim) / 60 < 0.97
+
+
+def test_more_answers_are_needed_where_more_pairs_must_pass():
+    def needed(groups):
+        size, grouping = np.full(groups, 5000.0), Grouping(("race",), np.arange(groups), tuple(zip("abcd"))[:groups])
+        equal = Sample("selection_rate", size, size, np.full(groups, 0.5), np.full(groups, 0.5))
+        part, aim = answers_to_settle(LIMIT, [Prospect(equal, np.ones(groups))], grouping)
+        answers, rng = round(5000 * part), np.random.default_rng(0)
+        drawn = [rng.binomial(answers, equal.mean) / answers for _ in range(400)]
+        samples = (replace(equal, effective=size * part, mean=each, square=each) for each in drawn)
+        assert np.mean([measure(LIMIT, [each], grouping).verdict == aim for each in samples]) == pytest.approx(
+            0.8, abs=0.06
+        )
+        return answers
+
+    assert needed(4) > 1.3 * needed(2)
 
 
 def test_probabilities_that_tell_nothing_give_no_regression():

@@ -108,5 +108,5 @@ def test_one_column_keeps_the_scale_of_the_audit(whole):
     assert {each.group[0]: each.expected for each in few.groups} == pytest.approx(
         {"Black": 16 / whole, "White": 20 - 16 / whole}
     )
-    with pytest.raises(InputError, match=f"ran from 0 to {whole} in"):
+    with pytest.raises(InputError, match=f"run from 0 to {whole}\\."):
         monitor(frame[:20].assign(p_black=2.0 * whole))
