@@ -14,6 +14,7 @@ from fairness.mitigation.methods import run_method
 from fairness.model.original import NAMED_BY_USER
 from fairness.model.store import load_model, save_model, storage_problem
 from fairness.training.development import train_baseline
+from tests.fairness.auditing import test_probabilities as probabilities
 from tests.fairness.helpers import advice, split
 from tests.fairness.mitigation.learners import named_columns
 from tests.samples import loan_settings, loans, wage_settings, wages
@@ -187,6 +188,16 @@ def test_a_model_that_reads_a_sensitive_column_needs_level_prediction(saved):
         audit(coded(loans()), settings({"uri": uri}, data={"drop": ["skill"]}, mitigation=AT_PREDICTION))
     result = audit(coded(loans()), settings({"uri": uri}, mitigation=AT_PREDICTION))
     assert result.verdict == "pass" and {each.sensitive_use for each in result.candidates} == {"prediction"}
+
+
+def test_a_fitted_model_may_not_read_the_probabilities_of_groups_under_any_name(saved):
+    rows = probabilities.applicants(3000, answered=0.5).eval("geo_index = p_black")
+    uri = saved(mlflow.sklearn, LogisticRegression().fit(rows[["skill", "geo_index"]], rows.repaid))
+    given = {"model": {"uri": uri}, "require": [probabilities.PARITY | {"max_gap": 0.6}], "mitigation": {"methods": []}}
+    with pytest.raises(InputError, match="may read neither the answers nor the probabilities"):
+        audit(rows, probabilities.settings({"group_probabilities": {"race": {"Black": "geo_index"}}}, **given))
+    result = audit(rows, probabilities.settings(**given))
+    assert (result.verdict, result.winner.sensitive_use, result.promotable) == ("pass", "prediction", False)
 
 
 def test_a_fitted_regressor_is_assessed(saved):
