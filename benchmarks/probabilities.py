@@ -149,6 +149,7 @@ UNTIDY = {
     "Likely members asked 30 times as often": Design(
         answering=lambda people: np.where(people.probabilities[:, 1] > 0.3, 0.6, 0.02)
     ),
+    "Asked in proportion to the probability": Design(answering=lambda people: 0.05 + 0.5 * people.probabilities[:, 1]),
     "A proxy of pure noise": Design(changed=_with_proxy(lambda people: np.roll(people.probabilities, 1, axis=0))),
     "A proxy that is right but for some refusals": Design(changed=_with_proxy(_nearly_perfect)),
     "No probabilities for 20% of refusals": Design(

@@ -130,6 +130,17 @@ class Chances(Amounts):
         super().__init__(replace(cohort, labels=np.where(cohort.labels == NO_LABEL, np.nan, cohort.labels)), outputs)
         self.decisions = decisions
 
+    def on(self, cohort: Cohort) -> "Chances":
+        """Return the same chances and decisions on these rows."""
+        return Chances(cohort, self.outputs, self.decisions)
+
+    def levels(self) -> tuple[Ints, Ints]:
+        """Return each label, and each chance's band, which the decisions do not divide; -1 for missing."""
+        bands = super().levels()[1]
+        if self.decisions is not None:
+            bands = np.where(bands < 0, -1, bands + (bands.max() + 1) * (self.decisions.astype(np.intp) + 1))
+        return np.nan_to_num(self.predictions.labels, nan=-1).astype(np.intp), bands
+
     def obstacle(self, limit: Limit, grouping: Grouping) -> Reason | None:
         """Say so if they are no probabilities, or if some are far off. Their errors have no tail."""
         if not are_chances(self.outputs):

@@ -9,7 +9,7 @@ import numpy as np
 from fairness.assessment import contingency
 from fairness.assessment.bounds import clopper_pearson
 from fairness.assessment.contingency import ROWS, SQUARE, WEIGHT, RateCells, Sums, rate_cells, total
-from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, per_group
+from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, blank_shares, per_group
 from fairness.assessment.limits import Limit
 from fairness.assessment.post_strata import two_phase_effects
 from fairness.assessment.samples import Range, Sample, cluster_effect, rivalry_effect, share, weighted_size
@@ -127,16 +127,16 @@ class Decisions(Evidence):
         sizes = weight.sum(axis=(1, 2))
         found: dict[Blank, Floats] = {}
         if unpredicted:
-            found["prediction"] = share(weight[1:, :, -1].sum(axis=1), sizes[1:], 0.0)
+            found["prediction"] = blank_shares(weight[:, :, -1].sum(axis=1), sizes)
         if self.unlabelled and limit.definition.needs_labels:
             # Precision needs no label of those who were refused.
             needed = np.any([cells.need_label for cells in self._rates(limit)], 0)
-            by_label = weight[1:, :, :-1] @ needed
-            found["label"] = share(by_label[:, -1], by_label.sum(axis=1), 0.0)
+            by_label = weight[:, :, :-1] @ needed
+            found["label"] = blank_shares(by_label[:, -1], by_label.sum(axis=1))
         if sizes[0]:
             found["group"] = np.full(len(grouping.groups), sizes[0] / sizes.sum())
         if limit.within:
-            found["stratum"] = share(table[WEIGHT, 1:, 0].sum(axis=(1, 2)), sizes[1:], 0.0)
+            found["stratum"] = blank_shares(table[WEIGHT, :, 0].sum(axis=(1, 2)), sizes)
             conditions = [contingency.stratified(cells.known(table)).weight for cells in self._rates(limit)]
             lacking = [
                 (each[1:] == 0) @ contingency.stratum_shares(each, grouping.judged, False) for each in conditions

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from fairness.assessment.limits import Limit
-from fairness.assessment.samples import Range, Sample
+from fairness.assessment.samples import Range, Sample, share
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
@@ -65,6 +67,10 @@ class Evidence(Statistic):
         self.cohort, self.outputs = cohort, outputs
         self.reweightings: dict[object, Evidence] = {}  # kept by `missing.reweighted`
 
+    def on(self, cohort: Cohort) -> "Evidence":
+        """Return the evidence of the same outputs on these rows, which differ only in their weights."""
+        return type(self)(cohort, self.outputs)
+
     @abstractmethod
     def levels(self) -> tuple[Ints, Ints]:
         """Return each entry's label and output as one of a few levels, with -1 for missing."""
@@ -80,6 +86,12 @@ class Evidence(Statistic):
     @abstractmethod
     def figures(self, grouping: Grouping, confidence: float, adverse: bool) -> list[Fields]:
         """Return, per group, the fields of its `Figures`."""
+
+
+def blank_shares(blank: Floats, whole: Floats) -> Floats:
+    """Return each group's share of blanks. Both arguments start with the rows of no group, which may be any group's."""
+    shares: Floats = np.maximum(share(blank[1:], whole[1:], 0.0), blank[0] / (whole.sum() or 1.0))
+    return shares
 
 
 def per_group(columns: Mapping[str, Array]) -> list[Fields]:

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from fairness.assessment.amounts import Amounts, evidence_for
+from fairness.assessment.answer_rates import are_selective
 from fairness.assessment.change import paired_changes
 from fairness.assessment.comparisons import compare_groups
 from fairness.assessment.criteria import Criteria
@@ -18,7 +19,7 @@ from fairness.assessment.limits import Limit
 from fairness.assessment.missing import as_measured, measure_with_blanks
 from fairness.assessment.power import rows_needed
 from fairness.assessment.proxy_estimates import proxy_estimates
-from fairness.assessment.proxy_match import answers_follow_proxy, proxy_match
+from fairness.assessment.proxy_match import proxy_match
 from fairness.assessment.recounts import Recount, recounts_of, without_repeats
 from fairness.constraints import Blanks
 from fairness.data.arrays import Array
@@ -168,11 +169,9 @@ def _find(limit: Limit, evidence: Evidence, blanks: Blanks, max_unknown: float) 
     finding = with_outsiders(finding, limit, measured, grouping, blanks)
     if limit.within:
         finding = with_strata(finding, limit, measured, grouping)
-    if blanks == "at_random" and grouping.probabilities is not None and answers_follow_proxy(evidence, grouping, True):
+    if blanks == "at_random" and grouping.probabilities is not None and are_selective(evidence, grouping):
         finding = barred(finding, reason("selective_answers"))
-    if measured is not evidence:
-        finding = barred(finding, measured.obstacle(limit, grouping))
-    return barred(finding, evidence.obstacle(limit, grouping))
+    return barred(finding, measured.obstacle(limit, grouping))
 
 
 def _assessment(evidence: Evidence, criteria: Criteria, findings: list[Finding], copies: int) -> Assessment:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, per_group
+from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, blank_shares, per_group
 from fairness.assessment.limits import Limit
 from fairness.assessment.samples import Range, Sample, cluster_effect, share
 from fairness.data.arrays import Array, Bools, Floats, Ints
@@ -43,8 +43,9 @@ class Predictions(Evidence):
         self._squares: Floats = cohort.squares / unit**2
 
     def levels(self) -> tuple[Ints, Ints]:
-        """Return 0 for each label, and each prediction's band; -1 for missing."""
+        """Return 0 for each label, and each prediction's band, which no named cut-off divides; -1 for missing."""
         bands = np.searchsorted(quantiles(self.outputs, self.cohort.counts, BAND_EDGES), self.outputs)
+        bands += np.searchsorted(self.cohort.cut_offs, self.outputs, side="right")
         return np.where(np.isnan(self.labels), -1, 0), np.where(self._predicted, bands, -1)
 
     def is_constant_in(self, grouping: Grouping) -> bool:
@@ -93,11 +94,17 @@ class Predictions(Evidence):
 
     def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
         """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
+
+        def shares_of(blank: Bools, among: Bools) -> Floats:
+            return blank_shares(
+                *(np.roll(grouping.with_ungrouped.sums(self._weights * rows), 1) for rows in (blank, among))
+            )
+
         found: dict[Blank, Floats] = {}
         if not self._predicted.all():
-            found["prediction"] = self._mean(~self._predicted, grouping, np.ones_like(self._predicted))
+            found["prediction"] = shares_of(~self._predicted, np.ones_like(self._predicted))
         if self.unlabelled and limit.definition.needs_labels:
-            found["label"] = self._mean(self._unlabelled, grouping, self._predicted)
+            found["label"] = shares_of(self._unlabelled, self._predicted)
         if ungrouped := self._weights[grouping.codes < 0].sum():
             found["group"] = np.full(len(grouping.groups), ungrouped / self.cohort.rows)
         return {kind: shares for kind, shares in found.items() if np.nan_to_num(shares).any()}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairness.assessment.contingency import stratum_shares
-from fairness.assessment.evidence import Blank
+from fairness.assessment.evidence import Blank, blank_shares
 from fairness.assessment.post_strata import two_phase_effects
 from fairness.assessment.samples import Range, Sample, Spread, cluster_effect, rivalry_effect, share
 from fairness.data.arrays import Bools, Floats, Ints
@@ -62,11 +62,9 @@ class GroupMeans:
 
     def stratum_blanks(self) -> dict[Blank, Floats]:
         """Return the share of each group that has no stratum, and that of the strata in which it has no rows."""
-        grouping, weights = self.grouping, self._known.weights
+        sums, weights = self.grouping.with_ungrouped.sums, self._known.weights
         found: dict[Blank, Floats] = {
-            "stratum": share(
-                grouping.sums(self.cohort.mass * (self._strata < 0)), grouping.sums(self.cohort.mass), 0.0
-            ),
+            "stratum": blank_shares(*(np.roll(sums(self.cohort.mass * rows), 1) for rows in (self._strata < 0, 1))),
             "overlap": (weights == 0) @ self._shares(weights, shared_only=False),
         }
         return {kind: shares for kind, shares in found.items() if self.within and shares.any()}

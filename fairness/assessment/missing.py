@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairness.assessment.answer_rates import answering_classes
 from fairness.assessment.evidence import Blank, Evidence
 from fairness.assessment.findings import barred, measure, with_bounds
 from fairness.assessment.limits import Limit
 from fairness.assessment.post_strata import post_stratify
 from fairness.assessment.samples import Range, share
 from fairness.constraints import Blanks
-from fairness.data.arrays import Floats, Ints
+from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.results.assessment import Finding, Reason
@@ -28,7 +29,7 @@ def reweighted(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     """
     key = grouping.by, limit.within, limit.definition.needs_labels, frozenset(kinds)
     if key not in evidence.reweightings:
-        evidence.reweightings[key] = type(evidence)(_stood_for(evidence, limit, grouping, kinds), evidence.outputs)
+        evidence.reweightings[key] = evidence.on(_stood_for(evidence, limit, grouping, kinds))
     return evidence.reweightings[key]
 
 
@@ -39,23 +40,40 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
         columns["label"] = labels
     if limit.within:
         columns["stratum"] = cohort.strata[limit.within].codes
-    drawn_by = [] if cohort.drawn_by is None else [cohort.drawn_by]
-    if "group" in kinds and grouping.probabilities is not None:
-        # Where the label is a past decision, answers may have been drawn by it. Classes would make too many cells.
-        levels = _cells(*columns.values(), *drawn_by, *([] if cohort.classes else [labels]))
-        strata = post_stratify(cohort, grouping, levels)
-        cohort, kinds = replace(cohort.reweighted(strata.factors), post_strata=strata), set(kinds) - {"group"}
     columns["group"] = grouping.codes
-    mass, factors = cohort.mass, np.ones(len(outputs))
-    for kind in (kind for kind in columns if kind in kinds):
-        cells = _cells(*(codes for name, codes in columns.items() if name != kind), *drawn_by)
-        known = columns[kind] >= 0
-        whole, complete = (np.bincount(cells, mass * factors * rows)[cells] for rows in (1, known))
-        factors *= np.where(complete > 0, known * share(whole, complete, 0.0), 1.0)
-    return cohort.reweighted(factors)
+    lacks = {kind: (codes < 0) & (kind in kinds) for kind, codes in columns.items()}
+    blanks = np.sum(list(lacks.values()), axis=0)
+    # Rows that lack a group and more wait for the last step: the few that lack only one cannot stand for them.
+    waiting = lacks["group"] & (blanks > 1)
+    factors, strata = 1.0 * ~waiting, None
+    drawn_by = [0 * outputs if cohort.drawn_by is None else cohort.drawn_by]
+
+    def stand_in(known: Bools, others: Bools, ignored: Collection[Blank]) -> None:
+        cells = _cells(*drawn_by, *(codes for kind, codes in columns.items() if kind not in ignored))
+        there, added = (np.bincount(cells, cohort.mass * factors * rows)[cells] for rows in (known, others))
+        factors[known] *= 1 + share(added, there, 0.0)[known]
+        factors[others & (there > 0)] = 0.0
+
+    if "group" in kinds and grouping.probabilities is not None:
+        asked_alike = answering_classes(cohort, grouping, outputs if cohort.drawn_by is None else cohort.drawn_by)
+        # Where the label is a past decision, answers may have been drawn by it. Classes would make too many cells.
+        known = [codes for kind, codes in columns.items() if kind != "group"] + ([] if cohort.classes else [labels])
+        rows = cohort.reweighted(factors) if waiting.any() else cohort
+        strata = post_stratify(rows, grouping, _cells(*known, *drawn_by), asked_alike)
+        factors *= strata.factors
+        drawn_by.append(asked_alike)
+        if cohort.has_labels:  # one survey may have given both the answers and the labels
+            waiting |= lacks["group"] & (factors > 0) & (labels < 0)
+    for kind in (kind for kind in columns if kind in kinds and not (kind == "group" and strata)):
+        stand_in(~lacks[kind] & ~waiting, lacks[kind] & ~waiting, [kind])
+    factors[waiting], patterns = 1.0, _cells(*lacks.values())
+    for pattern in np.unique(patterns[waiting]):
+        alike = waiting & (patterns == pattern)
+        stand_in(blanks == 0, alike, [kind for kind in lacks if lacks[kind][alike].any()])
+    return replace(cohort.reweighted(factors), post_strata=strata)
 
 
-def _cells(*columns: Ints) -> Ints:
+def _cells(*columns: Array) -> Ints:
     shifted = [codes.astype(np.intp) + 1 for codes in columns]
     return np.asarray(np.ravel_multi_index(shifted, [codes.max() + 1 for codes in shifted]))
 
@@ -102,6 +120,11 @@ def measure_with_blanks(
     best, worst = span(shares)
     if "group" in shares and blanks == "worst_case":  # rows with no group excuse no gap among those who have one
         best = span(shares.keys() - {"group"})[0]
+        if grouping.probabilities is not None:  # a sample of answers may be drawn by the decision
+            corrected = reweighted(evidence, limit, grouping, ["group"]).ranges(
+                limit, grouping, shares.keys() - {"group"}
+            )
+            best = min(best, limit.span(samples, corrected, grouping)[0])
     finding = with_bounds(plain, limit, min(best, plain_best), max(worst, plain_worst))
     if finding.verdict == "fail" or finding.cause or finding.value is None:
         return finding

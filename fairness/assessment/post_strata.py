@@ -1,7 +1,7 @@
 """True answers from some rows, and probabilities of the groups for all: a two-phase sample, post-stratified.
 
 The rows are cut into cells that are alike in their probabilities, and in each the answers stand for the rest. The
-probabilities only draw the cells, so a poor proxy costs precision and causes no bias. docs/probabilities.md has more.
+probabilities only draw the cells, so a poor proxy costs precision alone. docs/probabilities.md has more.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from fairness.assessment.answer_rates import answering_classes
 from fairness.assessment.samples import share
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort, PostStrata
@@ -19,7 +20,7 @@ from fairness.data.hashing import hash_rows
 LEAST_ANSWERS = 20  # that a cell should expect, so that next to none has no answer
 DECIMALS = 2  # of the probabilities that the cells tell apart
 # A sample may lack this many of a group's members whom the probabilities put in another group.
-UNSEEN_ANSWERS = 2.0
+UNSEEN_ANSWERS = 3.5
 
 
 class Effects(NamedTuple):
@@ -29,13 +30,17 @@ class Effects(NamedTuple):
     compared: Floats
 
 
-def post_stratify(cohort: Cohort, grouping: Grouping, levels: Ints) -> PostStrata:
-    """Cut the rows of each of the `levels` by their probabilities, and weigh each cell's answers up to all its rows."""
+def post_stratify(cohort: Cohort, grouping: Grouping, levels: Ints, asked_alike: Ints | None = None) -> PostStrata:
+    """Cut the rows of each of the `levels` by their probabilities, and weigh each cell's answers up to all its rows.
+
+    No cell mixes rows that were not `asked_alike`, which by default are the cohort's `answering_classes`.
+    """
     assert grouping.probabilities is not None
     mass, answered = cohort.mass, grouping.codes >= 0
     rounded = np.nan_to_num(grouping.probabilities.round(DECIMALS), nan=-1.0)
     _, first, kinds = np.unique(hash_rows(rounded), return_index=True, return_inverse=True)
-    levels = np.unique(levels, return_inverse=True)[1]
+    asked_alike = answering_classes(cohort, grouping) if asked_alike is None else asked_alike
+    levels = np.unique(levels.astype(np.int64) * (asked_alike.max() + 1) + asked_alike, return_inverse=True)[1]
     answers = _effective_answers(cohort, answered, levels)
     leaves = np.zeros(len(mass), dtype=np.intp)
     for level in np.flatnonzero(answers >= 2 * LEAST_ANSWERS):

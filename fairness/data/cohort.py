@@ -138,6 +138,11 @@ class Cohort:
         clusters: Ints = pd.factorize(linked)[0]
         return clusters
 
+    @cached_property
+    def answering_classes(self) -> dict[tuple[str, ...], Ints]:
+        """By grouping, the rows that were asked for it alike. They are found on first use, and serve every model."""
+        return {}
+
     @property
     def suspected(self) -> Bools:
         """Which rows are suspected to be copies of an earlier one."""

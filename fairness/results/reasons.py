@@ -75,7 +75,7 @@ _OBSTACLES = {
         "the verdict {sampled}. If people chose whether to answer, blanks: at_random would give {at_random}"
     ),
     "selective_answers": (
-        "who answered on {by:and} seems to depend on their likely group and their decision together, so the answers "
+        "who answered on {by:and} seems to depend on both their group and their decision, so the answers "
         "may mislead; ask a random sample, follow up until all of it has answered, and declare blanks: sampled"
     ),
     "left_out_breach": (

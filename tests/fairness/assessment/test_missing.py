@@ -295,3 +295,30 @@ def test_groups_called_yes_and_no_are_named_with_their_column(positive_is, of, w
     sentence = describe_verdict(result)[1]
     assert f"{of} smoker = yes is above that {of} smoker = no" in sentence
     assert f"smoker = {worse_off} is worse off" in sentence
+
+
+def test_rows_that_lack_both_label_and_group_count_the_worst_way():
+    labels, decisions, groups = people(0.3, share=0.1, rates=(0.3, 0.95))
+    hidden = (groups == "minority") & labels & ~decisions & (np.arange(len(labels)) % 10 > 0)
+    result = assess(np.where(hidden, np.nan, labels), decisions, np.where(hidden, None, groups), constraints=TPR)
+    assert result.required[0].value < 0.05
+    assert result.verdict == "inconclusive"
+
+
+def test_complete_rows_stand_for_those_that_lack_both_label_and_group():
+    labels, decisions, groups = people(0.2, share=0.3, rows=40_000, rates=(0.3, 0.9))
+    unasked = np.where(decisions, 0.6, 0.92)
+    [finding] = assess(
+        blanked(labels, unasked), decisions, blanked(groups, unasked), constraints=TPR, blanks="sampled"
+    ).required
+    assert finding.verdict == "fail"
+    assert finding.value == pytest.approx(0.2, abs=0.04)
+
+
+def test_amounts_that_lack_both_label_and_group_bar_a_pass():
+    rng = np.random.default_rng(0)
+    amounts, groups = rng.normal(size=5000), rng.choice(["a", "b"], 5000)
+    limit = {"amounts": True, "constraints": "mean_error_parity", "max_gap": 0.5}
+    labels = amounts + rng.normal(size=5000)
+    assert assess(labels, amounts, blanked(groups, 0.01), **limit).verdict == "pass"
+    assert assess(blanked(labels, 0.01), amounts, blanked(groups, 0.01), **limit).verdict == "inconclusive"

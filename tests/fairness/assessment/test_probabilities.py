@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 from fairness import InputError, assess
+from fairness.assessment.answer_rates import are_selective
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.findings import measure
 from fairness.assessment.limits import Limit
@@ -34,10 +35,10 @@ class Rows:
     def answers(self, rate):
         return pd.Series(np.where(self.members, "Black", "White"), name="race").where(self.draws < rate)
 
-    def assess(self, rate=0.1, outputs=None, **settings):
+    def assess(self, rate=0.1, outputs=None, labels=None, **settings):
         given = {"race": pd.DataFrame({"Black": self.chances, "White": 1 - self.chances})}
         settings = {"constraints": FOUR_FIFTHS, "blanks": "sampled", "group_probabilities": given} | settings
-        return assess(None, self.approved if outputs is None else outputs, self.answers(rate), **settings)
+        return assess(labels, self.approved if outputs is None else outputs, self.answers(rate), **settings)
 
     def evidence(self, rate=0.1, proxy=True):
         codes, chances = np.where(self.draws < rate, self.members, -1), np.c_[1 - self.chances, self.chances]
@@ -85,6 +86,57 @@ def test_answers_may_be_drawn_by_decision_and_by_probability():
     assert finding.proxy.answers_alone.low > 0.74
 
 
+def test_cells_too_small_to_cut_do_not_mix_rows_that_were_asked_at_different_rates():
+    settings = {"constraints": [FOUR_FIFTHS[0] | {"within": "branch"}], "strata": {"branch": np.arange(30_000) // 1000}}
+    values = []
+    for seed in range(6):
+        drawn = rows(0.7, seed, size=30_000)
+        drawn.approved &= np.arange(30_000) % 2 == 0
+        values.append(drawn.assess(np.where(drawn.chances > 0.5, 0.25, 0.05), **settings).required[0].value)
+    assert np.mean(values) == pytest.approx(0.7, abs=0.07)
+
+
+def test_answers_may_be_drawn_by_the_label_under_a_limit_on_calibration():
+    sample, rng = rows(1.0, size=30_000), np.random.default_rng(1)
+    scores = rng.uniform(0.2, 0.7, 30_000)
+    labels, limit = rng.random(30_000) < scores, {"constraints": "calibration", "max_gap": 0.1, "threshold": 0.5}
+    assert sample.assess(np.where(labels, 0.6, 0.2), scores, labels, **limit).verdict == "pass"
+
+
+def test_answers_may_be_drawn_by_a_named_cut_off_of_an_amount():
+    sample = rows(1.0, size=60_000)
+    amounts = np.random.default_rng(1).normal(-0.3 * sample.members)
+    limit = {"constraints": "demographic_parity", "max_gap": 0.03, "amounts": True, "threshold": 1.28}
+    [finding] = sample.assess(np.where(amounts >= 1.28, 0.05, 0.3), amounts, **limit).required
+    assert finding.value == pytest.approx(0.043, abs=0.015)
+
+
+@pytest.mark.parametrize("answer_on", ["first row", "all rows, if one was drawn"])
+def test_people_with_several_rows_may_be_asked_once(answer_on):
+    people, rng = rows(1.0, size=20_000), np.random.default_rng(1)
+    ids = np.arange(20_000).repeat(np.where(rng.random(20_000) < 0.2, 8, 1))
+    sample = Rows(*(each[ids] for each in vars(people).values()))
+    sample.approved = rng.random(len(ids)) < np.where(sample.members & (np.bincount(ids)[ids] > 1), 0.4, 0.8)
+    drawn = np.bincount(ids, rng.random(len(ids)) < np.where(sample.approved, 0.05, 0.3))[ids] > 0
+    rate = 0.3 * (np.diff(ids, prepend=-1) > 0) if answer_on == "first row" else drawn
+    assert sample.assess(rate, ids=ids).required[0].value == pytest.approx(2 / 3, abs=0.04)
+
+
+def test_one_survey_may_give_both_answers_and_labels():
+    fair = rows(1.0, size=30_000)
+    labels = np.where(fair.draws < 0.1, np.arange(30_000) % 2, np.nan)
+    assert fair.assess(labels=labels).verdict == "pass"
+
+
+def test_undeclared_answers_fail_only_if_the_corrected_ones_do():
+    for ratio, verdict in ((0.85, "inconclusive"), (0.6, "fail")):
+        sample = rows(ratio, size=60_000)
+        sample.approved = np.random.default_rng(1).random(60_000) < 0.8 * np.where(sample.members, ratio, 1)
+        [finding] = sample.assess(np.where(sample.approved, 0.05, 0.6), blanks="worst_case").required
+        assert finding.verdict == verdict
+        assert finding.proxy.answers_alone.clearly_beyond
+
+
 def test_answers_may_be_drawn_by_the_decisions_that_a_repair_replaces():
     repaired = rows(0.7, size=60_000)
     before = repaired.approved & ~(repaired.members & (np.arange(60_000) % 3 == 0))
@@ -110,6 +162,16 @@ def test_answers_need_a_declaration():
     result = fair.assess(blanks="at_random")
     assert result.verdict == "pass"
     assert "leaving out" not in describe_verdict(result)[0]
+
+
+def test_volunteers_may_answer_by_group_or_by_decision_but_not_by_both():
+    barred = []
+    for fair in (rows(1.0, seed, tuning=0.5) for seed in range(100)):
+        by_group, by_decision = np.where(fair.members, 0.4, 0.2), np.where(fair.approved, 1.0, 0.5)
+        barred.append([are_selective(*fair.evidence(rate)) for rate in (by_group, by_decision, by_group * by_decision)])
+    by_one, by_both = np.split(np.mean(barred, axis=0), [2])
+    assert by_one.max() < 0.12
+    assert by_both > 0.95
 
 
 def test_volunteers_cannot_buy_a_pass():
