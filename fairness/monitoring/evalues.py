@@ -18,7 +18,7 @@ from fairness.assessment.criteria import Criteria
 from fairness.assessment.evidence import Blank, Evidence
 from fairness.assessment.findings import measure
 from fairness.assessment.limits import Limit
-from fairness.assessment.missing import as_measured, readings, reweighted
+from fairness.assessment.missing import as_measured, reweighted
 from fairness.assessment.samples import Range, Sample, share
 from fairness.constraints import CALIBRATION, MEAN_AMOUNT
 from fairness.data.arrays import Array, Bools, Floats, Ints
@@ -74,7 +74,8 @@ class Account(Record):
 Accounts = Mapping[str, Account]
 # The accounts of one limit, once for each way to read missing labels: as left out, and as stood for by labelled rows
 # with the same decision. A limit is shown broken only if it is so both ways. Labels come late as a rule,
-# so counting them the kindest way, as a verdict does, would silence the alarm.
+# so counting them the kindest way, as a verdict does, would silence the alarm. With probabilities of the groups,
+# the corrected answers have a book too.
 Books = list[dict[str, Account]]
 Met = dict[str, int]  # the people of each group so far, up to those that an account needs
 
@@ -328,10 +329,11 @@ class LimitBets:
         measured = _without_sparse_groups(cohort, grouping, cohort.strata[limit.within]) if limit.within else grouping
         if limit.scale and not cohort.cut_offs:  # a bet's cut-off must not depend on the rows that settle it
             cohort = replace(cohort, cut_offs=limit.scale.cut_offs or (limit.scale.amounts.high,))
+        people = self._people_after(wave)
+        cohort = _without_lone_answers(cohort, grouping, people)
         evidence = evidence_for(limit, self.criteria.task.evidence(cohort, self.outputs[wave.rows]))
         ways = _ways_to_read(evidence, limit, measured, self.seed + 1)
-        books = zip(held or [{}] * len(ways), ways, strict=True)
-        people = self._people_after(wave)
+        books = zip([*held, *[{}] * (len(ways) - len(held))], ways, strict=True)
         return [bet(accounts, limit, ranges, grouping, self.stake, people) for accounts, ranges in books]
 
     def _reading(self, wave: Wave) -> Reading | None:
@@ -339,12 +341,15 @@ class LimitBets:
             return None
         evidence = evidence_for(self.limit, self.criteria.task.evidence(cohort, self.outputs[wave.rows]))
         grouping = cohort.groupings[self.limit.by]
+        weighs_groups = cohort.blanks == "sampled" and "group" in evidence.blanks(self.limit, grouping)
         evidence = as_measured(evidence, self.limit, grouping)
         finding = measure(self.limit, evidence.samples(self.limit, grouping), grouping)
         if finding.value is None:
             return None
-        people = self._people(wave, self.criteria.min_cell)[grouping.judged]
-        counts = [*people.tolist(), finding.fewest_rows or 0]
+        people = self._people(wave, self.criteria.min_cell)
+        counts = [*people[grouping.judged].tolist(), finding.fewest_rows or 0]
+        if weighs_groups:  # the weights depend on everyone
+            counts += [*people.tolist(), cohort.rows_in(grouping.codes < 0)]
         fewest = min((count for count in counts if 0 < count < self.criteria.min_cell), default=None)
         return Reading(value=finding.value, low=finding.low, high=finding.high, fewest=fewest)
 
@@ -362,31 +367,42 @@ def _ways_to_read(evidence: Evidence, limit: Limit, grouping: Grouping, seed: in
     """The ranges of a limit's statistics for each of its books, whose number must not depend on the batch."""
     declared, kinds = evidence.cohort.blanks, evidence.blanks(limit, grouping).keys() - {"overlap"}
     if declared != "worst_case":
-        ways = readings(evidence, limit, grouping, declared, kinds)
-        if "group" in kinds and grouping.probabilities is not None:
-            ways[0] = _with_few_answers(
-                ways[0], reweighted(evidence, limit, grouping, kinds), limit, grouping, kinds, seed
-            )
-        return ways if declared == "sampled" else [ways[0], ways[-1]]
-    kinds &= {"label", "prediction"}
+        ways = [_stood_for(evidence, limit, grouping, kinds, kinds, seed)]
+        return ways if declared == "sampled" else [*ways, evidence.ranges(limit, grouping, ())]
+    filled, kinds = kinds & {"group", "label"}, kinds & {"label", "prediction"}
     ways = [evidence.ranges(limit, grouping, kinds - {"label"})]
     if limit.definition.needs_labels:
-        stood_for = reweighted(evidence, limit, grouping, ["label"]) if "label" in kinds else evidence
-        ways.append(stood_for.ranges(limit, grouping, kinds))
+        ways.append(_stood_for(evidence, limit, grouping, filled - {"group"}, kinds, seed))
+    if grouping.probabilities is not None:  # answers alone mislead where one decision was asked more often
+        ways.append(_stood_for(evidence, limit, grouping, filled, kinds, seed))
     return ways
 
 
-def _with_few_answers(
-    corrected: list[Range], evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Collection[Blank], seed: int
+def _stood_for(
+    evidence: Evidence, limit: Limit, grouping: Grouping, filled: Collection[Blank], kinds: Collection[Blank], seed: int
 ) -> list[Range]:
-    """Thin out the groups that have few answers, whose corrected rate is biased like any weighted one."""
+    """The ranges once complete rows stand for the `filled` blanks, allowing for what is left of these `kinds`."""
+    evidence = reweighted(evidence, limit, grouping, filled) if filled else evidence
+    corrected = evidence.ranges(limit, grouping, kinds)
+    if "group" not in filled or grouping.probabilities is None:
+        return corrected
+    # The corrected rate of a group with few answers is biased like any weighted one.
     cohort = replace(evidence.cohort, post_strata=None)
     is_small = _are_small(cohort, grouping)[0][1:]
     if not is_small.any():
         return corrected
-    thinned = type(evidence)(_thinned(cohort, grouping, seed), evidence.outputs).ranges(limit, grouping, kinds)
+    thinned = evidence.on(_thinned(cohort, grouping, seed)).ranges(limit, grouping, kinds)
     chosen = np.arange(len(is_small)) + len(is_small) * is_small
     return [own.joined(other).take(chosen) for own, other in zip(corrected, thinned, strict=True)]
+
+
+def _without_lone_answers(cohort: Cohort, grouping: Grouping, people: Ints) -> Cohort:
+    """Give no weight to a handful whose groups have no account yet: the others' weights would show their decisions."""
+    is_lone = np.append(people < LEAST_PEOPLE, False)[grouping.codes]
+    is_reweighted = (cohort.blanks != "worst_case" or grouping.probabilities is not None) and (grouping.codes < 0).any()
+    if not is_reweighted or not 0 < people[np.unique(grouping.codes[is_lone])].sum() < LEAST_PEOPLE:
+        return cohort
+    return cohort.reweighted(1.0 * ~is_lone) if cohort.mass[~is_lone].any() else cohort
 
 
 def _poorest(books: Sequence[Accounts]) -> Accounts:

@@ -61,6 +61,10 @@ class Stratum(Record):
     fewest_rows: int | None = None  # that a group's rate here is measured on
     cut_off: CutOff | None = None
 
+    def without_figures(self) -> "Stratum":
+        """Return the stratum with no gap."""
+        return self.but(value=None, low=None, high=None, highest=None, lowest=None, fewest_rows=None, cut_off=None)
+
 
 class Adjustment(Record):
     """What stands beside a value that is adjusted for strata."""

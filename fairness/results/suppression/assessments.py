@@ -1,7 +1,7 @@
 """Which cells of an assessment are too small to be written, and the assessment without their figures."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 from math import ceil, floor, log10
 from typing import TypeVar
@@ -21,6 +21,7 @@ from fairness.results.group_comparison import GroupComparison, StratifiedTest
 from fairness.results.proxy import ProxyEstimates
 from fairness.results.reasons import reason, with_cause
 from fairness.results.suppression.proxies import Groups, round_step, written_estimate, written_match
+from fairness.results.suppression.reweighted import ROUNDED_NOTE, Rounding, coarse_count, reweighted_shares
 from fairness.results.wording import assessment_warnings, describe_clear_gaps, describe_match, describe_suppression
 
 Names = tuple[str, ...]
@@ -48,6 +49,8 @@ class Suppression:
     rounds_total: frozenset[Names]  # the groupings for whose sake the total is rounded instead
     judges_small: frozenset[Names]  # the groupings whose gaps and bounds depend on a small group
     hides_total: bool
+    # The groupings whose weights depend on a hidden cell, from `reweighted_shares`.
+    reweighted: Mapping[Names, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, assessment: Assessment) -> "Suppression":
@@ -62,7 +65,12 @@ class Suppression:
         ends = {(tuple(each.by), tuple(end)) for each in gaps for end in (each.highest, each.lowest) if end}
         ends |= {(tuple(each.by), tuple(each.reference)) for each in assessment.comparisons}
         hidden, rounded = _with_complements(assessment, cells, set(small), ends) if small else (set(), set())
-        return cls(least, small, frozenset(hidden), frozenset(rounded), judges_small, False)
+        reweighted = reweighted_shares(assessment, {by for by, _ in hidden})
+        return cls(least, small, frozenset(hidden), frozenset(rounded), judges_small, False, reweighted)
+
+    def rounding(self, finding: Finding, assessment: Assessment) -> Rounding | None:
+        """Return how a finding's reweighted figures are rounded, if they must be."""
+        return Rounding.of(finding, assessment, self.reweighted.get(tuple(finding.by)))
 
     def hides(self, by: Sequence[str], group: Sequence[str] | None) -> bool:
         """Return whether a group has no figures. None, for everyone, has."""
@@ -159,12 +167,13 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
     if assessment.suppressed or not assessment.min_cell:
         return assessment
     plan = Suppression.of(assessment)
-    findings = [_with_proxy(_finding(each, plan), assessment, plan) for each in assessment.constraints]
+    findings = [_finding(each, plan, plan.rounding(each, assessment)) for each in assessment.constraints]
+    findings = [_with_proxy(each, assessment, plan) for each in findings]
     rounds = _rounds_expected(assessment, plan)
     matches = [
         written_match(each, _groups_of(assessment, each.by), plan.min_cell, rounds) for each in assessment.proxies
     ]
-    comparisons = list(_comparisons(assessment.comparisons, plan))
+    comparisons = list(_comparisons(assessment, plan))
     is_whole = findings == assessment.constraints and comparisons == assessment.comparisons
     if is_whole and matches == assessment.proxies and not rounds and not plan.hides_total:
         return assessment
@@ -190,6 +199,8 @@ def suppressed_assessment(assessment: Assessment) -> Assessment:
     gone = {*told, *describe_clear_gaps(assessment)}
     others = (reworded.get(note, note) for note in assessment.notes if note not in gone)
     notes = [*kept, *describe_clear_gaps(written), *others, describe_suppression(written)]
+    if plan.reweighted:
+        notes.append(ROUNDED_NOTE.format(by="; ".join(" and ".join(by) for by in plan.reweighted)))
     warnings = assessment.warnings and [*kept, *(each for each in assessment.warnings if each not in told)]
     return written.but(notes=notes, warnings=warnings)
 
@@ -269,17 +280,15 @@ def _with_shown_reference(groups: list[GroupFigures], groupings: set[Names]) -> 
     return groups
 
 
-def _comparisons(comparisons: Sequence[GroupComparison], plan: Suppression) -> Iterator[GroupComparison]:
-    for each in comparisons:
+def _comparisons(assessment: Assessment, plan: Suppression) -> Iterator[GroupComparison]:
+    for each in assessment.comparisons:
         if each.reference_is == "most_favoured" and plan.is_small(each.by, each.reference):
             continue  # even its name tells what those few were given
         is_hidden = plan.hides(each.by, each.group) or plan.hides(each.by, each.reference)
         if (test := each.stratified) and 0 < test.fewest_rows < plan.min_cell:
             each = each.but(stratified=StratifiedTest(within=test.within, strata=0, fewest_rows=0, withheld=True))
-        if each.estimated_n is not None and any(by == tuple(each.by) for by, _ in plan.hidden):
-            # One answer stands for many rows, so with the others' sizes even a rounded total would give it away.
-            each = each.but(estimated_n=None, shortfall=None, shortfall_at_pooled_rate=None)
-        yield each.without_figures() if is_hidden else each
+        is_reweighted = tuple(each.by) in plan.reweighted and assessment.blanks == "sampled" and each.basis != "answers"
+        yield each.without_figures() if is_hidden or is_reweighted else each
 
 
 def _groups_of(assessment: Assessment, by: Sequence[str]) -> Groups:
@@ -302,15 +311,18 @@ def _with_proxy(finding: Finding, assessment: Assessment, plan: Suppression) -> 
         })  # fmt: skip
     if alone := proxy.answers_alone:
         is_hidden = finding.withheld or plan.hides(by, alone.highest) or plan.hides(by, alone.lowest)
+        is_hidden |= finding.against == "overall" and tuple(by) in plan.reweighted  # the hidden are among everyone
         shown = [each for each in alone.groups if not plan.hides(by, each.group)]
         proxy = proxy.but(answers_alone=None if is_hidden else alone.but(groups=shown))
     if need := proxy.answers_needed:
         is_known = not finding.withheld if need.assuming == "answers" else not has_few or getattr(proxy, need.assuming)
+        if tuple(by) in plan.reweighted:
+            need = need.but(answers=coarse_count(need.answers), rows=need.rows and coarse_count(need.rows))
         proxy = proxy.but(answers_needed=need if is_known else None)
     return finding.but(proxy=proxy)
 
 
-def _finding(finding: Finding, plan: Suppression) -> Finding:
+def _finding(finding: Finding, plan: Suppression, rounding: Rounding | None) -> Finding:
     by = finding.by
     breaches = [
         each
@@ -322,7 +334,9 @@ def _finding(finding: Finding, plan: Suppression) -> Finding:
     # A gap gives one end away to whoever knows the other.
     ends_hidden = plan.hides(by, finding.highest) or plan.hides(by, finding.lowest)
     few_compared = 0 < ((finding.adjustment or finding).fewest_rows or 0) < plan.min_cell
-    if tuple(by) in plan.judges_small or ends_hidden or few_compared:
+    if rounding:
+        finding = rounding.finding(finding)
+    if tuple(by) in plan.judges_small or ends_hidden or few_compared or (rounding and rounding.is_too_coarse):
         gone = list(_OF_A_FINDING)
         if tells or plan.hides_total:  # even that there is a cause tells something, such as that nobody has a label
             gone += ["cause", "reason"]
@@ -344,9 +358,7 @@ def _adjustment(adjustment: Adjustment, min_cell: int) -> Adjustment:
     """A stratum's gap between a few people and many tells what those few were given."""
 
     def written(stratum: Stratum) -> Stratum:
-        if (stratum.fewest_rows or stratum.n) >= min_cell:
-            return stratum
-        return stratum.but(value=None, low=None, high=None, highest=None, lowest=None, fewest_rows=None, cut_off=None)
+        return stratum if (stratum.fewest_rows or stratum.n) >= min_cell else stratum.without_figures()
 
     worst = adjustment.worst_stratum
     return adjustment.but(

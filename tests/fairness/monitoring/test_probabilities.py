@@ -21,8 +21,8 @@ def rows(frame):
     return frame[["person", "race", "score", *COLUMNS.values()]].assign(repaid=(frame.earlier > 0) * 1)
 
 
-def watching(frame, columns=COLUMNS):
-    data = {"path": "rows.csv", "label": "repaid", "sensitive": ["race"], "id": "person", "blanks": "sampled"}
+def watching(frame, columns=COLUMNS, blanks="sampled"):
+    data = {"path": "rows.csv", "label": "repaid", "sensitive": ["race"], "id": "person", "blanks": blanks}
     settings = {
         "name": "proxy",
         "data": data | {"group_probabilities": {"race": columns}},
@@ -54,6 +54,31 @@ def test_without_answers_there_is_neither_a_pass_nor_an_alarm(monitor):
     assert any("Both estimates" in each for each in result.warnings)
     assert not any(each.shifted for each in result.shifts)
     assert "no alarm can be raised" in report_page(suppressed(result))
+
+
+def test_undeclared_answers_raise_the_alarm_only_if_the_corrected_ones_do_too():
+    monitor = watching(rows(applicants(1500, handicap=0)), blanks="worst_case")
+    frame = rows(applicants(40_000, seed=2, asked=(1, 1), handicap=0))
+    chance, asking = np.random.default_rng(0).random((2, len(frame)))
+    is_approved = chance < np.where(frame.race == "White", 0.92, 0.85)
+    fair = frame.assign(score=is_approved - 0.5, race=frame.race.where(asking < np.where(is_approved, 0.1, 0.8)))
+    assert not monitor(fair[fair.race.notna()][:40]).breach  # all have answered, and the books are as many
+    result = monitor(fair)
+    assert result.assessment.required[0].proxy.answers_alone.low > 0.1 and not result.breach
+    monitor.stored = None
+    assert monitor(rows(applicants(8000, seed=1, asked=(0.3, 0.3), handicap=0.9))).breach
+
+
+def test_a_lone_answer_moves_neither_the_evidence_nor_a_reading(monitor):
+    frame, stored = rows(UNFAIR[:150]), []
+    frame = frame.assign(race=UNFAIR.truth[:150].where(frame.index % 2 == 0))
+    frame = frame.assign(race=frame.race.mask(frame.race == "Other"))
+    for score in (-1.0, 1.0):
+        frame.loc[0, ["race", "score"]], monitor.stored = ("Other", score), None
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("fairness.monitoring.sequential_test._seed", lambda batch: 0)
+            stored.append(suppressed(monitor(frame)).evidence)
+    assert stored[0].value == pytest.approx(stored[1].value, rel=1e-12) and stored[0].history[0].readings == [None]
 
 
 def test_late_answers_add_what_they_would_have_at_once(monitor, monkeypatch):

@@ -16,6 +16,7 @@ from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
 from fairness.results.metric_keys import assessment_metrics
 from fairness.results.suppression import suppressed
+from tests.proxies import COLUMNS, FLAGS, applicants
 from tests.samples import loan_settings, loans, wages
 
 
@@ -48,6 +49,85 @@ def test_a_lone_persons_decision_and_label_leave_no_trace(columns, more):
         assert "withheld" in report_page(written(whole))
         assert not any("/x/" in key for key in assessment_metrics(written(whole)))
     assert all(each == stored[0] for each in stored)
+
+
+KINDS = {
+    "plain": "--prediction approved --previous repaid",
+    "strata": "--prediction approved --within region",
+    "amounts": "--prediction score --amounts",
+    "few": "--prediction approved",
+}
+
+
+def with_lone_answer(rows, approved):
+    """The first row alone says that it is of a group that is too small to be judged."""
+    frame = applicants(rows, asked=(0.4, 0.2), handicap=0.5)
+    frame = frame.assign(race=frame.race.mask(frame.race == "Other"), repaid=(frame.earlier > 0) * 1)
+    frame = frame.assign(p_white=frame.p_white + 0.99 * frame.p_other, p_other=0.01 * frame.p_other)
+    frame.loc[0, ["race", "approved", "score"]] = "Other", approved, approved - 0.5
+    return frame
+
+
+def exact_figures(record, path=""):
+    """Every number that is not round, by its place."""
+    if isinstance(record, dict | list):
+        parts = record.items() if isinstance(record, dict) else enumerate(record)
+        return {at: number for key, own in parts for at, number in exact_figures(own, f"{path}/{key}").items()}
+    return {path: record} if isinstance(record, float) and record != round(record, 4) else {}
+
+
+def assert_no_exact_figure_differs(results):
+    first, second = (exact_figures(each.to_dict()) for each in results)
+    assert first and [at for at in first.keys() & second.keys() if abs(first[at] - second[at]) > 1e-10] == []
+
+
+@pytest.mark.parametrize(
+    ("blanks", "proxied", "kind"),
+    [
+        *(("sampled", True, kind) for kind in KINDS),
+        ("sampled", False, "plain"),
+        ("at_random", False, "few"),
+        ("worst_case", True, "plain"),
+    ],
+)
+def test_reweighted_figures_do_not_give_a_lone_answer_away(blanks, proxied, kind, evenhand, tmp_path):
+    stored = []
+    for approved in (0, 1):
+        frame = with_lone_answer(400 if kind == "few" else 2000, approved)
+        frame.to_csv(tmp_path / "rows.csv", index=False)
+        flags = f"--sensitive race --blanks {blanks} --min-share 0.02 --json {FLAGS * proxied} {KINDS[kind]}"
+        whole = Assessment.model_validate_json(evenhand("assess", tmp_path / "rows.csv", *flags.split()).out)
+        stored.append(written(whole))
+        exact, rounded = whole.required[0], stored[-1].required[0]
+        assert rounded.verdict == exact.verdict and rounded.withheld == (kind == "few" and blanks == "sampled")
+        assert rounded.withheld or rounded.low <= exact.low <= exact.high <= rounded.high
+        assert rounded.withheld or rounded.low <= rounded.value <= rounded.high
+        assert "rounded outwards" in report_page(stored[-1])
+    assert_no_exact_figure_differs(each.but(scale=None) for each in stored)
+
+
+def test_an_audits_reweighted_figures_do_not_either():
+    data = {"label": "repaid", "sensitive": ["race"], "id": "person", "blanks": "sampled", "min_group_size": 50}
+    config = {
+        "name": "proxy",
+        "data": data | {"group_probabilities": {"race": COLUMNS}},
+        "model": {"score": "score", "threshold": 0},
+        "require": [{"constraint": "demographic_parity", "by": "race", "max_gap": 0.1}],
+        "explain": {"subgroups": False},
+    }
+    frame = with_lone_answer(4000, 1)[["person", "race", "score", "repaid", *COLUMNS.values()]]
+    frame.loc[:5, "race"] = "Other"
+    whole = audit(frame, config)
+    stored = suppressed(whole)
+    assert whole.shipping.groups and not stored.shipping.groups and stored.winner.assessment.required[0].value
+    for each in stored.candidates:
+        assert not each.impact.groups and not each.drivers and all(own.withheld for own in each.assessment.comparisons)
+        assert not exact_figures([own.but(proxy=None, cause=None).to_dict() for own in each.assessment.constraints])
+    gaps = [
+        [point.value for each in stored.curves for point in each.points],
+        [each.values for each in stored.alternatives],
+    ]
+    assert not exact_figures(gaps) and "rounded outwards" in report_page(stored)
 
 
 def test_one_table_keeps_its_groups_and_rounds_its_total():
