@@ -59,7 +59,13 @@ def _amount_table(comparisons: Sequence[GroupComparison], most: int) -> Table:
         if test := each.stratified:
             cells += [Cell("withheld")] if test.withheld else [_signed_cell(test.difference), _p_cell(test.p_value)]
         rows.append(Row(cells))
-    return Table(columns, rows, hidden, footnote=_BASES[first.basis])
+    return Table(columns, rows, hidden, footnote=_footnote(first))
+
+
+def _footnote(first: GroupComparison) -> str:
+    if first.withheld and first.basis == "corrected":
+        return "The corrected figures are withheld, since they would tell of a group with very few answers."
+    return _BASES[first.basis]
 
 
 def _counted(comparison: GroupComparison) -> str:
@@ -112,7 +118,7 @@ def _table(comparisons: Sequence[GroupComparison], most: int) -> Table:
             cells += [_signed_cell(each.smd)] if has_smd else []
             cells += _stratified_cells(each.stratified) if each.stratified else []
         rows.append(Row(cells))
-    return Table(columns, rows, hidden, footnote=_BASES[first.basis])
+    return Table(columns, rows, hidden, footnote=_footnote(first))
 
 
 def _counts(people: int, favourable: int | None, rate: float | None) -> list[Cell]:

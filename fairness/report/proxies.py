@@ -143,13 +143,17 @@ def _estimate_cell(estimate: Estimate | Finding | None, finding: Finding) -> Cel
         return Cell("n/a", "-")
     value, between = figure(estimate.value), bounds(estimate.low, estimate.high)
     excess = (estimate.value - (finding.limit or 0)) * (-1 if finding.measure == "ratio" else 1)
-    return Cell(value, f"{value} ({between})", [between, "beyond the limit" if finding.required and excess > 0 else ""])
+    is_beyond = estimate.beyond_limit if isinstance(estimate, Estimate) else excess > 0  # the value may be rounded
+    return Cell(value, f"{value} ({between})", [between, "beyond the limit" if finding.required and is_beyond else ""])
 
 
 def assumptions(assessment: Assessment) -> list[str]:
-    """Return a sentence on what each method in `estimate_table` assumes."""
+    """Return a sentence on what each method in `estimate_table` assumes, and on any rounding."""
     used = {name for each in assessment.constraints for name in estimates_of(each, assessment)}
-    return [f"{title}: assumes that {_ASSUME[name]}." for name, title in _METHODS.items() if name in used]
+    sentences = [f"{title}: assumes that {_ASSUME[name]}." for name, title in _METHODS.items() if name in used]
+    if used & ESTIMATES_ASSUME.keys() and any(each.withheld or each.likely_people for each in assessment.groups):
+        sentences += ["The estimates are rounded, to protect very few people."] if assessment.suppressed else []
+    return sentences
 
 
 def match_tables(assessment: Assessment, most: int) -> list[Table]:

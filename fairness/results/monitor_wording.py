@@ -43,6 +43,8 @@ def worded(result: MonitorResult, warnings: Sequence[str] = (), notes: Sequence[
     warnings = [*warnings, *counting_warnings(evidence, result.trained_share), *warnings_of(assessment)]
     warnings += [*_without_answers(assessment), *result.validation.warnings]
     notes = [*notes, *counting_notes(evidence, assessment.rows + assessment.unpredicted), *assessment.notes]
+    if assessment.blanks != "sampled" and any(match.answers for match in assessment.proxies):
+        notes.append("An alarm needs a limit broken both by the answers alone, and once they are corrected.")
     if others := result.data.other_versions:
         (notes if result.data.rows else warnings).append(
             f"{others:,} rows were decided by another version than the champion, {result.model_version}, and are left "

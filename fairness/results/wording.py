@@ -225,6 +225,11 @@ def _describe_withheld(finding: Finding) -> str:
     if finding.reason:
         text += f" It cannot pass: {finding.reason}."
     text += _describe_proxy(finding) if finding.verdict == "inconclusive" else ""
+    if finding.proxy:
+        return (
+            f"{text} The figures from the answers are withheld, since a group has very few; ask more people, or join "
+            "that group to another."
+        )
     return f"{text} Its figures are withheld, since a group has very few people; join that to another, or leave it out."
 
 

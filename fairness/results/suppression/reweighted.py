@@ -18,9 +18,9 @@ Names = tuple[str, ...]
 
 COARSEST_SHARE = 0.05  # a gap that had to be rounded more would mislead
 ROUNDED_NOTE = (
-    "By {by}, rows are reweighted, and the weights would give the withheld figures away. So the gaps and bounds that "
-    "rest on them are rounded outwards, and the other such figures are withheld. Join the smallest group to another "
-    "to keep them."
+    "By {by}, rows are reweighted, and the weights would give the withheld figures away. So the figures that "
+    "rest on them are rounded outwards or withheld. To keep them, gather more of the smallest group, or join it to "
+    "another."
 )
 
 

@@ -65,6 +65,7 @@ def test_undeclared_answers_raise_the_alarm_only_if_the_corrected_ones_do_too():
     assert not monitor(fair[fair.race.notna()][:40]).breach  # all have answered, and the books are as many
     result = monitor(fair)
     assert result.assessment.required[0].proxy.answers_alone.low > 0.1 and not result.breach
+    assert any("both by the answers alone" in each for each in result.notes)
     monitor.stored = None
     assert monitor(rows(applicants(8000, seed=1, asked=(0.3, 0.3), handicap=0.9))).breach
 

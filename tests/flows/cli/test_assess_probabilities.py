@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fairness
+from fairness.report.pages import report_page
 from fairness.results.metric_keys import assessment_metrics
 from fairness.results.suppression import suppressed
 from tests.flows.cli.helpers import assert_alike, group
@@ -126,6 +127,7 @@ def test_a_few_answers_are_withheld_and_the_estimates_stay():
     other = next(each for each in written.proxies[0].groups if each.group == ["Other"])
     assert other.auc is None and "Other:" not in " ".join(written.notes) and "Other:" in " ".join(whole.notes)
     assert all(each.shortfall is None and each.estimated_n is None for each in written.comparisons)
+    assert all(words in report_page(written) for words in ("ask more people", "The estimates are rounded"))
 
 
 def test_no_probability_of_a_lone_answer_is_written():
