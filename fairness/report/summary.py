@@ -187,7 +187,7 @@ def _to_settle(assessment: Assessment, rows: str, small_groups_setting: str) -> 
             f" Ask a random sample for their true groups: about {answers:,} answers in all would probably show a "
             f"{'fail' if failing else 'pass'}."
         )
-    elif any(each.proxy and each.withheld for each in unsettled):
+    elif any(each.proxy and (each.withheld or each.rounded) for each in unsettled):
         steps[0] += " A group has very few answers: ask a larger random sample for their true groups."
     if any(finding.reason for finding in unsettled):
         steps.append("Remove what bars a pass, as named above; more rows of the same kind may not help.")

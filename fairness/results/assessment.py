@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from fairness.constraints import MIN_CELL, Against, Blanks, LossName, Measure, PositiveIs, Repeats
 from fairness.results.amounts import AmountScale, Distribution
@@ -136,6 +136,7 @@ class Finding(Record):
     change: GapChange | None = None
     proxy: ProxyEstimates | None = None  # where its groups have probabilities
     withheld: bool = False  # its figures are not written, since they depend on a group of under `min_cell` people
+    rounded: bool = Field(default=False, exclude_if=lambda own: not own)  # for such a group's sake, if reweighted
 
     @property
     def is_between_groups(self) -> bool:

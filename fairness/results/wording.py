@@ -149,6 +149,8 @@ def describe_finding(finding: Finding, terms: Terms) -> str:
         text += f" {_describe_adjustment(finding, finding.adjustment)}"
     if finding.loss_cap is not None:
         text += f" The bounds cap a row's loss at {figure(finding.loss_cap)}; the mean is uncapped."
+    if finding.rounded:
+        text += " The figures are rounded, since a group has very few people."
     if finding.verdict == "inconclusive" and finding.limit is not None:
         text += f" {_why_unsettled(finding)}{_describe_proxy(finding)}"
     return text
@@ -294,7 +296,7 @@ def _why_unsettled(finding: Finding) -> str:
         return f"It cannot pass: {finding.reason}."
     if finding.proxy and finding.proxy.answers_needed:
         return "The answers are too few to tell."
-    if finding.required and finding.rows_needed is None:
+    if finding.required and finding.rows_needed is None and not finding.rounded:
         return "The value is too close to the limit to tell."
     return "The rows are too few to tell."
 

@@ -21,7 +21,7 @@ from fairness.results.group_comparison import GroupComparison, StratifiedTest
 from fairness.results.proxy import ProxyEstimates
 from fairness.results.reasons import reason, with_cause
 from fairness.results.suppression.proxies import Groups, round_step, written_estimate, written_match
-from fairness.results.suppression.reweighted import ROUNDED_NOTE, Rounding, coarse_count, reweighted_shares
+from fairness.results.suppression.reweighted import ROUNDED_NOTE, Rounding, reweighted_shares
 from fairness.results.wording import assessment_warnings, describe_clear_gaps, describe_match, describe_suppression
 
 Names = tuple[str, ...]
@@ -315,9 +315,8 @@ def _with_proxy(finding: Finding, assessment: Assessment, plan: Suppression) -> 
         shown = [each for each in alone.groups if not plan.hides(by, each.group)]
         proxy = proxy.but(answers_alone=None if is_hidden else alone.but(groups=shown))
     if need := proxy.answers_needed:
-        is_known = not finding.withheld if need.assuming == "answers" else not has_few or getattr(proxy, need.assuming)
-        if tuple(by) in plan.reweighted:
-            need = need.but(answers=coarse_count(need.answers), rows=need.rows and coarse_count(need.rows))
+        is_exact = not (finding.withheld or finding.rounded)
+        is_known = is_exact if need.assuming == "answers" else not has_few or getattr(proxy, need.assuming)
         proxy = proxy.but(answers_needed=need if is_known else None)
     return finding.but(proxy=proxy)
 
@@ -336,7 +335,7 @@ def _finding(finding: Finding, plan: Suppression, rounding: Rounding | None) -> 
     few_compared = 0 < ((finding.adjustment or finding).fewest_rows or 0) < plan.min_cell
     if rounding:
         finding = rounding.finding(finding)
-    if tuple(by) in plan.judges_small or ends_hidden or few_compared or (rounding and rounding.is_too_coarse):
+    if tuple(by) in plan.judges_small or ends_hidden or few_compared or (rounding and rounding.withholds(finding)):
         gone = list(_OF_A_FINDING)
         if tells or plan.hides_total:  # even that there is a cause tells something, such as that nobody has a label
             gone += ["cause", "reason"]

@@ -58,10 +58,9 @@ class Rounding:
             share, round_step(min(share, 1.0) * (unit or 1.0)), typical or 1.0, worse, assessment.blanks == "sampled"
         )
 
-    @property
-    def is_too_coarse(self) -> bool:
-        """Whether the figures must be withheld instead. Bounds that are rounded outwards mislead nobody."""
-        return self.of_value and self.share > COARSEST_SHARE
+    def withholds(self, finding: Finding) -> bool:
+        """Say whether its value would be too coarse, or matters too little to be worth one more rounded figure."""
+        return self.of_value and (self.share > COARSEST_SHARE or not (finding.required or finding.verdict == "fail"))
 
     def number(self, value: float | None, way: Callable[[float], int], limit: float | None = None) -> float | None:
         """Round one `way`, but never across the limit, where a figure would contradict its verdict."""
@@ -87,9 +86,7 @@ class Rounding:
         """Few figures stay, since each may by chance lie so near a step that one person decides its rounding."""
         limit = finding.limit
         finding = finding.but(low=self.number(finding.low, floor, limit), high=self.number(finding.high, ceil, limit))
-        if need := finding.rows_needed:
-            rounded = {name: coarse_count(getattr(need, name)) for name in ("rows", "group_rows")}
-            finding = finding.but(rows_needed=need.but(**rounded))
+        finding = finding.but(rows_needed=None, rounded=True)  # near a limit, one person moves it by any amount
         if not self.of_value:
             return finding
         if cause := finding.cause:
@@ -116,9 +113,3 @@ class Rounding:
             change=finding.change and self.change(finding.change),
             adjustment=adjustment,
         )
-
-
-def coarse_count(count: int) -> int:
-    """Return a number of rows or answers, rounded up to one digit."""
-    power: int = 10 ** (len(str(count)) - 1)
-    return ceil(count / power) * power
