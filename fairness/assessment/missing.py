@@ -12,7 +12,7 @@ from fairness.assessment.limits import Limit
 from fairness.assessment.post_strata import post_stratify
 from fairness.assessment.samples import Range, share
 from fairness.constraints import Blanks
-from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.arrays import Bools, Floats, Ints, joint_codes
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.results.assessment import Finding, Reason
@@ -49,7 +49,7 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     drawn_by = [0 * outputs if cohort.drawn_by is None else cohort.drawn_by]
 
     def stand_in(known: Bools, others: Bools, ignored: Collection[Blank]) -> None:
-        cells = _cells(*drawn_by, *(codes for kind, codes in columns.items() if kind not in ignored))
+        cells = joint_codes(*drawn_by, *(codes for kind, codes in columns.items() if kind not in ignored))
         there, added = (np.bincount(cells, cohort.mass * factors * rows)[cells] for rows in (known, others))
         factors[known] *= 1 + share(added, there, 0.0)[known]
         factors[others & (there > 0)] = 0.0
@@ -59,23 +59,18 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
         # Where the label is a past decision, answers may have been drawn by it. Classes would make too many cells.
         known = [codes for kind, codes in columns.items() if kind != "group"] + ([] if cohort.classes else [labels])
         rows = cohort.reweighted(factors) if waiting.any() else cohort
-        strata = post_stratify(rows, grouping, _cells(*known, *drawn_by), asked_alike)
+        strata = post_stratify(rows, grouping, joint_codes(*known, *drawn_by), asked_alike)
         factors *= strata.factors
         drawn_by.append(asked_alike)
         if cohort.has_labels:  # one survey may have given both the answers and the labels
             waiting |= lacks["group"] & (factors > 0) & (labels < 0)
     for kind in (kind for kind in columns if kind in kinds and not (kind == "group" and strata)):
         stand_in(~lacks[kind] & ~waiting, lacks[kind] & ~waiting, [kind])
-    factors[waiting], patterns = 1.0, _cells(*lacks.values())
+    factors[waiting], patterns = 1.0, joint_codes(*lacks.values())
     for pattern in np.unique(patterns[waiting]):
         alike = waiting & (patterns == pattern)
         stand_in(blanks == 0, alike, [kind for kind in lacks if lacks[kind][alike].any()])
     return replace(cohort.reweighted(factors), post_strata=strata)
-
-
-def _cells(*columns: Array) -> Ints:
-    shifted = [codes.astype(np.intp) + 1 for codes in columns]
-    return np.asarray(np.ravel_multi_index(shifted, [codes.max() + 1 for codes in shifted]))
 
 
 def as_measured(evidence: Evidence, limit: Limit, grouping: Grouping, blanks: Blanks | None = None) -> Evidence:

@@ -13,7 +13,7 @@ from fairness.data.arrays import Array, Ints
 from fairness.data.cohort import Cohort, build_cohort
 from fairness.data.counts import weight_sums
 from fairness.data.duplicates import Cells
-from fairness.data.groups import Grouping, GroupRule, group_rows
+from fairness.data.groups import Grouping, group_rows
 from fairness.data.hashing import hash_column
 from fairness.data.ids import Ids
 from fairness.data.labels import MAX_CLASSES, binary_labels, numbers, read_weights
@@ -102,14 +102,12 @@ def _as_answer(value: object) -> Label:
     return value if isinstance(value, Label) else spelling(value)
 
 
-def sensitive_groups(
-    frame: pd.DataFrame, name: str, data: DataConfig, rule: GroupRule | None = None, counts: Ints | None = None
-) -> Grouping:
+def sensitive_groups(frame: pd.DataFrame, name: str, data: DataConfig, counts: Ints | None = None) -> Grouping:
     """Return the groups of one of the config's sensitive columns, with any probabilities that it names for them.
 
-    With those, the frame may lack the column itself. A later batch gives the `rule` as it was trained.
+    With those, the frame may lack the column itself.
     """
-    rule, columns = rule or group_rule(name, data), data.probabilities_of(name)
+    rule, columns = group_rule(name, data), data.probabilities_of(name)
     if columns and match_column(name, frame.columns) is None:
         answers = unanswered(name, len(frame))
     else:

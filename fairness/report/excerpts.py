@@ -117,15 +117,10 @@ def by_grouping(rows: Iterable[AnyRow]) -> dict[Names, list[AnyRow]]:
     return tables
 
 
-def has_probabilities(assessment: Assessment, by: Sequence[str]) -> bool:
-    """Say whether the groups of these columns have probabilities, so that their counts are of those who answered."""
-    return any(match.by[0] in by for match in assessment.proxies)
-
-
 def unanswered(assessment: Assessment) -> list[Names]:
     """Return the groupings that have probabilities, and not one answer."""
     groupings = by_grouping(assessment.groups).items()
-    return [by for by, own in groupings if has_probabilities(assessment, by) and not any(each.n for each in own)]
+    return [by for by, own in groupings if assessment.has_probabilities(by) and not any(each.n for each in own)]
 
 
 def named_groups(assessment: Assessment, by: Sequence[str]) -> set[Names]:

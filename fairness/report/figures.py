@@ -37,7 +37,6 @@ from fairness.report.excerpts import (
     clipped,
     excerpt,
     group_columns,
-    has_probabilities,
     named_groups,
     unanswered,
 )
@@ -227,7 +226,7 @@ def assessment_figure(assessment: Assessment) -> Figure:
         _draw_estimated_groups(parts.pop(), assessment, by, groups)
     for below, groups, (cut_off, own) in zip(parts, shown, panels.items(), strict=True):
         title = printable(clipped(f"Groups{at_cut_off(cut_off, ' ')}", 80))
-        if any(has_probabilities(assessment, group.by) for group in groups):
+        if any(assessment.has_probabilities(group.by) for group in groups):
             title += ", of those who answered"
         below.suptitle(_part(title, groups, own.groups), parse_math=False)
         if own.overall.classes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fairness.report.cells import Cell, Column, Row, Table, count_cell, group_cell, grouping_column, number_cell
 from fairness.report.csv_text import csv_text
-from fairness.report.excerpts import by_grouping, excerpt, has_probabilities, unanswered
+from fairness.report.excerpts import by_grouping, excerpt, unanswered
 from fairness.results.assessment import Assessment, GroupFigures
 from fairness.results.base import CutOff
 from fairness.results.wording import at_cut_off, group_name, percent
@@ -103,7 +103,7 @@ def _impact_tables(assessment: Assessment, cut_off: CutOff | None) -> list[Impac
         ]
     return [
         ImpactTable(
-            measure, by, rows, assessment.rows - sum(row.n for row in rows), cut_off, has_probabilities(assessment, by)
+            measure, by, rows, assessment.rows - sum(row.n for row in rows), cut_off, assessment.has_probabilities(by)
         )
         for measure, all_rows in measures.items()
         for by, rows in by_grouping(all_rows).items()

@@ -30,7 +30,6 @@ from fairness.report.excerpts import (
     clipped,
     excerpt,
     group_columns,
-    has_probabilities,
     named_groups,
     unanswered,
 )
@@ -172,7 +171,7 @@ def _group_tables(assessment: Assessment, most: int, cut_off: CutOff | None) -> 
         if by in without_answers:
             tables += [estimated_group_table(assessment, by, most)] if cut_off is None else []
             continue
-        rows, of_answers = [], has_probabilities(assessment, by)
+        rows, of_answers = [], assessment.has_probabilities(by)
         estimated = estimated_rates(assessment, by) if of_answers else []
         for each in groups:
             name = replace(
@@ -220,7 +219,7 @@ def class_table(assessment: Assessment, groups: Sequence[GroupFigures]) -> Table
             cells = [name, *(_figure_cell(column, each.classes[at]) for column in shown)]
             rows.append(Row(cells, values={"error_rate": or_nan(each.error_rate), "left_out": each.left_out}))
     first = Column(f"Class, by {' and '.join(by)}", f"class, by {group_name(by)}")
-    footnote = OF_ANSWERS if has_probabilities(assessment, by) else ""
+    footnote = OF_ANSWERS if assessment.has_probabilities(by) else ""
     return Table([first, *map(_figure_column, shown)], rows, footnote=footnote)
 
 

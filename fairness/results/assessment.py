@@ -1,6 +1,6 @@
 """An assessment: one model's outputs on some rows, judged against limits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -302,6 +302,10 @@ class Assessment(ShowsItself, SparseRecord):
     def required(self) -> list[Finding]:
         """The findings that decide the verdict."""
         return [finding for finding in self.constraints if finding.required]
+
+    def has_probabilities(self, by: Sequence[str]) -> bool:
+        """Say whether the groups of these columns have probabilities, so that their counts are of the answers."""
+        return any(match.by[0] in by for match in self.proxies)
 
     @property
     def lacks_answers(self) -> list[Finding]:

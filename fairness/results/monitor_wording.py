@@ -23,6 +23,7 @@ from fairness.results.wording import (
     figure,
     group_label,
     group_name,
+    is_probably_broken,
     override_names,
     subject,
 )
@@ -66,8 +67,7 @@ def _without_answers(assessment: Assessment) -> list[str]:
     if not (findings := assessment.lacks_answers):
         return []
     warnings = ["The batch has no true answers, so it can neither pass nor raise the alarm. They count once they come."]
-    estimates = ((each, (each.proxy.weighted, each.proxy.regression)) for each in findings if each.proxy)
-    beyond = [subject(each) for each, both in estimates if all(own and own.beyond_limit for own in both)]
+    beyond = [subject(each) for each in findings if is_probably_broken(each)]
     named = "; ".join(dict.fromkeys(beyond))
     return [*warnings, f"Both estimates from the probabilities are beyond the limit: {named}."] if beyond else warnings
 

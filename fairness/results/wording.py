@@ -169,7 +169,7 @@ def _describe_proxy(finding: Finding) -> str:
                 f" The {name} estimate of the {measure} is {figure(estimate.value)} (bounds {figure(estimate.low)} to "
                 f"{figure(estimate.high)}; {' below '.join(groups)})."
             )
-    if _is_probably_broken(finding):
+    if is_probably_broken(finding):
         text += f" Both estimates are beyond the limit of {finding.limit:g}, so treat the limit as probably broken."
     if need := proxy.answers_needed:
         premise = (
@@ -390,15 +390,15 @@ def describe_deciding(assessment: Assessment) -> list[str]:
         rest = [describe_finding(finding, terms) for finding in deciding if finding is not shortest]
         return [f"{describe_finding(shortest, terms)} {describe_rows_needed(shortest)}", *rest]
     sentences, said = [], set[str | None]()
-    for finding in sorted(deciding, key=lambda finding: (not _is_probably_broken(finding), finding.reason is None)):
+    for finding in sorted(deciding, key=lambda finding: (not is_probably_broken(finding), finding.reason is None)):
         is_repeated = finding.proxy and finding.reason and finding.reason in said
         sentences.append(describe_finding(finding.but(reason="see above") if is_repeated else finding, terms))
         said.add(finding.reason)
     return sentences
 
 
-def _is_probably_broken(finding: Finding) -> bool:
-    """Whether no answers measure it, and both estimates from the probabilities are beyond the limit."""
+def is_probably_broken(finding: Finding) -> bool:
+    """Say whether no answers measure it, and both estimates from the probabilities are beyond the limit."""
     proxy = finding.proxy if finding.value is None else None
     return proxy is not None and all(each and each.beyond_limit for each in (proxy.weighted, proxy.regression))
 
@@ -421,7 +421,7 @@ def _exceptions(assessment: Assessment) -> str:
 
 def _are_stood_for(by: Sequence[str], assessment: Assessment) -> bool:
     """Whether the answers in these columns speak for the rows that have only probabilities."""
-    return assessment.blanks != "worst_case" and any(match.by[0] in by for match in assessment.proxies)
+    return assessment.blanks != "worst_case" and assessment.has_probabilities(by)
 
 
 def _excluded_rows(assessment: Assessment) -> str:
@@ -456,7 +456,7 @@ def assessment_notes(assessment: Assessment) -> Iterator[str]:
         yield f"{assessment.unlabelled:,} rows have no label; only figures that need none count them."
     yield from map(describe_match, assessment.proxies)
     for column, rows in assessment.unknown.items():
-        if rows and not any(match.by == [column] for match in assessment.proxies):
+        if rows and not assessment.has_probabilities([column]):
             yield f"{rows:,} rows have no value in {column!r} and belong to none of its groups."
     required = {tuple(finding.by) for finding in assessment.required}
     left_out = [group for group in assessment.groups if group.left_out]

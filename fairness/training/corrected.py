@@ -10,7 +10,7 @@ from fairness.assessment.evidence import Evidence
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import as_measured
 from fairness.assessment.post_strata import corrected_memberships, post_stratify
-from fairness.data.arrays import Array, Floats, Ints
+from fairness.data.arrays import Array, Floats, Ints, joint_codes
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 
@@ -64,5 +64,4 @@ def _levels(rows: Cohort, before: Array, after: Array, criteria: Criteria) -> In
     labels, outputs = criteria.task.evidence(rows, before).levels()
     change = np.zeros(len(rows)) if before.dtype.kind == "f" else np.sign(np.subtract(after, before, dtype=int))
     sampled_by = [*([] if rows.classes else [labels]), *([] if rows.drawn_by is None else [rows.drawn_by])]
-    columns = np.array([outputs, change, *sampled_by], dtype=np.intp) + 1
-    return np.asarray(np.ravel_multi_index(tuple(columns), columns.max(axis=1) + 1))
+    return joint_codes(outputs, change, *sampled_by)

@@ -168,9 +168,7 @@ def _lifting_blocks(limit: Limit, statistics: Statistics, menu: Menu, baseline: 
     rows = corrected(baseline, limit).cohort  # one set of weights for every rule
 
     def standings_in(evidence: Evidence) -> dict[str, Floats]:
-        return standings(
-            evidence if rows is baseline.cohort else type(evidence)(rows, evidence.outputs), limit, baseline.outputs
-        )
+        return standings(evidence if rows is baseline.cohort else evidence.on(rows), limit, baseline.outputs)
 
     for name, before in standings_in(baseline).items():
         groups = judged[~np.isnan(before[judged])]

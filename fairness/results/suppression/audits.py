@@ -129,7 +129,7 @@ def _shown(changes: Sequence[Change], whole: Assessment, plan: Suppression) -> l
 
 def _is_estimated(by: Sequence[str], whole: Assessment, plan: Suppression) -> bool:
     """With probabilities, what changes for a group is estimated from all answers, the hidden ones among them."""
-    return tuple(by) in plan.reweighted and any(match.by[0] in by for match in whole.proxies)
+    return tuple(by) in plan.reweighted and whole.has_probabilities(by)
 
 
 def _widened(gap: WidenedGap, whole: Assessment, plan: Suppression) -> WidenedGap:

@@ -26,11 +26,11 @@ ROUNDED_NOTE = (
 
 def reweighted_shares(assessment: Assessment, with_hidden: Collection[Names]) -> dict[Names, float]:
     """Return the groupings `with_hidden` cells that are reweighted, and the share that twice `min_cell` answers are."""
-    proxied, shares = {match.by[0] for match in assessment.proxies}, {}
+    is_declared, shares = assessment.blanks in ("sampled", "at_random"), {}
     for by in (tuple(rows.by) for rows in assessment.ungrouped):
         own = [each for each in assessment.groups if tuple(each.by) == by]
         answers = sum(each.people or each.effective_n or each.n for each in own)
-        if answers and by in with_hidden and (assessment.blanks in ("sampled", "at_random") or proxied & set(by)):
+        if answers and by in with_hidden and (is_declared or assessment.has_probabilities(by)):
             shares[by] = 2 * assessment.min_cell / answers
     return shares
 
