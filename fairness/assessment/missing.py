@@ -45,13 +45,19 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     blanks = np.sum(list(lacks.values()), axis=0)
     # Rows that lack a group and more wait for the last step: the few that lack only one cannot stand for them.
     waiting = lacks["group"] & (blanks > 1)
-    factors, strata = 1.0 * ~waiting, None
+    factors, strata, inflation = 1.0 * ~waiting, None, np.ones(len(cohort))
     drawn_by = [0 * outputs if cohort.drawn_by is None else cohort.drawn_by]
 
     def stand_in(known: Bools, others: Bools, ignored: Collection[Blank]) -> None:
         cells = joint_codes(*drawn_by, *(codes for kind, codes in columns.items() if kind not in ignored))
         there, added = (np.bincount(cells, cohort.mass * factors * rows)[cells] for rows in (known, others))
-        factors[known] *= 1 + share(added, there, 0.0)[known]
+        growth = 1 + share(added, there, 0.0)
+        if cohort.weights is not None:
+            # Heavy rows may all happen to be blank. Those that stand for them then bear their variance.
+            squares = cohort.squares * factors**2 * inflation
+            own, hidden = (np.bincount(cells, squares * rows)[cells] for rows in (known, others))
+            inflation[known] *= np.maximum(share(own + hidden, own * growth, 1.0), 1.0)[known]
+        factors[known] *= growth[known]
         factors[others & (there > 0)] = 0.0
 
     if "group" in kinds and grouping.probabilities is not None:
@@ -70,7 +76,8 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     for pattern in np.unique(patterns[waiting]):
         alike = waiting & (patterns == pattern)
         stand_in(blanks == 0, alike, [kind for kind in lacks if lacks[kind][alike].any()])
-    return replace(cohort.reweighted(factors), post_strata=strata)
+    stood_for = replace(cohort.reweighted(factors), post_strata=strata)
+    return stood_for if np.allclose(inflation, 1) else replace(stood_for, squared_weights=stood_for.squares * inflation)
 
 
 def as_measured(evidence: Evidence, limit: Limit, grouping: Grouping, blanks: Blanks | None = None) -> Evidence:

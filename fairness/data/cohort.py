@@ -50,7 +50,8 @@ class Cohort:
     counts
         How many rows each entry stands for, where a file was reduced to its distinct rows, or is a table of counts.
     squared_weights
-        With `counts` and `weights`, the sum of the squared weights of the entry's rows.
+        With `counts` and `weights`, the sum of the squared weights of the entry's rows. It may be more for rows that
+        stand for heavier ones.
     twins
         A code per row. Rows with one code are suspected to be copies of each other. None if no row is.
     is_copy
@@ -205,7 +206,7 @@ class Cohort:
 
     def reweighted(self, factors: Floats) -> Self:
         """Return the cohort with the weight of each entry's rows multiplied by its factor."""
-        squares = None if self.counts is None else self.squares * factors**2
+        squares = None if self.counts is None and self.squared_weights is None else self.squares * factors**2
         return replace(self, weights=self.mass * factors, squared_weights=squares)
 
 

@@ -322,3 +322,19 @@ def test_amounts_that_lack_both_label_and_group_bar_a_pass():
     labels = amounts + rng.normal(size=5000)
     assert assess(labels, amounts, blanked(groups, 0.01), **limit).verdict == "pass"
     assert assess(blanked(labels, 0.01), amounts, blanked(groups, 0.01), **limit).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("blanks", ["sampled", "at_random"])
+@pytest.mark.parametrize("limit", [{"constraints": PARITY}, {"constraints": "mean_parity", "amounts": True}])
+def test_heavy_rows_that_all_lack_a_group_widen_the_bounds(blanks, limit):
+    _, decisions, groups = people(share=0.3, rows=6000)
+    is_heavy = np.arange(6000) < 4
+    outputs = decisions + np.linspace(0, 0.1, 6000) if "amounts" in limit else decisions
+    groups = np.where(is_heavy, None, groups)
+
+    def verdict(weight):
+        weights = np.where(is_heavy, weight, 1.0)
+        settings = {"max_gap": 0.08, "blanks": blanks, "repeats": "people", **limit}
+        return assess(None, outputs, groups, sample_weight=weights, **settings).verdict
+
+    assert (verdict(2), verdict(250)) == ("pass", "inconclusive")
