@@ -10,6 +10,7 @@ from importlib import import_module
 NAMES = (
     "assess_command",
     "audit_scale",
+    "commands",
     "scores",
     "assess_call",
     "serving",

@@ -73,7 +73,7 @@ def _seconds(call: Callable[[], object]) -> float:
 
 def main() -> None:
     from tasks.tracking.client import connect, experiment_id
-    from tasks.tracking.models import log_model
+    from tasks.tracking.model_logging import log_model
 
     settings, frame = read_settings(BUNDLED.parent / "adult.yaml"), pd.read_csv(BUNDLED / "adult.csv.gz")
     settings["mitigation"]["methods"] = ["frontier", "reweighing"]

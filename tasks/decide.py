@@ -1,12 +1,10 @@
 """The decide stage: choose the winner, judge it on the test rows, and compare it with registered versions."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 
 from mlflow.entities.model_registry import ModelVersion
 
-from fairness.auditing.artifacts import download_folder
 from fairness.auditing.decision import decide
 from fairness.auditing.preparation import Splits, splits_of
 from fairness.auditing.result import audit_result
@@ -24,10 +22,10 @@ from fairness.results.validation import Validation
 from fairness.training.development import Baseline, Proposal
 from tasks.read import read_data
 from tasks.stage import stage
-from tasks.system.faults import ServiceError, retrying, without_secrets
+from tasks.system.faults import ServiceError, without_secrets
 from tasks.system.progress import progress, warn
 from tasks.tracking.client import connect
-from tasks.tracking.models import open_model, trusted_types
+from tasks.tracking.models import model_folder, open_model, trusted_types
 from tasks.tracking.registry import Registry
 
 
@@ -70,8 +68,7 @@ def columns_added(registry: Registry, champion: ModelVersion, model: Model) -> l
     """
     sent: list[str] = []
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = download_folder(registry.uri(champion), scratch, retrying)
+        with model_folder(registry.uri(champion)) as folder:
             sent = load_interface(folder / "artifacts" / "model").names
     except (ValueError, LookupError, TypeError):  # absent, damaged, or not Evenhand's; an outage is none of these
         with suppress(InputError):

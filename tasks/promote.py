@@ -2,6 +2,8 @@
 
 Call these tasks inside `promotion_lock`, since MLflow's registry has no compare-and-swap. A kill at any moment leaves
 a decision that the next promotion or rollback completes.
+
+What opens a model is imported late: it takes seconds, and many rulings need no model.
 """
 
 import json
@@ -21,15 +23,13 @@ from fairness.promotion.provenance import why_older
 from fairness.promotion.rules import Ruling, check_limits, check_order, check_verdict, weigh, with_caveats
 from fairness.results.promotion import Outcome, Promotion
 from fairness.results.reasons import reason
-from tasks.decide import columns_added, comparison_for
 from tasks.orchestration.events import DECIDED, announce, is_unattended
 from tasks.orchestration.flow_runs import publish_link, publish_verdict, run_url
-from tasks.repeat import rolled_back_equivalent
 from tasks.stage import stage
 from tasks.system.faults import best_effort, plain_faults
+from tasks.system.imports import preload
 from tasks.tracking.audits import Audit, chosen_audit, data_age, known_experiment, latest_audit, load_audit
 from tasks.tracking.client import connect
-from tasks.tracking.models import open_model, trusted_types
 from tasks.tracking.registry import AUDIT_TAG, PENDING_TAG, PREVIOUS_TAG, ROLLED_BACK_TAG, Registry, truncate_reasons
 from tasks.tracking.runs import model_lock
 
@@ -91,6 +91,9 @@ class Promoter:
 
     def roll_back(self, trusted: Sequence[str]) -> Promotion:
         """Restore the champion's predecessor, which may hold the `trusted` types."""
+        from tasks.decide import columns_added
+        from tasks.tracking.models import open_model
+
         name, champion = self.registry.name, self.registry.champion()
         if champion is None:
             raise InputError(f"{name!r} has no champion, so there is nothing to roll back. Check the name.")
@@ -263,6 +266,11 @@ def judge_challenger(
     out_of_order = check_order(older_than, registry.rolled_back_as(audit), older_data)
     if out_of_order and not options.force:
         return out_of_order
+    preload("tasks.repeat")
+    from tasks.decide import columns_added, comparison_for
+    from tasks.repeat import rolled_back_equivalent
+    from tasks.tracking.models import open_model, trusted_types
+
     trusted = trusted_types(config.model if config else None, options.trust)
     model = open_model(str(result.model_uri), trusted)  # a model that does not load is never promoted
     source = options.data
@@ -291,6 +299,8 @@ def restore_previous(promoter: Promoter, trust: Sequence[str] = ()) -> Promotion
 
     A rollback that was cut short is completed instead: running it again must not go back a second step.
     """
+    from tasks.tracking.models import trusted_types
+
     pending = promoter.finish()
     if pending and pending.decision == "restored":
         return pending

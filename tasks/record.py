@@ -17,7 +17,6 @@ from fairness.auditing.settings import public_config, versions
 from fairness.config.schema import Config, ModelConfig
 from fairness.errors import InputError
 from fairness.promotion.history import History, compare_runs
-from fairness.report.figures import save_plots
 from fairness.results.audit import AuditResult, CandidateResult
 from fairness.results.comparison import Comparison
 from fairness.results.metric_keys import candidate_metrics, curve_series
@@ -32,7 +31,7 @@ from tasks.system.outputs import write_comparison, write_outputs
 from tasks.system.progress import progress
 from tasks.tracking.client import KIND_TAG, all_pages, log_series, set_tags, tracked_run
 from tasks.tracking.history import read_history
-from tasks.tracking.models import log_model, refuse_stored_rows, storage_warning
+from tasks.tracking.model_logging import log_model, refuse_stored_rows, storage_warning
 from tasks.tracking.registry import TRAINING_TAG
 from tasks.tracking.runs import OpenRun, exclusive_run
 
@@ -189,6 +188,8 @@ def _log_candidate(
 
 
 def _log_parent(run: OpenRun, result: AuditResult) -> None:
+    from fairness.report.figures import save_plots  # late, since only an audit that is logged needs matplotlib
+
     client, data = run.client, result.data
     series: dict[str, list[float | None]] = {key: [value] for key, value in candidate_metrics(result.winner).items()}
     for curve in result.curves:

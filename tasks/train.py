@@ -24,7 +24,7 @@ from tasks.orchestration.cache import TrainingCache, code_version
 from tasks.stage import stage
 from tasks.system.faults import ServiceError, retry_delays
 from tasks.system.progress import progress, warn, working_on
-from tasks.tracking.models import storage_warning
+from tasks.tracking.model_logging import storage_warning
 
 TRIAL_ROWS = 300
 T = TypeVar("T")

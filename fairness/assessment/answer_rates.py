@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 from scipy.special import chdtrc, xlogy
 
 from fairness.assessment.evidence import Evidence
@@ -88,6 +87,8 @@ def _fit_of_decisions(table: Floats) -> float:
 
 def _fit_of_groups(table: Floats) -> float:
     """The p-value of one rate for each true group, by which a cell's answers must account for its silent (Sargan)."""
+    from scipy.optimize import nnls  # slow to import, and few assessments come here
+
     cells = table.reshape(-1, table.shape[2])
     cells = cells[cells.any(axis=1)]
     silent, answers = cells[:, 0], cells[:, 1:]

@@ -31,7 +31,8 @@ from fairness.monitoring.joins import join_by_id, joined_labels
 from fairness.monitoring.reading import PREDICTION, SCORE, TIME, VERSION, BatchTable
 from fairness.monitoring.seen_rows import Batch, refuse_lost_ids
 from fairness.monitoring.sequential_test import Ledger, add_batch, error_ceiling, without_news
-from fairness.promotion.champion import why_another_question, with_recorded_caps
+from fairness.promotion.champion import with_recorded_caps
+from fairness.promotion.compliance import why_another_question
 from fairness.promotion.provenance import Provenance, share_trained_on
 from fairness.results.assessment import Assessment, Figures
 from fairness.results.audit import AuditResult, Scores

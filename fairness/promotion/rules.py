@@ -9,7 +9,7 @@ from fairness.config.schema import Config
 from fairness.constraints import CONSTRAINTS, Blanks, Requirement
 from fairness.data.values import value_key
 from fairness.errors import listing
-from fairness.promotion.champion import dropped_features, unmet_mitigation, uses_too_much, why_another_question
+from fairness.promotion.compliance import dropped_features, unmet_mitigation, uses_too_much, why_another_question
 from fairness.results.assessment import Finding, Reason
 from fairness.results.audit import AuditResult, ChampionComparison
 from fairness.results.movement import describe_counts, describe_volumes

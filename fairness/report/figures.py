@@ -1,8 +1,10 @@
 """Draw charts with matplotlib: as inline SVG for a page, as the figure of `plot()`, and as PNG files for MLflow."""
 
 import io
+import pickle
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 from xml.etree import ElementTree
@@ -95,7 +97,7 @@ def _draw(chart: Chart, axes: Axes) -> None:
     for number, (x, y, mark, *_) in enumerate(chart.points):
         axes.plot(
             x, y, marker=mark.marker, color=mark.colour, markersize=mark.size, markeredgecolor="white",
-            markeredgewidth=0.6, gid=f"point-{number}", clip_on=False, zorder=2.5 if mark is POINT else 3,
+            markeredgewidth=0.6, gid=f"point-{number}", clip_on=False, zorder=2.5 if mark == POINT else 3,
         )  # fmt: skip
     for place in (place for place in (chart.limit, chart.marked) if place is not None):
         axes.axvline(place, color=INK, linestyle="--", linewidth=1)
@@ -107,6 +109,13 @@ def _draw(chart: Chart, axes: Axes) -> None:
 
 def chart_svg(chart: Chart) -> str:
     """Return a chart as inline SVG whose points show their figures on hover, with no script."""
+    return _svg_of(pickle.dumps(chart))
+
+
+@lru_cache(maxsize=64)
+def _svg_of(pickled: bytes) -> str:
+    """An audit's page is written twice, to MLflow and to the user's folder. A chart has lists, so it is no key."""
+    chart: Chart = pickle.loads(pickled)
     picture, text = Figure(figsize=(4.3, 3.0), frameon=False), io.StringIO()
     _draw(chart, picture.add_axes((0.17, 0.16, 0.8, 0.8)))  # fixed margins: automatic layout draws everything twice
     # With a fixed salt an id follows from what it names, so the charts of a page may share it.

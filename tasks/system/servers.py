@@ -11,7 +11,6 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 
 import httpx
@@ -22,13 +21,15 @@ from fairness.credentials import shown_url
 from fairness.errors import InputError
 from tasks.system.environment import configure_prefect, home, tracking_uri
 from tasks.system.faults import ServiceError, check_disk
+from tasks.system.imports import preload
 from tasks.system.progress import working_on
 
 START_SECONDS = 300
 MAX_LOG_BYTES = 10_000_000
 # Without the UI and the scheduler, which would start the runs that `evenhand serve` has left on this home.
 _TEMPORARY_PREFECT = """
-import sys, uvicorn
+import gc, sys, uvicorn
+gc.set_threshold(200_000, 30, 100)  # as the command does
 from prefect.server.api.server import create_app
 uvicorn.run(create_app(ephemeral=True, final=True), host="127.0.0.1", port=int(sys.argv[1]), log_level="error")
 """
@@ -44,6 +45,7 @@ def configured_prefect_url() -> str | None:
     """
     join_server()
     configure_prefect()
+    preload("prefect.main")
     from prefect import get_client
     from prefect.settings import get_current_settings
 
@@ -66,14 +68,15 @@ def configured_prefect_url() -> str | None:
 
 
 @contextmanager
-def prefect_server(*preload: str) -> Iterator[None]:
+def prefect_server(*modules: str) -> Iterator[None]:
     """Make sure that flows have a Prefect server inside the block.
 
-    If none is named, a temporary one runs as our child, and comes up while the modules in `preload` are imported.
+    If none is named, a temporary one runs as our child, and comes up while the `modules` are imported.
     Prefect's own temporary server would run for ever after a kill -9 of this process.
     """
     check_disk()
     if configured_prefect_url():
+        preload(*modules)
         yield
         return
     from prefect.settings import PREFECT_API_URL, temporary_settings
@@ -82,8 +85,7 @@ def prefect_server(*preload: str) -> Iterator[None]:
         # The lock is there because two servers that migrate one new database crash.
         with working_on("Starting Prefect"), FileLock(home() / "prefect.lock"):
             url = servers.start_temporary_prefect()
-            for name in preload:
-                import_module(name)
+            preload(*modules)
             servers.wait_for_health(url, "temporary-prefect")
         # Settings travel with a task, so Dask workers use this server instead of each starting their own.
         with temporary_settings({PREFECT_API_URL: url}):

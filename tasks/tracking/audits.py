@@ -11,12 +11,14 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
+from fairness.auditing.artifacts import read_file
 from fairness.config.schema import NAME_PATTERN
 from fairness.data.reading.sources import last_modified
 from fairness.errors import InputError
 from fairness.promotion.provenance import DataAge, Provenance
 from fairness.results.audit import AuditResult
 from fairness.results.base import FORMAT
+from tasks.system.faults import retrying
 from tasks.tracking.client import KIND_TAG, all_pages, find_runs, read_artifact, set_tags
 
 PROVENANCE_FILE = "provenance.json"
@@ -47,7 +49,7 @@ def latest_audit(client: MlflowClient, experiment: str) -> Audit:
     runs = find_runs(client, experiment, "audit", "FINISHED", limit=1)
     if not runs:
         raise InputError("No audit of this model has finished. Run `evenhand audit` first.")
-    return load_audit(client, runs[0].info.run_id)
+    return _audit_of(runs[0].info.run_id, runs[0])
 
 
 def chosen_audit(client: MlflowClient, experiment: str, run_id: str) -> Audit:
@@ -66,14 +68,17 @@ def chosen_audit(client: MlflowClient, experiment: str, run_id: str) -> Audit:
     elif run.info.status != "FINISHED":
         problem = f"has not finished (it is {run.info.status})"
     else:
-        return load_audit(client, run_id)
+        return _audit_of(run_id, run)
     raise InputError(f"The run {run_id[:40]!r} {problem}. Give the run_id from a finished audit's result.json.")
 
 
 def load_audit(client: MlflowClient, run_id: str) -> Audit:
     """Load an audit's result.json from its run. `InputError` means that it is lost, and never that MLflow is down."""
-    run, result = _run_if_any(client, run_id), None
-    content = read_artifact(client, run_id, "result.json") if run else None
+    return _audit_of(run_id, _run_if_any(client, run_id))
+
+
+def _audit_of(run_id: str, run: Run | None) -> Audit:
+    content, result = read_file(run.info.artifact_uri, "result.json", retrying) if run else None, None
     with suppress(ValueError):
         result = json.loads(content or b"")
     if run is None or result is None:

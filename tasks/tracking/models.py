@@ -1,39 +1,30 @@
-"""Log a model to MLflow, and open one from there."""
+"""Open a logged model. MLflow takes seconds to import, so that is done only where it has to find the model."""
 
 import logging
 import os
 import re
 import tempfile
-import zipfile
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
-from io import BytesIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import mlflow
-from mlflow.entities import Run
 from sklearn.exceptions import InconsistentVersionWarning
 
-import fairness
-from fairness.auditing.artifacts import AbsentError, download_folder
-from fairness.config.schema import BUILT_IN_KINDS, ModelConfig
 from fairness.data.reading import describe_source
 from fairness.errors import InputError
 from fairness.model.original import Original, versions_in_words
 from fairness.model.running import environments
-from fairness.model.running.recorded import distributions, named, pinned_as_here, unmet
+from fairness.model.running.recorded import named, unmet
 from fairness.model.served import Model
-from fairness.model.store import load_model, packages_needed, save_model, storage_problem, stores_rows
+from fairness.model.store import load_model
 from tasks.system.faults import retrying
 from tasks.system.progress import collected_warnings, listeners, show, warn
-from tasks.tracking.client import connect
-from tasks.tracking.signature import inputs_of, signature_of
+from tasks.tracking.local_models import local_folder
 
-_NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pydantic", "scikit-learn", "scipy", "skops")
-_NEEDED_TO_BUILD = ("filelock", "uv")  # a carried model's own environment
-# The packages of `fairness` that a model does not carry in its library.zip, since predicting never imports them.
-_NOT_SERVED = ("assessment", "auditing", "drafting", "explaining", "mitigation", "monitoring", "promotion", "report")
+if TYPE_CHECKING:
+    from fairness.config.schema import ModelConfig
 
 
 def _shown(record: logging.LogRecord) -> bool:
@@ -45,7 +36,7 @@ def _shown(record: logging.LogRecord) -> bool:
 environments.logger.addFilter(_shown)
 
 
-def trusted_types(config: ModelConfig | None = None, named: Iterable[str] = ()) -> list[str]:
+def trusted_types(config: "ModelConfig | None" = None, named: Iterable[str] = ()) -> list[str]:
     """Return what a model may hold beyond the built-in types: the environment's, `named`, and the config's.
 
     Each is a type, or the URI of a fitted model that a repaired one carries.
@@ -56,65 +47,12 @@ def trusted_types(config: ModelConfig | None = None, named: Iterable[str] = ()) 
     return trusted
 
 
-def refuse_stored_rows(fitted: object, config: ModelConfig) -> None:
-    """Raise InputError if a fitted rule or estimator holds training rows, and the config does not allow that."""
-    if not config.allow_stored_rows and stores_rows(fitted):
-        raise InputError("Its estimator stores training rows. Choose another, or set model.allow_stored_rows: true.")
-
-
-def storage_warning(fitted: object, config: ModelConfig) -> str | None:
-    """Say what would keep a fitted rule or estimator of the user's own kind from being stored and opened again."""
-    if config.kind in BUILT_IN_KINDS:
-        return None
-    try:
-        refuse_stored_rows(fitted, config)
-    except InputError as error:
-        return f"The model will be judged, but not logged. {error}"
-    problem = storage_problem(fitted, trusted_types(config))
-    return problem and f"The model cannot be promoted or served as it is: {problem}."
-
-
-def log_model(model: Model, name: str, run: Run) -> str:
-    """Log a model to a run, and return its URI. Raise InputError if it cannot be saved.
-
-    Call it before logging the run's metrics, which MLflow would copy.
-    """
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "model"
-        save_model(model, folder)
-        (folder / "library.zip").write_bytes(_library())
-        # Not through the active run or experiment, which may be the caller's own.
-        logged = mlflow.MlflowClient().create_logged_model(run.info.experiment_id, name, run.info.run_id)
-        info = mlflow.models.Model.log(
-            artifact_path=None,
-            flavor=mlflow.pyfunc,
-            name=name,
-            run_id=run.info.run_id,
-            model_id=logged.model_id,
-            python_model=str(Path(__file__).with_name("served_model.py")),
-            artifacts={"model": str(folder)},
-            signature=signature_of(model.interface),
-            model_config=inputs_of(model.interface),
-            pip_requirements=_requirements(model, folder),  # inferring them takes seconds
-        )
-    return str(info.model_uri)
-
-
 def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
     """Load a logged model with this release's code.
 
     No code of the model's is run, unless it carries a fitted model that is among the `trusted`.
     """
-    if not Path(uri).exists():
-        connect(create=False)
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            root = download_folder(uri, scratch, retrying)
-        except AbsentError as error:
-            raise InputError(
-                f"Cannot open the model {describe_source(uri)!r}: {error}. Check the URI, and EVENHAND_HOME or "
-                "MLFLOW_TRACKING_URI."
-            ) from None
+    with model_folder(uri) as root:
         with collected_warnings(InconsistentVersionWarning) as mismatches:
             model = load_model(root / "artifacts" / "model", trusted)
         if model.original and model.original.consent:
@@ -126,6 +64,28 @@ def open_model(uri: str, trusted: Iterable[str] = ()) -> Model:
             "may differ from those that were audited. Install that version, or audit again."
         )
     return model
+
+
+@contextmanager
+def model_folder(uri: str) -> Iterator[Path]:
+    """Yield the folder of a logged model, to read. Raise InputError if there is no such model."""
+    if folder := local_folder(uri):
+        yield folder
+        return
+    from fairness.auditing.artifacts import AbsentError, download_folder
+    from tasks.tracking.client import connect
+
+    if not Path(uri).exists():
+        connect(create=False)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            folder = download_folder(uri, scratch, retrying)
+        except AbsentError as error:
+            raise InputError(
+                f"Cannot open the model {describe_source(uri)!r}: {error}. Check the URI, and EVENHAND_HOME or "
+                "MLFLOW_TRACKING_URI."
+            ) from None
+        yield folder
 
 
 def _load_carried(original: Original, uri: str, requirements: Path) -> None:
@@ -149,23 +109,3 @@ def _load_carried(original: Original, uri: str, requirements: Path) -> None:
             f"{uri} carries {original.uri}, which was logged with {versions_in_words({'scikit-learn': versions})}. "
             "To run it with the packages that it was logged with, audit it again with `model.environment: own`."
         )
-
-
-def _requirements(model: Model, folder: Path) -> list[str]:
-    """The versions that were audited. Evenhand is not listed: the model carries the library, and no index holds it."""
-    lines = list(_NEEDED_TO_SERVE)
-    for package in packages_needed(folder):
-        lines += distributions().get(package, [])
-    if model.original:
-        lines += _NEEDED_TO_BUILD if model.original.environment == "own" else model.original.requirements
-    return [line for line in pinned_as_here(lines) if not line.startswith("evenhand==")]
-
-
-@cache
-def _library() -> bytes:
-    root, packed = Path(fairness.__file__).parent, BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in sorted(root.rglob("*.py")):
-            if path.relative_to(root).parts[0] not in _NOT_SERVED:
-                archive.write(path, path.relative_to(root.parent))
-    return packed.getvalue()

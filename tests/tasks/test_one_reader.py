@@ -17,7 +17,7 @@ from tasks.endpoint import Serving, scoring_app
 from tasks.system.decision_log import DecisionLog
 from tasks.system.predictions import write_predictions
 from tasks.tracking.client import connect, experiment_id, tracked_run
-from tasks.tracking.models import log_model
+from tasks.tracking.model_logging import log_model
 from tests.fairness.helpers import audit
 from tests.samples import loan_settings, loans
 

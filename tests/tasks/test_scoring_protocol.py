@@ -15,7 +15,7 @@ import pytest
 from fairness.errors import InputError
 from tasks.scoring_protocol import CSV, PARQUET, read_request, write_answer
 from tasks.tracking.client import connect, experiment_id, tracked_run
-from tasks.tracking.models import log_model
+from tasks.tracking.model_logging import log_model
 from tests.fairness.helpers import audit
 from tests.samples import loan_settings, loans
 from tests.servers import BIN, free_port, running, wait_for

@@ -15,6 +15,7 @@ from fairness.errors import printable
 from flows.cli.commands import reading_flags
 from flows.cli.console import BAD_INPUT, DONE, FAIL, INCONCLUSIVE, NOT_ACCURATE, check_code, quiet_libraries
 from tasks.system.environment import tracking_uri
+from tasks.system.imports import preload
 from tasks.system.progress import show
 
 if TYPE_CHECKING:
@@ -200,6 +201,7 @@ def predict_command(
     """
 
     with quiet_libraries():
+        preload("tasks.tracking.models", "tasks.system.predictions")
         from fairness.model.original import NAMED_BY_USER
         from tasks.system.predictions import write_predictions
         from tasks.tracking.models import open_model, trusted_types
@@ -208,9 +210,9 @@ def predict_command(
         rows, repairs = write_predictions(
             model, data, options, Path(out), keep, scores=scores, reasons=reasons or 0, rule_inputs=rule_inputs
         )
-    from fairness.report.terminal import paragraph
-
     for repair in repairs:
+        from fairness.report.terminal import paragraph  # late, since most files need no note
+
         print(paragraph(repair, "Note: "))
     print(f"Wrote {rows:,} predictions to {out}")
     return DONE

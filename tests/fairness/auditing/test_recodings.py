@@ -7,7 +7,7 @@ import pytest
 import fairness
 from fairness.auditing.recodings import recodes
 from fairness.auditing.screening import levels
-from fairness.promotion.champion import uses_too_much
+from fairness.promotion.compliance import uses_too_much
 from fairness.promotion.rules import check_verdict
 from fairness.report.summary import is_unfit
 from tests.samples import loan_settings, loans

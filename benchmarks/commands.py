@@ -1,0 +1,97 @@
+"""Processor time of whole commands on a running Prefect server, against a checkout of an earlier commit.
+
+`python -m benchmarks.commands [COMMIT]`; by default the commit is that of release 0.1.0.
+"""
+
+import io
+import os
+import resource
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import pandas as pd
+import psutil
+import yaml
+
+from benchmarks.data import BUNDLED
+from benchmarks.measuring import print_table
+from tasks.system.servers import Servers, free_port
+
+ROOT = Path(__file__).parent.parent
+RELEASE = "89efb7c"
+ROWS, ROUNDS = 2000, 3
+CONFIG = {
+    "name": "adult",
+    "data": {"path": "data.csv", "label": "income", "positive": ">50K", "sensitive": ["sex"], "drop": ["fnlwgt"]},
+    "require": [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.15}],
+}
+COMMANDS = {
+    f"default audit of {ROWS:,} rows": "audit config.yaml --out out",
+    "promote": "promote adult",
+    "promote, with nothing to do": "promote adult",
+    "predict, 5 rows": "predict models:/adult@champion few.csv --out predictions.csv",
+    f"assess, {ROWS:,} rows": "assess data.csv --label income --prediction income --positive >50K --sensitive sex",
+}
+
+
+def _checkout(commit: str, folder: Path) -> Path:
+    packed = subprocess.check_output(["git", "archive", commit, "fairness", "flows", "tasks"], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def _project(folder: Path) -> Path:
+    folder.mkdir()
+    rows = pd.read_csv(BUNDLED / "adult.csv.gz").sample(ROWS, random_state=0)
+    rows.to_csv(folder / "data.csv", index=False)
+    rows[:5].to_csv(folder / "few.csv", index=False)
+    (folder / "config.yaml").write_text(yaml.safe_dump(CONFIG))
+    return folder
+
+
+def _seconds_so_far() -> float:
+    """Of the commands that have ended, and of the server."""
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return ended.ru_utime + ended.ru_stime + sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children())
+
+
+def _seconds(code: Path, project: Path, command: str) -> float:
+    environment = os.environ | {"PYTHONPATH": str(code), "EVENHAND_HOME": str(project / "home")}
+    start = _seconds_so_far()
+    arguments = [sys.executable, "-m", "flows.cli", *command.split()]
+    done = subprocess.run(arguments, cwd=project, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"evenhand {command} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return _seconds_so_far() - start
+
+
+def main(commit: str = RELEASE) -> None:
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory() as scratch, Servers() as servers:
+        folder = Path(scratch)
+        servers.callback(lambda: (os.environ.clear(), os.environ.update(before)))
+        for name in ("MLFLOW_TRACKING_URI", "PYTHONDONTWRITEBYTECODE"):
+            os.environ.pop(name, None)
+        os.environ |= {"EVENHAND_HOME": scratch, "PREFECT_HOME": str(folder / "prefect")}
+        os.environ["PREFECT_API_URL"] = servers.start_prefect(free_port(0))
+        servers.wait_for_health(os.environ["PREFECT_API_URL"], "prefect")
+        sides = {_checkout(commit, folder / "code"): _project(folder / "then"), ROOT: _project(folder / "now")}
+        # The first round makes the stores and compiles the code, and does not count.
+        rounds = [
+            {title: [_seconds(*side, command) for side in sides.items()] for title, command in COMMANDS.items()}
+            for _ in range(1 + ROUNDS)
+        ][1:]
+    rows = []
+    for title in COMMANDS:
+        then, now = (median(each[title][side] for each in rounds) for side in (0, 1))
+        rows.append([title, f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}"])
+    print_table(["processor seconds, with the server's", commit, "now", "ratio"], rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,19 @@
+"""Import the large libraries quickly."""
+
+import gc
+from importlib import import_module
+
+
+def preload(*modules: str) -> None:
+    """Import modules with the garbage collector paused: they make millions of objects, and next to no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        for name in modules:
+            import_module(name)
+    finally:
+        # Together these move every object to the oldest generation, without a scan.
+        gc.freeze()
+        gc.unfreeze()
+        if was_enabled:
+            gc.enable()
