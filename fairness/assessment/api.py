@@ -28,6 +28,8 @@ from fairness.errors import InputError
 from fairness.results.assessment import Assessment
 from fairness.results.notes import with_warnings
 
+_NO_STRATA = pd.DataFrame()
+
 
 def assess(
     y_true: Any,
@@ -188,7 +190,7 @@ def assess(
         for name in ("y_true", "y_pred", "previous", "ids", "sample_weight")
     )
     weights = None if weights is None else read_weights(weights, "sample_weight")
-    layers = pd.DataFrame() if strata is None else as_frame(inputs["strata"], "stratum", "strata").iloc[rows]
+    layers = _NO_STRATA if strata is None else as_frame(inputs["strata"], "stratum", "strata").iloc[rows]
     criteria = make_criteria(
         columns, constraints, has_labels=labels is not None, max_gap=max_gap, min_ratio=min_ratio,
         max_loss=max_loss, loss=loss, confidence=confidence, positive_is=positive_is,
@@ -207,7 +209,7 @@ def assess(
         raise InputError("previous_threshold cuts scores into yes and no, and these are amounts. Remove it.")
     read, scores = _read(criteria.task, labels, predictions, "y_pred", cut_offs, positive, counts)
     used = [name for name in layers.columns if any(name in within for within in criteria.required_within)]
-    strata = _grouped(layers[used], bins or {}, None, counts)
+    strata = _grouped(layers[used], bins or {}, None, counts) if used else []
     cells = None
     # In other rows, and in a table of counts, all look alike.
     if counts is None and (repeats == "copies" or weights is not None or cut_offs or amounts):

@@ -6,6 +6,7 @@ A value is the worst of several contrasts, and each model may have another worst
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -54,13 +55,19 @@ class _Contrasts:
         influence = self.influence @ (self.to_samples[:, ends] @ self.slopes[:, at])
         return _Linear(float(self.values[at]), influence, float(self.unseen[ends] @ self.slopes[:, at] ** 2))
 
+    @cached_property
+    def variances(self) -> Floats:
+        """The variance of each contrast."""
+        (up, down), high, low = self.slopes, self.higher, self.lower
+        own = self.to_samples.T @ (self.influence.T @ self.influence) @ self.to_samples
+        variances: Floats = up**2 * own[high, high] + down**2 * own[low, low] + 2 * up * down * own[high, low]
+        return variances
+
     def errors_from(self, other: _Linear) -> Floats:
         """Return the standard error of each contrast less another value."""
         (up, down), high, low = self.slopes, self.higher, self.lower
-        own = self.to_samples.T @ (self.influence.T @ self.influence).toarray() @ self.to_samples
         shared = self.to_samples.T @ (self.influence.T @ other.influence)
-        variance = up**2 * own[high, high] + down**2 * own[low, low] + 2 * up * down * own[high, low]
-        variance += other.influence @ other.influence - 2 * (up * shared[high] + down * shared[low])
+        variance = self.variances + (other.influence @ other.influence - 2 * (up * shared[high] + down * shared[low]))
         unseen = (up**2 * self.unseen[high] + down**2 * self.unseen[low] + other.unseen) / 2
         errors: Floats = np.sqrt(np.maximum(variance, 0) + unseen)
         return errors

@@ -14,11 +14,11 @@ from fairness.assessment.contingency import ROWS, WEIGHT
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.cut_offs import SteppedEvidence
 from fairness.assessment.decisions import Decisions
-from fairness.assessment.evidence import Evidence, Fields
+from fairness.assessment.evidence import Evidence, Fields, per_group
 from fairness.assessment.limits import Limit
 from fairness.assessment.missing import as_measured
 from fairness.assessment.samples import Sample, share
-from fairness.assessment.significance import MOST_FOR_FISHER, defined, fisher_p, pooled_z, stratified_test, welch_test
+from fairness.assessment.significance import MOST_FOR_FISHER, fisher_p, pooled_z, stratified_test, welch_test
 from fairness.constraints import MIN_CELL, SELECTION
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.groups import Grouping
@@ -82,11 +82,12 @@ class _Table(ABC):
         withins = [item.within for item in self.criteria.requirements if item.by == by and item.within]
         for reference, within in product(named or self._most_favoured(), dict.fromkeys(withins or [()])):
             stratified = self._stratified(within) if within else None
-            for code in (code for code in self.present.tolist() if code != reference):
+            codes = [code for code in self.present.tolist() if code != reference]
+            for code, figures in zip(codes, self._compare(codes, reference), strict=True):
                 yield GroupComparison.model_validate({
                     "by": by, "group": groups[code], "reference": groups[reference],
                     "reference_is": "named" if named else "most_favoured", "left_out": code in self.grouping.left_out,
-                    "n": self.rows[code], "reference_n": self.rows[reference], **self._compare([code, reference]),
+                    "n": self.rows[code], "reference_n": self.rows[reference], **figures,
                     "stratified": stratified and stratified([code, reference]), **self._basis(code),
                 })  # fmt: skip
 
@@ -95,12 +96,12 @@ class _Table(ABC):
         """A limit on the statistic that is compared."""
 
     @abstractmethod
-    def _compare(self, pair: list[int]) -> Fields:
-        """The figures of a group, and of its reference."""
+    def _compare(self, codes: list[int], reference: int) -> list[Fields]:
+        """The figures of each of these groups, and of their reference."""
 
     @abstractmethod
     def _stratified(self, within: tuple[str, ...]) -> Callable[[list[int]], StratifiedTest]:
-        """What compares such a pair among like rows."""
+        """What compares a group and its reference among like rows."""
 
     def _named_references(self) -> list[int]:
         """Those that requirements name. Where each column of an intersection has one, they name its own."""
@@ -141,7 +142,10 @@ class _Means(_Table):
         assert isinstance(measured, Amounts)
         return measured, measured.samples(self._limit(within), self.grouping)[0]
 
-    def _compare(self, pair: list[int]) -> Fields:
+    def _compare(self, codes: list[int], reference: int) -> list[Fields]:
+        return [self._compare_pair([code, reference]) for code in codes]
+
+    def _compare_pair(self, pair: list[int]) -> Fields:
         own, rows = self.sample.take(np.array(pair)), np.take(self.people, pair)
         assert own.spread is not None
         difference, z, p_value = self._difference(own)
@@ -206,34 +210,36 @@ class _Selections(_Table):
     def _are_plain(self, table: Floats) -> Bools:
         """A group's counts are a plain sample if its rows weigh the same, nobody has two, and none is corrected."""
         rows, weight, square = table.sum(axis=tuple(range(2, table.ndim)))
-        weigh_alike: Bools = np.isclose(weight**2, rows * square, rtol=1e-9)
+        weigh_alike: Bools = np.abs(weight**2 - rows * square) <= 1e-8 + 1e-9 * rows * square
         return weigh_alike & (not self.evidence.cohort.shares_ids and not self.estimated)
 
-    def _compare(self, pair: list[int]) -> Fields:
-        (favoured, rest), (their_favoured, their_rest) = self.counts[pair].astype(np.int64).tolist()
-        rates, sizes, weights = self.rates[pair], self.sizes[pair], self.weights[pair]
-        z, p_value = pooled_z(rates, sizes)
-        test = None if p_value is None else "z"
-        if self.is_plain[pair].all() and sizes.sum() <= MOST_FOR_FISHER:
-            test, p_value = "fisher_exact", fisher_p(((favoured, rest), (their_favoured, their_rest)))
+    def _compare(self, codes: list[int], reference: int) -> list[Fields]:
+        pairs = np.array([codes, [reference] * len(codes)], dtype=np.intp)
+        counts, rates, sizes = self.counts[pairs].astype(np.int64), self.rates[pairs], self.sizes[pairs]
+        favoured, weight = self.weights[pairs, 0], self.weights.sum(axis=1)[pairs]
+        z, p_values = pooled_z(rates, sizes)
+        is_exact = self.is_plain[pairs].all(axis=0) & (sizes.sum(axis=0) <= MOST_FOR_FISHER)
+        p_values[is_exact] = [fisher_p(*table) for table in np.hstack(counts)[is_exact].tolist()]
         # One division, so that 48% against 60% is 0.8 and not a hair below it.
-        ratio = defined(share(weights[0, 0] * weights[1].sum(), weights[1, 0] * weights[0].sum()).item())
-        low, high = (None, None) if ratio is None else self._ratio_bounds(rates, sizes)
-        people = self.people[pair[0]]
-        return {
-            "favourable": favoured, "rate": rates[0], "reference_favourable": their_favoured,
+        ratios = share(favoured[0] * weight[1], favoured[1] * weight[0])
+        lows, highs = np.where(np.isnan(ratios), np.nan, self._ratio_bounds(rates, sizes))
+        people = np.take(self.people, pairs[0])
+        rows = per_group({
+            "favourable": counts[0, :, 0], "rate": rates[0], "reference_favourable": counts[1, :, 0],
             "reference_rate": rates[1], "difference": rates[0] - rates[1],
-            "ratio": ratio, "ratio_low": low, "ratio_high": high,
-            "below_four_fifths": None if ratio is None else round(ratio, 12) < FOUR_FIFTHS,
-            "z": z, "p_value": p_value, "test": test,
+            "ratio": ratios, "ratio_low": lows, "ratio_high": highs, "z": z, "p_value": p_values,
             "shortfall": people * (rates[1] - rates[0]),
-            "shortfall_at_pooled_rate": people * (weights[:, 0].sum() / weights.sum() - rates[0]),
-        }  # fmt: skip
+            "shortfall_at_pooled_rate": people * (favoured.sum(axis=0) / weight.sum(axis=0) - rates[0]),
+        })  # fmt: skip
+        for row, ratio, exact in zip(rows, ratios.tolist(), is_exact.tolist(), strict=True):
+            row["below_four_fifths"] = None if math.isnan(ratio) else round(ratio, 12) < FOUR_FIFTHS
+            row["test"] = "fisher_exact" if exact else None if row["p_value"] is None else "z"
+        return rows
 
-    def _ratio_bounds(self, rates: Floats, sizes: Floats) -> tuple[float, float | None]:
+    def _ratio_bounds(self, rates: Floats, sizes: Floats) -> tuple[Floats, Floats]:
         drop, rise = wilson_reach(np.array([1 - rates, rates]), sizes, ndtri((1 + self.criteria.confidence) / 2))
-        floor, inverse_floor = ratio_floor(rates, drop, rates[::-1], rise[::-1]).tolist()
-        return floor, 1 / inverse_floor if inverse_floor else None
+        floor, inverse_floor = ratio_floor(rates, drop, rates[::-1], rise[::-1])
+        return floor, share(np.ones(1), inverse_floor)
 
     def _stratified(self, within: tuple[str, ...]) -> Callable[[list[int]], StratifiedTest]:
         table = self._table(self._measured(within), within)

@@ -4,7 +4,8 @@ Without `within` there is one stratum, and standardising changes nothing.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +44,12 @@ class RateCells:
     may_be_other: Bools
     surely_counts: Bools  # the row is in the rate's condition, whatever its blanks hide
 
-    @property
+    @cached_property
     def events(self) -> Bools:
         """The cells that are events, whatever their blanks hide."""
         return self.surely_counts & ~self.may_be_other
 
-    @property
+    @cached_property
     def others(self) -> Bools:
         """The cells that are in the condition and no events, whatever their blanks hide."""
         return self.surely_counts & ~self.may_be_event
@@ -115,7 +116,7 @@ def count_cells(cohort: Cohort, cells: Ints, classes: int, grouping: Grouping, s
     """
     layers = 1 if strata is None else len(strata.groups) + 1
     shape = (len(grouping.groups) + 1, layers, classes + 1, classes + 1)
-    length = int(np.prod(shape))
+    length = prod(shape)
     if length > MOST_CELLS:
         raise InputError(
             f"The groups of {listing(grouping.by)}, the strata and the classes make {length:,} combinations; the "

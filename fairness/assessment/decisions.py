@@ -46,6 +46,7 @@ class Decisions(Evidence):
         width = self._classes + 1
         self._totals = np.bincount(self._cells, cohort.counts, width**2).reshape(width, width)
         self.rows = int(self._totals[:, :-1].sum())
+        self._unpredicted = int(self._totals[:, -1].sum())
         self.unlabelled = int(self._totals[-1, :-1].sum()) if cohort.has_labels else 0
 
     def levels(self) -> tuple[Ints, Ints]:
@@ -119,9 +120,10 @@ class Decisions(Evidence):
 
     def blanks(self, limit: Limit, grouping: Grouping) -> dict[Blank, Floats]:
         """Return the kinds of blank that bear on the limit, each with the share of every group that it concerns."""
-        table = self._table(grouping, limit.within)
-        unpredicted = self._totals[:, -1].any()
-        if limit.on_scores or not (self.unlabelled or unpredicted or limit.within or table[WEIGHT, 0].any()):
+        table, unpredicted = self._table(grouping, limit.within), self._unpredicted
+        if limit.on_scores or not (
+            self.unlabelled or unpredicted or limit.within or np.count_nonzero(table[WEIGHT, 0])
+        ):
             return {}
         weight = table[WEIGHT].sum(axis=1)
         sizes = weight.sum(axis=(1, 2))
@@ -226,8 +228,14 @@ class Decisions(Evidence):
             size = sums.weight[1:, 0]
             effective = size if self.cohort.weights is None else weighted_size(*sums)[1:, 0]
             sample = contingency.rate_sample(cells, size, effective, share(sums.events[WEIGHT, 1:, 0], size))
-        own = self._unseen_effect(cells, grouping)
+        self._measured[key] = self._with_design_effects(sample, cells, grouping, within)
+        return self._measured[key]
+
+    def _with_design_effects(self, sample: Sample, cells: RateCells, grouping: Grouping, within: Names) -> _Rate:
         rivalry: Floats = np.ones(len(grouping.groups))
+        if self.cohort.weights is None and self.cohort.post_strata is None and not self.cohort.shares_ids:
+            return _Rate(sample, sample, rivalry)
+        own = self._unseen_effect(cells, grouping)
         if (people := self.cohort.people) is not None and self.cohort.shares_ids:
             events, coefficients = self._row_values(cells, grouping, within)
             rows = coefficients > 0
@@ -237,9 +245,7 @@ class Decisions(Evidence):
             effects = two_phase_effects(self.cohort, grouping, within, *self._row_values(cells, grouping, within))
             own, rivalry = own * effects.alone, rivalry * effects.compared / effects.alone
         alone, compared = (replace(sample, effective=sample.effective / each) for each in (own, own * rivalry))
-        measured = _Rate(alone, compared, own * rivalry)
-        self._measured[key] = measured
-        return measured
+        return _Rate(alone, compared, own * rivalry)
 
     def _unseen_effect(self, cells: RateCells, grouping: Grouping) -> Floats:
         """The factor on a rate's variance for heavy rows, none of which may happen to have the label that it needs."""

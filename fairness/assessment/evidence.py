@@ -96,7 +96,5 @@ def blank_shares(blank: Floats, whole: Floats) -> Floats:
 
 def per_group(columns: Mapping[str, Array]) -> list[Fields]:
     """Turn columns into one dict per group, with None for NaN."""
-    return [
-        {name: None if value != value else value for name, value in zip(columns, row, strict=True)}
-        for row in zip(*(column.tolist() for column in columns.values()), strict=True)
-    ]
+    cells = ([None if value != value else value for value in column.tolist()] for column in columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairness.assessment.bounds import added_row_reach, band_reach, mean_ceiling, mean_floor, ratio_floor, wilson_reach
+from fairness.assessment.contenders import MANY_GROUPS, contenders
 from fairness.assessment.samples import Deviation, Range, Sample, Spread
 from fairness.constraints import CONSTRAINTS, PRECISION, Against, Constraint, LossName, Measure
 from fairness.data.arrays import Array, Bools, Floats, Ints
@@ -179,7 +180,8 @@ class Limit:
         """Return bounds that hold wherever in its oriented range each group's mean lies.
 
         A pass needs every pair, so `worst` is not corrected. `best` shares `fail_alpha` among the pairs, and among
-        this many `tests`. By default the `pairs` are all those that the limit compares.
+        this many `tests`. By default the `pairs` are those that the limit compares; among many groups, only those that
+        may have the worst value or bound are returned.
         """
         alpha = self.fail_alpha / tests
         if self.measure == "loss":
@@ -188,18 +190,31 @@ class Limit:
             if ends.low is not ends.high:
                 floor = loss_bounds(ends.low, self.confidence, floor_confidence)[1]
             return Bounds(mean, floor, ceiling, each, np.full(len(each), -1))
-        pairs = pairs or self.contrast(ends.low, np.maximum(ends.low.size, ends.high.size))
-        first, second = pairs.first, pairs.second
+        narrows = pairs is None and self._has_many_pairs(ends.low)
+        if pairs is None:
+            pairs = self.contrast(ends.low, np.maximum(ends.low.size, ends.high.size))
         low, high = (pairs.rates(end.mean) for end in ends)
         low_size, high_size = (pairs.effective(end.effective) for end in ends)
-        z = ndtri(np.array([[self.confidence], [1 - alpha / len(first)]]))
-        is_rate, deviation = ends.low.spread is None, pairs.deviation(ends.low)
+        z = ndtri(np.array([[self.confidence], [1 - alpha / len(pairs)]]))
+        is_rate = ends.low.spread is None
         if is_rate or self.measure == "ratio":
-            low, high = (each.clip(0, 1 if is_rate else None) for each in (low, high))
-        drop, sure_drop = _drop(low, low_size, z, pairs.spread(ends.low))
-        rise, sure_rise = _rise(high, high_size, z, pairs.spread(ends.high))
+            low, high = (np.minimum(np.maximum(each, 0.0), 1.0 if is_rate else np.inf) for each in (low, high))
+        if is_rate:  # one call costs less than two
+            (drop, rise), (sure_drop, sure_rise) = wilson_reach(
+                np.array([1 - low, high]), np.array([low_size, high_size]), z[..., None]
+            )
+        else:
+            drop, sure_drop = _drop(low, low_size, z, pairs.spread(ends.low))
+            rise, sure_rise = _rise(high, high_size, z, pairs.spread(ends.high))
         if ends.low.scanned:  # a band holds at all cut-offs at once, however many are looked at
-            sure_drop, sure_rise = (band_reach(size, self.fail_alpha / len(first)) for size in (low_size, high_size))
+            sure_drop, sure_rise = (band_reach(size, self.fail_alpha / len(pairs)) for size in (low_size, high_size))
+        if narrows:
+            kept = contenders(
+                (high, high + rise), (-low, drop - low), (low, low - sure_drop), (-high, -high - sure_rise)
+            )
+            # Every ratio of a rate of 0 is as bad as any other, and the first of them is named.
+            pairs = pairs.among(np.union1d(kept, (high > 0).argmax()))
+        first, second, deviation = pairs.first, pairs.second, pairs.deviation(ends.low)
         if self.measure != "ratio":
             scale, gaps = 1 - pairs.own_share, high[first] - low[second]
             best = scale * (low[first] - high[second] - np.hypot(sure_drop[first], sure_rise[second]))
@@ -212,6 +227,21 @@ class Limit:
         floors = pairs.ratio(ratio_floor(low[first], drop[first], high[second], rise[second]))
         values = self.values(pairs, high[second], low[first], deviation.value)
         return Bounds(values, -np.minimum(ceilings, 1.0), -floors, second, first)
+
+    def deciding_groups(self, sample: Sample, *z: float) -> Ints:
+        """Return groups among which are the pairs with the least and the most margin for their room, at each `z`."""
+        if not self._has_many_pairs(sample) or sample.scanned:
+            return np.arange(len(sample.size))
+        figures = []
+        for each in z:
+            rise, drop = (reach(sample.mean, sample.effective, each, sample.spread) for reach in (_rise, _drop))
+            figures += [(rise, sample.mean), (drop, -sample.mean), (-drop, sample.mean), (-rise, -sample.mean)]
+        return contenders(*figures)
+
+    def _has_many_pairs(self, sample: Sample) -> bool:
+        """Whether it compares all pairs of many groups, each by figures that do not depend on the other."""
+        is_plain = self.compares_all_pairs and sample.band is None and sample.variances is None
+        return is_plain and len(sample.size) > MANY_GROUPS
 
     def span(self, samples: Sequence[Sample], ranges: Sequence[Range], grouping: Grouping) -> tuple[float, float]:
         """Return the signed best and worst bound over all `ranges`, among the groups that the `samples` measure."""
@@ -307,6 +337,14 @@ class Contrast:
         each, zero = np.arange(len(sizes)), np.full(len(sizes), len(sizes))
         return replace(cls.between(sizes, np.append(each, zero), np.append(zero, each)), zero=True)
 
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def among(self, groups: Ints) -> Self:
+        """Return all pairs of these groups alone."""
+        first, second = _ordered_pairs(len(groups))
+        return self.between(self.sizes, groups[first], groups[second])
+
     def rates(self, of_groups: Floats) -> Floats:
         """Return the rate of each sample, given the groups' along the last axis. It is linear in them."""
         if self.zero:
@@ -343,7 +381,8 @@ class Contrast:
     def deviation(self, sample: Sample) -> Deviation:
         """Return each pair's own pooled deviation, or 1 for a plain gap. A group and the rest are all the groups."""
         if sample.variances is None:
-            return Deviation(*np.ones((3, len(self.first))))
+            ones = np.ones(len(self))
+            return Deviation(ones, ones, ones)
         pooled = sample.variances.pooled(None if self.overall else np.array([self.first, self.second]))
         return Deviation(*(np.broadcast_to(each, len(self.first)) for each in pooled.deviation))
 

@@ -268,24 +268,28 @@ def rows_needed(limit: Limit, evidence: Evidence, grouping: Grouping) -> RowsNee
             mean, low, high = loss_bounds(sample, confidence, 1 - fail_alpha / len(groups))
             room, pass_margin, fail_margin, scarce = limit.bound - mean, high - mean, mean - low, groups
         else:
-            form = limit.inequalities(sample)
-            pass_z = ndtri(confidence)
+            pairs = len(limit.contrast(sample))
+            pass_z, fail_z = ndtri(confidence), ndtri(1 - fail_alpha / len(parts) / pairs)
             if if_equal:
                 sample = replace(sample, mean=fair_means(limit, sample))
-                pass_z += ndtri(1 - (1 - POWER) / len(form.up) / len(parts))  # new rows will differ by chance too
+                pass_z += ndtri(1 - (1 - POWER) / pairs / len(parts))  # new rows will differ by chance too
+            kept = limit.deciding_groups(sample, pass_z, fail_z)
+            sample, groups = sample.take(kept), groups[kept]
+            form = limit.inequalities(sample)
             room = form.bound - form.side(sample.mean)
             rise, drop = form.reaches(sample.mean, sample.effective, pass_z)
             pass_margin = np.hypot(rise, drop)
-            fail_z = ndtri(1 - fail_alpha / len(parts) / len(room))
             fail_margin = form.fail_margin(sample.mean, sample.effective, fail_z)
             if sample.scanned:
-                reach = band_reach(form.contrast.effective(sample.effective), fail_alpha / len(room))
+                reach = band_reach(form.contrast.effective(sample.effective), fail_alpha / pairs)
                 fail_margin = form.up_weight * np.hypot(reach[form.up], reach[form.down])
             scarce = groups[_scarce(form, rise, drop)]
         factor = share(np.where(room > 0, pass_margin, fail_margin), np.abs(room)) ** 2
         factor[np.isnan(factor)] = np.inf
-        to_pass += zip(factor[room >= 0], scarce[room >= 0], strict=True)
-        to_fail += zip(factor[room < 0], scarce[room < 0], strict=True)
+        for needs, side, extreme in ((to_pass, room >= 0, np.max), (to_fail, room < 0, np.min)):
+            if side.any():
+                growth = float(extreme(factor[side]))
+                needs.append((growth, int(extreme(scarce[side & (factor == growth)]))))
     growth, group = min(to_fail) if to_fail else max(to_pass)
     if growth > 1e4:  # the value sits on the limit
         return None
@@ -304,10 +308,11 @@ def _beyond_by_noise(limit: Limit, samples: Sequence[Sample]) -> bool:
     """Whether the value breaks the limit, but only in pairs of groups that do not measurably differ."""
     beyond = False
     for sample in samples:
+        z = ndtri(1 - CHANCE_OF_NOISE / len(samples) / len(limit.contrast(sample)))
+        sample = sample.take(limit.deciding_groups(sample, z))
         form = limit.inequalities(sample)
         broken = form.side(sample.mean) >= form.bound - 1e-9
         gaps = replace(form, up_weight=np.ones(len(broken)), down_weight=np.ones(len(broken)))
-        z = ndtri(1 - CHANCE_OF_NOISE / len(samples) / len(broken))
         if np.any(broken & (gaps.side(sample.mean) > gaps.fail_margin(sample.mean, sample.effective, z))):
             return False
         beyond |= bool(broken.any())

@@ -192,7 +192,9 @@ class Range(NamedTuple):
 
 def share(part: Array, whole: Array, if_empty: float = np.nan) -> Floats:
     """Return part / whole, or `if_empty` where the whole is 0."""
-    result: Floats = np.divide(part, whole, out=np.full(np.broadcast(part, whole).shape, if_empty), where=whole > 0)
+    result = np.empty(np.broadcast(part, whole).shape)
+    result.fill(if_empty)
+    np.divide(part, whole, out=result, where=whole > 0)
     return result
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from fairness.data.arrays import Array, Bools, Floats, Hashes, Ints
-from fairness.data.hashing import hash_column, hash_frame, hash_numbers, mix
+from fairness.data.hashing import are_distinct, hash_column, hash_frame, hash_numbers, mix
 
 # A factor is common if this share of the counts has it, and chance would give that to so few tables.
 SHARE_OF_MULTIPLES, CHANCE_OF_MULTIPLES = 0.8, 1e-3
@@ -37,13 +37,14 @@ class Cells(NamedTuple):
     def of(cls, frame: pd.DataFrame, unused: Sequence[str] = ()) -> "Cells":
         """Hash a table's columns. `unused` names those that no model or assessment reads."""
         cells = cls([hash_column(column) for name, column in frame.items() if name not in unused])
-        if not unused or not cells.repeated().any():
+        if not unused or are_distinct(_row_hashes(cells.used)):
             return cells
         return cls(cells.used, [hash_column(frame[name]) for name in unused], hash_frame(frame))
 
     def repeated(self) -> Bools:
         """Return which rows are identical to an earlier one in the columns that are used."""
-        repeated: Bools = pd.Index(_row_hashes(self.used)).duplicated()
+        hashes = _row_hashes(self.used)
+        repeated: Bools = np.zeros(len(hashes), dtype=bool) if are_distinct(hashes) else pd.Index(hashes).duplicated()
         return repeated
 
 
@@ -72,7 +73,7 @@ def find_duplicates(cells: Cells, groups: Sequence[Ints], ids: Ints | None, are_
     is_copy = pd.Index(_row_hashes([*whole, people])).duplicated() if are_copies else np.zeros(len(rows), dtype=bool)
     order = rows if cells.order is None else np.argsort(cells.order, kind="stable")
     originals, named = rows.copy(), order[(has_id & ~is_copy)[order]]
-    if not pd.Index(people[named]).is_unique:
+    if not are_distinct(people[named]):
         codes, first, _ = _distinct(_row_hashes([column[named] for column in (*cells.used, people)]))
         # Values that other ids have too are common, and one person may have them twice.
         values = pd.factorize(_row_hashes([column[named] for column in cells.used]))[0]

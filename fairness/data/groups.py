@@ -53,7 +53,11 @@ class Grouping:
 
     def sizes(self, counts: Ints | None = None) -> Ints:
         """Return the rows in each group; `counts` says how many rows each entry stands for."""
-        return np.bincount(self.codes + 1, counts, len(self.groups) + 1)[1:].astype(np.int64)
+        return self._entries.copy() if counts is None else self.sums(counts).astype(np.int64)
+
+    @cached_property
+    def _entries(self) -> Ints:
+        return np.bincount(self.codes + 1, minlength=len(self.groups) + 1)[1:]
 
     @property
     def memberships(self) -> Floats:
@@ -241,10 +245,11 @@ def group_frame(
         find_column(name, frame.columns, "named in bins")
         if not are_edges(edges):
             raise InputError(f"bins of {name!r} must be rising edges, such as [25, 45, 65].")
-    codes = [name for name in frame.columns if frame[name].dtype == "category"]
+    columns = dict(frame.items())
+    codes = [name for name, column in columns.items() if isinstance(column.dtype, pd.CategoricalDtype)]
     return [
-        group_rows(name, frame[name], GroupRule.for_column(name, bins, {}, codes, keep_groups), counts)
-        for name in frame
+        group_rows(name, column, GroupRule.for_column(name, bins, {}, codes, keep_groups), counts)
+        for name, column in columns.items()
     ]
 
 
@@ -278,7 +283,8 @@ def intersect(parts: Sequence[Grouping]) -> Grouping:
     joint = parts[0]
     for part in parts[1:]:
         width = len(part.groups)
-        codes = np.where((joint.codes < 0) | (part.codes < 0), -1, joint.codes * width + part.codes)
+        codes = joint.codes * width + part.codes
+        codes[(joint.codes < 0) | (part.codes < 0)] = -1
         present, chances = np.flatnonzero(np.bincount(codes + 1)[1:]), None
         if joint.probabilities is not None or part.probabilities is not None:
             likely = (joint.memberships.T @ part.memberships).ravel() >= LEAST_EXPECTED_ROWS

@@ -20,9 +20,18 @@ _MISSING = np.uint64(0x7FF8000000000000)
 def mix(values: Hashes) -> Hashes:
     """Scramble hashes with the SplitMix64 finaliser."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    values ^= values >> np.uint64(30)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values
+
+
+def are_distinct(hashes: Hashes) -> bool:
+    """Say whether no two hashes are equal. Sorting them is several times faster than a hash table."""
+    ordered = np.sort(hashes)
+    return bool((ordered[1:] != ordered[:-1]).all())
 
 
 def hash_text(text: str) -> int:
@@ -33,7 +42,9 @@ def hash_text(text: str) -> int:
 def hash_numbers(numbers: Array) -> Hashes:
     """Return each number's bits as a float64, with one pattern for zero and one for missing."""
     floats = np.asarray(numbers, dtype=np.float64) + 0.0  # also turns -0.0 into 0.0
-    return np.where(np.isnan(floats), _MISSING, floats.view(np.uint64))
+    bits = floats.view(np.uint64)
+    bits[np.isnan(floats)] = _MISSING
+    return bits
 
 
 def hash_ids(ids: pd.Series | Ids) -> tuple[Hashes, Array]:
@@ -87,7 +98,7 @@ def _cell_terms(cells: Hashes, positions: Array) -> Hashes:
 
 def with_occurrence(hashes: Hashes) -> Hashes:
     """Tell identical rows apart by their number among each other."""
-    if pd.Index(hashes).is_unique:
+    if are_distinct(hashes):
         return mix(hashes ^ mix(np.zeros(1, dtype=np.uint64)))
     occurrence = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(dtype=np.uint64)
     return mix(hashes ^ mix(occurrence))

@@ -6,7 +6,6 @@ so they may have any scale, and a model that is overconfident everywhere is expe
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.stats import rankdata
 
 from fairness.data.arrays import Array, Floats
 
@@ -37,6 +36,10 @@ def _ramps(scores: Floats) -> Floats:
 
     The knots are densest at the ends, where the loss is steep: at the threshold, and in the tails.
     """
-    ranks = (rankdata(scores) - 0.5) / len(scores)
+    _, level, ties = np.unique(scores, return_inverse=True, return_counts=True)
+    ranks = ((ties.cumsum() - ties / 2) / len(scores))[level]
     knots = (1 - np.cos(np.linspace(0, np.pi, int(np.clip(np.cbrt(len(scores)), 2, MOST_KNOTS))))) / 2
-    return np.column_stack([np.ones(len(scores)), ((ranks[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)])
+    basis = np.ones((len(knots), len(scores)))
+    for ramp, start, width in zip(basis[1:], knots, np.diff(knots), strict=False):
+        np.clip((ranks - start) / width, 0, 1, out=ramp)
+    return basis.T

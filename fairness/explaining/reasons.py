@@ -12,7 +12,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from fairness.data.arrays import Bools, Floats, Ints
+from fairness.data.arrays import Bools, Floats, Ints, joint_codes
 from fairness.data.columns import as_pandas
 from fairness.data.features import UnknownValuesWarning
 from fairness.data.given import typed_name
@@ -36,7 +36,7 @@ NAMES_ONLY = (
     "This model was stored without what is usual of each feature, as by an earlier release, so a reason is only the "
     "name of a feature, whose value may be an ordinary one. Run its audit again before you put reasons in a letter."
 )
-CELLS_AT_ONCE = 200_000
+CELLS_AT_ONCE = 500_000
 LEAST_NAMED = 0.01  # of the strongest contribution, where reasons are names only
 MOST_JOINT_GROUPS = 100
 
@@ -153,10 +153,8 @@ def _adverse_contributions(model: Model, reference: Reference, frame: pd.DataFra
         others = reference.given(name, reference.cells[name]) if name in typical else values.iloc[[0] * REFERENCE_ROWS]
         both[typed_name(name)] = pd.concat([values, others], ignore_index=True)
     mixer = Mixer.of(_ungrouped(model), pd.DataFrame(both))
-    identities = mixer.identities()
-    # The walks start at the row and end at a reference row, so what is not swapped stays the row's own.
-    identities[:, [feature.name not in typical for feature in features]] = 0
-    identities = np.column_stack([identities, np.zeros(len(identities), dtype=np.intp)])
+    groups = joint_codes(np.zeros(rows, dtype=np.intp), *own.groups.values())
+    identities = np.column_stack([mixer.identities(), np.pad(groups, (0, REFERENCE_ROWS))])
 
     def leaning(sources: Ints) -> Floats:
         inputs = mixer.mixed(sources)
@@ -164,7 +162,9 @@ def _adverse_contributions(model: Model, reference: Reference, frame: pd.DataFra
         return model.rule.leaning(inputs)
 
     half = np.random.default_rng(0).permuted(np.tile(np.arange(len(features)), (REFERENCE_ROWS // 2, 1)), axis=1)
-    orders = np.column_stack([np.vstack([half, half[:, ::-1]]), np.full(REFERENCE_ROWS, len(features))])
+    orders = np.vstack([half, half[:, ::-1]])
+    # The walks start at the row and end at a reference row, so what is not swapped stays the row's own.
+    orders = orders[np.array([feature.name in typical for feature in features])[orders]].reshape(REFERENCE_ROWS, -1)
     starts, ends = np.arange(rows).repeat(REFERENCE_ROWS), np.tile(rows + np.arange(REFERENCE_ROWS), rows)
     changes = walk(leaning, identities, starts, ends, np.tile(orders, (rows, 1)))[:, :-1]
     gains = np.nan_to_num(changes).reshape(rows, REFERENCE_ROWS, -1).mean(axis=1).round(9)

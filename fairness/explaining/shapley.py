@@ -16,6 +16,7 @@ import pandas as pd
 
 from fairness.data.arrays import Floats, Ints
 from fairness.data.features import MIN_CATEGORY_PEOPLE, Feature, encode
+from fairness.data.hashing import mix
 from fairness.data.values import Factor, factorize, value_key
 from fairness.model.inputs import Inputs
 from fairness.model.original import Original
@@ -98,28 +99,35 @@ class Mixer:
 def walk(value: Callable[[Ints], Floats], identities: Ints, starts: Ints, ends: Ints, orders: Ints) -> Floats:
     """Return, for each walk and part, the change in value when that part is swapped. They sum to the whole change.
 
+    Walks often meet, above all near an end that they share. Each made-up row is valued once.
+
     Parameters
     ----------
     value
         Gives a number for each made-up row, from `sources` as `Mixer.mixed` takes them.
     identities
-        As `Mixer.identities` gives them. A part that is equal at both ends is not swapped, and gets exactly 0.
+        As `Mixer.identities` gives them. A part that is equal at both ends gets exactly 0.
     starts, ends
         The two rows of each walk.
     orders
-        For each walk, the parts in the order in which they are swapped.
+        For each walk, the parts in the order in which they are swapped. One that is not among them stays the start's.
     """
-    parts = orders.shape[1]
-    turns = np.argsort(orders, axis=1)
-    moves = np.take_along_axis(identities[starts] != identities[ends], orders, axis=1)
-    walks, steps = np.nonzero(np.column_stack([np.ones(len(starts), dtype=bool), moves]))
+    parts, each = identities.shape[1], np.arange(len(starts))[:, None]
+    # A made-up row is known by the sum of its parts' hashes, which each step changes by one term.
+    terms = mix((identities * parts + np.arange(parts)).astype(np.uint64))
+    swaps = terms[ends[:, None], orders] - terms[starts[:, None], orders]
+    met = pd.factorize(np.column_stack([terms.sum(axis=1)[starts], swaps]).cumsum(axis=1).ravel())[0]
+    first_met = np.flatnonzero(np.diff(np.maximum.accumulate(met), prepend=-1))
+    walks, steps = np.divmod(first_met, orders.shape[1] + 1)
+    turns = np.full((len(starts), parts), parts, dtype=np.int32)
+    turns[each, orders] = np.arange(orders.shape[1])
     values, at_once = np.empty(len(walks)), max(CELLS_AT_ONCE // parts, 1)
     for first in range(0, len(walks), at_once):
         chunk = slice(first, first + at_once)
         own = walks[chunk]
         values[chunk] = value(np.where(turns[own] < steps[chunk, None], ends[own, None], starts[own, None]))
-    changes, moved = np.zeros(orders.shape), np.flatnonzero(steps)
-    changes[walks[moved], orders[walks[moved], steps[moved] - 1]] = values[moved] - values[moved - 1]
+    changes = np.zeros(turns.shape)
+    changes[each, orders] = np.where(swaps, np.diff(values[met].reshape(len(starts), -1)), 0.0)
     return changes
 
 

@@ -1,9 +1,9 @@
 """Put the features that counted against a person into words, leaving out whatever would be untrue of them."""
 
 from collections.abc import Iterator, Mapping
+from math import isnan
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from fairness.data.arrays import Floats
@@ -50,7 +50,14 @@ def statements(feature: Feature, reference: Reference, values: pd.Series, encode
     # No wording fits a blank: it shows neither a low income nor a late payment.
     blank = None if norm.usually_blank else Statement(f"{name} is blank")
     of_value = of_number if feature.categories is None else of_category
-    return [blank if np.isnan(number) else of_value(row) for row, number in enumerate(encoded)]
+    said: dict[object, Statement | None] = {}  # many rows share a value
+    found = []
+    for row, number in enumerate(encoded.tolist()):
+        key = number if feature.categories is None else (type(cells[row]), cells[row])
+        if key not in said:
+            said[key] = blank if isnan(number) else of_value(row)
+        found.append(said[key])
+    return found
 
 
 def ranked_reasons(

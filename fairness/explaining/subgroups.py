@@ -320,6 +320,8 @@ def find_subgroups(
     unexpected = np.where(np.isclose(losses, expected, rtol=0, atol=1e-9 * losses.max()), 0.0, losses - expected)
     offered = search(attributes, searched, unexpected, weights, cohort.people, least_rows)
     found = list(filter(is_much_worse, islice(offered, MOST_TESTED)))
+    if not found:
+        return []
     evidence = criteria.task.evidence(held_out, outputs[confirming])
     limit = criteria.with_caps_from(held_out, outputs[confirming]).loss_limit((), loss)
     expectations = [

@@ -113,7 +113,8 @@ class Scores:
     def __init__(self, histogram: Histogram, labels: Ints, least_rows: int) -> None:
         self.least_rows = max(least_rows, 1)  # in a band of calibration, which shows its rows' scores and labels
         low, high = histogram.ends()
-        order = np.lexsort((histogram.counts, histogram.levels))
+        are_alike = histogram.weights is None and not np.ptp(histogram.counts)  # so the order of ties changes no sum
+        order = np.argsort(histogram.levels) if are_alike else np.lexsort((histogram.counts, histogram.levels))
         self.exact = histogram.shift == 0
         # The end nearer to 0, so that a bin of 0 or of 1 stays within 0 to 1.
         self.values = np.where(low >= 0, low, high)[order]
@@ -139,7 +140,7 @@ class Scores:
         """Yield each group's `auc`, `calibration` and `calibration_error`."""
         codes = grouping.codes[self.cells]
         rows = np.flatnonzero((codes >= 0) & (self.labels != NO_LABEL) & (self.mass > 0))
-        rows = rows[np.argsort(codes[rows], kind="stable")]
+        rows = rows[np.argsort(codes[rows].astype(np.int16), kind="stable")]  # a radix sort
         for own in np.split(rows, np.searchsorted(codes[rows], np.arange(1, len(grouping.groups)))):
             yield self._of_group(own)
 
@@ -154,7 +155,9 @@ class Scores:
         if not len(entries):
             return {"auc": None, "calibration": [], "calibration_error": None}
         # Summed per distinct score first, so that the order of the entries cannot change a rounding.
-        values, first, level = np.unique(self.values[entries], return_index=True, return_inverse=True)
+        rising = self.values[entries]
+        first = np.append(True, rising[1:] != rising[:-1])
+        values, level = rising[first], first.cumsum() - 1
         rows = np.bincount(level, self.mass[entries])
         positives = np.bincount(level, self.mass[entries] * self.labels[entries])
         bands = self.bands[entries][first]

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import chi2_contingency
+from scipy.stats import chi2_contingency, fisher_exact
 
 import fairness
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.judge import judge
-from fairness.assessment.significance import stratified_test
+from fairness.assessment.significance import fisher_p, stratified_test
 from fairness.assessment.task import CLASSIFICATION
 from fairness.constraints import Requirement
 from fairness.data.cohort import build_cohort
@@ -37,6 +37,17 @@ def applicants(departments=BERKELEY):
         (*cell, name) for name, own in departments.items() for cell, n in zip(cells, own, strict=True) for _ in range(n)
     ]
     return pd.DataFrame(rows, columns=["g", "p", "department"])
+
+
+def test_fisher_s_test_is_scipy_s():
+    rng = np.random.default_rng(0)
+    sizes = (10 ** rng.uniform(0, 6, (150, 2))).astype(int)
+    favoured = rng.binomial(sizes, rng.random((150, 1)) ** 3 * rng.uniform(0.8, 1, (150, 2)))
+    ties = [(3, 7, 7, 3), (5, 5, 5, 5), (0, 4, 0, 9), (4, 0, 9, 0), (0, 600, 600, 0), (49_800, 50_200, 50_200, 49_800)]
+    huge = [(25_000_000, 25_000_000, 24_990_000, 25_010_000), (40, 60, 1000, 90_000_000)]
+    for cells in [*np.stack([favoured, sizes - favoured], axis=2).reshape(-1, 4).tolist(), *ties, *huge]:
+        expected = fisher_exact([cells[:2], cells[2:]]).pvalue
+        assert fisher_p(*cells) == pytest.approx(expected, rel=1e-6, abs=1e-290), cells
 
 
 @pytest.mark.parametrize("adverse", [False, True])

@@ -181,8 +181,8 @@ def test_names_stay_text_in_the_terminal_and_the_spreadsheet(assess, tmp_path):
     assert not [cell for row in rows for cell in row.values() if cell.startswith(("=", "+", "-", "@"))]
 
 
-@pytest.mark.parametrize(("flags", "loaded"), [(f"{PLAIN} --multiclass", ""), (SCORED, "scipy.stats")])
-def test_it_needs_no_home_and_loads_no_heavy_library_but_for_fishers_test(tmp_path, flags, loaded):
+@pytest.mark.parametrize("flags", [f"{PLAIN} --multiclass", SCORED])
+def test_it_needs_no_home_and_loads_no_heavy_library(tmp_path, flags):
     decisions().to_csv(tmp_path / "t.csv", index=False)
     script = (
         "import sys; from flows.cli import main; main(sys.argv[1:]);"
@@ -191,7 +191,7 @@ def test_it_needs_no_home_and_loads_no_heavy_library_but_for_fishers_test(tmp_pa
     )
     command = [sys.executable, "-c", script, "assess", "t.csv", *flags.split(), "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr, json.loads(done.stdout)["rows"]) == (0, loaded, 600)
+    assert (done.returncode, done.stderr, json.loads(done.stdout)["rows"]) == (0, "", 600)
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
 
 
