@@ -1,11 +1,14 @@
 """Import the large libraries quickly."""
 
 import gc
+import sys
 from importlib import import_module
 
 
 def preload(*modules: str) -> None:
     """Import modules with the garbage collector paused: they make millions of objects, and next to no garbage."""
+    if sys.modules.keys() >= set(modules):
+        return
     was_enabled = gc.isenabled()
     gc.disable()
     try:

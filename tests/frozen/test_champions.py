@@ -25,6 +25,7 @@ import pandas as pd
 import pytest
 
 import fairness
+from tasks.tracking.client import connect
 from tests.frozen.test_stores import assert_kept, unpack
 from tests.servers import BIN, free_port, running
 
@@ -90,6 +91,7 @@ def test_the_champion_decides_and_scores_as_it_did(old, evenhand, name):
     assert set(expected.prediction) == {"yes", "no"}
     pd.testing.assert_frame_equal(old.predicted(evenhand, name, "--scores"), expected)
 
+    connect()
     served = mlflow.pyfunc.load_model(f"models:/{name}@champion")
     answers = served.predict(pd.read_csv(old.batch(name, 3)), params={"scores": True})
     pd.testing.assert_frame_equal(answers, expected, check_dtype=False)

@@ -21,6 +21,7 @@ import yaml
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from fairness.results.monitor import MonitorResult
+from tasks.tracking.client import connect
 
 FOLDER = Path(__file__).parent / "format-1-stores"
 NAME = "frozen-home"
@@ -78,6 +79,7 @@ def champion(folder):
 
 def test_the_champion_decides_as_it_did(old, decides_as):
     assert 2 in decides_as()
+    connect()
     served = mlflow.pyfunc.load_model(f"models:/{NAME}@champion").predict(pd.read_csv(old / "batch.csv.gz"))
     assert list(served) == pd.read_csv(old / "predictions.csv").version_2.tolist()
 
