@@ -1,4 +1,7 @@
-"""Calibration: the mean error in each band of each group's own predictions."""
+"""Calibration: the mean error in each band of each group's own predictions.
+
+No label has a say in the bands, and every group has rows in each.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace

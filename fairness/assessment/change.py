@@ -1,6 +1,10 @@
 """How much a limit's value changed from one model to another on the same rows, with a paired interval.
 
-A value is the worst of several contrasts, and each model may have another worst. docs/statistics.md gives the method.
+A value is the worst of several contrasts, and each model may have another worst.
+
+The interval is normal, with the variance of the difference per row, or per id, so that what the models share cancels.
+Each end takes the widest of one model's contrasts against the other's worst, with a Bonferroni correction for that
+one's rivals. Rows that lack either output are left out, and a loss is capped as in the bounds.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""How many rows to hold out. It follows from the sizes of the groups and the limits, and from no group's outcome."""
+"""How many rows to hold out. It follows from the sizes of the groups and the limits, and from no group's outcome.
+
+The margin is that between the two smallest groups. For a limit in an amount's units, the mean and the spread of all
+labels together are read too. The share is the least for a loss, and with `data.time`, where more test rows would be
+older ones.
+"""
 
 from dataclasses import dataclass
 

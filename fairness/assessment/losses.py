@@ -1,4 +1,8 @@
-"""Predicted numbers, and their losses."""
+"""Predicted numbers, and their losses.
+
+The bound is on the capped loss (`bounds.mean_ceiling`). A tail is heavy if the Hill index of the largest 2 sqrt(n)
+losses is measurably above HEAVY_TAIL, and also above what normal errors give in so few rows.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace

@@ -1,4 +1,15 @@
-"""What limits on mean amounts and mean errors are measured on, and the heavy tails that bar their pass."""
+"""What limits on mean amounts and mean errors are measured on, and the heavy tails that bar their pass.
+
+Each mean has the bound of a loss, with the added row at either end of the range, and two are combined by MOVER. In
+strata, the variance is that about each stratum's mean.
+
+A standardized difference is over each pair's own pooled deviation (Cohen's), so a wide third group hides nothing. With
+strata it is the deviation within them. It is estimated from the judged rows, so a pass uses its lower bound, and a fail
+its upper one. In an audit, a group of under `min_cell` development rows is held to the baseline's deviation of all.
+
+A heavy tail is found as for a loss, in the distances from each group's median. With a Hill index of x, a pass must also
+hold with the range 1 / (1 - x) times as wide, up to ten times.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace

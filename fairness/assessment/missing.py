@@ -1,4 +1,10 @@
-"""Missing values: what each declaration of `blanks` makes of them. docs/missing-data.md gives the reasons."""
+"""Missing values: what each declaration of `blanks` makes of them. docs/missing-data.md gives the reasons.
+
+Under a declaration, a row with a blank is stood for by the complete rows that agree with it in all else that the limit
+reads: group, stratum, label and decision, or for amounts the fifth of the predictions. A row with nobody to stand for
+it counts the worst way. The bounds use the reweighted rows' effective size. Where the rows with a blank weigh more than
+those that stand for them, they widen as if the heavy rows had been complete as often as the others.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace

@@ -1,7 +1,20 @@
 """True answers from some rows, and probabilities of the groups for all: a two-phase sample, post-stratified.
 
 The rows are cut into cells that are alike in their probabilities, and in each the answers stand for the rest. The
-probabilities only draw the cells, so a poor proxy costs precision alone. docs/probabilities.md has more.
+probabilities only draw the cells, so a poor proxy costs precision alone.
+
+This is prediction-powered inference, with a cell's shares of the answers as the prediction. It is unbiased if the rows
+of a cell were asked alike; a cell that was never asked counts the worst way. No cut sees what anyone answered:
+
+1. By decision, label and stratum. For amounts, fifths of the predictions take the place of decisions.
+2. By a classification tree of who answered, which cuts only where the rates clearly differ (`answer_rates`).
+3. By a regression tree on the probabilities. A cell expects at least 20 answers, or the square root of all if that is
+   more.
+
+Every limit is then judged as on any weighted rows. A group's effective size grows by the share of its variance that the
+cells explain, with three allowances: an answer's own pull on its cell is taken out, a person's rows together; a row
+that is wrongly counted in one group is missing from another; and a few answers are taken to be unseen, where the fewest
+rows were asked. The interval of a change gains nothing.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""A mean and a sample size per group, and how weights and clusters shrink that size."""
+"""A mean and a sample size per group, and how weights and clusters shrink that size.
+
+A weighted rate has its own effective size (`weighted_size`). With shared ids that is divided by the group's design
+effect (`cluster_effect`), whose estimate starts from "an id's rows are identical", so that a few people cannot make it
+look small. Where ids span groups, it grows to cover their contrast (`rivalry_effect`).
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self

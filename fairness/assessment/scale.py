@@ -1,4 +1,9 @@
-"""The range, the deviation and the round cut-offs of some amounts. docs/statistics.md gives the reasons."""
+"""The range, the deviation and the round cut-offs of some amounts.
+
+The range runs from the 0.1th to the 99.9th percentile of the baseline's out-of-sample amounts or errors; in `assess`,
+of the assessed ones. Few rows do not reach so far, so the largest 2 sqrt(n) are continued as an exponential tail. No
+amount is cut off: one beyond the range widens it for its group.
+"""
 
 import math
 from itertools import product

@@ -1,4 +1,9 @@
-"""The stretches of one group's predictions in which calibration looks for errors that a fifth would dilute."""
+"""The stretches of one group's predictions in which calibration looks for errors that a fifth would dilute.
+
+The predictions are cut at the named thresholds, at round equal steps, at every twentieth, and ever further out in both
+tails. If either side of a cut, or a stretch between two, is measurably beyond the limit, corrected for their number,
+there is no pass.
+"""
 
 import math
 from collections.abc import Sequence

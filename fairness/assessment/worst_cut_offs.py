@@ -2,6 +2,9 @@
 
 A share falls as the cut-off rises. So its values at the two ends of a run of cut-offs bound a gap anywhere between
 them, and a branch-and-bound search finds the very worst one without trying each.
+
+The truly worst cut-off is a fixed one, so a pass needs no correction. A fail needs bands that hold at all cut-offs at
+once.
 """
 
 from collections.abc import Callable

@@ -1,7 +1,12 @@
 """Duplicate rows: those that the user declares copies, and those that chance does not explain.
 
 A suspicion never removes a row. It keeps twins on one side of a split, since a model that was trained on one knows the
-other by heart, and a pass must also hold with them counted once. docs/statistics.md gives the method.
+other by heart, and a pass must also hold with them counted once.
+
+Different people who agree in all columns but one often differ in that one, and copies never do. So the rows that differ
+in one column alone show how many identical rows to expect. Each group is searched by itself, with and without the
+dropped columns, and a factor that nearly all its counts share is never chance. A person's identical rows that nobody
+else has are suspected too. A score hides near twins, and has a test of its own (`_share_a_score`).
 """
 
 from collections.abc import Sequence

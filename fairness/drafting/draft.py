@@ -1,4 +1,9 @@
-"""Draft a config that runs as it stands, from a table and, if there is one, the team's own model."""
+"""Draft a config that runs as it stands, from a table and, if there is one, the team's own model.
+
+A label with 3 to 10 values and no positive one gives classes, and several thresholds give bands. Many numbers give a
+regression, with mean parity and a limit on the loss that leaves room for it; with a threshold, demographic parity at
+those amounts takes the mean's place.
+"""
 
 import re
 from collections.abc import Sequence

@@ -6,6 +6,10 @@ Rows are compared in cells: within a stratum and, for a rate that depends on the
 What is left of the gap is then due to the groups' different labels (as in Kitagawa's decomposition).
 
 For classes, bands and amounts, the decision is the one that the finding's worst class or cut-off makes.
+
+The gap is that of the finding's two groups; for equalized odds, in the rate with the wider gap. Against everyone, and
+for a group loss, one side is everyone, written as None. A feature that moves no decision gets exactly 0, however well
+it stands in for the group. The draw's part is the realised gap less the expected one.
 """
 
 from collections.abc import Callable, Collection, Sequence

@@ -2,6 +2,13 @@
 
 A row's own Shapley values say that a feature counted, not why: a tree may hold an ordinary value slightly against
 someone. A reason is checked against these norms before it is given.
+
+- A number can be a reason if a MAJORITY of the favoured lie strictly to one side of it, and the model counts its side
+  against people in general. Both sides can count, as for age. A wording fits only the stronger side, and only if its
+  people are refused clearly more often than others.
+- A category can be one unless it is the commonest among the favoured. A wording fits if its people are refused clearly
+  more often.
+- A blank can be one unless blanks are usual among the favoured. No wording fits it.
 """
 
 from collections.abc import Mapping

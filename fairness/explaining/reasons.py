@@ -1,6 +1,9 @@
 """The reasons for unfavourable decisions, under the rule that is served.
 
 A row is walked to from each of the model's reference rows, in fixed orders, so its reasons follow from it alone.
+
+Those rows hold rounded quantiles and common categories of the favoured, each feature shuffled apart from the others, so
+the model holds no person's row.
 """
 
 import warnings

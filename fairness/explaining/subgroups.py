@@ -3,6 +3,10 @@
 Every model errs most on close cases, so a subgroup must be worse than its own scores expect, and than the rest.
 The confirming rows see only the best few, and share the chance of a wrong confirmation among them (Bonferroni).
 The search is a beam search over conjunctions of binned columns. No bin is defined by a single person's value.
+
+A subgroup that is worse only through its overlap with a clearer one is left out. Where every row is a test row, two
+thirds are searched and the other third confirms. Each step uses 40,000 rows at most, and the search fewer of a wide
+table.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,8 +1,13 @@
-"""E-values: bets against a limit, whose winnings add up over batches. docs/monitoring.md gives the method.
+"""E-values: bets against a limit, whose winnings add up over batches.
 
 A limit is a set of inequalities between two means. Each row multiplies the stake by a factor that is linear in its
 value, so that a batch's expected return is at most 1 if the inequality holds: the return is an e-value. Every batch
 adds a fresh stake (the Shiryaev-Roberts scheme), so a breach that starts late is found as quickly as an early one.
+
+Each inequality has bets of five sizes. A limit must be broken both with unlabelled rows left out and with labelled rows
+standing for them: labels come late as a rule, so the worst case would silence the alarm. Rows with no group raise none.
+A batch is measured on the strata that have rows of its larger groups. A standardized difference is watched at the
+audit's deviation, every cut-off at the audit's round ones, and calibration in the batch's own fifths.
 """
 
 import json

@@ -2,6 +2,9 @@
 
 Answers stand only for the rows that they were drawn from. So a run's rows that have no answer at all wait together,
 and add their evidence together when the first answers for them come.
+
+Answers raise the alarm as corrected under `blanks: sampled`, and otherwise only if they do both corrected and alone. So
+asking refusals more often than approvals raises none.
 """
 
 from collections.abc import Sequence

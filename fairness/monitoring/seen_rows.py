@@ -2,6 +2,9 @@
 
 A row is known again by its id and values, and none is ever forgotten. Without an id, the values alone do where they
 differ from person to person. Rows that look alike add up only if no earlier batch had their time.
+
+When earlier rows get a label, a group or another decision, the whole batch is also judged once more, by itself. So it
+is once when batches without ids gain or lose a column.
 """
 
 from dataclasses import dataclass, replace
