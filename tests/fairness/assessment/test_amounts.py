@@ -248,6 +248,7 @@ def test_refusals(arguments, words):
     ],
     ids=lambda case: f"{case.question}, {case}",
 )
+@pytest.mark.usefixtures("requirements_only")
 def test_wrong_verdicts_are_rare_and_equal_groups_pass(case):
     assert case.rate("pass", JUST_PAST, 100) <= 0.08  # 5%, and the noise of so few draws
     assert case.rate("fail", JUST_WITHIN, 30) <= 0.07

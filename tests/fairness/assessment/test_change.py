@@ -37,6 +37,7 @@ def change(limit, rng, before, after, size=500, repeats=1, weighted=False, **arg
         (RATIO, [0.5, 0.7], [0.5, 0.6], 0.2, {"positive_is": "adverse"}),
     ],
 )
+@pytest.mark.usefixtures("requirements_only")
 def test_the_interval_covers_the_true_change(limit, before, after, truth, design):
     rng = np.random.default_rng(0)
     changes = [change(limit, rng, before, after, **design).change for _ in range(200)]

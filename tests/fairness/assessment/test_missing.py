@@ -118,6 +118,7 @@ def test_refusals_that_lose_their_prediction_or_group_give_no_pass(column, cause
 
 
 @pytest.mark.parametrize("followed_up", [20, 100, 200])
+@pytest.mark.usefixtures("requirements_only")
 def test_a_few_sampled_refusals_do_not_show_that_none_was_a_miss(followed_up):
     """True positive rates are 0.86 and 0.75, and the labelled refusals often hold no positive."""
     rng, passed = np.random.default_rng(0), 0
@@ -197,6 +198,7 @@ def test_at_random_is_not_advised_where_it_would_not_pass():
 
 @pytest.mark.parametrize("blanks", ["at_random", "sampled"])
 @pytest.mark.parametrize(("column", "constraint"), [(0, TPR), (2, PARITY)])
+@pytest.mark.usefixtures("requirements_only")
 def test_blanks_that_are_as_declared_rarely_pass_wrongly(column, constraint, blanks):
     passed = 0
     for seed in range(150):

@@ -67,6 +67,7 @@ def test_a_model_tuned_on_the_proxy_fools_both_estimates_and_not_the_verdict():
     assert tuned.assess(rate=0).verdict == "inconclusive"
 
 
+@pytest.mark.usefixtures("requirements_only")
 def test_wrong_verdicts_at_the_limit_are_rare():
     verdicts = [rows(0.8, seed, size=4000, tuning=0.5).verdict(0.2) for seed in range(300)]
     assert 0.01 < verdicts.count("pass") / 300 < 0.07

@@ -14,7 +14,7 @@ CAPPED = (
 
 
 def one_endless_line(path):
-    path.write_bytes(gzip.compress(b"p,g\n1,") + gzip.compress(b"x" * 20_000_000) * 200)
+    path.write_bytes(gzip.compress(b"p,g\n1,") + gzip.compress(b"x" * 20_000_000) * 60)  # 1.2 GB
 
 
 def half_a_million_columns(path):
