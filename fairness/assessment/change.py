@@ -63,7 +63,7 @@ class _Contrasts:
     def variances(self) -> Floats:
         """The variance of each contrast."""
         (up, down), high, low = self.slopes, self.higher, self.lower
-        own = self.to_samples.T @ (self.influence.T @ self.influence) @ self.to_samples
+        own = self.to_samples.T @ (self.influence.T @ self.influence).toarray() @ self.to_samples
         variances: Floats = up**2 * own[high, high] + down**2 * own[low, low] + 2 * up * down * own[high, low]
         return variances
 

@@ -238,12 +238,21 @@ def cluster_effect(codes: Ints, people: Ints, values: Floats, weights: Floats, g
     return np.maximum(effect, 1.0)
 
 
+def spans_groups(codes: Ints, people: Ints) -> bool:
+    """Say whether anybody has rows in several groups."""
+    last_group = np.empty(people.max(initial=0) + 1, dtype=codes.dtype)
+    last_group[people] = codes
+    return bool((last_group[people] != codes).any())
+
+
 def rivalry_effect(codes: Ints, people: Ints, values: Floats, weights: Floats, groups: int) -> Floats:
     """Return the factor on each group's variance that covers any contrast with another group, and at least 1.
 
     Where one id has rows in several groups, as rivals for one place do, their means are correlated. With a
     correlation of -r, the variance of a contrast is at most 1 + r times that of independent means.
     """
+    if not spans_groups(codes, people):
+        return np.ones(groups)
     mean = share(np.bincount(codes, weights * values, groups), np.bincount(codes, weights, groups), 0.0)
     shape = (people.max(initial=0) + 1, groups)
     influence = sparse.csr_array((weights * (values - mean[codes]), (people, codes)), shape)

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from fairness.assessment.decisions import Decisions
+from fairness.assessment.samples import spans_groups
 from fairness.constraints import ALL_PARITIES, CONSTRAINTS, Constraint, Rate
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -18,12 +19,33 @@ from fairness.results.shipping import WidenedGap
 LEAST_GROWTH = 0.01  # on very many rows, any change at all is measurable
 
 
+class _Units:
+    """Each person's rows in each group."""
+
+    def __init__(self, grouping: Grouping, people: Ints) -> None:
+        self.judged, self.width = grouping.judged, len(grouping.groups) + 1
+        self.are_shared = spans_groups(grouping.codes, people)
+        keys = people.astype(np.int64) * self.width + grouping.codes + 1
+        distinct, self.of_row = np.unique(keys, return_inverse=True)
+        self.people, self.slots = np.divmod(distinct, self.width)  # the first slot is of the rows with no group
+
+    def covariance(self, influence: Floats) -> Floats:
+        """Return that of the judged groups' means, given how far each unit moves its own."""
+        if not self.are_shared:
+            return np.diag(np.bincount(self.slots, influence**2, self.width)[self.judged + 1])
+        shape = (self.people[-1] + 1, self.width)
+        by_person = sparse.csr_array((influence, (self.people, self.slots)), shape)
+        covariance: Floats = (by_person.T @ by_person).toarray()[np.ix_(self.judged + 1, self.judged + 1)]
+        return covariance
+
+
 class _GroupRates(NamedTuple):
     """One model's rate in each judged group; NaN in one that has no rows for it."""
 
     mean: Floats
     effective: Floats
-    influence: sparse.csr_array  # how far each person's rows move each group's mean
+    units: _Units
+    influence: Floats  # how far each unit moves its group's mean
 
     @property
     def gaps(self) -> Floats:
@@ -46,7 +68,8 @@ def widened_gaps(cohort: Cohort, before: Array, after: Array, confidence: float)
     people = np.arange(len(cohort)) if cohort.clusters is None else cohort.clusters
     alpha, found = (1 - confidence) / (len(parities) * len(groupings)), []
     for grouping in groupings:
-        old, new = ({rate: _group_rates(each, rate, grouping, people) for rate in rates} for each in evidence)
+        units = _Units(grouping, people)
+        old, new = ({rate: _group_rates(each, rate, grouping, units) for rate in rates} for each in evidence)
         for parity in parities:
             sides = ([own[rate] for rate in parity.rates] for own in (old, new))
             if gap := _widened(parity, grouping, *sides, alpha=alpha):
@@ -54,14 +77,11 @@ def widened_gaps(cohort: Cohort, before: Array, after: Array, confidence: float)
     return sorted(found, key=lambda gap: (len(gap.by), gap.before - gap.after, -len(CONSTRAINTS[gap.constraint].rates)))
 
 
-def _group_rates(decisions: Decisions, rate: Rate, grouping: Grouping, people: Ints) -> _GroupRates:
+def _group_rates(decisions: Decisions, rate: Rate, grouping: Grouping, units: _Units) -> _GroupRates:
     sample, (events, coefficients) = decisions.sample(rate, grouping), decisions.rate_values(rate, grouping)
-    rows = coefficients > 0
-    codes = grouping.codes[rows]
-    residuals = coefficients[rows] * (events[rows] - np.nan_to_num(sample.mean)[codes])
-    influence = sparse.csr_array((residuals, (people[rows], codes)), (people.max() + 1, len(grouping.groups)))
+    residuals = coefficients * (events - np.nan_to_num(sample.mean)[grouping.codes])
     judged = grouping.judged
-    return _GroupRates(sample.mean[judged], sample.effective[judged], influence[:, judged])
+    return _GroupRates(sample.mean[judged], sample.effective[judged], units, np.bincount(units.of_row, residuals))
 
 
 def _widened(
@@ -89,8 +109,7 @@ def _widened(
 
 def _growth_floor(new: _GroupRates, old: _GroupRates, sign: int, z: float) -> Floats:
     """For each pair of groups, a lower bound on the new gap less `sign` times the old, with people as clusters."""
-    influence = new.influence - sign * old.influence
-    covariance = (influence.T @ influence).toarray()
+    covariance = new.units.covariance(new.influence - sign * old.influence)
     # A few rows that all agree show no variance. This term gives them the reach of Wilson's bound.
     own = covariance.diagonal() + (z / np.maximum(np.minimum(new.effective, old.effective), 1)) ** 2
     floor: Floats = new.gaps - sign * old.gaps - z * np.sqrt(np.maximum(np.add.outer(own, own) - 2 * covariance, 0))

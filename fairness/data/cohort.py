@@ -181,8 +181,8 @@ class Cohort:
         codes, in_doubt = grouping.codes, np.ones(len(grouping.groups), dtype=bool)
         for rows in (slice(_FIRST_ROWS), slice(None)):
             chosen = np.append(in_doubt, False)[codes[rows]]
-            pairs = pd.DataFrame({"code": codes[rows][chosen], "person": self.people[rows][chosen]}).drop_duplicates()
-            counts = np.bincount(pairs["code"], minlength=len(in_doubt))
+            pairs = pd.unique(self.people[rows][chosen].astype(np.int64) * len(in_doubt) + codes[rows][chosen])
+            counts = np.bincount(pairs % len(in_doubt), minlength=len(in_doubt))
             in_doubt &= counts < least
             if not in_doubt.any():
                 break
@@ -202,7 +202,7 @@ class Cohort:
 
     def without_frame(self) -> Self:
         """Return the cohort without its raw columns."""
-        return replace(self, frame=pd.DataFrame())
+        return self if self.frame.shape == (0, 0) else replace(self, frame=pd.DataFrame())
 
     def reweighted(self, factors: Floats) -> Self:
         """Return the cohort with the weight of each entry's rows multiplied by its factor."""

@@ -146,7 +146,8 @@ def _without_common_factor(terms: Sequence[Hashes], counts: Ints, groups: Ints) 
     """
     sides = [codes for codes, values in map(pd.factorize, terms) if len(values) == 2]
     for cells, tests in [(groups, 1), *((2 * groups + side, 2 * len(sides)) for side in sides)]:
-        sizes, divisors = np.bincount(cells), pd.Series(counts).groupby(cells).agg(np.gcd.reduce)
+        sizes, divisors = np.bincount(cells), np.zeros(cells.max() + 1, dtype=counts.dtype)
+        np.gcd.at(divisors, cells, counts)
         for factor in sorted({2, 3, *divisors[divisors > 1]}, reverse=True):
             multiples = np.bincount(cells, counts % factor == 0).astype(int)
             by_chance = bdtrc(multiples - 1, sizes, 0.5) * tests

@@ -59,13 +59,13 @@ class Step(Record):
 class Formula(Record):
     """The frontier method's rule.
 
-    1. `p` is `rule_score`, interpolated on `calibration` if there is one. A blank gives 0. `z = logit(0.001 + 0.998
-       p)`.
+    1. `p` is `rule_score`, interpolated on `calibration` if there is one. A blank gives 0.
+       `z = logit(0.001 + 0.998 p)`.
     2. For each of `groups`, `m` is its estimated chance; or 1 for the row's own group, and 0 for the others.
     3. `q` is the chance of a positive label, and `q_g` that chance if the row were in group g. With `infers_groups`,
        `q_g = expit(intercept_g + slope_g z + sum(membership_slope_h m_h))` over the groups h of its grouping, and `q`
-       is `sum(m_g q_g)` over the number of groupings. Without, `q = expit(intercept + slope z + sum(m_g (intercept_g +
-       slope_g z)))`, and every `q_g` is `q`.
+       is `sum(m_g q_g)` divided by the number of groupings. Without,
+       `q = expit(intercept + slope z + sum(m_g (intercept_g + slope_g z)))`, and every `q_g` is `q`.
     4. The chance of the positive decision is the sum over `steps`.
     """
 

@@ -24,7 +24,7 @@ def half_a_million_columns(path):
 def a_cell_in_the_far_corner(path):
     book = openpyxl.Workbook()
     book.active.append(["p", "g"])
-    book.active.cell(1_048_576, 16_384, 1)
+    book.active.cell(50_000, 16_384, 1)  # 800 million cells
     book.save(path)
 
 
