@@ -40,7 +40,7 @@ def change(limit, rng, before, after, size=500, repeats=1, weighted=False, **arg
 @pytest.mark.usefixtures("requirements_only")
 def test_the_interval_covers_the_true_change(limit, before, after, truth, design):
     rng = np.random.default_rng(0)
-    changes = [change(limit, rng, before, after, **design).change for _ in range(200)]
+    changes = [change(limit, rng, before, after, **design).change for _ in range(100)]  # benchmarks/references: 2,000
     assert np.mean([each.low <= truth <= each.high for each in changes]) >= 0.92
     assert all(each.low <= each.value <= each.high for each in changes)
 

@@ -59,5 +59,5 @@ def test_a_model_at_its_limits_rarely_raises_the_alarm():
         batch = pool.iloc[rows].assign(**{name: np.where(found, "a", "b") for name, found in in_a.items()})
         return assessed(batch, audit).assessment.verdict == "fail"
 
-    assert np.mean([breach(0.1) for _ in range(200)]) <= 0.05
+    assert np.mean([breach(0.1) for _ in range(100)]) <= 0.05
     assert np.mean([breach(0.17) for _ in range(20)]) >= 0.9

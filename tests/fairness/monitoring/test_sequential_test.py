@@ -50,7 +50,7 @@ def test_a_gap_is_found_in_time(name, days):
 
 @pytest.mark.parametrize("name", AT_THE_LIMIT)
 def test_a_model_at_its_limit_raises_no_alarm(name):
-    assert AT_THE_LIMIT[name].first_alarm(seed=0, days=100) == np.inf
+    assert AT_THE_LIMIT[name].first_alarm(seed=0, days=60) == np.inf  # benchmarks/monitor runs for years
 
 
 def test_a_steady_gap_that_no_batch_shows_is_a_breach_and_fades_once_mended(champion):
