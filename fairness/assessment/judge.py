@@ -37,8 +37,8 @@ from fairness.results.assessment import (
     verdict_of,
 )
 from fairness.results.base import FORMAT
+from fairness.results.note_wording import assessment_notes, assessment_warnings
 from fairness.results.reasons import reason, with_cause
-from fairness.results.wording import assessment_notes, assessment_warnings
 
 
 def judge(

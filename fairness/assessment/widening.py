@@ -80,8 +80,8 @@ def widened_gaps(cohort: Cohort, before: Array, after: Array, confidence: float)
 def _group_rates(decisions: Decisions, rate: Rate, grouping: Grouping, units: _Units) -> _GroupRates:
     sample, (events, coefficients) = decisions.sample(rate, grouping), decisions.rate_values(rate, grouping)
     residuals = coefficients * (events - np.nan_to_num(sample.mean)[grouping.codes])
-    judged = grouping.judged
-    return _GroupRates(sample.mean[judged], sample.effective[judged], units, np.bincount(units.of_row, residuals))
+    judged, influence = grouping.judged, np.bincount(units.of_row, residuals).astype(float, copy=False)
+    return _GroupRates(sample.mean[judged], sample.effective[judged], units, influence)
 
 
 def _widened(

@@ -33,8 +33,8 @@ from fairness.model.served import GroupColumn, Interface, KnownGroups, Model
 from fairness.results.audit import AuditResult
 from fairness.results.data import DataSummary, GivenModel, GroupSize, RepeatedRows, SplitRecipe, StandIn
 from fairness.results.model_checks import ModelChecks
+from fairness.results.note_wording import describe_copies
 from fairness.results.reasons import describe, reason
-from fairness.results.wording import describe_copies
 from fairness.training.corrected import drawn_by
 from fairness.training.cut_off_costs import chance_at_cut_off, chances_at_cut_offs
 from fairness.training.development import FOLDS, Development, GateSizes

@@ -10,17 +10,13 @@ from fairness.report.excerpts import clipped, recorded_config
 from fairness.report.explanation import explanation_lines
 from fairness.report.summary import why_not_chosen
 from fairness.results.audit import AuditResult, CandidateResult
+from fairness.results.finding_wording import describe_finding
 from fairness.results.model_checks import describe_model_checks
+from fairness.results.note_wording import describe_match
 from fairness.results.promotion import Promotion
 from fairness.results.shipping_wording import describe_shipping
-from fairness.results.wording import (
-    describe_declarations,
-    describe_finding,
-    describe_match,
-    figure,
-    group_label,
-    percent,
-)
+from fairness.results.verdict_wording import describe_declarations
+from fairness.results.wording import figure, group_label, percent
 
 NOT_STATED = "not stated"
 MOST_LINES = 12  # of one section

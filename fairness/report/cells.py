@@ -9,17 +9,8 @@ from fairness.report.charts import Mark
 from fairness.report.excerpts import clipped
 from fairness.results.assessment import GapChange
 from fairness.results.base import CutOff, Verdict
-from fairness.results.wording import (
-    CHANGE_READINGS,
-    Measured,
-    at_cut_off,
-    change_with_interval,
-    figure,
-    group_name,
-    reference_of,
-    strata_columns,
-    subject,
-)
+from fairness.results.finding_wording import CHANGE_READINGS, change_with_interval
+from fairness.results.wording import Measured, at_cut_off, figure, group_name, reference_of, strata_columns, subject
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from fairness.constraints import CALIBRATION, CONSTRAINTS, measure_title
 from fairness.report.excerpts import Names, capitalised, recorded_config, unanswered
 from fairness.results.assessment import Assessment, Finding
 from fairness.results.audit import AuditResult, CurvePointResult
+from fairness.results.finding_wording import describe_finding
 from fairness.results.monitor import BatchPoint, RunningEvidence
 from fairness.results.terms import Terms
-from fairness.results.wording import describe_finding, figure, subject
+from fairness.results.wording import figure, subject
 
 MOST_CHARTS = 8
 MOST_BATCH_MARKS = 60  # the latest batches; earlier ones are on the line alone

@@ -12,7 +12,7 @@ from fairness.report.pages import MOST_GROUPS, MOST_TABLES, render
 from fairness.report.summary import is_unfit, opening
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
-from fairness.results.wording import describe_deciding, describe_verdict
+from fairness.results.verdict_wording import describe_deciding, describe_verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -36,15 +36,8 @@ from fairness.results.model_checks import describe_model_checks
 from fairness.results.monitor import MonitorResult
 from fairness.results.shipping_wording import describe_levelling_down
 from fairness.results.validation import Validation
-from fairness.results.wording import (
-    at_cut_off,
-    band_name,
-    describe_verdict,
-    figure,
-    group_name,
-    override_names,
-    percent,
-)
+from fairness.results.verdict_wording import describe_verdict
+from fairness.results.wording import at_cut_off, band_name, figure, group_name, override_names, percent
 
 MOST_GROUPS = 30
 MOST_TABLES = 12

@@ -7,10 +7,12 @@ from fairness.errors import listing
 from fairness.report.excerpts import capitalised
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult, CandidateResult
+from fairness.results.finding_wording import shortest_of_rows
 from fairness.results.monitor import MonitorResult
 from fairness.results.reasons import describe, reason
 from fairness.results.shipping_wording import describe_shipping
-from fairness.results.wording import describe_deciding, figure, group_label, group_name, shortest_of_rows, subject
+from fairness.results.verdict_wording import describe_deciding
+from fairness.results.wording import figure, group_label, group_name, subject
 
 MOST_SENTENCES = 4
 _CONFIG_SETTINGS = "data.merge or data.min_group_size"

@@ -36,8 +36,9 @@ from fairness.report.excerpts import (
 from fairness.report.proxies import estimated_group_table, estimated_rates, estimated_values, expected_cell
 from fairness.results.assessment import Adjustment, Assessment, ClassFigures, Figures, Finding, GroupFigures
 from fairness.results.base import CutOff
+from fairness.results.finding_wording import shortest_of_rows
 from fairness.results.monitor import ShareShift
-from fairness.results.wording import at_cut_off, band_name, figure, group_name, percent, shortest_of_rows, subject
+from fairness.results.wording import at_cut_off, band_name, figure, group_name, percent, subject
 
 OF_ANSWERS = "A group's figures here are of those who answered, with no correction for the others."
 

@@ -22,7 +22,7 @@ from fairness.results.comparison import Comparison
 from fairness.results.group_comparison import NOT_A_VERDICT
 from fairness.results.monitor import MonitorResult
 from fairness.results.notes import warnings_of
-from fairness.results.wording import describe_verdict
+from fairness.results.verdict_wording import describe_verdict
 
 WIDTH = 110
 MOST_GROUPS = 25

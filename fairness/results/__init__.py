@@ -5,7 +5,8 @@
 - `explanation`: an audit's `GapDrivers` and `Subgroup`s.
 - `comparison`, `promotion`, `monitor`: `Comparison`, `Promotion` and `MonitorResult`.
 - `shipping`: what an audit's winner would change, which `shipping_wording` puts in sentences.
-- `reasons`: every reason, as a code with its wording. `wording`: assessments as sentences.
+- `reasons`: every reason, as a code with its wording.
+- `finding_wording`, `verdict_wording`, `note_wording`: assessments as sentences, in the shared words of `wording`.
 - `screening_wording`: leaks and stand-ins among the features, as sentences.
 - `terms`: the names of the two decisions and their rates. `notes`: which notes call for action.
 - `metric_keys`: the names under which figures are logged to MLflow.

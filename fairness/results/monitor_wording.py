@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fairness.errors import listing
 from fairness.results.assessment import Assessment
+from fairness.results.finding_wording import is_probably_broken
 from fairness.results.monitor import (
     AccuracyWatch,
     JoinedLabels,
@@ -16,17 +17,8 @@ from fairness.results.monitor import (
 )
 from fairness.results.notes import warnings_of
 from fairness.results.terms import Terms
-from fairness.results.wording import (
-    at_cut_off,
-    band_name,
-    describe_verdict,
-    figure,
-    group_label,
-    group_name,
-    is_probably_broken,
-    override_names,
-    subject,
-)
+from fairness.results.verdict_wording import describe_verdict
+from fairness.results.wording import at_cut_off, band_name, figure, group_label, group_name, override_names, subject
 
 MOST_SHIFTS_IN_SUMMARY = 5
 LEAST_SHARE_OF_EVIDENCE = 0.1  # a limit with less of it is not named

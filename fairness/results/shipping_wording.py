@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from fairness.constraints import CONSTRAINTS
 from fairness.results.assessment import Assessment
 from fairness.results.audit import AuditResult
+from fairness.results.finding_wording import describe_change
 from fairness.results.movement import Movement, Moves, describe_counts, describe_steps, describe_volumes
 from fairness.results.reasons import describe, describe_note
 from fairness.results.shipping import BeforeAfter, Shipping, WidenedGap
 from fairness.results.terms import Terms
-from fairness.results.wording import describe_change, describe_verdict, figure, group_label, percent, subject
+from fairness.results.verdict_wording import describe_verdict
+from fairness.results.wording import figure, group_label, percent, subject
 
 MOST_GROUPS = 4
 MOST_GAPS = 3

@@ -18,11 +18,12 @@ from fairness.results.assessment import (
     Stratum,
 )
 from fairness.results.group_comparison import GroupComparison, StratifiedTest
+from fairness.results.note_wording import assessment_warnings, describe_match, describe_suppression
 from fairness.results.proxy import ProxyEstimates
 from fairness.results.reasons import reason, with_cause
 from fairness.results.suppression.proxies import Groups, round_step, written_estimate, written_match
 from fairness.results.suppression.reweighted import ROUNDED_NOTE, Rounding, reweighted_shares
-from fairness.results.wording import assessment_warnings, describe_clear_gaps, describe_match, describe_suppression
+from fairness.results.verdict_wording import describe_clear_gaps
 
 Names = tuple[str, ...]
 Cell = tuple[Names, Names | None]  # a grouping, and one of its groups or the rows that have none

@@ -14,7 +14,7 @@ from fairness.assessment.power import forecast, slacks
 from fairness.results.assessment import Assessment
 from fairness.results.metric_keys import assessment_metrics
 from fairness.results.suppression import suppressed
-from fairness.results.wording import describe_verdict
+from fairness.results.verdict_wording import describe_verdict
 
 MEANS = {"constraints": "mean_parity", "max_gap": 40}
 

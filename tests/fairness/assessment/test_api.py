@@ -10,7 +10,7 @@ import pytest
 from fairness import InputError, assess
 from fairness.results.assessment import Assessment
 from fairness.results.metric_keys import assessment_metrics, key_part
-from fairness.results.wording import describe_verdict
+from fairness.results.verdict_wording import describe_verdict
 from tests.data_files import public_file
 
 

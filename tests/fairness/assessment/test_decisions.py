@@ -18,7 +18,7 @@ from fairness.report.pages import report_page
 from fairness.report.terminal import assessment_text
 from fairness.results.assessment import Assessment
 from fairness.results.metric_keys import assessment_metrics
-from fairness.results.wording import describe_verdict
+from fairness.results.verdict_wording import describe_verdict
 
 PARITY = "demographic_parity"
 RATES = {

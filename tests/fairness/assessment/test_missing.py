@@ -12,7 +12,7 @@ from fairness.data.cohort import build_cohort
 from fairness.data.groups import group_rows
 from fairness.report.pages import report_page
 from fairness.report.terminal import assessment_text
-from fairness.results.wording import describe_verdict
+from fairness.results.verdict_wording import describe_verdict
 
 PARITY, TPR = "demographic_parity", "true_positive_rate_parity"
 

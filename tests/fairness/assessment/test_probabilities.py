@@ -19,7 +19,7 @@ from fairness.assessment.samples import Sample
 from fairness.constraints import SELECTION
 from fairness.data.cohort import build_cohort
 from fairness.data.groups import Grouping
-from fairness.results.wording import describe_verdict
+from fairness.results.verdict_wording import describe_verdict
 
 FOUR_FIFTHS = [{"constraint": "demographic_parity", "by": "race", "min_ratio": 0.8}]
 LIMIT = Limit("demographic_parity", ("race",), "ratio", 0.8, required=True)

@@ -7,7 +7,7 @@ import pytest
 import fairness
 from fairness import InputError
 from fairness.results.metric_keys import assessment_metrics
-from fairness.results.wording import describe_verdict
+from fairness.results.verdict_wording import describe_verdict
 
 
 def rows(size=4000, **rates):

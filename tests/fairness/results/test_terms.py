@@ -8,8 +8,9 @@ import pytest
 import fairness
 from fairness.report.pages import report_page
 from fairness.report.terminal import assessment_text
+from fairness.results.finding_wording import describe_finding
+from fairness.results.note_wording import assessment_warnings
 from fairness.results.terms import OutcomeWords
-from fairness.results.wording import assessment_warnings, describe_finding
 
 WORDS = OutcomeWords(favourable="approved", unfavourable="declined")
 SEX = np.repeat(["male", "female"], 1000)
