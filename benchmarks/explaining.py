@@ -176,7 +176,8 @@ def _cost() -> None:
     print(f"Default methods against frontier alone: {default_seconds[1] / alone_seconds[1]:.1f}")
 
     model, rows = audit(adult, default | OFF | {"mitigation": {"methods": []}}).model, adult[:2000]
-    predicting, explaining = timed(partial(model.predict, rows))[1], timed(partial(give_reasons, model, rows, 3))[1]
+    works = partial(model.predict, rows), partial(give_reasons, model, rows, 3)
+    predicting, explaining = np.median([[timed(work)[1] for work in works] for _ in range(9)], axis=0)
     print(f"Reasons for 2,000 Adult rows: {explaining:.1f} s, {explaining / predicting:.0f} times their predictions")
 
 
