@@ -11,6 +11,7 @@ NAMES = (
     "assess_command",
     "audit_scale",
     "commands",
+    "scaling",
     "scores",
     "assess_call",
     "serving",

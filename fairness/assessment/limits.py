@@ -423,7 +423,7 @@ class Inequalities:
     def side(self, rates: Floats, rows: Array | slice = slice(None)) -> Floats:
         """The left-hand sides; `rates` may have leading axes."""
         rates = self.contrast.rates(rates)
-        up, down = rates[..., self.up[rows]], rates[..., self.down[rows]]
+        up, down = rates.take(self.up[rows], axis=-1), rates.take(self.down[rows], axis=-1)
         return self.up_weight[rows] * up - self.down_weight[rows] * down
 
     def may_hold(self, rates: Floats) -> Bools:

@@ -57,7 +57,7 @@ class _Test:
     def shippable(self) -> list[Evaluation]:
         """The rules that passed, and keep the guards on the test rows too."""
         passed = (each for each, verdict in self.verdicts.items() if verdict == "pass")
-        return [each for each in passed if not self.gate.measure(each).broken_guards]
+        return [each for each in passed if not self.gate.broken_guards(each)]
 
     @cached_property
     def safest(self) -> Evaluation:
@@ -68,7 +68,7 @@ class _Test:
     @cached_property
     def is_barred(self) -> bool:
         """Whether something other than too few rows, such as blanks, keeps the safest rule from passing."""
-        first = self.gate.measure(self.safest).assessment
+        first = self.gate.judged(self.safest)
         return first.verdict == "inconclusive" and any(each.cause for each in first.required)
 
     @cached_property
@@ -82,7 +82,7 @@ class _Test:
         rules, measure = self.line.rules, self.gate.measure
         choices = [each for each in reversed(rules) if each.is_within_limits]
         choices = [self.safest] if self.is_barred else [*choices, self.safest]
-        standing = (each for each in choices if self.gate.verdict(each) != "fail" and not measure(each).broken_guards)
+        standing = (each for each in choices if self.gate.verdict(each) != "fail" and not self.gate.broken_guards(each))
         shown = next(standing, self.baseline)
         own, plain = (_coordinates(measure(each), self.development.objective) for each in (shown, self.baseline))
         no_better = all(mine >= theirs for mine, theirs in zip(own, plain, strict=True))
@@ -109,7 +109,7 @@ class _Test:
         winner, verdict = self.winner, self.verdicts.get(rule)
         if rule is winner:
             return None
-        if broken := (self.gate.measure(rule) if verdict else rule).broken_guards:
+        if broken := self.gate.broken_guards(rule) if verdict else rule.broken_guards:
             return reason("broken_guards", notes=[guard.note for guard in broken])
         if not rule.useful:
             return reason("useless")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import zip_longest
 
 import numpy as np
@@ -24,6 +24,7 @@ from fairness.model.rules import Rule
 from fairness.model.served import Model
 from fairness.results.assessment import Assessment, Reason
 from fairness.results.audit import (
+    BrokenGuard,
     CandidateResult,
     CurvePointResult,
     CurveResult,
@@ -47,10 +48,13 @@ MOST_ROWS = 50_000
 
 def judged_outputs(rule: Rule, inputs: Inputs, is_given: bool) -> Array:
     """Return a rule's outputs, with none where a given model has no score: what today's system does then is unknown."""
-    outputs = rule.predict(inputs)
-    if not is_given:
+    return _without_unscored(rule.predict(inputs), inputs, is_given)
+
+
+def _without_unscored(outputs: Array, inputs: Inputs, is_given: bool) -> Array:
+    if not is_given or not (unscored := np.isnan(inputs.matrix[:, 0])).any():
         return outputs
-    return np.where(np.isnan(inputs.matrix[:, 0]), np.nan if outputs.dtype.kind == "f" else -1, outputs)
+    return np.where(unscored, np.nan if outputs.dtype.kind == "f" else -1, outputs)
 
 
 def judge_test_rows(
@@ -92,8 +96,12 @@ class Gate:
         self._interface = splits.interface if reads_groups else splits.interface.without_groups()
         self._inputs: dict[int, Inputs] = {}
         self.labelled = self._inputs_of(splits.test)
+        self._plain = baseline.candidate.fitted(splits.development)
         self._rules: dict[Evaluation, Rule] = {}
+        self._answered: dict[tuple[int, int], Array] = {}
+        self._judged: dict[Evaluation, Assessment] = {}
         self._measured: dict[Evaluation, CandidateResult] = {}
+        self._broken: dict[Evaluation, list[BrokenGuard]] = {}
 
     def measure(self, evaluation: Evaluation) -> CandidateResult:
         """Return a candidate's figures, and the verdict on it if it were the only one."""
@@ -103,12 +111,24 @@ class Gate:
 
     def verdict(self, evaluation: Evaluation) -> Verdict:
         """Return the verdict on a candidate if it were the only one."""
-        return self.measure(evaluation).assessment.verdict
+        return self.judged(evaluation).verdict
+
+    def judged(self, evaluation: Evaluation) -> Assessment:
+        """Return a candidate's assessment if it were the only one."""
+        if evaluation not in self._judged:
+            self._judged[evaluation] = self._judge(evaluation, self._splits.development.obstacle)
+        return self._judged[evaluation]
+
+    def broken_guards(self, evaluation: Evaluation) -> list[BrokenGuard]:
+        """Return the guards that a candidate breaks on the development rows, or else on the test rows."""
+        if evaluation not in self._broken:
+            self._broken[evaluation] = evaluation.broken_guards or self._broken_here(evaluation)
+        return self._broken[evaluation]
 
     def model(self, evaluation: Evaluation) -> Model:
         """Return the candidate as the model that would be served."""
-        candidate, unmitigated = evaluation.candidate, self._baseline.candidate.fitted(self._splits.development)
-        return self._splits.model(self._rule(evaluation), candidate.sensitive_use, unmitigated, candidate.without)
+        candidate = evaluation.candidate
+        return self._splits.model(self._rule(evaluation), candidate.sensitive_use, self._plain, candidate.without)
 
     def evidence(self, evaluation: Evaluation) -> list[Evidence]:
         """Return a candidate's evidence on each set of rows on which a pass must hold."""
@@ -118,18 +138,19 @@ class Gate:
     def assess(self, evaluation: Evaluation, obstacle: Reason | None) -> Assessment:
         """Return a candidate's assessment, with each requirement's change from the baseline. `obstacle` bars a pass."""
         criteria, rows = self._baseline.criteria, self._splits.gate
-        outputs = self._outputs(evaluation, rows)
-
-        def outputs_on(some: Cohort) -> Array:
-            return outputs if some is rows else self._outputs(evaluation, some)
-
-        scores_on = partial(self._scores, evaluation)
-        assessment = judge_test_rows(self._splits, outputs_on, scores_on, criteria, evaluation.contradicted, obstacle)
+        is_usual = obstacle is self._splits.development.obstacle
+        assessment = self.judged(evaluation) if is_usual else self._judge(evaluation, obstacle)
         if evaluation.candidate is self._baseline.candidate:
             return assessment
-        changes = paired_changes(rows, outputs, self._baseline_outputs, criteria, self.limits, "baseline")
+        outputs, before = self._outputs(evaluation, rows), self._judged_answers(self._plain, rows)
+        changes = paired_changes(rows, outputs, before, criteria, self.limits, "baseline")
         findings = zip_longest(assessment.constraints, changes)
         return assessment.but(constraints=[finding.but(change=change) for finding, change in findings])
+
+    def _judge(self, evaluation: Evaluation, obstacle: Reason | None) -> Assessment:
+        outputs_on, scores_on = partial(self._outputs, evaluation), partial(self._scores, evaluation)
+        criteria = self._baseline.criteria
+        return judge_test_rows(self._splits, outputs_on, scores_on, criteria, evaluation.contradicted, obstacle)
 
     def with_scores(self, evaluation: Evaluation, assessment: Assessment) -> Assessment:
         """Return a classifier's assessment with the AUC and calibration of the score that it would serve."""
@@ -139,11 +160,6 @@ class Gate:
 
     def _scores(self, evaluation: Evaluation, rows: Cohort) -> Floats:
         return self.model(evaluation).scorer.score(self._inputs_of(rows))
-
-    @cached_property
-    def _baseline_outputs(self) -> Array:
-        rule, inputs = self._baseline.candidate.fitted(self._splits.development), self._inputs_of(self._splits.gate)
-        return judged_outputs(rule, inputs, self._splits.given_model is not None)
 
     def curves(self, curves: Sequence[Curve]) -> list[CurveResult]:
         """Measure the curves on the test rows; of very many, on a random part."""
@@ -158,7 +174,15 @@ class Gate:
         return self._rules[evaluation]
 
     def _outputs(self, evaluation: Evaluation, rows: Cohort) -> Array:
-        return judged_outputs(self._rule(evaluation), self._inputs_of(rows), self._splits.given_model is not None)
+        return self._judged_answers(self._rule(evaluation), rows)
+
+    def _judged_answers(self, rule: Rule, rows: Cohort) -> Array:
+        return _without_unscored(self._answers(rule, rows), self._inputs_of(rows), self._splits.given_model is not None)
+
+    def _answers(self, rule: Rule, rows: Cohort) -> Array:
+        if (key := (id(rule), id(rows))) not in self._answered:
+            self._answered[key] = rule.predict(self._inputs_of(rows))
+        return self._answered[key]
 
     def _inputs_of(self, rows: Cohort) -> Inputs:
         """Encoded once, since a given model scores the rows in doing so."""
@@ -166,19 +190,34 @@ class Gate:
             self._inputs[id(rows)] = self._interface.inputs(rows.frame, self._splits.original)
         return self._inputs[id(rows)]
 
+    def _beside_baseline(self, evaluation: Evaluation, rows: Cohort) -> tuple[Array, Array]:
+        """The baseline's answers on these rows, and the candidate's."""
+        return self._answers(self._plain, rows), self._answers(self._rule(evaluation), rows)
+
+    def _compared(self, evaluation: Evaluation) -> tuple[Cohort, Array, Array, Criteria]:
+        """All test rows, since an answer counts with a label or without, with both models' answers."""
+        development, everyone = self._splits.development, self._splits.gate
+        rows = replace(everyone, groupings={by: everyone.groupings[by] for by in development.groupings})
+        return rows, *self._beside_baseline(evaluation, everyone), development.criteria
+
+    def _drawn_share(self, evaluation: Evaluation) -> float:
+        return float(self._rule(evaluation).drawn(self._inputs_of(self._splits.gate)).mean())
+
+    def _broken_here(self, evaluation: Evaluation) -> list[BrokenGuard]:
+        test, objective, compared = self._splits.test, self._splits.test_objective, self._compared(evaluation)
+        before, after = (objective.costs(test.labels, each) for each in self._beside_baseline(evaluation, test))
+        return self._splits.development.guards.broken(
+            self._drawn_share(evaluation),
+            float((after - before).mean()),
+            volumes_of(*compared),
+            levelling_down(*compared),
+        )
+
     def _measure(self, evaluation: Evaluation) -> CandidateResult:
         splits, candidate = self._splits, evaluation.candidate
         development, test, objective = splits.development, splits.test, splits.test_objective
-        rule, plain, everyone = self._rule(evaluation), self._baseline.candidate.fitted(development), splits.gate
-        outputs, before = rule.predict(self.labelled), plain.predict(self.labelled)
-        drop = float((objective.costs(test.labels, outputs) - objective.costs(test.labels, before)).mean())
-        # An answer counts with a label or without.
-        inputs, groupings = self._inputs_of(everyone), {by: everyone.groupings[by] for by in development.groupings}
-        decided = (before, outputs) if everyone is test else (plain.predict(inputs), rule.predict(inputs))
-        compared = replace(everyone, groupings=groupings), *decided, development.criteria
+        before, outputs = self._beside_baseline(evaluation, test)
         is_flat = self._has_collapsed(evaluation, outputs) or self._is_flat(before, outputs)
-        changes, volumes = impact(*compared, objective), volumes_of(*compared)
-        drawn_share = float(rule.drawn(self._inputs_of(everyone)).mean())
         return CandidateResult.of(
             objective.scores(test.labels, outputs),
             name=candidate.method,
@@ -187,15 +226,14 @@ class Gate:
             method=candidate.method,
             sensitive_use=development.use_of(candidate),
             beats_constant=self._is_skilled(evaluation, outputs) and not is_flat,
-            drawn_share=drawn_share,
+            drawn_share=self._drawn_share(evaluation),
             development=development_scores(evaluation, development),
             notes=[],
             details=MethodDetails(),
             assessment=self.assess(evaluation, development.obstacle),
-            impact=changes,
+            impact=impact(*self._compared(evaluation), objective),
             pareto=False,
-            broken_guards=evaluation.broken_guards
-            or development.guards.broken(drawn_share, drop, volumes, changes.levelling_down),
+            broken_guards=self.broken_guards(evaluation),
             not_chosen=None,
             without=candidate.without,
             drivers=[],

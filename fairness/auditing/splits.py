@@ -62,7 +62,7 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, share: f
     own_units, units = units, units if cohort.twins is None else units[cohort.twins]
     if (units != own_units).any():
         recipe = recipe.but(repeats="twins")
-    elif not np.isin(units[~kept], units[kept]).all():
+    elif not kept.all() and not pd.Index(units[~kept]).isin(units[kept]).all():
         recipe = recipe.but(repeats="copies")
     elif not config.id and not pd.Index(hashes).is_unique:
         recipe = recipe.but(repeats="people")
@@ -80,7 +80,8 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, share: f
     order = everything[kept[everything]]
     is_test = is_test[order]
     folds = (uniform(units[order], "fold", config.split_seed) * FOLDS).astype(np.intp)
-    digests = _digest(whole[np.argsort(with_occurrence(whole), kind="stable")]), _digest(whole[order][is_test])
+    in_order = everything if hashes is whole else np.argsort(with_occurrence(whole), kind="stable")
+    digests = _digest(whole[in_order]), _digest(whole[order][is_test])
     return Split(order, is_test, folds, *digests, recipe, tuple(notes), np.flatnonzero(undated), lots)
 
 

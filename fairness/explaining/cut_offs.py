@@ -15,7 +15,7 @@ from fairness.data.arrays import Bools, Floats, Ints
 from fairness.model.inputs import probabilities, steady
 from fairness.model.rule_inputs import Groups, calibration_of, chance_input, group_input
 from fairness.model.rules import Frontier, GroupThresholds, Rule, selects
-from fairness.model.scorer import one_hot
+from fairness.model.scorer import Table
 from fairness.results.rule import CutOffs, ScoreRange
 from fairness.results.wording import group_name
 
@@ -90,12 +90,21 @@ def _combinations(groups: Groups) -> Iterator[dict[tuple[str, ...], int]]:
 def _for_groups(rule: Frontier | GroupThresholds, codes: Mapping[tuple[str, ...], int]) -> Chance:
     if isinstance(rule, GroupThresholds):
         return lambda scores: (steady(rule.chance_at(scores, np.full(len(scores), codes[rule.by]))), False)
-    return _for_memberships(rule, [one_hot(np.array(codes[each.by]), len(each.slopes)) for each in rule.scorer.effects])
+    own = [codes[each.by] for each in rule.scorer.effects]
+    return _on_table(
+        rule, lambda scores: rule.scorer.table_for_groups(scores, [np.full(len(scores), at) for at in own])
+    )
 
 
 def _for_memberships(rule: Frontier, memberships: Sequence[Floats]) -> Chance:
+    return _on_table(
+        rule, lambda scores: rule.scorer.table_at(scores, [np.tile(each, (len(scores), 1)) for each in memberships])
+    )
+
+
+def _on_table(rule: Frontier, table_of: Callable[[Floats], Table]) -> Chance:
     def chance(scores: Floats) -> tuple[Floats, Bools]:
-        table = rule.scorer.table_at(scores, [np.tile(each, (len(scores), 1)) for each in memberships])
+        table = table_of(scores)
         steps = np.array([selects(*each, table) for each in zip(rule.costs, rule.softness, strict=True)], dtype=float)
         return steady(rule.chance_at(table)), np.any((steps > 0) & (steps < 1), axis=0)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.model.inputs import Inputs, numbers, one_thread, probabilities, steady
-from fairness.model.scorer import JointScorer
+from fairness.model.scorer import JointScorer, Table
 
 LEAST_MARGIN = 1e-9
 
@@ -277,6 +277,19 @@ class Frontier(Vote):
         """Return the weight of the threshold rules that select the row."""
         return self.chance_at(self._table(inputs))
 
+    @property
+    def is_sharp(self) -> bool:
+        """Whether it is one threshold, and so draws nothing."""
+        return len(self.weights) == 1 and not self.softness.any()
+
+    def predict(self, inputs: Inputs) -> Bools:
+        """Select the rows with a saving; or, unless the rule is sharp, those whose draw is below their chance."""
+        return savings(self.costs[0], self._table(inputs)) > 0 if self.is_sharp else super().predict(inputs)
+
+    def drawn(self, inputs: Inputs) -> Bools:
+        """Return the rows whose chance is neither 0 nor 1."""
+        return np.zeros(len(inputs), dtype=bool) if self.is_sharp else super().drawn(inputs)
+
     def score(self, inputs: Inputs) -> Floats:
         """Return the unmitigated classifier's probability."""
         return inputs.probabilities(self.scorer.estimator)[:, 1]
@@ -285,18 +298,24 @@ class Frontier(Vote):
         """Return the expected saving from selecting the row, with the limits priced in."""
         return steady(-(self.weights @ self.costs) @ self._table(inputs))
 
-    def _table(self, inputs: Inputs) -> Floats:
+    def _table(self, inputs: Inputs) -> Table:
         return inputs.once(self.scorer, lambda: self.scorer.table(inputs))
 
-    def chance_at(self, table: Floats) -> Floats:
+    def chance_at(self, table: Table) -> Floats:
         """Like `chance`, for a scorer's table that is at hand."""
         rules = zip(self.costs, self.softness, strict=True)
         return _weighted_sum(self.weights, [selects(costs, softness, table) for costs, softness in rules])
 
 
-def selects(costs: Floats, softness: Floats, table: Floats) -> Array:
-    """Select where the expected cost is negative; with softness, the step becomes a ramp."""
+def savings(costs: Floats, table: Table) -> Floats:
+    """Return what selecting each row is expected to save."""
     saving: Floats = -costs @ table - 1e-9  # costs that cancel leave rounding noise
+    return saving
+
+
+def selects(costs: Floats, softness: Floats, table: Table) -> Array:
+    """Select where the expected cost is negative; with softness, the step becomes a ramp."""
+    saving = savings(costs, table)
     if not softness.any():
         return saving > 0
     return np.clip(saving / np.maximum(softness @ table, 1e-12), 0.0, 1.0)

@@ -139,6 +139,10 @@ NOTES = {
     "select_share": "it cannot keep to select_share",
     "error_costs": "it cannot take the costs of errors as its objective",
     "too_many_groups": "a grid over more than {allowed} groups is too coarse to be of use",
+    "too_many_to_price": (
+        "it can estimate or combine {allowed} groups at most, and the limits name {groups:,}; merge some, or require "
+        "one grouping alone and set sensitive_use: prediction, which takes any number"
+    ),
     "too_many_pairs": (
         "the {groups:,} groups of {by:and} make too many pairs to compare at every class or cut-off; merge some, or "
         "compare them with a reference or against: overall"

@@ -257,11 +257,19 @@ class Development:
 
     def threshold_for(self, share: float, scores: Floats) -> float:
         """Return the threshold that this share of the rows' `scores` are above."""
+        return self.thresholds_on(scores)(share)
+
+    def thresholds_on(self, scores: Floats) -> Callable[[float], float]:
+        """Like `threshold_for`, as a function of the share, so that the scores are sorted once."""
         values, member = np.unique(np.where(np.isnan(scores), -np.inf, scores), return_inverse=True)
         counts = np.bincount(member, self.weights)
         above = 1 - np.cumsum(counts) / counts.sum()  # tied rows get one decision, so the share may be a little off
-        last = int(np.abs(above[:-1] - share).argmin()) if len(values) > 1 else 0
-        return float(np.mean(values[last : last + 2]) if np.isfinite(values[last]) else values[-1])
+
+        def threshold(share: float) -> float:
+            last = int(np.abs(above[:-1] - share).argmin()) if len(values) > 1 else 0
+            return float(np.mean(values[last : last + 2]) if np.isfinite(values[last]) else values[-1])
+
+        return threshold
 
     def plain_rule(self, estimator: object, scores: Floats, baseline: Array | None = None) -> tuple[Rule, Array]:
         """Return the rule that uses a fitted estimator as it is, and its outputs for these out-of-sample `scores`."""

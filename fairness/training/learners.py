@@ -306,12 +306,13 @@ def sized_group_learner(group_estimator: Any, rows: int, *, rough: bool) -> Any:
     """Return the learner of groups with no more freedom than so many rows bear. A `rough` one only sets prices."""
     sized = clone(group_estimator)
     if isinstance(step := last_step(sized), HistGradientBoostingClassifier):
-        if rows <= EARLY_STOPPING_ROWS:
-            step.set_params(
-                max_leaf_nodes=int(np.clip(rows // ROWS_PER_LEAF, 4, 31)), l2_regularization=10, max_iter=60
-            )
-        if rough:
-            step.set_params(max_iter=25, learning_rate=0.3)
+        # A few long steps estimate groups as well as many short ones, and cost less to fit and to serve.
+        step.set_params(
+            max_leaf_nodes=int(np.clip(rows // ROWS_PER_LEAF, 4, 31)),
+            l2_regularization=10,
+            learning_rate=0.25,
+            max_iter=25 if rough or rows <= EARLY_STOPPING_ROWS else 40,
+        )
     return sized
 
 

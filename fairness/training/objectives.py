@@ -112,9 +112,10 @@ class ErrorCost(Objective):
     def scores(self, labels: Array, outputs: Array) -> Scores:
         """Return plain and balanced accuracy, and the cost if that is the objective."""
         # Each follows from the shares of the two errors, so the rows are counted once.
-        sizes = np.bincount(labels, self.weights, 2) / len(labels)
-        selected = np.bincount(labels, self._weighted(outputs), 2) / len(labels)
-        errors = np.array([selected[0], sizes[1] - selected[1]])
+        positive = labels == 1
+        cells = ~positive, positive, ~positive * outputs, positive * outputs
+        negatives, positives, wrongly, rightly = (self._weighted(each).sum() / len(labels) for each in cells)
+        sizes, errors = np.array([negatives, positives]), np.array([wrongly, positives - rightly])
         scores = {"accuracy": 1 - errors.sum(), "balanced_accuracy": 1 - (errors / np.maximum(sizes, 1e-9)).mean()}
         if self.metric == "cost":
             scores["cost"] = errors @ (self.false_positive, self.false_negative)

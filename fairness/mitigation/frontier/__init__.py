@@ -2,7 +2,8 @@
 
 - `scores`: the cross-fitted chances of each group and label.
 - `pool`: the threshold rules found so far, and their tallies.
-- `solver`: the cheapest rule under linear inequalities.
+- `solver`: the cheapest rule under linear inequalities. It rests on `thresholds` and `cuts` where rules read one
+  grouping, and else on `columns`. `program` is the linear program of both.
 - `margins`: how far to tighten the limits, for held-out rows or for new rows.
 - `guards`: the volume, and a lift for the worst-off group, as further inequalities.
 - `search`: rules with more or less of that margin, and their chances.

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from fairness.constraints import PARITIES, Requirement
 from fairness.data.arrays import Array
+from fairness.mitigation.frontier.columns import MOST_PRICED_GROUPS
 from fairness.mitigation.frontier.cut_off import common_cut_offs
 from fairness.mitigation.frontier.guards import capacity_rows
 from fairness.mitigation.frontier.margins import Margin, allowing_for_undeclared, constraints_of
@@ -18,7 +19,7 @@ from fairness.mitigation.frontier.scores import fit_scores
 from fairness.mitigation.frontier.search import SAFEST_Z, RuleSearch
 from fairness.mitigation.frontier.solver import solve
 from fairness.mitigation.reweighting import LagrangianCosts, RefitPath
-from fairness.results.reasons import reason
+from fairness.results.reasons import MethodNotApplicableError, reason
 from fairness.training.development import Baseline, Candidate, Curve, CurvePoint, Development, Proposal
 from fairness.training.guards import guards_in_the_way
 from fairness.training.learners import is_monotonic
@@ -67,8 +68,13 @@ def best_classifier(development: Development, baseline: Baseline) -> Proposal:
 def _fit(
     development: Development, baseline: Baseline, margin: Margin, offer: Callable[[Planner, Baseline], Proposal]
 ) -> Proposal:
-    if development.sensitive_use == "prediction" and development.unseen_groups():
+    groups = [len(grouping.groups) for grouping in development.required_groupings]
+    if development.sensitive_use == "prediction" and (unseen := development.unseen_groups()):
+        if sum(groups) > MOST_PRICED_GROUPS:
+            raise MethodNotApplicableError(reason("unseen_groups", groups=unseen))
         development = replace(development, sensitive_use="inferred")
+    if sum(groups) > MOST_PRICED_GROUPS and (len(groups) > 1 or development.sensitive_use != "prediction"):
+        raise MethodNotApplicableError(reason("too_many_to_price", groups=sum(groups), allowed=MOST_PRICED_GROUPS))
     if development.sensitive_use == "training":
         development.learner.weight_name()
     scores = fit_scores(development, baseline, development.sensitive_use == "prediction")

@@ -20,9 +20,10 @@ def common_cut_offs(development: Development, baseline: Baseline) -> list[Candid
     assert development.learner.cut_off is not None
     scores, own = development.learner.cut_off.score(development.inputs), development.share_selected(baseline.outputs)
     seen = {int(baseline.outputs.sum()), 0, len(scores)}
+    threshold_for = development.thresholds_on(scores)
 
     def selecting(share: float) -> Candidate | None:
-        rule = CutOff(_rounded(development.threshold_for(share, scores), scores))
+        rule = CutOff(_rounded(threshold_for(share), scores))
         outputs = rule.predict(development.inputs)
         if (selected := int(outputs.sum())) in seen:
             return None

@@ -30,9 +30,10 @@ class TallyRows:
         """Return by how much each tally breaks each row."""
         return tallies @ self.slopes.T - self.bounds
 
-    def moves(self, slopes: Floats) -> Floats:
-        """Return how the rows move if the tally moves by each column of `slopes`."""
-        return self.slopes @ slopes
+    def gradients(self, rows: Array) -> Floats:
+        """Return how these rows move with each entry of the tally."""
+        gradients: Floats = self.slopes[rows]
+        return gradients
 
     def sides(self, pool: Pool, members: Ints, rows: Array) -> Floats:
         """Return the left-hand sides: a line per member, a column per row."""

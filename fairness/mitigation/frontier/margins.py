@@ -255,9 +255,11 @@ class RateRows(NamedTuple):
         """Return by how much each tally breaks each row."""
         return self.form.side(self.limit.rates(tallies)) - self.bounds
 
-    def moves(self, slopes: Floats) -> Floats:
-        """Return how the rows move if the tally moves by each column of `slopes`."""
-        return self.form.side((self.limit.slopes @ slopes).T).T
+    def gradients(self, rows: Array) -> Floats:
+        """Return how these rows move with each entry of the tally."""
+        form = self.form.only(rows)
+        slopes = form.contrast.rates(self.limit.slopes.T).T
+        return form.up_weight[:, None] * slopes[form.up] - form.down_weight[:, None] * slopes[form.down]
 
     def sides(self, pool: Pool, members: Ints, rows: Array) -> Floats:
         """Return the left-hand sides: a line per member, a column per row."""

@@ -13,7 +13,6 @@ from fairness.data.arrays import Floats
 from fairness.mitigation.frontier.margins import RateConstraint
 from fairness.mitigation.frontier.pool import PLAIN, Pool, RuleMixture
 from fairness.mitigation.frontier.search import MOST_ROOM_TAKEN, SAFEST_Z, RuleSearch
-from fairness.model.rules import selects
 from fairness.training.selection import LEAST_REPAIR
 
 MOST_RULES = 24
@@ -68,7 +67,7 @@ def _path(
     pool: Pool, costs: Callable[[float], Floats], limit: RateConstraint, row: int, ends: Floats
 ) -> list[RuleMixture]:
     """Rules with the `costs` of rising strengths, in even steps of one row's left-hand side between these ends."""
-    tallies = np.array([pool.tally(selects(costs(each), pool.sharp, pool.table)) for each in STRENGTHS])
+    tallies = np.array([pool.tally(pool.savings(costs(each)) > 0) for each in STRENGTHS])
     sides = np.minimum.accumulate(limit.form.side(limit.rates(tallies))[:, row])
     if (first := max(ends[0], sides[-1])) > ends[1]:
         return []

@@ -1,19 +1,23 @@
 """The rules found so far, each measured on the true out-of-fold labels and groups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.samples import share
 from fairness.constraints import PRECISION, SELECTION, Rate, Requirement
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.groups import Grouping
-from fairness.mitigation.frontier.scores import Scores
+from fairness.mitigation.frontier.cuts import Cuts
+from fairness.mitigation.frontier.scores import Scores, chances_of_label
 from fairness.model.inputs import steady
-from fairness.model.rules import Frontier, selects
+from fairness.model.rules import Frontier, savings, selects
+from fairness.model.scorer import KnownGroupsTable
 from fairness.results.audit import BrokenGuard
 from fairness.training.corrected import corrected
 from fairness.training.development import Development
@@ -74,7 +78,7 @@ class Pool:
     def __init__(self, development: Development, scores: Scores, baseline: Array | None = None) -> None:
         self.development, self.scores, self.baseline = development, scores, baseline
         self._mass = np.ones(len(development.labels)) if development.weights is None else development.weights
-        chances = scores.out_of_sample[1]
+        chances = chances_of_label(scores.out_of_sample)
         self._labels = np.where(development.labelled, development.labels, chances)
         # Where no limit needs labels, the scores set the cost. The luck of the labels then moves no threshold.
         self._positive = self._mass * (self._labels if development.needs_labels or baseline is None else chances)
@@ -97,14 +101,17 @@ class Pool:
         self.width = width
         self.sizes = self.tally(np.ones(len(self._mass)))
         # A rule does not read the stratum, so it prices an adjusted entry like the plain one of its group and label.
-        self._to_scored = np.eye(self.width, self._scored)
+        to_scored = np.eye(self.width, self._scored)
         for (by, _, _), start in self._starts.items():
             own, entries = self._starts[by, (), ""], np.arange(2 * len(development.groupings[by].groups))
             if start != own:
-                self._to_scored[start + entries, own + entries] = share(
+                to_scored[start + entries, own + entries] = share(
                     self.sizes[start + entries], self.sizes[own + entries], 0.0
                 )
-        self.table = scores.out_of_sample if self.width == self._scored else self._to_scored @ scores.out_of_sample
+        groupings = development.required_groupings
+        if is_centred := len(groupings) > 1 and isinstance(scores.out_of_sample, KnownGroupsTable):
+            to_scored = to_scored @ _centring(groupings)
+        self._to_scored, self._is_as_served = csr_array(to_scored), self.width == self._scored and not is_centred
 
         false_positive, false_negative = development.error_costs
         self.cost_unit = (false_positive + false_negative) / 2
@@ -123,9 +130,30 @@ class Pool:
             self._known.clear()  # so that each gets its place even if it decides like another
             self.add(costs, softness)
 
+    @cached_property
+    def cuts(self) -> Cuts | None:
+        """Each group's possible thresholds, if the rules read one grouping and so can set them independently."""
+        groupings, labels = self.development.required_groupings, self.development.labels
+        if len(groupings) > 1 or not isinstance(self.scores.out_of_sample, KnownGroupsTable):
+            return None
+        by_label = np.array([labels == 0, labels == 1], dtype=float)
+        blocks = [
+            (start, by_label if weights is None else by_label * weights)
+            for start, (_, weights) in zip(self._starts.values(), self._blocks, strict=True)
+        ]
+        overall = np.array([self._mass - self._positive, self._positive])
+        return Cuts(groupings[0].codes, self.savings(self.costs[PLAIN]), self._mass, overall, blocks)
+
+    def savings(self, costs: Floats) -> Floats:
+        """Return what a rule with these costs expects to save by selecting each row."""
+        return savings(self._as_served(costs), self.scores.out_of_sample)
+
+    def _as_served(self, costs: Floats) -> Floats:
+        return costs if self._is_as_served else costs @ self._to_scored
+
     def selecting(self, costs: Floats, share: float) -> Floats:
         """Return a rule's costs with a price on every selection, at which it selects this share of the rows."""
-        price = self.development.threshold_for(share, -costs @ self.table)
+        price = self.development.threshold_for(share, self.savings(costs))
         return np.concatenate([costs[:2] + price, costs[2:]])
 
     def start_of(self, requirement: Requirement, rate: Rate) -> int:
@@ -176,20 +204,31 @@ class Pool:
 
     def add(self, costs: Floats, softness: Floats) -> int:
         """Add a rule, unless an earlier one selects the same counts, and return its number in the pool."""
-        chances = selects(costs, softness, self.table)
-        tally = self.tally(chances)
-        member = self._known.setdefault(tally.round(3).tobytes(), len(self.costs))
+        chances = selects(self._as_served(costs), self._as_served(softness), self.scores.out_of_sample)
+        return self._keep(costs, softness, self.tally(chances), self.tally(chances**2) if softness.any() else None)
+
+    def add_cuts(self, cuts: Ints) -> int:
+        """Like `add`, for the rule that makes one of `self.cuts` in each group. It reads no row."""
+        assert self.cuts is not None
+        entries, added = self.cuts.tallies(cuts)
+        tally = self.cuts.ungrouped + np.bincount(entries.ravel(), added.ravel(), self.width)
+        return self._keep(self.costs[PLAIN] + self.cuts.prices(cuts), self.sharp, tally)
+
+    def _keep(self, costs: Floats, softness: Floats, tally: Floats, squares: Floats | None = None) -> int:
+        member = self._known.setdefault((tally.round(3) + 0.0).tobytes(), len(self.costs))
         if member == len(self.costs):
             self.costs, self.softness = np.vstack([self.costs, costs]), np.vstack([self.softness, softness])
             self.tallies = np.vstack([self.tallies, tally])
-            self.squares = np.vstack([self.squares, self.tally(chances**2) if softness.any() else tally])
+            self.squares = np.vstack([self.squares, tally if squares is None else squares])
         return member
 
-    def tally_slopes(self, savings: Floats, bandwidth: float) -> Floats:
+    def tally_slopes(self, saved: Floats, bandwidth: float) -> Floats:
         """Return how each entry of a rule's tally moves with each of its costs, smoothed over `bandwidth`."""
-        near = np.flatnonzero(np.abs(savings) < 5 * bandwidth)
-        density = 1 / (4 * bandwidth * np.cosh(savings[near] / (2 * bandwidth)) ** 2)
-        return -np.column_stack([self.tally(density * line, near) for line in self.table[:, near]])
+        near = np.flatnonzero(np.abs(saved) < 5 * bandwidth)
+        density = 1 / (4 * bandwidth * np.cosh(saved[near] / (2 * bandwidth)) ** 2)
+        table = self.scores.out_of_sample
+        lines = self._to_scored @ (table.columns(near) if isinstance(table, KnownGroupsTable) else table[:, near])
+        return -np.column_stack([self.tally(density * line, near) for line in lines])
 
     def cost(self, tallies: Floats) -> Floats:
         """Mean cost, less that of selecting nobody, in `cost_unit`."""
@@ -205,7 +244,7 @@ class Pool:
 
     def rule(self, mixture: RuleMixture) -> Frontier:
         """Return the mixture as a rule that can be served."""
-        costs, softness = (each[mixture.members] @ self._to_scored for each in (self.costs, self.softness))
+        costs, softness = (self._as_served(each[mixture.members]) for each in (self.costs, self.softness))
         return Frontier(self.scores.scorer, costs, softness, mixture.weights)
 
     def chances(self, mixture: RuleMixture) -> Floats:
@@ -214,6 +253,8 @@ class Pool:
 
     def decisions(self, mixture: RuleMixture) -> Array:
         """Return each row's decision, as its own draw realises it."""
+        if self.rule(mixture).is_sharp:
+            return self.savings(self.costs[mixture.members[0]]) > 0
         return self.development.inputs.draws < self.chances(mixture)
 
     def row_costs(self, mixture: RuleMixture) -> Floats:
@@ -226,7 +267,7 @@ class Pool:
 
     def drawn_share(self, mixture: RuleMixture) -> float:
         """Return the share of rows that the served rule would decide by a draw."""
-        if len(mixture.members) == 1 and not self.softness[mixture.members].any():
+        if self.rule(mixture).is_sharp:
             return 0.0
         chances = steady(self.rule(mixture).chance_at(self.scores.served))
         return float(((chances > 0) & (chances < 1)).mean())
@@ -255,6 +296,8 @@ class Pool:
 
         Identical rows change together, so their squares count once for each of them.
         """
+        if self.scores.served is self.scores.out_of_sample:
+            return np.zeros((2, self.width))
         rule = self.rule(mixture)
         return self.disagreement_of(rule.chance_at(self.scores.out_of_sample), rule.chance_at(self.scores.served))
 
@@ -270,17 +313,38 @@ class Pool:
         """The factor by which an overfitted model, such as a deep forest, disagrees less on new rows than on these."""
         labels, known = self.development.labels, self.development.labelled
         served, by_fold = (
-            np.square(each[1] - labels)[known].mean() for each in (self.scores.served, self.scores.out_of_sample)
+            np.square(chances_of_label(each) - labels)[known].mean()
+            for each in (self.scores.served, self.scores.out_of_sample)
         )
         return float(np.clip(served / max(USUAL_FIT * by_fold, 1e-12), LEAST_OVERFIT_DISCOUNT, 1.0))
 
     @cached_property
     def has_ties(self) -> bool:
         """Whether most rows share their score with another."""
-        return len(np.unique(self.scores.served[1])) < len(self._mass) / 2
+        return len(np.unique(chances_of_label(self.scores.served))) < len(self._mass) / 2
 
     @cached_property
     def twins(self) -> Ints:
         """For each row, how many others share its draw."""
         _, member, counts = np.unique(self.development.inputs.draws, return_inverse=True, return_counts=True)
         return counts[member] - 1
+
+
+def _centring(groupings: Sequence[Grouping]) -> Floats:
+    """Return the map that moves each grouping's mean cost to a coarser grouping, or to everyone.
+
+    A row whose groups are all known costs the same as before. One with a blank pays what rows like it pay on average,
+    where it would else get whatever the search happened to leave there.
+    """
+    starts = np.cumsum([1, *(len(each.groups) for each in groupings)])
+    total = np.eye(starts[-1])
+    for at in sorted(range(len(groupings)), key=lambda at: -len(groupings[at].by)):
+        own = groupings[at]
+        coarser = [other for other, each in enumerate(groupings) if set(each.by) < set(own.by)]
+        for other in (*coarser, None):
+            parents = np.zeros_like(own.codes) if other is None else starts[other] + groupings[other].codes
+            counts = np.zeros_like(total)
+            np.add.at(counts, (starts[at] + own.codes[own.codes >= 0], parents[own.codes >= 0]), 1.0)
+            means = share(counts, counts.sum(axis=0), 0.0)
+            total = total @ (np.eye(len(total)) + means - means @ (counts > 0).T)
+    return np.kron(total, np.eye(2))

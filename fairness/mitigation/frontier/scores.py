@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from fairness.data.arrays import Floats, Ints
 from fairness.data.groups import Grouping
 from fairness.data.hashing import hash_rows
-from fairness.model.scorer import GroupEffect, JointScorer, log_odds, one_hot
+from fairness.model.scorer import GroupEffect, JointScorer, KnownGroupsTable, Table, log_odds
 from fairness.training.development import Baseline, Development
 from fairness.training.learners import Classifier, sized_group_learner
 from fairness.training.memberships import drawn_groups, draws_of
 
 # Learners that hold out a stratified share for early stopping fail on a class of a row or two.
 MIN_CLASS_ROWS = 5
-MAX_CALIBRATION_CELLS = 20_000_000
+MAX_CALIBRATION_CELLS = 7_000_000
 # A group's own slope is shrunk harder than its intercept.
 SLOPE_SCALE = 0.2
 LEAST_BLOCK = 20
@@ -31,8 +32,8 @@ class Scores:
     """The chances of each group and label for the development rows, and the scorer that gives them."""
 
     scorer: JointScorer
-    out_of_sample: Floats  # the scorer's table, from fits that did not see the row
-    served: Floats  # the same from the fits to be served, to see how far they differ
+    out_of_sample: Table  # the scorer's table, from fits that did not see the row
+    served: Table  # the same from the fits to be served, to see how far they differ
     duplicates: Ints  # for each row, the rows with the same features, itself included
 
 
@@ -41,25 +42,33 @@ def fit_scores(development: Development, baseline: Baseline, groups_are_inputs: 
     groupings = development.required_groupings
     served = development.inputs.probabilities(baseline.estimator)
     # A given score is only rescaled, in its own order. The folds' scales would blur the very threshold that is served.
-    by_fold = served if development.learner.fixed else np.c_[1 - baseline.scores, baseline.scores]
-    scores = _on_served_scale(by_fold, served)[:, 1]
+    is_given, by_fold = development.learner.fixed, np.c_[1 - baseline.scores, baseline.scores]
+    scores = (served if is_given else _on_served_scale(by_fold, served))[:, 1]
     odds = log_odds(scores)
-    if groups_are_inputs:
-        memberships = [one_hot(grouping.codes, len(grouping.groups)) for grouping in groupings]
-        effects = _fit_effects(development, odds, groupings, None, None)
-    else:
-        memberships, effects = [], []
-        for grouping in groupings:
-            estimator, membership = fit_membership(development, grouping)
-            memberships.append(membership)
-            effects += _fit_effects(development, odds, [grouping], estimator, membership)
-    scorer = JointScorer(baseline.estimator, tuple(effects))
-    by_fold, as_served = scorer.table_at(scores, memberships), scorer.table(development.inputs)
     _, member, counts = np.unique(hash_rows(development.inputs.encoded.matrix), return_inverse=True, return_counts=True)
     # The served fit decides a block of identical rows as one, where the fold fits would split it. No row of a large
     # block moves that fit much, so there the served scores are as good as out of sample.
     in_block = counts[member] >= LEAST_BLOCK
-    return Scores(scorer, np.where(in_block, as_served, by_fold), as_served, counts[member])
+    if groups_are_inputs:
+        scorer = JointScorer(baseline.estimator, tuple(_fit_effects(development, odds, groupings, None, None)))
+        scores, codes = np.where(in_block, served[:, 1], scores), [each.codes for each in groupings]
+        table = scorer.table_for_groups(scores, codes)
+        as_served = table if is_given else scorer.table_for_groups(served[:, 1], codes)
+        return Scores(scorer, table, as_served, counts[member])
+    memberships, effects = [], []
+    for grouping in groupings:
+        estimator, membership = fit_membership(development, grouping)
+        memberships.append(membership)
+        effects += _fit_effects(development, odds, [grouping], estimator, membership)
+    scorer = JointScorer(baseline.estimator, tuple(effects))
+    estimated = [development.inputs.encoded.probabilities(each.estimator, len(each.slopes)) for each in effects]
+    by_fold, by_served = scorer.table_at(scores, memberships), scorer.table_at(served[:, 1], estimated)
+    return Scores(scorer, np.where(in_block, by_served, by_fold), by_served, counts[member])
+
+
+def chances_of_label(table: Table) -> Floats:
+    """Return each row's chance of the positive label."""
+    return table.positive if isinstance(table, KnownGroupsTable) else table[1]
 
 
 def fit_membership(development: Development, grouping: Grouping) -> tuple[Any, Floats]:
@@ -116,19 +125,29 @@ def _fit_effects(
     as far as a limit demands, and not because the score serves one group better.
     """
     labels, widths = development.labels, [len(grouping.groups) for grouping in groupings]
-    step = -(-len(labels) * 3 * sum(widths) // MAX_CALIBRATION_CELLS)
+    cells = len(labels) * (1 + 2 * len(groupings) + (0 if membership is None else membership.shape[1]))
+    step = -(-cells // MAX_CALIBRATION_CELLS)
     rows = np.concatenate([np.flatnonzero(development.cohort.labels == label)[::step] for label in (0, 1)])
-    # Learned chances of the groups would give the label away. Groups that are drawn from them act like true ones.
-    codes = [
-        drawn_groups(development.memberships[g.by]) if g.by in development.memberships else g.codes for g in groupings
-    ]
-    members = np.hstack([one_hot(own[rows], width) for own, width in zip(codes, widths, strict=True)])
     inferred = np.zeros((len(rows), 0)) if membership is None else membership[rows]
-    design = np.hstack([odds[rows, None], members, SLOPE_SCALE * members * odds[rows, None], inferred])
-    if not development.needs_labels:
-        design[:, 1:] = 0.0
+    design = odds[rows, None]
+    if development.needs_labels:
+        # Learned chances of the groups would give the label away. Groups that are drawn from them act like true ones.
+        codes = [
+            drawn_groups(development.memberships[g.by]) if g.by in development.memberships else g.codes
+            for g in groupings
+        ]
+        members = sparse.hstack(
+            [
+                sparse.eye_array(width + 1, width, format="csr")[own[rows]]
+                for own, width in zip(codes, widths, strict=True)
+            ]
+        )
+        design = sparse.hstack([design, members, members * (SLOPE_SCALE * design), inferred], format="csr")
+        design = design if membership is None else design.toarray()
     model = LogisticRegression(solver="newton-cholesky").fit(design, labels[rows], development.weights_of(rows))
-    slope, intercepts, slopes, rest = np.split(model.coef_[0], np.cumsum([1, sum(widths), sum(widths)]))
+    coefficients = np.zeros(1 + 2 * sum(widths) + inferred.shape[1])
+    coefficients[: design.shape[1]] = model.coef_[0]
+    slope, intercepts, slopes, rest = np.split(coefficients, np.cumsum([1, sum(widths), sum(widths)]))
     cuts = np.cumsum(widths)[:-1]
     return [
         GroupEffect(g.by, estimator, float(model.intercept_[0]), float(slope[0]), own, SLOPE_SCALE * tilt, rest)

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from fairness.assessment.power import normals
 from fairness.constraints import PRECISION, Requirement
 from fairness.data.arrays import Array, Floats, Ints
+from fairness.mitigation.frontier.columns import MOST_PRICED_GROUPS
 from fairness.mitigation.frontier.guards import capacity_rows, guard_rows
 from fairness.mitigation.frontier.margins import (
     NEW_ROWS_ALLOWANCE,
@@ -20,7 +21,8 @@ from fairness.mitigation.frontier.margins import (
     constraints_of,
 )
 from fairness.mitigation.frontier.pool import COIN, EVERYBODY, NOBODY, PLAIN, Pool, RuleMixture
-from fairness.mitigation.frontier.solver import TOLERANCE, LinearRows, Rows, Solution, derandomize, solve
+from fairness.mitigation.frontier.program import TOLERANCE, LinearRows, Rows, Solution
+from fairness.mitigation.frontier.solver import derandomize, solve
 
 ROUNDS = 12
 SETTLED = 0.08  # standard errors of spare margin that are not worth another round
@@ -309,6 +311,8 @@ def soft_thresholds(search: RuleSearch) -> RuleMixture | None:
         or pool.development.cohort.strata
     ):
         return None  # the variance of a soft rule's rates is worked out for plain shares of new rows alone
+    if any(len(limit.groups) > MOST_PRICED_GROUPS for limit in search.limits):
+        return None
     inflations = [np.full(len(limit.groups), PICKING_ALLOWANCE) for limit in search.limits]
     found = []
     for _ in range(ROUNDS):

@@ -178,7 +178,11 @@ def test_parity_that_helps_no_one_can_be_refused():
     mitigation = {"sensitive_use": "prediction", "levelling_down": "refuse", "max_volume_change": 1}
     result = audit(frame, loan_settings(require=require(0.06, "error_rate_parity"), mitigation=mitigation))
     assert (result.selected, result.promotable) == ("baseline", False)
-    assert [guard.guard for guard in result.candidate("frontier").broken_guards] == ["levelling_down"]
+    in_the_way = next(each for each in result.candidate("frontier").reasons if each.code == "guards_in_the_way")
+    assert in_the_way.data["guards"] == ["levelling_down"]
+    mitigation["levelling_down"] = "allow"
+    allowed = audit(frame, loan_settings(require=require(0.06, "error_rate_parity"), mitigation=mitigation))
+    assert allowed.candidate("frontier").impact.levelling_down and not allowed.candidate("frontier").broken_guards
 
 
 def test_a_candidate_that_is_worse_on_both_counts_cannot_win():

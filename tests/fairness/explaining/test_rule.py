@@ -165,11 +165,21 @@ def test_a_repaired_score_with_several_groupings_blanks_and_draws(repairs, level
     rule, rows = assert_redone(model, frame), model.rule_inputs(frame)
     assert rule["kind"] == {"inferred": "formula", "prediction": "group_cut_offs"}[level]
     np.testing.assert_allclose(by_formula(rule["formula"], rows), model.rule.chance(model.inputs(frame)), atol=1e-6)
-    margins = -model.rule.costs @ model.rule.scorer.table(model.inputs(frame[:10]))
+    margins = np.array([-costs @ model.rule.scorer.table(model.inputs(frame[:10])) for costs in model.rule.costs])
     np.testing.assert_allclose([by_instructions(rule, rows.loc[at]) for at in range(10)], margins.T, atol=1e-5)
     if draws:
         assert {each["chance"] for each in rule["cut_offs"][0]["ranges"]} == {None, 0.75, 1}
         assert "by a draw" in rule["cut_offs"][0]["words"] and model.rule.drawn(model.inputs(frame)).mean() > 0.02
+
+
+def test_a_blank_group_gets_a_cut_off_among_those_of_the_groups_that_it_could_be(repairs):
+    edges = {each["who"]: each["ranges"][0]["low"] for each in described(repairs["prediction"])["cut_offs"]}
+    known = {who: edge for who, edge in edges.items() if "blank" not in who}
+    assert (len(known), len(edges)) == (4, 7)
+    for who in edges.keys() - known.keys():
+        sex = who.split(",")[0]
+        others = [edge for name, edge in known.items() if name.startswith(sex) or "blank" in sex]
+        assert min(others) - 5 < edges[who] < max(others) + 5  # the groups' calibrations differ a little too
 
 
 def test_a_group_s_cut_off_is_exact_on_the_user_s_own_scale():
@@ -188,7 +198,9 @@ def test_a_group_s_cut_off_is_exact_on_the_user_s_own_scale():
 def test_the_examples_of_an_inferred_rule_agree_with_its_formula(repairs):
     rule, scores = described(repairs["inferred"]), np.arange(400.0, 800.0)
     assert len(rule["cut_offs"]) == 5 + 4 * 2 and len({each["words"] for each in rule["cut_offs"]}) > 5
-    by_edge = sorted(rule["cut_offs"], key=lambda each: each["ranges"][0]["low"] or -np.inf)
+    by_edge = sorted(
+        rule["cut_offs"], key=lambda each: (each["ranges"][0]["low"] or -np.inf) if each["ranges"] else np.inf
+    )
     assert [each["who"] in rule["sentences"][1] for each in (by_edge[0], by_edge[6], by_edge[-1])] == [1, 0, 1]
     for entry in rule["cut_offs"]:
         assert sum(entry["inputs"].values()) == pytest.approx(2)

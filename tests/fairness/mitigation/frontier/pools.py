@@ -14,6 +14,7 @@ from fairness.mitigation.frontier.margins import Margin, constraints_of
 from fairness.mitigation.frontier.pool import Pool
 from fairness.mitigation.frontier.scores import Scores
 from fairness.model.inputs import Inputs
+from fairness.model.scorer import KnownGroupsTable
 from fairness.training.development import Development, GateSizes
 from fairness.training.guards import Guards
 from fairness.training.learners import Classifier
@@ -44,8 +45,10 @@ class Problem(NamedTuple):
         return Margin.for_held_out_rows(replace(self.pool.development, gate=GateSizes(sizes, sizes)), level)
 
 
-def problem(require, *, seed=0, rows=4000, cells=10, groups=2, adverse=False, objective=None, drawn=1.0, blank=0.0):
-    """Higher cells hold more of the higher groups, and more positive labels."""
+def problem(
+    require, *, seed=0, rows=4000, cells=10, groups=2, adverse=False, objective=None, drawn=1.0, blank=0.0, read=False
+):
+    """Higher cells hold more of the higher groups, and more positive labels. Rules may `read` the group too."""
     rng = np.random.default_rng(seed)
     group = rng.integers(groups, size=rows)
     cell = rng.binomial(cells - 1, 0.35 + 0.3 * group / (groups - 1))
@@ -55,6 +58,9 @@ def problem(require, *, seed=0, rows=4000, cells=10, groups=2, adverse=False, ob
     joint /= np.maximum(joint.sum(axis=1, keepdims=True), 1)
     table = np.c_[joint[:, ::2].sum(axis=1), joint[:, 1::2].sum(axis=1), joint][cell].T
     known = np.where(rng.random(rows) < blank, -1, group)
+    if read:
+        cell = np.unique(cell + cells * (known + 1), return_inverse=True)[1]
+        table = KnownGroupsTable((np.bincount(cell, labels) / np.bincount(cell))[cell], [known], [groups])
     development = Development(
         Inputs(cell[:, None], rng.random(rows)),
         Cohort(labels, {BY: Grouping(BY, known, tuple((str(code),) for code in range(groups)))}),
@@ -62,7 +68,7 @@ def problem(require, *, seed=0, rows=4000, cells=10, groups=2, adverse=False, ob
         Criteria(CLASSIFICATION, tuple(Requirement(by=BY, **item) for item in require), adverse=adverse),
         Classifier(None),
         objective or ErrorCost(),
-        "inferred",
+        "prediction" if read else "inferred",
         Guards(drawn),
     )
     return Problem(Pool(development, Scores(None, table, table, np.ones(rows, dtype=int))), cell, group, labels)

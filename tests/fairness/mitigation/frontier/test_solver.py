@@ -8,7 +8,9 @@ from scipy.optimize import linprog
 
 from fairness.mitigation.frontier.guards import SHARE_TOLERANCE, capacity_rows
 from fairness.mitigation.frontier.pool import PLAIN
-from fairness.mitigation.frontier.solver import TOLERANCE, derandomize, solve
+from fairness.mitigation.frontier.program import TOLERANCE
+from fairness.mitigation.frontier.solver import derandomize, solve
+from fairness.mitigation.frontier.thresholds import CLOSE
 from fairness.training.objectives import ErrorCost
 from tests.fairness.mitigation.frontier.pools import problem
 
@@ -50,6 +52,7 @@ def cell_chances(case, mixture):
     return np.bincount(case.cells, case.pool.chances(mixture)) / np.maximum(np.bincount(case.cells), 1)
 
 
+@pytest.mark.parametrize("read", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("require", "settings"),
@@ -64,14 +67,15 @@ def cell_chances(case, mixture):
     ],
     ids=str,
 )
-def test_the_mixture_is_the_optimum_of_the_whole_linear_program(require, settings, seed):
-    case = problem(require, seed=seed, **settings)
+def test_the_mixture_is_the_optimum_of_the_whole_linear_program(require, settings, seed, read):
+    case = problem(require, seed=seed, read=read, **settings)
     sides, bounds = inequalities(case, require, settings.get("adverse", False))
     best = linprog(cell_costs(case), sides, bounds, bounds=(0, 1))
     solution = solve(case.pool, case.system())
     chances = cell_chances(case, solution.mixture)
     assert best.fun > np.minimum(cell_costs(case), 0).sum() + 0.001  # the limits bind
-    assert solution.shortfall <= TOLERANCE and (sides @ chances <= bounds + 1e-6).all()
+    # Within a group, thresholds that are very close are merged.
+    assert solution.shortfall <= TOLERANCE and (sides @ chances <= bounds + (CLOSE if read else 1e-6)).all()
     assert cell_costs(case) @ chances == pytest.approx(best.fun, abs=2e-4)
 
 
@@ -82,8 +86,9 @@ def test_it_minimises_the_costs_of_the_errors():
     assert costs @ cell_chances(case, solve(case.pool, case.system()).mixture) == pytest.approx(best.fun, abs=2e-4)
 
 
-def test_limits_that_the_plain_rule_meets_change_nothing():
-    case = problem([{**PARITY, "max_gap": 0.95}])
+@pytest.mark.parametrize("read", [False, True])
+def test_limits_that_the_plain_rule_meets_change_nothing(read):
+    case = problem([{**PARITY, "max_gap": 0.95}], read=read)
     assert solve(case.pool, case.system()).mixture.members.tolist() == [PLAIN]
     assert derandomize(case.pool, case.system()).members.tolist() == [PLAIN]
 
@@ -124,6 +129,7 @@ def test_where_no_draw_is_allowed_it_is_close_to_the_best_of_all_deterministic_r
 
 
 @pytest.mark.parametrize("allowed", [0.02, 0.1, 0.3])
-def test_it_keeps_to_the_share_that_may_be_drawn(allowed):
-    case = problem([PARITY], cells=30, drawn=allowed)
+@pytest.mark.parametrize("read", [False, True])
+def test_it_keeps_to_the_share_that_may_be_drawn(allowed, read):
+    case = problem([PARITY], cells=30, drawn=allowed, read=read)
     assert case.pool.drawn_share(derandomize(case.pool, case.system())) <= allowed
