@@ -12,9 +12,8 @@ from fairness.constraints import Blanks, Repeats, Requirement
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.duplicates import Cells, find_duplicates
 from fairness.data.groups import Grouping, Groupings, reported_groupings, strata_of, with_intersections
-from fairness.data.ids import Ids
+from fairness.data.ids import Ids, ordered_codes
 from fairness.data.labels import NO_LABEL
-from fairness.data.values import factorize
 from fairness.errors import InputError, listing
 
 _FIRST_ROWS = 2000
@@ -263,7 +262,7 @@ def build_cohort(
     if report_intersection:
         groupings, unreported = reported_groupings(groupings)
     layers = strata_of([*sensitive, *strata], list(dict.fromkeys(item.within for item in requirements if item.within)))
-    id_codes = None if ids is None else _id_codes(ids)
+    id_codes = None if ids is None else ids.codes if isinstance(ids, Ids) else ordered_codes(ids)
     look_alikes = 0 if cells is None else int(cells.repeated().sum())
     twins, is_copy = None, None
     if cells is not None and look_alikes and repeats != "people":
@@ -292,16 +291,6 @@ def build_cohort(
         ordered=ordered,
         scores=scores,
     )
-
-
-def _id_codes(ids: Any) -> Ints:
-    """Whole numbers have no spelling variants, and get the codes of `factorize` without its look at each value."""
-    if isinstance(ids, Ids):
-        return ids.codes
-    is_whole = isinstance(getattr(ids, "dtype", None), np.dtype) and ids.dtype.kind in "iu" and len(ids)
-    if is_whole and max(int(ids.max()), -int(ids.min())) < 2**53:  # beyond that, it orders them as floats
-        return np.unique(ids, return_inverse=True)[1]
-    return factorize(ids).codes
 
 
 def _people(ids: Ints) -> Ints:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def as_number(key: str) -> float | None:
         number = float(key)
     except ValueError:
         return None
-    return number if np.isfinite(number) and "_" not in key else None
+    return number if isfinite(number) and "_" not in key else None
 
 
 @dataclass(frozen=True)

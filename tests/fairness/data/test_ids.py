@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness.data.cohort import build_cohort
-from fairness.data.groups import Grouping
-from fairness.data.ids import Ids
-from fairness.data.values import value_key
+from fairness.data.ids import Ids, ordered_codes
+from fairness.data.values import factorize, value_key
 
 
 @pytest.mark.parametrize("dtype", ["str", "string", object, "category"])
@@ -19,9 +17,14 @@ def test_their_keys_are_those_of_value_key(dtype):
     assert np.array([*ids.keys, None])[ids.codes].tolist() == list(map(value_key, texts))
 
 
-def test_whole_numbers_make_the_same_people_as_their_text():
-    ids = pd.Series([30, -4, 7, 30, 100, 7, 0])
-    people = (
-        build_cohort(None, [Grouping.everyone(7)], [], ids=each).people.tolist() for each in (ids, ids.astype(str))
-    )
-    assert list(people) == [[3, 0, 2, 3, 4, 2, 1]] * 2
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([30, -4, 7, 30, 100, 7, 0]),
+        pd.Series([2**60 + 1, 2**60, -(2**60), -(2**60) - 1]),
+        pd.Series(["b7", "10", "9", None, "B7 ", "007", "7.0", "1e1", "é", "?", "-3", "inf", "1_0", "1-2", "z", "٣"]),
+        pd.Series([None, None], dtype="str"),
+    ],
+)
+def test_ordered_codes_are_those_of_factorize(column):
+    assert ordered_codes(column).tolist() == factorize(column).codes.tolist()
