@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import tasks  # noqa: F401  (turns telemetry off)
-from tests.servers import BIN, free_port, running
+from tests.servers import BIN, PREFECT_IN_BATCHES, free_port, running
 
 # Prefect reads these once, on import, so they are set before any test module loads.
 PREFECT_HOME = Path(tempfile.mkdtemp(prefix="evenhand-prefect-"))
@@ -21,6 +21,13 @@ os.environ |= {"PREFECT_HOME": str(PREFECT_HOME), "PREFECT_API_URL": f"http://12
 for name in ("MLFLOW_TRACKING_URI", "EVENHAND_HOME"):
     os.environ.pop(name, None)
 gc.set_threshold(200_000, 30, 100)  # as the command does
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")])
+)
+# They poll for what only long-running deployments need; test_serve.py has a server with them all.
+UNUSED_SERVICES = (
+    "CANCELLATION_CLEANUP", "CLEANUP_RECONCILER", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR",
+)  # fmt: skip
 SLOWEST_FIRST = [
     "test_own_environment",
     "test_process",
@@ -30,7 +37,7 @@ SLOWEST_FIRST = [
     "test_faults",
     "test_promote",
     "test_methods",
-    "test_offline",
+    "test_first_run",
 ]
 SERVER_FIXTURES = {"prefect_api", "served", "browser"}
 # Tests that need no server but take several seconds each, by how their names start. `make quick` leaves them out.
@@ -75,8 +82,10 @@ def pytest_unconfigure():
 @pytest.fixture(scope="session")
 def prefect_api():
     url = os.environ["PREFECT_API_URL"]
-    command = [BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", PREFECT_PORT, "--no-ui"]
-    with running(command, PREFECT_HOME / "server.log", health=f"{url}/health"):
+    command = [BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", PREFECT_PORT]
+    command += ["--no-ui", "--no-scheduler", "--no-late-runs"]
+    settings = PREFECT_IN_BATCHES | {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in UNUSED_SERVICES}
+    with running(command, PREFECT_HOME / "server.log", settings, f"{url}/health"):
         yield url
         from tasks.system.servers import flush_prefect_queues
 
@@ -139,6 +148,31 @@ def project(home, webhook, tmp_path):
     from tests.projects import Project
 
     return Project(tmp_path, operations={"webhook_env": "ROLLOUT"})
+
+
+@pytest.fixture(scope="session")
+def first_promotion(new_home, prefect_api, tmp_path_factory):
+    """A home in which the default project was audited and promoted. Tests take a copy, through `champion`."""
+    from tests.projects import Project, web_server
+
+    home, project = new_home(), Project(tmp_path_factory.mktemp("champion"), operations={"webhook_env": "ROLLOUT"})
+    with pytest.MonkeyPatch.context() as patch, web_server() as webhook:
+        patch.setenv("EVENHAND_HOME", str(home))
+        patch.setenv("ROLLOUT", webhook.url)
+        return SimpleNamespace(home=home, name=project.name, result=project.promoted())
+
+
+@pytest.fixture
+def champion(first_promotion, project, home):
+    """Leaves `project` as `project.promoted()` would, but for the webhook's first post, and gives that result."""
+    from tasks.tracking.client import connect
+    from tests.projects import forget_artifact_folders
+
+    shutil.copytree(first_promotion.home, home, dirs_exist_ok=True)
+    forget_artifact_folders()
+    connect()
+    project.name = first_promotion.name
+    return first_promotion.result
 
 
 @pytest.fixture

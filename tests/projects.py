@@ -5,16 +5,17 @@ import os
 import re
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
-import httpx
 import numpy as np
 from mlflow import MlflowClient
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from tasks.system.environment import tracking_uri
 from tests.samples import loan_settings, loans, write_project
-from tests.servers import wait_for
+from tests.servers import HTTP, wait_for
 
 SECRET = "s3cr3t-Xy9"
 ROUGH = {"drop": ["skill"]}  # leaves a model that passes, but is clearly less accurate
@@ -38,10 +39,11 @@ def parity(max_gap):
 
 
 class Project:
-    """Its name is unique, since the tests of a process share a Prefect server."""
+    """The tests of a process share a Prefect server, so it has a name of its own, and sees no earlier event."""
 
     def __init__(self, folder, **settings):
         self.folder, self.name, self.settings, self._count = folder, f"loans {uuid4().hex[:8]}", settings, 0
+        self._since = datetime.now(UTC).isoformat()
 
     def config(self, frame=None, **changes):
         """Each call gets a folder, and so a data file, of its own."""
@@ -83,6 +85,7 @@ class Project:
 
     def events(self, kind, at_least=1, api=None):
         wanted = {"event": {"name": [kind]}, "resource": {"id": [f"evenhand.model.{self.name}"]}}
+        wanted["occurred"] = {"since": self._since}
 
         def found():
             events = prefect_post("/events/filter", {"filter": wanted}, api)["events"]
@@ -91,8 +94,21 @@ class Project:
         return wait_for(found, kind)
 
 
+def forget_artifact_folders():
+    """Copies of a home have the same run ids, by which MLflow's client remembers where to write."""
+    _artifact_repos_cache.clear()
+
+
+def mlflow_server_for(uri):
+    """A client of the application that `mlflow models serve` runs. test_scoring_protocol.py runs the command."""
+    import mlflow.pyfunc.scoring_server
+    from starlette.testclient import TestClient
+
+    return TestClient(mlflow.pyfunc.scoring_server.init(mlflow.pyfunc.load_model(uri)))
+
+
 def prefect_post(path, body, api=None):
-    answer = httpx.post((api or os.environ["PREFECT_API_URL"]) + path, json=body, timeout=60).raise_for_status()
+    answer = HTTP.post((api or os.environ["PREFECT_API_URL"]) + path, json=body).raise_for_status()
     return answer.json() if answer.content else None
 
 

@@ -12,6 +12,17 @@ from pathlib import Path
 import httpx
 
 BIN = Path(sys.executable).parent
+# `httpx.get` loads the certificates anew for each request, which takes longer than most answers.
+HTTP = httpx.Client(timeout=60, limits=httpx.Limits(max_keepalive_connections=0))
+# By default Prefect's server stores each change of a task on its own, and holds events back for five seconds.
+PREFECT_IN_BATCHES = {
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    **{
+        f"PREFECT_SERVER_SERVICES_{service}_{setting}": value
+        for service in ("TASK_RUN_RECORDER", "EVENT_PERSISTER")
+        for setting, value in (("BATCH_SIZE", "200"), ("FLUSH_INTERVAL", "1"))
+    },
+}
 
 
 def free_port():
@@ -27,7 +38,7 @@ def wait_for(condition, what, seconds=300):
         with suppress(httpx.TransportError):
             if value := condition():
                 return value
-        time.sleep(0.2)
+        time.sleep(0.1)
     raise AssertionError(f"timed out waiting for {what}")
 
 
@@ -46,7 +57,7 @@ def running(command, log, env=None, health=None, cwd=None):
         )
     try:
         if health:
-            wait_for(lambda: process.poll() is not None or httpx.get(health).is_success, health)
+            wait_for(lambda: process.poll() is not None or HTTP.get(health).is_success, health)
             assert process.poll() is None, Path(log).read_text()[-3000:]
         yield process
     finally:

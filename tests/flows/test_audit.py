@@ -7,7 +7,6 @@ import sys
 import zipfile
 from types import SimpleNamespace
 
-import httpx
 import mlflow
 import numpy as np
 import pandas as pd
@@ -16,9 +15,9 @@ import pytest
 from fairness import assess
 from fairness.constraints import CONSTRAINTS, PARITIES
 from flows.cli import main
-from tests.projects import task_graph
+from tasks.tracking.client import connect
+from tests.projects import mlflow_server_for, task_graph
 from tests.samples import loan_settings, loans, wage_settings, wages, write_project
-from tests.servers import BIN, free_port, running, wait_for
 
 OF_DECISIONS = [name for name, constraint in CONSTRAINTS.items() if constraint.rates]
 METHODS = ["frontier", "reweighing", "threshold_optimizer"]
@@ -138,7 +137,7 @@ print(json.dumps([model.predict(frame).tolist() for model in models]))
 """
 
 
-def test_models_load_in_a_new_process_and_answer_over_http(audited, monkeypatch, tmp_path):
+def test_models_load_in_a_new_process_and_answer_over_http(audited, monkeypatch):
     from tasks.tracking.models import open_model
 
     monkeypatch.setenv("EVENHAND_HOME", str(audited.home))
@@ -146,16 +145,13 @@ def test_models_load_in_a_new_process_and_answer_over_http(audited, monkeypatch,
     frame.loc[0, ["job", "years"]] = None
     uris = [entry["model_uri"] for entry in audited.result["candidates"]]
     expected = [open_model(uri).predict(frame).tolist() for uri in uris]
-    env, port = {**os.environ, "MLFLOW_TRACKING_URI": audited.uri}, free_port()
-    serve = [BIN / "mlflow", "models", "serve", "-m", uris[1], "--env-manager", "local", "-h", "127.0.0.1", "-p", port]
-    with running(serve, tmp_path / "serve.log", env, cwd=tmp_path):
-        command = [sys.executable, "-c", LOAD, *uris]
-        loaded = subprocess.run(command, env=env, cwd=audited.folder, capture_output=True, text=True)
-        assert loaded.returncode == 0, loaded.stderr
-        assert json.loads(loaded.stdout.splitlines()[-1]) == expected
-        wait_for(lambda: httpx.get(f"http://127.0.0.1:{port}/ping").is_success, "the model server")
-        body = {"dataframe_split": json.loads(frame.to_json(orient="split", index=False))}
-        answer = httpx.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60)
+    env, command = {**os.environ, "MLFLOW_TRACKING_URI": audited.uri}, [sys.executable, "-c", LOAD, *uris]
+    loaded = subprocess.run(command, env=env, cwd=audited.folder, capture_output=True, text=True)
+    assert loaded.returncode == 0, loaded.stderr
+    assert json.loads(loaded.stdout.splitlines()[-1]) == expected
+    connect()
+    body = {"dataframe_split": json.loads(frame.to_json(orient="split", index=False))}
+    answer = mlflow_server_for(uris[1]).post("/invocations", json=body)
     assert answer.json() == {"predictions": expected[1]}
 
 

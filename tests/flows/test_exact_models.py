@@ -40,11 +40,18 @@ def from_a_csv(theirs, uri, folder):
     return splits.model(baseline.rule, "none", baseline.rule)
 
 
+@pytest.fixture(
+    scope="module", params=[pytest.param(kind, marks=() if kind == "pipeline" else pytest.mark.slow) for kind in MODELS]
+)
+def saved(request, tmp_path_factory):
+    theirs = MODELS[request.param]()
+    return theirs, theirs.save(tmp_path_factory.mktemp("theirs") / "model")
+
+
 @pytest.mark.parametrize("audited", [from_a_frame, from_a_csv])
-@pytest.mark.parametrize("kind", MODELS)
-def test_a_model_gives_its_own_scores_and_decisions(kind, audited, tmp_path):
-    theirs = MODELS[kind]()
-    save_model(audited(theirs, theirs.save(tmp_path / "theirs"), tmp_path), tmp_path / "ours")
+def test_a_model_gives_its_own_scores_and_decisions(saved, audited, tmp_path):
+    theirs, uri = saved
+    save_model(audited(theirs, uri, tmp_path), tmp_path / "ours")
     model = load_model(tmp_path / "ours", [NAMED_BY_USER])
     scores, words = theirs.scores(NEW), np.where(theirs.decisions(NEW), "yes", "no")
     rows, text = theirs.prepared(NEW[COLUMNS]), untidy_csv(300, seed=2)

@@ -9,8 +9,7 @@ from tests.fairness.explaining.test_rule import redone
 from tests.projects import fair_loans
 
 
-def test_the_champion_s_decisions_follow_from_the_export(project, evenhand, tmp_path):
-    project.promoted()
+def test_the_champion_s_decisions_follow_from_the_export(project, champion, evenhand, tmp_path):
     fair_loans(200, seed=7).to_csv(tmp_path / "new.csv", index=False)
     command = "predict", f"models:/{project.name}@champion", tmp_path / "new.csv", "--out", tmp_path / "out.csv"
     assert evenhand(*command, "--rule-inputs").code == 0

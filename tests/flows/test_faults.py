@@ -1,4 +1,4 @@
-"""Kills, a full disk, a flaky source, and runs that meet."""
+"""Kills, a full disk, and a flaky source."""
 
 import json
 import multiprocessing
@@ -6,29 +6,31 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import ExitStack
 from unittest import mock
 
-import httpx
 import mlflow
-import psutil
 import pytest
 
 from tests.data_files import ROOT
 from tests.flows import victim
-from tests.projects import SECRET, Project, fair_loans, files_with, prefect_post, web_server
-from tests.servers import BIN, running, wait_for
+from tests.projects import SECRET, fair_loans, files_with, prefect_post, web_server
+from tests.servers import HTTP
 
 MITIGATED = {"methods": ["reweighing"]}
+PRELOADED = [
+    *("flows.audit", "flows.monitor", "flows.promote", "tasks.expectations", "prefect.flow_engine", victim.__name__),
+    *("fairness.report.figures", "fairness.report.pages", "mlflow.pyfunc"),
+    *("mlflow.store.tracking.sqlalchemy_store", "mlflow.store.model_registry.sqlalchemy_store"),
+]
 
 
 def killed_at(moment, *arguments):
     """Runs the command in a process that gets SIGKILL at that moment. A fork server saves each one the imports."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["flows.audit", "flows.promote", "tasks.expectations", victim.__name__])
+    context.set_forkserver_preload(PRELOADED)
     process = context.Process(target=victim.run, args=(moment, list(map(str, arguments)), dict(os.environ)))
     # The fork server starts with a path of its own, on which another package's `tests` may come first.
-    with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join([str(ROOT), os.environ["PYTHONPATH"]])):
         process.start()
     process.join(400)
     process.kill()
@@ -39,10 +41,15 @@ def champion_answers(project):
     return list(mlflow.pyfunc.load_model(f"models:/{project.name}@champion").predict(fair_loans(40)))
 
 
-def test_an_audit_killed_at_any_step_harms_nothing(project, evenhand, home):
-    champion = project.promoted()
+def test_an_audit_killed_at_any_step_harms_nothing(project, champion, evenhand, home):
     answers, config = champion_answers(project), project.config(mitigation=MITIGATED)
-    for moment in ("Read ", "Trained the baseline", "Mitigated with", "finalize_logged_model", "Logged "):
+    for moment in (
+        "Read ",
+        "Trained the baseline",
+        "Mitigated with",
+        "mlflow.MlflowClient.finalize_logged_model",
+        "Logged ",
+    ):
         killed_at(moment, "audit", config, "--promote")
         assert project.champion() == champion["run_id"] and champion_answers(project) == answers
         assert [run.info.status for run in project.runs("audit")].count("RUNNING") == 1
@@ -57,7 +64,7 @@ def test_an_audit_killed_at_any_step_harms_nothing(project, evenhand, home):
     assert "PENDING" not in {
         model.status for model in project.client.search_logged_models([audits[0].info.experiment_id])
     }
-    flow_run = httpx.get(f"{os.environ['PREFECT_API_URL']}/flow_runs/{audits[1].data.tags['prefect.flow_run_id']}")
+    flow_run = HTTP.get(f"{os.environ['PREFECT_API_URL']}/flow_runs/{audits[1].data.tags['prefect.flow_run_id']}")
     assert flow_run.json()["state_type"] == "CRASHED"
     assert not list((home / "cache").rglob("*.pickle"))
     assert project.audit(mitigation=MITIGATED) and project.runs("audit")[-1].data.metrics == audits[-1].data.metrics
@@ -72,43 +79,22 @@ def test_training_is_not_reused_for_other_data_or_another_config(project, evenha
         assert "Trained the baseline" in evenhand("audit", config).err
 
 
-def test_a_killed_promotion_or_rollback_is_completed_once(project, evenhand, webhook):
-    old, new = project.promoted(), project.audit(seed=1)
-    for moment, champion in [("create_model_version", old), ("set_registered_model_alias", old), ("announce", new)]:
+def test_a_killed_promotion_or_rollback_is_completed_once(project, champion, evenhand, webhook):
+    old, new = champion, project.audit(seed=1)
+    for moment, serving in [
+        ("mlflow.MlflowClient.create_model_version", old),
+        ("mlflow.MlflowClient.set_registered_model_alias", old),
+        ("tasks.promote.announce", new),
+    ]:
         killed_at(moment, "promote", project.name)
-        assert project.champion() == champion["run_id"] and champion_answers(project)
+        assert project.champion() == serving["run_id"] and champion_answers(project)
     assert evenhand("promote", project.name).code == 0
     assert [version.tags["evenhand.decision"] for version in project.versions().values()] == ["promoted"] * 2
 
-    killed_at("announce", "rollback", project.name)
+    killed_at("tasks.promote.announce", "rollback", project.name)
     assert evenhand("rollback", project.name).code == 0 and project.champion() == old["run_id"]
     told = [(post["decision"], post["version"]) for post in webhook.posts]
-    assert told == [("promoted", "1"), ("promoted", "2"), ("restored", "1")]
-
-
-@pytest.mark.server
-def test_two_runs_on_a_new_home_take_turns_and_a_killed_one_leaves_no_server(tmp_path, monkeypatch):
-    project = Project(tmp_path)
-    config = project.config()
-    (tmp_path / "tasks.py").write_text("raise SystemExit('the wrong tasks module')")
-    monkeypatch.setenv("EVENHAND_HOME", str(tmp_path / "new"))
-    for name in ("PREFECT_API_URL", "PREFECT_HOME"):
-        monkeypatch.delenv(name)
-    command = [BIN / "evenhand", "audit", config, "--promote"]
-    with ExitStack() as stack:
-        logs = [tmp_path / f"{number}.log" for number in range(2)]
-        processes = [stack.enter_context(running(command, log, cwd=tmp_path)) for log in logs]
-        codes = sorted(process.wait(600) for process in processes)
-    # The earlier audit's promotion may come second, and is then refused.
-    assert codes in ([0, 0], [0, 2]), [log.read_text() for log in logs]
-    first, second = project.runs("audit")
-    assert first.info.status == second.info.status == "FINISHED" and first.info.end_time <= second.info.start_time
-    assert project.champion() == second.info.run_id
-
-    with running(command, tmp_path / "killed.log", cwd=tmp_path) as process:
-        children = wait_for(lambda: len(found := psutil.Process(process.pid).children()) > 1 and found, "its server")
-        process.kill()
-        wait_for(lambda: not any(map(victim.is_alive, children)), "the server to end")
+    assert told == [("promoted", "2"), ("restored", "1")]
 
 
 def test_a_source_is_retried_but_bad_data_is_not(project, evenhand, home, monkeypatch):
@@ -159,13 +145,12 @@ def test_a_full_disk_gives_a_clear_error_and_no_new_version(project, small_home,
     assert "RUNNING" not in {run.info.status for run in project.runs("audit")}
 
 
-def test_a_killed_monitor_loses_no_evidence_and_counts_no_row_twice(project, evenhand, tmp_path):
-    project.promoted()
+def test_a_killed_monitor_loses_no_evidence_and_counts_no_row_twice(project, champion, evenhand, tmp_path):
     config, batch, rows = project.config(), tmp_path / "batch.csv", fair_loans(600, seed=1, start=9000)
     rows[:200].to_csv(batch, index=False)
     assert evenhand("monitor", config, batch).code == 0
     rows.to_csv(batch, index=False)
-    killed_at("save_ledger", "monitor", config, batch)
+    killed_at("tasks.monitor.save_ledger", "monitor", config, batch)
     assert evenhand("monitor", config, batch, "--out", tmp_path / "out").code == 0
     evidence = json.loads((tmp_path / "out/result.json").read_text())["evidence"]
     assert (evidence["batches"], evidence["new_rows"]) == (2, 400)

@@ -2,11 +2,10 @@
 
 import json
 
-import httpx
 import pandas as pd
 
 from tests.projects import biased_loans, fair_loans
-from tests.servers import BIN, free_port, running, wait_for
+from tests.servers import BIN, HTTP, free_port, running, wait_for
 
 FEATURES = ["skill", "club", "years", "job", "interview"]
 
@@ -30,7 +29,7 @@ def test_served_decisions_lead_to_a_breach_a_new_champion_and_a_status_that_show
         return json.loads((tmp_path / "result.json").read_text())
 
     def send(rows):
-        answer = httpx.post(
+        answer = HTTP.post(
             f"{url}/invocations", json={"dataframe_records": rows[["person", *FEATURES]].to_dict("records")}
         )
         return answer.raise_for_status().json()
@@ -76,7 +75,7 @@ def test_served_decisions_lead_to_a_breach_a_new_champion_and_a_status_that_show
         assert evenhand("audit", project.config(drifted)).code == 0
         assert "not_promoted" in status()[1]
         assert evenhand("promote", project.name, "--by", "Risk committee").code == 0
-        wait_for(lambda: httpx.get(f"{url}/health").json()["model_version"] == "2", "the new champion")
+        wait_for(lambda: HTTP.get(f"{url}/health").json()["model_version"] == "2", "the new champion")
         later = fair_loans(400, seed=6, start=700_000)
         pd.concat([served, later])[["person", "sex", "region"]].to_csv(people, index=False)
         assert send(later)["model_version"] == "2"

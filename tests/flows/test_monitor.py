@@ -96,9 +96,8 @@ def test_a_regression_loss_keeps_its_training_time_cap(project, monitor):
 
 
 def test_evidence_adds_up_in_mlflow_and_starts_anew_with_other_limits(
-    project, monitor, evenhand, webhook, home, tmp_path
+    project, champion, monitor, evenhand, webhook, home, tmp_path
 ):
-    project.promoted()
     operations = {"webhook_env": "ROLLOUT", "webhook_also": ["monitor.accuracy-dropped"]}
     config, drifting = project.config(operations=operations), biased_loans(2400, slip=0.8)
     first = monitor(config, drifting[:300].drop(columns="approved"))
@@ -112,7 +111,7 @@ def test_evidence_adds_up_in_mlflow_and_starts_anew_with_other_limits(
         assert grown.code == 3 and grown.result["evidence"]["batches"] == 2 and grown.result["accuracy_dropped"]
     assert grown.result["evidence"]["new_rows"] == 0 and grown.result["labels"]["joined"] == 2400
     events = [post["event"].removeprefix("evenhand.") for post in webhook.posts]
-    assert events == ["model.promoted", "monitor.accuracy-dropped", "monitor.breached"]
+    assert events == ["monitor.accuracy-dropped", "monitor.breached"]
     assert not files_with(drifting["person"][7], home)
 
     made = monitor(project.config(require=parity(0.2)), fair_loans().assign(final="yes"), "--decision", "final")
@@ -126,9 +125,8 @@ def test_evidence_adds_up_in_mlflow_and_starts_anew_with_other_limits(
 
 
 def test_evidence_that_cannot_be_fetched_stops_the_run_and_evidence_that_is_gone_starts_anew(
-    project, monitor, evenhand, home, tmp_path
+    project, champion, monitor, evenhand, home, tmp_path
 ):
-    project.promoted()
     config = project.config()
     monitor(config, fair_loans(300, seed=3, start=50_000))
     (stored,) = home.glob("artifacts/*/artifacts/evidence/*.json")
@@ -152,8 +150,9 @@ def test_a_score_tested_on_later_rows_is_watched_on_one_days_scores(project, mon
     assert result["breach"] and result["validation"]["success"]
 
 
-def test_a_growing_log_is_joined_and_judged_without_the_model(project, evenhand, webhook, home, tmp_path, monkeypatch):
-    project.promoted()
+def test_a_growing_log_is_joined_and_judged_without_the_model(
+    project, champion, evenhand, webhook, home, tmp_path, monkeypatch
+):
     monkeypatch.setattr("tasks.monitor.open_model", lambda *_: pytest.fail("The model was loaded."))
     rows, folder, out = fair_loans(1500, seed=3, start=50_000), tmp_path / "log", tmp_path / "out"
     rows[["person", "sex", "region"]].to_csv(tmp_path / "people.csv", index=False)
@@ -205,8 +204,7 @@ def test_a_header_alone_is_nothing_new_and_usual_blanks_are_no_news(project, mon
     assert (empty.result["evidence"]["new_rows"], empty.result["evidence"]["batches"]) == (0, 2)
 
 
-def test_no_store_has_a_figure_of_a_batch_of_one(project, monitor, home):
-    project.promoted()
+def test_no_store_has_a_figure_of_a_batch_of_one(project, champion, monitor, home):
     config, row = project.config(), fair_loans(1, seed=3, start=50_000)
     result = monitor(config, row).result
     assert result["scores"] == {} and result["assessment"]["overall"]["selected"] is None

@@ -14,6 +14,8 @@ from tests.flows.cli.helpers import assert_alike
 from tests.proxies import COLUMNS, FLAGS, applicants, probabilities
 
 ROWS = 5000
+# Between them they have each kind of mess, each way to declare blanks, and every verdict.
+SEEDS = (0, 1, 2, 3, 5, 6, 7, 12, 13, 16, 17, 21, 28, 30, 35, 38)
 FIELDS = ("constraint", "by", "value", "low", "high", "verdict", "reason", "cause")
 
 
@@ -73,10 +75,11 @@ def essentials(assessment):
     return json.loads(json.dumps(whole), parse_float=lambda text: round(float(text), 8))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_every_way_in_gives_the_same_figures_and_verdict(evenhand, tmp_path):
     verdicts, causes = set(), set()
-    for seed in range(40):
+    for seed in SEEDS:
         frame, data, require = messy(seed)
         frame.to_csv(tmp_path / "rows.csv", index=False)
         settings = {

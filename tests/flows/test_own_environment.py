@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
 import mlflow
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ from tests.fairness.model.running import frames
 from tests.fairness.model.running.models import OBEDIENT, is_running, original, save_with_code
 from tests.projects import SECRET, web_server
 from tests.samples import loans
-from tests.servers import BIN, free_port, running, wait_for
+from tests.servers import BIN, HTTP, free_port, running, wait_for
 
 pytestmark = pytest.mark.slow
 OLD = ["mlflow-skinny==2.22.0", "scikit-learn==1.5.2", "pandas==2.2.3"]
@@ -94,7 +93,7 @@ def test_it_is_audited_repaired_promoted_and_served(team, home, evenhand, tmp_pa
     with running(
         [BIN / "evenhand", "endpoint", "repaired", "--port", port], tmp_path / "log", health=f"{url}/ping"
     ) as server:
-        served = pd.DataFrame(httpx.post(f"{url}/invocations", json=body, timeout=60).json()["predictions"])
+        served = pd.DataFrame(HTTP.post(f"{url}/invocations", json=body).json()["predictions"])
         started = [child.pid for child in psutil.Process(server.pid).children()]
     np.testing.assert_allclose(served.score, team.scores, atol=1e-8)
     assert served.prediction.tolist() == pd.read_csv(tmp_path / "decided.csv").prediction.tolist()

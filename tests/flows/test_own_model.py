@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
 import mlflow
 import numpy as np
 import pandas as pd
@@ -23,9 +22,8 @@ from fairness import InputError
 from flows.cli import main
 from tasks.tracking.client import connect
 from tests.own_models import MODELS, settings_for, untidy, untidy_csv
-from tests.projects import fair_loans
+from tests.projects import fair_loans, mlflow_server_for
 from tests.samples import loan_settings, loans, write_project
-from tests.servers import BIN, free_port, running, wait_for
 
 COLUMNS = ["skill", "club", "years", "job"]
 NEW = loans(400, seed=8, start=500_000)
@@ -85,16 +83,12 @@ def test_the_version_is_recorded_and_its_requirements_are_carried(team):
     )
 
 
-def test_it_gives_the_originals_scores_over_http_from_json_and_csv(team, tmp_path):
-    env, port = {"MLFLOW_TRACKING_URI": mlflow.get_tracking_uri()}, free_port()
-    serve = [BIN / "mlflow", "models", "serve", "-m", "models:/repaired@champion", "--env-manager", "local"]
-    with running([*serve, "-h", "127.0.0.1", "-p", port], tmp_path / "serve.log", env, cwd=tmp_path):
-        table = mlflow.pyfunc.load_model("models:/repaired@champion").predict(NEW, params={"scores": True})
-        wait_for(lambda: httpx.get(f"http://127.0.0.1:{port}/ping").is_success, "the model server")
-        url = f"http://127.0.0.1:{port}/invocations"
-        body = {"dataframe_records": NEW.to_dict("records"), "params": {"scores": True}}
-        scored = httpx.post(url, json=body, timeout=60).json()
-        plain = httpx.post(url, content=NEW.to_csv(index=False), headers={"Content-Type": "text/csv"}, timeout=60)
+def test_it_gives_the_originals_scores_over_http_from_json_and_csv(team):
+    table = mlflow.pyfunc.load_model("models:/repaired@champion").predict(NEW, params={"scores": True})
+    server = mlflow_server_for("models:/repaired@champion")
+    body = {"dataframe_records": NEW.to_dict("records"), "params": {"scores": True}}
+    scored = server.post("/invocations", json=body).json()
+    plain = server.post("/invocations", content=NEW.to_csv(index=False), headers={"Content-Type": "text/csv"})
     np.testing.assert_allclose(table.score, team.pipeline.predict_proba(NEW[COLUMNS])[:, 1], atol=1e-8)
     assert ((table.margin > 0) == (table.prediction == "yes")).all()
     assert (table.prediction != team.pipeline.predict(NEW[COLUMNS])).any()

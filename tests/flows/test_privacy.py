@@ -24,20 +24,18 @@ def in_prefect():
         prefect_post(f"/{kind}/filter", {"sort": "EXPECTED_START_TIME_DESC", "limit": 30})
         for kind in ("flow_runs", "task_runs")
     ]
-    return json.dumps(
-        [states, prefect_post("/logs/filter", {"sort": "TIMESTAMP_DESC", "limit": 60})], ensure_ascii=False
-    )
+    logs = prefect_post("/logs/filter", {"sort": "TIMESTAMP_DESC", "limit": 60})
+    return [json.dumps(each, ensure_ascii=False) for each in (*states, logs)]
 
 
 def is_only_on_the_terminal(run, where, home):
     assert run.code == 2 and NAME in run.err
-    wait_for(lambda: where in in_prefect(), "the error in Prefect")
-    assert NAME not in in_prefect() and not files_with(NAME, home, Path(os.environ["PREFECT_HOME"]))
+    wait_for(lambda: all(where in each for each in in_prefect()), "the error in Prefect's flow run, task run and log")
+    assert NAME not in "".join(in_prefect()) and not files_with(NAME, home, Path(os.environ["PREFECT_HOME"]))
 
 
-def test_a_name_in_a_batchs_numbers_is_stored_as_its_row_and_column(home, evenhand, tmp_path):
-    config = write_project(tmp_path, fair_loans(), loan_settings(mitigation={"methods": []}))
-    assert evenhand("audit", config, "--promote").code == 0
+def test_a_name_in_a_batchs_numbers_is_stored_as_its_row_and_column(project, champion, home, evenhand, tmp_path):
+    config = project.config()
     batch = fair_loans(seed=3).astype({"years": object})
     batch.loc[41, "years"] = NAME
     batch.to_csv(tmp_path / "batch.csv", index=False)

@@ -78,8 +78,7 @@ def test_only_a_finished_audit_that_passed_is_promoted(project, evenhand, webhoo
     assert project.champion() is None
 
 
-def test_a_less_accurate_challenger_needs_a_champion_that_no_longer_passes(project, evenhand):
-    champion = project.promoted()
+def test_a_less_accurate_challenger_needs_a_champion_that_no_longer_passes(project, champion, evenhand):
     rough = project.audit(data=ROUGH)
     Path(rough["data"]["source"]).unlink()  # the audit has made the comparison
     refusal = evenhand("promote", project.name, "--force")

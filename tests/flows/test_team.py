@@ -8,7 +8,6 @@ import subprocess
 import threading
 from contextlib import ExitStack
 
-import httpx
 import psutil
 import pytest
 import sqlalchemy
@@ -17,7 +16,7 @@ from tests.data_files import ROOT
 from tests.flows.postgres import postgres_server
 from tests.projects import SECRET, Project, biased_loans, fair_loans, files_with, prefect_post, task_graph
 from tests.samples import loans
-from tests.servers import BIN, free_port, running, wait_for
+from tests.servers import BIN, HTTP, free_port, running, wait_for
 
 ADMIN, PASSWORD = ("admin", "for-this-test-only"), SECRET * 2
 
@@ -45,7 +44,7 @@ class MlflowServer(ExitStack):
             ("experiments/create", {"name": name}),
             ("registered-models/create", {"name": name}),
         ):
-            httpx.post(f"{self.url}/api/2.0/mlflow/{path}", json=body, auth=ADMIN, timeout=60).raise_for_status()
+            HTTP.post(f"{self.url}/api/2.0/mlflow/{path}", json=body, auth=ADMIN).raise_for_status()
 
     def start(self):
         command = [BIN / "mlflow", "server", "-h", "127.0.0.1", "-p", self.port, "-w", 1, "--app-name", "basic-auth"]
@@ -125,7 +124,7 @@ def test_dask_gives_the_same_results(project, evenhand, tmp_path, monkeypatch):
     plain = findings(project.audit(frame, mitigation=mitigation))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         with get_task_stream(client) as stream:
@@ -169,16 +168,16 @@ def test_prefect_yaml_deploys_what_serve_does_and_a_worker_runs_it(home, evenhan
     start = [BIN / "prefect", "worker", "start", "--pool", "evenhand", "--type", "process"]
     worker = {"PREFECT_WORKER_QUERY_SECONDS": "1", "EVENHAND_HOME": ""}
     with running(start, tmp_path / "worker.log", worker, cwd=tmp_path):
-        wait_for(lambda: httpx.get(f"{api}/work_pools/evenhand").is_success, "the work pool")
+        wait_for(lambda: HTTP.get(f"{api}/work_pools/evenhand").is_success, "the work pool")
         environment = {**os.environ, "EVENHAND_CONFIG": str(config)}
         done = subprocess.run([BIN / "prefect", "deploy", "--all"], cwd=tmp_path, env=environment, capture_output=True)
         assert done.returncode == 0, done
         for flow, expected in deployments(str(config)).items():
-            found = httpx.get(f"{api}/deployments/name/evenhand-{flow}/{project.name}").json()
+            found = HTTP.get(f"{api}/deployments/name/evenhand-{flow}/{project.name}").json()
             assert found["parameters"] == expected["parameters"]
             crons = [each["schedule"]["cron"] for each in found["schedules"] if each["active"]]
             assert crons == list(filter(None, [expected.get("cron")]))
-            automations = httpx.get(f"{api}/automations/related-to/prefect.deployment.{found['id']}").json()
+            automations = HTTP.get(f"{api}/automations/related-to/prefect.deployment.{found['id']}").json()
             assert {
                 each["name"]: (each["trigger"]["expect"], each["trigger"]["match"], each["actions"][0]["parameters"])
                 for each in automations

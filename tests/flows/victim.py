@@ -2,7 +2,7 @@
 
 import os
 import signal
-import sys
+from unittest import mock
 
 import psutil
 
@@ -11,7 +11,7 @@ from tasks.system.progress import listeners
 
 
 def run(moment, arguments, environment):
-    """`moment` is how a progress line starts, or the name of a function that is about to be called."""
+    """`moment` is how a progress line starts, or the dotted name of a function that is about to be called."""
     os.environ.clear()
     os.environ.update(environment)
 
@@ -19,8 +19,8 @@ def run(moment, arguments, environment):
         if now:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    if moment.isidentifier():
-        sys.settrace(lambda frame, *_: die_if(frame.f_code.co_name == moment))
+    if "." in moment:
+        mock.patch(moment, lambda *_, **__: die_if(True)).start()
     listeners.append(lambda message: die_if(message.startswith(moment)))
     main(arguments)
 

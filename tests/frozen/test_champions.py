@@ -18,16 +18,16 @@ from hashlib import sha256
 from pathlib import Path
 from zipfile import ZipFile
 
-import httpx
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from starlette.testclient import TestClient
 
 import fairness
+from tasks.endpoint import ChampionFollower, scoring_app
 from tasks.tracking.client import connect
 from tests.frozen.test_stores import assert_kept, unpack
-from tests.servers import BIN, free_port, running
 
 FOLDER = Path(__file__).parent / "format-1-champions"
 CHAMPIONS = {"trained": 2, "carried": 1, "score": 1}
@@ -103,12 +103,12 @@ def test_the_champion_gives_the_reasons_that_it_gave(old, evenhand):
     pd.testing.assert_frame_equal(old.predicted(evenhand, "trained", "--reasons", 2), expected)
 
 
-@pytest.mark.server
-def test_the_endpoint_serves_a_champion_that_carries_a_model(old, tmp_path):
-    port, rows = free_port(), pd.read_csv(old.batch("carried", 3))
-    url = f"http://127.0.0.1:{port}"
-    with running([BIN / "evenhand", "endpoint", "carried", "--port", port], tmp_path / "log", health=f"{url}/ping"):
-        answer = httpx.post(f"{url}/invocations", json={"dataframe_records": rows.to_dict("records")}, timeout=60)
+def test_the_endpoint_serves_a_champion_that_carries_a_model(old):
+    client, rows = (
+        TestClient(scoring_app(ChampionFollower("carried", (), print), 10**7)),
+        pd.read_csv(old.batch("carried", 3)),
+    )
+    answer = client.post("/invocations", json={"dataframe_records": rows.to_dict("records")})
     assert answer.json() == {"predictions": old.expected("carried-1.csv").prediction.tolist(), "model_version": "1"}
 
 

@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from fairness.results.monitor import MonitorResult
 from tasks.tracking.client import connect
+from tests.projects import forget_artifact_folders
 
 FOLDER = Path(__file__).parent / "format-1-stores"
 NAME = "frozen-home"
@@ -42,8 +42,7 @@ def assert_kept(now, then, path=""):
 
 
 def unpack(folder, made_in, fixtures=FOLDER):
-    # Every copy has the same run ids, by which MLflow's client remembers where to write for as long as a process lives.
-    _artifact_repos_cache.clear()
+    forget_artifact_folders()
     with tarfile.open(fixtures / "home.tar.xz") as archive:
         for member in archive:
             path = folder / member.name

@@ -19,7 +19,7 @@ from tasks.system import progress
 from tasks.system.decision_log import DecisionLog
 from tasks.tracking.client import connect
 from tests.frozen.test_stores import NAME, unpack
-from tests.servers import BIN, free_port, running, wait_for
+from tests.servers import BIN, HTTP, free_port, running, wait_for
 from tests.tasks.system.test_decision_log import full_disk
 
 
@@ -123,7 +123,7 @@ def test_sigterm_writes_the_last_decisions(follower, tmp_path):
     rows = pd.read_csv(tmp_path / "batch.csv.gz")[:2].assign(ticket=["a", "b"]).to_dict("records")
     command = [BIN / "evenhand", "endpoint", NAME, "--port", port, "--log", tmp_path / "log", "--id", "ticket"]
     with running(command, tmp_path / "printed", health=f"{url}/ping") as process:
-        assert httpx.post(f"{url}/invocations", json={"instances": rows}).is_success
+        assert HTTP.post(f"{url}/invocations", json={"instances": rows}).is_success
         process.terminate()
         assert process.wait(60) == 0
     assert read_table(str(tmp_path / "log")).frame.ticket.tolist() == ["a", "b"]
@@ -177,7 +177,7 @@ def test_a_model_that_hangs_does_not_keep_it_from_stopping(follower, tmp_path):
     command = [sys.executable, "-c", HANGING, "endpoint", NAME, "--port", port]
     with running(command, printed, health=f"{url}/ping") as process:
         with pytest.raises(httpx.ReadTimeout):
-            httpx.post(f"{url}/invocations", json=body, timeout=httpx.Timeout(60, read=0.5))
+            HTTP.post(f"{url}/invocations", json=body, timeout=httpx.Timeout(60, read=0.5))
         wait_for(lambda: "deciding" in printed.read_text(), "the model's call")
         process.terminate()
         assert process.wait(60) == 0

@@ -171,6 +171,7 @@ def test_leaving_out_groups_never_empties_a_comparison():
         ("default of credit card clients.xlsx", "default payment next month", ["SEX", "AGE"], ["  id: ID", "bins:"]),
     ],
 )
+@pytest.mark.slow
 def test_public_files(init, name, label, sensitive, expected):
     config, text = init(public_file(name), "--label", label, *(f"--sensitive={column}" for column in sensitive))
     assert [words for words in expected if words not in text] == []

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 from uuid import uuid4
 
 import httpx
+import mlflow
 import psutil
 import pytest
 
@@ -23,12 +24,14 @@ from tests.projects import (
     biased_loans,
     fair_loans,
     files_with,
+    mlflow_server_for,
     prefect_post,
     web_server,
 )
-from tests.servers import BIN, free_port, running, wait_for
+from tests.servers import BIN, HTTP, PREFECT_IN_BATCHES, free_port, running, wait_for
 
 PATIENCE = 600
+HOUR = (datetime.now(UTC).hour + 12) % 24  # of the schedules, whose runs start only when a test brings them forward
 DRIFTING = biased_loans(4000, slip=0.8)
 
 
@@ -36,7 +39,8 @@ DRIFTING = biased_loans(4000, slip=0.8)
 def served(tmp_path_factory, new_home):
     folder, home = tmp_path_factory.mktemp("served"), new_home()
     (folder / "tasks.py").write_text("raise SystemExit('the wrong tasks module')")
-    schedules = {"audit_schedule": "* * * * *", "monitor_schedule": "* * * * *", "monitor_data": "../batch.csv"}
+    daily = f"0 {HOUR} * * *"
+    schedules = {"audit_schedule": daily, "monitor_schedule": daily, "monitor_data": "../batch.csv"}
     mitigation = {"methods": ["frontier"], "sensitive_use": "prediction"}
     project = Project(folder, operations={"webhook_env": "ROLLOUT", **schedules}, mitigation=mitigation)
     config, log = project.config(), folder / "serve.log"
@@ -47,10 +51,7 @@ def served(tmp_path_factory, new_home):
         for name in ("PREFECT_API_URL", "PREFECT_HOME", "MLFLOW_TRACKING_URI"):
             patch.delenv(name, raising=False)
         command = [BIN / "evenhand", "serve", config, "--prefect-port", 0, "--mlflow-port", 0]
-        quick = {
-            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
-            "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",
-        }
+        quick = PREFECT_IN_BATCHES | {"PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10"}
         with running(command, log, quick, cwd=folder) as process:
 
             def printed(pattern):
@@ -62,13 +63,10 @@ def served(tmp_path_factory, new_home):
 
             printed("Ready")
             api, ui = printed(r"Prefect: (\S+)")[1] + "/api", printed(r"MLflow: +(\S+)")[1]
-            running_server = SimpleNamespace(
+            yield SimpleNamespace(
                 project=project, config=config, folder=folder, home=home, log=log, process=process, webhook=webhook,
                 printed=printed, api=api, ui=ui,
             )  # fmt: skip
-            # A run every minute would queue ahead of the promotion on a slow machine.
-            set_schedule(running_server, "monitor", active=False)
-            yield running_server
 
 
 def command(served, *arguments):
@@ -83,21 +81,25 @@ def send(served, resource, payload, kind="evenhand.data.arrived"):
     prefect_post("/events", [event | {"resource": {"prefect.resource.id": resource}}], served.api)
 
 
-def set_schedule(served, flow, active):
-    deployment = httpx.get(f"{served.api}/deployments/name/evenhand-{flow}/{served.project.name}", timeout=60).json()
-    schedule = f"{served.api}/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
+def bring_forward(served, flow):
+    """Start the next run that the scheduler has made for a flow, without waiting for its hour."""
+    deployment = HTTP.get(f"{served.api}/deployments/name/evenhand-{flow}/{served.project.name}").json()
+    wanted = {"deployments": {"id": {"any_": [deployment["id"]]}}, "sort": "EXPECTED_START_TIME_ASC", "limit": 1}
+    (run,) = wait_for(lambda: prefect_post("/flow_runs/filter", wanted, served.api), "the scheduler", PATIENCE)
+    assert run["auto_scheduled"] and datetime.fromisoformat(run["expected_start_time"]).hour == HOUR
+    due = {"type": "SCHEDULED", "state_details": {"scheduled_time": datetime.now(UTC).isoformat()}}
+    address = f"{served.api}/flow_runs/{run['id']}/set_state"
     # Prefect answers 503 while its SQLite file is busy.
-    wait_for(lambda: httpx.patch(schedule, json={"active": active}, timeout=60).is_success, "the schedule to change")
+    wait_for(lambda: HTTP.post(address, json={"state": due, "force": True}).is_success, "the run to be due")
 
 
 def was_scheduled(served, flow_run_id):
-    return httpx.get(f"{served.api}/flow_runs/{flow_run_id}").json()["auto_scheduled"]
+    return HTTP.get(f"{served.api}/flow_runs/{flow_run_id}").json()["auto_scheduled"]
 
 
 @pytest.fixture(scope="module")
 def first_audit(served):
-    wait_for(lambda: served.project.runs("audit"), "the schedule", PATIENCE)
-    set_schedule(served, "audit", active=False)
+    bring_forward(served, "audit")
     served.printed("evenhand.model.promoted, version 1")
     return served.project.runs("audit")[0]
 
@@ -111,13 +113,13 @@ def test_a_schedule_leads_to_a_champion_that_answers_over_http(served, first_aud
     assert wait_for(lambda: served.webhook.posts, "the webhook")[0]["event"] == "evenhand.model.promoted"
     links = prefect_post("/artifacts/filter", {}, served.api)
     assert any(f"{served.ui}/#/experiments/1/runs/{audit.info.run_id}" in artifact["data"] for artifact in links)
-    assert httpx.get(f"{served.ui}/api/2.0/mlflow/runs/get", params={"run_id": audit.info.run_id}).is_success
+    assert HTTP.get(f"{served.ui}/api/2.0/mlflow/runs/get", params={"run_id": audit.info.run_id}).is_success
 
-    port, rows = free_port(), fair_loans(2).drop(columns=["person", "approved"]).assign(skill=[3.0, -3.0])
-    serve = [BIN / "mlflow", "models", "serve", "-m", f"models:/{project.name}@champion", "--env-manager", "local"]
-    address, store = f"http://127.0.0.1:{port}", {"MLFLOW_TRACKING_URI": served.ui}
-    with running([*serve, "-h", "127.0.0.1", "-p", port], served.folder / "model.log", store, f"{address}/ping"):
-        answer = httpx.post(f"{address}/invocations", json={"dataframe_records": rows.to_dict("records")}, timeout=60)
+    rows = fair_loans(2).drop(columns=["person", "approved"]).assign(skill=[3.0, -3.0])
+    folder = mlflow.artifacts.download_artifacts(
+        f"models:/{project.name}@champion", tracking_uri=served.ui, registry_uri=served.ui
+    )
+    answer = mlflow_server_for(folder).post("/invocations", json={"dataframe_records": rows.to_dict("records")})
     assert answer.json() == {"predictions": ["yes", "no"]}
 
 
@@ -137,13 +139,13 @@ def client_of_endpoint(served):
     address, request = f"http://127.0.0.1:{port}", {"dataframe_records": DRIFTING[:5].to_dict("records")}
 
     def ask():
-        while not done.wait(0.2):
+        while not done.wait(0.5):
             try:
-                answers.append(httpx.post(f"{address}/invocations", json=request, timeout=60).json())
+                answers.append(HTTP.post(f"{address}/invocations", json=request).json())
             except httpx.HTTPError as error:
                 answers.append({"error": error})
 
-    start = [BIN / "evenhand", "endpoint", served.project.name, "--port", port, "--poll", 0.5]
+    start = [BIN / "evenhand", "endpoint", served.project.name, "--port", port, "--poll", 1]
     with running(start, served.folder / "endpoint.log", health=f"{address}/ping"), ThreadPoolExecutor(1) as pool:
         pool.submit(ask)
         try:
@@ -157,9 +159,7 @@ def test_drift_leads_to_one_breach_an_audit_and_a_new_version_under_a_running_cl
     project = served.project
     with client_of_endpoint(served) as answers:
         DRIFTING.to_csv(served.config.with_name("data.csv"), index=False)
-        set_schedule(served, "monitor", active=True)
-        wait_for(lambda: project.runs("monitor"), "the monitor's schedule", PATIENCE)
-        set_schedule(served, "monitor", active=False)
+        bring_forward(served, "monitor")
         served.printed("evenhand.audit.requested")
         wait_for(lambda: answers[-1].get("model_version") == "2", "the new version", PATIENCE)
     assert [version for version, _ in groupby(each.get("model_version") for each in answers)] == ["1", "2"]

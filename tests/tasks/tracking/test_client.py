@@ -25,11 +25,10 @@ def test_the_working_folder_and_the_callers_experiment_are_left_alone(home, tmp_
     assert not files_with(SECRET, home)
 
 
-def test_a_moved_home_goes_on_where_it_is_now(project, home, evenhand, tmp_path, monkeypatch):
-    first = project.promoted()
+def test_a_moved_home_goes_on_where_it_is_now(project, champion, home, evenhand, tmp_path, monkeypatch):
     moved = home.rename(tmp_path / "moved home")
     monkeypatch.setenv("EVENHAND_HOME", str(moved))
     second = project.promoted(seed=1)
     assert second["champion"]["problem"] is None
-    assert evenhand("rollback", project.name).code == 0 and project.champion() == first["run_id"]
+    assert evenhand("rollback", project.name).code == 0 and project.champion() == champion["run_id"]
     assert not home.exists()
