@@ -29,15 +29,15 @@ UNUSED_SERVICES = (
     "CANCELLATION_CLEANUP", "CLEANUP_RECONCILER", "FOREMAN", "PAUSE_EXPIRATIONS", "REPOSSESSOR",
 )  # fmt: skip
 SLOWEST_FIRST = [
-    "test_own_environment",
-    "test_process",
     "test_serve",
-    "test_loop",
     "test_team",
-    "test_faults",
+    "test_own_environment",
     "test_promote",
-    "test_methods",
+    "test_faults",
     "test_first_run",
+    "test_own_model",
+    "test_process",
+    "test_methods",
 ]
 SERVER_FIXTURES = {"prefect_api", "served", "browser"}
 # Tests that need no server but take several seconds each, by how their names start. `make quick` leaves them out.
@@ -173,6 +173,12 @@ def champion(first_promotion, project, home):
     connect()
     project.name = first_promotion.name
     return first_promotion.result
+
+
+@pytest.fixture
+def without_plots(monkeypatch):
+    """For tests of what follows an audit. Its PNG files are a quarter of its time, and each kind has its own test."""
+    monkeypatch.setattr("fairness.report.figures.save_plots", lambda result, folder: None)
 
 
 @pytest.fixture

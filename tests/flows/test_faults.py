@@ -16,6 +16,7 @@ from tests.flows import victim
 from tests.projects import SECRET, fair_loans, files_with, prefect_post, web_server
 from tests.servers import HTTP
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 MITIGATED = {"methods": ["reweighing"]}
 PRELOADED = [
     *("flows.audit", "flows.monitor", "flows.promote", "tasks.expectations", "prefect.flow_engine", victim.__name__),

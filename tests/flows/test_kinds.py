@@ -60,6 +60,7 @@ def test_what_is_served_is_what_was_audited(kind, promote, project, evenhand, tm
     assert status.code == 0 and project.name in status.out
 
 
+@pytest.mark.usefixtures("without_plots")
 def test_a_champion_is_compared_only_where_its_answers_mean_the_same(promote, project, evenhand):
     assert promote("classes", **WIDE)[0] == 0
     # The new class sorts first, and so shifts every code.

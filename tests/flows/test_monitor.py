@@ -12,6 +12,7 @@ from tests.fairness.monitoring.test_reading import logged
 from tests.projects import biased_loans, fair_loans, files_with, parity, prefect_artifacts, task_graph
 from tests.samples import wage_settings, wages
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 ODDS = {"constraint": "equalized_odds", "by": "sex", "max_gap": 0.25}
 
 

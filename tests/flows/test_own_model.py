@@ -25,6 +25,7 @@ from tests.own_models import MODELS, settings_for, untidy, untidy_csv
 from tests.projects import fair_loans, mlflow_server_for
 from tests.samples import loan_settings, loans, write_project
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 COLUMNS = ["skill", "club", "years", "job"]
 NEW = loans(400, seed=8, start=500_000)
 ROLES = ("--label", "approved", "--sensitive", "sex")

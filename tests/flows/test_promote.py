@@ -7,9 +7,12 @@ from pathlib import Path
 
 import mlflow
 import pandas as pd
+import pytest
 
 from tests.projects import ROUGH, SECRET, fair_loans, files_with, parity, prefect_artifacts, task_graph
 from tests.samples import loans
+
+pytestmark = pytest.mark.usefixtures("without_plots")
 
 
 def said(outcome):

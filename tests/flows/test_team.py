@@ -18,6 +18,7 @@ from tests.projects import SECRET, Project, biased_loans, fair_loans, files_with
 from tests.samples import loans
 from tests.servers import BIN, HTTP, free_port, running, wait_for
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 ADMIN, PASSWORD = ("admin", "for-this-test-only"), SECRET * 2
 
 

@@ -13,10 +13,10 @@ from types import SimpleNamespace
 from uuid import uuid4
 
 import httpx
-import mlflow
 import psutil
 import pytest
 
+from tasks.tracking.client import connect
 from tests.flows.victim import is_alive
 from tests.projects import (
     SECRET,
@@ -104,7 +104,7 @@ def first_audit(served):
     return served.project.runs("audit")[0]
 
 
-def test_a_schedule_leads_to_a_champion_that_answers_over_http(served, first_audit):
+def test_a_schedule_leads_to_a_champion_that_answers_over_http(served, first_audit, monkeypatch):
     project, audit = served.project, first_audit
     assert project.versions()[1].run_id == audit.info.run_id
     assert was_scheduled(served, audit.data.tags["prefect.flow_run_id"])
@@ -116,10 +116,12 @@ def test_a_schedule_leads_to_a_champion_that_answers_over_http(served, first_aud
     assert HTTP.get(f"{served.ui}/api/2.0/mlflow/runs/get", params={"run_id": audit.info.run_id}).is_success
 
     rows = fair_loans(2).drop(columns=["person", "approved"]).assign(skill=[3.0, -3.0])
-    folder = mlflow.artifacts.download_artifacts(
-        f"models:/{project.name}@champion", tracking_uri=served.ui, registry_uri=served.ui
-    )
-    answer = mlflow_server_for(folder).post("/invocations", json={"dataframe_records": rows.to_dict("records")})
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", served.ui)
+        connect()
+        server = mlflow_server_for(f"models:/{project.name}@champion")
+    connect()
+    answer = server.post("/invocations", json={"dataframe_records": rows.to_dict("records")})
     assert answer.json() == {"predictions": ["yes", "no"]}
 
 
