@@ -2,7 +2,6 @@
 
 import signal
 import socket
-import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -13,6 +12,7 @@ import pandas as pd
 import pytest
 
 from fairness.errors import InputError
+from flows.cli.commands.services import listen
 from tasks.scoring_protocol import CSV, PARQUET, read_request, write_answer
 from tasks.tracking.client import connect, experiment_id, tracked_run
 from tasks.tracking.model_logging import log_model
@@ -185,13 +185,13 @@ def test_a_score_that_is_no_number_is_null():
     assert answer == '{"predictions": [{"prediction": 1.5, "margin": null}], "model_version": "1"}'
 
 
-def test_a_kept_connection_does_not_wait(both):
-    def seconds():
-        start = time.perf_counter()
-        both.ours.get("/ping")
-        return time.perf_counter() - start
-
-    assert np.median([seconds() for _ in range(40)]) < 0.035  # a delayed ACK takes 0.04
+def test_a_kept_connection_does_not_wait_for_a_delayed_acknowledgement():
+    with (
+        listen("127.0.0.1", 0) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as taken,
+    ):
+        assert taken.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_a_stalled_upload_does_not_keep_it_from_stopping(both):

@@ -67,12 +67,7 @@ def endpoint_command(
     follower, stop = ChampionFollower(name, trust, _say), threading.Event()
     if log and (clash := log.clash(follower.serving.model.interface.columns)):
         raise InputError(clash)
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port.") from None
-    # asyncio sets this only on sockets of its own making. Without it, each answer on a kept connection waits 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = listen(host, port)
     threading.Thread(target=follower.follow, args=(poll, stop), daemon=True).start()
     address = f"http://{host}:{listener.getsockname()[1]}/invocations"
     app = scoring_app(follower, int(max_mb * 1e6), log)
@@ -88,6 +83,17 @@ def endpoint_command(
     deadline.daemon = True
     deadline.start()
     return DONE
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Return the socket on which the endpoint takes connections."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port.") from None
+    # asyncio sets this only on sockets of its own making. Without it, each answer on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _say_warning(

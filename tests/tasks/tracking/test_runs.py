@@ -1,6 +1,7 @@
 """The lock that keeps runs of one model apart, between homes that share a store."""
 
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -77,13 +78,21 @@ def test_a_late_heartbeat_does_not_bring_back_a_lock_that_was_taken(empty_store,
 def test_a_holder_with_a_heartbeat_keeps_the_lock(empty_store, tmp_path, monkeypatch):
     client = connect()
     experiment, entered = experiment_id(client, "shared"), threading.Event()
+    clock = SimpleNamespace(now=0.0)
 
-    monkeypatch.setattr(runs, "HEARTBEAT_SECONDS", 0.02)
-    monkeypatch.setattr(runs, "SILENCE_SECONDS", 1)
-    monkeypatch.setattr(runs.random, "uniform", lambda low, high: 0.1)
-    with runs.model_lock(client, experiment, "shared", "audit"):
+    def sleep(_seconds):
+        """Each of the contender's waits lasts until the next heartbeat, and over half of its patience."""
+        tags = client.get_experiment(experiment).tags
+        wait_for(lambda: not tags or client.get_experiment(experiment).tags != tags, "a heartbeat")
+        clock.now += 0.6 * runs.SILENCE_SECONDS
+
+    monkeypatch.setattr(runs, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(runs, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
+    with runs.model_lock(client, experiment, "shared", "audit") as confirm:
         monkeypatch.setenv("EVENHAND_HOME", str(tmp_path))
         other = start_contender(client, experiment, entered)
-        assert not entered.wait(2)
+        wait_for(lambda: entered.is_set() or clock.now > 3 * runs.SILENCE_SECONDS, "the other's patience to pass")
+        assert not entered.is_set()
+        confirm()
     other.join(60)
     assert entered.is_set()
