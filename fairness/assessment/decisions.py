@@ -12,7 +12,15 @@ from fairness.assessment.contingency import ROWS, SQUARE, WEIGHT, RateCells, Sum
 from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, blank_shares, per_group
 from fairness.assessment.limits import Limit
 from fairness.assessment.post_strata import two_phase_effects
-from fairness.assessment.samples import Range, Sample, cluster_effect, rivalry_effect, share, weighted_size
+from fairness.assessment.samples import (
+    Range,
+    Sample,
+    cluster_effect,
+    missed_rows_effect,
+    rivalry_effect,
+    share,
+    weighted_size,
+)
 from fairness.constraints import ALL_PARITIES, CONSTRAINTS, ERROR, RATES, Rate
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -248,7 +256,7 @@ class Decisions(Evidence):
         return _Rate(alone, compared, own * rivalry)
 
     def _unseen_effect(self, cells: RateCells, grouping: Grouping) -> Floats:
-        """The factor on a rate's variance for heavy rows, none of which may happen to have the label that it needs."""
+        """The factor on a rate's variance for heavy rows, none of which may happen to have its group or its label."""
         if self.cohort.weights is None:
             return np.ones(len(grouping.groups))
         table, counted = self._table(grouping)[:, 1:, 0], cells.events | cells.others
@@ -256,7 +264,7 @@ class Decisions(Evidence):
         other_label[-1] = False
         outside, sums = total(table, other_label), cells.known(table)
         allowing = weighted_size(*sums, share(outside[SQUARE], outside[WEIGHT], 0.0))
-        return share(weighted_size(*sums), allowing, 1.0)
+        return share(weighted_size(*sums), allowing, 1.0) * missed_rows_effect(*(sums.events + sums.others))
 
     def _lack_labels(self, cells: RateCells, grouping: Grouping) -> Bools:
         """The groups in which a decision that bears on the rate is given, and never has a label."""

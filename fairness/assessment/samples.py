@@ -19,6 +19,8 @@ PRIOR_PEOPLE = 2.0
 PRIOR_ROWS = 6.0
 # Where heavier rows have the other label, a sample may lack this many of them that have this one.
 UNSEEN_ROWS = 2.0
+# A group's weights may be this many times as even as those of all groups before it is taken to lack its heavy rows.
+USUAL_EVENNESS = 1.5
 
 
 class Spread(NamedTuple):
@@ -218,6 +220,18 @@ def weighted_size(events: Floats, others: Floats, outside: Floats | float = 0.0)
     of_events, of_others = ((each[2] + prior_square) / (each[1] + prior_weight) for each in (events, others))
     size: Floats = np.minimum(weight / ((1 - rate) * of_events + rate * of_others), rows)
     return size
+
+
+def missed_rows_effect(rows: Floats, weight: Floats, square: Floats) -> Floats:
+    """Return the factor on each group's variance for heavy rows that other groups have, and its sample may have missed.
+
+    The arguments are each group's rows, and its sums of weights and of their squares. A group that drew none of a few
+    heavy rows looks precise and is off the mark, so it gets nearly the design effect that groups have on average.
+    Weights that differ only between groups have none.
+    """
+    own = share(rows * square, weight**2, 1.0)
+    effect: Floats = np.maximum(rows @ own / max(rows.sum(), 1) / (USUAL_EVENNESS * own), 1.0)
+    return effect
 
 
 def cluster_effect(codes: Ints, people: Ints, values: Floats, weights: Floats, groups: int) -> Floats:

@@ -272,3 +272,18 @@ def test_a_model_just_past_its_limit_rarely_passes_and_a_fair_one_can(simulate):
     rng = np.random.default_rng(0)
     assert sum(simulate(rng, 0.101).verdict == "pass" for _ in range(150)) <= 13  # 5%, and two standard errors
     assert sum(simulate(rng, 0).verdict == "pass" for _ in range(20)) >= 8
+
+
+@pytest.mark.parametrize("amounts", [False, True])
+def test_a_group_that_drew_none_of_a_few_heavy_rows_is_not_taken_to_be_precise(amounts):
+    groups, outputs = np.repeat(["a", "b"], [4200, 1800]), np.tile([0.0, 1.0], 3000)
+    kind = {"amounts": True, "constraints": "mean_parity"} if amounts else {"constraints": "demographic_parity"}
+
+    def upper_bound(weights):
+        found = assess(None, outputs, groups, sample_weight=weights, max_gap=0.1, repeats="people", **kind)
+        return found.required[0].high
+
+    in_one, in_both = np.ones((2, 6000))
+    in_one[:4] = in_both[:4] = in_both[-2:] = 300
+    assert 0.7 * upper_bound(in_both) < upper_bound(in_one) <= upper_bound(in_both)
+    assert upper_bound(np.where(groups == "a", 300.0, 1.0)) == pytest.approx(upper_bound(np.ones(6000)))
