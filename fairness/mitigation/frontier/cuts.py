@@ -30,7 +30,8 @@ class Cuts:
         self, codes: Ints, savings: Floats, mass: Floats, overall: Floats, blocks: Sequence[tuple[int, Floats]]
     ) -> None:
         count = int(codes.max()) + 1
-        self._starts = np.array([start for start, _ in blocks])
+        of_groups = (start + 2 * np.arange(count)[:, None] + [0, 1] for start, _ in blocks)
+        self._entries = np.hstack([np.tile([0, 1], (count, 1)), *of_groups])  # those that each group adds to
         self.ungrouped = np.zeros(2 + 2 * count * len(blocks))  # the tally of the rows with no group, which stays
         self.ungrouped[:2] = overall @ ((codes < 0) & (savings > 0))
 
@@ -74,8 +75,7 @@ class Cuts:
 
     def tallies(self, cuts: Ints) -> tuple[Ints, Floats]:
         """Return, in a line for each cut, the entries of the tally that it adds to, and how much it adds."""
-        own = np.add.outer(2 * self.groups[cuts], np.add.outer(self._starts, [0, 1]).ravel())
-        entries = np.c_[np.tile([0, 1], (len(cuts), 1)), own]
+        entries = self._entries[self.groups[cuts]]
         return entries, (self._sums[:, self._ends[cuts]] - self._sums[:, self._begins[cuts]]).T
 
     def prices(self, cuts: Ints) -> Floats:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from highspy import Highs, HighsModelStatus
-from scipy.sparse import csr_array, issparse
 
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.mitigation.frontier.pool import Pool, RuleMixture
@@ -85,11 +84,13 @@ class Program:
         self._waiting = [np.ones(rows, dtype=bool) for rows in parts]
         self.add_columns(np.full(len(parts), PENALTY))
 
-    def add_columns(self, costs: Floats, entries: Any = None, least: float = 0.0) -> Ints:
-        """Add columns and return their numbers. `entries` has a line for each, over the rows so far."""
+    def add_columns(
+        self, costs: Floats, entries: Floats | None = None, rows: Ints | None = None, least: float = 0
+    ) -> Ints:
+        """Add columns and return their numbers. `entries` has a line for each: over all rows so far, or in `rows`."""
         first, count = self._highs.getNumCol(), len(costs)
-        entries = np.zeros((count, 0)) if entries is None else entries
-        self._highs.addCols(count, costs, np.full(count, least), np.full(count, np.inf), *_compressed(entries))
+        compressed = _compressed(np.zeros((count, 0)) if entries is None else entries, rows)
+        self._highs.addCols(count, costs, np.full(count, least), np.full(count, np.inf), *compressed)
         return np.arange(first, first + count)
 
     def add_equations(self, totals: Floats) -> None:
@@ -131,10 +132,8 @@ class Program:
         return Optimum(np.array(found.col_value), np.array(found.row_dual), self._highs.getObjectiveValue())
 
 
-def _compressed(entries: Any) -> tuple[int, Ints, Ints, Floats]:
+def _compressed(entries: Floats, places: Ints | None = None) -> tuple[int, Ints, Ints, Floats]:
     """A matrix line by line, as HiGHS takes it: the number of entries, each line's first, their places and values."""
-    if issparse(entries):
-        lines = csr_array(entries)
-        return lines.nnz, lines.indptr[:-1], lines.indices, lines.data
-    lines, places = np.nonzero(entries)
-    return len(lines), np.searchsorted(lines, np.arange(len(entries))), places, entries[lines, places]
+    lines, at = np.nonzero(entries)
+    starts = np.searchsorted(lines, np.arange(len(entries)))
+    return len(lines), starts, at if places is None else places[lines, at], entries[lines, at]

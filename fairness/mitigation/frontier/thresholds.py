@@ -8,7 +8,6 @@ the one that the scores expect, so that a group which no limit touches stays whe
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fairness.data.arrays import Floats, Ints
 from fairness.mitigation.frontier.pool import PLAIN, Pool, RuleMixture
@@ -42,8 +41,7 @@ class ThresholdProgram:
 
         width, groups = pool.width, len(self.cuts.plain)
         self.program.add_equations(np.r_[np.zeros(width), np.ones(groups)])
-        lines = np.arange(width + 1)
-        self.program.add_columns(np.zeros(width), csr_array((-np.ones(width), lines[:-1], lines)), least=-np.inf)
+        self.program.add_columns(np.zeros(width), -np.ones((width, 1)), np.arange(width)[:, None], least=-np.inf)
         self._add_broken_rows(pool.tallies[PLAIN])
 
     def solve(self) -> Solution:
@@ -56,8 +54,8 @@ class ThresholdProgram:
         for _ in range(REFINEMENTS):
             used, step = self._columns[self._weights > 0, None], step / FINER
             angles = np.arcsin(np.sqrt(cuts.shares[used])) + step * AROUND
-            self._add_cuts(cuts.nearest(cuts.groups[used], np.sin(angles) ** 2))
-            self._optimise()
+            if self._add_cuts(cuts.nearest(cuts.groups[used], np.sin(angles) ** 2)):
+                self._optimise()
         return Solution(self.mixture(), float(self._shortfalls.sum()))
 
     def narrow(self, width: float) -> None:
@@ -124,15 +122,15 @@ class ThresholdProgram:
         spans: Floats = self.cuts.shares[used[first[1:] - 1]] - self.cuts.shares[used[first[:-1]]]
         return spans
 
-    def _add_cuts(self, cuts: Ints) -> None:
-        cuts = np.setdiff1d(cuts, self._columns)
+    def _add_cuts(self, cuts: Ints) -> bool:
+        """Add a column for each cut that has none, and return whether there were any."""
+        cuts = np.array(sorted(set(cuts.ravel().tolist()) - set(self._columns.tolist())), dtype=np.intp)
         entries, tallies = self.cuts.tallies(cuts)
-        places = np.c_[entries, self.pool.width + self.cuts.groups[cuts]]
-        values = np.c_[tallies / self._units[entries], np.ones(len(cuts))]
-        shape, lines = (len(cuts), self.pool.width + len(self.cuts.plain)), np.arange(len(cuts) + 1)
-        columns = csr_array((values.ravel(), places.ravel(), lines * places.shape[1]), shape=shape)
-        self.program.add_columns(self.cuts.costs[cuts], columns)
+        rows = np.column_stack([entries, self.pool.width + self.cuts.groups[cuts]])
+        values = np.column_stack([tallies / self._units[entries], np.ones(len(cuts))])
+        self.program.add_columns(self.cuts.costs[cuts], values, rows)
         self._columns = np.append(self._columns, cuts)
+        return len(cuts) > 0
 
     def _optimise(self) -> None:
         while True:

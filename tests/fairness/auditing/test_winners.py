@@ -142,9 +142,10 @@ def test_few_rows_pass_near_the_best_thresholds_and_nobody_is_levelled_down():
 def test_wrong_passes_are_rare_where_the_baseline_is_just_past_the_limit():
     new = risks(400_000, seed=98, shift=0.3)
     limit = float(np.ptp((new.risk >= 0.25).groupby(new.sex).mean())) - 0.001
-    results = [audit(risks(3000, seed, shift=0.3), risk_settings(limit)) for seed in range(40)]
+    results = [audit(risks(3000, seed, shift=0.3), risk_settings(limit)) for seed in range(20)]
     gaps = [np.ptp(declined(each.model, new)) for each in results if each.verdict == "pass"]
-    assert len(gaps) > 30 and sum(gap > limit for gap in gaps) <= 4  # more has a chance of 5% at a true rate of 5%
+    # More has a chance of 8% at a true rate of 5%. The benchmark `winners` makes 600 such audits.
+    assert len(gaps) > 15 and sum(gap > limit for gap in gaps) <= 2
 
 
 def test_where_nothing_passes_the_rule_on_the_limit_is_shown_with_the_rows_that_would_do():
