@@ -21,6 +21,7 @@ _OPTIONS: dict[str, Any] = {
     "simplex_scale_strategy": 0,
     "simplex_dual_edge_weight_strategy": 1,
 }
+_CAREFUL: dict[str, Any] = {"presolve": "on", "simplex_scale_strategy": 2, "simplex_dual_edge_weight_strategy": -1}
 
 
 class Rows(Protocol):
@@ -126,6 +127,12 @@ class Program:
     def solve(self) -> Optimum:
         """Return the optimum over the columns and rows so far."""
         self._highs.run()
+        if self._highs.getModelStatus() != HighsModelStatus.kOptimal:
+            # Tiny entries can defeat the quick settings. HiGHS's own cope, from a cold start.
+            self._highs.clearSolver()
+            for name, value in _CAREFUL.items():
+                self._highs.setOptionValue(name, value)
+            self._highs.run()
         if (status := self._highs.getModelStatus()) != HighsModelStatus.kOptimal:
             raise RuntimeError(f"The frontier's linear program failed: {self._highs.modelStatusToString(status)}")
         found = self._highs.getSolution()
