@@ -6,6 +6,7 @@
 import io
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -29,12 +30,18 @@ CONFIG = {
     "data": {"path": "data.csv", "label": "income", "positive": ">50K", "sensitive": ["sex"], "drop": ["fnlwgt"]},
     "require": [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.15}],
 }
+# So few rows cannot show that limit to hold, and only a pass can be promoted.
+PASSING = CONFIG | {
+    "name": "passing",
+    "require": [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.4}],
+    "mitigation": {"methods": []},
+}
 COMMANDS = {
     f"default audit of {ROWS:,} rows": "audit config.yaml --out out",
-    "promote": "promote adult",
-    "promote, with nothing to do": "promote adult",
-    "predict, 5 rows": "predict models:/adult@champion few.csv --out predictions.csv",
-    f"assess, {ROWS:,} rows": "assess data.csv --label income --prediction income --positive >50K --sensitive sex",
+    "promote, a first champion": "promote passing",
+    "promote, with nothing to do": "promote passing",
+    "predict, 5 rows": "predict models:/passing@champion few.csv --out predictions.csv",
+    f"assess, {ROWS:,} rows": "assess data.csv --prediction income --positive >50K --sensitive sex",
 }
 
 
@@ -45,13 +52,25 @@ def _checkout(commit: str, folder: Path) -> Path:
     return folder
 
 
-def _project(folder: Path) -> Path:
+def _project(code: Path, folder: Path) -> Path:
+    """The data and configs, and a home with one audit that passed."""
     folder.mkdir()
     rows = pd.read_csv(BUNDLED / "adult.csv.gz").sample(ROWS, random_state=0)
     rows.to_csv(folder / "data.csv", index=False)
     rows[:5].to_csv(folder / "few.csv", index=False)
     (folder / "config.yaml").write_text(yaml.safe_dump(CONFIG))
+    (folder / "passing.yaml").write_text(yaml.safe_dump(PASSING))
+    _seconds(code, folder, "audit passing.yaml")
+    shutil.copytree(folder / "home", folder / "first home")
     return folder
+
+
+def _round(sides: dict[Path, Path]) -> dict[str, list[float]]:
+    """Each command by each side in turn, so that other work on the machine weighs on both alike."""
+    for project in sides.values():
+        shutil.rmtree(project / "home")
+        shutil.copytree(project / "first home", project / "home")
+    return {title: [_seconds(*side, command) for side in sides.items()] for title, command in COMMANDS.items()}
 
 
 def _seconds_so_far() -> float:
@@ -80,16 +99,13 @@ def main(commit: str = RELEASE) -> None:
         os.environ |= {"EVENHAND_HOME": scratch, "PREFECT_HOME": str(folder / "prefect")}
         os.environ["PREFECT_API_URL"] = servers.start_prefect(free_port(0))
         servers.wait_for_health(os.environ["PREFECT_API_URL"], "prefect")
-        sides = {_checkout(commit, folder / "code"): _project(folder / "then"), ROOT: _project(folder / "now")}
-        # The first round makes the stores and compiles the code, and does not count.
-        rounds = [
-            {title: [_seconds(*side, command) for side in sides.items()] for title, command in COMMANDS.items()}
-            for _ in range(1 + ROUNDS)
-        ][1:]
+        earlier = _checkout(commit, folder / "code")
+        sides = {earlier: _project(earlier, folder / "then"), ROOT: _project(ROOT, folder / "now")}
+        rounds = [_round(sides) for _ in range(ROUNDS)]
     rows = []
     for title in COMMANDS:
         then, now = (median(each[title][side] for each in rounds) for side in (0, 1))
-        rows.append([title, f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}"])
+        rows.append([title, f"{then:.2f}", f"{now:.2f}", f"{now / then:.2f}"])
     print_table(["processor seconds, with the server's", commit, "now", "ratio"], rows)
 
 
