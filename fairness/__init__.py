@@ -5,7 +5,7 @@
 - `FairClassifier` and `FairRegressor` are scikit-learn estimators whose limits hold on new rows.
 - `InputError` is raised for bad input, and `LimitWarning` for limits that are out of reach or costly.
 
-docs/architecture.md follows an audit through the packages.
+docs/architecture.md lists the packages, and what is public.
 """
 
 from importlib import import_module

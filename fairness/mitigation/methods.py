@@ -103,6 +103,6 @@ def _applicable(name: str, development: Development) -> Method:
     use = method.sensitive_use
     if SENSITIVE_USES.index(use) > SENSITIVE_USES.index(development.sensitive_use):
         raise MethodNotApplicableError(reason("sensitive_use", needed=use, allowed=development.sensitive_use))
-    if use == "prediction" and (unseen := development.unseen_groups()):
+    if use == "prediction" and (unseen := development.unseen_groups(left_out=True)):
         raise MethodNotApplicableError(reason("unseen_groups", groups=unseen))
     return method

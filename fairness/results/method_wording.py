@@ -134,7 +134,7 @@ NOTES = {
     "needs_true_groups": "it needs each row's true group, and those of {by:and} are known as probabilities",
     "row_weights": "it cannot take row weights",
     "sensitive_use": "it needs sensitive_use: {needed}, and the config allows {allowed}",
-    "unseen_groups": "it needs the group to predict, and {groups:groups} has no development rows",
+    "unseen_groups": "it needs the group to predict, and {groups:groups} has no development rows; merge small groups",
     "unsupported_limits": "it cannot work on {limits:limits} with these groups",
     "select_share": "it cannot keep to select_share",
     "error_costs": "it cannot take the costs of errors as its objective",

@@ -138,12 +138,16 @@ class Development:
         """The groupings that some requirement names."""
         return [self.groupings[by] for by in self.criteria.required_by]
 
-    def unseen_groups(self) -> list[tuple[str, ...]]:
-        """Required groups with no development row, for which a rule at level "prediction" has no answer."""
+    def unseen_groups(self, *, left_out: bool = False) -> list[tuple[str, ...]]:
+        """Required groups with no development row, whose rate a rule at level "prediction" cannot set.
+
+        Those that are `left_out` of the limits count only if asked for, since they can keep the plain answer.
+        """
         return [
             grouping.groups[code]
             for grouping in self.required_groupings
             for code in np.flatnonzero(grouping.sizes() == 0)
+            if left_out or code not in grouping.left_out
         ]
 
     @property

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fairness.assessment.samples import share
 from fairness.data.arrays import Floats, Ints
+from fairness.data.groups import Grouping
 
 TIED = 1e-8  # savings that are closer cannot be parted reliably
+LEAST_WEIGHT = 1e-4  # of the mean in a group
 
 
 class Cuts:
@@ -14,10 +17,12 @@ class Cuts:
 
     Parameters
     ----------
-    codes
-        Each row's group, or -1. Every group has a row.
+    grouping
+        Each row's group.
     savings
         What the plain rule expects to save by selecting each row. It selects those above 0.
+    gains
+        What the objective gains by it. They differ from the savings by the price of a capacity.
     mass
         Each row's weight.
     overall
@@ -27,13 +32,31 @@ class Cuts:
     """
 
     def __init__(
-        self, codes: Ints, savings: Floats, mass: Floats, overall: Floats, blocks: Sequence[tuple[int, Floats]]
+        self,
+        grouping: Grouping,
+        savings: Floats,
+        gains: Floats,
+        mass: Floats,
+        overall: Floats,
+        blocks: Sequence[tuple[int, Floats]],
     ) -> None:
-        count = int(codes.max()) + 1
+        codes, count, rows = grouping.codes, len(grouping.groups), len(savings)
         of_groups = (start + 2 * np.arange(count)[:, None] + [0, 1] for start, _ in blocks)
         self._entries = np.hstack([np.tile([0, 1], (count, 1)), *of_groups])  # those that each group adds to
         self.ungrouped = np.zeros(2 + 2 * count * len(blocks))  # the tally of the rows with no group, which stays
         self.ungrouped[:2] = overall @ ((codes < 0) & (savings > 0))
+
+        # A group with no row gets one that counts for nothing, and that the plain rule refuses.
+        absent = np.flatnonzero(grouping.sizes() == 0)
+        codes, mass = np.append(codes, absent), np.append(mass, np.zeros(len(absent)))
+        savings, gains = (np.append(each, -np.ones(len(absent))) for each in (savings, gains))
+        added = np.pad(np.vstack([overall, *(values for _, values in blocks)]), ((0, 0), (0, len(absent))))
+        # Rows that weigh nothing are people too: their cuts must differ, and cost something to move.
+        typical = share(np.bincount(codes + 1, mass), np.bincount(codes + 1), 0.0)[codes + 1]
+        mass, gains = (
+            np.where(typical > 0, np.maximum(mass, LEAST_WEIGHT * typical), 1.0),
+            np.where(typical > 0, gains, savings),
+        )
 
         order = np.lexsort((-savings, codes))[np.count_nonzero(codes < 0) :]
         codes, ranked = codes[order], savings[order]
@@ -54,11 +77,10 @@ class Cuts:
         def running(values: Floats) -> Floats:
             return np.cumsum(np.insert(values[..., order], 0, 0.0, axis=-1), axis=-1)
 
-        self._sums = running(np.vstack([overall, *(values for _, values in blocks)]))
-        selected, saved = (each[self._ends] - each[self._begins] for each in running(np.array([mass, mass * savings])))
-        whole = selected[self._range[1:] - 1][self.groups]
-        self.shares: Floats = np.divide(selected, whole, out=np.zeros(len(whole)), where=whole > 0).clip(0, 1)
-        self.costs: Floats = -saved / len(savings)
+        self._sums = running(added)
+        selected, saved = (each[self._ends] - each[self._begins] for each in running(np.array([mass, mass * gains])))
+        self.shares: Floats = (selected / selected[self._range[1:] - 1][self.groups]).clip(0, 1)
+        self.costs: Floats = -saved / rows
         self._keys = 2 * self.groups + self.shares
 
     def around(self, groups: Ints, shares: Floats) -> Ints:

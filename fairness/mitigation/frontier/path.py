@@ -51,7 +51,8 @@ def multiplier_paths(search: RuleSearch) -> list[list[RuleMixture]]:
     sides, on_test = limit.form.side(rates[worst]), limit.form.standard_error(rates[worst], limit.checked)
     ends[:, 1] = np.minimum(ends[:, 1], sides - LEAST_REPAIR * on_test)
 
-    if inequalities == 2 and (ends[:, 0] < ends[:, 1]).all():
+    is_one_pair = inequalities == len(limit.form.up) == len(limit.groups) == 2  # compared both ways
+    if is_one_pair and (ends[:, 0] < ends[:, 1]).all():
         slopes = USUAL_MULTIPLIER * len(pool.development.labels) * limit.form.side(np.eye(2)).T @ limit.slopes
         return [_path(pool, partial(_at_plain_volume, pool, slopes[at]), limit, at, ends[at]) for at in (row, 1 - row)]
     safest = search.best_effort(MOST_ROOM_TAKEN, SAFEST_Z).informative()

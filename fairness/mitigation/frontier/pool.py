@@ -142,7 +142,9 @@ class Pool:
             for start, (_, weights) in zip(self._starts.values(), self._blocks, strict=True)
         ]
         overall = np.array([self._mass - self._positive, self._positive])
-        return Cuts(groupings[0].codes, self.savings(self.costs[PLAIN]), self._mass, overall, blocks)
+        return Cuts(
+            groupings[0], self.savings(self.costs[PLAIN]), self.savings(self.objective), self._mass, overall, blocks
+        )
 
     def savings(self, costs: Floats) -> Floats:
         """Return what a rule with these costs expects to save by selecting each row."""

@@ -21,7 +21,6 @@ _OPTIONS: dict[str, Any] = {
     "simplex_scale_strategy": 0,
     "simplex_dual_edge_weight_strategy": 1,
 }
-_CAREFUL: dict[str, Any] = {"presolve": "on", "simplex_scale_strategy": 2, "simplex_dual_edge_weight_strategy": -1}
 
 
 class Rows(Protocol):
@@ -128,10 +127,10 @@ class Program:
         """Return the optimum over the columns and rows so far."""
         self._highs.run()
         if self._highs.getModelStatus() != HighsModelStatus.kOptimal:
-            # Tiny entries can defeat the quick settings. HiGHS's own cope, from a cold start.
+            # Those options end with no answer now and then. HiGHS's own then cope, from a cold start.
             self._highs.clearSolver()
-            for name, value in _CAREFUL.items():
-                self._highs.setOptionValue(name, value)
+            self._highs.resetOptions()
+            self._highs.setOptionValue("output_flag", False)
             self._highs.run()
         if (status := self._highs.getModelStatus()) != HighsModelStatus.kOptimal:
             raise RuntimeError(f"The frontier's linear program failed: {self._highs.modelStatusToString(status)}")

@@ -47,7 +47,7 @@ def best_rule(development: Development, baseline: Baseline) -> Proposal:
 
 def menu_of(development: Development, baseline: Baseline) -> Menu:
     """Return the answers of the baseline's kind, with the groups as the allowed use of them gives them."""
-    if development.sensitive_use == "prediction" and development.unseen_groups():
+    if development.sensitive_use == "prediction" and development.unseen_groups(left_out=True):
         development = replace(development, sensitive_use="inferred")
     if development.sensitive_use == "training":
         if development.cohort.cut_offs and baseline.outputs.dtype.kind != "f":

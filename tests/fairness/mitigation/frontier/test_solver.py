@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from fairness.mitigation.frontier import program
 from fairness.mitigation.frontier.guards import SHARE_TOLERANCE, capacity_rows
 from fairness.mitigation.frontier.pool import PLAIN
 from fairness.mitigation.frontier.program import TOLERANCE
@@ -133,3 +134,14 @@ def test_where_no_draw_is_allowed_it_is_close_to_the_best_of_all_deterministic_r
 def test_it_keeps_to_the_share_that_may_be_drawn(allowed, read):
     case = problem([PARITY], cells=30, drawn=allowed, read=read)
     assert case.pool.drawn_share(derandomize(case.pool, case.system())) <= allowed
+
+
+@pytest.mark.parametrize("read", [False, True])
+def test_a_solve_that_ends_with_no_answer_is_started_afresh(read, monkeypatch, capfd):
+    def cost():
+        case = problem([PARITY], read=read)
+        return cell_costs(case) @ cell_chances(case, solve(case.pool, case.system()).mixture)
+
+    expected = cost()
+    monkeypatch.setitem(program._OPTIONS, "simplex_iteration_limit", 0)
+    assert cost() == pytest.approx(expected, abs=1e-4) and capfd.readouterr().out == ""

@@ -1,5 +1,7 @@
 """A threshold for each of many groups, against figures that are counted row by row."""
 
+from string import ascii_lowercase
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,3 +107,24 @@ def test_too_many_groups_to_estimate_are_refused_with_the_remedy():
     model = FairClassifier(LogisticRegression(), settings(max_gap=0.1)["require"], "inferred")
     with pytest.raises(InputError, match="sensitive_use: prediction"):
         model.fit(frame[["score"]], frame.repaid, sensitive_features=frame.group)
+
+
+def test_groups_that_are_left_out_keep_their_threshold_though_they_weigh_nothing_or_have_no_development_row():
+    frame = scored(12_000, 3).assign(weight=1.0)
+    frame.loc[:199, ["group", "weight"]] = "weightless", 0.0
+    frame.loc[200:279, "group"] = list(ascii_lowercase[:16]) * 5
+    config = settings(max_gap=0.1, data={"weight": "weight", "min_group_size": 400})
+    assert split(frame, config).development.unseen_groups(left_out=True)
+    result = audit(frame, config)
+    assert (result.promotable, result.selected, result.winner.sensitive_use) == (True, "frontier", "prediction")
+    assert (result.model.decide(frame[:200]) == (frame.score[:200] >= 0.5)).mean() > 0.97
+    for group in ascii_lowercase[:16]:
+        assert result.model.decide(pd.DataFrame({"score": [0.4, 0.6], "group": group})).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("limit", [{"max_gap": 0.1}, {"min_ratio": 0.8}], ids=str)
+def test_two_groups_that_do_worse_than_a_reference_are_repaired(limit):
+    result, new = audit(scored(6000, 3), settings(reference="g002", **limit)), scored(100_000, 3, seed=1)
+    selected = pd.Series(result.model.decide(new)).groupby(new.group).mean()
+    assert not result.skipped and (result.promotable, result.selected) == (True, "frontier")
+    assert selected["g002"] - selected.min() < 0.1
