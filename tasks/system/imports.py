@@ -4,6 +4,10 @@ import gc
 import sys
 from importlib import import_module
 
+# skops looks for each of SciPy's special functions in every module that was loaded before them, which takes a second
+# if Prefect and pandas were.
+FIRST = "scipy.special"
+
 
 def preload(*modules: str) -> None:
     """Import modules with the garbage collector paused: they make millions of objects, and next to no garbage."""

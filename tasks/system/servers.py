@@ -21,7 +21,7 @@ from fairness.credentials import shown_url
 from fairness.errors import InputError
 from tasks.system.environment import configure_prefect, home, tracking_uri
 from tasks.system.faults import ServiceError, check_disk
-from tasks.system.imports import preload
+from tasks.system.imports import FIRST, preload
 from tasks.system.progress import working_on
 
 START_SECONDS = 300
@@ -75,6 +75,7 @@ def prefect_server(*modules: str) -> Iterator[None]:
     Prefect's own temporary server would run for ever after a kill -9 of this process.
     """
     check_disk()
+    preload(FIRST)
     if configured_prefect_url():
         preload(*modules)
         yield

@@ -10,6 +10,7 @@ from functools import wraps
 import click
 
 from fairness.errors import InputError
+from tasks.system.imports import FIRST, preload
 
 _FLAGS = (
     click.option("--columns", metavar="A,B,C", help="Reading: the names, if there is no header."),
@@ -61,6 +62,7 @@ def reading_flags(command: Callable[..., int]) -> Callable[..., int]:
 
     @wraps(command)
     def with_options(**arguments: object) -> int:
+        preload(FIRST, "fairness.data.reading.options")
         from pydantic import ValidationError
 
         from fairness.data.reading.options import ReadOptions

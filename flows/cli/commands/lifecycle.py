@@ -15,7 +15,7 @@ from fairness.errors import printable
 from flows.cli.commands import reading_flags
 from flows.cli.console import BAD_INPUT, DONE, FAIL, INCONCLUSIVE, NOT_ACCURATE, check_code, quiet_libraries
 from tasks.system.environment import tracking_uri
-from tasks.system.imports import preload
+from tasks.system.imports import FIRST, preload
 from tasks.system.progress import show
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ _REFUSAL_CODES = {
 @click.option("--check", is_flag=True, help="Exit with 3 on a fail, 4 if inconclusive, 5 if near-constant.")
 def audit_command(config: str, data: str | None, out: str | None, promote: bool, check: bool) -> int:
     """Train, assess, mitigate and record a model, as CONFIG describes."""
+    preload(FIRST, "fairness.config.loading")
     from fairness.config.loading import load_config
     from fairness.results.audit import AuditResult
     from fairness.results.promotion import Promotion
@@ -239,6 +240,7 @@ def monitor_command(
 
     DATA is by default the batch that the config's `operations` section names.
     """
+    preload(FIRST, "fairness.config.loading")
     from fairness.config.loading import load_config
     from fairness.report.terminal import notes_text, paragraph
     from fairness.results.monitor import MonitorResult
