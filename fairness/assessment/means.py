@@ -163,7 +163,9 @@ class GroupMeans:
         if self.within:  # a row pulls its stratum's mean towards itself
             residuals /= np.sqrt(np.maximum(1 - squares / weights / table.sum(axis=0)[strata], 1e-3))
         variance, effective = _precision(codes, residuals, own, scale**2 * squares, groups)
-        of_groups = (np.bincount(codes, each, groups) for each in (self.cohort.row_counts[rows], weights, squares))
+        of_groups = (
+            np.bincount(codes, each, groups).astype(float) for each in (self.cohort.row_counts[rows], weights, squares)
+        )
         effect = np.ones(groups) if self.cohort.weights is None else missed_rows_effect(*of_groups)
         if self.cohort.people is not None and self.cohort.shares_ids and (counted := own > 0).any():
             scaled = residuals[counted] / (np.ptp(residuals[counted]) or 1.0)
