@@ -63,11 +63,12 @@ def _measure(case: Case) -> tuple[float, float, str]:
 
 
 def main() -> None:
-    rows = []
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
         for name, cases in SERIES.items():
-            found = list(processes.map(_measure, cases))
+            found, rows = list(processes.map(_measure, cases)), []
             for case, (seconds, peak, verdict) in zip(cases, found, strict=True):
                 times = f"{seconds:.1f}", f"{seconds / found[0][0]:.1f}", f"{peak:.2f}"
-                rows.append([name, f"{case.rows:,}", case.groups, case.features, *times, verdict])
-    print_table(["audit", "rows", "groups", "features", "seconds", "times the first", "peak, GB", "verdict"], rows)
+                rows.append([f"{case.rows:,}", case.groups, case.features, *times, verdict])
+            print_table(
+                [f"{name}: rows", "groups", "features", "seconds", "times the first", "peak, GB", "verdict"], rows
+            )

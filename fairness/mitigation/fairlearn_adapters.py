@@ -19,6 +19,7 @@ from fairness.model.rules import Decorrelated, GroupThresholds, Rule
 from fairness.model.scorer import one_hot
 from fairness.results.assessment import Reason
 from fairness.results.reasons import MethodNotApplicableError, reason
+from fairness.training.binning import binned_for
 from fairness.training.development import Baseline, Candidate, Development, Proposal
 from fairness.training.objectives import ErrorCost
 
@@ -178,8 +179,9 @@ def _multipliers(target: Target, development: Development, rows: Ints) -> pd.Ser
         nu=tolerance,
         sample_weight_name=learner.weight_name(),
     )
+    matrix = binned_for(learner.estimator, development.inputs.take(rows).matrix)
     with one_thread():
-        search.fit(development.inputs.take(rows).matrix, labels[rows], sensitive_features=target.grouping.codes[rows])
+        search.fit(matrix, labels[rows], sensitive_features=target.grouping.codes[rows])
     return search.lambda_vecs_ @ search.weights_[search.lambda_vecs_.columns]
 
 
@@ -224,7 +226,9 @@ def fit_grid_search(development: Development, baseline: Baseline) -> Proposal:
             learner.estimator, moment, grid_size=GRID_SIZE, grid_limit=reach, sample_weight_name=weight_name
         )
         with one_thread():
-            fitted.fit(inputs.take(rows).matrix, labels[rows], sensitive_features=codes[rows])
+            fitted.fit(
+                binned_for(learner.estimator, inputs.take(rows).matrix), labels[rows], sensitive_features=codes[rows]
+            )
         return [learner.ensemble((predictor,), np.ones(1)) for predictor in fitted.predictors_]
 
     def ask(rules: list[Rule], rows: Ints) -> Array:

@@ -38,6 +38,7 @@ from fairness.model.inputs import Inputs, one_thread, weight_keyword
 from fairness.model.rules import Average, Bands, CutOff, Likeliest, Mixture, Rule
 from fairness.results.assessment import Reason
 from fairness.results.reasons import MethodNotApplicableError, reason
+from fairness.training.binning import binned_for
 from fairness.training.objectives import ClassError, ErrorCost, Objective
 
 MAX_DENSE_CATEGORIES = 64
@@ -101,7 +102,9 @@ class Learner(ABC):
                 return clone(self.estimator).fit(matrix, labels)
         with one_thread(), config_context(enable_metadata_routing=False):
             return clone(self.estimator).fit(
-                matrix, labels, **{weight_keyword(self.estimator) or self.weight_name(): weights}
+                binned_for(self.estimator, matrix),
+                labels,
+                **{weight_keyword(self.estimator) or self.weight_name(): weights},
             )
 
 
