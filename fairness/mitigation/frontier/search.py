@@ -28,6 +28,7 @@ ROUNDS = 12
 SETTLED = 0.08  # standard errors of spare margin that are not worth another round
 PATH_LENGTH = 14
 SAFEST_Z = 3.0
+SAFEST_RISK = 0.03  # that any inequality of the safest rule breaks, by Bonferroni's bound
 MOST_ROOM_TAKEN = 0.97
 
 
@@ -152,8 +153,10 @@ class RuleSearch:
             return [RuleMixture.single(PLAIN)]
         reference = self.best_effort()
         tally, certainties = self.pool.expected(reference), self.certainties(reference)
+        # The more pairs there are, the further the unluckiest strays.
+        z = max(SAFEST_Z, -float(ndtri(SAFEST_RISK / sum(len(limit.form.up) for limit in self.limits))))
         widest = [
-            limit.affordable_margin(tally, certainty, SAFEST_Z, MOST_ROOM_TAKEN)
+            limit.affordable_margin(tally, certainty, z, MOST_ROOM_TAKEN)
             for limit, certainty in zip(self.limits, certainties, strict=True)
         ]
 

@@ -97,6 +97,7 @@ def test_an_audit_of_many_groups_passes_and_holds_on_new_rows():
         for each in (result.models["baseline"], result.model)
     )
     assert result.promotable and after < 0.18 < before and result.winner.drawn_share == 0
+    assert max(each.pass_chance for each in result.alternatives) > 0.99  # although any of 600 pairs may be unlucky
     assert [len(curve.points) for curve in result.curves] == [11] * 5
 
 
