@@ -313,7 +313,7 @@ def sized_group_learner(group_estimator: Any, rows: int, *, rough: bool) -> Any:
         step.set_params(
             max_leaf_nodes=int(np.clip(rows // ROWS_PER_LEAF, 4, 31)),
             l2_regularization=10,
-            learning_rate=0.25,
+            learning_rate=0.3 if rough else 0.25,
             max_iter=25 if rough or rows <= EARLY_STOPPING_ROWS else 40,
         )
     return sized

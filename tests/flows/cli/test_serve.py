@@ -41,7 +41,7 @@ def served(tmp_path_factory, new_home):
     (folder / "tasks.py").write_text("raise SystemExit('the wrong tasks module')")
     daily = f"0 {HOUR} * * *"
     schedules = {"audit_schedule": daily, "monitor_schedule": daily, "monitor_data": "../batch.csv"}
-    mitigation = {"methods": ["frontier"], "sensitive_use": "prediction"}
+    mitigation = {"methods": ["frontier"], "sensitive_use": "inferred"}  # so that no challenger needs a new column
     project = Project(folder, operations={"webhook_env": "ROLLOUT", **schedules}, mitigation=mitigation)
     config, log = project.config(), folder / "serve.log"
     DRIFTING[:3000].to_csv(folder / "batch.csv", index=False)
