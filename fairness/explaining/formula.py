@@ -16,7 +16,7 @@ ROUNDING_NOISE = 1e-9  # as `selects` takes off every margin
 def formula_of(rule: Frontier, groups: Groups) -> Formula:
     """Return the rule's coefficients. An intercept and a slope that only one grouping shares go into its groups'."""
     effects, calibration = rule.scorer.effects, calibration_of(rule)
-    infers = effects[0].estimator is not None
+    infers = not rule.scorer.reads_groups
     terms = [
         GroupTerm(
             by=list(effect.by),

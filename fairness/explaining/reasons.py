@@ -63,7 +63,7 @@ def notes_on_reasons(model: Model) -> list[str]:
     notes = list(wording_notes(model))
     if reference.norms is None:
         notes.append(NAMES_ONLY)
-    if isinstance(model.rule, Frontier) and any(each.estimator is not None for each in model.rule.scorer.effects):
+    if isinstance(model.rule, Frontier) and not model.rule.scorer.reads_groups:
         notes.append(INFERS_GROUPS)
     return notes
 

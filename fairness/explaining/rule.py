@@ -81,7 +81,7 @@ def describe_rule(
             found = _calibrated_cut_off(rule, words)
         case CutOff() | Threshold() | Decorrelated():
             found = _cut_off(float(rule.threshold or 0.0), isinstance(rule, CutOff) and rule.inclusive, words)
-        case Frontier() if rule.scorer.effects[0].estimator is not None:
+        case Frontier() if not rule.scorer.reads_groups:
             found = _inferred(rule, model, by_chance(rule, model.groups, people), words)
         case Frontier() | GroupThresholds():
             found = _group_cut_offs(rule, model, by_group(rule, model.groups), words)

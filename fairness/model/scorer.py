@@ -36,9 +36,6 @@ class KnownGroupsTable:
             total, overall, start = own if total is None else total + own, np.zeros(2), start + 2 * size
         return total  # type: ignore[no-any-return]
 
-    def __len__(self) -> int:
-        return 2 + 2 * sum(self.sizes)
-
     def columns(self, rows: Ints) -> Floats:
         """Return the whole table for some rows."""
         by_label = np.array([1 - self.positive[rows], self.positive[rows]])

@@ -217,7 +217,7 @@ class Pool:
         return self._keep(self.costs[PLAIN] + self.cuts.prices(cuts), self.sharp, tally)
 
     def _keep(self, costs: Floats, softness: Floats, tally: Floats, squares: Floats | None = None) -> int:
-        member = self._known.setdefault((tally.round(3) + 0.0).tobytes(), len(self.costs))
+        member = self._known.setdefault((tally.round(3) + 0.0).tobytes(), len(self.costs))  # -0.0 has other bytes
         if member == len(self.costs):
             self.costs, self.softness = np.vstack([self.costs, costs]), np.vstack([self.softness, softness])
             self.tallies = np.vstack([self.tallies, tally])
