@@ -88,6 +88,15 @@ def _read_twice(past: bool, rng: np.random.Generator) -> str:
     return judge(cohort, rows.approved.to_numpy(), criteria).verdict
 
 
+def _heavy_rows(expected: int, weight: float, past: bool, rng: np.random.Generator) -> str:
+    """Among 6,000 rows, a few heavy ones make the whole gap. Or they make none, and the limit is twice as wide."""
+    groups, heavy = rng.random(6000) < 0.3, rng.random(6000) < expected / 6000
+    approved = np.where(heavy & past, ~groups, rng.random(6000) < 0.5)
+    heavy_share = expected * weight / (expected * weight + 6000 - expected)
+    weights, limit = np.where(heavy, weight, 1.0), heavy_share * (0.99 if past else 2)
+    return assess(None, approved, groups, sample_weight=weights, max_gap=limit, repeats="people").verdict
+
+
 def _ten_limits(rng: np.random.Generator) -> str:
     groups, labels = rng.random((4000, 2)) < 0.5, rng.random(4000) < 0.5
     decisions = rng.random(4000) < 0.4 + (LIMIT - 0.001) * groups.sum(axis=1)
@@ -198,6 +207,8 @@ MESSY: dict[str, Callable[[bool, np.random.Generator], str]] = {
     "the same, declared people": partial(_several_decisions, 0.0, "people"),
     "the same, with 30% of one group's approvals copied": partial(_several_decisions, 0.3, "auto"),
     "two rivals for each of 1,000 places": _rivals,
+    "about 3 rows of weight 300 make the gap": partial(_heavy_rows, 3, 300),
+    "about 10 rows of weight 150 make the gap": partial(_heavy_rows, 10, 150),
     "wages, squared loss": partial(_wage_losses, False, 2),
     "wages, absolute loss": partial(_wage_losses, False, 1),
     "log wages, squared loss": partial(_wage_losses, True, 2),

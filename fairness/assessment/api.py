@@ -216,10 +216,10 @@ def assess(
         compared = [read.labels, read.outputs, scores, weights, *(each.codes for each in (*sensitive, *strata))]
         compared += [own for each in sensitive if each.probabilities is not None for own in each.probabilities.T]
         cells = Cells([hash_numbers(column) for column in compared if column is not None])
-    mass, squares = weight_sums(weights, counts)
+    mass, powers = weight_sums(weights, counts)
     cohort = build_cohort(
         read.labels, sensitive, criteria.requirements, strata=strata, ids=ids, weights=mass, counts=counts,
-        squared_weights=squares, cells=cells, classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
+        weight_powers=powers, cells=cells, classes=read.classes, repeats=repeats, blanks=blanks, notes=read.notes,
         cut_offs=cut_offs, ordered=order is not None, amounts=amounts, scores=scores,
     )  # fmt: skip
     criteria.check_references(cohort)

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from fairness.assessment.amounts import Amounts
 from fairness.assessment.bounds import ratio_floor, wilson_reach
-from fairness.assessment.contingency import ROWS, WEIGHT
+from fairness.assessment.contingency import CUBE, ROWS, WEIGHT
 from fairness.assessment.criteria import Criteria
 from fairness.assessment.cut_offs import SteppedEvidence
 from fairness.assessment.decisions import Decisions
@@ -205,7 +205,7 @@ class _Selections(_Table):
     def _table(self, evidence: Decisions, within: tuple[str, ...]) -> Floats:
         """The axes are ROWS, WEIGHT or SQUARE; group; favourable or not; stratum."""
         sums = evidence.sums(SELECTION, self.grouping, within)
-        return np.stack(sums[::-1] if self.criteria.adverse else sums, axis=2)[:, 1:]
+        return np.stack(sums[::-1] if self.criteria.adverse else sums, axis=2)[:CUBE, 1:]
 
     def _are_plain(self, table: Floats) -> Bools:
         """A group's counts are a plain sample if its rows weigh the same, nobody has two, and none is corrected."""

@@ -17,12 +17,12 @@ from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
 from fairness.errors import InputError, listing
 
-ROWS, WEIGHT, SQUARE = range(3)
+ROWS, WEIGHT, SQUARE, CUBE = range(4)
 MOST_CELLS = 3_000_000
 
 
 class Sums(NamedTuple):
-    """The rows of a rate's condition, as events and others. Axes: ROWS, WEIGHT or SQUARE; group; stratum."""
+    """The rows of a rate's condition, as events and others. Axes: ROWS, WEIGHT, SQUARE or CUBE; group; stratum."""
 
     events: Floats
     others: Floats
@@ -109,10 +109,10 @@ def cell_codes(cohort: Cohort, outputs: Array, classes: int) -> Ints:
 
 
 def count_cells(cohort: Cohort, cells: Ints, classes: int, grouping: Grouping, strata: Grouping | None) -> Floats:
-    """Count the rows, their weights and their squared weights in each cell. Weights are scaled to a mean of 1.
+    """Count the rows in each cell, and sum their weights, squares and cubes. Weights are scaled to a mean of 1.
 
-    The axes are: ROWS, WEIGHT or SQUARE; group, with rows of no group first; stratum, with rows of no stratum first,
-    or a single one without `strata`; label; decision.
+    The axes are: ROWS, WEIGHT, SQUARE or CUBE; group, with rows of no group first; stratum, with rows of no stratum
+    first, or a single one without `strata`; label; decision.
     """
     layers = 1 if strata is None else len(strata.groups) + 1
     shape = (len(grouping.groups) + 1, layers, classes + 1, classes + 1)
@@ -129,14 +129,11 @@ def count_cells(cohort: Cohort, cells: Ints, classes: int, grouping: Grouping, s
     slots *= (classes + 1) ** 2
     slots += cells
     rows = np.bincount(slots, cohort.counts, length).astype(float)
-    weights, squares = cohort.weights, cohort.squared_weights
-    if weights is None:
-        return np.broadcast_to(rows.reshape(shape), (3, *shape))
+    if (weights := cohort.weights) is None:
+        return np.broadcast_to(rows.reshape(shape), (4, *shape))
     unit = weights.sum() / rows.sum() or 1.0
-    if squares is None:
-        squares = weights**2
-    sums = np.bincount(slots, weights, length) / unit, np.bincount(slots, squares, length) / unit**2
-    return np.stack([rows, *sums]).reshape(3, *shape)
+    sums = [np.bincount(slots, each, length) / unit**power for power, each in enumerate([weights, *cohort.powers.T], 1)]
+    return np.stack([rows, *sums]).reshape(4, *shape)
 
 
 def stratified(sums: Sums) -> Sums:
@@ -166,7 +163,7 @@ def adjusted_rate(cells: RateCells, sums: Sums, shares: Floats, judged: Ints, un
     weight = sums.weight[1:]
     scale = share(shares, weight, 0.0)
     scales = np.stack([scale > 0, scale, scale**2])
-    events, others = ((each[:, 1:] * scales).sum(axis=2) for each in sums)
+    events, others = ((each[:CUBE, 1:] * scales).sum(axis=2) for each in sums)
     stand_in = np.tile(_pooled_rates(sums), (len(weight), 1))
     if unseen is not None:
         stand_in[judged] = unseen

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from fairness.assessment.evidence import Blank, Evidence, Fields, RowValues, blank_shares, per_group
 from fairness.assessment.limits import Limit
-from fairness.assessment.samples import Range, Sample, cluster_effect, missed_rows_effect, share
+from fairness.assessment.samples import Range, Sample, cluster_effect, heavy_rows_effect, share
 from fairness.data.arrays import Array, Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.counts import quantiles
@@ -161,7 +161,8 @@ class Predictions(Evidence):
             spread = (moments[0] - mean[grouping.codes]) ** 2
             heavy = share(grouping.sums(squares), size, 1.0)
             far = share(grouping.sums(squares * spread), grouping.sums(weights * spread), 0.0)
-            missed = missed_rows_effect(grouping.sums(self.cohort.row_counts[rows]), size, grouping.sums(squares))
+            sums = self.cohort.row_counts, self.cohort.mass, *self.cohort.powers.T
+            missed = heavy_rows_effect(*(grouping.sums(each[rows]) for each in sums))
             effective = size / np.maximum(heavy, far) / missed
         if (people := self.cohort.people) is not None:
             effective = effective / cluster_effect(grouping.codes, people[rows], moments[0], weights, len(size))

@@ -10,7 +10,7 @@ import numpy as np
 from fairness.assessment.contingency import stratum_shares
 from fairness.assessment.evidence import Blank, blank_shares
 from fairness.assessment.post_strata import two_phase_effects
-from fairness.assessment.samples import Range, Sample, Spread, cluster_effect, missed_rows_effect, rivalry_effect, share
+from fairness.assessment.samples import Range, Sample, Spread, cluster_effect, heavy_rows_effect, rivalry_effect, share
 from fairness.data.arrays import Bools, Floats, Ints
 from fairness.data.cohort import Cohort
 from fairness.data.groups import Grouping
@@ -163,10 +163,10 @@ class GroupMeans:
         if self.within:  # a row pulls its stratum's mean towards itself
             residuals /= np.sqrt(np.maximum(1 - squares / weights / table.sum(axis=0)[strata], 1e-3))
         variance, effective = _precision(codes, residuals, own, scale**2 * squares, groups)
-        of_groups = (
-            np.bincount(codes, each, groups).astype(float) for each in (self.cohort.row_counts[rows], weights, squares)
-        )
-        effect = np.ones(groups) if self.cohort.weights is None else missed_rows_effect(*of_groups)
+        effect = np.ones(groups)
+        if self.cohort.weights is not None:
+            sums = self.cohort.row_counts, self.cohort.weights, *self.cohort.powers.T
+            effect = heavy_rows_effect(*(np.bincount(codes, each[rows], groups).astype(float) for each in sums))
         if self.cohort.people is not None and self.cohort.shares_ids and (counted := own > 0).any():
             scaled = residuals[counted] / (np.ptp(residuals[counted]) or 1.0)
             clusters = codes[counted], self.cohort.people[rows][counted], scaled, own[counted], groups

@@ -20,6 +20,7 @@ from fairness.assessment.samples import Range, share
 from fairness.constraints import Blanks
 from fairness.data.arrays import Bools, Floats, Ints, joint_codes
 from fairness.data.cohort import Cohort
+from fairness.data.counts import powers_of
 from fairness.data.groups import Grouping
 from fairness.results.assessment import Finding, Reason
 from fairness.results.reasons import reason
@@ -51,7 +52,7 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     blanks = np.sum(list(lacks.values()), axis=0)
     # Rows that lack a group and more wait for the last step: the few that lack only one cannot stand for them.
     waiting = lacks["group"] & (blanks > 1)
-    factors, strata, inflation = 1.0 * ~waiting, None, np.ones(len(cohort))
+    factors, strata, inflation = 1.0 * ~waiting, None, np.ones((len(cohort), 2))
     drawn_by = [0 * outputs if cohort.drawn_by is None else cohort.drawn_by]
 
     def stand_in(known: Bools, others: Bools, ignored: Collection[Blank]) -> None:
@@ -60,9 +61,9 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
         growth = 1 + share(added, there, 0.0)
         if cohort.weights is not None:
             # Heavy rows may all happen to be blank. Those that stand for them then bear their variance.
-            squares = cohort.squares * factors**2 * inflation
-            own, hidden = (np.bincount(cells, squares * rows)[cells] for rows in (known, others))
-            inflation[known] *= np.maximum(share(own + hidden, own * growth, 1.0), 1.0)[known]
+            for powers, inflated in zip((cohort.powers * powers_of(factors) * inflation).T, inflation.T, strict=True):
+                own, hidden = (np.bincount(cells, powers * rows)[cells] for rows in (known, others))
+                inflated[known] *= np.maximum(share(own + hidden, own * growth, 1.0), 1.0)[known]
         factors[known] *= growth[known]
         factors[others & (there > 0)] = 0.0
 
@@ -83,7 +84,7 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
         alike = waiting & (patterns == pattern)
         stand_in(blanks == 0, alike, [kind for kind in lacks if lacks[kind][alike].any()])
     stood_for = replace(cohort.reweighted(factors), post_strata=strata)
-    return stood_for if np.allclose(inflation, 1) else replace(stood_for, squared_weights=stood_for.squares * inflation)
+    return stood_for if np.allclose(inflation, 1) else replace(stood_for, weight_powers=stood_for.powers * inflation)
 
 
 def as_measured(evidence: Evidence, limit: Limit, grouping: Grouping, blanks: Blanks | None = None) -> Evidence:

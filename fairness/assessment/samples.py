@@ -208,12 +208,12 @@ def share(part: Array, whole: Array, if_empty: float = np.nan) -> Floats:
 def weighted_size(events: Floats, others: Floats, outside: Floats | float = 0.0) -> Floats:
     """Return the effective size of a weighted rate: the rows that would give it the same variance, unweighted.
 
-    `events` and `others` each hold rows, the sum of their weights and that of the squares, along the first axis.
+    `events` and `others` each start with rows, the sum of their weights and that of the squares, along the first axis.
     Kish's size would overstate the evidence where the rarer outcome has the heavier rows, as after down-sampling,
     so the two outcomes are taken apart, as by Korn and Graubard. With few events this falls back on Kish's size.
     `outside` is the typical weight of the rows that only their label keeps out of the rate.
     """
-    rows, weight, square = events + others
+    rows, weight, square = (events + others)[:3]
     heavy, rate = share(square, weight, 1.0), share(events[1], weight, 0.0)
     prior_weight = PRIOR_ROWS * heavy + UNSEEN_ROWS * np.maximum(outside - heavy, 0)
     prior_square = PRIOR_ROWS * heavy**2 + UNSEEN_ROWS * np.maximum(outside**2 - heavy**2, 0)
@@ -222,15 +222,29 @@ def weighted_size(events: Floats, others: Floats, outside: Floats | float = 0.0)
     return size
 
 
-def missed_rows_effect(rows: Floats, weight: Floats, square: Floats) -> Floats:
-    """Return the factor on each group's variance for heavy rows that other groups have, and its sample may have missed.
+def heavy_rows_effect(rows: Floats, weight: Floats, square: Floats, cube: Floats) -> Floats:
+    """Return the factor on each group's variance for heavy rows that its sample may have missed.
 
-    The arguments are each group's rows, and its sums of weights and of their squares. A group that drew none of a few
-    heavy rows looks precise and is off the mark, so it gets nearly the design effect that groups have on average.
-    Weights that differ only between groups have none.
+    The arguments are each group's rows, and its sums of weights, of their squares and of their cubes. A sample that
+    drew too few heavy rows looks precise and is off the mark. So a group's error grows by about one more of its own,
+    and a group that drew none gets nearly the design effect that groups have on average. Weights that differ only
+    between groups have no effect.
     """
-    own = share(rows * square, weight**2, 1.0)
-    effect: Floats = np.maximum(rows @ own / max(rows.sum(), 1) / (USUAL_EVENNESS * own), 1.0)
+    unit = share(weight, rows, 1.0)
+    square, cube = share(square, unit**2, 0.0), share(cube, unit**3, 0.0)
+    usual = square.sum() / max(rows.sum(), 1) * _added_row_effect(rows.sum(), square.sum(), cube.sum())
+    own = share(square, rows, 1.0)
+    effect: Floats = np.maximum(_added_row_effect(rows, square, cube), share(usual, USUAL_EVENNESS * own, 1.0))
+    return effect
+
+
+def _added_row_effect(weight: Floats, square: Floats, cube: Floats) -> Floats:
+    """The factor on a variance whose root grows by one of the rows that make most of it, as in Fay and Feuer's bound.
+
+    Such a row weighs cube / square. The bounds themselves allow for one that weighs square / weight.
+    """
+    beyond = np.maximum(share(cube, square, 0.0) - share(square, weight, 0.0), 0.0)
+    effect: Floats = (1 + share(beyond, np.sqrt(square), 0.0)) ** 2
     return effect
 
 

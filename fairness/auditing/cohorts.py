@@ -150,7 +150,7 @@ def cohort_of(
     if config.task == "classification" and score and frame[score].dtype.kind in "iuf":  # a join may copy one decision
         selected = pd.concat([frame[score] >= each for each in config.model.cut_offs or (0.5,)], axis=1).sum(axis=1)
         cells = cells._replace(used=[*cells.used, hash_column(selected.astype(float))])
-    weights, squares = weight_sums(weights, counts)
+    weights, powers = weight_sums(weights, counts)
     cohort = build_cohort(
         labels,
         sensitive or [sensitive_groups(frame, name, data, counts=counts) for name in data.sensitive],
@@ -159,7 +159,7 @@ def cohort_of(
         ids=ids or frame.get(data.id),
         weights=weights,
         counts=counts,
-        squared_weights=squares,
+        weight_powers=powers,
         cells=cells,
         repeats=data.declared_repeats,
         blanks=data.blanks,

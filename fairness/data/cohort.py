@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairness.constraints import Blanks, Repeats, Requirement
 from fairness.data.arrays import Array, Bools, Floats, Ints
+from fairness.data.counts import powers_of
 from fairness.data.duplicates import Cells, find_duplicates
 from fairness.data.groups import Grouping, Groupings, reported_groupings, strata_of, with_intersections
 from fairness.data.ids import Ids, ordered_codes
@@ -17,7 +18,7 @@ from fairness.data.labels import NO_LABEL
 from fairness.errors import InputError, listing
 
 _FIRST_ROWS = 2000
-_PER_ROW = ("labels", "people", "weights", "counts", "squared_weights", "twins", "is_copy", "scores", "drawn_by")
+_PER_ROW = ("labels", "people", "weights", "counts", "weight_powers", "twins", "is_copy", "scores", "drawn_by")
 
 
 class PostStrata(NamedTuple):
@@ -48,9 +49,9 @@ class Cohort:
         How many people each row stands for, on any scale. With `counts`, the sum over the entry's rows.
     counts
         How many rows each entry stands for, where a file was reduced to its distinct rows, or is a table of counts.
-    squared_weights
-        With `counts` and `weights`, the sum of the squared weights of the entry's rows. It may be more for rows that
-        stand for heavier ones.
+    weight_powers
+        With `counts` and `weights`, two columns: the sums of the squares and of the cubes of the weights of the entry's
+        rows. They may be more for rows that stand for heavier ones.
     twins
         A code per row. Rows with one code are suspected to be copies of each other. None if no row is.
     is_copy
@@ -82,7 +83,7 @@ class Cohort:
     people: Ints | None = None
     weights: Floats | None = None
     counts: Ints | None = None
-    squared_weights: Floats | None = None
+    weight_powers: Floats | None = None
     twins: Ints | None = None
     is_copy: Bools | None = None
     classes: tuple[str, ...] = ()
@@ -156,11 +157,16 @@ class Cohort:
         return np.ones(len(self)) if self.counts is None else self.counts.astype(float)
 
     @property
+    def powers(self) -> Floats:
+        """In two columns, the sums of the squares and of the cubes of the weights of each entry's rows."""
+        if self.weight_powers is not None:
+            return self.weight_powers
+        return np.broadcast_to(self.mass[:, None], (len(self), 2)) if self.weights is None else powers_of(self.weights)
+
+    @property
     def squares(self) -> Floats:
         """The sum of the squared weights of each entry's rows."""
-        if self.squared_weights is not None:
-            return self.squared_weights
-        return self.mass if self.weights is None else self.weights**2
+        return self.powers[:, 0]
 
     def is_post_stratified(self, grouping: Grouping) -> bool:
         """Say whether the probabilities of these groups have a say in the weights."""
@@ -205,8 +211,8 @@ class Cohort:
 
     def reweighted(self, factors: Floats) -> Self:
         """Return the cohort with the weight of each entry's rows multiplied by its factor."""
-        squares = None if self.counts is None and self.squared_weights is None else self.squares * factors**2
-        return replace(self, weights=self.mass * factors, squared_weights=squares)
+        powers = None if self.counts is None and self.weight_powers is None else self.powers * powers_of(factors)
+        return replace(self, weights=self.mass * factors, weight_powers=powers)
 
 
 def build_cohort(
@@ -218,7 +224,7 @@ def build_cohort(
     ids: Any = None,
     weights: Floats | None = None,
     counts: Ints | None = None,
-    squared_weights: Floats | None = None,
+    weight_powers: Floats | None = None,
     cells: Cells | None = None,
     classes: tuple[str, ...] = (),
     repeats: Repeats = "auto",
@@ -278,7 +284,7 @@ def build_cohort(
         None if id_codes is None else _people(id_codes),
         weights,
         counts,
-        squared_weights,
+        weight_powers,
         twins,
         is_copy,
         classes,

@@ -58,11 +58,17 @@ def stand_ins(counts: Ints) -> Ints | slice:
     return np.maximum.accumulate(np.where(counts > 0, np.arange(len(counts)), (counts > 0).argmax()))
 
 
+def powers_of(weights: Floats) -> Floats:
+    """Return the squares and the cubes of weights, as two columns."""
+    squares = np.square(weights, dtype=float)
+    return np.array([squares, squares * weights]).T
+
+
 def weight_sums(weights: Floats | None, counts: Ints | None) -> tuple[Floats | None, Floats | None]:
-    """Return a cohort's `weights` and `squared_weights`, where each of a row's people has the row's weight."""
+    """Return a cohort's `weights` and `weight_powers`, where each of a row's people has the row's weight."""
     if weights is None or counts is None:
         return weights, None
-    return weights * counts, weights**2 * counts
+    return weights * counts, powers_of(weights) * counts[:, None]
 
 
 def are_whole(weights: Floats) -> bool:

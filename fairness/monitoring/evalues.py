@@ -426,8 +426,8 @@ def _thinned(cohort: Cohort, grouping: Grouping, seed: int) -> Cohort:
     counts, scaled = cohort.row_counts, _scaled_weights(cohort)
     rng, is_small = np.random.default_rng(seed), are_small[grouping.codes + 1]
     kept = rng.random(len(scaled)) < scaled if cohort.counts is None else rng.binomial(counts, scaled)
-    weights, squared = (np.where(is_small, kept, counts * each) for each in (scaled, scaled**2))
-    return replace(cohort, weights=weights, squared_weights=None if cohort.counts is None else squared)
+    sums = np.array([np.where(is_small, kept, counts * scaled**power) for power in (1, 2, 3)])
+    return replace(cohort, weights=sums[0], weight_powers=None if cohort.counts is None else sums[1:].T)
 
 
 def _scaled_weights(cohort: Cohort) -> Floats:

@@ -52,7 +52,7 @@ class _Table:
     repairs: tuple[str, ...]
     counts: Ints | None = None
     weights: Floats | None = None
-    squared_weights: Floats | None = None
+    weight_powers: Floats | None = None
     cells: Cells | None = None
     scores: Floats | None = None  # of the rows
     histogram: Histogram | None = None  # of the combinations
@@ -113,7 +113,7 @@ def _cohort(table: _Table, request: Request) -> tuple[Cohort, Array]:
         raise InputError(f"The label {request.label!r} has one value only. Give data in which it varies.")
     cohort = build_cohort(
         read.labels, sensitive, criteria.requirements, strata=strata, ids=frame[request.id] if request.id else None,
-        weights=table.weights, counts=counts, squared_weights=table.squared_weights, cells=table.cells,
+        weights=table.weights, counts=counts, weight_powers=table.weight_powers, cells=table.cells,
         classes=read.classes, repeats=request.repeats, blanks=request.blanks,
         min_group_size=request.min_share * (len(frame) if counts is None else counts.sum()),
         notes=read.notes, cut_offs=request.cut_offs, ordered=bool(request.order), amounts=request.is_regression,
@@ -174,8 +174,8 @@ def _recounts(request: Request, counted: Cohort, outputs: Array) -> Iterator[Rec
     except InputError:
         pass  # a fault in a column that the assessment does not need, or no column to draw a sample by
     weighted = counted.reweighted(np.ones(len(counted)))
-    assert weighted.squared_weights is not None
-    yield Recount(reason("unsearched"), replace(weighted, squared_weights=2 * weighted.squared_weights), outputs)
+    in_pairs = replace(weighted, weight_powers=weighted.powers * [2, 4])  # half as many rows, twice as heavy
+    yield Recount(reason("unsearched"), in_pairs, outputs)
 
 
 def _other_columns(request: Request) -> list[str]:
@@ -276,9 +276,9 @@ def _counted(request: Request, count: Counter) -> _Table:
     if request.count:
         check_total(tally.counts.sum(), request.count)
     if request.weight:
-        weights, squares = tally.weights
+        weights, powers = tally.weights[0], tally.weights[1:].T
         require_some_weight(weights, request.weight)
-        table = replace(table, weights=weights, squared_weights=squares, whole_weights=tally.whole_weights)
+        table = replace(table, weights=weights, weight_powers=powers, whole_weights=tally.whole_weights)
     if not len(tally.histogram.cells):
         return table
     return replace(table, histogram=tally.histogram, median=_exact_median(tally, count))

@@ -32,7 +32,7 @@ class Tally:
         self.request, self.window = request, window
         self.cells: dict[tuple[Any, ...], int] = {}
         self.counts = np.zeros(0, dtype=np.int64)
-        self.weights = np.zeros((2, 0))  # per combination, the sum of the weights and of their squares
+        self.weights = np.zeros((3, 0))  # per combination, the sums of the weights, their squares and their cubes
         self.histogram = Histogram.of(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0) if request.weight else None)
         self.notes = Notes()
         self.whole_weights = True
@@ -56,13 +56,14 @@ class Tally:
         columns = ([values[digit] for digit in own.tolist()] for (_, values), own in zip(coded, digits, strict=True))
         if people is not None:
             counts = np.bincount(key, people)[present].astype(np.int64)
-        weights, sums = None, np.zeros((2, len(counts)))
+        weights, sums = None, np.zeros((3, len(counts)))
         if request.weight:
             weights = read_weights(frame[request.weight], request.weight, rows_before=before)
             self.whole_weights = self.whole_weights and are_whole(weights)
             mass = weights if people is None else weights * people
             key = key.astype(np.intp)  # once, and not in each count
-            sums = np.array([np.bincount(key, each)[present] for each in (mass, mass * weights)])
+            squares = mass * weights
+            sums = np.array([np.bincount(key, each)[present] for each in (mass, squares, squares * weights)])
             weights = mass
         places = self._count(zip(*columns, strict=True), counts, sums)
         if scores is not None:

@@ -287,3 +287,16 @@ def test_a_group_that_drew_none_of_a_few_heavy_rows_is_not_taken_to_be_precise(a
     in_one[:4] = in_both[:4] = in_both[-2:] = 300
     assert 0.7 * upper_bound(in_both) < upper_bound(in_one) <= upper_bound(in_both)
     assert upper_bound(np.where(groups == "a", 300.0, 1.0)) == pytest.approx(upper_bound(np.ones(6000)))
+
+
+@pytest.mark.parametrize("amounts", [False, True])
+def test_a_sample_with_one_of_five_heavy_rows_does_not_pass_the_gap_that_they_make(amounts):
+    # Five rows of weight 300, approved only in group a, make a gap of 0.2. One sample in thirty draws just one.
+    groups, outputs = np.repeat(["a", "b"], [4200, 1800]), np.tile([1.0, 0.0], 3000)
+    kind = {"amounts": True, "constraints": "mean_parity"} if amounts else {"constraints": "demographic_parity"}
+
+    def verdict(weights):
+        return assess(None, outputs, groups, sample_weight=weights, max_gap=0.17, repeats="people", **kind).verdict
+
+    assert verdict(np.r_[300.0, np.ones(5999)]) == "inconclusive"
+    assert verdict(np.random.default_rng(0).lognormal(0, 1, 6000)) == "pass"
