@@ -11,7 +11,7 @@ from fairness.assessment.arguments import make_criteria
 from fairness.assessment.cut_offs import at_edges, bands_of, check_previous_bands, read_cut_offs
 from fairness.assessment.hints import IDLE_POSITIVE, with_hint_at_counts
 from fairness.assessment.judge import judge
-from fairness.assessment.streaming.scores import with_row_scores
+from fairness.assessment.streaming.scores import Scores, with_scores
 from fairness.assessment.task import CLASSIFICATION, REGRESSION, Columns, Task
 from fairness.constraints import MIN_CELL, Blanks, LossName, PositiveIs, Repeats
 from fairness.data.arrays import Floats, Ints
@@ -234,7 +234,9 @@ def assess(
         assessment = with_hint_at_counts(assessment, cohort, "counts")
     if scores is not None and positive is not None and labels is None:
         assessment = with_warnings(assessment, IDLE_POSITIVE.format(positive="positive", label="y_true"))
-    return assessment if scores is None else with_row_scores(assessment, cohort, scores, cut_offs)
+    if scores is None:
+        return assessment
+    return with_scores(assessment, Scores.of_rows(cohort, scores, assessment.min_cell), cohort, cut_offs)
 
 
 def _cut_offs(threshold: Any, previous_threshold: Any, previous: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -94,25 +94,19 @@ def total(table: Floats, mask: Bools) -> Floats:
     return summed
 
 
-def cell_codes(cohort: Cohort, outputs: Array, classes: int) -> Ints:
-    """Return each entry's cell: its label times (classes + 1), plus its decision. A blank counts as `classes`."""
-    kind = np.int8 if classes < 10 else np.int16
-
-    def coded(column: Ints) -> Ints:
-        column = column.astype(kind)
-        column[column < 0] = classes
-        return column
-
-    cells = coded(outputs)
-    cells += (classes + 1) * (coded(cohort.labels) if cohort.has_labels else classes)
-    return cells
+def coded(column: Array, classes: int) -> Ints:
+    """Return labels or decisions in a type that holds their cells' numbers. A blank counts as `classes`."""
+    codes: Ints = column.astype(np.int8 if classes < 10 else np.int16)
+    codes[codes < 0] = classes
+    return codes
 
 
 def count_cells(cohort: Cohort, cells: Ints, classes: int, grouping: Grouping, strata: Grouping | None) -> Floats:
     """Count the rows in each cell, and sum their weights, squares and cubes. Weights are scaled to a mean of 1.
 
-    The axes are: ROWS, WEIGHT, SQUARE or CUBE; group, with rows of no group first; stratum, with rows of no stratum
-    first, or a single one without `strata`; label; decision.
+    An entry's cell is its `coded` label times (classes + 1), plus its decision. The axes are: ROWS, WEIGHT, SQUARE or
+    CUBE; group, with rows of no group first; stratum, with rows of no stratum first, or a single one without `strata`;
+    label; decision.
     """
     layers = 1 if strata is None else len(strata.groups) + 1
     shape = (len(grouping.groups) + 1, layers, classes + 1, classes + 1)
@@ -122,12 +116,12 @@ def count_cells(cohort: Cohort, cells: Ints, classes: int, grouping: Grouping, s
             f"The groups of {listing(grouping.by)}, the strata and the classes make {length:,} combinations; the "
             f"limit is {MOST_CELLS:,}. Join some values, or use wider bins."
         )
-    slots = np.add(grouping.codes, 1, dtype=np.intp)
+    slots = grouping.slots.astype(np.int16 if length < 2**15 else np.intp)  # narrow numbers add faster
     if strata is not None:
         slots *= layers
         slots += strata.codes + 1
     slots *= (classes + 1) ** 2
-    slots += cells
+    slots = np.add(slots, cells, dtype=np.intp)
     rows = np.bincount(slots, cohort.counts, length).astype(float)
     if (weights := cohort.weights) is None:
         return np.broadcast_to(rows.reshape(shape), (4, *shape))

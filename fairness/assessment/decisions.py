@@ -48,14 +48,15 @@ class Decisions(Evidence):
         super().__init__(cohort, outputs)
         self.parities = tuple(name for name in ALL_PARITIES if cohort.has_labels or not CONSTRAINTS[name].needs_labels)
         self._classes = len(cohort.classes) or 2
-        self._cells = contingency.cell_codes(cohort, outputs, self._classes)
+        decisions = contingency.coded(outputs, self._classes)
+        labels = contingency.coded(cohort.labels, self._classes) if cohort.has_labels else self._classes
+        self._cells = decisions + (self._classes + 1) * labels
         self._tables: dict[tuple[Names, Names], Floats] = {}
         self._measured: dict[tuple[Names, Names, str, str | None], _Rate] = {}
-        width = self._classes + 1
-        self._totals = np.bincount(self._cells, cohort.counts, width**2).reshape(width, width)
-        self.rows = int(self._totals[:, :-1].sum())
-        self._unpredicted = int(self._totals[:, -1].sum())
-        self.unlabelled = int(self._totals[-1, :-1].sum()) if cohort.has_labels else 0
+        predicted = decisions < self._classes
+        self.rows = cohort.rows_in(predicted)
+        self._unpredicted = cohort.rows - self.rows
+        self.unlabelled = cohort.rows_in(predicted & (labels == self._classes)) if cohort.has_labels else 0
 
     def levels(self) -> tuple[Ints, Ints]:
         """Return each entry's label and decision, with -1 for missing."""
@@ -157,7 +158,7 @@ class Decisions(Evidence):
     def ranges(self, limit: Limit, grouping: Grouping, blanks: Collection[Blank]) -> list[Range]:
         """Return, for each of `samples`, how low and how high these kinds of blank allow it to be."""
         table = self._table(grouping, limit.within)
-        doubtful = np.zeros(self._totals.shape, dtype=bool)
+        doubtful = np.zeros(table.shape[-2:], dtype=bool)
         doubtful[:, -1] = "prediction" in blanks
         doubtful[-1, :-1] = "label" in blanks
         ranges = []

@@ -86,7 +86,7 @@ def _yes_or_no(column: pd.Series, data: DataConfig) -> LabelColumn:
     labels = binary_labels(factor, data.positive, data.label)
     answers, notes = [], []
     for label, side in enumerate(("negative", "positive")):
-        codes = np.unique(factor.codes[labels == label])
+        codes = np.flatnonzero(np.bincount(factor.codes[labels == label]))
         answer = _as_answer(factor.values[codes[factor.counts[codes].argmax()]])
         answers.append(answer)
         if len(codes) > 1:

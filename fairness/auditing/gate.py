@@ -14,7 +14,7 @@ from fairness.assessment.evidence import Evidence
 from fairness.assessment.judge import judge, measure_limits
 from fairness.assessment.recounts import Recount
 from fairness.assessment.samples import share
-from fairness.assessment.streaming.scores import with_row_scores
+from fairness.assessment.streaming.scores import Scores, with_scores
 from fairness.auditing.preparation import Splits
 from fairness.constraints import CONSTRAINTS, Requirement
 from fairness.data.arrays import Array, Floats
@@ -102,6 +102,7 @@ class Gate:
         self._judged: dict[Evaluation, Assessment] = {}
         self._measured: dict[Evaluation, CandidateResult] = {}
         self._broken: dict[Evaluation, list[BrokenGuard]] = {}
+        self._ranked: tuple[Floats, Scores | None] | None = None  # the last scores, which most rules share
 
     def measure(self, evaluation: Evaluation) -> CandidateResult:
         """Return a candidate's figures, and the verdict on it if it were the only one."""
@@ -156,7 +157,11 @@ class Gate:
         """Return a classifier's assessment with the AUC and calibration of the score that it would serve."""
         if not (self._interface.labels or self._interface.cut_offs):
             return assessment
-        return with_row_scores(assessment, self._splits.gate, self._scores(evaluation, self._splits.gate))
+        rows = self._splits.gate
+        scores = self._scores(evaluation, rows)
+        if self._ranked is None or not np.array_equal(self._ranked[0], scores, equal_nan=True):
+            self._ranked = scores, Scores.of_rows(rows, scores, assessment.min_cell)
+        return with_scores(assessment, self._ranked[1], rows)
 
     def _scores(self, evaluation: Evaluation, rows: Cohort) -> Floats:
         return self.model(evaluation).scorer.score(self._inputs_of(rows))
@@ -345,14 +350,16 @@ def _measure(curve: Curve, test: Cohort, inputs: Inputs, splits: Splits) -> Curv
     criteria = replace(development.criteria, requirements=(measured,))
 
     def trade_off(rows: Cohort, outputs: Array) -> TradeOff:
-        [finding] = measure_limits(replace(rows, people=None), outputs, criteria)  # ids widen only the bounds
-        known = criteria.task.has_label(rows.labels)
+        [finding] = measure_limits(rows, outputs, criteria)
+        labelled = criteria.task.has_label(rows.labels)
+        known = slice(None) if labelled.all() else labelled
         objective = development.objective.on(None if rows.weights is None else rows.weights[known])
         return TradeOff.of(objective.scores(rows.labels[known], outputs[known]), value=finding.value)
 
     points = []
+    test, cohort = replace(test, people=None), replace(development.cohort, people=None)  # ids widen only the bounds
     for point in curve.points:
         tested = trade_off(test, point.rule.predict(inputs))
-        developed = trade_off(development.cohort, point.out_of_sample)
+        developed = trade_off(cohort, point.out_of_sample)
         points.append(CurvePointResult.of(tested, value=tested.value, limit=point.limit, development=developed))
     return CurveResult(constraint=curve.constraint, by=list(curve.by), measure=measured.measure, points=points)

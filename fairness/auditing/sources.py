@@ -219,7 +219,7 @@ class ScoreColumn(Given):
             self.decisions_only = reason("decisions_only")
         elif table.formats[score].kind not in ("number", "boolean") or match_column(score, config.data.categorical):
             raise InputError(f"model.score: column {score!r} must hold numbers. Correct it, or name another.")
-        if label.answers and table.frame[score].nunique() <= 2:
+        if label.answers and _has_two_values_at_most(table.frame[score]):
             self.decisions_only = reason("decisions_only")
         self.cut_off = CutOff(next(iter(config.model.cut_offs), 0.5))
         if label.is_amount and self.develops:  # the test rows too
@@ -349,3 +349,7 @@ def _common_codes(values: pd.Series) -> Ints:
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
     common: Ints = np.minimum(ranks, min((counts >= MIN_CATEGORY_PEOPLE).sum(), MAX_CATEGORIES))[codes]
     return common
+
+
+def _has_two_values_at_most(column: pd.Series) -> bool:
+    return column.head(1000).nunique() <= 2 and column.nunique() <= 2  # the first rows of a real score settle it

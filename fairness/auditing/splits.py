@@ -10,7 +10,7 @@ from fairness.auditing.roles import OWN_TEST_ROW
 from fairness.config.schema import DataConfig
 from fairness.data.arrays import Bools, Floats, Hashes, Ints
 from fairness.data.cohort import Cohort
-from fairness.data.hashing import hash_frame, hash_ids, mix, uniform, with_occurrence
+from fairness.data.hashing import are_distinct, hash_frame, hash_ids, mix, sorting, uniform, with_occurrence
 from fairness.data.number_dates import has_year_last
 from fairness.data.reading.formats import conform, format_of
 from fairness.data.values import value_key
@@ -49,7 +49,7 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, share: f
     frame = frame.drop(columns=[*config.answer_columns, *config.probability_columns])
     hashes = hash_frame(frame) if config.group_probabilities else whole
     units = with_occurrence(hashes)
-    everything = np.argsort(units, kind="stable")
+    everything = sorting(units)
     recipe = SplitRecipe(split_seed=config.split_seed, test_share=share, id=config.id, repeats="none")
     notes = []
     if config.id:
@@ -64,7 +64,7 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, share: f
         recipe = recipe.but(repeats="twins")
     elif not kept.all() and not pd.Index(units[~kept]).isin(units[kept]).all():
         recipe = recipe.but(repeats="copies")
-    elif not config.id and not pd.Index(hashes).is_unique:
+    elif not config.id and not are_distinct(hashes):
         recipe = recipe.but(repeats="people")
     lots = uniform(units, "test", config.split_seed)
     is_test, undated = lots < share, np.zeros(len(frame), dtype=bool)
@@ -80,7 +80,7 @@ def split_rows(frame: pd.DataFrame, cohort: Cohort, config: DataConfig, share: f
     order = everything[kept[everything]]
     is_test = is_test[order]
     folds = (uniform(units[order], "fold", config.split_seed) * FOLDS).astype(np.intp)
-    in_order = everything if hashes is whole else np.argsort(with_occurrence(whole), kind="stable")
+    in_order = everything if hashes is whole else sorting(with_occurrence(whole))
     digests = _digest(whole[in_order]), _digest(whole[order][is_test])
     return Split(order, is_test, folds, *digests, recipe, tuple(notes), np.flatnonzero(undated), lots)
 

@@ -114,7 +114,7 @@ class Cohort:
 
     def rows_in(self, chosen: Bools) -> int:
         """Return the number of rows that the chosen entries stand for."""
-        return int(chosen.sum() if self.counts is None else self.counts[chosen].sum())
+        return int(np.count_nonzero(chosen) if self.counts is None else self.counts[chosen].sum())
 
     def sizes(self, grouping: Grouping, chosen: Bools) -> Ints:
         """Return the rows in each group that the chosen entries stand for."""

@@ -57,7 +57,12 @@ class Grouping:
 
     @cached_property
     def _entries(self) -> Ints:
-        return np.bincount(self.codes + 1, minlength=len(self.groups) + 1)[1:]
+        return np.bincount(self.slots, minlength=len(self.groups) + 1)[1:]
+
+    @cached_property
+    def slots(self) -> Ints:
+        """The codes from 1, with 0 for a row with no group, in the narrowest type that holds them."""
+        return np.add(self.codes, 1, dtype=np.min_scalar_type(len(self.groups)), casting="unsafe")
 
     @property
     def memberships(self) -> Floats:
@@ -80,7 +85,7 @@ class Grouping:
 
     def sums(self, values: Array) -> Floats:
         """Return the sum of one value per row, in each group."""
-        return np.bincount(self.codes + 1, values, len(self.groups) + 1)[1:].astype(float)
+        return np.bincount(self.slots, values, len(self.groups) + 1)[1:].astype(float)
 
     def code_of(self, group: Sequence[str]) -> int | None:
         """Return the code of the group that these names spell, if there is one."""

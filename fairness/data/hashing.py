@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairness.data.arrays import Array, Floats, Hashes
+from fairness.data.arrays import Array, Floats, Hashes, Ints
 from fairness.data.ids import Ids
 from fairness.data.values import as_number, factorize, value_key
 from fairness.errors import InputError
@@ -32,6 +32,13 @@ def are_distinct(hashes: Hashes) -> bool:
     """Say whether no two hashes are equal. Sorting them is several times faster than a hash table."""
     ordered = np.sort(hashes)
     return bool((ordered[1:] != ordered[:-1]).all())
+
+
+def sorting(hashes: Hashes) -> Ints:
+    """Return the stable order of hashes. Where they are distinct, the quicker unstable sort gives it."""
+    order = np.argsort(hashes)
+    ordered = hashes[order]
+    return order if (ordered[1:] != ordered[:-1]).all() else np.argsort(hashes, kind="stable")
 
 
 def hash_text(text: str) -> int:

@@ -30,9 +30,11 @@ class KnownGroupsTable:
         overall, start = costs[:2], 2
         for codes, size in zip(self.codes, self.sizes, strict=True):
             by_group = np.append(costs[start : start + 2 * size], [0.0, 0.0]).reshape(-1, 2) + overall
-            own = by_group[:, 0][codes]
+            own = by_group[:, 0].take(codes)
             if (by_label := by_group[:, 1] - by_group[:, 0]).any():
-                own += by_label[codes] * self.positive
+                added = by_label.take(codes)
+                added *= self.positive
+                own += added
             total, overall, start = own if total is None else total + own, np.zeros(2), start + 2 * size
         return total  # type: ignore[no-any-return]
 

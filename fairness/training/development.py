@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import starmap
-from typing import Literal, Self, TypeVar
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,12 @@ class GateSizes:
     def of(self, constraint: str, by: tuple[str, ...]) -> Ints:
         """Return, per group, the test rows on which this constraint will be judged."""
         return (self.labelled if CONSTRAINTS[constraint].needs_labels else self.everyone)[by]
+
+
+class _MeasuredBaseline(NamedTuple):
+    outputs: Array
+    evidence: Evidence
+    skill: SkillScore
 
 
 @dataclass(frozen=True)
@@ -220,12 +226,25 @@ class Development:
 
         Where test rows follow, any gain will do here: whether it is measurable is left to all the rows together.
         """
-        return SkillScore.of(*self._judged_by, baseline, self.people, 0.5 if self.gate else self.criteria.confidence)
+        return self._measured(baseline).skill
+
+    def _measured(self, baseline: Array) -> _MeasuredBaseline:
+        if id(baseline) not in self._baselines:
+            confidence = 0.5 if self.gate else self.criteria.confidence
+            skill = SkillScore.of(*self._judged_by, baseline, self.people, confidence)
+            self._baselines[id(baseline)] = _MeasuredBaseline(baseline, self.evidence(baseline), skill)
+        return self._baselines[id(baseline)]
+
+    @cached_property
+    def _baselines(self) -> dict[int, _MeasuredBaseline]:
+        """By the id of their outputs, which each keeps alive. Every rule is compared with the same one."""
+        return {}
 
     def broken_guards(self, baseline: Array, outputs: Array, drawn_share: float = 0.0) -> list[BrokenGuard]:
         """Return the guards that a rule with these out-of-sample `outputs` breaks."""
-        compared, drop = (self.cohort, baseline, outputs, self.criteria), self.costs(outputs) - self.costs(baseline)
-        flags = [] if self.guards.levelling_down == "allow" else levelling_down(*compared)
+        compared, before = (self.cohort, baseline, outputs, self.criteria), self._measured(baseline)
+        drop = self.costs(outputs) - before.skill.baseline
+        flags = [] if self.guards.levelling_down == "allow" else levelling_down(*compared, before.evidence)
         return self.guards.broken(drawn_share, float(drop.mean()), volumes_of(*compared), flags)
 
     def share_selected(self, decisions: Array) -> float:

@@ -112,6 +112,8 @@ def volumes_of(cohort: Cohort, baseline: Array, candidate: Array, criteria: Crit
     """Return the volumes that a candidate must keep. A limit on a regressor's loss alone may move its mean."""
 
     def mean(values: Array) -> float:
+        if cohort.weights is None and cohort.counts is None:
+            return float(np.count_nonzero(values) / len(values) if values.dtype == bool else values.mean(dtype=float))
         return float(np.average(values, weights=cohort.mass))
 
     if criteria.task.name == "regression":
@@ -129,8 +131,13 @@ def volumes_of(cohort: Cohort, baseline: Array, candidate: Array, criteria: Crit
     return volumes
 
 
-def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: Criteria) -> list[LevellingDown]:
-    """Return the required parities whose gap the candidate narrows with no lift for the worst-off group."""
+def levelling_down(
+    cohort: Cohort, baseline: Array, candidate: Array, criteria: Criteria, measured: Evidence | None = None
+) -> list[LevellingDown]:
+    """Return the required parities whose gap the candidate narrows with no lift for the worst-off group.
+
+    `measured` is the baseline's evidence on the cohort, if the caller has it.
+    """
     flags: list[LevellingDown] = []
     parities = {(each.constraint, each.by): each for each in criteria.limits if each.definition.is_parity}
     if not parities:
@@ -138,8 +145,8 @@ def levelling_down(cohort: Cohort, baseline: Array, candidate: Array, criteria: 
     for (constraint, by), limit in sorted(parities.items()):
         grouping = cohort.groupings[by]
         rows = weighed_up(cohort, grouping, baseline, candidate, criteria)
-        before, after = (criteria.task.evidence(rows, each) for each in (baseline, candidate))
-        later = standings(after, limit, baseline)
+        before = measured if measured and rows is cohort else criteria.task.evidence(rows, baseline)
+        later = standings(criteria.task.evidence(rows, candidate), limit, baseline)
         for rate, earlier in standings(before, limit, baseline).items():
             groups = grouping.judged[~np.isnan((earlier + later[rate])[grouping.judged])]
             if len(groups) < 2:

@@ -103,6 +103,8 @@ class ErrorCost(Objective):
     def costs(self, labels: Array, outputs: Array) -> Floats:
         """Return each row's cost. `labels` and `outputs` may also be chances of a positive one."""
         false_positive, false_negative = self.error_costs(labels)
+        if labels.dtype.kind != "f" and outputs.dtype.kind == "b":  # four cases, which are quicker to look up
+            return self._weighted(np.array([0.0, false_positive, false_negative, 0.0]).take(2 * labels + outputs))
         return self._weighted(false_negative * labels * (1.0 - outputs) + false_positive * (1.0 - labels) * outputs)
 
     def best_constant(self, labels: Array) -> float:
@@ -113,8 +115,9 @@ class ErrorCost(Objective):
         """Return plain and balanced accuracy, and the cost if that is the objective."""
         # Each follows from the shares of the two errors, so the rows are counted once.
         positive = labels == 1
-        cells = ~positive, positive, ~positive * outputs, positive * outputs
-        negatives, positives, wrongly, rightly = (self._weighted(each).sum() / len(labels) for each in cells)
+        cells = map(self._weighted, (~positive, positive, ~positive * outputs, positive * outputs))
+        sums = (np.count_nonzero(each) if each.dtype == bool else each.sum() for each in cells)
+        negatives, positives, wrongly, rightly = (each / len(labels) for each in sums)
         sizes, errors = np.array([negatives, positives]), np.array([wrongly, positives - rightly])
         scores = {"accuracy": 1 - errors.sum(), "balanced_accuracy": 1 - (errors / np.maximum(sizes, 1e-9)).mean()}
         if self.metric == "cost":
@@ -246,8 +249,9 @@ class SkillScore:
 
     def gain_kept(self, costs: Floats) -> float:
         """Return the share of the baseline's gain over the constant that a model with these costs keeps."""
-        gain = self.constant.mean() - self.baseline.mean()
-        return float((self.constant.mean() - costs.mean()) / gain) if gain > 0 else 1.0
+        constant = self.constant.mean()
+        gain = constant - self.baseline.mean()
+        return float((constant - costs.mean()) / gain) if gain > 0 else 1.0
 
     def is_useful(self, costs: Floats) -> bool:
         """Return whether a model with these costs is measurably, and not just barely, better than the constant."""

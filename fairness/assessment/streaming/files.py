@@ -15,7 +15,7 @@ from fairness.assessment.hints import IDLE_POSITIVE, with_hint_at_counts
 from fairness.assessment.judge import judge
 from fairness.assessment.recounts import Recount, recounts_of
 from fairness.assessment.streaming.request import Request
-from fairness.assessment.streaming.scores import Histogram, Median, above_median, with_row_scores, with_scores
+from fairness.assessment.streaming.scores import Histogram, Median, Scores, above_median, with_scores
 from fairness.assessment.streaming.tally import Tally, Window, binned, previous_bands, read_scores
 from fairness.assessment.task import Columns
 from fairness.data.arrays import Array, Floats, Ints
@@ -86,11 +86,12 @@ def assess_file(request: Request, count: Counter = count_here) -> Assessment:
         assessment = with_warnings(assessment, IDLE_POSITIVE.format(positive="--positive", label="--label"))
     if table.whole_weights and not request.count:
         assessment = with_hint_at_counts(assessment, cohort, "--count")
+    scores = None
     if table.scores is not None:
-        return with_row_scores(assessment, cohort, table.scores, request.cut_offs)
-    if table.histogram is None or table.median is None:
-        return assessment
-    return with_scores(assessment, table.histogram, table.median, cohort, request.cut_offs)
+        scores = Scores.of_rows(cohort, table.scores, assessment.min_cell)
+    elif table.histogram is not None and table.median is not None:
+        scores = Scores(table.histogram, table.median, cohort.labels, assessment.min_cell)
+    return with_scores(assessment, scores, cohort, request.cut_offs)
 
 
 def read_evidence(request: Request) -> Evidence:

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from fairness.assessment.evidence import Fields, per_group
 from fairness.assessment.samples import share
 from fairness.data.arrays import Array, Floats, Ints
 from fairness.data.cohort import Cohort
@@ -110,7 +111,8 @@ class Median(NamedTuple):
 class Scores:
     """AUC and calibration from a histogram. `labels` and a grouping's codes are per cell of the histogram."""
 
-    def __init__(self, histogram: Histogram, labels: Ints, least_rows: int) -> None:
+    def __init__(self, histogram: Histogram, median: Median, labels: Ints, least_rows: int) -> None:
+        self.median = median
         self.least_rows = max(least_rows, 1)  # in a band of calibration, which shows its rows' scores and labels
         low, high = histogram.ends()
         are_alike = histogram.weights is None and not np.ptp(histogram.counts)  # so the order of ties changes no sum
@@ -124,6 +126,18 @@ class Scores:
         self.are_chances = bool(self.values[0] >= 0 and self.values[-1] <= 1)
         self.bands = self._bands()
         self.auc_error = 0.0
+        # By grouping, since the rules of an audit mostly share their scores.
+        self._figures: dict[tuple[str, ...], list[Fields]] = {}
+        self._moments: dict[tuple[str, ...], tuple[Floats, Floats]] = {}
+
+    @classmethod
+    def of_rows(cls, cohort: Cohort, scores: Floats, least_rows: int) -> Self | None:
+        """Return those of a score for each of a cohort's entries; None if no row that counts has one."""
+        counted = np.where(cohort.kept, scores, np.nan)
+        histogram = Histogram.of(np.arange(len(cohort)), counted, cohort.weights, cohort.counts)
+        if not histogram.mass.any():
+            return None
+        return cls(histogram, above_median(histogram, len(cohort)), cohort.labels, least_rows)
 
     def _bands(self) -> Ints:
         """Tenths of 0 to 1 for chances; else each distinct score if they are few, else tenths of the rows."""
@@ -136,22 +150,29 @@ class Scores:
         bands: Ints = ((np.cumsum(rows) - rows) * BANDS // rows.sum()).astype(np.int64)[level]
         return np.minimum(bands, BANDS - 1)
 
-    def figures(self, grouping: Grouping) -> Iterator[dict[str, object]]:
-        """Yield each group's `auc`, `calibration` and `calibration_error`."""
-        codes = grouping.codes[self.cells]
-        rows = np.flatnonzero((codes >= 0) & (self.labels != NO_LABEL) & (self.mass > 0))
-        rows = rows[np.argsort(codes[rows].astype(np.int16), kind="stable")]  # a radix sort
-        for own in np.split(rows, np.searchsorted(codes[rows], np.arange(1, len(grouping.groups)))):
-            yield self._of_group(own)
+    def figures(self, grouping: Grouping) -> list[Fields]:
+        """Return each group's `auc`, `calibration`, `calibration_error`, `above_median` and `scoring_rate`."""
+        if grouping.by not in self._figures:
+            slots, length = grouping.slots[self.cells], len(grouping.groups) + 1
+            rows = np.flatnonzero((slots > 0) & (self.labels != NO_LABEL) & (self.mass > 0))
+            rows = rows[np.argsort(slots[rows], kind="stable")]  # a radix sort
+            of_groups = np.split(rows, np.searchsorted(slots[rows], np.arange(1, length)))[1:]
+            rates = share(grouping.sums(self.median.mass_above), np.bincount(slots, self.mass, length)[1:])
+            high = per_group({"above_median": grouping.sizes(self.median.rows_above), "scoring_rate": rates})
+            self._figures[grouping.by] = [self._of_group(own) | more for own, more in zip(of_groups, high, strict=True)]
+        return self._figures[grouping.by]
 
     def moments(self, grouping: Grouping) -> tuple[Floats, Floats]:
         """Return each group's mean score, and its mean squared distance from that."""
-        entries = grouping.take(self.cells)
-        mass = entries.sums(self.mass)
-        means = share(entries.sums(self.mass * self.values), mass)
-        return means, share(entries.sums(self.mass * (self.values - np.append(means, 0)[entries.codes]) ** 2), mass)
+        if grouping.by not in self._moments:
+            entries = grouping.take(self.cells)
+            mass = entries.sums(self.mass)
+            means = share(entries.sums(self.mass * self.values), mass)
+            distances = self.values - np.append(means, 0)[entries.codes]
+            self._moments[grouping.by] = means, share(entries.sums(self.mass * distances**2), mass)
+        return self._moments[grouping.by]
 
-    def _of_group(self, entries: Ints) -> dict[str, object]:
+    def _of_group(self, entries: Ints) -> Fields:
         if not len(entries):
             return {"auc": None, "calibration": [], "calibration_error": None}
         # Summed per distinct score first, so that the order of the entries cannot change a rounding.
@@ -192,30 +213,20 @@ def above_median(histogram: Histogram, cells: int) -> Median:
     return Median(low / 2 + high / 2, rows.astype(np.int64), mass.astype(float))
 
 
-def with_row_scores(
-    assessment: Assessment, cohort: Cohort, scores: Floats, cut_offs: Sequence[float] = ()
-) -> Assessment:
-    """Like `with_scores`, given the score of each of a cohort's entries."""
-    histogram = Histogram.of(
-        np.arange(len(cohort)), np.where(cohort.kept, scores, np.nan), cohort.weights, cohort.counts
-    )
-    if not histogram.mass.any():
-        return assessment
-    return with_scores(assessment, histogram, above_median(histogram, len(cohort)), cohort, cut_offs)
-
-
 def with_scores(
-    assessment: Assessment, histogram: Histogram, median: Median, cohort: Cohort, cut_offs: Sequence[float]
+    assessment: Assessment, scores: Scores | None, cohort: Cohort, cut_offs: Sequence[float] = ()
 ) -> Assessment:
-    """Return the assessment with AUC, calibration and scoring rates added. `median` is from `above_median`."""
-    scores, groupings = Scores(histogram, cohort.labels, assessment.min_cell), cohort.groupings
+    """Return the assessment with AUC, calibration and scoring rates added, if there are `scores`."""
+    if scores is None:
+        return assessment
+    median, groupings = scores.median, cohort.groupings
     adverse = assessment.positive_is == "adverse"
     everyone = Grouping.everyone(len(median.rows_above))
-    [overall] = _scored([assessment.overall], everyone, scores, median, adverse)
+    [overall] = _scored([assessment.overall], everyone, scores, adverse)
     groups = []
     for by, grouping in groupings.items():
         own = [group for group in assessment.groups if tuple(group.by) == by]
-        groups += _scored(own, grouping, scores, median, adverse)
+        groups += _scored(own, grouping, scores, adverse)
     notes = list(assessment.notes)
     if not scores.exact and overall.tp is not None:
         notes.append(
@@ -251,20 +262,17 @@ def _with_smd(
             yield each.but(smd=float(distance / deviation) if varies and each.basis != "corrected" else None)
 
 
-def _scored(groups: list[F], grouping: Grouping, scores: Scores, median: Median, adverse: bool) -> list[F]:
+def _scored(groups: list[F], grouping: Grouping, scores: Scores, adverse: bool) -> list[F]:
     """The scoring ratio is like `impact_ratio`, on the side of the median that is good for the person."""
-    high, slots, length = grouping.sizes(median.rows_above).tolist(), grouping.codes + 1, len(groups) + 1
-    above = np.bincount(slots, median.mass_above, length)[1:].tolist()
-    whole = np.bincount(slots[scores.cells], scores.mass, length)[1:].tolist()
-    rates = [part / mass if mass else None for part, mass in zip(above, whole, strict=True)]
+    figures = scores.figures(grouping)
     favourable = {
         code: 1 - rate if adverse else rate
-        for code, rate in enumerate(rates)
-        if rate is not None and code not in grouping.left_out
+        for code, own in enumerate(figures)
+        if isinstance(rate := own["scoring_rate"], float) and code not in grouping.left_out
     }
     highest = max(favourable.values(), default=0)
     ratios = {code: rate / highest for code, rate in favourable.items() if highest}
     return [
-        group.but(**figures, above_median=high[code], scoring_rate=rates[code], scoring_impact_ratio=ratios.get(code))
-        for code, (group, figures) in enumerate(zip(groups, scores.figures(grouping), strict=True))
+        group.but(**own, scoring_impact_ratio=ratios.get(code))
+        for code, (group, own) in enumerate(zip(groups, figures, strict=True))
     ]
