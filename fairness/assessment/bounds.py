@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import betaincinv, ndtr
 
+from fairness.assessment.samples import Spread
 from fairness.data.arrays import Floats
 
 
@@ -61,6 +62,20 @@ def added_row_reach(below: Floats, above: Floats, variance: Floats, size: Floats
     ceiling = mean_ceiling(mean, variance / width**2 + mean**2, np.minimum(size, 1e15), ndtr(z))
     reach: Floats = np.clip((ceiling - mean) * width, 0.0, above)
     return reach
+
+
+def rise_of(means: Floats, sizes: Floats, z: float | Floats, spread: Spread | None) -> Floats:
+    """How far above each mean its confidence bound lies: Wilson's for a rate, and the added-row bound for amounts."""
+    if spread is None:
+        return wilson_reach(means, sizes, z)
+    return added_row_reach(means - spread.floor, spread.ceiling - means, spread.variance, sizes, z)
+
+
+def drop_of(means: Floats, sizes: Floats, z: float | Floats, spread: Spread | None) -> Floats:
+    """How far below each mean its confidence bound lies."""
+    if spread is None:
+        return wilson_reach(1 - means, sizes, z)
+    return added_row_reach(spread.ceiling - means, means - spread.floor, spread.variance, sizes, z)
 
 
 def clopper_pearson(rate: Floats, size: Floats, confidence: float) -> tuple[Floats, Floats]:

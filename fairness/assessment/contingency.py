@@ -116,7 +116,7 @@ def count_cells(cohort: Cohort, cells: Ints, classes: int, grouping: Grouping, s
             f"The groups of {listing(grouping.by)}, the strata and the classes make {length:,} combinations; the "
             f"limit is {MOST_CELLS:,}. Join some values, or use wider bins."
         )
-    slots = grouping.slots.astype(np.int16 if length < 2**15 else np.intp)  # narrow numbers add faster
+    slots: Ints = grouping.slots.astype(np.int16 if length < 2**15 else np.intp)  # narrow numbers add faster
     if strata is not None:
         slots *= layers
         slots += strata.codes + 1

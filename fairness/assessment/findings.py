@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairness.assessment.contrasts import Contrast
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.limits import Bounds, Contrast, Limit, Part
+from fairness.assessment.limits import Bounds, Limit, Part
 from fairness.assessment.samples import Range, Sample
 from fairness.constraints import MEAN_AMOUNT, Blanks
 from fairness.data.arrays import Floats, Ints

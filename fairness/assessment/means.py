@@ -163,10 +163,10 @@ class GroupMeans:
         if self.within:  # a row pulls its stratum's mean towards itself
             residuals /= np.sqrt(np.maximum(1 - squares / weights / table.sum(axis=0)[strata], 1e-3))
         variance, effective = _precision(codes, residuals, own, scale**2 * squares, groups)
-        effect = np.ones(groups)
+        effect: Floats = np.ones(groups)
         if self.cohort.weights is not None:
-            sums = self.cohort.row_counts, self.cohort.weights, *self.cohort.powers.T
-            effect = heavy_rows_effect(*(np.bincount(codes, each[rows], groups).astype(float) for each in sums))
+            powers = self.cohort.row_counts, self.cohort.weights, *self.cohort.powers.T
+            effect = heavy_rows_effect(*(np.bincount(codes, each[rows], groups).astype(float) for each in powers))
         if self.cohort.people is not None and self.cohort.shares_ids and (counted := own > 0).any():
             scaled = residuals[counted] / (np.ptp(residuals[counted]) or 1.0)
             clusters = codes[counted], self.cohort.people[rows][counted], scaled, own[counted], groups

@@ -9,7 +9,8 @@ from scipy.special import log_ndtr, ndtri
 
 from fairness.assessment.bounds import band_reach
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.limits import Inequalities, Limit, Part, loss_bounds
+from fairness.assessment.inequalities import Inequalities
+from fairness.assessment.limits import Limit, Part, loss_bounds
 from fairness.assessment.missing import as_measured, readings
 from fairness.assessment.recounts import recounts_of, without_repeats
 from fairness.assessment.samples import Range, Sample, share

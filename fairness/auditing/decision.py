@@ -41,6 +41,7 @@ class Decision:
     alternatives: list[Alternative]
     out_of_sample: Array  # the winner's outputs on the labelled development rows
     baseline_scores: Floats  # out of sample, on all development rows
+    tested_outputs: tuple[Array, Array]  # the baseline's and the winner's, on all test rows
 
 
 @dataclass(frozen=True)
@@ -177,6 +178,7 @@ def decide(splits: Splits, baseline: Baseline, outcomes: Sequence[Proposal | Ski
         [_alternative(each, test, baseline) for each in evaluations],
         test.winner.candidate.out_of_sample[development.labelled],
         baseline.scores,
+        (gate.outputs(test.baseline), gate.outputs(test.winner)),
     )
 
 

@@ -131,6 +131,10 @@ class Gate:
         candidate = evaluation.candidate
         return self._splits.model(self._rule(evaluation), candidate.sensitive_use, self._plain, candidate.without)
 
+    def outputs(self, evaluation: Evaluation) -> Array:
+        """Return a candidate's outputs on all test rows, as they are judged."""
+        return self._outputs(evaluation, self._splits.gate)
+
     def evidence(self, evaluation: Evaluation) -> list[Evidence]:
         """Return a candidate's evidence on each set of rows on which a pass must hold."""
         tested = (rows for rows in (self._splits.gate, self._splits.with_undated) if rows is not None)
@@ -170,7 +174,7 @@ class Gate:
         """Measure the curves on the test rows; of very many, on a random part."""
         test, inputs = self._splits.gate, self._inputs_of(self._splits.gate)
         if curves and len(inputs) > MOST_ROWS:
-            test, inputs = test.take(np.arange(MOST_ROWS)), inputs.take(np.arange(MOST_ROWS))
+            test, inputs = test.take(np.arange(MOST_ROWS)), inputs.head(MOST_ROWS)
         return [_measure(curve, test, inputs, self._splits) for curve in curves]
 
     def _rule(self, evaluation: Evaluation) -> Rule:

@@ -1,6 +1,5 @@
 """Measure on the test rows what would change if the winner replaced the baseline."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +9,11 @@ from fairness.assessment.evidence import Fields
 from fairness.assessment.samples import share
 from fairness.assessment.widening import widened_gaps
 from fairness.auditing.decision import Decision
-from fairness.auditing.gate import judged_outputs
 from fairness.auditing.movement import measure_movement
 from fairness.auditing.preparation import Splits
 from fairness.config.schema import DataConfig
 from fairness.data.arrays import Array, Bools
 from fairness.data.cohort import Cohort
-from fairness.data.features import UnknownValuesWarning
 from fairness.data.groups import Grouping
 from fairness.data.labels import NO_LABEL
 from fairness.data.values import spelling
@@ -29,7 +26,7 @@ def measure_shipping(splits: Splits, decision: Decision, data: DataConfig) -> Sh
     """Return the winner beside the baseline on all test rows, with a label or not; None unless it answers yes or no."""
     if (answers := splits.interface.labels) is None:
         return None
-    criteria, (before, after) = splits.development.criteria, _decisions(splits, decision)
+    criteria, (before, after) = splits.development.criteria, decision.tested_outputs
     decided = splits.gate.kept & (before >= 0) & (after >= 0)
     rows, before, after = splits.gate.without_frame().take(decided), before[decided], after[decided]
     favoured = before != criteria.adverse, after != criteria.adverse
@@ -70,18 +67,7 @@ def measure_winner_movement(splits: Splits, decision: Decision) -> Movement | No
     if splits.interface.labels:
         return None
     criteria = splits.development.criteria
-    return measure_movement(splits.gate, *_decisions(splits, decision), criteria, criteria.required_by)
-
-
-def _decisions(splits: Splits, decision: Decision) -> tuple[Array, Array]:
-    """The baseline's and the winner's. They share one reading of the rows, in which a given model scores them."""
-    baseline, winner = (decision.models[each.name] for each in (decision.candidates[0], decision.winner))
-    frame, is_given = splits.gate.frame, splits.given_model is not None
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnknownValuesWarning)  # the gate has read these rows, and warned
-        inputs = winner.inputs(frame)
-        plain = inputs if winner.unmitigated else baseline.inputs(frame)  # the winner may do without some features
-    return judged_outputs(baseline.rule, plain, is_given), judged_outputs(winner.rule, inputs, is_given)
+    return measure_movement(splits.gate, *decision.tested_outputs, criteria, criteria.required_by)
 
 
 def _effects(rows: Cohort, grouping: Grouping, before: Bools, after: Bools) -> list[Fields]:

@@ -352,4 +352,4 @@ def _common_codes(values: pd.Series) -> Ints:
 
 
 def _has_two_values_at_most(column: pd.Series) -> bool:
-    return column.head(1000).nunique() <= 2 and column.nunique() <= 2  # the first rows of a real score settle it
+    return all(rows.nunique() <= 2 for rows in (column.head(1000), column))  # the first rows settle a real score

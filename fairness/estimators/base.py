@@ -28,12 +28,12 @@ from fairness.data.hashing import hash_numbers, hash_rows, uniform, with_occurre
 from fairness.data.labels import read_weights
 from fairness.data.probabilities import probability_frames, with_given_probabilities
 from fairness.data.values import find_column, match_column
-from fairness.errors import InputError, LimitWarning, NotApplicableError, listing
+from fairness.errors import InputError, LimitWarning, listing
 from fairness.mitigation.methods import best_for_new_rows
 from fairness.model.inputs import Inputs, draw_steps, draws
 from fairness.results.assessment import Reason
 from fairness.results.audit import MethodDetails
-from fairness.results.reasons import describe_note, obstacle_of, reason
+from fairness.results.reasons import MethodNotApplicableError, describe_note, obstacle_of, reason
 from fairness.training.corrected import drawn_by
 from fairness.training.development import FOLDS, Baseline, Candidate, Development, Proposal, train_baseline
 from fairness.training.guards import Guards, levelling_down
@@ -48,6 +48,7 @@ Require = Sequence[Mapping[str, object]] | Mapping[str, object] | None
 MOST_SPARSE_CELLS = 20_000_000
 # The rule is the best of about this many, so its test against a constant is corrected for them.
 RULES_COMPARED = 15
+_TOO_MANY_GROUPS = ("too_many_to_price", "too_many_pairs", "unseen_groups")  # they name their own remedy
 
 
 class FitArguments(NamedTuple):
@@ -145,8 +146,9 @@ class FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if development.criteria.requirements:
             try:
                 proposal = best_for_new_rows(development, baseline)
-            except NotApplicableError as error:
-                raise InputError(f"The limits cannot be met: {error}. Choose another estimator.") from None
+            except MethodNotApplicableError as error:
+                remedy = "" if error.cause.code in _TOO_MANY_GROUPS else " Choose another estimator."
+                raise InputError(f"The limits cannot be met: {error}.{remedy}") from None
             obstacles = _obstacles(development, cohort, proposal.candidates[0], baseline)
         [candidate] = proposal.candidates
         flags = levelling_down(development.cohort, baseline.outputs, candidate.out_of_sample, development.criteria)

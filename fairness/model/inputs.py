@@ -49,6 +49,7 @@ class Inputs:
     ) -> None:
         self.matrix, self._draws, self.groups, self._encoded = matrix, draws, groups or {}, encoded
         self._answers: dict[int, tuple[Any, Any]] = {}
+        self._predictions: dict[int, tuple[Any, Floats]] = {}  # those answers that have a line per row
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0]) if hasattr(self.matrix, "shape") else len(self.matrix)
@@ -69,11 +70,16 @@ class Inputs:
         encoded = None if self._encoded is None else self._encoded[rows]
         return Inputs(_safe_indexing(self.matrix, rows), lambda: self.draws[rows], groups, encoded)
 
+    def head(self, rows: int) -> "Inputs":
+        """Return the first rows, with what the estimators have already said of them."""
+        head = self.take(np.arange(rows))
+        for part, whole in ((head, self), (head.encoded, self.encoded)):
+            part._predictions = {key: (estimator, said[:rows]) for key, (estimator, said) in whole._predictions.items()}
+        return head
+
     def once(self, asker: Any, compute: Callable[[], T]) -> T:
         """Return `compute()`, remembered per `asker`, since the points of a curve share their estimators."""
-        if id(asker) not in self._answers:
-            self._answers[id(asker)] = asker, compute()
-        answer: T = self._answers[id(asker)][1]
+        answer: T = _remembered(self._answers, asker, compute)
         return answer
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,11 +87,17 @@ class Inputs:
 
     def probabilities(self, estimator: Any, classes: int = 2) -> Floats:
         """Return a classifier's chance of each class on these rows."""
-        return self.once(estimator, lambda: probabilities(estimator, self.matrix, classes))
+        return _remembered(self._predictions, estimator, lambda: probabilities(estimator, self.matrix, classes))
 
     def numbers(self, estimator: Any) -> Floats:
         """Return an estimator's predictions on these rows."""
-        return self.once(estimator, lambda: numbers(estimator, self.matrix))
+        return _remembered(self._predictions, estimator, lambda: numbers(estimator, self.matrix))
+
+
+def _remembered(answers: dict[int, tuple[Any, T]], asker: Any, compute: Callable[[], T]) -> T:
+    if id(asker) not in answers:
+        answers[id(asker)] = asker, compute()  # holding the asker keeps its id from being reused
+    return answers[id(asker)][1]
 
 
 def class_chances(estimator: Any, matrix: Any) -> Floats:

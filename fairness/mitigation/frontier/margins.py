@@ -9,7 +9,8 @@ from scipy.special import ndtri
 
 from fairness.assessment.decisions import Decisions
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.limits import Inequalities, Limit, loss_bounds
+from fairness.assessment.inequalities import Inequalities
+from fairness.assessment.limits import Limit, loss_bounds
 from fairness.assessment.power import allowances, round_up
 from fairness.assessment.samples import Sample
 from fairness.constraints import PRECISION, Rate, Requirement

@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.special import ndtr
 
 from fairness.assessment.evidence import Evidence
-from fairness.assessment.limits import Inequalities, Limit, loss_bounds
+from fairness.assessment.inequalities import Inequalities
+from fairness.assessment.limits import Limit, loss_bounds
 from fairness.assessment.power import allowances, fair_means
 from fairness.assessment.samples import Sample
 from fairness.constraints import ERROR
