@@ -14,6 +14,7 @@ from prefect.types.entrypoint import EntrypointType
 from fairness.config.loading import load_config
 from tasks.orchestration.events import AUDIT_ENDED, AUDIT_REQUESTED, DATA_ARRIVED, ORIGIN_LABEL, RESOURCE_PREFIX
 from tasks.system.environment import home
+from tasks.system.imports import collect_garbage_rarely
 
 POLL_SECONDS = 2
 UNUSED_SCHEDULE = "0 0 1 1 *"  # prefect.yaml needs some cron, also for a schedule that is off
@@ -73,5 +74,7 @@ async def run(paths: Sequence[str]) -> None:
     await runner.start()
 
 
+if __name__ in ("__main__", "__mp_main__"):  # the latter in the process that Prefect spawns for each flow run
+    collect_garbage_rarely()
 if __name__ == "__main__":
     asyncio.run(run(sys.argv[1:]))

@@ -2,6 +2,7 @@
 
 import platform
 import re
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -102,7 +103,13 @@ def _masked(params: Any) -> Any:
     return {key: "***" if _SECRET_KEY.search(str(key)) else _masked(value) for key, value in params.items()}
 
 
+@cache
+def _version(library: str) -> str:
+    """Each look-up parses the library's metadata."""
+    return version(library)
+
+
 def versions() -> dict[str, str]:
     """Return the versions of Evenhand, Python and the libraries that shape a result."""
     own = {"evenhand": fairness.__version__, "python": platform.python_version()}
-    return own | {name: version(name) for name in _LIBRARIES}
+    return own | {name: _version(name) for name in _LIBRARIES}

@@ -4,8 +4,6 @@
 import heavy libraries late so that the help is quick.
 """
 
-import atexit
-import gc
 import sys
 import traceback
 from collections.abc import Sequence
@@ -18,6 +16,7 @@ from flows.cli.commands import assess, init, lifecycle, plan, services, status
 from flows.cli.console import BAD_INPUT, FAULT, INTERRUPTED
 from flows.cli.repeated_flags import StrictGroup
 from tasks.system.faults import ServiceError, plain_faults, said_on_terminal, without_secrets
+from tasks.system.imports import collect_garbage_rarely
 
 _COMMANDS = (
     init.command,
@@ -78,9 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def start() -> int:
     """Run the command in a process of its own, and return its exit code."""
-    # The libraries make millions of objects on import, which the collector would scan again and again, and at exit.
-    gc.set_threshold(200_000, 30, 100)
-    atexit.register(gc.freeze)
+    collect_garbage_rarely()
     return main()
 
 

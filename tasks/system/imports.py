@@ -1,5 +1,6 @@
 """Import the large libraries quickly."""
 
+import atexit
 import gc
 import sys
 from importlib import import_module
@@ -7,6 +8,15 @@ from importlib import import_module
 # skops looks for each of SciPy's special functions in every module that was loaded before them, which takes a second
 # if Prefect and pandas were.
 FIRST = "scipy.special"
+
+
+def collect_garbage_rarely() -> None:
+    """Set the collector for a process that is Evenhand's own.
+
+    The libraries make millions of objects on import, which it would scan again and again, and at exit.
+    """
+    gc.set_threshold(200_000, 30, 100)
+    atexit.register(gc.freeze)
 
 
 def preload(*modules: str) -> None:
