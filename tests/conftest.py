@@ -9,9 +9,10 @@ from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
+import certifi
 import pytest
 
-import tasks  # noqa: F401  (turns telemetry off)
+from tasks.system.imports import FIRST, collect_garbage_rarely, preload  # `tasks` turns telemetry off
 from tests.servers import BIN, PREFECT_IN_BATCHES, free_port, running
 
 # Prefect reads these once, on import, so they are set before any test module loads.
@@ -20,7 +21,14 @@ PREFECT_PORT = free_port()
 os.environ |= {"PREFECT_HOME": str(PREFECT_HOME), "PREFECT_API_URL": f"http://127.0.0.1:{PREFECT_PORT}/api"}
 for name in ("MLFLOW_TRACKING_URI", "EVENHAND_HOME"):
     os.environ.pop(name, None)
-gc.set_threshold(200_000, 30, 100)  # as the command does
+# Each Prefect client, and a flow makes several, parses every certificate that it trusts. These servers speak HTTP.
+END = "-----END CERTIFICATE-----\n"
+(PREFECT_HOME / "one.pem").write_text(certifi.contents().partition(END)[0] + END)
+os.environ["PREFECT_API_SSL_CERT_FILE"] = str(PREFECT_HOME / "one.pem")
+# A core for each worker. LightGBM reads this, not OMP_NUM_THREADS, and its threads spin for a minute on busy cores.
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+collect_garbage_rarely()
+preload(FIRST)
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")])
 )
@@ -40,27 +48,11 @@ SLOWEST_FIRST = [
     "test_methods",
 ]
 SERVER_FIXTURES = {"prefect_api", "served", "browser"}
-# Tests that need no server but take several seconds each, by how their names start. `make quick` leaves them out.
-SLOW = (
-    "test_mitigation_lowers_each_parity",
-    "test_the_reduction_lowers_the_worst",
-    "test_a_gap_limit_means_between_groups",
-    "test_learners_take_raw_columns",
-    "test_a_row_gets_one_decision",
-    "test_refused_within_a_gigabyte",
-    "test_a_model_just_past_its_limit",
-    "test_the_order_of_rows_and_columns",
-    "test_limits_hold_",
-    "test_many_groups",
-    "test_rows_and_types",
-    "test_a_fresh_kernel",
-    "test_dask_processes_give",
-)
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "server: starts a server or a browser; set for you if a fixture does that")
-    config.addinivalue_line("markers", "slow: takes several seconds, so `make quick` leaves it out")
+    config.addinivalue_line("markers", "slow: takes about a second or more, so `make quick` leaves it out")
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -68,11 +60,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SERVER_FIXTURES & set(getattr(item, "fixturenames", ())):
             item.add_marker("server")
-        if item.name.startswith(SLOW):
-            item.add_marker("slow")
-    # So that the workers finish together.
+    # The shared server polls even when idle, so its files come last; the slowest first, so that workers end together.
+    on_server = {item.path for item in items if "prefect_api" in getattr(item, "fixturenames", ())}
     place = {name: number for number, name in enumerate(SLOWEST_FIRST)}
-    items.sort(key=lambda item: place.get(item.path.stem, len(place)))
+    items.sort(key=lambda item: (item.path in on_server, place.get(item.path.stem, len(place))))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # a full collection would scan all that was imported, for over a second
 
 
 def pytest_unconfigure():
@@ -153,12 +148,13 @@ def project(home, webhook, tmp_path):
 @pytest.fixture(scope="session")
 def first_promotion(new_home, prefect_api, tmp_path_factory):
     """A home in which the default project was audited and promoted. Tests take a copy, through `champion`."""
-    from tests.projects import Project, web_server
+    from tests.projects import Project, leave_out_plots, web_server
 
     home, project = new_home(), Project(tmp_path_factory.mktemp("champion"), operations={"webhook_env": "ROLLOUT"})
     with pytest.MonkeyPatch.context() as patch, web_server() as webhook:
         patch.setenv("EVENHAND_HOME", str(home))
         patch.setenv("ROLLOUT", webhook.url)
+        leave_out_plots(patch)
         return SimpleNamespace(home=home, name=project.name, result=project.promoted())
 
 
@@ -177,8 +173,22 @@ def champion(first_promotion, project, home):
 
 @pytest.fixture
 def without_plots(monkeypatch):
-    """For tests of what follows an audit. Its PNG files are a quarter of its time, and each kind has its own test."""
-    monkeypatch.setattr("fairness.report.figures.save_plots", lambda result, folder: None)
+    from tests.projects import leave_out_plots
+
+    leave_out_plots(monkeypatch)
+
+
+@pytest.fixture
+def requirements_only(monkeypatch):
+    """Leave out the constraints that are only reported: they take most of a judgement's time, and decide nothing."""
+    monkeypatch.setattr("fairness.assessment.criteria.Criteria.reported_limits", lambda *_: [])
+
+
+@pytest.fixture
+def winner_only(requirements_only, monkeypatch):
+    """Leave out an audit's curves and explanations too, which have no say in its winner or its verdict."""
+    monkeypatch.setattr("fairness.mitigation.frontier.classifier.trace_curves", lambda pool: ())
+    monkeypatch.setattr("fairness.auditing.result.with_explanations", lambda result, *_: result)
 
 
 @pytest.fixture

@@ -94,6 +94,11 @@ class Project:
         return wait_for(found, kind)
 
 
+def leave_out_plots(patch):
+    """For tests of what follows an audit. Its PNG files are a quarter of its time, and each kind has its own test."""
+    patch.setattr("fairness.report.figures.save_plots", lambda result, folder: None)
+
+
 def forget_artifact_folders():
     """Copies of a home have the same run ids, by which MLflow's client remembers where to write."""
     _artifact_repos_cache.clear()

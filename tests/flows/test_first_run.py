@@ -37,7 +37,7 @@ with open(os.environ["CONNECTIONS"], "a") as log:
     print("process", os.getpid(), file=log)
 """
 # Some libraries keep quiet under CI or pytest.
-OURS = ("EVENHAND", "PREFECT", "MLFLOW", "GX_", "DO_NOT_TRACK", "CI", "PYTEST")
+OURS = ("EVENHAND", "PREFECT", "MLFLOW", "GX_", "DO_NOT_TRACK", "CI", "PYTEST", "LOKY")
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,12 @@
 import json
 
 import pandas as pd
+import pytest
 
 from tests.projects import biased_loans, fair_loans
 from tests.servers import BIN, HTTP, free_port, running, wait_for
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 FEATURES = ["skill", "club", "years", "job", "interview"]
 
 

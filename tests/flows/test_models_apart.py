@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import mlflow
+import pytest
 from mlflow.models import infer_signature
 from sklearn.linear_model import LogisticRegression
 from starlette.testclient import TestClient
@@ -16,6 +17,7 @@ from tasks.tracking.models import open_model
 from tests.fairness.model.running.models import save_with_code
 from tests.projects import fair_loans
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 NEW = fair_loans(200, seed=5)[["skill", "interview"]].query("skill * interview != 0")  # no ties
 SCORING = """
 import numpy as np

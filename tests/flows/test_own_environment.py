@@ -73,6 +73,7 @@ def root(tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / "envs", ignore_errors=True)
 
 
+@pytest.mark.usefixtures("without_plots")
 def test_it_is_audited_repaired_promoted_and_served(team, home, evenhand, tmp_path):
     connect().create_registered_model("theirs")
     connect().create_model_version("theirs", team.model.as_uri())

@@ -22,7 +22,7 @@ from fairness import InputError
 from flows.cli import main
 from tasks.tracking.client import connect
 from tests.own_models import MODELS, settings_for, untidy, untidy_csv
-from tests.projects import fair_loans, mlflow_server_for
+from tests.projects import fair_loans, leave_out_plots, mlflow_server_for
 from tests.samples import loan_settings, loans, write_project
 
 pytestmark = pytest.mark.usefixtures("without_plots")
@@ -61,6 +61,7 @@ def repaired(new_home, prefect_api, tmp_path_factory):
     NEW.to_csv(folder / "new.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVENHAND_HOME", str(home))
+        leave_out_plots(patch)
         pipeline = register(seed=7)
         assert main(["init", str(data), *ROLES, "--uri", "models:/theirs@production", "--out", str(config)]) == 0
         assert main(["audit", str(config), "--promote", "--out", str(folder / "out")]) == 0

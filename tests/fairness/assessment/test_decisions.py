@@ -268,6 +268,7 @@ def thin_strata(rng, gap):
 
 @pytest.mark.parametrize("simulate", [down_sampled, thin_strata])
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_a_model_just_past_its_limit_rarely_passes_and_a_fair_one_can(simulate):
     rng = np.random.default_rng(0)
     assert sum(simulate(rng, 0.101).verdict == "pass" for _ in range(150)) <= 13  # 5%, and two standard errors

@@ -1,6 +1,7 @@
 """Seeded simulations: how often the gate is wrong."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -61,7 +62,11 @@ def capped_losses(capped_mean, sigma, cap):
     def shortfall(mean):
         return lognorm(sigma, scale=mean * np.exp(-(sigma**2) / 2)).expect(lambda x: np.maximum(cap - x, 0), ub=cap)
 
-    return skewed_losses([brentq(lambda mean: cap - shortfall(mean) - capped_mean, 0.5, 10), 0.5], sigma)
+    @cache  # when first drawn, not when the tests are collected
+    def simulation():
+        return skewed_losses([brentq(lambda mean: cap - shortfall(mean) - capped_mean, 0.5, 10), 0.5], sigma)
+
+    return lambda *arguments: simulation()(*arguments)
 
 
 UNEVEN = np.random.default_rng(1).geometric(0.3, 600)
@@ -98,6 +103,7 @@ LOSS = {"constraint": "bounded_group_loss", "loss": "absolute", "max_loss": 1.0}
         (skewed_losses([1.001, 0.5], 1.0), [400, 400], 3, LOSS),
     ],
 )
+@pytest.mark.slow
 def test_a_model_just_past_its_limit_rarely_passes(simulate, sizes, repeats, requirement):
     assert verdicts(simulate, sizes, repeats, **requirement)["pass"] <= AT_MOST
 

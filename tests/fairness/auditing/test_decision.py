@@ -20,6 +20,7 @@ def parity(constraint="demographic_parity", by="sex", **limit):
 
 
 @pytest.mark.parametrize("data", [{}, NO_ID])
+@pytest.mark.slow
 def test_the_order_of_rows_and_columns_changes_nothing(data):
     frame = pd.concat([loans(1500), loans(1500)[:300]], ignore_index=True)
     methods = {"methods": ["frontier", "reweighing"]}
@@ -60,6 +61,15 @@ def test_hashes_never_change():
 def test_a_fair_baseline_is_not_replaced_by_luck():
     result = audit(loans(bias=0), loan_settings()).result
     assert (result["selected"], result["verdict"], result["promotable"]) == ("baseline", "pass", True)
+
+
+def test_the_number_of_cores_changes_nothing(monkeypatch):
+    """The other tests fit on one."""
+    frame, settings = loans(1500), loan_settings(mitigation={"methods": ["frontier", "reweighing"]})
+    on_one = audit(frame, settings).result
+    monkeypatch.setattr("fairness.auditing.preparation.cpu_count", lambda: 3)
+    assert split(frame, settings).development.n_jobs == 3
+    assert audit(frame, settings).result == on_one
 
 
 def test_a_group_with_no_test_rows_bars_a_pass():
@@ -122,6 +132,7 @@ def test_a_loss_limit_below_the_noise_is_out_of_reach():
     assert audit(wages(), wage_settings(require=[attainable])).result["verdict"] == "pass"
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_limits_that_only_a_near_constant_model_meets_are_named_and_not_promoted():
     require = [parity(max_gap=0.03), parity("equalized_odds", max_gap=0.03), parity(by="region", max_gap=0.2)]
     decision = audit(loans(20_000, bias=3), loan_settings(require=require))

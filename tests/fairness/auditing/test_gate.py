@@ -10,6 +10,7 @@ from fairness.auditing.splits import why_test_rows_may_be_seen
 from tests.fairness.helpers import advice, split
 from tests.samples import coarse_loans, loan_settings, loans
 
+pytestmark = pytest.mark.usefixtures("winner_only")
 NO_ID = {"id": None, "sensitive": ["sex"]}
 PLAIN = {"methods": []}
 TREE = {"kind": "sklearn.tree.DecisionTreeClassifier"}

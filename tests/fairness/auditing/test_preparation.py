@@ -12,6 +12,7 @@ from fairness.errors import InputError
 from tests.projects import fair_loans
 from tests.samples import loan_settings
 
+pytestmark = pytest.mark.usefixtures("winner_only")
 ROWS = fair_loans(1200).assign(day=range(1200))
 OWN = "sklearn.linear_model.LogisticRegression"
 MODELS = {

@@ -141,6 +141,7 @@ def test_with_no_answers_a_repair_is_learned_but_nothing_passes():
 @pytest.mark.parametrize(
     ("blanks", "answered", "code"), [("sampled", 0.05, "too_few_answers"), ("worst_case", 0.5, "margin_for_answers")]
 )
+@pytest.mark.usefixtures("winner_only")
 def test_an_audit_asks_for_answers_or_for_their_declaration(blanks, answered, code):
     quick = {"explain": {"drivers": False, "subgroups": False}, "require": [PARITY | {"max_gap": 0.12}]}
     result = fairness.audit(applicants(6000, answered), settings({"blanks": blanks}, **quick))

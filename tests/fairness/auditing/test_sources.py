@@ -81,6 +81,7 @@ def test_a_capacity_that_tied_scores_cannot_meet_is_said():
     assert advice(audit(graded, limit))["off_capacity"]["wanted"] == 0.3
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_rows_with_no_score_buy_no_pass():
     frame = scored(loans(bias=0).assign(club=0))
     limit = settings({"score": "points", "threshold": 600}, mitigation={"methods": []})
@@ -160,6 +161,7 @@ def test_a_pyfunc_is_repaired_if_it_gives_scores_and_else_only_assessed(decides,
         assert (result.verdict, result.selected) == ("pass", "frontier")
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_a_model_that_has_seen_the_rows_cannot_pass(saved):
     rows = loans(bias=0)
     uri = saved(mlflow.sklearn, RandomForestClassifier(20, random_state=0).fit(rows[NUMBERS], rows.approved))
@@ -169,6 +171,7 @@ def test_a_model_that_has_seen_the_rows_cannot_pass(saved):
     assert audit(loans(bias=0, seed=1), settings({"uri": uri}, mitigation={"methods": []})).verdict == "pass"
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_a_model_that_has_seen_only_the_later_rows_cannot_pass(saved):
     rows = loans(bias=0).assign(month=np.repeat([1, 2], 2000))
     later = rows[rows.month == 2]

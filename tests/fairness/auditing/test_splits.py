@@ -16,6 +16,7 @@ def dated(rows=2000):
     return loans(rows).assign(applied=pd.Timestamp("2025-01-01") + pd.to_timedelta(np.arange(rows) // 10, "D"))
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_a_capacity_binds_every_candidate_and_no_batch():
     methods = ["frontier", "reweighing", "exponentiated_gradient", "grid_search"]
     limit = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.08}]

@@ -109,6 +109,7 @@ def test_precision_and_odds_are_said_to_conflict():
 
 
 @pytest.mark.parametrize("question", ["weights", "within", "precision", "training"])
+@pytest.mark.usefixtures("requirements_only")
 def test_the_classifiers_limits_hold_for_each_question(question):
     require = [{"within": parity(within="level"), "precision": parity("predictive_parity")}.get(question, parity())]
     held, new = [], levelled(NEW[:40_000])
@@ -138,5 +139,6 @@ def test_the_ordinary_model_keeps_monotonic_constraints():
     assert not (before & ~after).any() and value(model.predict(NEW[FEATURES]), NEW, [parity()]) < 0.2
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_the_ordinary_model_is_preferred_where_it_is_as_good():
     assert audit(loans(8000), loan_settings()).winner.sensitive_use == "training"

@@ -13,13 +13,7 @@ from fairness.promotion.rules import weigh
 from tests.fairness.helpers import advice, split
 from tests.samples import loan_settings, loans
 
-QUIET = {"drivers": False, "subgroups": False}
-
-
-@pytest.fixture(autouse=True)
-def no_curves(monkeypatch):
-    """They take most of the time, and have no say in the winner."""
-    monkeypatch.setattr("fairness.mitigation.frontier.classifier.trace_curves", lambda pool: ())
+pytestmark = pytest.mark.usefixtures("winner_only")
 
 
 def risks(rows, seed=0, shift=0.6, men=0.5):
@@ -37,7 +31,6 @@ def risk_settings(limit=0.08, threshold=0.25, data=None, **mitigation):
         "model": {"score": "risk", "threshold": threshold},
         "require": [{"constraint": "demographic_parity", "by": "sex", "max_gap": limit}],
         "mitigation": {"sensitive_use": "prediction", **mitigation},
-        "explain": QUIET,
     }
 
 
@@ -112,7 +105,7 @@ def test_parity_is_fitted_on_the_rows_with_no_label_too(method):
     frame, new = applicants(8000, 0), applicants(50_000, 1)
     unknown = (frame.sex == "female") & (frame.skill < -0.5) & (frame.index % 4 > 0)
     require = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.1}]
-    settings = loan_settings(require=require, mitigation={"methods": [method]}, explain=QUIET)
+    settings = loan_settings(require=require, mitigation={"methods": [method]})
     result = audit(frame.assign(approved=frame.approved.mask(unknown)), settings)
     assert np.ptp(declined(result.models["baseline"], new)) > 0.15
     assert result.promotable and np.ptp(declined(result.model, new)) < 0.1
@@ -184,7 +177,7 @@ def test_what_one_cut_off_would_take_is_listed_at_every_level(level):
 def test_the_volume_binds_every_method():
     methods = ["frontier", "reweighing", "exponentiated_gradient", "feature_search", "correlation_remover"]
     mitigation = {"methods": methods, "sensitive_use": "prediction", "max_volume_change": 0.02}
-    result = audit(loans(6000), loan_settings(mitigation=mitigation, explain=QUIET))
+    result = audit(loans(6000), loan_settings(mitigation=mitigation))
     today = result.baseline.assessment.overall.selection_rate
     assert result.promotable and len(result.candidates) == 6
     for each in result.candidates:
@@ -226,7 +219,7 @@ def test_a_capacity_is_met_by_the_model_that_is_served(kind):
     mitigation, new = {"select_share": 0.3, "sensitive_use": "training"}, loans(40_000, seed=9)
     model = {"kind": kind, "params": {"n_estimators": 20} if kind == "random_forest" else {}}
     for seed in range(3):
-        result = audit(loans(4000, seed), loan_settings(model=model, mitigation=mitigation, explain=QUIET))
+        result = audit(loans(4000, seed), loan_settings(model=model, mitigation=mitigation))
         assert result.models["frontier"].decide(new).mean() == pytest.approx(0.3, abs=0.025)
 
 
@@ -245,7 +238,7 @@ def test_the_test_share_follows_from_the_groups_and_the_limits_and_from_no_outco
 @pytest.mark.parametrize("data", [{}, {"time": "day"}], ids=["random", "latest"])
 def test_a_champion_of_a_smaller_test_share_is_compared_on_the_rows_that_neither_saw(data):
     rows = loans(6000, bias=0).assign(day=lambda frame: frame.index // 20)
-    tree, plain = {"kind": "sklearn.tree.DecisionTreeClassifier"}, {"mitigation": {"methods": []}, "explain": QUIET}
+    tree, plain = {"kind": "sklearn.tree.DecisionTreeClassifier"}, {"mitigation": {"methods": []}}
     old = audit(rows, loan_settings(data=data | {"test_share": 0.25}, model=tree, **plain))
     new = audit(rows, loan_settings(data=data | {"test_share": 0.5}, **plain))
     splits = splits_of(new, frame_as_data(rows, new.settings.data))

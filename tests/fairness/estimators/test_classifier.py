@@ -23,6 +23,8 @@ from fairness import FairClassifier, InputError, LimitWarning, assess
 from tests.fairness.estimators.helpers import FEATURES, NEW, codes, fitted, met, parity
 from tests.samples import coarse_loans, loans
 
+pytestmark = pytest.mark.usefixtures("requirements_only")
+
 
 @pytest.mark.parametrize("level", ["inferred", "prediction"])
 @pytest.mark.parametrize(
@@ -38,6 +40,7 @@ from tests.samples import coarse_loans, loans
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_limits_hold_on_new_rows_at_little_cost(require, level):
     model = fitted(require, sensitive_use=level)
     assert met(model) and model.report_["assured"]
@@ -49,6 +52,7 @@ def test_limits_hold_on_new_rows_at_little_cost(require, level):
 @pytest.mark.parametrize(
     "estimator", [LogisticRegression(), DecisionTreeClassifier(min_samples_leaf=25)], ids=["linear", "tree"]
 )
+@pytest.mark.slow
 def test_limits_hold_at_the_stated_confidence(estimator):
     new = NEW[:40_000]
     held = [met(fitted([parity()], loans(1500, seed), estimator), new) for seed in range(30)]
@@ -63,12 +67,14 @@ def test_a_tree_that_gives_only_zeros_and_ones_is_neither_wrongly_assured_nor_ma
         assert model.report_["accuracy"] > 0.6
 
 
+@pytest.mark.slow
 def test_limits_hold_for_a_learner_that_grows_more_confident_with_more_rows():
     shrunk, new = make_pipeline(StandardScaler(), LogisticRegression(C=1e-3)), NEW[:40_000]
     held = [met(fitted([parity()], loans(4000, seed), shrunk, sensitive_use="prediction"), new) for seed in range(10)]
     assert sum(held) >= 9
 
 
+@pytest.mark.slow
 def test_many_groups():
     def towns(rows, seed):
         frame, rng = loans(rows, seed, bias=0), np.random.default_rng(seed + 1)
@@ -162,14 +168,16 @@ def test_each_level_of_confidence_has_its_price():
 
 @pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
 def test_assured_limits_hold_on_features_with_few_values():
-    new, columns, held = coarse_loans(100_000, seed=999), ["grade", "club"], []
+    columns, held = ["grade", "club"], []
+    new = coarse_loans(100_000, seed=999)
+    shares = pd.crosstab([new.grade, new.club], new.sex, normalize="columns")  # like rows get like decisions
     for seed in range(30):
         rows = coarse_loans(4000, seed)
         model = FairClassifier(DecisionTreeClassifier(), [parity(max_gap=0.06)]).fit(
             rows[columns], rows.approved, rows.sex
         )
         if model.report_["assured"]:
-            held.append(np.ptp(pd.Series(model.predict(new[columns]) == "yes").groupby(new.sex).mean()) <= 0.06)
+            held.append(np.ptp(shares[model.predict(shares.index.to_frame()) == "yes"].sum()) <= 0.06)
     assert len(held) >= 20 and len(held) - sum(held) <= 2
 
 
@@ -241,7 +249,10 @@ def test_any_estimator_and_input():
 
 def test_the_learner_fits_the_label_alone():
     rows = loans(3000)
-    for estimator in (LogisticRegression(solver="liblinear"), LGBMClassifier(objective="binary", verbose=-1)):
+    for estimator in (
+        LogisticRegression(solver="liblinear"),
+        LGBMClassifier(objective="binary", verbose=-1),
+    ):
         assert len(set(fitted([parity(by="job", max_gap=0.2)], rows, estimator).predict(rows[FEATURES]))) == 2
 
 

@@ -40,6 +40,7 @@ def test_the_config_offers_every_method():
     assert set(get_args(MethodName)) == set(METHODS)
 
 
+@pytest.mark.slow
 def test_a_row_gets_one_decision_however_it_is_asked(case):
     model, rows = case
     answers = model.predict(rows)

@@ -23,6 +23,8 @@ def lopsided(rows=6000):
 
 @pytest.mark.parametrize("constraint", PARITIES)
 @pytest.mark.parametrize("method", ["frontier", "exponentiated_gradient", "grid_search"])
+@pytest.mark.slow
+@pytest.mark.usefixtures("winner_only")
 def test_mitigation_lowers_each_parity_on_held_out_rows(constraint, method):
     # With no pass, the rule that is shown sits on the limit, and the error rates start near 0.1.
     require = [{"constraint": constraint, "by": "sex", "max_gap": 0.07 if constraint == "error_rate_parity" else 0.1}]
@@ -35,6 +37,7 @@ def test_mitigation_lowers_each_parity_on_held_out_rows(constraint, method):
     assert before > 0.1 and after < before - 0.03
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_the_frontier_lowers_the_worst_groups_error_rate():
     require = [{"constraint": "bounded_group_loss", "by": "sex", "max_loss": 0.23}]
     settings = loan_settings(require=require, data={"drop": ["club"]}, mitigation={"sensitive_use": "prediction"})
@@ -43,6 +46,8 @@ def test_the_frontier_lowers_the_worst_groups_error_rate():
     assert (before["verdict"], after["verdict"]) == ("fail", "pass")
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("winner_only")
 def test_the_reduction_lowers_the_worst_groups_error_rate():
     method = "exponentiated_gradient"
     # One line cannot suit both groups, and the plain model favours the larger.
@@ -59,6 +64,8 @@ def test_the_reduction_lowers_the_worst_groups_error_rate():
     assert after < before - 0.03
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("winner_only")
 def test_a_gap_limit_means_between_groups_whatever_the_method_bounds():
     assert difference_bound(0.02, [np.array([500.0, 500])]) == pytest.approx(0.01)
     assert difference_bound(0.02, [np.array([100.0, 900])]) == pytest.approx(0.018)
@@ -75,6 +82,7 @@ def test_a_gap_limit_means_between_groups_whatever_the_method_bounds():
         assert np.ptp(pd.Series(decision.models[method].decide(new)).groupby(new.sex).mean()) <= 0.02, method
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_a_tree_that_memorises_is_judged_out_of_sample():
     require = [{"constraint": "error_rate_parity", "by": "sex", "max_gap": 0.05}]
     settings = loan_settings(require=require, model={"kind": "sklearn.tree.DecisionTreeClassifier"})
@@ -87,6 +95,7 @@ def test_a_tree_that_memorises_is_judged_out_of_sample():
 @pytest.mark.parametrize(
     "kind", ["gradient_boosting", "random_forest", "tests.fairness.mitigation.learners.scaled_logistic"]
 )
+@pytest.mark.slow
 def test_learners_take_raw_columns_and_weights(kind, tmp_path):
     frame = loans(1500).assign(joined=pd.date_range("2020-01-01", periods=1500), member=lambda rows: rows.years > 9)
     frame.loc[::7, ["skill", "job"]] = None

@@ -25,6 +25,7 @@ def regression():
     return fairness.audit(wages(600), wage_settings(mitigation={"methods": []}))
 
 
+@pytest.mark.slow
 def test_a_fresh_kernel_shows_the_result_and_its_figure_once():
     cells = [
         "import fairness\nresult = fairness.assess(None, [1, 0, 1, 1], list('aabb'))\nresult",

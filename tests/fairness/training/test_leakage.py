@@ -5,6 +5,8 @@ import pytest
 import fairness
 from tests.samples import loan_settings, loans
 
+pytestmark = pytest.mark.usefixtures("winner_only")
+
 
 @pytest.mark.parametrize(
     ("fitted_on", "declared", "cause"), [(0, False, "seen_rows"), (5, False, None), (0, True, None)]

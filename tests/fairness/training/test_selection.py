@@ -6,6 +6,8 @@ import pytest
 import fairness
 from tests.samples import loan_settings, loans
 
+pytestmark = pytest.mark.usefixtures("winner_only")
+
 
 @pytest.mark.parametrize("share", [0.1, 0.19])
 def test_where_blanks_rule_out_a_pass_the_rule_shown_is_the_one_that_declaring_them_would_test(share):

@@ -35,6 +35,7 @@ def audits(new_home, prefect_api, tmp_path_factory):
     """One store with three audits of loans, the last of which fails on its data, and one audit of wages."""
     from fairness.errors import InputError
     from flows.audit import audit
+    from tests.projects import leave_out_plots
 
     home, folder = new_home(), tmp_path_factory.mktemp("audits")
     first = loans(2500)
@@ -43,6 +44,7 @@ def audits(new_home, prefect_api, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVENHAND_HOME", str(home))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        leave_out_plots(patch)
         results = {
             name: audit(str(write_project(folder / name, frame, settings)), out=str(folder / name))
             for name, frame, settings in (

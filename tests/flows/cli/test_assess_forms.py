@@ -119,6 +119,7 @@ def parts(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_dask_processes_give_the_same_answer(assessed, parts):
     assert assessed(parts, f"{SCORED} --dask 2") == assessed(parts, SCORED)
 

@@ -33,6 +33,7 @@ def plan(evenhand, tmp_path):
     "name", ["Ratio, adverse", "Three groups, a reference", "Five parities, with labels", "A fail: gap of 0.15"]
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("requirements_only")
 def test_the_planned_rows_give_the_verdict_as_often_as_promised(plan, name):
     case = STATED[name]
     planned = plan(" ".join([*case.rate_flags, *case.limit_flags]))

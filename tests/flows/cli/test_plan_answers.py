@@ -24,6 +24,7 @@ def plan(evenhand, tmp_path):
 
 @pytest.mark.parametrize(("asked", "assuming"), [(0, "regression"), (0.5, "answers")])
 @pytest.mark.slow
+@pytest.mark.usefixtures("requirements_only")
 def test_the_planned_answers_settle_the_limit_about_as_often_as_promised(plan, asked, assuming):
     pilot = applicants(40_000, asked=(asked, asked), handicap=0.1).dropna(axis="columns", how="all")
     found = json.loads(plan(f"--prediction approved {FLAGS} --max-gap 0.15 --reference White --json", pilot).out)

@@ -1,8 +1,11 @@
 """What MLflow takes from its surroundings: the working folder, the active experiment, and absolute paths."""
 
 import mlflow
+import pytest
 
 from tests.projects import SECRET, Project, files_with
+
+pytestmark = pytest.mark.usefixtures("without_plots")
 
 
 def test_the_working_folder_and_the_callers_experiment_are_left_alone(home, tmp_path, monkeypatch):

@@ -1,9 +1,12 @@
 """The registry, for a user who may edit it but delete nothing."""
 
+import pytest
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from flows.promote import promote, rollback
+
+pytestmark = pytest.mark.usefixtures("without_plots")
 
 
 def test_promotion_and_rollback_delete_no_tag_that_they_may_not(project, webhook, monkeypatch):

@@ -17,7 +17,10 @@ from fairness.report.card import card_markdown, model_card
 from tests.own_models import COLUMNS, MODELS, ONES, WORDS, Theirs, X, one_hot, pyfunc, settings_for, untidy
 from tests.samples import wage_settings, wages
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning"),
+    pytest.mark.usefixtures("winner_only"),
+]
 ROWS = untidy()
 PIPELINE = MODELS["pipeline"]()
 REPAIR = {"methods": ["frontier"], "sensitive_use": "prediction"}

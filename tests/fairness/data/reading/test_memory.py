@@ -30,6 +30,7 @@ def a_cell_in_the_far_corner(path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
 @pytest.mark.parametrize("write", [one_endless_line, half_a_million_columns, a_cell_in_the_far_corner])
+@pytest.mark.slow
 def test_refused_within_a_gigabyte(tmp_path, write):
     write(tmp_path / "data")
     command = [sys.executable, "-c", CAPPED, "assess", tmp_path / "data", "--prediction", "p", "--sensitive", "g"]

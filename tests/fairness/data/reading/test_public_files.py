@@ -24,6 +24,7 @@ ADULT_COLUMNS = (
         ("resume_callbacks.csv", 4_870, "received_callback", "int64"),
     ],
 )
+@pytest.mark.slow
 def test_rows_and_types(name, rows, column, dtype):
     frame = read_table(str(public_file(name))).frame
     assert (len(frame), str(frame[column].dtype)) == (rows, dtype)

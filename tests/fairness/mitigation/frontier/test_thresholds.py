@@ -68,6 +68,7 @@ def test_a_tally_from_running_sums_is_the_one_counted_on_the_rows():
         np.testing.assert_allclose(rates(pool, pool.decisions(rule)), shares, atol=0.1)
 
 
+@pytest.mark.slow
 def test_many_groups_are_drawn_into_the_limit_and_those_within_it_stay():
     pool, system = pool_and_rows(scored(60_000, 60), settings(max_gap=0.12))
     before, after = (

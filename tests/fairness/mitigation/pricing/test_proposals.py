@@ -53,6 +53,7 @@ CASES = [
 
 @pytest.mark.parametrize("use", ["inferred", "prediction"])
 @pytest.mark.parametrize(("kind", "required"), CASES)
+@pytest.mark.usefixtures("winner_only")
 def test_a_repair_passes_holds_on_new_rows_and_is_no_stronger_than_it_must_be(kind, required, use):
     result = audited(kind, [required], use)
     assert (result.selected, result.promotable, result.winner.drawn_share) == ("frontier", True, 0)
@@ -126,6 +127,7 @@ def test_parity_and_unbiased_errors_are_said_to_conflict_and_a_third_limit_is_no
 
 
 @pytest.mark.parametrize("use", ["inferred", "prediction"])
+@pytest.mark.usefixtures("winner_only")
 def test_an_ordered_class_moves_to_its_neighbour_and_never_to_the_other_end(use):
     def five(rows):
         return rows.assign(grade=pd.qcut(-rows.limit, 5, labels=list("ABCDE")).astype(str))
@@ -160,6 +162,7 @@ def test_errors_that_fall_one_way_are_mended():
         assert on_new_rows(result, "amounts", [required], new)[0].value <= required["max_gap"]
 
 
+@pytest.mark.usefixtures("winner_only")
 def test_the_volume_of_each_class_and_the_mean_amount_are_kept():
     parity, guards = [limit("demographic_parity", min_ratio=0.88)], {"max_volume_change": 0.01}
     result = audited("ordered", parity, guards=guards)
