@@ -113,6 +113,7 @@ def test_every_way_in_gives_the_same_figures_and_verdict(evenhand, tmp_path):
         ("sampled", (0, 0), 1.0, "inconclusive"),
     ],
 )
+@pytest.mark.slow
 def test_every_way_in_judges_probabilities_alike(evenhand, tmp_path, blanks, asked, handicap, verdict):
     frame = applicants(ROWS, asked=asked, handicap=handicap)
     frame = frame[["race", "score", *COLUMNS.values()]].assign(repaid=(frame.earlier > 0) * 1)

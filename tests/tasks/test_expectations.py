@@ -94,6 +94,7 @@ def test_a_suite_saved_by_great_expectations_keeps_its_severities(tmp_path):
     assert (len(validation["errors"]), len(validation["warnings"])) == (1, 1)
 
 
+@pytest.mark.slow
 def test_validations_at_the_same_time_keep_their_own_verdicts(tmp_path):
     frames = [loans(400), spoiled("skill", None)] * 3
     with ThreadPoolExecutor(6) as pool:

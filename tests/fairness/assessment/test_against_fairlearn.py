@@ -68,6 +68,7 @@ def test_rates_gaps_and_ratios(seed, rows, groups, by):
 
 @seeded
 @given(st.integers(0, 10**6), st.integers(10, 400))
+@pytest.mark.slow
 def test_the_worst_group_loss(seed, rows):
     rng = np.random.default_rng(seed)
     labels, predictions, groups = rng.lognormal(size=rows), rng.normal(size=rows), rng.choice(list("abc"), rows)

@@ -249,12 +249,14 @@ def test_refusals(arguments, words):
     ids=lambda case: f"{case.question}, {case}",
 )
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_wrong_verdicts_are_rare_and_equal_groups_pass(case):
     assert case.rate("pass", JUST_PAST, 100) <= 0.08  # 5%, and the noise of so few draws
     assert case.rate("fail", JUST_WITHIN, 30) <= 0.07
     assert case.rate("pass", 0, 20) >= 0.6
 
 
+@pytest.mark.slow
 def test_the_forecast_takes_neighbouring_cut_offs_together():
     case, rng = Case("every cut-off", LOG_NORMAL, (300, 300), 0.125), np.random.default_rng(0)
     cohort, amounts, criteria = replace(case, people=(30_000, 30_000)).sample(rng, 0)
@@ -266,6 +268,7 @@ def test_the_forecast_takes_neighbouring_cut_offs_together():
 @pytest.mark.parametrize(
     "question", ["mean, gap", "mean, ratio", "mean, smd", "calibration of amounts", "every cut-off"]
 )
+@pytest.mark.slow
 def test_slacks_agree_with_the_verdict(question):
     case, rng, passes = Case(question, "normal", (300, 300), markup=0.1), np.random.default_rng(0), set()
     for share in np.linspace(0, 1.2, 12):

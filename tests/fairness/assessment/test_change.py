@@ -38,6 +38,7 @@ def change(limit, rng, before, after, size=500, repeats=1, weighted=False, **arg
     ],
 )
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_the_interval_covers_the_true_change(limit, before, after, truth, design):
     rng = np.random.default_rng(0)
     changes = [change(limit, rng, before, after, **design).change for _ in range(100)]  # benchmarks/references: 2,000

@@ -121,6 +121,7 @@ def test_distinct_ids_and_equal_weights_change_nothing():
 
 @pytest.mark.parametrize("design", ["plain", "ids", "weights"])
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_with_equal_groups_p_is_rarely_small_and_the_ratio_is_covered(design):
     rng, groups, rows = np.random.default_rng(0), np.repeat(["a", "b"], 600), []
     for _ in range(300):

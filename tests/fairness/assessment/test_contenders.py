@@ -16,6 +16,7 @@ def test_a_group_is_dropped_only_if_two_others_beat_it():
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_the_findings_are_those_of_all_pairs(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     rows = rng.choice([500, 4000, 30_000])

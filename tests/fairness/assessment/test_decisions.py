@@ -65,6 +65,7 @@ def test_weighted_rates_and_precision_equal_fairlearns(rows):
     ("constraint", "rate"),
     [(PARITY, "selection_rate"), ("true_positive_rate_parity", "tpr"), ("predictive_parity", "precision")],
 )
+@pytest.mark.slow
 def test_strata_equal_fairlearns_control_features(rows, constraint, rate):
     theirs = metric_frame(rows, rows.y, rows.p, control_features=rows.level)
     result = assess(rows.y, rows.p, rows.g, constraints=constraint, sample_weight=rows.w, strata=rows[["level"]])

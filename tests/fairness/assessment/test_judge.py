@@ -9,6 +9,7 @@ from tests.data_files import CPS
 
 
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_a_fail_is_wrong_for_one_verdict_in_twenty_at_most():
     """Ten requirements, on two columns, each met with nothing to spare."""
     rng, fails = np.random.default_rng(0), 0
@@ -51,6 +52,7 @@ def on_samples(wages, label, prediction, loss, limit_over_truth, trials):
 
 
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_heavy_tails_bar_a_pass(wages):
     findings = list(on_samples(wages, "wage", "fit", "squared", 1 / 1.01, 60))
     assert not any(each.verdict == "pass" for each in findings)
@@ -59,6 +61,7 @@ def test_heavy_tails_bar_a_pass(wages):
 
 @pytest.mark.parametrize("remedy", [("log_wage", "log_fit", "squared"), ("wage", "fit", "absolute")])
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_the_remedies_for_heavy_tails_work(wages, remedy):
     assert sum(each.verdict == "pass" for each in on_samples(wages, *remedy, 1.4, 40)) >= 37
 
@@ -74,6 +77,7 @@ def test_a_declared_cap_is_judged_whatever_the_tail(wages):
 
 @pytest.mark.parametrize("rows", [40, 200, 2000])
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_normal_errors_are_no_heavy_tail_however_few(rows):
     rng, groups = np.random.default_rng(0), np.arange(rows) % 2
     results = [assess(np.zeros(rows), rng.normal(size=rows), groups, loss="squared", max_loss=4) for _ in range(50)]

@@ -124,6 +124,7 @@ def test_the_simulation_notices_ids_that_are_ignored():
         (skewed_losses([0.999, 0.999], 1.0), [100, 2000], LOSS),
     ],
 )
+@pytest.mark.slow
 def test_a_model_just_within_its_limit_rarely_fails(simulate, sizes, requirement):
     assert verdicts(simulate, sizes, **requirement)["fail"] <= AT_MOST
 
@@ -141,5 +142,6 @@ def test_a_model_just_within_its_limit_rarely_fails(simulate, sizes, requirement
         (skewed_losses([0.4, 0.5], 1.0), [100, 1000], 3, LOSS),
     ],
 )
+@pytest.mark.slow
 def test_a_clearly_fair_model_passes(simulate, sizes, repeats, requirement):
     assert verdicts(simulate, sizes, repeats, 200, **requirement)["pass"] >= 0.9

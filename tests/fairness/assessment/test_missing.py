@@ -81,6 +81,7 @@ def test_opposite_outcomes_that_lose_their_group_buy_no_pass():
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("constraint", [PARITY, "equalized_odds", "error_rate_parity", "predictive_parity"])
+@pytest.mark.slow
 def test_the_worst_case_bound_covers_the_value_of_the_whole_rows(constraint, seed):
     """Blanks of every kind are aimed at the cells that hide most of the gap."""
     rng = np.random.default_rng(seed)
@@ -119,6 +120,7 @@ def test_refusals_that_lose_their_prediction_or_group_give_no_pass(column, cause
 
 @pytest.mark.parametrize("followed_up", [20, 100, 200])
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_a_few_sampled_refusals_do_not_show_that_none_was_a_miss(followed_up):
     """True positive rates are 0.86 and 0.75, and the labelled refusals often hold no positive."""
     rng, passed = np.random.default_rng(0), 0
@@ -199,6 +201,7 @@ def test_at_random_is_not_advised_where_it_would_not_pass():
 @pytest.mark.parametrize("blanks", ["at_random", "sampled"])
 @pytest.mark.parametrize(("column", "constraint"), [(0, TPR), (2, PARITY)])
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_blanks_that_are_as_declared_rarely_pass_wrongly(column, constraint, blanks):
     passed = 0
     for seed in range(150):

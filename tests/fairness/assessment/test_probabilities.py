@@ -74,6 +74,7 @@ def test_wrong_verdicts_at_the_limit_are_rare():
     assert verdicts.count("fail") / 300 < 0.05
 
 
+@pytest.mark.slow
 def test_the_probabilities_add_true_passes():
     samples = [rows(0.93, seed) for seed in range(100)]
     passes = [np.mean([each.verdict(proxy=proxy) == "pass" for each in samples]) for proxy in (True, False)]
@@ -212,6 +213,7 @@ def test_with_no_answers_there_are_estimates_and_no_verdict():
 
 
 @pytest.mark.parametrize(("ratio", "aim"), [(0.95, "pass"), (0.6, "fail")])
+@pytest.mark.slow
 def test_the_answers_that_are_said_to_be_needed_settle_it(ratio, aim):
     need = rows(ratio, size=400_000).assess(rate=0).required[0].proxy
     assert need.answers_needed.to == aim
@@ -278,6 +280,7 @@ def test_a_persons_further_rows_add_no_evidence():
 @pytest.mark.parametrize(
     "limit", [{"constraint": "mean_parity", "min_ratio": 0.9}, {"constraint": "demographic_parity", "max_gap": 0.1}]
 )
+@pytest.mark.slow
 def test_amounts_are_judged_more_closely_than_on_the_answers_alone(limit):
     sample = rows(1.0, size=20_000)
     amounts = np.random.default_rng(1).lognormal(np.log(0.7) * sample.members, 0.5)

@@ -26,12 +26,14 @@ def several_decisions(rng, rates, each, copied=(0, 0), people=2000, **declared):
     ("rates", "copied"), [((0.501, 0.4), (0, 0.3)), ((0.701, 0.6), (0.3, 0)), ((0.55, 0.4), (0.3, 0.3))]
 )
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_copies_among_a_persons_several_decisions_rarely_buy_a_pass(rates, copied, each):
     assert passes(lambda rng: several_decisions(rng, rates, each, copied), 60) <= 3
 
 
 @pytest.mark.parametrize(("each", "repeats"), [((3, 4), "auto"), ((1, 3), "auto"), ((1, 6), "people")])
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_people_with_several_decisions_still_pass(each, repeats):
     assert passes(lambda rng: several_decisions(rng, (0.42, 0.4), each, repeats=repeats), 40) >= 32
 
@@ -54,6 +56,7 @@ def rivals(rng, gap, vacancies=1000):
 
 
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_rivals_for_one_place_rarely_pass_wrongly_and_can_pass():
     assert passes(lambda rng: rivals(rng, 0.101), 400) <= 28  # 5%, and two standard errors
     assert passes(lambda rng: rivals(rng, 0), 40) >= 32

@@ -34,6 +34,7 @@ def repaired(seed, people=1500, shift=0.0, shares=(0.6, 0.4), rows_each=1, weigh
     [{}, {"people": 120}, {"shares": (0.6, 0.3, 0.08, 0.02)}, {"weight_spread": 1.5}, {"people": 400, "rows_each": 10}],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_harmless_repair_is_rarely_accused(rows):
     assert sum(bool(repaired(seed, **rows)) for seed in range(60)) <= 3
 

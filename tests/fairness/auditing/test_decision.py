@@ -63,6 +63,7 @@ def test_a_fair_baseline_is_not_replaced_by_luck():
     assert (result["selected"], result["verdict"], result["promotable"]) == ("baseline", "pass", True)
 
 
+@pytest.mark.slow
 def test_the_number_of_cores_changes_nothing(monkeypatch):
     """The other tests fit on one."""
     frame, settings = loans(1500), loan_settings(mitigation={"methods": ["frontier", "reweighing"]})
@@ -72,6 +73,7 @@ def test_the_number_of_cores_changes_nothing(monkeypatch):
     assert audit(frame, settings).result == on_one
 
 
+@pytest.mark.slow
 def test_a_group_with_no_test_rows_bars_a_pass():
     frame = loans(bias=0)
     in_development = ~frame.person.isin(split(frame, loan_settings()).test.frame.person)
@@ -89,6 +91,7 @@ def test_a_group_with_no_test_rows_bars_a_pass():
     ]
 
 
+@pytest.mark.slow
 def test_intersections_bins_and_merges():
     settings = loan_settings(
         data={
@@ -105,6 +108,7 @@ def test_intersections_bins_and_merges():
     assert (decision.result["selected"], decision.result["verdict"]) == ("frontier", "pass")
 
 
+@pytest.mark.slow
 def test_every_parity_gets_a_curve():
     curves = audit(loans(), loan_settings()).result["curves"]
     assert [curve["constraint"] for curve in curves] == list(PARITIES)
@@ -113,6 +117,7 @@ def test_every_parity_gets_a_curve():
     assert tightest["value"] < loosest["value"] / 3 and tightest["accuracy"] < loosest["accuracy"]
 
 
+@pytest.mark.slow
 def test_regression_gets_its_curve_and_a_model_that_needs_no_group():
     decision = audit(wages(), wage_settings())
     assert (decision.result["selected"], decision.result["verdict"]) == ("frontier", "pass")
@@ -123,6 +128,7 @@ def test_regression_gets_its_curve_and_a_model_that_needs_no_group():
     assert "cap" in " ".join(decision.result["summary"])
 
 
+@pytest.mark.slow
 def test_a_loss_limit_below_the_noise_is_out_of_reach():
     require = [{"constraint": "bounded_group_loss", "by": "contract", "max_loss": 0.05}]
     decision = audit(wages(), wage_settings(require=require))
@@ -133,6 +139,7 @@ def test_a_loss_limit_below_the_noise_is_out_of_reach():
 
 
 @pytest.mark.usefixtures("winner_only")
+@pytest.mark.slow
 def test_limits_that_only_a_near_constant_model_meets_are_named_and_not_promoted():
     require = [parity(max_gap=0.03), parity("equalized_odds", max_gap=0.03), parity(by="region", max_gap=0.2)]
     decision = audit(loans(20_000, bias=3), loan_settings(require=require))
@@ -152,6 +159,7 @@ def test_a_model_no_better_than_a_constant_is_not_promotable():
     assert result["advice"][-1]["code"] == "lopsided_labels"
 
 
+@pytest.mark.slow
 def test_small_data_says_how_many_rows_it_would_take():
     decision = audit(loans(600), loan_settings(require=[parity(max_gap=0.05)]))
     need = candidate(decision, "frontier")["details"]["rows_needed"]
@@ -160,6 +168,7 @@ def test_small_data_says_how_many_rows_it_would_take():
     assert f"{need['group_rows']:,} of them from {need['group'][0]}" in " ".join(decision.result["summary"])
 
 
+@pytest.mark.slow
 def test_gains_and_losses_and_levelling_down():
     lifted = candidate(audit(loans(), loan_settings()), "frontier")["impact"]
     by_name = {group["group"][0]: group for group in lifted["groups"]}
@@ -206,6 +215,7 @@ def test_labels_come_back_as_written():
         assert required(candidate(decision, "baseline"))[0]["value"] > 0.1
 
 
+@pytest.mark.slow
 def test_rows_with_no_label_cannot_hide_a_gap():
     frame = loans(6000, bias=0)
     turned_down = (frame.sex == "female") & (frame.index % 3 > 0)

@@ -58,6 +58,7 @@ def test_a_small_group_that_is_copied_five_times_buys_no_pass():
     assert audit(frame, loan_settings(data=NO_ID, **limit)).verdict != "pass"
 
 
+@pytest.mark.slow
 def test_people_who_look_alike_still_pass():
     result = audit(coarse_loans(20_000), loan_settings(data=NO_ID, require=require(0.08)))
     assert result.promotable and (result.data.repeats.read_as, result.data.repeats.copies) == ("people", 0)
@@ -104,6 +105,7 @@ def test_rules_are_tested_in_order_and_the_last_that_passes_is_shipped(lined_up)
     assert lined_up.winner.not_chosen is None and lined_up.baseline.not_chosen_cause.code == "breaks_limit"
 
 
+@pytest.mark.slow
 def test_few_test_rows_cost_a_little_accuracy_and_never_most_of_it():
     for seed in range(4):
         result = audit(loans(3000, seed, bias=0.6), loan_settings(require=require(0.07)))
@@ -129,6 +131,7 @@ def test_the_test_rows_cannot_change_the_line(lined_up):
     assert [rule.development for rule in other.line] == [rule.development for rule in lined_up.line]
 
 
+@pytest.mark.slow
 def test_the_gate_is_planned_for_test_rows_with_no_label_too():
     frame = loans(3000)
     on_test = frame.person.isin(split(frame, loan_settings()).test.frame.person)
@@ -137,6 +140,7 @@ def test_the_gate_is_planned_for_test_rows_with_no_label_too():
     assert half.line == whole.line and half.verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_lottery_cannot_win():
     mitigation = {"methods": ["threshold_optimizer"], "sensitive_use": "prediction", "max_volume_change": 1}
     frame, limit = loans(8000, bias=0), require(0.15, "equalized_odds")
@@ -164,6 +168,7 @@ def test_a_small_group_gets_no_lottery_and_is_told_what_would_do():
     assert details.rows_needed.group == ["female"] and details.attainable[0].max_gap > 0.2
 
 
+@pytest.mark.slow
 def test_max_drop_caps_the_loss(lined_up):
     drop = lined_up.baseline.accuracy - lined_up.winner.accuracy
     capped = audit(loans(), loan_settings(mitigation={"max_drop": drop / 4}))
@@ -172,6 +177,7 @@ def test_max_drop_caps_the_loss(lined_up):
     assert audit(loans(), loan_settings(mitigation={"max_drop": 3 * drop})).selected == "frontier"
 
 
+@pytest.mark.slow
 def test_parity_that_helps_no_one_can_be_refused():
     frame = loans(12_000, bias=0)
     noisy = (frame.sex == "male") & (np.random.default_rng(0).random(len(frame)) < 0.25)

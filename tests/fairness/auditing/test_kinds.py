@@ -64,6 +64,7 @@ def widest_gap(answers):
 
 
 @pytest.mark.parametrize("kind", ["classes", "ordered", "bands", "amounts"])
+@pytest.mark.slow
 def test_a_repair_says_how_the_answers_move_on_the_very_rows(kind, tmp_path):
     settings = graded_settings(kind)
     result, rows = audit(ROWS, settings), split(ROWS, settings).gate.frame
@@ -129,6 +130,7 @@ def test_a_given_classifier_keeps_its_own_classes_also_in_a_tie(given, tmp_path)
         ("amounts", LinearRegression(), "limit", {}),
     ],
 )
+@pytest.mark.slow
 def test_a_given_model_is_repaired_and_stored(given, tmp_path, kind, estimator, label, more):
     theirs, model = given(estimator, label)
     result = audit(ROWS, graded_settings(kind, model=model | more, explain=PLAIN["explain"]))
@@ -194,6 +196,7 @@ def test_giving_nearly_everyone_one_class_is_not_promotable():
 
 
 @pytest.mark.parametrize("kind", ["classes", "bands", "amounts"])
+@pytest.mark.slow
 def test_unlabelled_rows_and_weights_go_through(kind):
     rng, label = np.random.default_rng(0), graded_settings(kind)["data"]["label"]
     rows = ROWS.assign(**{label: ROWS[label].mask(rng.random(len(ROWS)) < 0.2)}, w=rng.uniform(0.5, 1.5, len(ROWS)))

@@ -78,6 +78,7 @@ def test_a_suite_that_is_not_run_is_named():
     assert "suite was not run" in found.notes[0]
 
 
+@pytest.mark.slow
 def test_it_loads_no_server_library_and_stores_nothing(tmp_path):
     script = (
         "import sys, os, fairness; from tests.samples import loans, loan_settings; os.chdir(sys.argv[1]);"

@@ -45,6 +45,7 @@ def again(result, rows=ROWS):
     ("model", "methods"),
     [*((name, []) for name in (*MODELS, "uri")), ("score", ["frontier"]), ("uri", ["frontier"])],
 )
+@pytest.mark.slow
 def test_they_give_the_winner_the_score_that_it_had(models, model, methods, data):
     result = audited(models[model], methods, **data)
     splits = again(result, ROWS.sample(frac=1, random_state=0))

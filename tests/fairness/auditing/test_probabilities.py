@@ -109,6 +109,7 @@ def repaired():
     return frame, fairness.audit(frame, settings(require=[PARITY | {"max_gap": 0.12}], mitigation={}))
 
 
+@pytest.mark.slow
 def test_a_repair_holds_on_the_true_groups_and_is_served_without_them(repaired):
     _, result = repaired
     assert (result.verdict, result.selected, result.promotable) == ("pass", "frontier", True)
@@ -117,6 +118,7 @@ def test_a_repair_holds_on_the_true_groups_and_is_served_without_them(repaired):
     assert {each.cause.code for each in result.skipped} == {"needs_true_groups"}
 
 
+@pytest.mark.slow
 def test_what_explains_a_repair_is_of_all_rows_and_not_of_the_answers(repaired):
     _, result = repaired
     assert result.winner.drivers[0].gap == pytest.approx(result.winner.assessment.required[0].value)
@@ -128,6 +130,7 @@ def test_what_explains_a_repair_is_of_all_rows_and_not_of_the_answers(repaired):
     assert "estimated_moves" in advice(result) and not any(result.unexplained.to_dict().values())
 
 
+@pytest.mark.slow
 def test_with_no_answers_a_repair_is_learned_but_nothing_passes():
     result = fairness.audit(applicants(4000).drop(columns="race"), settings())
     [finding], repair = result.winner.assessment.required, result.candidate("frontier")
@@ -142,6 +145,7 @@ def test_with_no_answers_a_repair_is_learned_but_nothing_passes():
     ("blanks", "answered", "code"), [("sampled", 0.05, "too_few_answers"), ("worst_case", 0.5, "margin_for_answers")]
 )
 @pytest.mark.usefixtures("winner_only")
+@pytest.mark.slow
 def test_an_audit_asks_for_answers_or_for_their_declaration(blanks, answered, code):
     quick = {"explain": {"drivers": False, "subgroups": False}, "require": [PARITY | {"max_gap": 0.12}]}
     result = fairness.audit(applicants(6000, answered), settings({"blanks": blanks}, **quick))
@@ -150,6 +154,7 @@ def test_an_audit_asks_for_answers_or_for_their_declaration(blanks, answered, co
 
 
 @pytest.mark.parametrize("task", ["regression", "multiclass"])
+@pytest.mark.slow
 def test_amounts_and_classes_are_priced(task):
     frame = applicants(8000, 0.3)
     amount = frame.skill + 0.5 * frame.wealth + 0.3 * np.random.default_rng(3).normal(size=len(frame))

@@ -104,6 +104,7 @@ def test_the_monitor_counts_doubtful_repeats_both_ways():
 
 
 @pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+@pytest.mark.slow
 def test_an_estimator_that_is_assured_holds_without_a_persons_copies():
     def assured_and_gap(frame, **options):
         model = FairClassifier(LogisticRegression(), REQUIRE, "prediction", **options)
@@ -126,6 +127,7 @@ def test_people_with_an_empty_file_are_not_just_set_aside():
 
 
 @pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+@pytest.mark.slow
 def test_an_estimator_counts_people_with_an_empty_file():
     frame, features = with_empty_files(0.4)[:3000], ["score", "income"]
     model = FairClassifier(LogisticRegression(), REQUIRE).fit(frame[features], frame.repaid, frame.group)

@@ -50,6 +50,7 @@ def test_a_repair_leaves_a_group_that_does_better_alone(repaired):
     assert {each.reference_is for each in repaired.winner.assessment.comparisons} == {"named"}
 
 
+@pytest.mark.slow
 def test_a_gap_in_an_adverse_decision_is_repaired_the_right_way_round():
     def flipped(rows):
         return rows.assign(score=-rows.score, repaid=1 - rows.repaid)
@@ -97,6 +98,7 @@ def test_an_audit_gives_the_change_from_the_baseline_and_the_champion_and_compar
 
 
 @pytest.mark.parametrize(("reference", "breach"), [("male", True), ("female", False)])
+@pytest.mark.slow
 def test_the_monitor_alarms_only_if_a_group_does_worse_than_the_reference(reference, breach):
     require = [parity(0.15)[0] | {"reference": reference}]
     audit = fairness.audit(fair_loans(), loan_settings(require=require, mitigation={"methods": []}))

@@ -17,6 +17,7 @@ STRAY = "call 555 0100"
 
 
 @pytest.mark.parametrize("person", ["person", None])
+@pytest.mark.slow
 def test_it_is_in_no_result_report_or_model(person, tmp_path):
     rows = fair_loans(1500)
     rows.loc[6, ["sex", "approved"]] = STRAY, f"no, {STRAY}"

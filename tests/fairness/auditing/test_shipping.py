@@ -147,6 +147,7 @@ def test_a_refusal_by_the_champion_does_not_say_what_ships(audit):
     assert with_caveats(Ruling([], "less_accurate"), audit, None, None).reasons == []
 
 
+@pytest.mark.slow
 def test_levelling_down_is_said_with_it():
     cause = reason("levelling_down", rate="selection_rate", by=["sex"], groups=[["male"]])
     flag = LevellingDown(
@@ -188,6 +189,7 @@ def test_a_comparison_gives_each_candidates_volume(audit):
     assert "<th>Funded</th>" in comparison_page(comparison) and share in comparison_page(comparison)
 
 
+@pytest.mark.slow
 def test_the_users_words_stay_text():
     words = {"favourable": "<u>in</u>", "unfavourable": "$\\x$ *out*"}
     _, result = repaired(risks(3000), risk_settings(outcomes=words))
@@ -199,6 +201,7 @@ def test_the_users_words_stay_text():
 
 
 @pytest.mark.parametrize(("limit", "drawn"), [({"max_gap": 0.15}, 1), ({"min_ratio": 0.7}, 2)])
+@pytest.mark.slow
 def test_the_report_folds_away_the_trade_offs_that_are_not_required(limit, drawn):
     require = [{"constraint": "demographic_parity", "by": "sex", **limit}]
     page = report_page(fairness.audit(loans(2000), loan_settings(require=require)))

@@ -50,6 +50,7 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("level", ["inferred", "prediction"])
+@pytest.mark.slow
 def test_a_score_on_any_scale_is_repaired(level):
     mitigation = {"methods": ["frontier", "reweighing"], "sensitive_use": level}
     result = audit(scored(loans()), settings({"score": "points", "threshold": 630}, mitigation=mitigation))
@@ -121,6 +122,7 @@ def fitted_models():
 
 
 @pytest.mark.parametrize("kind", fitted_models())
+@pytest.mark.slow
 def test_a_fitted_model_is_repaired_and_carried(kind, saved, tmp_path):
     flavor, theirs = fitted_models()[kind]()
     result = audit(loans(), settings({"uri": saved(flavor, theirs)}, mitigation=AT_PREDICTION))
@@ -149,6 +151,7 @@ class Vendor(mlflow.pyfunc.PythonModel):
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("decides", [False, True])
+@pytest.mark.slow
 def test_a_pyfunc_is_repaired_if_it_gives_scores_and_else_only_assessed(decides, tmp_path):
     mlflow.pyfunc.save_model(tmp_path / "theirs", python_model=Vendor(decides), pip_requirements=[])
     model = {"uri": str(tmp_path / "theirs"), "threshold": None if decides else 630}
@@ -162,6 +165,7 @@ def test_a_pyfunc_is_repaired_if_it_gives_scores_and_else_only_assessed(decides,
 
 
 @pytest.mark.usefixtures("winner_only")
+@pytest.mark.slow
 def test_a_model_that_has_seen_the_rows_cannot_pass(saved):
     rows = loans(bias=0)
     uri = saved(mlflow.sklearn, RandomForestClassifier(20, random_state=0).fit(rows[NUMBERS], rows.approved))
@@ -212,6 +216,7 @@ def test_a_fitted_regressor_is_assessed(saved):
 
 
 @pytest.mark.parametrize("booster", ["linear", "lightgbm", "xgboost"])
+@pytest.mark.slow
 def test_a_pipeline_gets_named_columns_and_weights_and_needs_no_trust(booster, tmp_path):
     kind = "tests.fairness.mitigation.learners:named_columns"
     model = {"kind": kind, "inputs": "raw", "params": {"booster": booster}}

@@ -17,6 +17,7 @@ def dated(rows=2000):
 
 
 @pytest.mark.usefixtures("winner_only")
+@pytest.mark.slow
 def test_a_capacity_binds_every_candidate_and_no_batch():
     methods = ["frontier", "reweighing", "exponentiated_gradient", "grid_search"]
     limit = [{"constraint": "demographic_parity", "by": "sex", "max_gap": 0.08}]
@@ -27,6 +28,7 @@ def test_a_capacity_binds_every_candidate_and_no_batch():
     assert result.model.decide(NEW.nlargest(100, "skill")).all()
 
 
+@pytest.mark.slow
 def test_the_score_is_the_unmitigated_models_and_the_margin_follows_the_decision():
     result = audit(loans(), loan_settings(mitigation={"methods": ["frontier", "reweighing"]}))
     plain = result.models["baseline"].scores(NEW)
@@ -80,6 +82,7 @@ def test_a_split_by_time_that_cannot_be_made_is_refused(data, message):
         audit(dated(), loan_settings(data=data))
 
 
+@pytest.mark.slow
 def test_a_hold_out_of_ones_own_is_the_test_set(tmp_path):
     frame, holdout = loans(2000).drop(columns="person"), loans(1500, seed=3).drop(columns="person")
     pd.concat([holdout, frame[:50]])[holdout.columns[::-1]].to_csv(tmp_path / "holdout.csv", index=False)

@@ -37,6 +37,7 @@ def value(decisions, rows, require):
     )
 
 
+@pytest.mark.slow
 def test_weights_bring_the_audit_back_to_the_population():
     frame, methods = down_sampled(12_000), {"methods": ["frontier", "reweighing", "exponentiated_gradient"]}
     settings = loan_settings(data={"weight": "weight"}, require=[parity()], mitigation=methods)
@@ -61,6 +62,7 @@ def test_weights_are_never_dropped_in_silence():
         audit(frame.assign(weight=-frame.weight), loan_settings(data={"weight": "weight"}))
 
 
+@pytest.mark.slow
 def test_a_regression_honours_weights():
     frame, new = wages(12_000), wages(50_000, seed=9)
     thinned = frame.skill.abs() > 1
@@ -74,6 +76,7 @@ def test_a_regression_honours_weights():
         assert 0.6 < ((predicted - new.pay) ** 2).groupby(new.contract).mean().max() < 0.8
 
 
+@pytest.mark.slow
 def test_an_audit_within_strata_meets_the_adjusted_limit():
     require, methods = [parity(within="level")], {"methods": ["frontier", "exponentiated_gradient"]}
     result = audit(levelled(loans(8000)), loan_settings(data={"drop": ["level"]}, require=require, mitigation=methods))
@@ -91,6 +94,7 @@ def test_numeric_strata_take_bins():
 
 
 @pytest.mark.parametrize("level", ["inferred", "prediction"])
+@pytest.mark.slow
 def test_the_frontier_meets_predictive_parity(level):
     require = [parity("predictive_parity", max_gap=0.08)]
     result = audit(loans(16_000), loan_settings(require=require, mitigation={"sensitive_use": level}))
@@ -110,6 +114,7 @@ def test_precision_and_odds_are_said_to_conflict():
 
 @pytest.mark.parametrize("question", ["weights", "within", "precision", "training"])
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_the_classifiers_limits_hold_for_each_question(question):
     require = [{"within": parity(within="level"), "precision": parity("predictive_parity")}.get(question, parity())]
     held, new = [], levelled(NEW[:40_000])
@@ -123,6 +128,7 @@ def test_the_classifiers_limits_hold_for_each_question(question):
     assert sum(held) >= 5
 
 
+@pytest.mark.slow
 def test_at_level_training_the_frontier_gives_one_ordinary_model():
     require = [parity(), parity(by="region"), parity("true_positive_rate_parity", max_gap=0.3)]
     result = audit(loans(8000), loan_settings(require=require, mitigation={"sensitive_use": "training"}))
@@ -131,6 +137,7 @@ def test_at_level_training_the_frontier_gives_one_ordinary_model():
     assert result.winner.accuracy > 0.74
 
 
+@pytest.mark.slow
 def test_the_ordinary_model_keeps_monotonic_constraints():
     rows, rising = loans(4000), HistGradientBoostingClassifier(max_iter=25, monotonic_cst=[1, 1, 0])
     model = FairClassifier(rising, [parity(max_gap=0.2)], "training").fit(rows[FEATURES], rows.approved, rows.sex)

@@ -65,6 +65,7 @@ def test_a_named_objective_is_used_and_the_volume_still_binds():
     assert result.model.decide(NEW).mean() == pytest.approx((NEW.risk >= 0.4).mean(), abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_cut_off_of_a_trained_model_states_its_costs_too():
     settings = risk_settings() | {"model": {"kind": "linear", "threshold": 0.25}}
     result = audit(risks(6000), settings)
@@ -94,6 +95,7 @@ def test_a_score_is_of_use_although_those_it_refused_have_no_label(monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["frontier", "exponentiated_gradient"])
+@pytest.mark.slow
 def test_parity_is_fitted_on_the_rows_with_no_label_too(method):
     def applicants(rows, seed):
         frame = loans(rows, seed, bias=0)
@@ -111,6 +113,7 @@ def test_parity_is_fitted_on_the_rows_with_no_label_too(method):
     assert result.promotable and np.ptp(declined(result.model, new)) < 0.1
 
 
+@pytest.mark.slow
 def test_a_baseline_that_passes_wins():
     outcomes = []
     for seed in range(12):
@@ -122,6 +125,7 @@ def test_a_baseline_that_passes_wins():
     assert len(within) >= 6 and set(within) == {("baseline", "pass")}
 
 
+@pytest.mark.slow
 def test_few_rows_pass_near_the_best_thresholds_and_nobody_is_levelled_down():
     plain = (NEW.risk >= 0.25).groupby(NEW.sex).mean()
     results = [audit(risks(3000, seed), risk_settings()) for seed in range(10)]
@@ -141,6 +145,7 @@ def test_wrong_passes_are_rare_where_the_baseline_is_just_past_the_limit():
     assert len(gaps) > 15 and sum(gap > limit for gap in gaps) <= 2
 
 
+@pytest.mark.slow
 def test_where_nothing_passes_the_rule_on_the_limit_is_shown_with_the_rows_that_would_do():
     settings = risk_settings(limit=0.05)
     result = audit(risks(2400, men=0.14), settings)
@@ -174,6 +179,7 @@ def test_what_one_cut_off_would_take_is_listed_at_every_level(level):
     assert "max_volume_change" in meeting.not_chosen and result.selected != "cut_off"
 
 
+@pytest.mark.slow
 def test_the_volume_binds_every_method():
     methods = ["frontier", "reweighing", "exponentiated_gradient", "feature_search", "correlation_remover"]
     mitigation = {"methods": methods, "sensitive_use": "prediction", "max_volume_change": 0.02}
@@ -187,6 +193,7 @@ def test_the_volume_binds_every_method():
 
 
 @pytest.mark.parametrize("level", ["training", "prediction"])
+@pytest.mark.slow
 def test_a_rare_decision_is_not_emptied_to_close_its_gap(level):
     for seed in range(3):
         result = audit(risks(5000, seed), risk_settings(limit=0.02, threshold=0.55, sensitive_use=level))
@@ -215,6 +222,7 @@ def test_levelling_down_is_refused_for_the_parities_of_selection():
 
 
 @pytest.mark.parametrize("kind", ["linear", "random_forest"])
+@pytest.mark.slow
 def test_a_capacity_is_met_by_the_model_that_is_served(kind):
     mitigation, new = {"select_share": 0.3, "sensitive_use": "training"}, loans(40_000, seed=9)
     model = {"kind": kind, "params": {"n_estimators": 20} if kind == "random_forest" else {}}
@@ -236,6 +244,7 @@ def test_the_test_share_follows_from_the_groups_and_the_limits_and_from_no_outco
 
 
 @pytest.mark.parametrize("data", [{}, {"time": "day"}], ids=["random", "latest"])
+@pytest.mark.slow
 def test_a_champion_of_a_smaller_test_share_is_compared_on_the_rows_that_neither_saw(data):
     rows = loans(6000, bias=0).assign(day=lambda frame: frame.index // 20)
     tree, plain = {"kind": "sklearn.tree.DecisionTreeClassifier"}, {"mitigation": {"methods": []}}

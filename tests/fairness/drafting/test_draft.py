@@ -86,6 +86,7 @@ def reason_for(name, text):
     return next(line for line in text.splitlines() if f"- {name} " in line).rpartition("  # ")[2]
 
 
+@pytest.mark.slow
 def test_the_public_mortgage_file(tmp_path):
     file, sensitive = public_file("hmda_2024.csv"), ["derived_race", "derived_sex"]
     data, text = drafted(file, tmp_path, "action_taken", sensitive, ["1", "2", "8"])

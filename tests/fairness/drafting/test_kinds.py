@@ -49,6 +49,7 @@ def init(evenhand, tmp_path):
         (["limit", "quote"], ["--score", "quote", "--threshold", 1050], "amounts", None, "demographic_parity"),
     ],
 )
+@pytest.mark.slow
 def test_each_kind_gets_a_draft_that_repairs(init, tmp_path, columns, flags, kind, order, parity):
     rows = ROWS.assign(quote=1000 + 100 * ROWS.skill)[["skill", "club", "sex", *columns]]
     done = init(rows, "--label", columns[0], *flags)

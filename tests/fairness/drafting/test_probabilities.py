@@ -15,6 +15,7 @@ ROWS = ALL[["race", "score", "region", *COLUMNS.values()]].assign(
 
 
 @pytest.mark.parametrize("rows", [ROWS, ROWS.drop(columns="race")], ids=["answers", "none"])
+@pytest.mark.slow
 def test_probabilities_are_drafted_and_are_no_features(evenhand, tmp_path, rows):
     rows.to_csv(tmp_path / "data.csv", index=False)
     done = evenhand(

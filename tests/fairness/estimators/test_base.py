@@ -38,6 +38,7 @@ def test_a_constant_classifier_is_not_assured(level):
 
 
 @pytest.mark.parametrize("seed", [1, 7, 8, 14])
+@pytest.mark.slow
 def test_a_classifier_of_noise_is_not_assured(seed):
     rows = loans(3000).assign(approved=np.random.default_rng(seed).choice(["yes", "no"], 3000))
     model = fitted([parity(max_gap=0.3)], rows)
@@ -76,6 +77,7 @@ HOLDERS = {
 
 @pytest.mark.parametrize("holder", HOLDERS)
 @pytest.mark.parametrize("seen", [True, False], ids=["seen", "unseen"])
+@pytest.mark.slow
 def test_a_fitted_part_bars_an_assurance_only_on_its_own_rows(holder, seen):
     rows = loans(3000)
     earlier = rows if seen else loans(3000, seed=5)
@@ -86,6 +88,7 @@ def test_a_fitted_part_bars_an_assurance_only_on_its_own_rows(holder, seen):
 
 @pytest.mark.parametrize("positive", ["yes", "no"])
 @pytest.mark.parametrize("holder", [CalibratedClassifierCV, make_pipeline])
+@pytest.mark.slow
 def test_a_fitted_part_keeps_its_own_labels(holder, positive):
     earlier = loans(3000, seed=5)
     frozen = FrozenEstimator(LogisticRegression().fit(earlier[FEATURES], earlier.approved))
@@ -93,6 +96,7 @@ def test_a_fitted_part_keeps_its_own_labels(holder, positive):
     assert report["assured"] and report["baseline"]["accuracy"] > report["accuracy"] > 0.74
 
 
+@pytest.mark.slow
 def test_a_fitted_part_is_found_behind_derived_features():
     rows = loans(3000)
     derive = FunctionTransformer(lambda frame: np.c_[frame, frame.skill * frame.club])
@@ -101,6 +105,7 @@ def test_a_fitted_part_is_found_behind_derived_features():
 
 
 @pytest.mark.parametrize("seen", [True, False], ids=["seen", "unseen"])
+@pytest.mark.slow
 def test_a_frozen_target_encoder_is_a_fitted_part(seen):
     def with_streets(seed):
         return loans(3000, seed).assign(street=np.random.default_rng(seed + 1).integers(500, size=3000).astype(str))
@@ -128,6 +133,7 @@ def with_blanks(rows, column, share):
 
 @pytest.mark.parametrize("level", ["training", "inferred"])
 @pytest.mark.parametrize("share", [0.1, 0.19])
+@pytest.mark.slow
 def test_blanks_that_leave_no_room_are_named_and_do_not_spoil_the_model(level, share):
     rows = with_blanks(loans(6000), "sex", share)
     model, declared = (
@@ -152,11 +158,13 @@ def test_a_few_blanks_are_not_blamed_for_a_lack_of_rows():
     assert "too_few_rows" in codes(model) and "margin_for_blanks" not in codes(model)
 
 
+@pytest.mark.slow
 def test_doubtful_repeats_that_leave_no_room_are_named():
     model = fitted([parity(max_gap=0.06)], pd.concat([loans(500)] * 12, ignore_index=True))
     assert not model.report_["assured"] and "margin_for_repeats" in codes(model)
 
 
+@pytest.mark.slow
 def test_an_assurance_that_blanks_make_costly_names_them():
     rows = with_blanks(loans(8000), "sex", 0.1)
     model, declared = (fitted([parity(max_gap=0.15)], rows, blanks=each) for each in ("worst_case", "at_random"))

@@ -23,6 +23,7 @@ def gap(model, require=PARITY, **options):
 
 @pytest.mark.parametrize("use", ["training", "inferred", "prediction"])
 @pytest.mark.parametrize("order", [None, GRADES])
+@pytest.mark.slow
 def test_a_classifier_of_several_classes_holds_its_limit_on_new_rows(use, order):
     model = pickle.loads(pickle.dumps(fitted(FairClassifier(LogisticRegression(), PARITY, use, order=order), "grade")))
     assert model.report_["assured"] and model.classes_.tolist() == sorted(GRADES)
@@ -30,6 +31,7 @@ def test_a_classifier_of_several_classes_holds_its_limit_on_new_rows(use, order)
     assert model.score(NEW[FEATURES], NEW.grade, sensitive_features=NEW.sex) > 0.6
 
 
+@pytest.mark.slow
 def test_a_frozen_classifier_keeps_its_classes_whatever_their_order():
     earlier = graded(3000, seed=2)
     plain = LogisticRegression().fit(earlier[FEATURES], earlier.grade)
@@ -39,6 +41,7 @@ def test_a_frozen_classifier_keeps_its_classes_whatever_their_order():
 
 
 @pytest.mark.parametrize("use", ["training", "inferred", "prediction"])
+@pytest.mark.slow
 def test_a_regressor_holds_parity_at_every_cut_off_on_new_rows(use):
     model = fitted(FairRegressor(LinearRegression(), PARITY, use), "limit", graded(20_000))
     assert model.report_["assured"] and gap(model, amounts=True) <= 0.06

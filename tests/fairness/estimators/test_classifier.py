@@ -60,6 +60,7 @@ def test_limits_hold_at_the_stated_confidence(estimator):
 
 
 @pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+@pytest.mark.slow
 def test_a_tree_that_gives_only_zeros_and_ones_is_neither_wrongly_assured_nor_made_constant():
     for seed in range(6):
         model = fitted([parity()], loans(1500, seed), DecisionTreeClassifier())
@@ -106,6 +107,7 @@ def test_a_ratio_on_a_rare_outcome_is_met_by_selecting_more_not_at_random():
     assert met(model, new) and (new.approved[chosen] == "yes").mean() > 2.5 * (new.approved == "yes").mean()
 
 
+@pytest.mark.slow
 def test_a_forest_that_knows_its_rows_by_heart_needs_no_vast_margin():
     model = fitted([parity()], loans(20_000), RandomForestClassifier(10), sensitive_use="prediction")
     decisions = model.predict(NEW[FEATURES], sensitive_features=NEW.sex)
@@ -116,6 +118,7 @@ def test_one_threshold_is_preferred_to_a_draw():
     assert fitted([parity()]).report_["drawn_share"] == 0
 
 
+@pytest.mark.slow
 def test_few_distinct_rows_are_judged_as_drawn():
     def coarse(frame):
         return frame.assign(skill=frame.skill.round().clip(-1, 1), club=frame.club > 1.2, years=0)
@@ -167,6 +170,7 @@ def test_each_level_of_confidence_has_its_price():
 
 
 @pytest.mark.filterwarnings("ignore::fairness.LimitWarning")
+@pytest.mark.slow
 def test_assured_limits_hold_on_features_with_few_values():
     columns, held = ["grade", "club"], []
     new = coarse_loans(100_000, seed=999)
@@ -183,6 +187,7 @@ def test_assured_limits_hold_on_features_with_few_values():
 
 @pytest.mark.parametrize("level", ["training", "inferred"])
 @pytest.mark.parametrize("by_decision", [False, True])
+@pytest.mark.slow
 def test_the_margin_leaves_room_for_rows_with_no_group(level, by_decision):
     rows = loans(8000)
     blank = np.random.default_rng(0).random(len(rows)) < 0.1
@@ -193,6 +198,7 @@ def test_the_margin_leaves_room_for_rows_with_no_group(level, by_decision):
     assert model.report_["assured"] and met(model)
 
 
+@pytest.mark.slow
 def test_copies_add_no_assurance():
     once, thrice = fitted([parity()], loans(1500)), pd.concat([loans(1500)] * 3, ignore_index=True)
     assert fitted([parity()], thrice, repeats="copies").report_ == once.report_ | {"copies": 3000}
@@ -224,6 +230,7 @@ def test_an_unreachable_loss_warns():
     assert not model.report_["assured"] and codes(model) == ["out_of_reach", "attainable"]
 
 
+@pytest.mark.slow
 def test_pipelines_searches_and_routing():
     rows = loans(2000)
     fair = FairClassifier(LogisticRegression(), [parity()], sensitive_use="prediction")
@@ -235,6 +242,7 @@ def test_pipelines_searches_and_routing():
     assert assess(None, decisions, NEW.sex).required[0].value < 0.1
 
 
+@pytest.mark.slow
 def test_any_estimator_and_input():
     rows = loans(3000)
     encoder = make_column_transformer((OneHotEncoder(), ["job"]), (StandardScaler(), FEATURES))
@@ -247,6 +255,7 @@ def test_any_estimator_and_input():
         assert assess(None, decisions, NEW.sex).required[0].value < 0.1
 
 
+@pytest.mark.slow
 def test_the_learner_fits_the_label_alone():
     rows = loans(3000)
     for estimator in (
@@ -257,6 +266,7 @@ def test_the_learner_fits_the_label_alone():
 
 
 @pytest.mark.parametrize("positive", ["yes", "no"])
+@pytest.mark.slow
 def test_class_weights_keep_their_meaning(positive):
     rows, weighted = loans(3000), LogisticRegression(class_weight={"no": 1, "yes": 3})
     alone = sklearn.clone(weighted).fit(rows[FEATURES], rows.approved).predict(NEW[FEATURES])
@@ -268,6 +278,7 @@ def test_class_weights_keep_their_meaning(positive):
 
 
 @pytest.mark.parametrize("positive", ["yes", "no"])
+@pytest.mark.slow
 def test_a_frozen_estimator_is_used_as_it_is(positive):
     earlier = loans(3000, seed=5)
     model = LogisticRegression().fit(earlier[FEATURES], earlier.approved)
@@ -277,6 +288,7 @@ def test_a_frozen_estimator_is_used_as_it_is(positive):
     assert fair.report_["accuracy"] > 0.75
 
 
+@pytest.mark.slow
 def test_a_frozen_estimator_that_has_seen_the_rows_is_not_assured():
     rows = loans(3000)
     forest = RandomForestClassifier(20, random_state=0).fit(rows[FEATURES], rows.approved)
@@ -291,6 +303,7 @@ def test_monotonic_constraints_are_warned_of_where_groups_are_inferred():
         assert codes(fitted([parity()], loans(3000), rising)) == ["not_monotonic"]
 
 
+@pytest.mark.slow
 def test_polars_frames_keep_their_names():
     rows, columns = loans(3000), [*FEATURES, "job"]
     pipeline = make_pipeline(
@@ -320,6 +333,7 @@ def test_misuse_is_refused():
 
 @pytest.mark.parametrize("frozen", [True, False])
 @pytest.mark.parametrize("positive", ["yes", "no"])
+@pytest.mark.slow
 def test_a_wrapped_cut_off_is_kept(frozen, positive):
     own, earlier = FixedThresholdClassifier(LogisticRegression(), threshold=0.8), loans(6000, seed=5)
     wanted = (own.fit(earlier[FEATURES], earlier.approved).predict(NEW[FEATURES]) == "yes").mean()
@@ -335,6 +349,7 @@ def test_a_model_that_meets_its_limits_is_left_as_it_is():
 
 
 @pytest.mark.parametrize("level", ["training", "inferred"])
+@pytest.mark.slow
 def test_the_volume_binds_the_estimator(level):
     model = fitted([parity()], sensitive_use=level, max_volume_change=0.01, objective="balanced_accuracy")
     plain = model.estimator_.predict_proba(NEW[FEATURES])[:, 1] > (loans(6000).approved == "yes").mean()

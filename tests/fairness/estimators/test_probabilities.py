@@ -24,6 +24,7 @@ def codes(model):
     return [each["code"] for each in model.report_["reasons"]]
 
 
+@pytest.mark.slow
 def test_a_fit_on_probabilities_and_answers_holds_on_the_true_groups():
     model = classifier().fit(X, ROWS.repaid, ROWS.race, group_probabilities={"race": CHANCES.sample(frac=1)})
     assert model.report_["assured"]
@@ -48,6 +49,7 @@ def test_a_model_may_not_read_the_groups_to_predict():
         classifier(sensitive_use="prediction").fit(X, ROWS.repaid, ROWS.race, group_probabilities=CHANCES)
 
 
+@pytest.mark.slow
 def test_a_search_cuts_a_frame_into_folds_and_a_mapping_is_refused():
     def search(given):
         pipeline = make_pipeline(StandardScaler(), classifier(0.6))

@@ -12,6 +12,7 @@ from tests.samples import wages
 
 
 @pytest.mark.parametrize(("loss", "limit"), [("squared", 0.8), ("absolute", 0.72)])
+@pytest.mark.slow
 def test_the_regressor_meets_its_bound_on_new_rows(loss, limit):
     require = [parity("bounded_group_loss", "contract", loss=loss, max_loss=limit)]
     new, columns = wages(50_000, seed=99), ["skill", "years"]

@@ -42,5 +42,6 @@ def checks_that_do_not_apply(estimator):
     ],
     expected_failed_checks=checks_that_do_not_apply,
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

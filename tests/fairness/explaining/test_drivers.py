@@ -59,6 +59,7 @@ def drivers_of(rule, matrix, codes, people=None):
 
 
 @pytest.mark.parametrize("rows_each", [1, 8])
+@pytest.mark.slow
 def test_the_error_covers_the_true_contribution_also_where_people_have_many_rows(rows_each):
     covered, errors = [], []
     for seed in range(60):
@@ -81,6 +82,7 @@ def test_a_decision_too_rare_to_be_sampled_is_still_explained():
 
 
 @pytest.mark.parametrize("positive_is", ["favourable", "adverse"])
+@pytest.mark.slow
 def test_every_kind_of_requirement_is_split_exactly_on_messy_rows(positive_is):
     rng, frame = np.random.default_rng(0), loans(3000)
     frame = frame.assign(

@@ -59,6 +59,7 @@ def test_where_a_positive_decision_is_adverse_it_is_the_one_with_reasons():
 @pytest.mark.parametrize(
     "name", ["baseline", "frontier", "threshold_optimizer", "correlation_remover", "feature_search"]
 )
+@pytest.mark.slow
 def test_just_the_refused_get_reasons_and_the_same_in_any_batch(models, name, tmp_path):
     model, rows = (
         models[name],
@@ -106,6 +107,7 @@ def test_where_a_fitted_model_reads_the_group_too_both_uses_of_it_change_togethe
     }
 
 
+@pytest.mark.slow
 def test_a_repaired_score_has_the_reasons_of_the_repair():
     def scored(rows):
         return rows.assign(points=2 * rows.skill + 0.6 * rows.club)
@@ -229,6 +231,7 @@ def test_a_faint_trend_is_stated_but_not_worded_and_the_audit_says_so():
     assert "'Many years' is never given" in never and "'Low skill' is given only where skill is lower than" in only
 
 
+@pytest.mark.slow
 def test_a_value_counts_where_most_who_are_favoured_have_none():
     frame = loans(2000).assign(arrears=lambda rows: rows.years.where(rows.skill < -0.5)).drop(columns="skill")
     model = audit(frame, loan_settings(model={"kind": "gradient_boosting"}, mitigation=PLAIN)).model
@@ -251,6 +254,7 @@ def test_a_refusal_with_only_usual_values_is_put_down_to_the_repair_if_that_deci
     assert give_reasons(replace(stricter, unmitigated=CutOff(2.0)), rows, 1).reason_1[0] == NO_FEATURE
 
 
+@pytest.mark.slow
 def test_no_month_that_was_not_late_is_a_reason_in_real_credit_data():
     frame = pd.read_excel(public_file("default of credit card clients.xlsx"), header=1, nrows=9000).drop(columns="ID")
     frame = frame.rename(columns={"default payment next month": "defaulted", "SEX": "sex"})

@@ -142,6 +142,7 @@ def with_draws(model):
 
 
 @pytest.mark.parametrize("level", ["inferred", "prediction"])
+@pytest.mark.slow
 def test_the_winner_s_decisions_on_real_rows_follow_from_the_json(level):
     frame = pd.read_csv(ADULT, nrows=9000).drop(columns="fnlwgt")
     merit = 30 * frame["education-num"] + 3 * frame.age + 150 * frame["marital-status"].str.contains("Married-civ")
@@ -160,6 +161,7 @@ def test_the_winner_s_decisions_on_real_rows_follow_from_the_json(level):
 
 @pytest.mark.parametrize("level", ["inferred", "prediction"])
 @pytest.mark.parametrize("draws", [False, True])
+@pytest.mark.slow
 def test_a_repaired_score_with_several_groupings_blanks_and_draws(repairs, level, draws):
     model, frame = with_draws(repairs[level]) if draws else repairs[level], scored(3000, seed=1)
     rule, rows = assert_redone(model, frame), model.rule_inputs(frame)
@@ -172,6 +174,7 @@ def test_a_repaired_score_with_several_groupings_blanks_and_draws(repairs, level
         assert "by a draw" in rule["cut_offs"][0]["words"] and model.rule.drawn(model.inputs(frame)).mean() > 0.02
 
 
+@pytest.mark.slow
 def test_a_blank_group_gets_a_cut_off_among_those_of_the_groups_that_it_could_be(repairs):
     edges = {each["who"]: each["ranges"][0]["low"] for each in described(repairs["prediction"])["cut_offs"]}
     known = {who: edge for who, edge in edges.items() if "blank" not in who}
@@ -182,6 +185,7 @@ def test_a_blank_group_gets_a_cut_off_among_those_of_the_groups_that_it_could_be
         assert min(others) - 5 < edges[who] < max(others) + 5  # the groups' calibrations differ a little too
 
 
+@pytest.mark.slow
 def test_a_group_s_cut_off_is_exact_on_the_user_s_own_scale():
     model = audited("prediction").models["frontier"]
     rows = described(model)["cut_offs"]
@@ -195,6 +199,7 @@ def test_a_group_s_cut_off_is_exact_on_the_user_s_own_scale():
         assert (model.rule.chance(model.inputs(around)) > 0).tolist() == [False, True]
 
 
+@pytest.mark.slow
 def test_the_examples_of_an_inferred_rule_agree_with_its_formula(repairs):
     rule, scores = described(repairs["inferred"]), np.arange(400.0, 800.0)
     assert len(rule["cut_offs"]) == 5 + 4 * 2 and len({each["words"] for each in rule["cut_offs"]}) > 5
@@ -211,6 +216,7 @@ def test_the_examples_of_an_inferred_rule_agree_with_its_formula(repairs):
         np.testing.assert_allclose(chances[flat], by_formula(rule["formula"], rows)[flat], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_every_method_of_a_trained_model():
     methods = ["frontier", "threshold_optimizer", "correlation_remover", "feature_search", "exponentiated_gradient"]
     models, frame = dict(audited("prediction", methods, given=False).models), scored(2000, seed=1)
@@ -235,6 +241,7 @@ def test_one_cut_off_or_steps_by_group_on_a_given_score():
     assert 550 < assert_redone(calibrated, frame)["threshold"] < 700
 
 
+@pytest.mark.slow
 def test_a_repaired_fitted_model_is_described_on_its_own_score(tmp_path):
     earlier, frame = loans(1000, seed=5), loans(1000, seed=1)
     theirs = LogisticRegression().fit(earlier[["skill", "club"]], earlier.approved)
@@ -269,6 +276,7 @@ def test_a_rounded_edge_keeps_a_round_score_on_its_side(low, high, chance, words
     assert describe_ranges([ScoreRange(low=low, high=high, chance=chance)]) == words
 
 
+@pytest.mark.slow
 def test_a_stored_model_writes_the_inputs_and_an_earlier_one_says_what_to_do(repairs, tmp_path):
     model, frame = repairs["inferred"], scored(500, seed=1)
     save_model(model, tmp_path)

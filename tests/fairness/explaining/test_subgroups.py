@@ -81,6 +81,7 @@ def test_a_small_subgroup_is_found_beside_a_large_one():
 
 
 @pytest.mark.parametrize("mess", ["none", "people", "weights"])
+@pytest.mark.slow
 def test_noise_is_seldom_confirmed_even_if_the_search_offers_it(mess, monkeypatch):
     # The search's own price would hide a faulty confirmation.
     offered = [{0: tuple(range(2 + at, 5 + at))} for at in range(5)]
@@ -99,6 +100,7 @@ def test_noise_is_seldom_confirmed_even_if_the_search_offers_it(mess, monkeypatc
 
 
 @pytest.mark.parametrize("mess", ["none", "people", "weights"])
+@pytest.mark.slow
 def test_close_cases_are_seldom_confirmed_even_if_the_search_offers_them(mess, monkeypatch):
     offered = [{0: tuple(range(2, 3 + at))} for at in range(5)]
     monkeypatch.setattr(subgroups, "search", lambda *_: iter(offered))
@@ -127,6 +129,7 @@ def scored_applicants(blind):
 
 @pytest.mark.parametrize("scale", [expit, lambda odds: expit(4 * odds), lambda odds: 600 + 20 * odds])
 @pytest.mark.parametrize("blind", ["age < 0", "job == 'cook' and member"])
+@pytest.mark.slow
 def test_only_a_blind_spot_is_named_however_the_score_is_scaled(scale, blind):
     frame = scored_applicants(blind)
     settings = loan_settings(data={"id": None, "sensitive": ["sex"]}, mitigation={"methods": []})
@@ -155,6 +158,7 @@ def test_a_trained_model_that_is_right_about_the_odds_has_no_subgroup():
 
 
 @pytest.mark.parametrize("model", [{"kind": "linear"}, {"score": "odds", "threshold": 0}])
+@pytest.mark.slow
 def test_each_row_is_searched_with_its_own_score_where_some_have_no_label(model, monkeypatch):
     calls = []
     monkeypatch.setattr("fairness.auditing.explanation.find_subgroups", lambda *given: calls.append(given))

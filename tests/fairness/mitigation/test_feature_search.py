@@ -34,6 +34,7 @@ def raw(booster):
 @pytest.mark.parametrize(
     "model", [{"kind": "linear"}, raw("linear"), raw("xgboost")], ids=["encoded", "raw", "booster"]
 )
+@pytest.mark.slow
 def test_the_winner_does_without_both_stand_ins_and_does_not_ask_for_them(model, tmp_path):
     mitigation = SEARCH | {"max_volume_change": 0.1}  # the small booster's scores tie in large blocks
     result = audit(with_two_stand_ins(4000), loan_settings(mitigation=mitigation) | {"model": model})
@@ -51,6 +52,7 @@ def test_the_winner_does_without_both_stand_ins_and_does_not_ask_for_them(model,
 
 
 @pytest.mark.parametrize("budget", [4, 11])
+@pytest.mark.slow
 def test_it_keeps_its_budget_and_fits_on_development_rows_alone(budget):
     Counting.fits.clear()
     model, mitigation = {"kind": f"{__name__}:Counting"}, SEARCH | {"feature_search_fits": budget}

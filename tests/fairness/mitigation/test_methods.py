@@ -83,6 +83,7 @@ def test_a_gap_limit_means_between_groups_whatever_the_method_bounds():
 
 
 @pytest.mark.usefixtures("winner_only")
+@pytest.mark.slow
 def test_a_tree_that_memorises_is_judged_out_of_sample():
     require = [{"constraint": "error_rate_parity", "by": "sex", "max_gap": 0.05}]
     settings = loan_settings(require=require, model={"kind": "sklearn.tree.DecisionTreeClassifier"})
@@ -112,6 +113,7 @@ def test_learners_take_raw_columns_and_weights(kind, tmp_path):
     assert getattr(forest, "_sample_weight", None) is None
 
 
+@pytest.mark.slow
 def test_a_learner_with_no_weights_skips_the_methods_that_need_them():
     methods = ["frontier", "reweighing", "exponentiated_gradient", "grid_search"]
     settings = loan_settings(model={"kind": "sklearn.neighbors.KNeighborsClassifier"}, mitigation={"methods": methods})

@@ -55,6 +55,7 @@ def watch(frame, audit, ledger=None, decision=None):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_champion_of_each_kind_is_watched_from_features_and_from_its_log(kind):
     settings = loan_settings(**{"require": [PARITY], "mitigation": {"methods": []}} | KINDS[kind])
     audit = fairness.audit(people(kind, 0), settings | {"model": KINDS[kind].get("model", settings["model"])})
@@ -73,6 +74,7 @@ def test_a_champion_of_each_kind_is_watched_from_features_and_from_its_log(kind)
 
 
 @pytest.mark.parametrize("case", WATCHED, ids=lambda case: f"{case.question}, {case}")
+@pytest.mark.slow
 def test_bets_find_a_gross_breach_and_no_model_on_its_limit(case):
     assert case.first_alarm(0, 1, days=12) == np.inf
     assert case.first_alarm(0, 20 if case.shape == WIDE else 5, days=12) <= 12

@@ -40,6 +40,7 @@ def test_odd_batches_never_pass_by_accident():
 
 
 @pytest.mark.usefixtures("requirements_only")
+@pytest.mark.slow
 def test_a_model_at_its_limits_rarely_raises_the_alarm():
     """Six requirements, each met with nothing to spare: apart, they would raise it on about one batch in seven."""
     columns = [f"group{number}" for number in range(6)]

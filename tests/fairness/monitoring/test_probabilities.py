@@ -56,6 +56,7 @@ def test_without_answers_there_is_neither_a_pass_nor_an_alarm(monitor):
     assert "no alarm can be raised" in report_page(suppressed(result))
 
 
+@pytest.mark.slow
 def test_undeclared_answers_raise_the_alarm_only_if_the_corrected_ones_do_too():
     monitor = watching(rows(applicants(1500, handicap=0)), blanks="worst_case")
     frame = rows(applicants(40_000, seed=2, asked=(1, 1), handicap=0))
@@ -82,6 +83,7 @@ def test_a_lone_answer_moves_neither_the_evidence_nor_a_reading(monitor):
     assert stored[0].value == pytest.approx(stored[1].value, rel=1e-12) and stored[0].history[0].readings == [None]
 
 
+@pytest.mark.slow
 def test_late_answers_add_what_they_would_have_at_once(monitor, monkeypatch):
     """A file that grows by 600 rows a run, whose answers come two runs later."""
     monkeypatch.setattr("fairness.monitoring.sequential_test._seed", lambda batch: 0)  # it follows the whole file
@@ -97,6 +99,7 @@ def test_late_answers_add_what_they_would_have_at_once(monitor, monkeypatch):
     assert not again.has_news and again.value == late[-1].value
 
 
+@pytest.mark.slow
 def test_probabilities_and_answers_are_joined_by_id(monitor, tmp_path):
     frame = rows(UNFAIR)
     frame[["person", "score", "repaid"]].to_csv(tmp_path / "batch.csv", index=False)

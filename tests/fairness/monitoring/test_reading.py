@@ -64,6 +64,7 @@ def rows(champion):
 @pytest.mark.parametrize(
     "data", [{}, {"time": "applied"}, {"time": "time"}, {"delimiter": ";", "decimal": ","}, {"drop": ["prediction"]}]
 )
+@pytest.mark.slow
 def test_a_log_gives_what_the_whole_rows_give(champion, watch, rows, data):
     whole, run = Monitor(champion), watch(data=data)
     for end in (400, 1200):
@@ -115,6 +116,7 @@ def test_a_retry_adds_no_evidence(watch, rows):
     assert at_once.evidence.value == pytest.approx(first.evidence.value, rel=0.2)
 
 
+@pytest.mark.slow
 def test_unmatched_rows_bar_a_pass_and_count_once_they_are_matched(watch):
     rows = fair_loans(4000, seed=2)
     hidden = (rows.sex == "female") & (rows.index % 2 == 0)

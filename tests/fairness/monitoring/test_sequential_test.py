@@ -44,15 +44,18 @@ class Monitor:
 
 
 @pytest.mark.parametrize(("name", "days"), [("gap 0.15", 14), ("gap 0.4", 3)])
+@pytest.mark.slow
 def test_a_gap_is_found_in_time(name, days):
     assert np.median([PAST_THE_LIMIT[name].first_alarm(seed, 30) for seed in range(21)]) <= days
 
 
 @pytest.mark.parametrize("name", AT_THE_LIMIT)
+@pytest.mark.slow
 def test_a_model_at_its_limit_raises_no_alarm(name):
     assert AT_THE_LIMIT[name].first_alarm(seed=0, days=60) == np.inf  # benchmarks/monitor runs for years
 
 
+@pytest.mark.slow
 def test_a_steady_gap_that_no_batch_shows_is_a_breach_and_fades_once_mended(champion):
     monitor, rows = Monitor(champion), biased_loans(6000, slip=0.65)
     results = (monitor(rows[start : start + 100]) for start in range(0, 6000, 100))
@@ -139,6 +142,7 @@ def test_late_labels_add_to_the_limits_that_need_them_and_to_no_other(champion):
         ({"min_ratio": 0.8}, "share cleared for male is less than 0.8 times that for female"),
     ],
 )
+@pytest.mark.slow
 def test_a_breach_and_overrides_are_in_the_users_words(limit, claim):
     data = {"positive_is": "adverse", "outcomes": {"favourable": "cleared", "unfavourable": "declined"}}
     settings = {"data": data, "require": [{"constraint": "demographic_parity", "by": "sex", **limit}]}
@@ -262,6 +266,7 @@ def test_labels_of_one_outcome_alone_raise_no_false_alarm(champion):
     assert not monitor(rows.assign(approved=rows["approved"].where(rows["approved"] == "yes"))).breach
 
 
+@pytest.mark.slow
 def test_a_new_group_does_not_stop_the_watch_on_a_model_that_reads_groups():
     reading = {"model": {"kind": "sklearn.neighbors.KNeighborsClassifier", "params": {"n_neighbors": 40}}}  # no refits
     audit = fairness.audit(loans(2000), loan_settings(mitigation={"sensitive_use": "prediction"}, **reading))

@@ -147,6 +147,7 @@ def test_a_pass_with_blanks_does_not_stand_under_a_declaration_that_assumes_less
         assert bool(unmet_limits(audit, config)) == (unmet and unknown > 0)
 
 
+@pytest.mark.slow
 def test_a_champion_that_is_a_lottery_or_ignores_the_capacity_blocks_no_challenger():
     rows, plain = fair_loans(), loan_settings(mitigation={"methods": []})
     best = fairness.audit(rows, plain)

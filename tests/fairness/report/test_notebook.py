@@ -62,6 +62,7 @@ def test_frames_hold_the_result_s_figures(audit):
     assert groups[groups.by == "sex"].n.sum() == assessment.rows
 
 
+@pytest.mark.slow
 def test_figures_draw_the_bounds_and_the_limit(audit, regression):
     for result in (audit, audit.winner.assessment, regression, regression.winner.assessment):
         finding = (result.winner.assessment if hasattr(result, "winner") else result).required[0]
@@ -71,6 +72,7 @@ def test_figures_draw_the_bounds_and_the_limit(audit, regression):
         assert figure._repr_png_().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_report_of_an_audit_that_was_not_recorded(audit, regression):
     page = report_page(audit)
     assert audit.verdict == "pass" and "was not recorded" in page

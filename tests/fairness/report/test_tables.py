@@ -40,6 +40,7 @@ def test_the_terminal_aligns_wide_letters_and_reads_no_markup():
     ]
 
 
+@pytest.mark.slow
 def test_tables_do_not_load_matplotlib():
     script = (
         "import sys, fairness\n"

@@ -29,6 +29,7 @@ BY_FORMAT = {
 }
 
 
+@pytest.mark.slow
 def test_each_reason_is_made_with_the_data_that_its_wording_needs():
     made = set()
     for path in (path for package in ("fairness", "tasks") for path in (ROOT / package).rglob("*.py")):

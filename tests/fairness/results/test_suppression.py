@@ -36,6 +36,7 @@ ROWS = loans(2000)
 
 @pytest.mark.parametrize("columns", [["sex"], ["job"], ["job", "region"]])
 @pytest.mark.parametrize("more", [{}, {"strata": ROWS[["years"]] > 15}, {"sample_weight": 1 + ROWS.years / 30}])
+@pytest.mark.slow
 def test_a_lone_persons_decision_and_label_leave_no_trace(columns, more):
     stored = []
     for selected, label in product((0, 1), repeat=2):
@@ -90,6 +91,7 @@ def assert_no_exact_figure_differs(results):
         ("worst_case", True, "plain"),
     ],
 )
+@pytest.mark.slow
 def test_reweighted_figures_do_not_give_a_lone_answer_away(blanks, proxied, kind, evenhand, tmp_path):
     stored = []
     for approved in (0, 1):
@@ -106,6 +108,7 @@ def test_reweighted_figures_do_not_give_a_lone_answer_away(blanks, proxied, kind
     assert_no_exact_figure_differs(each.but(scale=None) for each in stored)
 
 
+@pytest.mark.slow
 def test_an_audits_reweighted_figures_do_not_either():
     data = {"label": "repaid", "sensitive": ["race"], "id": "person", "blanks": "sampled", "min_group_size": 50}
     config = {
@@ -215,6 +218,7 @@ def test_the_files_of_assess_have_none_and_the_terminal_has_all(evenhand, tmp_pa
 
 
 @pytest.mark.parametrize("least", [0, 50])
+@pytest.mark.slow
 def test_an_audit_says_nothing_of_a_few_people_in_any_table_or_sentence(least, tmp_path):
     rows = loans(4000)
     rows.loc[rows.skill.abs().nsmallest(6).index, "sex"] = "other"

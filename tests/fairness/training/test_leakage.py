@@ -11,6 +11,7 @@ pytestmark = pytest.mark.usefixtures("winner_only")
 @pytest.mark.parametrize(
     ("fitted_on", "declared", "cause"), [(0, False, "seen_rows"), (5, False, None), (0, True, None)]
 )
+@pytest.mark.slow
 def test_a_fitted_part_that_has_seen_the_rows_bars_a_pass(fitted_on, declared, cause):
     kind = "tests.fairness.mitigation.learners:calibrated_forest"
     model = {"kind": kind, "inputs": "raw", "params": {"seed": fitted_on}, "unseen_rows": declared}

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.usefixtures("winner_only")
 
 
 @pytest.mark.parametrize("share", [0.1, 0.19])
+@pytest.mark.slow
 def test_where_blanks_rule_out_a_pass_the_rule_shown_is_the_one_that_declaring_them_would_test(share):
     rows = loans(8000)
     rows["sex"] = rows.sex.mask(np.random.default_rng(1).random(len(rows)) < share)

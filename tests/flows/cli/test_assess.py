@@ -182,6 +182,7 @@ def test_names_stay_text_in_the_terminal_and_the_spreadsheet(assess, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [f"{PLAIN} --multiclass", SCORED])
+@pytest.mark.slow
 def test_it_needs_no_home_and_loads_no_heavy_library(tmp_path, flags):
     decisions().to_csv(tmp_path / "t.csv", index=False)
     script = (

@@ -122,6 +122,7 @@ def test_constant_decisions_do_not_pass_a_check(assess, chosen, code):
 
 @pytest.mark.parametrize("with_ids", [False, True])
 @pytest.mark.parametrize("multiclass", [False, True])
+@pytest.mark.slow
 def test_batches_give_what_python_gives(assessed, tmp_path, multiclass, with_ids):
     rows = decisions(3000).assign(w=np.random.default_rng(1).lognormal(size=3000), person=np.arange(3000) // 2)
     rows = rows.mask((np.random.default_rng(2).random(rows.shape) < 0.02) & rows.columns.isin(["y", "p", "g", "age"]))

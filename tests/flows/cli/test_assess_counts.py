@@ -47,6 +47,7 @@ def people(table):
         "--label amount --prediction s --sensitive h --loss absolute --max-loss 2 --weight w --blanks sampled",
     ],
 )
+@pytest.mark.slow
 def test_the_command_prints_and_writes_what_one_row_a_person_gives(assessed, table, tmp_path, flags):
     counted = assessed(table, flags, "--count", "n", "--out", tmp_path / "counted")
     expanded = assessed(people(table), flags, "--repeats", "people", "--out", tmp_path / "expanded")

@@ -158,6 +158,7 @@ def test_no_band_of_calibration_shows_a_handful_of_people(assessed):
     assert joined["calibration_error"] == whole["calibration_error"]
 
 
+@pytest.mark.slow
 def test_an_audit_gives_auc_and_calibration_by_group(tmp_path):
     rows, tested = fair_loans(), fair_loans().sample(600, random_state=0)
     tested = tested.assign(person=np.arange(600) + 10**6, sex=["few"] * 3 + tested.sex[3:].tolist())

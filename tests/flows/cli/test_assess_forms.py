@@ -55,6 +55,7 @@ def as_parquet(rows, path):
     title=st.sampled_from(["", "Hiring, first quarter\n\n"]),
     pack=st.sampled_from([bytes, gzip.compress]),
 )
+@pytest.mark.slow
 def test_text_files(tmp_path_factory, rows, random, delimiter, charset, line_end, number, blank, title, pack):
     def spelled(cell):
         if isinstance(cell, str):
@@ -72,6 +73,7 @@ def test_text_files(tmp_path_factory, rows, random, delimiter, charset, line_end
 
 @settings(max_examples=10, derandomize=True, deadline=None, database=None)
 @given(rows=ROWS)
+@pytest.mark.slow
 def test_typed_files_and_a_mixed_folder(tmp_path_factory, rows):
     folder = tmp_path_factory.mktemp("typed")
     frame = pd.DataFrame(rows, columns=NAMES).dropna(how="all")
@@ -124,6 +126,7 @@ def test_dask_processes_give_the_same_answer(assessed, parts):
     assert assessed(parts, f"{SCORED} --dask 2") == assessed(parts, SCORED)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_answer_and_the_same_refusal(assess, parts):
     from distributed import LocalCluster
 

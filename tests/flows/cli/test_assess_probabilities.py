@@ -38,6 +38,7 @@ def from_python(frame, sensitive=("race",), y_pred="approved", **options):
     ],
 )
 @pytest.mark.parametrize("frame", [ROWS, NO_ANSWERS], ids=["answers", "none"])
+@pytest.mark.slow
 def test_the_command_gives_what_python_does(assessed, frame, flags, options):
     ours = assessed(frame, f"{flags} {FLAGS} --blanks sampled")
     theirs = from_python(frame, blanks="sampled", **options)

@@ -85,6 +85,7 @@ def test_the_rarer_value_is_guessed_and_marked(init):
 
 
 @pytest.mark.parametrize("odd", ["a: b # c", 'it\'s "x"', "null", "007", "{[*&!]}", "C:\\new", "x\x1by", "größe ≥ 5"])
+@pytest.mark.slow
 def test_users_text_comes_back_as_written(init, odd):
     frame = loans(400).assign(**{f"{odd} 2": 1}).replace({"yes": odd}).rename(columns={"sex": odd})
     config, _ = init(frame, "--label", "approved", "--sensitive", odd, "--positive", odd)
@@ -136,6 +137,7 @@ def test_what_could_not_run_is_refused(evenhand, tmp_path, frame, words):
 
 
 @pytest.mark.parametrize("sizes", [(4000, 6000), (300, 900), (150, 400, 2000)])
+@pytest.mark.slow
 def test_a_fair_model_usually_passes_the_suggested_limit(sizes):
     gap, rng = decidable_gap(np.array(sizes, dtype=float), 0.3, 0.25), np.random.default_rng(0)
     groups = np.repeat(np.arange(len(sizes)), sizes)
@@ -185,6 +187,7 @@ def test_the_published_schema_is_current():
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.name)
+@pytest.mark.slow
 def test_the_schema_takes_the_examples_and_refuses_a_wrong_key(path):
     settings = yaml.safe_load(path.read_text(encoding="utf-8"))
     jsonschema.Draft202012Validator.check_schema(SCHEMA)

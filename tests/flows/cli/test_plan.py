@@ -87,6 +87,7 @@ def test_a_whole_audit_holds_out_the_planned_rows(plan):
     assert {each["rows"] for each in plan(f"{TWO} --rate 0.5 --test-share 0.1")["audits"]} == {10 * planned["rows"]}
 
 
+@pytest.mark.slow
 def test_a_pilot_costs_more_rows_the_smaller_it_is(plan):
     stated = plan(f"{TWO} --rate a=0.4 --rate b=0.45")["rows"]
     tiny, small, large = (plan("", selected(a=(24 * k, 60 * k), b=(63 * k, 140 * k))) for k in (1, 10, 200))
@@ -98,6 +99,7 @@ def test_a_pilot_costs_more_rows_the_smaller_it_is(plan):
     assert "cannot promise a pass" in tiny["text"] and tiny["pilot"]["rows_to_settle"] > 1000
 
 
+@pytest.mark.slow
 def test_a_pilot_shows_what_ids_and_blanks_cost(plan):
     rows = selected(a=(1200, 3000), b=(3150, 7000))
     plain = plan("", rows)["pilot"]["rows_if_exact"]
@@ -143,6 +145,7 @@ def test_refusals(evenhand, flags, words):
     assert done.code == 2 and words in done.err
 
 
+@pytest.mark.slow
 def test_it_loads_no_server_and_no_learner():
     arguments = f"plan {TWO} --rate 0.5".split()
     program = f"import sys; from flows.cli import main; main({arguments}); print(*sys.modules)"

@@ -23,6 +23,7 @@ def start_contender(client, experiment, entered):
     return thread
 
 
+@pytest.mark.slow
 def test_homes_that_share_a_store_take_turns_and_outlast_a_dead_holder(empty_store, tmp_path, monkeypatch):
     client = connect()
     experiment, entered = experiment_id(client, "shared"), threading.Event()
@@ -44,6 +45,7 @@ def test_homes_that_share_a_store_take_turns_and_outlast_a_dead_holder(empty_sto
     assert client.get_experiment(experiment).tags == {}
 
 
+@pytest.mark.slow
 def test_a_late_heartbeat_does_not_bring_back_a_lock_that_was_taken(empty_store, tmp_path, monkeypatch):
     client = connect()
     experiment = experiment_id(client, "shared")

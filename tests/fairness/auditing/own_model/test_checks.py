@@ -54,10 +54,12 @@ def test_the_result_records_what_was_checked(pipeline):
 
 
 @pytest.mark.parametrize(("kind", "threshold"), [("pipeline", 0.5), ("fixed threshold", 0.8), ("margins", 0)])
+@pytest.mark.slow
 def test_a_stated_cut_off_is_confirmed_exactly(kind, threshold, audited):
     assert audited(MODELS[kind]()).given_model.threshold == threshold
 
 
+@pytest.mark.slow
 def test_a_cut_off_that_only_behaviour_shows_is_found_and_repaired_from(audited):
     result = audited(MODELS["pyfunc that decides"](), **REPAIR)
     assert result.given_model.threshold == 620 and not result.skipped
@@ -100,6 +102,7 @@ def test_a_confidence_is_never_taken_for_the_score(audited):
         audited(pyfunc(with_confidence), model={"threshold": 0.7})
 
 
+@pytest.mark.slow
 def test_of_several_numbers_the_user_names_the_score(audited):
     theirs = pyfunc(lambda rows: pd.DataFrame({"limit": rows.skill, "risk": chances(rows)}))
     with pytest.raises(InputError, match="'limit', 'risk', and it is not clear"):
@@ -140,6 +143,7 @@ def test_values_that_the_model_does_not_know_stop_the_audit(change, message, pip
         audit(ROWS.assign(**change), settings_for(pipeline))
 
 
+@pytest.mark.slow
 def test_new_values_are_ordinary_if_few_or_declared_or_proven(pipeline):
     few = ROWS.assign(cover=ROWS.cover.mask(ROWS.index % 20 == 0, "new"))
     assert "5.0% of the rows have in 'cover'" in " ".join(audit(few, settings_for(pipeline)).warnings)
@@ -166,6 +170,7 @@ def test_what_the_teams_code_reads_as_blank_is_declared(pipeline):
         PIPELINE.model.predict(ROWS[COLUMNS]),
     ],
 )
+@pytest.mark.slow
 def test_production_scores_may_be_rounded_or_partly_blank_or_be_decisions(live, pipeline):
     result = audit(ROWS.assign(live=live), settings_for(pipeline, model={"expect": "live"}))
     assert result.model_checks.expected_rows == pd.notna(live).sum()
@@ -182,11 +187,13 @@ def test_production_scores_may_be_rounded_or_partly_blank_or_be_decisions(live, 
         (np.full(len(ROWS), np.nan), "is empty|'live'"),
     ],
 )
+@pytest.mark.slow
 def test_other_scores_than_productions_stop_the_audit(live, message, pipeline):
     with pytest.raises(InputError, match=message):
         audit(ROWS.assign(live=live), settings_for(pipeline, model={"expect": "live"}))
 
 
+@pytest.mark.slow
 def test_a_row_that_the_model_refuses_is_named_with_its_column(audited):
     strict = one_hot(LogisticRegression()).set_params(columntransformer__onehotencoder__handle_unknown="error")
     theirs, odd = Theirs(strict.fit(X, WORDS)), ROWS.assign(grade=ROWS.grade.mask(ROWS.index == 1234, "Z"))
@@ -254,6 +261,7 @@ def test_a_regressor_is_compared_with_production_too(tmp_path):
         audit(rows.assign(live=rows.live + 0.02), settings)
 
 
+@pytest.mark.slow
 def test_a_flag_beside_the_score_is_not_taken_for_the_decision(audited):
     theirs = pyfunc(lambda rows: pd.DataFrame({"score": chances(rows), "review": rows.branch == 1}))
     with pytest.raises(InputError, match=r"Name that one as model\.output"):
@@ -262,6 +270,7 @@ def test_a_flag_beside_the_score_is_not_taken_for_the_decision(audited):
     assert (audited(theirs, model={"output": "review"}).model.decide(ROWS) == (ROWS.branch == 1)).all()
 
 
+@pytest.mark.slow
 def test_decisions_in_other_words_than_the_labels_give_the_cut_off(audited):
     def answer(rows):
         return pd.DataFrame({"outcome": np.where(chances(rows) >= 0.7, "accept", "decline"), "score": chances(rows)})

@@ -115,6 +115,7 @@ def test_a_files_columns_come_as_pandas_reads_them(note, by_skill, tmp_path):
     assert len(got.columns) == 11
 
 
+@pytest.mark.slow
 def test_a_file_as_a_european_spreadsheet_saves_it_gives_the_same_numbers(tmp_path):
     uri, rows = MODELS["pipeline"]().save(tmp_path / "theirs"), untidy(400)
     rows.to_csv(tmp_path / "data.csv", sep=";", decimal=",", index=False, encoding="utf-16", lineterminator="\r\n")
@@ -174,6 +175,7 @@ def test_a_change_that_cleaning_would_hide_makes_another_audit(by_skill):
     assert first == same != padded
 
 
+@pytest.mark.slow
 def test_reasons_compare_a_row_with_values_that_the_model_knows(tmp_path):
     strict = one_hot(LogisticRegression()).set_params(columntransformer__onehotencoder__handle_unknown="error")
     rows, uri = untidy(), Theirs(strict.fit(X, WORDS)).save(tmp_path / "theirs")
@@ -192,6 +194,7 @@ def raw_settings(**params):
     return settings_for("") | {"model": {"kind": f"{__name__}:own_pipeline", "inputs": "raw", "params": params}}
 
 
+@pytest.mark.slow
 def test_a_pipeline_that_is_trained_here_gets_untidy_values_too(tmp_path):
     (tmp_path / "data.csv").write_text(untidy_csv())
     settings = raw_settings()
@@ -203,6 +206,7 @@ def test_a_pipeline_that_is_trained_here_gets_untidy_values_too(tmp_path):
 
 
 @pytest.mark.parametrize("positive", ["yes", "no"])
+@pytest.mark.slow
 def test_a_pipeline_that_is_trained_here_keeps_its_own_threshold(positive):
     settings, rows = raw_settings(threshold=0.8), untidy()
     result = audit(rows, settings | {"data": settings["data"] | {"positive": positive}})
@@ -225,6 +229,7 @@ def test_a_declared_whole_number_with_blanks_is_a_float_in_every_batch(tmp_path)
     assert got["years worked"].dtype == lone["years worked"].dtype == float
 
 
+@pytest.mark.slow
 def test_a_polars_frame_is_not_cleaned_either(tmp_path):
     theirs, rows = MODELS["pipeline"](), untidy()
     model = audit(pl.from_pandas(rows), settings_for(theirs.save(tmp_path / "theirs"))).model
@@ -232,6 +237,7 @@ def test_a_polars_frame_is_not_cleaned_either(tmp_path):
 
 
 @pytest.mark.parametrize("reading", [{}, {"dtype": {"branch": str}}, {"keep_default_na": False, "na_values": [""]}])
+@pytest.mark.slow
 def test_a_model_that_cannot_be_asked_gets_the_reading_that_it_plainly_knows(reading, tmp_path):
     def read(text):
         return pd.read_csv(StringIO(text), **reading)[COLUMNS]

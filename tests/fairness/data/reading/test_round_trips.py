@@ -13,6 +13,7 @@ from unittest import mock
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -56,6 +57,7 @@ def rows_of(table):
     title=st.sampled_from(["", "Survey of 2024\n\n"]),
     pack=st.sampled_from([bytes, gzip.compress]),
 )
+@pytest.mark.slow
 def test_delimited(tmp_path_factory, table, delimiter, charset, line_end, quoting, mark, dates, title, pack):
     def spelled(cell):
         if isinstance(cell, float):
@@ -75,6 +77,7 @@ def test_delimited(tmp_path_factory, table, delimiter, charset, line_end, quotin
 
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(table=tables())
+@pytest.mark.slow
 def test_typed_formats(tmp_path_factory, table):
     folder = tmp_path_factory.mktemp("typed")
     pq.write_table(pa.table(table), folder / "t.parquet")

@@ -163,6 +163,7 @@ def test_conform_refuses_by_column(cell, known):
         conform(pd.Series([cell], name="pay"), known)
 
 
+@pytest.mark.slow
 def test_conform_loads_no_file_reader():
     code = (
         "import sys, fairness.data.reading.formats\n"

@@ -91,6 +91,7 @@ def test_a_mixture_for_many_groups_takes_few_rules_and_nearly_equalizes_both_rat
         assert np.ptp(rates(pool, pool.chances(mixture), among)) < 0.05
 
 
+@pytest.mark.slow
 def test_an_audit_of_many_groups_passes_and_holds_on_new_rows():
     result, new = audit(scored(100_000, 25), settings(max_gap=0.18)), scored(500_000, 25, seed=1)
     before, after = (
@@ -111,6 +112,7 @@ def test_too_many_groups_to_estimate_are_refused_with_the_remedy():
         model.fit(frame[["score"]], frame.repaid, sensitive_features=frame.group)
 
 
+@pytest.mark.slow
 def test_groups_that_are_left_out_keep_their_threshold_though_they_weigh_nothing_or_have_no_development_row():
     frame = scored(12_000, 3).assign(weight=1.0)
     frame.loc[:199, ["group", "weight"]] = "weightless", 0.0
@@ -125,6 +127,7 @@ def test_groups_that_are_left_out_keep_their_threshold_though_they_weigh_nothing
 
 
 @pytest.mark.parametrize("limit", [{"max_gap": 0.1}, {"min_ratio": 0.8}], ids=str)
+@pytest.mark.slow
 def test_two_groups_that_do_worse_than_a_reference_are_repaired(limit):
     result, new = audit(scored(6000, 3), settings(reference="g002", **limit)), scored(100_000, 3, seed=1)
     selected = pd.Series(result.model.decide(new)).groupby(new.group).mean()

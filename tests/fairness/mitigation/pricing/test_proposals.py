@@ -54,6 +54,7 @@ CASES = [
 @pytest.mark.parametrize("use", ["inferred", "prediction"])
 @pytest.mark.parametrize(("kind", "required"), CASES)
 @pytest.mark.usefixtures("winner_only")
+@pytest.mark.slow
 def test_a_repair_passes_holds_on_new_rows_and_is_no_stronger_than_it_must_be(kind, required, use):
     result = audited(kind, [required], use)
     assert (result.selected, result.promotable, result.winner.drawn_share) == ("frontier", True, 0)
@@ -64,6 +65,7 @@ def test_a_repair_passes_holds_on_new_rows_and_is_no_stronger_than_it_must_be(ki
 
 
 @pytest.mark.parametrize("kind", ["classes", "amounts"])
+@pytest.mark.slow
 def test_at_level_training_the_repair_is_the_learner_itself(kind):
     require = [limit("demographic_parity", max_gap=0.08)]
     result = audited(kind, require, "training")
@@ -84,6 +86,7 @@ def reading_the_group(kind):
 
 
 @pytest.mark.parametrize("kind", ["bands", "amounts"])
+@pytest.mark.slow
 def test_a_rule_that_reads_the_group_keeps_the_order_within_it(kind):
     result = reading_the_group(kind)
     answers = result.model.scores(NEW).assign(sex=NEW.sex).sort_values(["score", "prediction"])
@@ -91,6 +94,7 @@ def test_a_rule_that_reads_the_group_keeps_the_order_within_it(kind):
     assert answers.groupby("sex").prediction.is_monotonic_increasing.all()
 
 
+@pytest.mark.slow
 def test_the_cut_offs_that_are_quoted_for_a_group_are_those_that_are_served():
     result = reading_the_group("bands")
     [sentence] = [each for each in result.rule.sentences if "sex is female" in each]
@@ -99,12 +103,14 @@ def test_the_cut_offs_that_are_quoted_for_a_group_are_those_that_are_served():
         assert result.model.predict(pd.DataFrame({"points": cut_offs + step, "sex": "female"})).tolist() == expected
 
 
+@pytest.mark.slow
 def test_the_knots_that_are_written_down_are_nobodys_own_amount():
     result = reading_the_group("amounts")
     knots, amounts = np.array(result.rule.prices.answers), result.models["baseline"].predict(graded(30_000))
     assert np.allclose(knots, knots.round(1)) and (amounts > knots[-1]).sum() >= 5 <= (amounts < knots[0]).sum()
 
 
+@pytest.mark.slow
 def test_a_class_can_be_redone_from_the_table_of_prices():
     result = audited("classes", [limit("equalized_odds", max_gap=0.08)])
     table, inputs = result.rule.prices, result.model.rule_inputs(NEW[:2000])
@@ -114,6 +120,7 @@ def test_a_class_can_be_redone_from_the_table_of_prices():
     assert np.take(table.answers, worth.argmax(axis=1)).tolist() == result.model.predict(NEW[:2000]).tolist()
 
 
+@pytest.mark.slow
 def test_parity_and_unbiased_errors_are_said_to_conflict_and_a_third_limit_is_not_blamed():
     require = [
         limit("mean_parity", max_gap=10),
@@ -128,6 +135,7 @@ def test_parity_and_unbiased_errors_are_said_to_conflict_and_a_third_limit_is_no
 
 @pytest.mark.parametrize("use", ["inferred", "prediction"])
 @pytest.mark.usefixtures("winner_only")
+@pytest.mark.slow
 def test_an_ordered_class_moves_to_its_neighbour_and_never_to_the_other_end(use):
     def five(rows):
         return rows.assign(grade=pd.qcut(-rows.limit, 5, labels=list("ABCDE")).astype(str))
@@ -140,6 +148,7 @@ def test_an_ordered_class_moves_to_its_neighbour_and_never_to_the_other_end(use)
     assert (np.diff(result.model.decide(alike)) <= 0).all()
 
 
+@pytest.mark.slow
 def test_a_surcharge_that_most_do_not_pay_is_scaled_and_nobody_else_starts_to_pay():
     def charged(rows):
         surcharge = 100 * np.expm1(np.maximum(rows.skill - 0.8, 0))
@@ -154,6 +163,7 @@ def test_a_surcharge_that_most_do_not_pay_is_scaled_and_nobody_else_starts_to_pa
     assert on_new_rows(result, "amounts", require, new)[0].value <= 4
 
 
+@pytest.mark.slow
 def test_errors_that_fall_one_way_are_mended():
     rows, new = (each.assign(limit=each.limit + 60 * (each.sex == "male"), club=0.0) for each in (graded(12_000), NEW))
     for required in (limit("mean_error_parity", max_gap=15), limit("calibration", max_gap=20)):
@@ -163,6 +173,7 @@ def test_errors_that_fall_one_way_are_mended():
 
 
 @pytest.mark.usefixtures("winner_only")
+@pytest.mark.slow
 def test_the_volume_of_each_class_and_the_mean_amount_are_kept():
     parity, guards = [limit("demographic_parity", min_ratio=0.88)], {"max_volume_change": 0.01}
     result = audited("ordered", parity, guards=guards)
@@ -175,6 +186,7 @@ def test_the_volume_of_each_class_and_the_mean_amount_are_kept():
     assert result.promotable and abs(after.mean() - before.mean()) < 0.01 * before.std()
 
 
+@pytest.mark.slow
 def test_a_large_group_that_is_worse_off_is_lifted_although_lowering_the_small_one_costs_less():
     rows, new = (each[(each.sex == "female") | (each.index % 25 == 0)] for each in (graded(40_000, bias=0.8), NEW))
     require = [limit("mean_parity", max_gap=40)]
@@ -184,6 +196,7 @@ def test_a_large_group_that_is_worse_off_is_lifted_although_lowering_the_small_o
     assert result.promotable and change.female > 0.1 * (change.female - change.male) > 0
 
 
+@pytest.mark.slow
 def test_weights_and_strata_are_those_of_the_limit():
     def shaped(rows):
         rows = rows.assign(region=np.where(rows.club > 1.25, "north", "south"))
