@@ -16,7 +16,7 @@ from fairness.assessment.evidence import Blank, Evidence
 from fairness.assessment.findings import barred, measure, with_bounds
 from fairness.assessment.limits import Limit
 from fairness.assessment.post_strata import post_stratify
-from fairness.assessment.samples import Range, share
+from fairness.assessment.samples import Range, heavy_rows_effect, share
 from fairness.constraints import Blanks
 from fairness.data.arrays import Bools, Floats, Ints, joint_codes
 from fairness.data.cohort import Cohort
@@ -40,7 +40,8 @@ def reweighted(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     return evidence.reweightings[key]
 
 
-def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Collection[Blank]) -> Cohort:
+def _columns(evidence: Evidence, limit: Limit, grouping: Grouping) -> dict[Blank, Ints]:
+    """What the limit reads of each row, as codes with -1 for a blank."""
     cohort, (labels, outputs) = evidence.cohort, evidence.levels()
     columns: dict[Blank, Ints] = {"prediction": outputs}
     if limit.definition.needs_labels:
@@ -48,6 +49,12 @@ def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Coll
     if limit.within:
         columns["stratum"] = cohort.strata[limit.within].codes
     columns["group"] = grouping.codes
+    return columns
+
+
+def _stood_for(evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Collection[Blank]) -> Cohort:
+    cohort, (labels, outputs) = evidence.cohort, evidence.levels()
+    columns = _columns(evidence, limit, grouping)
     lacks = {kind: (codes < 0) & (kind in kinds) for kind, codes in columns.items()}
     blanks = np.sum(list(lacks.values()), axis=0)
     # Rows that lack a group and more wait for the last step: the few that lack only one cannot stand for them.
@@ -102,9 +109,39 @@ def readings(
 ) -> list[list[Range]]:
     """Return the ranges in which each statistic may lie, once for each way in which a verdict must hold."""
     if blanks == "worst_case" or not kinds:
-        return [evidence.ranges(limit, grouping, kinds)]
+        return [_with_heavy_blanks(evidence.ranges(limit, grouping, kinds), evidence, limit, grouping, kinds)]
     stood_for = reweighted(evidence, limit, grouping, kinds).ranges(limit, grouping, kinds)
     return [stood_for] if blanks == "sampled" else [stood_for, evidence.ranges(limit, grouping, ())]
+
+
+def _with_heavy_blanks(
+    ranges: list[Range], evidence: Evidence, limit: Limit, grouping: Grouping, kinds: Collection[Blank]
+) -> list[Range]:
+    """Shrink the effective sizes as far as the rows with a blank would, if they were known and are the heavy ones.
+
+    The worst case covers the blanks in the sample, but not the heavy rows that the sample missed.
+    """
+    cohort = evidence.cohort
+    if cohort.weights is None or not kinds:
+        return ranges
+    columns = _columns(evidence, limit, grouping)
+    is_loose = np.any([codes < 0 for kind, codes in columns.items() if kind in kinds], axis=0) & (cohort.weights > 0)
+    powers = cohort.row_counts, cohort.weights, *cohort.powers.T
+
+    def sums(rows: Bools) -> Floats:
+        return np.array([np.bincount(grouping.slots[rows], each[rows], len(grouping.groups) + 1) for each in powers])
+
+    def size(of_groups: Floats) -> Floats:
+        return share(of_groups[1] ** 2, of_groups[2]) / heavy_rows_effect(*of_groups)
+
+    loose, capped = sums(is_loose), []
+    statistics = evidence.samples(limit, grouping), evidence.row_values(limit, grouping)
+    for ends, sample, (_, coefficients) in zip(ranges, *statistics, strict=True):
+        known = sums((coefficients > 0) & ~is_loose)[:, 1:]
+        kept = share(size(known + loose[:, 1:] + loose[:, :1]), size(known))  # a row with no group may be in any
+        most = np.where(kept < 1, kept * sample.effective, np.inf)
+        capped.append(Range(*(replace(end, effective=np.fmin(end.effective, most)) for end in ends)))
+    return capped
 
 
 def measure_with_blanks(

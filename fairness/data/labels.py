@@ -14,7 +14,7 @@ from fairness.errors import InputError, listing
 
 NO_LABEL = 2
 MAX_CLASSES = 50
-WEIGHT_RANGE = (1e-80, 1e80)  # so that sums of their cubes neither overflow nor vanish
+WEIGHT_RANGE = (1e-50, 1e50)  # so that their cubes, also on the scale of the largest, neither overflow nor vanish
 _YES_NO = (("1", "0"), ("true", "false"), ("yes", "no"))
 _TRUTH = {key: pair.index(key) == 0 for pair in _YES_NO for key in pair}
 _ASK = "Say which is positive (data.positive in a config, --positive, or positive=)."

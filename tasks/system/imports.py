@@ -8,6 +8,7 @@ from importlib import import_module
 # skops looks for each of SciPy's special functions in every module that was loaded before them, which takes a second
 # if Prefect and pandas were.
 FIRST = "scipy.special"
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 def collect_garbage_rarely() -> None:
@@ -17,6 +18,11 @@ def collect_garbage_rarely() -> None:
     """
     gc.set_threshold(200_000, 30, 100)
     atexit.register(gc.freeze)
+
+
+def collect_garbage_as_usual() -> None:
+    """Undo that where a team's model is to run for weeks: the collector counts objects, and a few may hold much."""
+    gc.set_threshold(*_USUAL_THRESHOLDS)
 
 
 def preload(*modules: str) -> None:

@@ -21,7 +21,7 @@ from typing import Any
 _PACKAGE = "_evenhand_running"
 _SOURCES = {file.name: file.read_bytes() for file in files(__package__).iterdir() if file.name.endswith(".py")}
 _START = (
-    "import gc; gc.set_threshold(200_000, 30, 100); "  # else it scans the libraries again and again as they load
+    "import gc; gc.disable(); "  # until the libraries are loaded, which it would scan again and again
     "import importlib, json, sys; _, path, folder, module, *rest = sys.argv; del sys.argv[1:]; "
     "sys.path[:] = [*(json.loads(path) or sys.path), folder]; importlib.import_module(module).main(*rest)"
 )

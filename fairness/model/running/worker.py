@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import pickle
@@ -37,12 +38,20 @@ def main(descriptor: str, folder: str) -> None:
         while True:
             request = wire.receive(channel)
             try:
-                model = model or LoadedModel(folder)
+                model = model or _load(folder)
                 reply = wire.dumps((True, _answer(model, *pickle.loads(request))))
             except Exception as error:  # whatever the model's own code and libraries raise
                 reply = wire.dumps((False, first_line(error)))
             wire.send(channel, reply)
             del request, reply  # a large batch is not held while it waits
+
+
+def _load(folder: str) -> LoadedModel:
+    try:
+        return LoadedModel(folder)
+    finally:
+        gc.freeze()  # what is loaded stays, and need never be scanned
+        gc.enable()
 
 
 def _answer(model: LoadedModel, asked: str, *details: Any) -> Any:

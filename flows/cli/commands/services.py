@@ -58,6 +58,7 @@ def endpoint_command(
 
     from tasks.endpoint import ChampionFollower, scoring_app
     from tasks.system.decision_log import DecisionLog
+    from tasks.system.imports import collect_garbage_as_usual
     from tasks.system.progress import listeners
 
     if bool(folder) != bool(id_name):
@@ -68,6 +69,7 @@ def endpoint_command(
     if log and (clash := log.clash(follower.serving.model.interface.columns)):
         raise InputError(clash)
     listener = listen(host, port)
+    collect_garbage_as_usual()
     threading.Thread(target=follower.follow, args=(poll, stop), daemon=True).start()
     address = f"http://{host}:{listener.getsockname()[1]}/invocations"
     app = scoring_app(follower, int(max_mb * 1e6), log)

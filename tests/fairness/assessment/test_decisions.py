@@ -302,3 +302,31 @@ def test_a_sample_with_one_of_five_heavy_rows_does_not_pass_the_gap_that_they_ma
 
     assert verdict(np.r_[300.0, np.ones(5999)]) == "inconclusive"
     assert verdict(np.random.default_rng(0).lognormal(0, 1, 6000)) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("blank", "settings"),
+    [
+        ("y_pred", {"constraints": "demographic_parity"}),
+        ("sensitive_features", {"constraints": "demographic_parity"}),
+        ("y_true", {"constraints": "true_positive_rate_parity"}),
+        ("sensitive_features", {"constraints": "mean_parity", "amounts": True}),
+        ("sensitive_features", {"constraints": "demographic_parity", "amounts": True}),
+        ("sensitive_features", {"loss": "absolute", "max_loss": 0.6}),
+    ],
+)
+@pytest.mark.usefixtures("requirements_only")
+def test_a_blank_in_a_heavy_row_does_not_narrow_the_bound(blank, settings):
+    known = {
+        "y_true": np.tile([1.0, 1.0, 0.0, 0.0], 1500),
+        "y_pred": np.tile([0.0, 1.0], 3000),
+        "sensitive_features": np.repeat([0.0, 1.0], [4200, 1800]),
+    }
+    weights = np.r_[300.0, np.ones(5999)]
+    settings = ({} if "loss" in settings else {"max_gap": 0.1}) | settings
+    with_blank = known | {blank: np.r_[np.nan, known[blank][1:]]}
+    complete, doubted = (
+        assess(**rows, sample_weight=weights, repeats="people", **settings).required[0].high
+        for rows in (known, with_blank)
+    )
+    assert doubted >= 0.95 * complete

@@ -103,12 +103,21 @@ def test_an_audit_of_many_groups_passes_and_holds_on_new_rows():
     assert [len(curve.points) for curve in result.curves] == [11] * 5
 
 
+def test_curves_on_a_part_of_many_test_rows_are_those_of_that_part_read_anew(monkeypatch):
+    frame, config = scored(3000, 2), settings(max_gap=0.15, level="inferred")
+    frame["clue"] = pd.factorize(frame.group)[0] + np.random.default_rng(0).normal(size=len(frame))
+    monkeypatch.setattr("fairness.auditing.gate.MOST_ROWS", 500)
+    curves = audit(frame, config).curves
+    monkeypatch.setattr("fairness.model.inputs.Inputs.head", lambda inputs, rows: inputs.take(np.arange(rows)))
+    assert curves and curves == audit(frame, config).curves
+
+
 def test_too_many_groups_to_estimate_are_refused_with_the_remedy():
     frame = scored(6000, MOST_PRICED_GROUPS + 1)
     [skipped] = audit(frame, settings(max_gap=0.1, level="inferred")).skipped
     assert skipped.cause.code == "too_many_to_price" and "sensitive_use: prediction" in skipped.reason
     model = FairClassifier(LogisticRegression(), settings(max_gap=0.1)["require"], "inferred")
-    with pytest.raises(InputError, match="sensitive_use: prediction"):
+    with pytest.raises(InputError, match=r"sensitive_use: prediction, which takes any number\.$"):
         model.fit(frame[["score"]], frame.repaid, sensitive_features=frame.group)
 
 

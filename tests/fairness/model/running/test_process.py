@@ -90,6 +90,10 @@ def test_what_it_prints_reads_or_raises_leaves_it_running(model):
     assert not model.facts.is_native
 
 
+def test_it_collects_garbage_as_any_process_does(model):
+    assert do(model, "__import__('gc').isenabled()") == [True]
+
+
 def test_threads_get_their_own_answers(model):
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda number: do(model, *[str(number)] * number), range(1, 100)))
