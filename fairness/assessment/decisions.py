@@ -265,7 +265,7 @@ class Decisions(Evidence):
         other_label[-1] = False
         outside, sums = total(table, other_label), cells.known(table)
         allowing = weighted_size(*sums, share(outside[SQUARE], outside[WEIGHT], 0.0))
-        return share(weighted_size(*sums), allowing, 1.0) * heavy_rows_effect(*(sums.events + sums.others))
+        return share(weighted_size(*sums), allowing, 1.0) * heavy_rows_effect(*sums)
 
     def _lack_labels(self, cells: RateCells, grouping: Grouping) -> Bools:
         """The groups in which a decision that bears on the rate is given, and never has a label."""

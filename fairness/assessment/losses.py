@@ -162,7 +162,7 @@ class Predictions(Evidence):
             heavy = share(grouping.sums(squares), size, 1.0)
             far = share(grouping.sums(squares * spread), grouping.sums(weights * spread), 0.0)
             sums = self.cohort.row_counts, self.cohort.mass, *self.cohort.powers.T
-            missed = heavy_rows_effect(*(grouping.sums(each[rows]) for each in sums))
+            missed = heavy_rows_effect(np.array([grouping.sums(each[rows]) for each in sums]))
             effective = size / np.maximum(heavy, far) / missed
         if (people := self.cohort.people) is not None:
             effective = effective / cluster_effect(grouping.codes, people[rows], moments[0], weights, len(size))

@@ -166,7 +166,7 @@ class GroupMeans:
         effect: Floats = np.ones(groups)
         if self.cohort.weights is not None:
             powers = self.cohort.row_counts, self.cohort.weights, *self.cohort.powers.T
-            effect = heavy_rows_effect(*(np.bincount(codes, each[rows], groups).astype(float) for each in powers))
+            effect = heavy_rows_effect(np.array([np.bincount(codes, each[rows], groups) for each in powers], float))
         if self.cohort.people is not None and self.cohort.shares_ids and (counted := own > 0).any():
             scaled = residuals[counted] / (np.ptp(residuals[counted]) or 1.0)
             clusters = codes[counted], self.cohort.people[rows][counted], scaled, own[counted], groups

@@ -132,7 +132,7 @@ def _with_heavy_blanks(
         return np.array([np.bincount(grouping.slots[rows], each[rows], len(grouping.groups) + 1) for each in powers])
 
     def size(of_groups: Floats) -> Floats:
-        return share(of_groups[1] ** 2, of_groups[2]) / heavy_rows_effect(*of_groups)
+        return share(of_groups[1] ** 2, of_groups[2]) / heavy_rows_effect(of_groups)
 
     loose, capped = sums(is_loose), []
     statistics = evidence.samples(limit, grouping), evidence.row_values(limit, grouping)

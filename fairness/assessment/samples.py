@@ -222,29 +222,31 @@ def weighted_size(events: Floats, others: Floats, outside: Floats | float = 0.0)
     return size
 
 
-def heavy_rows_effect(rows: Floats, weight: Floats, square: Floats, cube: Floats) -> Floats:
+def heavy_rows_effect(*outcomes: Floats) -> Floats:
     """Return the factor on each group's variance for heavy rows that its sample may have missed.
 
-    The arguments are each group's rows, and its sums of weights, of their squares and of their cubes. A sample that
-    drew too few heavy rows looks precise and is off the mark. So a group's error grows by about one more of its own,
-    and a group that drew none gets nearly the design effect that groups have on average. Weights that differ only
-    between groups have no effect.
+    Each argument holds, by group, the rows and the sums of their weights, squares and cubes: of all rows, or of each
+    outcome of a rate. A sample that drew too few heavy rows looks precise and is off the mark. So a group's error grows
+    by about one more of its own, and a group that drew none gets nearly the design effect that groups have on average.
+    Weights that differ only between groups have no effect.
     """
-    unit = share(weight, rows, 1.0)
-    square, cube = share(square, unit**2, 0.0), share(cube, unit**3, 0.0)
-    usual = square.sum() / max(rows.sum(), 1) * _added_row_effect(rows.sum(), square.sum(), cube.sum())
-    own = share(square, rows, 1.0)
-    effect: Floats = np.maximum(_added_row_effect(rows, square, cube), share(usual, USUAL_EVENNESS * own, 1.0))
+    sums = np.stack(outcomes, axis=1)
+    rows = sums[0].sum(axis=0)
+    scaled = share(sums[1:], share(sums[1].sum(axis=0), rows, 1.0) ** np.arange(1, 4)[:, None, None], 0.0)
+    usual = scaled[1].sum() / max(rows.sum(), 1) * _added_row_effect(*scaled.sum(axis=2))
+    own = share(scaled[1].sum(axis=0), rows, 1.0)
+    effect: Floats = np.maximum(_added_row_effect(*scaled), share(usual, USUAL_EVENNESS * own, 1.0))
     return effect
 
 
 def _added_row_effect(weight: Floats, square: Floats, cube: Floats) -> Floats:
     """The factor on a variance whose root grows by one of the rows that make most of it, as in Fay and Feuer's bound.
 
-    Such a row weighs cube / square. The bounds themselves allow for one that weighs square / weight.
+    Such a row weighs cube / square. The bounds themselves allow for one of square / weight, in each outcome along the
+    first axis.
     """
-    beyond = np.maximum(share(cube, square, 0.0) - share(square, weight, 0.0), 0.0)
-    effect: Floats = (1 + share(beyond, np.sqrt(square), 0.0)) ** 2
+    beyond = np.maximum(cube - share(square**2, weight, 0.0), 0.0).sum(axis=0)
+    effect: Floats = (1 + share(beyond, square.sum(axis=0) ** 1.5, 0.0)) ** 2
     return effect
 
 
