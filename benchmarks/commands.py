@@ -1,6 +1,7 @@
 """Processor time of whole commands on a running Prefect server, against a checkout of an earlier commit.
 
-`python -m benchmarks.commands [COMMIT]`; by default the commit is that of release 0.1.0.
+`python -m benchmarks.commands [COMMIT]`; by default the commit is that of release 0.1.0. The floors are scripts that
+only import a command's libraries, with the garbage collector off, open the store and run an empty flow.
 """
 
 import io
@@ -43,6 +44,19 @@ COMMANDS = {
     "predict, 5 rows": "predict models:/passing@champion few.csv --out predictions.csv",
     f"assess, {ROWS:,} rows": "assess data.csv --prediction income --positive >50K --sensitive sex",
 }
+FLOOR = """
+import atexit, gc, os
+gc.disable(), atexit.register(gc.freeze)
+import scipy.special, prefect, mlflow, {}
+store = "sqlite:///" + os.environ["EVENHAND_HOME"] + "/mlflow.db"
+prefect.flow(lambda: mlflow.MlflowClient(store).search_experiments() and None, name="empty")()
+"""
+# By the command that they are the floor of. A promotion proves that the model loads, which takes skops.
+FLOORS = {
+    f"default audit of {ROWS:,} rows": "skops.io, great_expectations, fairlearn.reductions, matplotlib.figure",
+    "promote, a first champion": "skops.io",
+    "promote, with nothing to do": "pandas",
+}
 
 
 def _checkout(commit: str, folder: Path) -> Path:
@@ -60,7 +74,7 @@ def _project(code: Path, folder: Path) -> Path:
     rows[:5].to_csv(folder / "few.csv", index=False)
     (folder / "config.yaml").write_text(yaml.safe_dump(CONFIG))
     (folder / "passing.yaml").write_text(yaml.safe_dump(PASSING))
-    _seconds(code, folder, "audit passing.yaml")
+    _command(code, folder, "audit passing.yaml")
     shutil.copytree(folder / "home", folder / "first home")
     return folder
 
@@ -70,7 +84,10 @@ def _round(sides: dict[Path, Path]) -> dict[str, list[float]]:
     for project in sides.values():
         shutil.rmtree(project / "home")
         shutil.copytree(project / "first home", project / "home")
-    return {title: [_seconds(*side, command) for side in sides.items()] for title, command in COMMANDS.items()}
+    taken = {title: [_command(*side, command) for side in sides.items()] for title, command in COMMANDS.items()}
+    for title, libraries in FLOORS.items():
+        taken[title].append(_seconds(ROOT, sides[ROOT], "-c", FLOOR.format(libraries)))
+    return taken
 
 
 def _seconds_so_far() -> float:
@@ -79,13 +96,16 @@ def _seconds_so_far() -> float:
     return ended.ru_utime + ended.ru_stime + sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children())
 
 
-def _seconds(code: Path, project: Path, command: str) -> float:
+def _command(code: Path, project: Path, command: str) -> float:
+    return _seconds(code, project, "-m", "flows.cli", *command.split())
+
+
+def _seconds(code: Path, project: Path, *arguments: str) -> float:
     environment = os.environ | {"PYTHONPATH": str(code), "EVENHAND_HOME": str(project / "home")}
     start = _seconds_so_far()
-    arguments = [sys.executable, "-m", "flows.cli", *command.split()]
-    done = subprocess.run(arguments, cwd=project, env=environment, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, *arguments], cwd=project, env=environment, capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(f"evenhand {command} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
+        raise RuntimeError(f"python {' '.join(arguments)} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
     return _seconds_so_far() - start
 
 
@@ -104,9 +124,10 @@ def main(commit: str = RELEASE) -> None:
         rounds = [_round(sides) for _ in range(ROUNDS)]
     rows = []
     for title in COMMANDS:
-        then, now = (median(each[title][side] for each in rounds) for side in (0, 1))
-        rows.append([title, f"{then:.2f}", f"{now:.2f}", f"{now / then:.2f}"])
-    print_table(["processor seconds, with the server's", commit, "now", "ratio"], rows)
+        then, now, *floor = map(median, zip(*(each[title] for each in rounds), strict=True))
+        least = [f"{floor[0]:.2f}", f"{floor[0] / then:.2f}"] if floor else ["", ""]
+        rows.append([title, f"{then:.2f}", f"{now:.2f}", f"{now / then:.2f}", *least])
+    print_table(["processor seconds, with the server's", commit, "now", "ratio", "floor", "its ratio"], rows)
 
 
 if __name__ == "__main__":
