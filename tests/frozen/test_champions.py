@@ -166,6 +166,7 @@ def test_its_last_audit_is_promoted_on_its_own_test_rows_and_rolled_back(own, ev
 
 
 @pytest.mark.parametrize("name", ["carried", "score"])
+@pytest.mark.usefixtures("without_plots")
 def test_a_new_audit_is_compared_with_the_champion_and_replaces_it(own, name):
     from flows.audit import audit
     from flows.promote import promote, rollback

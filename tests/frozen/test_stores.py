@@ -118,6 +118,7 @@ def test_the_monitor_finds_the_same_and_continues_the_series(old, prefect_api):
     assert run.data.metrics["batch"] == 1
 
 
+@pytest.mark.usefixtures("without_plots")
 def test_rollback_and_promotion_go_on_from_its_history(old, prefect_api, evenhand, decides_as):
     refused = evenhand("promote", NAME)
     assert refused.code == 2 and "rolled back as version 3" in " ".join(refused.out.split())

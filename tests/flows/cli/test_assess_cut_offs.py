@@ -62,6 +62,7 @@ def test_several_cut_offs_give_the_worst_of_each_alone(rows, more):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("requirements_only")
 def test_wrong_fails_are_shared_among_the_cut_offs():
     """A gap of just 0.1 at each of nine cut-offs."""
     rng, scores, groups = np.random.default_rng(0), np.tile(np.arange(10), 2), np.repeat(["a", "b"], 10)
