@@ -25,7 +25,7 @@ for name in ("MLFLOW_TRACKING_URI", "EVENHAND_HOME"):
 END = "-----END CERTIFICATE-----\n"
 (PREFECT_HOME / "one.pem").write_text(certifi.contents().partition(END)[0] + END)
 os.environ["PREFECT_API_SSL_CERT_FILE"] = str(PREFECT_HOME / "one.pem")
-# A core for each worker. LightGBM reads this, not OMP_NUM_THREADS, and its threads spin for a minute on busy cores.
+# A core for each worker: for fits side by side, and for LightGBM models that tests fit, which ignore OMP_NUM_THREADS.
 os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 collect_garbage_rarely()
 preload(FIRST)

@@ -66,6 +66,10 @@ class Learner(ABC):
     built_in: ClassVar[Mapping[str, Any]]  # by `model.kind`
     estimator_type: ClassVar[str]  # as scikit-learn's tags name it
 
+    def __post_init__(self) -> None:
+        for name in () if self.fixed else ("estimator", "dense_estimator"):
+            object.__setattr__(self, name, _on_one_thread(getattr(self, name)))
+
     @abstractmethod
     def scores(self, estimator: Any, inputs: Inputs) -> Floats:
         """Return a fitted estimator's chance of the positive label or of each class, or its predicted number."""
@@ -317,6 +321,18 @@ def sized_group_learner(group_estimator: Any, rows: int, *, rough: bool) -> Any:
             max_iter=25 if rough or rows <= EARLY_STOPPING_ROWS else 40,
         )
     return sized
+
+
+def _on_one_thread(estimator: Any) -> Any:
+    """LightGBM overrides `one_thread` unless it is given `n_jobs`, and its threads then spin on busy cores."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    parts = {"": estimator} | {f"{name}__": part for name, part in params.items()}
+    unset = [
+        f"{prefix}n_jobs"
+        for prefix, part in parts.items()
+        if type(part).__module__.startswith("lightgbm") and params.get(f"{prefix}n_jobs", 1) is None
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(unset, 1)) if unset else estimator
 
 
 def _is_linear(estimator: Any) -> bool:
