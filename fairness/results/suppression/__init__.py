@@ -2,8 +2,8 @@
 
 Their names and sizes stay, and so does every verdict. Whatever writes a result passes it through `suppressed` first.
 
-- More cells of its table are withheld until no subtraction leaves fewer people, or else the total and each accuracy are
-  rounded. Impact ratios are to the best group that is shown.
+- More cells are withheld until no sums of the tables leave fewer people. Where that costs the reader less, the total
+  and each accuracy are rounded instead of one table's. Impact ratios are to the best group that is shown.
 - A gap in which it is judged, or with a withheld group at one end, keeps only its verdict. A row of the examiner's
   table goes with its group or reference, and a change with the rows that it rests on.
 - A stratum in which a group has so few rows has no gap. If all that are compared do, the adjusted gap and the odds

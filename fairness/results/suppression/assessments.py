@@ -1,6 +1,6 @@
 """Which cells of an assessment are too small to be written, and the assessment without their figures."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from math import ceil, floor, log10
@@ -21,12 +21,11 @@ from fairness.results.group_comparison import GroupComparison, StratifiedTest
 from fairness.results.note_wording import assessment_warnings, describe_match, describe_suppression
 from fairness.results.proxy import ProxyEstimates
 from fairness.results.reasons import reason, with_cause
+from fairness.results.suppression.complements import Cell, Names, Tables
 from fairness.results.suppression.proxies import Groups, round_step, written_estimate, written_match
 from fairness.results.suppression.reweighted import ROUNDED_NOTE, Rounding, reweighted_shares
 from fairness.results.verdict_wording import describe_clear_gaps
 
-Names = tuple[str, ...]
-Cell = tuple[Names, Names | None]  # a grouping, and one of its groups or the rows that have none
 AnyFigures = TypeVar("AnyFigures", bound=Figures)
 
 COARSEST_STEP = 0.2  # a total that had to be rounded more would say nothing
@@ -64,10 +63,13 @@ class Suppression:
         judges_small = frozenset(by for by, _ in small & judged)
         gaps = [each for each in assessment.required if tuple(each.by) not in judges_small]
         ends = {(tuple(each.by), tuple(end)) for each in gaps for end in (each.highest, each.lowest) if end}
-        ends |= {(tuple(each.by), tuple(each.reference)) for each in assessment.comparisons}
-        hidden, rounded = _with_complements(assessment, cells, set(small), ends) if small else (set(), set())
-        reweighted = reweighted_shares(assessment, {by for by, _ in hidden})
-        return cls(least, small, frozenset(hidden), frozenset(rounded), judges_small, False, reweighted)
+        references = {(tuple(each.by), tuple(each.reference)) for each in assessment.comparisons}
+        # A gap to everyone is written exactly, and would undo the rounding of everyone's rate.
+        tells_total = any(each.against == "overall" for each in gaps)
+        tables = Tables({cell: _people(figures) for cell, figures in cells.items()}, least, ends, references)
+        cover = tables.cover(small, can_round=_step(assessment) <= COARSEST_STEP and not tells_total)
+        reweighted = reweighted_shares(assessment, {by for by, _ in cover.hidden})
+        return cls(least, small, cover.hidden, cover.rounds_total, judges_small, False, reweighted)
 
     def rounding(self, finding: Finding, assessment: Assessment) -> Rounding | None:
         """Return how a finding's reweighted figures are rounded, if they must be."""
@@ -104,48 +106,6 @@ def _people(figures: Figures) -> int:
     return figures.n if figures.people is None else figures.people
 
 
-def _with_complements(
-    assessment: Assessment, cells: dict[Cell, Figures], hidden: set[Cell], ends: Collection[Cell]
-) -> tuple[set[Cell], set[Names]]:
-    """Hide more cells, the smallest first, until no sum leaves fewer than `min_cell` people by subtraction.
-
-    Where the total alone gives a sum away, rounding that costs the reader less. So it does where two groups
-    are left, or only the `ends` of a required gap, which would give them away.
-    """
-    least, rounded = assessment.min_cell, set[Names]()
-    can_round, is_only_table = _step(assessment) <= COARSEST_STEP, len({by for by, _ in cells}) == 1
-    sums, before = list(_sums(cells)), -1
-    while len(hidden) > before:
-        before = len(hidden)
-        for by, is_total, parts in sums:
-            shown = sorted(
-                (cell for cell in parts if cell not in hidden), key=lambda cell: (cell in ends, cells[cell].n)
-            )
-            gone = [cell for cell in parts if cell in hidden]
-            while gone and shown and (len(gone) < 2 or sum(_people(cells[cell]) for cell in gone) < least):
-                if is_total and can_round and (is_only_table or len(shown) <= 2 or shown[0] in ends):
-                    rounded.add(by)
-                    break
-                gone.append(shown.pop(0))
-            hidden.update(gone)
-    return hidden, rounded
-
-
-def _sums(cells: dict[Cell, Figures]) -> Iterator[tuple[Names, bool, list[Cell]]]:
-    """The cells that add up to the total; and a group with the cells of an intersection that add up to it."""
-    tables: dict[Names, list[Cell]] = {}
-    within: dict[tuple[Names, Cell], list[Cell]] = {}
-    for cell in cells:
-        by, names = cell
-        tables.setdefault(by, []).append(cell)
-        for column, name in zip(by, names, strict=True) if names and len(by) > 1 else ():
-            within.setdefault((by, ((column,), (name,))), []).append(cell)
-    yield from ((by, True, parts) for by, parts in tables.items())
-    for (by, whole), parts in within.items():
-        if whole in cells:
-            yield by, False, [*parts, whole]
-
-
 def _step(assessment: Assessment) -> float:
     """A round share that stands for twice `min_cell` people or more."""
     share = 2 * assessment.min_cell / (assessment.overall.effective_n or _people(assessment.overall))
@@ -157,9 +117,14 @@ def rounded_share(assessment: Assessment, share: float | None) -> float | None:
     return None if share is None else round(round(share / (step := _step(assessment))) * step, 12)
 
 
+def loss_step(assessment: Assessment, loss: float) -> float:
+    """Return the step to which a mean of that size is rounded, if it is of all its rows."""
+    return _step(assessment) * 10.0 ** ceil(log10(loss or 1))
+
+
 def rounded_loss(assessment: Assessment, loss: float) -> float:
     """Return a mean loss of all its rows, rounded likewise. Upwards, since the alarm on accuracy starts from it."""
-    unit = _step(assessment) * 10.0 ** ceil(log10(loss or 1))
+    unit = loss_step(assessment, loss)
     return float(f"{ceil(loss / unit) * unit:.12g}")
 
 
@@ -349,8 +314,6 @@ def _finding(finding: Finding, plan: Suppression, rounding: Rounding | None) -> 
         finding = finding.but(change=None)
     if finding.adjustment:
         finding = finding.but(adjustment=_adjustment(finding.adjustment, plan.min_cell))
-    if plan.rounds_total and finding.against == "overall":  # everyone's rate is one of the two
-        return finding.but(highest_rate=None, lowest_rate=None, ratio=None)
     return finding
 
 

@@ -18,11 +18,18 @@ from fairness.results.audit import (
     Scores,
 )
 from fairness.results.base import Record
+from fairness.results.explanation import Subgroup
 from fairness.results.movement import GroupMoves, Movement
 from fairness.results.reasons import describe_note
 from fairness.results.shipping import BeforeAfter, GroupEffect, Shipping, WidenedGap
 from fairness.results.shipping_wording import audit_summary
-from fairness.results.suppression.assessments import Suppression, rounded_loss, rounded_share, suppressed_assessment
+from fairness.results.suppression.assessments import (
+    Suppression,
+    loss_step,
+    rounded_loss,
+    rounded_share,
+    suppressed_assessment,
+)
 from fairness.results.suppression.proxies import round_step
 from fairness.results.suppression.reweighted import Rounding
 
@@ -60,6 +67,7 @@ def suppressed_audit(result: AuditResult) -> AuditResult:
     )
     if plan.rounds_total:
         written = _with_rounded_scores(written, whole)
+        written = written.but(subgroups=[_with_rounded_rest(each, whole) for each in result.subgroups])
     before, after = set(whole.notes), written.winner.assessment
     warnings = result.warnings and [*(each for each in result.warnings if each not in before), *(after.warnings or ())]
     notes = [*(note for note in result.notes if note not in before), *after.notes]
@@ -96,6 +104,13 @@ def _with_rounded_scores(record: AnyRecord, whole: Assessment) -> AnyRecord:
         elif isinstance(value, list) and value and isinstance(value[0], _HOLD_SCORES):
             changes[name] = [_with_rounded_scores(each, whole) for each in value]
     return record.but(**changes)
+
+
+def _with_rounded_rest(subgroup: Subgroup, whole: Assessment) -> Subgroup:
+    """A subgroup and the rest add up to the total."""
+    step = loss_step(whole, 1.0 if subgroup.rate == "error_rate" else subgroup.rest)
+    rest, excess = round(subgroup.rest / step) * step, floor(subgroup.least_excess / step) * step
+    return subgroup.but(rest=round(rest, 12), least_excess=round(excess, 12))
 
 
 def _candidate(candidate: CandidateResult) -> CandidateResult:

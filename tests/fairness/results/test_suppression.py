@@ -2,7 +2,7 @@
 
 import csv
 import json
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -165,6 +165,56 @@ def test_no_sum_of_what_is_shown_leaves_a_few_people(sizes):
             assert not 0 < whole.n - sum(part.n for part in parts if part.selected is not None) < 5
 
 
+def sparse_rows(shape, rng):
+    """About 1,000 people in columns of that many groups, of which the last may be rare."""
+    cells = np.array(list(product(*map(range, shape))))
+    shares = [rng.dirichlet([2] * size) for size in shape]
+    for own in shares:
+        own[-1] = rng.choice([0.001, 0.003, 0.01, own[-1]]) if len(own) > 2 else own[-1]
+    sizes = rng.poisson(1000 * np.prod([own[codes] for own, codes in zip(shares, cells.T, strict=True)], axis=0))
+    return pd.DataFrame(cells.repeat(sizes, axis=0).astype(str)).radd("group ").add_prefix("column ")
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (3, 4), (4, 5), (3, 3, 2)])
+def test_all_tables_together_cannot_be_solved_for_a_few_people(shape):
+    rng, tried = np.random.default_rng(0), 0
+    for _ in range(12):
+        rows = sparse_rows(shape, rng)
+        stored = suppressed(assess(None, rng.random(len(rows)) < 0.5, rows, positive=True))
+        kinds = rows.drop_duplicates()
+        members = [(each, (kinds[each.by] == each.group).all(axis=1).to_numpy()) for each in stored.groups if each.n]
+        known = [own for each, own in members if each.selected is not None]
+        known.append(np.full(len(kinds), stored.overall.selected is not None))
+        small = [(each.n, own) for each, own in members if each.n < 5]
+        few = [own for _, own in small] + [one | other for (n, one), (m, other) in combinations(small, 2) if n + m < 5]
+        rank, tried = np.linalg.matrix_rank(np.array(known) * 1), tried + len(few)
+        assert all(np.linalg.matrix_rank(np.array([*known, own]) * 1) > rank for own in few)
+    assert tried
+
+
+def test_a_lone_person_costs_a_small_group_of_another_table_rather_than_a_gap():
+    rows = with_lone_person(ROWS, 1).assign(region=np.repeat(["north", "south", "west", "isles"], [800, 600, 500, 100]))
+    rows["decided"] |= rows.region.eq("north") | (rows.region.eq("isles") & rows.years.gt(20))
+    whole = assess(None, rows.decided, rows[["sex", "region"]])
+    stored = written(whole)
+    assert [each.group for each in stored.groups if each.withheld and len(each.by) == 1] == [["x"], ["isles"]]
+    assert [each.value for each in stored.required] == [None, whole.required[1].value]
+
+
+def test_a_few_blanks_cost_only_the_exact_total():
+    rows = ROWS[["sex", "region"]].copy()
+    rows.loc[:1, "sex"] = None
+    stored = written(assess(None, ROWS.skill > 0, rows))
+    assert stored.overall.selected is None and not any(each.withheld for each in stored.groups if len(each.by) == 1)
+
+
+def test_a_gap_to_everyone_does_not_undo_a_rounded_total():
+    rows = with_lone_person(ROWS, 1)
+    require = {"constraint": "demographic_parity", "by": "region", "against": "overall", "max_gap": 0.1}
+    stored = written(assess(None, rows.decided, rows[["sex", "region"]], constraints=[require]))
+    assert stored.required[0].value and sum(each.withheld for each in stored.groups if each.by == ["sex"]) == 2
+
+
 def test_people_are_counted_by_their_ids():
     rows = with_lone_person(ROWS, 1)
     rows.loc[:19, ["sex", "person"]] = "x", "P"
@@ -247,3 +297,15 @@ def test_an_audits_accuracies_are_rounded_with_its_total():
         result = suppressed(audit(rows, config | {"model": {"score": "points", "threshold": 0.5}}))
         stored += [*result.winner.scores.values(), *result.constant.scores.values(), result.winner.development.accuracy]
     assert np.allclose(np.array(stored) * 200, np.round(np.array(stored) * 200))  # steps of ten people
+
+
+def test_a_subgroup_and_the_rest_do_not_add_up_to_a_rounded_total():
+    rows = with_lone_person(ROWS, 1)
+    wrong = rows.job.eq("clerk") & (np.arange(len(rows)) % 2 == 0)
+    rows = rows.assign(points=rows.good ^ wrong, approved=rows.good)[["person", "sex", "job", "approved", "points"]]
+    config = loan_settings(data={"sensitive": ["sex"], "min_group_size": 30}, mitigation={"methods": ["frontier"]})
+    whole = audit(rows, config | {"model": {"score": "points", "threshold": 0.5}})
+    stored = suppressed(whole)
+    assert stored.winner.assessment.overall.withheld and stored.subgroups
+    assert not exact_figures([[each.rest, each.least_excess] for each in stored.subgroups])
+    assert stored.subgroups[0].least_excess <= whole.subgroups[0].least_excess
