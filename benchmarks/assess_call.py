@@ -1,6 +1,5 @@
 """`fairness.assess` with all intervals against Fairlearn's MetricFrame with none, and with more groups."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,7 @@ from fairlearn import metrics
 from sklearn.metrics import zero_one_loss
 
 from benchmarks.data import BUNDLED
-from benchmarks.measuring import print_table, timed
+from benchmarks.measuring import fastest, print_table
 from fairness import assess
 
 RATES = {
@@ -18,25 +17,12 @@ RATES = {
     "fpr": metrics.false_positive_rate,
     "error_rate": zero_one_loss,
 }
-ROUNDS, ROUND_SECONDS = 7, 0.3
 ROWS, GROUPS = 200_000, (10, 100, 1000)
 
 
 def main() -> None:
     _against_metric_frame()
     _by_groups()
-
-
-def _fastest(*works: Callable[[], object]) -> list[float]:
-    """Each one's least time. They take turns, so that a busy spell of the machine falls on all alike."""
-    least = [np.inf] * len(works)
-    for _ in range(ROUNDS):
-        for at, work in enumerate(works):
-            times = list[float]()
-            while sum(times) < ROUND_SECONDS:
-                times.append(timed(work)[1])
-            least[at] = min(least[at], *times)
-    return least
 
 
 def _by_groups() -> None:
@@ -46,7 +32,7 @@ def _by_groups() -> None:
         scores = rng.random(ROWS) + 0.2 * groups / count
         names = pd.Series(np.char.add("group ", groups.astype(str)))
         works.append(partial(assess, rng.random(ROWS) < scores, scores > 0.6, names))
-    print_table([f"{count:,} groups, ms" for count in GROUPS], [[f"{1e3 * each:.0f}" for each in _fastest(*works)]])
+    print_table([f"{count:,} groups, ms" for count in GROUPS], [[f"{1e3 * each:.0f}" for each in fastest(*works)]])
 
 
 def _against_metric_frame() -> None:
@@ -57,7 +43,7 @@ def _against_metric_frame() -> None:
         "y_pred": (frame["education-num"] > 12) * 1,
         "sensitive_features": frame[["sex", "race"]],
     }
-    ours, theirs = _fastest(partial(assess, **rows), partial(metrics.MetricFrame, metrics=RATES, **rows))
+    ours, theirs = fastest(partial(assess, **rows), partial(metrics.MetricFrame, metrics=RATES, **rows))
     print_table(
         ["assess, ms", "MetricFrame, ms", "times faster"],
         [[f"{1e3 * ours:.1f}", f"{1e3 * theirs:.0f}", f"{theirs / ours:.0f}"]],

@@ -11,11 +11,11 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from scipy.special import expit
 
 from benchmarks.contestants import GivenScores
-from benchmarks.measuring import print_table, timed
+from benchmarks.measuring import fastest, print_table
 from fairness import audit
 from fairness.data.arrays import Array
 
-ROWS, LIMIT, DRAWS, DRAWN_ROWS = 1_000_000, 0.05, 12, 50_000
+ROWS, LIMIT, DRAWS, DRAWN_ROWS, ROUNDS = 1_000_000, 0.05, 12, 50_000, 4
 SETTINGS = {
     "data": {"label": "repaid", "sensitive": ["group"]},
     "model": {"score": "score"},
@@ -68,18 +68,21 @@ def _on_new_rows(decide: object, new: pd.DataFrame) -> tuple[float, float]:
 
 def main() -> None:
     entrants = {"Evenhand": _evenhand, "ThresholdOptimizer": _threshold_optimizer, "OxonFair": _oxonfair}
+    new, outcomes = scored(ROWS, 1), []
     with tempfile.TemporaryDirectory() as scratch:
         scored(ROWS, 0).to_csv(file := Path(scratch) / "scores.csv", index=False)
-        frame, read = min((timed(partial(pd.read_csv, file)) for _ in range(3)), key=lambda pair: pair[1])
-    new, rows = scored(ROWS, 1), []
-    for name, fit in entrants.items():
-        fit(scored(5000, 2))  # imports are not timed
-        decide, seconds = timed(partial(fit, frame))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        gap, accuracy = _on_new_rows(decide, new)
-        gaps, accuracies = np.array([_on_new_rows(fit(scored(DRAWN_ROWS, 3 + n)), new) for n in range(DRAWS)]).T
-        held = f"{(gaps <= LIMIT).sum()}/{np.isfinite(gaps).sum()}, {np.nanmean(accuracies):.2f}"
-        times = [f"{seconds:.1f}", f"{seconds / read:.1f}", f"{peak:.2f}"]
-        rows.append([name, *times, f"{gap:.4f}, {accuracy:.2f}", held])
+        frame = pd.read_csv(file)
+        for fit in entrants.values():
+            gap, accuracy = _on_new_rows(fit(frame), new)
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+            gaps, accuracies = np.array([_on_new_rows(fit(scored(DRAWN_ROWS, 3 + n)), new) for n in range(DRAWS)]).T
+            held = f"{(gaps <= LIMIT).sum()}/{np.isfinite(gaps).sum()}, {np.nanmean(accuracies):.2f}"
+            outcomes.append([f"{peak:.2f}", f"{gap:.4f}, {accuracy:.2f}", held])
+        fits = (partial(fit, frame) for fit in entrants.values())
+        read, *times = fastest(partial(pd.read_csv, file), *fits, rounds=ROUNDS)
+    rows = [
+        [name, f"{seconds:.1f}", f"{seconds / read:.1f}", *outcome]
+        for name, seconds, outcome in zip(entrants, times, outcomes, strict=True)
+    ]
     header = ["seconds", "times the read", "peak GB so far", "gap, accuracy %", f"held of {DRAWN_ROWS:,}, accuracy %"]
     print_table(["a million scores", *header], rows)
