@@ -136,7 +136,7 @@ class Finding(Record):
     change: GapChange | None = None
     proxy: ProxyEstimates | None = None  # where its groups have probabilities
     withheld: bool = False  # its figures are not written, since they depend on a group of under `min_cell` people
-    rounded: bool = Field(default=False, exclude_if=lambda own: not own)  # for such a group's sake, if reweighted
+    rounded: bool = Field(default=False, exclude_if=lambda own: not own)  # for the sake of a withheld group
 
     @property
     def is_between_groups(self) -> bool:

@@ -4,8 +4,9 @@ Their names and sizes stay, and so does every verdict. Whatever writes a result 
 
 - More cells are withheld until no sums of the tables leave fewer people. Where that costs the reader less, the total
   and each accuracy are rounded instead of one table's. Impact ratios are to the best group that is shown.
-- A gap in which it is judged, or with a withheld group at one end, keeps only its verdict. A row of the examiner's
-  table goes with its group or reference, and a change with the rows that it rests on.
+- A gap in which it is judged, or with a withheld group at one end, keeps only its verdict. With a withheld group
+  between the ends, its bounds are rounded outwards. A row of the examiner's table goes with its group or reference, and
+  a change with the rows that it rests on.
 - A stratum in which a group has so few rows has no gap. If all that are compared do, the adjusted gap and the odds
   ratio go too.
 - With probabilities, a group with so few answers is small, and one with `likely_people` has no estimates.

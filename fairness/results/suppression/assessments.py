@@ -1,7 +1,7 @@
 """Which cells of an assessment are too small to be written, and the assessment without their figures."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from math import ceil, floor, log10
 from typing import TypeVar
@@ -51,6 +51,8 @@ class Suppression:
     hides_total: bool
     # The groupings whose weights depend on a hidden cell, from `reweighted_shares`.
     reweighted: Mapping[Names, float] = field(default_factory=dict)
+    # Those whose bounds may come from a hidden group, and the share of it that twice `min_cell` people are.
+    judges_hidden: Mapping[Names, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, assessment: Assessment) -> "Suppression":
@@ -62,18 +64,25 @@ class Suppression:
             return cls(least, frozenset(cells), frozenset(cells), frozenset(), frozenset(by for by, _ in cells), True)
         judges_small = frozenset(by for by, _ in small & judged)
         gaps = [each for each in assessment.required if tuple(each.by) not in judges_small]
-        ends = {(tuple(each.by), tuple(end)) for each in gaps for end in (each.highest, each.lowest) if end}
+        ends: set[Cell] = {(tuple(each.by), tuple(end)) for each in gaps for end in (each.highest, each.lowest) if end}
+        of_all = {tuple(each.by) for each in gaps if each.against == "overall"}  # the rate of all that are judged
+        ends |= {cell for cell in judged if cell[0] in of_all}
         references = {(tuple(each.by), tuple(each.reference)) for each in assessment.comparisons}
-        # A gap to everyone is written exactly, and would undo the rounding of everyone's rate.
-        tells_total = any(each.against == "overall" for each in gaps)
         tables = Tables({cell: _people(figures) for cell, figures in cells.items()}, least, ends, references)
-        cover = tables.cover(small, can_round=_step(assessment) <= COARSEST_STEP and not tells_total)
+        cover = tables.cover(small, can_round=_step(assessment) <= COARSEST_STEP)
         reweighted = reweighted_shares(assessment, {by for by, _ in cover.hidden})
-        return cls(least, small, cover.hidden, cover.rounds_total, judges_small, False, reweighted)
+        judges_hidden: dict[Names, float] = {}
+        for cell in cover.hidden & judged:
+            judges_hidden[cell[0]] = max(2 * least / tables.people[cell], judges_hidden.get(cell[0], 0.0))
+        return cls(least, small, cover.hidden, cover.rounds_total, judges_small, False, reweighted, judges_hidden)
 
     def rounding(self, finding: Finding, assessment: Assessment) -> Rounding | None:
-        """Return how a finding's reweighted figures are rounded, if they must be."""
-        return Rounding.of(finding, assessment, self.reweighted.get(tuple(finding.by)))
+        """Return how a finding's reweighted figures, or else its bounds, are rounded, if they must be."""
+        by = tuple(finding.by)
+        if by in self.reweighted or by in self.judges_small:
+            return Rounding.of(finding, assessment, self.reweighted.get(by))
+        rounding = Rounding.of(finding, assessment, self.judges_hidden.get(by))
+        return rounding and replace(rounding, of_value=False)
 
     def hides(self, by: Sequence[str], group: Sequence[str] | None) -> bool:
         """Return whether a group has no figures. None, for everyone, has."""
@@ -298,6 +307,7 @@ def _finding(finding: Finding, plan: Suppression, rounding: Rounding | None) -> 
     finding = finding.but(left_out_breaches=breaches)
     # A gap gives one end away to whoever knows the other.
     ends_hidden = plan.hides(by, finding.highest) or plan.hides(by, finding.lowest)
+    ends_hidden |= finding.against == "overall" and tuple(by) in plan.judges_hidden
     few_compared = 0 < ((finding.adjustment or finding).fewest_rows or 0) < plan.min_cell
     if rounding:
         finding = rounding.finding(finding)

@@ -42,7 +42,7 @@ class Tables:
         return min(covers, key=lambda cover: self._cost(cover.hidden))
 
     def _cost(self, cells: Collection[Cell]) -> tuple[int, int, int]:
-        ends, references = (sum(cell in needed for cell in cells) for needed in (self.ends, self.references))
+        ends, references = (sum(cell in needed for cell in cells) for needed in self._needed)
         return ends, references, self._people_in(cells)
 
     def _people_in(self, cells: Collection[Cell]) -> int:
@@ -62,13 +62,25 @@ class Tables:
 
     @cached_property
     def _margins(self) -> list[list[Cell]]:
-        """The cells of an intersection that add up to a group, and last that group."""
+        """The cells of an intersection that make up a group of fewer columns, but for blanks; and last that group."""
         within: dict[tuple[Names, Cell], list[Cell]] = {}
-        for cell in self._cheapest_first:
-            by, names = cell
-            for column, name in zip(by, names, strict=True) if names and len(by) > 1 else ():
-                within.setdefault((by, ((column,), (name,))), []).append(cell)
+        groupings = dict.fromkeys(by for by, _ in self.people)
+        for by, names in self.people:
+            for wider in groupings:
+                if names and set(wider) < set(by):
+                    whole = wider, tuple(names[by.index(column)] for column in wider)
+                    within.setdefault((by, whole), []).append((by, names))
         return [[*parts, whole] for (_, whole), parts in within.items() if whole in self.people]
+
+    @cached_property
+    def _twins(self) -> dict[Cell, Cell]:
+        """The groups that have a single cell in an intersection, and so are the same people as that."""
+        return {whole: parts[0] for *parts, whole in self._margins if len(parts) == 1}
+
+    @cached_property
+    def _needed(self) -> list[set[Cell]]:
+        """The ends and the references, each with its twin."""
+        return [{*own, *(self._twins.get(cell, cell) for cell in own)} for own in (self.ends, self.references)]
 
     @cached_property
     def _equations(self) -> Floats:
@@ -123,15 +135,16 @@ class Tables:
     def _telling(self, small: frozenset[Cell], hidden: set[Cell], knows_total: bool) -> set[Cell]:
         """Where sums can be solved for a small group, or two that are still few, the cheapest cell that this needs."""
         cells = self._cheapest_first
-        twins = {whole for *parts, whole in self._margins if len(parts) == 1}  # the same people as their one cell
         is_unknown = np.array([*(cell in hidden for cell in cells), not knows_total])
-        is_target = np.array([*(cell in small and cell[1] is not None and cell not in twins for cell in cells), False])
-        # The best guess at each target, as a sum of cells, and the products of what the guesses miss.
+        is_target = np.array(
+            [*(cell in small and cell[1] is not None and cell not in self._twins for cell in cells), False]
+        )
+        # The least-squares guess at each target, as a sum of cells, and the inner products of what the guesses miss.
         guesses = np.linalg.pinv(self._equations[:, is_unknown], rcond=TINY)[is_target[is_unknown]] @ self._equations
         missed = np.eye(len(guesses)) - guesses[:, is_target]
         own = missed.diagonal()
         solutions = guesses[own < TINY]
-        if not len(solutions):  # two guesses that miss the same cancel it out
+        if not len(solutions):  # where two misses are parallel, a sum of the guesses cancels them
             sizes = np.array([self.people[cell] for cell in compress(cells, is_target)], dtype=int)
             are_few = np.add.outer(sizes, sizes) < self.min_cell
             first, second = np.nonzero(np.triu(are_few & (missed**2 > (1 - TINY) * np.outer(own, own)), 1))

@@ -180,7 +180,9 @@ def test_all_tables_together_cannot_be_solved_for_a_few_people(shape):
     rng, tried = np.random.default_rng(0), 0
     for _ in range(12):
         rows = sparse_rows(shape, rng)
-        stored = suppressed(assess(None, rng.random(len(rows)) < 0.5, rows, positive=True))
+        require = {"constraint": "demographic_parity", "by": list(rows)[:2], "max_gap": 0.1}
+        required = {"constraints": [require]} if len(shape) > 2 else {}
+        stored = suppressed(assess(None, rng.random(len(rows)) < 0.5, rows, positive=True, **required))
         kinds = rows.drop_duplicates()
         members = [(each, (kinds[each.by] == each.group).all(axis=1).to_numpy()) for each in stored.groups if each.n]
         known = [own for each, own in members if each.selected is not None]
@@ -199,6 +201,8 @@ def test_a_lone_person_costs_a_small_group_of_another_table_rather_than_a_gap():
     stored = written(whole)
     assert [each.group for each in stored.groups if each.withheld and len(each.by) == 1] == [["x"], ["isles"]]
     assert [each.value for each in stored.required] == [None, whole.required[1].value]
+    exact, rounded = whole.required[1], stored.required[1]  # the isles' rate could be found by trying it in the bounds
+    assert rounded.low <= exact.low < exact.high <= rounded.high and not exact_figures([rounded.low, rounded.high])
 
 
 def test_a_few_blanks_cost_only_the_exact_total():
@@ -213,6 +217,21 @@ def test_a_gap_to_everyone_does_not_undo_a_rounded_total():
     require = {"constraint": "demographic_parity", "by": "region", "against": "overall", "max_gap": 0.1}
     stored = written(assess(None, rows.decided, rows[["sex", "region"]], constraints=[require]))
     assert stored.required[0].value and sum(each.withheld for each in stored.groups if each.by == ["sex"]) == 2
+
+
+def test_a_gap_to_everyone_who_is_judged_needs_a_rounded_total():
+    sex = ROWS.sex.mask(ROWS.index == 0)
+    require = {"constraint": "demographic_parity", "by": "sex", "against": "overall", "max_gap": 0.1}
+    stored = written(assess(None, ROWS.skill > 0, sex, constraints=[require]))
+    assert stored.required[0].value and stored.overall.selected is None
+    assert not any(each.withheld for each in stored.groups)
+
+
+def test_a_cell_that_is_the_whole_of_a_gaps_end_is_not_hidden_for_being_cheap():
+    sizes = {("a", "m"): 5, ("b", "m"): 2, ("b", "f"): 40, ("c", "m"): 200, ("c", "f"): 200}
+    rows = pd.DataFrame([cell for cell, size in sizes.items() for _ in range(size)], columns=["race", "sex"])
+    stored = written(assess(None, rows.race.ne("a") & (np.arange(len(rows)) % 2 == 0), rows))
+    assert not any(each.withheld for each in stored.groups if len(each.by) == 1)
 
 
 def test_people_are_counted_by_their_ids():
